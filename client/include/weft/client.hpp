@@ -30,10 +30,13 @@ struct WorkerInfo {
 /// cancelled, and a cluster that `init` started ends. Calls that wait throw ConnectionLost if the scheduler is gone.
 class WEFT_API Client {
  public:
-  /// Runs `function(arguments...)` on a worker. It returns at once, unless the connection is backed up. Throws Error
-  /// unless `function` is registered with WEFT_TASK or is a lambda without captures, and for another connection's
-  /// future. A `Future<T>` may stand for a parameter `T`, and a `std::vector<Future<T>>` for a `std::vector<T>`: the
-  /// task starts once they are ready. A function that returns `Future<T>` gives a `Future<T>`.
+  /// Runs `function(arguments...)` on a worker. It returns at once, unless the connection is backed up. `function` is a
+  /// function or a member function that is registered with WEFT_TASK, a lambda without captures, or a function object
+  /// whose members are values. A member function takes its object as the first argument. Throws Error for a function
+  /// that is not registered, and for another connection's future.
+  ///
+  /// A `Future<T>` may stand for a parameter `T`, and a `std::vector<Future<T>>` for a `std::vector<T>`: the task
+  /// starts once they are ready. A function that returns `Future<T>` gives a `Future<T>`.
   ///
   ///     weft::Future<int> sum = client.submit(add, client.submit(inc, 1), 10);
   template <class F, class... As>
@@ -42,6 +45,7 @@ class WEFT_API Client {
     detail::Cell* cell = nullptr;
     if constexpr (Signature::template accepts<As...>()) {
       detail::Writer out;
+      detail::write_callee(out, function);
       Signature::write_all(out, std::forward<As>(arguments)...);
       cell = start(detail::function_for<Signature>(function), out);
     }
@@ -59,10 +63,11 @@ class WEFT_API Client {
       const detail::Function& registered = detail::function_for<Signature>(function);
       if constexpr (requires { std::size(range); }) futures.reserve(static_cast<std::size_t>(std::size(range)));
       detail::Writer shared;
+      detail::write_callee(shared, function);
       Signature::write_others(shared, arguments...);
       for (auto&& element : range) {
         detail::Writer out;
-        if constexpr (sizeof...(As) > 0) out.continue_from(shared);
+        if constexpr (sizeof...(As) > 0 || detail::HasState<F>) out.continue_from(shared);
         Signature::write_first(out, std::forward<decltype(element)>(element));
         futures.push_back(detail::Access::future<Result>(start(registered, out)));
       }
@@ -71,7 +76,7 @@ class WEFT_API Client {
   }
   template <class F, class T, class... As>
   [[nodiscard]] auto map(F function, std::initializer_list<T> range, const As&... arguments) const {
-    return map(function, std::span<const T>{range.begin(), range.size()}, arguments...);
+    return map(std::move(function), std::span<const T>{range.begin(), range.size()}, arguments...);
   }
 
   /// Like `map`, but the tasks start together on distinct workers, and succeed, fail and are tried again as one.
@@ -81,11 +86,11 @@ class WEFT_API Client {
   template <class F, class Range, class... As>
   [[nodiscard]] auto gang(F function, Range&& range, const As&... arguments) const {
     const auto size = static_cast<std::size_t>(std::ranges::distance(range));
-    return in_gang(size).map(function, std::forward<Range>(range), arguments...);
+    return in_gang(size).map(std::move(function), std::forward<Range>(range), arguments...);
   }
   template <class F, class T, class... As>
   [[nodiscard]] auto gang(F function, std::initializer_list<T> range, const As&... arguments) const {
-    return in_gang(range.size()).map(function, range, arguments...);
+    return in_gang(range.size()).map(std::move(function), range, arguments...);
   }
 
   /// The values of the futures, in order, or nothing for `void`. Throws the error of the first that failed.
@@ -110,8 +115,7 @@ class WEFT_API Client {
   template <class T>
   [[nodiscard]] Future<std::remove_cvref_t<T>> scatter(T&& value) const {
     detail::Writer out;
-    out.consuming = !std::is_lvalue_reference_v<T>;
-    detail::write_taking(out, std::forward<T>(value));
+    detail::write_value(out, std::forward<T>(value));
     return detail::Access::future<Future<std::remove_cvref_t<T>>>(put(out));
   }
   template <std::size_t N>

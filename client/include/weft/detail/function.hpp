@@ -209,6 +209,16 @@ struct Lambda {
   static inline const Function* const registered = register_lambda(&invoke, signature());
 };
 
+/// A function object whose members travel with each call.
+template <class F>
+concept HasState = std::is_class_v<F> && !std::is_empty_v<F>;
+
+/// Writes what a call needs besides its arguments. It comes before them.
+template <class F>
+void write_callee(Writer& out, const F& function) {
+  if constexpr (HasState<F>) out(function);
+}
+
 template <class S, class F>
 [[nodiscard]] const Function& function_for(F function) {
   if constexpr (std::is_pointer_v<F>)

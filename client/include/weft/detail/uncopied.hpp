@@ -48,6 +48,13 @@ void write_taking(Writer& out, T&& value) {
   }
 }
 
+/// Writes a whole value, such as scattered data.
+template <class T>
+void write_value(Writer& out, T&& value) {
+  out.consuming = !std::is_lvalue_reference_v<T>;
+  write_taking(out, std::forward<T>(value));
+}
+
 template <class Declared>
 struct Holder {
   using type = std::decay_t<Declared>;
