@@ -71,7 +71,10 @@ detail::Session& Client::session() const {
 }
 
 detail::Cell* Client::start(const detail::Function& function, detail::Writer& arguments) const {
-  return session().submit(&function, arguments, choices_.get());
+  if (!choices_ || !choices_->rules || !choices_->rules->is_setup)
+    return session().submit(&function, arguments, choices_.get());
+  session().add_setup(function, arguments);
+  return nullptr;
 }
 
 detail::Cell* Client::put(detail::Writer& value) const {
@@ -82,21 +85,39 @@ detail::Cell* Client::put(detail::Writer& value) const {
   return session().submit(nullptr, value, &choices);
 }
 
+// The new client also waits for whatever this one does.
+Client Client::with_choices(Choices choices) const {
+  if (choices_) choices.after.insert(choices.after.end(), choices_->after.begin(), choices_->after.end());
+  Client client{session_};
+  client.choices_ = std::make_shared<const Choices>(std::move(choices));
+  return client;
+}
+
 Client Client::with(const TaskOptions& options) const {
   const TaskOptions all = choices_ ? layered(choices_->options, options) : options;
-  Client client{session_};
-  client.choices_ = std::make_shared<const Choices>(Choices{all, std::make_shared<const Rules>(rules_for(all))});
-  return client;
+  return with_choices({all, std::make_shared<const Rules>(rules_for(all))});
+}
+
+Client Client::after_task(detail::Handle task) const {
+  session().check_own(task.get());
+  return with_choices({options(), choices_ ? choices_->rules : nullptr, {std::move(task)}});
+}
+
+Client Client::for_setup() const {
+  if (choices_ && !choices_->after.empty()) {
+    throw Error{
+        "a setup cannot wait for the futures that were given to `after`. Wait for them first, and call setup on the "
+        "plain Client."};
+  }
+  return with_choices({{}, std::make_shared<const Rules>(Rules{.is_setup = true})});
 }
 
 TaskOptions Client::options() const { return choices_ ? choices_->options : TaskOptions{}; }
 
 Client Client::beside(const WorkerInfo& worker) const {
-  Rules rules = choices_ ? *choices_->rules : Rules{};
+  Rules rules = choices_ ? rules_of(choices_->rules) : Rules{};
   rules.needs = {.cpus = 0, .workers = {worker.name}};
-  Client client{session_};
-  client.choices_ = std::make_shared<const Choices>(Choices{{}, std::make_shared<const Rules>(rules)});
-  return client;
+  return with_choices({{}, std::make_shared<const Rules>(rules)});
 }
 
 Client Client::in_gang(std::size_t size) const {
@@ -105,12 +126,10 @@ Client Client::in_gang(std::size_t size) const {
   if (size > largest_gang)
     throw Error{fmt::format("a gang of {} is more than the limit of {}. Each member takes a worker; use map for more.",
                             size, largest_gang)};
-  Rules rules = choices_ ? *choices_->rules : Rules{};
+  Rules rules = choices_ ? rules_of(choices_->rules) : Rules{};
   rules.needs.gang = static_cast<std::uint32_t>(size);
   rules.gang_number = ++last_number;
-  Client client{session_};
-  client.choices_ = std::make_shared<const Choices>(Choices{options(), std::make_shared<const Rules>(rules)});
-  return client;
+  return with_choices({options(), std::make_shared<const Rules>(rules)});
 }
 
 std::vector<WorkerInfo> Client::workers() const {

@@ -48,6 +48,8 @@ bool is_done(Cell* cell) {
   return cell->settled(false);
 }
 
+bool has_failed(Cell* cell) { return is_done(cell) && cell->current() == Cell::State::failed; }
+
 void wait(Cell* cell) {
   Session& session = session_of(cell);
   if (!cell->settled(false)) session.wait(*cell, never);
@@ -80,31 +82,62 @@ void call_when_done(Cell* cell, Callback* callback) {
   add_callback(session_of(cell), *cell, std::move(owned));
 }
 
+Client client_of(Cells cells) {
+  return cells.count == 0 ? Session::latest_client() : session_of(cells[0]).borrowed_client();
+}
+
+// It holds a reference to each cell in its wait.
 struct Completions::State {
-  Handle anchor;  // Keeps the session alive after the range has dropped its futures.
-  Session& session;
-  std::optional<Wait> wait;
+  std::once_flag joined;
+  std::atomic<Session*> session = nullptr;  // That of the first future.
+  std::shared_ptr<Session> keeper;          // A client's session would otherwise end with its last future.
+  std::atomic<std::size_t> left = 0;
+  Wait wait;
 };
 
 Completions::Completions(Cells cells) : state_{nullptr} {
-  if (cells.count == 0) return;
-  Session& session = session_of(cells[0]);
-  for (std::size_t i = 0; i < cells.count; ++i) session.check_own(cells[i]);
-  retain(cells[0]);
-  state_ = new State{Handle{cells[0]}, session, {}};
-  const Session::Lock lock{session};
-  state_->wait.emplace(cells);
+  auto state = std::make_unique<State>();
+  state_ = state.get();
+  add(cells);
+  state_ = state.release();
 }
 
 Completions::~Completions() {
   if (state_ == nullptr) return;
-  {
-    const Session::Lock lock{state_->session};
-    state_->wait.reset();
+  if (Session* session = state_->session) {
+    if (!session->in_own_process()) return;
+    Session::Lock lock{*session};
+    const std::vector<Cell*> cells = state_->wait.take_all();
+    lock.unlock();
+    for (Cell* cell : cells) release(cell);
   }
   delete state_;
 }
 
-std::size_t Completions::next() { return state_->session.next_completion(*state_->wait); }
+void Completions::add(Cells cells) {
+  if (cells.count == 0) return;
+  Session& first = session_of(cells[0]);
+  std::call_once(state_->joined, [&] {
+    state_->keeper = first.shared();
+    state_->session = &first;
+  });
+  Session& session = *state_->session;
+  for (std::size_t i = 0; i < cells.count; ++i) session.check_own(cells[i]);
+  const Session::Lock lock{session};
+  for (std::size_t i = 0; i < cells.count; ++i) retain(cells[i]);
+  state_->left += cells.count;
+  session.add_completions(state_->wait, cells);
+}
+
+bool Completions::empty() const { return state_ == nullptr || state_->left == 0; }
+
+std::size_t Completions::next(Handle* cell) {
+  if (empty()) throw Error{"as_completed has no future left to give. Compare its iterator with end() first."};
+  const Wait::Settled settled = state_->session.load()->next_completion(state_->wait);
+  --state_->left;
+  Handle reference{settled.cell};
+  if (cell != nullptr) *cell = std::move(reference);
+  return settled.position;
+}
 
 }  // namespace weft::detail

@@ -17,9 +17,13 @@ Cell& Ledger::new_cell() {
   return cell;
 }
 
-void Ledger::give_id(Cell& cell) {
+TaskId Ledger::next_id() {
   WEFT_CHECK(++last_sequence_ < std::uint64_t{1} << sequence_bits);
-  cell.id = make_task_id(self_, last_sequence_);
+  return make_task_id(self_, last_sequence_);
+}
+
+void Ledger::give_id(Cell& cell) {
+  cell.id = next_id();
   cell.held = true;
   cells_.insert(cell.id, &cell);
 }
@@ -44,6 +48,21 @@ Cell& Ledger::submit_to_scheduler(Call&& call, Spec spec) {
   release_all(call.inputs);
   release_all(call.futures);
   return cell;
+}
+
+void Ledger::add_setup(const Function& function, Value arguments) {
+  if (disconnected_) raise(*disconnected_);
+  announce(function);
+  auto rules = std::make_shared<const Rules>(Rules{.needs = {.cpus = 0}, .setup = last_setup_, .is_setup = true});
+  last_setup_ = next_id();
+  report_.setups.push_back(
+      {.id = last_setup_, .function = function.id, .arguments = std::move(arguments), .rules = std::move(rules)});
+  hurry();
+}
+
+void Ledger::require_setup(Call& call, TaskId setup) {
+  if (call.function != nullptr && !is_join(call.function->id))
+    call.rules = setup_rules_.with_setup(std::move(call.rules), setup);
 }
 
 void Ledger::announce(const Function& function) {

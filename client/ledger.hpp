@@ -44,7 +44,12 @@ class Ledger {
   // Events from the program.
 
   /// Sends a task to the scheduler. The caller gets a reference to the cell.
-  [[nodiscard]] Cell& submit(Call&& call) { return submit_to_scheduler(std::move(call), {}); }
+  [[nodiscard]] Cell& submit(Call&& call) {
+    if (last_setup_ != TaskId::none) require_setup(call, last_setup_);
+    return submit_to_scheduler(std::move(call), {});
+  }
+  /// Has every worker run this call before the tasks that are submitted from now on.
+  void add_setup(const Function& function, Value arguments);
   static void retain(Cell& cell) { cell.references.fetch_add(1, std::memory_order_relaxed); }
   void release(Cell& cell);
   /// The cell must not have settled. The watcher is unlinked before it is noticed.
@@ -74,6 +79,9 @@ class Ledger {
   /// Returns when to call it next. Ticks run every millisecond while anything happens, and stop when nothing does.
   [[nodiscard]] virtual Time tick(Time now);
 
+  /// Runs whatever the observers have put off. Called at the end of each event.
+  virtual void catch_up() {}
+
   // Commands.
 
   [[nodiscard]] bool wants_attention() const { return attention_; }
@@ -97,8 +105,6 @@ class Ledger {
 
   /// Nothing refers to a cell that has a job.
   virtual void abandon(Cell&) {}
-  /// Runs whatever the observers have put off. Called at the end of each event.
-  virtual void catch_up() {}
   [[nodiscard]] virtual bool stores_values() const { return false; }
   /// The cell has been given a value that is not light. Returns the state that this puts it in.
   [[nodiscard]] virtual Cell::State shelve(Cell&) { return Cell::State::ready; }
@@ -112,6 +118,8 @@ class Ledger {
 
   /// `spec` brings the task's place in its family.
   [[nodiscard]] Cell& submit_to_scheduler(Call&& call, Spec spec);
+  /// Data and joins run no code, and are left as they are.
+  void require_setup(Call& call, TaskId setup);
   [[nodiscard]] Cell& new_cell();
   /// Finds or makes the cell, and takes a reference.
   [[nodiscard]] Cell& refer_to(TaskId id);
@@ -146,10 +154,13 @@ class Ledger {
   Report report_;
   Slab<Cell> cell_slab_;
   IdTable<Cell> cells_;
+  /// What a task without a parent comes after: a client's last setup, or the last that has succeeded on a worker.
+  TaskId last_setup_{};
 
  private:
   void publish(Cell& cell, Cell::State state);
   void bury(Cell& cell);
+  [[nodiscard]] TaskId next_id();
   void queue_fetch(Cell& cell);
   [[nodiscard]] bool launch_from(std::deque<Cell*>& queue);
   void land(Cell& cell);
@@ -160,6 +171,7 @@ class Ledger {
   std::uint64_t last_finish_ = 0;
   std::size_t cell_count_ = 0;
   FailurePtr disconnected_;
+  SetupRules setup_rules_;
   std::vector<Cell*> dying_;
   bool burying_ = false;
 

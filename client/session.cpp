@@ -1,6 +1,5 @@
 #include "client/session.hpp"
 
-#include <unistd.h>
 #include <wire.pb.h>
 
 #include <weft/error.hpp>
@@ -17,7 +16,32 @@ constexpr std::size_t most_unsent_submits = 2048;
 constexpr std::size_t most_backlog_bytes = std::size_t{16} << 20;
 constexpr std::size_t most_futures_per_task = 10'000'000;
 
+// Oldest first.
+struct OpenSessions {
+  std::mutex mutex;
+  std::vector<Session*> sessions;
+};
+
+OpenSessions& open_sessions() {
+  static auto* const open = new OpenSessions;  // Threads may use it while the process exits.
+  return *open;
+}
+
 }  // namespace
+
+Client Session::latest_client() {
+  OpenSessions& open = open_sessions();
+  const std::lock_guard lock{open.mutex};
+  if (open.sessions.empty()) throw Error{"there is no cluster for a future to belong to. Call weft::init first."};
+  Session& session = *open.sessions.back();
+  return Client{std::shared_ptr<Session>{session.self_, &session}};
+}
+
+void Session::refuse_forked_child() {
+  throw Error{
+      "a forked child cannot use its parent's Client or futures, since it has no connection to the cluster. "
+      "Get the values before the fork, and submit tasks from the parent."};
+}
 
 Session::Session(std::unique_ptr<Ledger> ledger) : ledger_{std::move(ledger)}, ticker_{loop_, [this] { tick(); }} {
   ledger_->session = this;
@@ -32,9 +56,9 @@ Client Session::connect(Destination destination, std::function<void(wire::Hello&
                         std::function<void()> afterwards) {
   const auto session = std::make_shared<Session>(std::make_unique<Ledger>());
   session->self_ = session;
-  Client client{{session.get(), [session, afterwards = std::move(afterwards), owner = ::getpid()](Session*) {
+  Client client{{session.get(), [session, afterwards = std::move(afterwards)](Session*) {
                    // A forked child has none of our threads, and the cluster is its parent's.
-                   if (::getpid() != owner) return;
+                   if (!session->in_own_process()) return;
                    finish_callbacks(*session, [&] {
                      session->await_fired_tasks(afterwards != nullptr);
                      session->close();
@@ -77,6 +101,10 @@ void Session::await_fired_tasks(bool owns_cluster) {
 
 void Session::close() {
   loop_.stop();
+  {
+    const std::lock_guard lock{open_sessions().mutex};
+    std::erase(open_sessions().sessions, this);
+  }
   fetcher_.reset();
   transports_.close();
   link_.reset();
@@ -101,6 +129,10 @@ void Session::on_welcome(PeerId self) {
   };
   fetcher_.emplace(loop_, transports_, link_->contact().credentials, std::min(link_->ttl(), handshake_limit),
                    Fetcher::Handlers{delivered, failed});
+  {
+    const std::lock_guard lock{open_sessions().mutex};
+    open_sessions().sessions.push_back(this);
+  }
   const Lock lock{*this};
   ledger_->join(self);
   connection_ = link_->connection();
@@ -184,18 +216,29 @@ std::vector<Cell*> Session::take_own(std::vector<Handle>& futures) const {
   return cells;
 }
 
-Call Session::make_call(const Function* function, Writer& arguments, RulesPtr rules) const {
+Call Session::make_call(const Function* function, Writer& arguments, RulesPtr rules, const Choices* choices) const {
+  if (choices != nullptr) arguments.inputs.insert(arguments.inputs.end(), choices->after.begin(), choices->after.end());
   check_own(arguments.futures);  // Before any reference is taken over.
   return {function, arguments.finish(), take_own(arguments.inputs), take_own(arguments.futures), std::move(rules)};
 }
 
 Cell* Session::submit(const Function* function, Writer& arguments, const Choices* choices) {
   yield_to_backlog();
-  Call call = make_call(function, arguments, choices != nullptr ? choices->rules : nullptr);
+  Call call = make_call(function, arguments, choices != nullptr ? choices->rules : nullptr, choices);
   const Lock lock{*this};
   Cell& cell = ledger_->submit(std::move(call));
   pace_submits();
   return &cell;
+}
+
+void Session::add_setup(const Function& function, Writer& arguments) {
+  if (!arguments.futures.empty() || !arguments.inputs.empty()) {
+    throw Error{
+        "a setup cannot receive a future, since it must be able to run on any later worker. Pass the future's value."};
+  }
+  yield_to_backlog();
+  const Lock lock{*this};
+  ledger_->add_setup(function, arguments.finish());
 }
 
 void Session::pace_submits() {
@@ -244,6 +287,7 @@ std::unique_ptr<wire::Reply> Session::request(const wire::Request& request, Time
 }
 
 void Session::release(Cell& cell) {
+  if (!in_own_process()) return;
   std::shared_ptr<Session> last;
   const Lock lock{*this};
   ledger_->release(cell);
@@ -330,7 +374,13 @@ void Session::prefetch(Cells cells) {
   }
 }
 
-std::size_t Session::next_completion(Wait& wait) {
+void Session::add_completions(Wait& wait, Cells cells) {
+  wait.add(cells);
+  if (wait.sleeper != nullptr) ledger_->hurry_requests();
+  ledger_->catch_up();  // A task that was waiting may go on now.
+}
+
+Wait::Settled Session::next_completion(Wait& wait) {
   Lock lock{*this};
   while (!wait.satisfied()) sleep(lock, wait, never);
   return wait.take();

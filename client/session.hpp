@@ -13,6 +13,7 @@
 #include "client/fetcher.hpp"
 #include "client/ledger.hpp"
 #include "client/wait.hpp"
+#include "common/fork.hpp"
 #include "common/wire/link.hpp"
 
 namespace weft::wire {
@@ -22,10 +23,11 @@ class Reply;
 
 namespace weft::detail {
 
-/// What `Client::with` has been given, and the rules that follow from it.
+/// What `Client::with` and `Client::after` have been given, and the rules that follow from it.
 struct Choices {
   TaskOptions options;
   RulesPtr rules;
+  std::vector<Handle> after{};  ///< Tasks without a value. They become inputs that the task's function does not read.
 };
 
 /// Thrown before a task's code runs, if one of its inputs cannot be read from disk. The task is run again later.
@@ -44,12 +46,20 @@ class Session {
 
   [[nodiscard]] static Session& of(const Client& client) { return client.session(); }
 
+  /// A client of the newest session of this process that is still open. Throws Error if there is none.
+  [[nodiscard]] static Client latest_client();
+
   explicit Session(std::unique_ptr<Ledger> ledger);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   virtual ~Session();
 
-  void lock() { mutex_.lock(); }
+  /// False in a forked child, where `lock` throws Error.
+  [[nodiscard]] bool in_own_process() const { return process_.is_current(); }
+  void lock() {
+    if (!in_own_process()) refuse_forked_child();
+    mutex_.lock();
+  }
   void unlock() {
     if (ledger_->wants_attention() || !bells_.empty())
       unlock_and_act();
@@ -59,6 +69,8 @@ class Session {
 
   // Any thread may call these, without the lock.
   [[nodiscard]] virtual Cell* submit(const Function* function, Writer& arguments, const Choices* choices);
+  /// Returns once the setup is certain to reach the scheduler before any later task.
+  virtual void add_setup(const Function& function, Writer& arguments);
   void release(Cell& cell);
   void cancel(Cell& cell);
   void fire(Cells cells);
@@ -70,10 +82,17 @@ class Session {
   /// An input of the running task. Throws InputLost.
   [[nodiscard]] Fetched input(Cell& cell);
   void prefetch(Cells cells);
-  [[nodiscard]] std::size_t next_completion(Wait& wait);
+  [[nodiscard]] Wait::Settled next_completion(Wait& wait);
   [[nodiscard]] TaskId name(Cell& cell);
   /// Nothing if the deadline came first. Throws ConnectionLost.
   [[nodiscard]] std::unique_ptr<wire::Reply> request(const wire::Request& request, Time deadline = never);
+
+  /// Under the lock. Another thread may be waiting already.
+  void add_completions(Wait& wait, Cells cells);
+  /// A client that does not keep the session alive.
+  [[nodiscard]] Client borrowed_client() { return Client{std::shared_ptr<Session>{std::shared_ptr<Session>{}, this}}; }
+  /// Keeps a client's session in memory, but not open. Null in a worker. The caller must hold one of its cells.
+  [[nodiscard]] std::shared_ptr<Session> shared() const { return self_; }
 
   /// Throws Error if the future is empty or is of another connection.
   void check_own(const Cell* cell) const;
@@ -102,15 +121,14 @@ class Session {
   void start_link(Destination destination, std::function<void(wire::Hello&)> introduce);
   /// Takes over the references. Throws as `check_own` does, and then takes none.
   [[nodiscard]] std::vector<Cell*> take_own(std::vector<Handle>& futures) const;
-  [[nodiscard]] Call make_call(const Function* function, Writer& arguments, RulesPtr rules) const;
+  [[nodiscard]] Call make_call(const Function* function, Writer& arguments, RulesPtr rules,
+                               const Choices* choices) const;
   /// Under the lock, after a submit that may have gone to the scheduler.
   void pace_submits();
   /// Without the lock. Blocks while the scheduler's connection is backed up.
   void yield_to_backlog();
   /// Rings it once the lock is free, so that its thread does not wake only to block.
   void ring_later(std::shared_ptr<Bell> bell) { bells_.push_back(std::move(bell)); }
-  /// A client that does not keep the session alive.
-  [[nodiscard]] Client borrowed_client() { return Client{std::shared_ptr<Session>{std::shared_ptr<Session>{}, this}}; }
 
   [[nodiscard]] Ledger& ledger() { return *ledger_; }
 
@@ -119,6 +137,7 @@ class Session {
   std::unique_ptr<SchedulerLink> link_;
 
  private:
+  [[noreturn]] static void refuse_forked_child();
   bool await(Lock& lock, Cell& cell, bool needs_value, Time deadline);
   void check_own(const std::vector<Handle>& futures) const;
   void unlock_and_act();
@@ -128,6 +147,7 @@ class Session {
   template <class Condition>
   bool wait_aside(Time deadline, Condition condition);
 
+  OwningProcess process_;
   std::mutex mutex_;
   std::unique_ptr<Ledger> ledger_;
   Encoder encoder_;

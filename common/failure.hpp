@@ -4,16 +4,36 @@
 #include <exception>
 #include <memory>
 #include <string>
+#include <vector>
+
+#include <weft/detail/bytes.hpp>
 
 namespace weft::detail {
+
+struct Thrown;
 
 /// Why a task has no value. Each kind is one of the public error types.
 struct Failure {
   enum class Kind : std::uint8_t { threw, crashed, cancelled, timed_out, unschedulable, data_lost, connection_lost };
   static constexpr Kind last_kind = Kind::connection_lost;
+  static constexpr std::size_t most_thrown = 32;
 
   Kind kind;
   std::string text;
+  /// The exception that a task threw and then its causes, outermost first. Empty if `text` says all that is known.
+  std::vector<Thrown> thrown{};
+};
+
+/// One exception in a chain of nested ones.
+struct Thrown {
+  struct Object {
+    std::string type;  ///< The key under which it is registered.
+    Value value{};
+  };
+
+  Failure::Kind kind;
+  std::string text;
+  std::vector<Object> objects{};  ///< A copy as each type of WEFT_EXCEPTION that it has or derives from.
 };
 
 /// One failure is shared by all the tasks that it reaches.
@@ -21,6 +41,9 @@ using FailurePtr = std::shared_ptr<const Failure>;
 
 /// Text past 64 KiB is cut.
 [[nodiscard]] FailurePtr make_failure(Failure::Kind kind, const std::string& text);
+
+/// The same failure, with one more line of text.
+[[nodiscard]] FailurePtr with_line(const Failure& failure, const std::string& line);
 
 [[noreturn]] void raise(const Failure& failure);
 

@@ -11,8 +11,15 @@ enum class PeerId : std::uint32_t { none = 0 };
 /// The submitter's peer id, then its own count of tasks, so that submitting needs no reply.
 enum class TaskId : std::uint64_t { none = 0 };
 
-/// The hash of a function's registered name. `scatter` marks data, whose argument is its value.
-enum class FunctionId : std::uint64_t { scatter = 0 };
+/// The hash of a function's registered name, which is odd, or one of these.
+enum class FunctionId : std::uint64_t {
+  scatter = 0,   ///< Data, whose argument is its value.
+  all_of = 4,    ///< A join that succeeds, with no value, once all of its inputs have.
+  first_of = 8,  ///< A join whose value is the position of the first of its inputs to end.
+};
+
+/// A join is a task that the scheduler completes itself, without moving the values of its inputs.
+[[nodiscard]] constexpr bool is_join(FunctionId id) { return id == FunctionId::all_of || id == FunctionId::first_of; }
 
 /// What a task is known by from one try of its parent to the next.
 enum class TaskPath : std::uint64_t { none = 0 };

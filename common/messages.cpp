@@ -7,9 +7,9 @@ namespace {
 
 template <class R>
 auto report_lists(R& r) {
-  return std::tie(r.functions, r.submits, r.holds, r.fired, r.started, r.forwarding, r.stubborn, r.cancels, r.meetings,
-                  r.setbacks, r.results, r.retries, r.returns, r.copies, r.misses, r.uploads, r.waits, r.releases,
-                  r.tallies);
+  return std::tie(r.functions, r.setups, r.submits, r.holds, r.fired, r.started, r.forwarding, r.stubborn, r.cancels,
+                  r.meetings, r.setbacks, r.results, r.retries, r.returns, r.copies, r.misses, r.uploads, r.waits,
+                  r.releases, r.tallies);
 }
 
 template <class O>

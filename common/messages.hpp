@@ -150,6 +150,7 @@ struct Load {
 /// From a client or worker to the scheduler.
 struct Report {
   std::vector<FunctionName> functions;
+  std::vector<Spec> setups;   ///< A client's calls that every worker is to run.
   std::vector<Spec> submits;  ///< The sender holds each.
   TaskIds holds;              ///< Holders are told of results.
   TaskIds fired;              ///< These are to run to their end, whoever holds them.

@@ -71,6 +71,17 @@ std::string Needs::text() const {
   return gang == 0 ? joined(parts) : fmt::format("{} at once, each with {}", counted(gang, "worker"), joined(parts));
 }
 
+RulesPtr SetupRules::with_setup(RulesPtr rules, TaskId setup) {
+  if (rules_of(rules).setup == setup) return rules;
+  if (!made_ || rules != given_ || made_->setup != setup) {
+    Rules changed = rules_of(rules);
+    changed.setup = setup;
+    made_ = std::make_shared<const Rules>(std::move(changed));
+    given_ = std::move(rules);
+  }
+  return made_;
+}
+
 const Rules& default_rules() {
   static const auto* const defaults = new Rules;  // Threads may read it while the process exits.
   return *defaults;

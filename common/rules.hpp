@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/ids.hpp"
 #include "common/time.hpp"
 
 namespace weft::detail {
@@ -49,6 +50,8 @@ struct Rules {
   bool durable = false;
   Needs needs{};
   std::uint64_t gang_number = 0;  ///< Tells the gangs of one submitter apart.
+  TaskId setup{};                 ///< The last of the setups that must have run on its worker.
+  bool is_setup = false;          ///< It is a setup itself, and `setup` is its client's previous one.
 };
 
 /// Null stands for the defaults, so that most tasks carry nothing.
@@ -56,5 +59,15 @@ using RulesPtr = std::shared_ptr<const Rules>;
 
 [[nodiscard]] const Rules& default_rules();
 [[nodiscard]] inline const Rules& rules_of(const RulesPtr& rules) { return rules ? *rules : default_rules(); }
+
+/// Adds a setup to tasks' rules. It remembers its last answer, so that a series of tasks share one copy.
+class SetupRules {
+ public:
+  [[nodiscard]] RulesPtr with_setup(RulesPtr rules, TaskId setup);
+
+ private:
+  RulesPtr given_;
+  RulesPtr made_;
+};
 
 }  // namespace weft::detail

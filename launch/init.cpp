@@ -10,6 +10,7 @@
 #include "client/session.hpp"
 #include "common/log.hpp"
 #include "common/number.hpp"
+#include "common/run_environment.hpp"
 #include "common/text.hpp"
 #include "common/wire/listener.hpp"
 #include "launch/own_cluster.hpp"
@@ -62,6 +63,13 @@ void check_some_card_works(const Client& client) {
       joined({hosts.begin(), hosts.end()}, ",")));
 }
 
+void warn_of_late_workers(const Client& client) {
+  wire::Request request;
+  request.set_workers(0);
+  log::warning("going on without the late workers, which may still join. {}",
+               Session::of(client).request(request)->text());
+}
+
 // It also stops if the program calls exit(), so that other ranks hear of the end and the tasks' output is written.
 std::shared_ptr<OwnCluster> start_own_cluster(const Scheduler::Settings& scheduler, Supervisor::Settings workers) {
   std::shared_ptr<OwnCluster> cluster;
@@ -100,6 +108,15 @@ Client start_local_cluster(const Settings& settings, const slurm::Placement& pla
   return client;
 }
 
+// The workers restart for a new run. Waiting for them lets `workers` and `run` find them, as on a local cluster.
+Client join_standing_cluster(const Settings& settings, const Arguments& arguments) {
+  Client client = connect_client(plan_destination(settings), arguments);
+  wire::Request request;
+  request.set_whole_cluster(true);
+  if (!Session::of(client).request(request, Clock::now() + patience_for_ranks)) warn_of_late_workers(client);
+  return client;
+}
+
 Client join_ranks(const Settings& settings, const slurm::Placement& placement, const Arguments& arguments) {
   const std::string file =
       settings.text("scheduler-file")
@@ -131,11 +148,8 @@ Client join_ranks(const Settings& settings, const slurm::Placement& placement, c
   Client client = connect_client(cluster->destination(), arguments, [cluster] { cluster->stop(); });
   wire::Request request;
   request.set_whole_cluster(true);
-  if (!Session::of(client).request(request, Clock::now() + (has_bad_card ? patience_for_probes : patience_for_ranks))) {
-    request.set_workers(0);
-    log::warning("going on without the late workers, which may still join. {}",
-                 Session::of(client).request(request)->text());
-  }
+  if (!Session::of(client).request(request, Clock::now() + (has_bad_card ? patience_for_probes : patience_for_ranks)))
+    warn_of_late_workers(client);
   if (has_bad_card) check_some_card_works(client);
   cluster->started();
   return client;
@@ -159,7 +173,7 @@ Arguments arguments_of(int argc, const char* const* argv) {
 Client start_client(const Settings& settings, const Arguments& arguments, Spread spread) {
   const slurm::Placement placement = slurm::detect_placement();
   if (placement.one_of_several()) return join_ranks(settings, placement, arguments);
-  if (settings.text("scheduler-file")) return connect_client(plan_destination(settings), arguments);
+  if (settings.text("scheduler-file")) return join_standing_cluster(settings, arguments);
   if (placement.launcher == slurm::Launcher::login_shell) refuse_to_start(slurm::login_shell_refusal(arguments));
   return start_local_cluster(settings, placement, arguments, spread);
 }
@@ -183,6 +197,7 @@ Client connect_client(Destination destination, const Arguments& arguments, std::
   program.set_path(std::filesystem::read_symlink("/proc/self/exe", ignored));
   program.set_folder(std::filesystem::current_path(ignored));
   for (const std::string& argument : arguments) program.add_arguments(argument);
+  add_variables(current_environment(), program);
   Client client = Session::connect(
       std::move(destination), [program](wire::Hello& hello) { *hello.mutable_client()->mutable_program() = program; },
       std::move(afterwards));

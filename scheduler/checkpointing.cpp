@@ -156,7 +156,7 @@ void Server::release_save_waiters() {
   if (saving_.waiters.empty()) return;
   if (core_.is_saving() && !saving_.has_waited) {
     const Time now = Clock::now();
-    const bool tasks_run = core_.has_fired_tasks() || (client_count_ > 0 && core_.has_pending_tasks());
+    const bool tasks_run = core_.has_fired_tasks() || (!clients_.empty() && core_.has_pending_tasks());
     if (now <
         (tasks_run ? saving_.waiting_since + patience_while_tasks_run : saving_.last_progress + patience_for_a_save)) {
       return;

@@ -45,6 +45,8 @@ struct Member : Link<> {
   // A worker's connection and its obituary end in either order. It is removed once both have, or after a while.
   std::optional<Death> death;
 
+  std::uint64_t first_run = 0;           ///< The first run that a worker has served.
+  bool warned_of_fixed_program = false;  ///< A client has been told of workers that were started with --program.
   bool fell_silent = false;
   bool retiring = false;
 };

@@ -89,7 +89,10 @@ void Server::admit_worker(Member& member) {
   const wire::WorkerHello& hello = member.hello->worker();
   const std::string& name = hello.seat().name();
   check_seat(hello.seat());
-  if (client_count_ > 0 && hello.program().build() != program_.build()) {
+  // Its supervisor has been told of the current run, and is about to replace it.
+  if (const std::uint64_t run = hello.program().run(); in_use() && run != 0 && run != program_.run())
+    return dismiss(member, wire::Farewell::SHUTDOWN, "it was started for an earlier run");
+  if (!clients_.empty() && hello.program().build() != program_.build()) {
     return dismiss(member, wire::Farewell::REFUSED, describe_mismatch(member, program_));
   }
   if (Member* before = worker_named(name)) {
@@ -107,6 +110,7 @@ void Server::admit_worker(Member& member) {
   record_arrival(member);
   welcome(member);
   direct(member);
+  for (const Gate::Number client : clients_) warn_of_fixed_program(members_.at(client), member);
   if (const Member* supervisor = supervisor_of(member); supervisor != nullptr && supervisor->retiring) retire(member);
 }
 
@@ -205,7 +209,7 @@ void Server::remove(Member& member) {
   } else if (member.role == Role::client) {
     log::info("the client on {} has left", member.hello->host());
     core_.remove_peer(member.peer, {}, Clock::now());
-    --client_count_;
+    clients_.erase(member.number);
   } else if (member.role == Role::supervisor) {
     supervisors_.erase(member.hello->supervisor().key());
     for (const wire::Seat& seat : member.hello->supervisor().seats()) {

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "common/hash.hpp"
 #include "common/log.hpp"
+#include "common/run_environment.hpp"
+#include "scheduler/run_warnings.hpp"
 #include "scheduler/server.hpp"
 
 namespace weft::detail {
@@ -14,95 +17,93 @@ void Server::queue_client(Member& member) {
   silence_watch_.forget(member);  // People stop clients in debuggers. The kernel finds out when their machine has gone.
   member.connection->probe_peer(settings_.worker_ttl);
   const wire::Program& program = member.hello->client().program();
-  const bool in_use = client_count_ > 0 || core_.has_fired_tasks();
-  if (in_use && program.build() == program_.build()) {
+  if (in_use() && program.build() == program_.build()) {
     queued_clients_.push_front(member.number);
     return admit_clients();
   }
   queued_clients_.push_back(member.number);
-  if (!in_use) return;
+  if (!in_use()) return;
   if (settings_.supervisors == 0) member.program_file.emplace(program.path());
-  Orders notice;
-  notice.warnings.push_back(
-      fmt::format("the workers are running another program or build, {}. This one waits its turn, until that one's "
-                  "clients and tasks have ended.",
-                  program_.path()));
-  member.connection->send(encoder_.orders(notice));
+  notify(member, {fmt::format("the workers are running another program or build, {}. This one waits its turn, until "
+                              "that one's clients and tasks have ended.",
+                              program_.path())});
 }
 
 void Server::admit_clients() {
   for (const Gate::Number number : std::deque{queued_clients_}) {
     Member& client = members_.at(number);
     const wire::Program& program = client.hello->client().program();
-    const bool in_use = client_count_ > 0 || core_.has_fired_tasks();
-    if (in_use ? program.build() != program_.build() : !switch_program(client)) continue;
-    if (program.folder() != program_.folder()) {
-      Orders notice;
-      notice.warnings.push_back(fmt::format(
-          "tasks run in {}, the folder of another client that is still connected. Give them absolute paths.",
-          program_.folder()));
-      client.connection->send(encoder_.orders(notice));
+    if (!in_use()) {
+      if (!start_run(client)) continue;
+    } else if (program.build() == program_.build()) {
+      notify(client, warnings_for_shared_workers(program_, program, clients_.empty()));
+    } else {
+      continue;
     }
     std::erase(queued_clients_, number);
     client.program_file.reset();
-    ++client_count_;
+    clients_.insert(number);
     client.role = Role::client;
     client.peer = core_.add_client();
     log::info("a client on {} connected: {}", client.hello->host(), program.path());
+    for (const auto& [name, peer] : core_.workers()) warn_of_fixed_program(client, *by_peer_.at(peer->id));
     welcome(client);
     request_pass();
   }
 }
 
-// False if the client was refused, and so removed.
-bool Server::switch_program(Member& client) {
+// Every run gets new worker processes, so that it sees what it would on a local cluster. Only those that were started
+// with --program stay. False if the client was refused, and so removed.
+bool Server::start_run(Member& client) {
   const wire::Program& wanted = client.hello->client().program();
+  const auto follows = [](const Member& worker) { return worker.hello->worker().program().run() != 0; };
   std::vector<Member*> outdated;
   for (const auto& [name, peer] : core_.workers()) {
     Member* worker = by_peer_.at(peer->id);
-    if (worker->hello->worker().program().build() != wanted.build()) outdated.push_back(worker);
+    if (follows(*worker) || worker->hello->worker().program().build() != wanted.build()) outdated.push_back(worker);
   }
-  const auto follows = [](const Member* supervisor) {
-    return supervisor != nullptr && supervisor->hello->supervisor().follows_client();
-  };
-  const bool any_follower =
-      std::any_of(supervisors_.begin(), supervisors_.end(), [&](const auto& entry) { return follows(entry.second); });
-  if (!any_follower && !outdated.empty() && outdated.size() == core_.workers().size()) {
+  const bool any_follower = std::ranges::any_of(
+      supervisors_, [](const auto& entry) { return entry.second->hello->supervisor().follows_client(); });
+  if (!any_follower && !outdated.empty() && outdated.size() == core_.workers().size() && !follows(*outdated.front())) {
     dismiss(client, wire::Farewell::REFUSED, describe_mismatch(*outdated.front(), wanted));
     return false;
   }
 
   if (wanted.build() != program_.build()) pinned_program_.reset();
   program_ = wanted;
+  program_.set_run(hash_bytes(make_token()) | 1);  // Not a count, since supervisors outlast schedulers.
   note_build();
   if (client.program_file && !pinned_program_) pinned_program_.emplace(std::move(*client.program_file));
   if (settings_.supervisors == 0 && !pinned_program_) pinned_program_.emplace(program_.path());
   // A job may queue for hours, and the file be rebuilt from another node, where holding it open does not keep it.
   if (supply_ && pinned_program_) pinned_program_->pin();
-  ++client_count_;  // For `direct`.
+  clients_.insert(client.number);
   for (const auto& [key, supervisor] : supervisors_) direct(*supervisor);
   for (Member* worker : outdated) {
-    worker->death = Death{Death::Cause::outside, "ran another build than the client's"};
     worker->retiring = true;
-    if (follows(supervisor_of(*worker)))
-      dismiss(*worker, wire::Farewell::SHUTDOWN, "another program's turn has come");
-    else
+    if (follows(*worker)) {
+      worker->death = Death{Death::Cause::outside, "made way for the next run"};
+      dismiss(*worker, wire::Farewell::SHUTDOWN, "the next run has begun");
+    } else {
+      worker->death = Death{Death::Cause::outside, "ran another build than the client's"};
       dismiss(*worker, wire::Farewell::REFUSED, describe_mismatch(*worker, wanted));
+    }
   }
   for (const auto& [name, peer] : core_.workers()) direct(*by_peer_.at(peer->id));
-  --client_count_;
   return true;
 }
 
 // Tells a worker or supervisor what the current clients want of it.
 void Server::direct(Member& member) {
-  if (client_count_ == 0 && !core_.has_fired_tasks()) return;
+  if (!in_use()) return;
   wire::Envelope envelope;
   if (member.role == Role::worker) {
     envelope.mutable_directive()->set_folder(program_.folder());
+    if (member.first_run == 0) member.first_run = program_.run();
   } else if (member.hello->supervisor().follows_client() && !member.retiring) {
     wire::Program& program = *envelope.mutable_directive()->mutable_program();
     program = program_;
+    mark_defaults(current_environment(), supply_.has_value(), program);
     if (pinned_program_) program.set_path(pinned_program_->pin());
     for (const wire::Seat& seat : member.hello->supervisor().seats()) {
       seats_.at(seat.name()).closed = false;
@@ -112,6 +113,24 @@ void Server::direct(Member& member) {
     return;
   }
   send(member, envelope);
+}
+
+// The workers of a cluster of fixed size were started by the client itself, with its own command line.
+void Server::warn_of_fixed_program(Member& client, const Member& worker) {
+  if (client.warned_of_fixed_program || settings_.supervisors != 0) return;
+  const Member* supervisor = supervisor_of(worker);
+  if (supervisor == nullptr || supervisor->hello->supervisor().follows_client()) return;
+  std::string warning = warning_for_fixed_program(worker.hello->worker().seat().name(), supervisor->hello->supervisor(),
+                                                  client.hello->client().program(), worker.first_run != program_.run());
+  client.warned_of_fixed_program = !warning.empty();
+  if (!warning.empty()) notify(client, {std::move(warning)});
+}
+
+void Server::notify(Member& client, std::vector<std::string> warnings) {
+  if (warnings.empty() || !client.connection) return;
+  Orders notice;
+  notice.warnings = std::move(warnings);
+  client.connection->send(encoder_.orders(notice));
 }
 
 std::string Server::describe_mismatch(const Member& worker, const wire::Program& wanted) const {

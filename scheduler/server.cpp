@@ -155,7 +155,7 @@ void Server::pass() {
   if (outlook_changed_) update_outlook();
   core_.schedule(Clock::now());
   // Not while tasks of the last program are left, which the next one's workers could not run.
-  if (!queued_clients_.empty() && client_count_ == 0 && !core_.is_behind()) admit_clients();
+  if (!queued_clients_.empty() && clients_.empty() && !core_.is_behind()) admit_clients();
   if (store_) exchange_with_store();
   if (!asking_.empty()) answer_open_requests();
   deliver_some();
@@ -206,7 +206,7 @@ void Server::tick() {
   give_up_if_no_seat_works();
   measure_paces(now);
   if (supply_ && !supply_->failure.empty()) core_.give_up_on_workers(supply_->failure);
-  watch_checkpoint(client_count_ == 0);
+  watch_checkpoint(clients_.empty());
   release_spare_pages();
   pass();
 

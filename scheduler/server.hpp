@@ -94,8 +94,12 @@ class Server {
   // programs.cpp: clients, and whose program the workers run.
   void queue_client(Member& member);
   void admit_clients();
-  [[nodiscard]] bool switch_program(Member& client);
+  [[nodiscard]] bool start_run(Member& client);
   void direct(Member& member);
+  void warn_of_fixed_program(Member& client, const Member& worker);
+  void notify(Member& client, std::vector<std::string> warnings);
+  /// Whether a run is under way: it has clients, or tasks that they gave to fire_and_forget.
+  [[nodiscard]] bool in_use() const { return !clients_.empty() || core_.has_fired_tasks(); }
   [[nodiscard]] std::string describe_mismatch(const Member& worker, const wire::Program& wanted) const;
 
   // checkpointing.cpp: between the core and the store.
@@ -176,7 +180,7 @@ class Server {
   std::map<std::pair<std::string, std::string>, QuarantineRecord> quarantines_;  // By host and UUID.
 
   std::deque<Gate::Number> queued_clients_;
-  std::size_t client_count_ = 0;
+  std::set<Gate::Number> clients_;
   wire::Program program_;  // Of the clients that are being served, or were last.
   std::optional<PinnedProgram> pinned_program_;
 

@@ -156,7 +156,7 @@ std::vector<Server::WorkerRow> Server::list_workers() const {
                     member.vitals, peer->load, peer->stored_bytes, peer->tasks_finished, member.cpu_use.cores,
                     supervisor != supervisors_.end() ? supervisor->second->vitals->time_left_ns() : 0});
   }
-  if (client_count_ > 0) return rows;
+  if (!clients_.empty()) return rows;
   // A supervisor that has no program yet stands in for its workers.
   for (const auto& [key, supervisor] : supervisors_) {
     if (supervisor->retiring || !supervisor->hello->supervisor().follows_client()) continue;
@@ -175,7 +175,7 @@ dashboard::Snapshot Server::snapshot() {
               {"dashboard_link", dashboard_ ? dashboard_->link() : ""},
               {"ssh_command", dashboard_ ? dashboard_->ssh_command() : ""},
               {"uptime", history_.seconds_at(Clock::now())},
-              {"clients", client_count_},
+              {"clients", clients_.size()},
               {"longest_pause", to_seconds(longest_step_)},
               {"workers", Json::array()},
               {"tasks",

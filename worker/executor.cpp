@@ -3,10 +3,16 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
+#include <unistd.h>
+
+#include <cstdio>
+
 #include <weft/error.hpp>
 
+#include "common/process.hpp"
 #include "worker/core/spilled.hpp"
 #include "worker/crash_recorder.hpp"
+#include "worker/signal_defaults.hpp"
 #include "worker/worker.hpp"
 
 namespace weft::detail {
@@ -25,13 +31,21 @@ void show(TaskThread& thread, const Job* job) {
   if (job != nullptr) thread.slot->position.store(job->position, std::memory_order_relaxed);
 }
 
+// A forked child that leaves the task's function must not go on as a second copy of the worker. It does not use the
+// log, whose lock another thread may have held at the fork.
+[[noreturn]] void end_forked_child(const FailurePtr& failure) {
+  std::fflush(stdout);
+  if (failure) (void)write_all(STDERR_FILENO, fmt::format("weft[{}]: {}\n", ::getpid(), failure->text));
+  ::_exit(failure ? 1 : 0);
+}
+
 RulesPtr rules_for_child(const Job& parent, const Choices* choices) {
   const Rules* inherited = parent.rules.get();
   if (inherited == nullptr || (inherited->priority == 0 && !inherited->durable))
     return choices != nullptr ? choices->rules : nullptr;
   if (choices == nullptr && inherited->retries == 0 && inherited->timeout == Span::zero() && inherited->needs.plain())
     return parent.rules;
-  Rules rules = choices != nullptr ? *choices->rules : Rules{};
+  Rules rules = choices != nullptr ? rules_of(choices->rules) : Rules{};
   if (choices == nullptr || !choices->options.priority) rules.priority = inherited->priority;
   if (choices == nullptr || !choices->options.durable) rules.durable = inherited->durable;
   return std::make_shared<const Rules>(std::move(rules));
@@ -73,6 +87,7 @@ void Worker::wake(Strand& strand) {
 void Worker::run_thread(TaskThread& thread) {
   own_thread = &thread;
   pthread_setname_np(pthread_self(), "weft-task");
+  restore_signal_mask();
   const CrashScope crash_scope{*thread.slot};
 
   Lock lock{*this};
@@ -91,6 +106,8 @@ void Worker::run_thread(TaskThread& thread) {
   if (thread.slot != &thread.spare_slot) free_slots_.push_back(thread.slot);
   own_thread = nullptr;
 }
+
+void Worker::leave_task_thread() { own_thread = nullptr; }
 
 void Worker::run_top_job(Lock& lock, TaskThread& thread) {
   Job& job = *thread.top;
@@ -115,7 +132,15 @@ Outcome Worker::call(Job& job) {
     Writer out;
     out.is_result = true;
     bool forwards = false;
-    const auto invoke = [&] { forwards = function.invoke(function.target, in, out); };
+    const auto invoke = [&] {
+      try {
+        forwards = function.invoke(function.target, in, out);
+      } catch (...) {
+        if (!in_own_process()) end_forked_child(failure_of_current_exception("a forked child of " + job.label()));
+        throw;
+      }
+      if (!in_own_process()) end_forked_child(nullptr);
+    };
     if (card_)
       card_->run(rules_of(job.rules).needs.gpus > 0, std::ref(invoke));
     else
@@ -175,12 +200,17 @@ Cell* Worker::submit(const Function* function, Writer& arguments, const Choices*
   if (own_thread == nullptr) return Session::submit(function, arguments, choices);
   yield_to_backlog();
   Job& parent = *own_thread->top;
-  Call child = make_call(function, arguments, rules_for_child(parent, choices));
+  if (parent.is_setup()) throw Error{"a setup cannot submit tasks. Compute what it needs first, and pass that to it."};
+  Call child = make_call(function, arguments, rules_for_child(parent, choices), choices);
   Lock lock{*this};
   if (child.arguments.size() > light_value_limit) await_room(lock, 0);
   Cell& cell = core_.submit_child(parent, std::move(child));
   if (cell.job == nullptr) pace_submits();
   return &cell;
+}
+
+void Worker::add_setup(const Function&, Writer&) {
+  throw Error{"Client::setup was called on a worker. Call it on the Client that weft::init returned."};
 }
 
 // A task that polls in a loop may hold the very slot that the other needs, so after a while each poll is a brief wait.

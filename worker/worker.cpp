@@ -1,5 +1,6 @@
 #include "worker/worker.hpp"
 
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <wire.pb.h>
 
@@ -17,6 +18,7 @@
 #include "gpu/binding.hpp"
 #include "worker/core/spilled.hpp"
 #include "worker/crash_recorder.hpp"
+#include "worker/signal_defaults.hpp"
 
 namespace weft::detail {
 namespace {
@@ -58,15 +60,20 @@ void Worker::serve(Descriptor descriptor) {
   log::set_default_level(static_cast<log::Level>(launch.log_level()));
   raise_descriptor_limit();
   bind_as_planned(launch);
-  record_crashes(*board);
-  take_group_along();
 
-  Worker worker{*board, launch};
-  the_worker = &worker;
+  std::unique_ptr<Worker> worker;
+  install_handlers_for_this_process([&] {
+    record_crashes(*board);
+    take_group_along();
+    worker.reset(new Worker{*board, launch});
+  });
+  the_worker = worker.get();
+  // A child that a task forks is no worker, and its one thread runs no task.
+  ::pthread_atfork(nullptr, nullptr, leave_task_thread);
   try {
-    worker.loop_.run();
+    worker->loop_.run();
   } catch (const std::exception& error) {
-    worker.end(Board::Phase::ends_to_be_replaced, error.what());
+    worker->end(Board::Phase::ends_to_be_replaced, error.what());
   }
   std::abort();  // Nothing stops the loop.
 }
@@ -130,6 +137,7 @@ void Worker::introduce(wire::Hello& hello, const wire::Launch& launch) {
   wire::WorkerHello& worker = *hello.mutable_worker();
   *worker.mutable_seat() = launch.seat();
   worker.mutable_program()->set_build(build_fingerprint());
+  worker.mutable_program()->set_run(launch.run());
   worker.mutable_program()->set_path(program_invocation_name);
   worker.set_data_address(Address{host, data_server_->port()}.text());
   worker.set_supervisor(launch.supervisor());

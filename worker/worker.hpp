@@ -40,10 +40,10 @@ class Worker final : private WorkerCore::Host, public Session {
   /// Null on a thread that is not running a task.
   [[nodiscard]] static Job* current_job();
 
-  using Session::borrowed_client;
   [[nodiscard]] const std::string& worker_name() const { return name_; }
   [[nodiscard]] Board& board() const { return board_; }
   [[nodiscard]] Cell* submit(const Function* function, Writer& arguments, const Choices* choices) override;
+  void add_setup(const Function& function, Writer& arguments) override;
   bool step_aside() override;
   void note_poll(Cell& cell) override;
   void step_back() override;
@@ -75,6 +75,7 @@ class Worker final : private WorkerCore::Host, public Session {
   [[nodiscard]] Strand* new_strand() override;
   void wake(Strand& strand) override;
   void run_thread(TaskThread& thread);
+  static void leave_task_thread();
   void run_top_job(Lock& lock, TaskThread& thread);
   [[nodiscard]] Outcome call(Job& job);
   [[noreturn]] void lose_card(const std::string& error);

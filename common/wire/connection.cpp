@@ -11,6 +11,7 @@
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
 
+#include "common/fork.hpp"
 #include "common/units.hpp"
 #include "common/wire/outbox.hpp"
 
@@ -160,6 +161,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
 
   void begin() {
     ::fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
+    close_on_fork(socket_.native_handle());
     set_option(IPPROTO_TCP, TCP_NODELAY, 1);
     {
       const std::lock_guard lock{mutex_};

@@ -88,11 +88,15 @@ class Batch {
   Batch(const wire::Shared& shared, const std::vector<Bytes>& attachments) : attachments_{attachments} {
     for (const wire::Rules& in : shared.rules()) {
       const Span timeout = std::clamp<Span>(std::chrono::nanoseconds{in.timeout_ns()}, Span::zero(), forever);
-      rules_.push_back(std::make_shared<const Rules>(
-          Rules{in.retries(), in.priority(), timeout, in.durable(), decode_needs(in.needs()), in.gang_number()}));
+      rules_.push_back(std::make_shared<const Rules>(Rules{in.retries(), in.priority(), timeout, in.durable(),
+                                                           decode_needs(in.needs()), in.gang_number(),
+                                                           TaskId{in.setup()}, in.is_setup()}));
     }
     for (const wire::Failure& in : shared.failures()) {
-      failures_.push_back(std::make_shared<const Failure>(Failure{checked(in.kind(), Failure::last_kind), in.text()}));
+      Failure failure{checked(in.kind(), Failure::last_kind), in.text()};
+      require(static_cast<std::size_t>(in.thrown_size()) <= Failure::most_thrown, "too many nested exceptions");
+      for (const wire::Thrown& thrown : in.thrown()) failure.thrown.push_back(get(thrown));
+      failures_.push_back(std::make_shared<const Failure>(std::move(failure)));
     }
     for (const std::string& in : shared.addresses()) addresses_.push_back(std::make_shared<const std::string>(in));
   }
@@ -157,6 +161,15 @@ class Batch {
   }
 
  private:
+  [[nodiscard]] Thrown get(const wire::Thrown& in) const {
+    require_rows(in.types_size(), in.objects().shape_size());
+    Thrown thrown{checked(in.kind(), Failure::last_kind), in.text()};
+    ValueCursor objects{in.objects(), attachments_};
+    for (int row = 0; row < in.types_size(); ++row)
+      objects.get(row, thrown.objects.emplace_back(Thrown::Object{in.types(row)}).value);
+    return thrown;
+  }
+
   template <class Pointer>
   static Pointer pick(const std::vector<Pointer>& table, std::uint32_t position) {
     require(position <= table.size(), "a reference to nothing");
@@ -196,6 +209,7 @@ Report& Decoder::report() {
   const Batch batch{in.shared(), attachments_};
   Report& out = report_;
   for (const wire::FunctionName& row : in.functions()) out.functions.push_back({FunctionId{row.id()}, row.name()});
+  if (in.has_setups()) batch.get(in.setups(), out.setups);
   batch.get(in.submits(), out.submits);
   get_ids(in.holds(), out.holds);
   get_ids(in.fired(), out.fired);

@@ -40,6 +40,7 @@ class Batch {
       wire::Failure& out = *shared_.add_failures();
       out.set_kind(number(failure->kind));
       out.set_text(failure->text);
+      for (const Thrown& thrown : failure->thrown) put(thrown, *out.add_thrown());
       return shared_.failures_size();
     });
   }
@@ -102,8 +103,9 @@ class Batch {
   template <class Add>
   std::uint32_t position_of(const void* key, Add add) {
     if (key == nullptr) return 0;
-    std::uint32_t& position = positions_[key];
-    if (position == 0) position = static_cast<std::uint32_t>(add());
+    if (const auto known = positions_.find(key); known != positions_.end()) return known->second;
+    const auto position = static_cast<std::uint32_t>(add());  // This may add others, which moves the table.
+    positions_.emplace(key, position);
     return position;
   }
 
@@ -115,6 +117,8 @@ class Batch {
       out.set_timeout_ns(std::chrono::nanoseconds{rules->timeout}.count());
       out.set_durable(rules->durable);
       out.set_gang_number(rules->gang_number);
+      out.set_setup(number(rules->setup));
+      out.set_is_setup(rules->is_setup);
       encode_needs(rules->needs, *out.mutable_needs());
       return shared_.rules_size();
     });
@@ -125,6 +129,15 @@ class Batch {
       shared_.add_addresses(*address);
       return shared_.addresses_size();
     });
+  }
+
+  void put(const Thrown& thrown, wire::Thrown& out) {
+    out.set_kind(number(thrown.kind));
+    out.set_text(thrown.text);
+    for (const Thrown::Object& object : thrown.objects) {
+      out.add_types(object.type);
+      put(object.value, *out.mutable_objects());
+    }
   }
 
   void put(const Value& value, wire::Values& out) {
@@ -178,6 +191,7 @@ FrameParts Encoder::report(const Report& report) {
     row.set_id(number(function.id));
     row.set_name(function.name);
   }
+  if (!report.setups.empty()) batch.put(report.setups, *out.mutable_setups());
   if (!report.submits.empty()) batch.put(report.submits, *out.mutable_submits());
   put_ids(report.holds, *out.mutable_holds());
   put_ids(report.fired, *out.mutable_fired());

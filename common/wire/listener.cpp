@@ -9,6 +9,7 @@
 #include <asio/ip/v6_only.hpp>
 #include <weft/error.hpp>
 
+#include "common/fork.hpp"
 #include "common/log.hpp"
 
 namespace weft::detail {
@@ -37,6 +38,7 @@ asio::error_code listen_on(tcp::acceptor& acceptor, const tcp::endpoint& endpoin
   acceptor.open(endpoint.protocol(), error);
   if (error) return error;
   ::fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
+  close_on_fork(acceptor.native_handle());
   acceptor.set_option(tcp::acceptor::reuse_address{true}, ignored);
   if (endpoint.address().is_v6()) acceptor.set_option(asio::ip::v6_only{false}, ignored);
   acceptor.bind(endpoint, error);

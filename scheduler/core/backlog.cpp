@@ -49,12 +49,15 @@ void SchedulerCore::settle(Task::Dependents& dependents, std::size_t next, const
     Task* dependent = tasks_.find(dependents[next]);
     if (dependent == nullptr) continue;
     --dependent->missing;
-    if (failure && dependent->pending())
+    if (dependent->is_race()) {
+      if (dependent->state == State::waiting && dependent->gate == Task::Gate::none) evaluate(*dependent);
+    } else if (failure && dependent->pending()) {
       doomed.push_back(dependent);
-    else if (dependent->missing == 0 && dependent->state == State::waiting)
+    } else if (dependent->missing == 0 && dependent->state == State::waiting) {
       evaluate(*dependent);
-    else if (dependent->missing == 0 && dependent->state == State::assigned)
+    } else if (dependent->missing == 0 && dependent->state == State::assigned) {
       begin_reading(*dependent);
+    }
   }
   if (next == dependents.size()) return dependents.clear();
   unsettled_.push_back({std::move(dependents), next, failure});

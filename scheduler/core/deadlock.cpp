@@ -71,6 +71,12 @@ class Analysis {
       for (const TaskId id : blockage.on) {
         if (!add_edge(node, graph_.tasks.find(id))) return set_free(node);
       }
+    } else if (task.is_race()) {
+      node.still_needs = 1;
+      if (task.gate == Task::Gate::join) return set_free(node);
+      for (Task* input : task.inputs()) {
+        if (!add_edge(node, input)) return set_free(node);
+      }
     } else if (const std::vector<Task*> company = company_of(task); !company.empty()) {
       node.reason = Reason::company;
       for (Task* other : company) node.still_needs += add_edge(node, other);

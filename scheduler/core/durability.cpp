@@ -34,11 +34,18 @@ Key chain(Key before, const Bytes& bytes) {
 
 void SchedulerCore::set_build(std::string_view build) { build_salt_ = hash_bytes(build); }
 
+// A setup's arguments may change a result as much as the task's own do.
+Key SchedulerCore::key_of_call(FunctionId function, const Value& arguments, const RulesPtr& rules) const {
+  Key key = chain({number(function), (number(function) & lambda_bit) != 0 ? build_salt_ : 0}, arguments.head);
+  for (const Bytes& block : arguments.blocks) key = chain(key, block);
+  if (!rules || rules->setup == TaskId::none) return key;
+  const SetupRegistry::Setup* setup = setups_.find(rules->setup);
+  return chain(key, setup != nullptr ? setup->key : Key{0, number(rules->setup)});
+}
+
 // Every task has one, since any may become the input of a durable one.
 void SchedulerCore::make_key(Task& task) {
-  const std::uint64_t function = number(task.function->id);
-  Key key = chain({function, (function & lambda_bit) != 0 ? build_salt_ : 0}, task.bytes.head);
-  for (const Bytes& block : task.bytes.blocks) key = chain(key, block);
+  Key key = key_of_call(task.function->id, task.bytes, task.rules);
   for (const Task* link : task.links) key = chain(key, keys_.at(link->id));
   keys_.emplace(task.id, key);
   task.durable = task.rules && task.rules->durable && !task.scattered() && task.needs().cpus != 0 && !task.in_gang() &&

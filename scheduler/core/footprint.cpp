@@ -32,7 +32,7 @@ void SchedulerCore::await_readers(Task& value) {
 }
 
 void SchedulerCore::expect_reader(Task& value, Task& reader) {
-  if (value.needed_by > most_hurried_readers) return;
+  if (value.needed_by > most_hurried_readers || reader.is_join()) return;
   if (!value.unread && !value.was_read) {
     value.unread = true;
     unread_bytes_ += value.extra->size;

@@ -73,6 +73,8 @@ void SchedulerCore::review(Task& task) {
   if (task.needed_by == 0) {
     shelve(task);
     if (task.recipes_using == 0 && task.worker == nullptr && !task.under_review) return forget(task);
+  } else if (task.gate == Task::Gate::join) {
+    complete(task, State::done, nullptr);
   } else if (task.state == State::released && task.grip == Grip::recipe) {
     task.level = std::max(task.level, level::nested);  // Something that has already begun is waiting for it.
     task.counted = false;
@@ -128,12 +130,13 @@ void SchedulerCore::forget(Task& task) {
 void SchedulerCore::requeue(Task& task) {
   set_state(task, State::waiting);
   task.level = std::max(task.level, level::later_root);
-  if (task.missing == 0) evaluate(task);
+  if (task.missing == 0 || task.is_race()) evaluate(task);
   review_later(task);
 }
 
-// The task is waiting, and no input counts it among its dependents.
+// The task is waiting and, unless it is a race, no input counts it among its dependents.
 void SchedulerCore::evaluate(Task& task) {
+  if (task.is_race() && try_to_decide(task)) return;
   if (task.durable && !task.runs_call) return join_call(task);
   if (task.in_gang() && task.gang() == nullptr) {
     return fail(task, make_failure(Failure::Kind::data_lost,
@@ -149,6 +152,7 @@ void SchedulerCore::evaluate(Task& task) {
     ++task.missing;
     input->dependents.push_back(task.id);
   }
+  if (task.missing == 0 && task.is_join()) return finish_join_later(task);
   for (Task* input : task.inputs()) {
     if (is_bulky(*input)) expect_reader(*input, task);
   }

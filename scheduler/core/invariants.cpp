@@ -23,10 +23,12 @@ void check_task(const Task& task, const Recount& recount) {
                task.gang() != nullptr);  // Or it is a leak.
     WEFT_CHECK(task.needed_by > 0 || !task.pending() || task.withdrawn || task.gang() != nullptr);
     WEFT_CHECK(task.needed_by == 0 || task.state != State::released);
+    WEFT_CHECK(task.gate != Task::Gate::join);
   }
   WEFT_CHECK(task.pending() == (task.grip == Task::Grip::values));
   WEFT_CHECK(task.state != State::waiting || task.missing > 0 || task.gate != Task::Gate::none);
   WEFT_CHECK(task.pending() || (!task.fired && task.gang() == nullptr));
+  WEFT_CHECK(!task.is_join() || (task.state != State::ready && task.worker == nullptr));
   WEFT_CHECK(!task.archived || task.has_value());
   WEFT_CHECK(task.worker != nullptr ? task.state == State::assigned || task.state == State::failed
                                     : task.state != State::assigned);

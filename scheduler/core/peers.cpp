@@ -49,6 +49,7 @@ PeerId SchedulerCore::add_worker(WorkerProfile profile, Time now) {
   workforce_.add(worker);
   if (settings_.checkpointing) mail(worker).checkpointing = true;
   if (small_limit_ != small_value_limit) mail(worker).small_limit = small_limit_;
+  for (const SetupRegistry::Setup& setup : setups_.all()) send_setup(setup.call, worker);
   return worker.id;
 }
 
@@ -83,7 +84,7 @@ void SchedulerCore::remove_peer(PeerId id, const Death& death, Time now) {
     for (std::uint32_t i = 0; i < count; ++i) unneed(held);
   }
   release_loads(peer);
-  clients_.erase(id);
+  if (clients_.erase(id) != 0) drop_unused_setups();
   peers_.erase(id);
   catch_up();
 }

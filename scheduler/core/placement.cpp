@@ -132,7 +132,8 @@ Peer* SchedulerCore::worker_to_overtake(const Task& task) {
 
 // Only an input's first dependent follows it, or a wide fan-out would land on one worker.
 Peer* SchedulerCore::worker_to_follow(const Task& task) const {
-  if (task.state != State::waiting || !task.plain() || task.moved || task.input_count > most_followed_inputs)
+  if (task.state != State::waiting || !task.plain() || task.moved || task.input_count > most_followed_inputs ||
+      task.is_join())
     return nullptr;
   Peer* worker = nullptr;
   for (const Task* input : task.inputs()) {

@@ -30,6 +30,7 @@ void SchedulerCore::take_rows(Peer& sender, Report& report) {
   if (speaks_as_worker && !sender.is_worker) throw ProtocolError{"a client reported as a worker"};
 
   for (FunctionName& row : report.functions) function(row.id).name = std::move(row.name);
+  for (Spec& spec : report.setups) add_setup(sender, spec);
   for (Spec& spec : report.submits) submit(sender, spec);
   for (const TaskId id : report.holds) hold(sender, id, true);
   for (const TaskId id : report.fired) fire(id);
@@ -100,6 +101,10 @@ void SchedulerCore::submit(Peer& sender, Spec& spec) {
 
   if (spec.function == FunctionId::scatter && rules_of(spec.rules).needs.gang != 0)
     throw ProtocolError{"data claims to be in a gang"};
+  if (spec.rules && spec.rules->is_setup) throw ProtocolError{"a task claims to be a setup"};
+  if (is_join(spec.function) &&
+      (spec.rules || already_there || (spec.function == FunctionId::first_of && spec.inputs.empty())))
+    throw ProtocolError{"a join makes no sense"};
 
   decltype(Task::links) links;
   bool links_are_whole = true;
@@ -192,6 +197,7 @@ void SchedulerCore::end_fired(Task& task, const Failure* failure) {
   task.fired = false;
   --fired_count_;
   unneed(task);
+  drop_unused_setups();
   if (failure == nullptr || failure->kind == Failure::Kind::cancelled || now_ < next_fired_warning_) return;
   next_fired_warning_ = now_ + std::chrono::milliseconds{100};  // The status page has them all.
   warn(fmt::format("{}, which was given to fire_and_forget, failed: {}", task.label(), failure->text));

@@ -16,6 +16,7 @@
 #include "scheduler/core/failure_book.hpp"
 #include "scheduler/core/gathering.hpp"
 #include "scheduler/core/pools.hpp"
+#include "scheduler/core/setup_registry.hpp"
 #include "scheduler/core/spread.hpp"
 #include "scheduler/core/wait_group.hpp"
 #include "scheduler/core/workforce.hpp"
@@ -211,6 +212,15 @@ class SchedulerCore {
   void spare_some(TaskIds& needed);
   [[nodiscard]] bool cancel_if_abandoned(Task& task);
 
+  // joins.cpp: tasks that need no worker.
+  [[nodiscard]] bool try_to_decide(Task& race);
+  void finish_join_later(Task& join);
+
+  // setups.cpp: calls that every worker runs.
+  void add_setup(Peer& client, Spec& call);
+  void send_setup(const Spec& call, Peer& worker);
+  void drop_unused_setups();
+
   // families.cpp: parents and children.
   void adopt(Peer& sender, Task& child, const Spec& spec);
   void keep_child(Task& child);
@@ -265,6 +275,7 @@ class SchedulerCore {
   void deny_relief();
 
   // durability.cpp: keys, lookups and saves.
+  [[nodiscard]] Key key_of_call(FunctionId function, const Value& arguments, const RulesPtr& rules) const;
   void make_key(Task& task);
   void mix_keys(const std::vector<Task*>& members);
   void join_call(Task& task);
@@ -379,6 +390,7 @@ class SchedulerCore {
   std::map<std::string, Needs> expected_;
   BlameBook blames_;
   FailureBook failures_;
+  SetupRegistry setups_;
 
   Pools pools_;
   std::map<std::int32_t, std::size_t> assigned_priorities_;

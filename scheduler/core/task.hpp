@@ -60,6 +60,7 @@ struct Task : Link<> {
     none,
     call,  ///< The checkpoint may have its result, or an equal call is making it.
     gang,  ///< It starts with the other members.
+    join,  ///< It is a join that has its outcome, and is completed by its next review.
   };
 
   /// What a plain task with a small value does without.
@@ -80,6 +81,9 @@ struct Task : Link<> {
   [[nodiscard]] const Needs& needs() const { return rules_of(rules).needs; }
   [[nodiscard]] bool plain() const { return !rules || rules->needs.plain(); }
   [[nodiscard]] bool scattered() const { return function->id == FunctionId::scatter; }
+  [[nodiscard]] bool is_join() const { return detail::is_join(function->id); }
+  /// It ends with the first of its inputs, even if that one fails.
+  [[nodiscard]] bool is_race() const { return function->id == FunctionId::first_of; }
   [[nodiscard]] bool pending() const { return state <= State::assigned; }
   [[nodiscard]] bool in_gang() const { return rules && rules->needs.gang != 0; }
   [[nodiscard]] Gathering* gang() const { return extra ? extra->gang.get() : nullptr; }

@@ -16,6 +16,7 @@ target_compile_definitions(weft_by_hand PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft
 add_subdirectory(api)
 add_subdirectory(faults)
 add_subdirectory(memory)
+add_subdirectory(runs)
 add_subdirectory(slurm)
 
 foreach(case system_headers awkward_tree missing_folder progress)

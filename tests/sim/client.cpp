@@ -13,19 +13,30 @@ Client::Client(Cluster& cluster, PeerId peer) : Process{cluster, peer} {
   ledger_.join(peer);
   const std::size_t count = 1 + cluster.random.below(cluster.random.one_in(8) ? 60 : 14);
   const std::size_t deepest = count > 20 ? 2 : 4;
+  const bool has_setups = cluster.random.one_in(3);
+  bool setup_fails = false;
   for (std::size_t i = 0; i < count; ++i) {
+    if (has_setups && cluster.random.one_in(i == 0 ? 2 : 6)) {
+      setups_[i] = random_setup(cluster.random, cluster.features);
+      setup_fails |= setups_[i].kind != Arguments::Kind::ordinary;
+    }
     submissions_.push_back(i > 0 && repeats(cluster.random, cluster.features)
                                ? submissions_.back()
                                : random_submission(cluster.random, cluster.features,
                                                    static_cast<std::uint32_t>(cluster.random.below(deepest)), i, true));
     answers_.push_back(evaluate_serially(submissions_.back(), answers_, cluster.features));
+    if (setup_fails && submissions_.back().arguments.kind != Arguments::Kind::data) answers_.back() = {.failed = true};
   }
   cancelled_.resize(count);
 }
 
 void Client::submit_next() {
   Random& random = cluster_.random;
-  cells_.push_back(&submit(submissions_[submitted_++], cells_,
+  if (const auto setup = setups_.find(submitted_); setup != setups_.end()) {
+    ledger_.add_setup(function(), {Bytes{&setup->second, sizeof(Arguments)}});
+    last_setup_ = static_cast<std::uint32_t>(setup->second.seed);
+  }
+  cells_.push_back(&submit(submissions_[submitted_++], cells_, last_setup_,
                            [this](Call&& call) -> Cell& { return ledger_.submit(std::move(call)); }));
   if (random.one_in(2)) ledger_.hurry();
   if (submitted_ < submissions_.size())
@@ -52,8 +63,9 @@ void Client::cancel_one() {
   for (std::size_t i = 0; i < submissions_.size(); ++i) {
     // Equal calls share the futures in their result.
     if (answers_[i].inner && submissions_[i].arguments.seed == submissions_[root].arguments.seed) cancelled_[i] = true;
-    for (const std::size_t input : submissions_[i].inputs) cancelled_[i] = cancelled_[i] || cancelled_[input];
-    for (const std::size_t future : submissions_[i].futures) cancelled_[i] = cancelled_[i] || cancelled_[future];
+    for (const auto* links : {&submissions_[i].inputs, &submissions_[i].futures, &submissions_[i].after_all}) {
+      for (const std::size_t link : *links) cancelled_[i] = cancelled_[i] || cancelled_[link];
+    }
   }
 }
 

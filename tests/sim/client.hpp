@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "process.hpp"
 
 namespace sim {
@@ -30,6 +32,8 @@ class Client final : public Process {
 
   Ledger ledger_;
   std::vector<Submission> submissions_;
+  std::map<std::size_t, Arguments> setups_;  // By the submission that each comes before.
+  std::uint32_t last_setup_ = 0;
   std::vector<Answer> answers_;
   std::vector<Cell*> cells_;
   std::vector<bool> cancelled_;  // It, or a task that it uses.

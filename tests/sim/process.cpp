@@ -1,5 +1,6 @@
 #include "process.hpp"
 
+#include "client/joins.hpp"
 #include "worker.hpp"
 
 namespace sim {
@@ -9,7 +10,7 @@ const Function& Process::function() {
   return the_function;
 }
 
-Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& earlier,
+Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& earlier, std::uint32_t setup,
                       const std::function<Cell&(Call&&)>& start) {
   if (submission.arguments.kind == Arguments::Kind::data) {
     const std::uint64_t seed = submission.arguments.seed;
@@ -21,14 +22,26 @@ Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& ea
     numbered.gang_number = ++gangs_;
     rules = std::make_shared<const Rules>(numbered);
   }
-  const auto call_with = [&](const Arguments& arguments) {
+  std::vector<Cell*> joins;
+  const auto add_join = [&](FunctionId kind, const std::vector<std::size_t>& awaited) {
+    Call call{.function = &join_function(kind)};
+    for (const std::size_t input : awaited) Ledger::retain(*call.inputs.emplace_back(earlier[input]));
+    if (!awaited.empty()) joins.push_back(&start(std::move(call)));
+  };
+  add_join(FunctionId::all_of, submission.after_all);
+  add_join(FunctionId::first_of, submission.after_first);
+  const auto call_with = [&](Arguments arguments) {
+    arguments.joins = submission.arguments.joins;
+    arguments.setup = setup;
     Call call{.function = &function(), .arguments = {Bytes{&arguments, sizeof arguments}}, .rules = rules};
     for (const std::size_t input : submission.inputs) Ledger::retain(*call.inputs.emplace_back(earlier[input]));
+    for (Cell* join : joins) Ledger::retain(*call.inputs.emplace_back(join));
     for (const std::size_t future : submission.futures) Ledger::retain(*call.futures.emplace_back(earlier[future]));
     return call;
   };
   Cell& cell = start(call_with(submission.arguments));
   if (submission.partner) ledger().release(start(call_with(*submission.partner)));
+  for (Cell* join : joins) ledger().release(*join);
   if (submission.fired) ledger().fire(cell);
   return cell;
 }

@@ -28,8 +28,8 @@ class Process : public std::enable_shared_from_this<Process> {
 
  protected:
   virtual void after_event() {}
-  /// The caller gets a reference to the cell.
-  [[nodiscard]] Cell& submit(const Submission& submission, const std::vector<Cell*>& earlier,
+  /// The caller gets a reference to the cell. `setup` is as in Arguments.
+  [[nodiscard]] Cell& submit(const Submission& submission, const std::vector<Cell*>& earlier, std::uint32_t setup,
                              const std::function<Cell&(Call&&)>& start);
   [[nodiscard]] static const Function& function();
 

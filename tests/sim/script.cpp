@@ -34,6 +34,13 @@ Submission random_submission(Random& random, const Features& features, std::uint
   while (earlier > 0 && random.one_in(2)) made.inputs.push_back(random.one_in(2) ? earlier - 1 : random.below(earlier));
   if (earlier > 0 && random.one_in(6)) made.futures.push_back(random.below(earlier));
 
+  for (std::vector<std::size_t>* join : {&made.after_all, &made.after_first}) {
+    for (std::size_t left = earlier > 0 && random.one_in(5) ? 1 + random.below(4) : 0; left > 0; --left)
+      join->push_back(random.below(earlier));
+    made.arguments.joins += !join->empty();
+  }
+  const bool has_inputs = !made.inputs.empty() || made.arguments.joins > 0;
+
   Rules rules;
   const bool may_be_gang = features.root_gangs ? is_root : !is_root && depth == 0;
   if (features.needs && may_be_gang && made.futures.empty() && random.one_in(3)) {
@@ -53,14 +60,19 @@ Submission random_submission(Random& random, const Features& features, std::uint
   if (features.needs && made.futures.empty() && random.one_in(4)) {
     if (is_root)
       rules.needs.resources["outer"] = 1;
-    else if (depth == 0 && made.inputs.empty())
+    else if (depth == 0 && !has_inputs)
       rules.needs.resources["inner"] = 1;
   }
-  if (features.needs && depth == 0 && made.futures.empty() && made.inputs.empty() && random.one_in(2))
-    rules.needs.gpus = 1;
+  if (features.needs && depth == 0 && made.futures.empty() && !has_inputs && random.one_in(2)) rules.needs.gpus = 1;
   if (rules.durable || rules.retries != 0 || rules.priority != 0 || rules.timeout != Span{} || !rules.needs.plain())
     made.rules = std::make_shared<const Rules>(rules);
   return made;
+}
+
+// A seed that 3 divides would make a crash anonymous, for which tasks beside the setup would be blamed too.
+Arguments random_setup(Random& random, const Features& features) {
+  const Kind failing = features.crashes ? Kind::crashes : Kind::throws;
+  return {.seed = random.next() / 6 * 6 + 1, .kind = random.one_in(8) ? failing : Kind::ordinary};
 }
 
 Script::Script(const Arguments& arguments, const Features& features) {
@@ -108,6 +120,9 @@ Answer evaluate_serially(const Submission& submission, const std::vector<Answer>
   for (const std::size_t input : submission.inputs) {
     if (earlier[input].failed) return {.failed = true};
     number = absorb(number, earlier[input]);
+  }
+  for (const std::size_t awaited : submission.after_all) {
+    if (earlier[awaited].failed) return {.failed = true};
   }
   for (const std::size_t future : submission.futures) number = absorb(number, earlier[future]);
 

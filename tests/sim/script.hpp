@@ -41,6 +41,8 @@ struct Arguments {
   std::uint64_t seed = 0;
   std::uint32_t depth = 0;
   Kind kind = Kind::ordinary;
+  std::uint32_t joins = 0;  ///< So many of its last inputs only hold it back, and are not read.
+  std::uint32_t setup = 0;  ///< Unless zero, the low half of the seed of a setup that must have run on its worker.
 };
 
 /// A task to submit. It names earlier tasks of the same submitter by position.
@@ -51,10 +53,15 @@ struct Submission {
   RulesPtr rules;
   std::optional<Arguments> partner{};  ///< With which it is a gang of two. Nobody holds that one's future.
   bool fired = false;
+  std::vector<std::size_t> after_all{};    ///< It starts once these have succeeded,
+  std::vector<std::size_t> after_first{};  ///< and one of these has ended.
 };
 
 [[nodiscard]] Submission random_submission(Random& random, const Features& features, std::uint32_t depth,
                                            std::size_t earlier, bool is_root);
+
+/// A few throw or crash.
+[[nodiscard]] Arguments random_setup(Random& random, const Features& features);
 
 /// Whether the next submission is to be the same as the one before.
 [[nodiscard]] inline bool repeats(Random& random, const Features& features) {

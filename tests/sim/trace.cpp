@@ -35,11 +35,11 @@ std::string text(const Result& result) {
 }  // namespace
 
 std::string describe(const Report& r) {
-  return list(" submits", r.submits) + list(" holds", r.holds) + list(" started", r.started) +
-         list(" stubborn", r.stubborn) + list(" cancels", r.cancels) + list(" fired", r.fired) +
-         list(" meetings", r.meetings) + list(" setbacks", r.setbacks) + list(" results", r.results) +
-         list(" retries", r.retries) + list(" returns", r.returns) + list(" copies", r.copies) +
-         list(" misses", r.misses) + list(" uploads", r.uploads) + list(" waits", r.waits) +
+  return list(" setups", r.setups) + list(" submits", r.submits) + list(" holds", r.holds) +
+         list(" started", r.started) + list(" stubborn", r.stubborn) + list(" cancels", r.cancels) +
+         list(" fired", r.fired) + list(" meetings", r.meetings) + list(" setbacks", r.setbacks) +
+         list(" results", r.results) + list(" retries", r.retries) + list(" returns", r.returns) +
+         list(" copies", r.copies) + list(" misses", r.misses) + list(" uploads", r.uploads) + list(" waits", r.waits) +
          list(" releases", r.releases);
 }
 

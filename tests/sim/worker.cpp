@@ -128,10 +128,12 @@ Worker::Frame& Worker::enter(Thread& thread) {
   Job& job = *thread.top;
   Arguments arguments;
   std::memcpy(static_cast<void*>(&arguments), job.arguments.head.data(), sizeof arguments);
+  if (arguments.setup != 0 && !setups_done_.contains(arguments.setup))
+    throw std::runtime_error{"a task has started before its setup"};
   Frame& frame =
       thread.frames.emplace_back(Frame{&job, arguments, Script{arguments, cluster_.features}, arguments.seed});
   frame.to_absorb.assign(job.futures.rbegin(), job.futures.rend());
-  frame.to_absorb.insert(frame.to_absorb.end(), job.inputs.rbegin(), job.inputs.rend());
+  frame.to_absorb.insert(frame.to_absorb.end(), job.inputs.rbegin() + arguments.joins, job.inputs.rend());
   for (Cell* cell : frame.to_absorb) Ledger::retain(*cell);
   return frame;
 }
@@ -204,9 +206,9 @@ void Worker::take(Thread& thread, Frame& frame, const Step& step) {
   const auto as_child = [&](Call&& call) -> Cell& { return core_.submit_child(*frame.job, std::move(call)); };
   switch (step.kind) {
     case Step::Kind::submit:
-      return frame.children.push_back(&submit(step.submission, frame.children, as_child));
+      return frame.children.push_back(&submit(step.submission, frame.children, frame.arguments.setup, as_child));
     case Step::Kind::submit_and_cancel:
-      frame.to_cancel = &submit(step.submission, frame.children, as_child);
+      frame.to_cancel = &submit(step.submission, frame.children, frame.arguments.setup, as_child);
       return go_on(thread, step.time);
     case Step::Kind::compute:
       return go_on(thread, step.time);
@@ -238,6 +240,8 @@ void Worker::end_script(Thread& thread, Frame& frame) {
   if (kind == Kind::throws || (kind == Kind::throws_once && frame.job->attempt == 0)) {
     return leave(thread, {.failure = make_failure(Failure::Kind::threw, "as planned")});
   }
+  if (frame.job->is_setup() && !setups_done_.insert(static_cast<std::uint32_t>(frame.arguments.seed)).second)
+    throw std::runtime_error{"a setup has run twice on one worker"};
   Outcome outcome{.value = encode(frame.number, frame.script.large),
                   .forwards = frame.script.ending == Script::Ending::forward};
   if (frame.script.ending != Script::Ending::value)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "process.hpp"
 #include "worker/core/worker_core.hpp"
@@ -79,6 +80,7 @@ class Worker final : public Process, WorkerCore::Host {
 
   WorkerCore core_;
   std::deque<Thread> threads_;
+  std::set<std::uint32_t> setups_done_;
   bool measuring_ = false;
   bool last_write_failed_ = false;
 };

@@ -22,7 +22,10 @@ std::uint64_t Siblings::next_number(std::uint64_t key) {
   return among_first + (*later_)[key]++;
 }
 
-std::string Job::label() const { return routine->function != nullptr ? "task " + routine->function->name : "a task"; }
+std::string Job::label() const {
+  const std::string kind = is_setup() ? "setup" : "task";
+  return routine->function != nullptr ? kind + " " + routine->function->name : "a " + kind;
+}
 
 void Job::notice(Watcher& watcher) {
   if (--missing_inputs == 0 || watcher.cell->current() == Cell::State::failed) {

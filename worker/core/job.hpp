@@ -59,12 +59,13 @@ struct Job final : Link<>, Link<Unreported>, Link<Sibling>, Observer {
   /// A member of a gang goes first, since the others hold their slots until it starts.
   [[nodiscard]] std::int32_t priority() const { return !rules ? 0 : in_gang() ? INT32_MAX : rules->priority; }
   [[nodiscard]] bool in_gang() const { return rules && rules->needs.gang != 0; }
+  [[nodiscard]] bool is_setup() const { return rules && rules->is_setup; }
   [[nodiscard]] bool stopped() const { return stop.load(std::memory_order_relaxed); }
   [[nodiscard]] bool has_retries_left() const { return rules && failures < rules->retries; }
   /// Whether its code may go on without slots. A suspect's may not, even if it has seceded.
   [[nodiscard]] bool runs_without_slots() const { return cpus == 0 || (seceded && extra_grace_ticks == 0); }
   [[nodiscard]] std::uint64_t taken() const { return growth > 0 ? static_cast<std::uint64_t>(growth) : 0; }
-  /// "task walk".
+  /// "task walk", or "setup load_table".
   [[nodiscard]] std::string label() const;
   void notice(Watcher& watcher) override;
 

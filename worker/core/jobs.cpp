@@ -61,6 +61,7 @@ Job& WorkerCore::new_job(Cell& cell, Routine& routine) {
 
 Cell& WorkerCore::submit_child(Job& parent, Call&& call) {
   const FunctionId function = call.function != nullptr ? call.function->id : FunctionId::scatter;
+  if (parent.rules && parent.rules->setup != TaskId::none) require_setup(call, parent.rules->setup);
   const std::uint64_t key = hash_call(call, function);
   const TaskPath path{hash_pair(number(parent.path) + parent.siblings.next_number(key) * 0x9e3779b97f4a7c15, key)};
   const auto child_level = static_cast<std::uint8_t>(std::clamp<int>(parent.level + 1, level::nested, level::deepest));
@@ -78,7 +79,7 @@ Cell& WorkerCore::submit_child(Job& parent, Call&& call) {
   }
   // Only the scheduler knows where there are GPUs, memory and resources to spare, and what the checkpoint holds.
   const bool has_key = checkpointing_ && (call.function == nullptr || rules_of(call.rules).durable);
-  if (has_key || (call.rules && !call.rules->needs.plain())) {
+  if (has_key || is_join(function) || (call.rules && !call.rules->needs.plain())) {
     Cell& cell =
         submit_to_scheduler(std::move(call), {.parent = name(*parent.cell), .path = path, .level = child_level});
     cell.path = path;
@@ -115,11 +116,15 @@ Job& WorkerCore::accept(Spec& spec) {
   WEFT_CHECK(cell.job == nullptr);
   Job& job = new_job(cell, routine_for(spec.function, nullptr));
   job.arguments = std::move(spec.arguments);
-  if (job.arguments.size() > light_value_limit) shelve_arguments(job);
+  job.rules = std::move(spec.rules);
+  // A setup's arguments are not spilled, since nobody would send it again if the disk lost them.
+  if (job.is_setup())
+    setups_.add(spec.id);
+  else if (job.arguments.size() > light_value_limit)
+    shelve_arguments(job);
   job.inputs.reserve(spec.inputs.size());
   for (const TaskId input : spec.inputs) job.inputs.push_back(&refer_to(input));
   if (!spec.futures.empty()) job.futures = hold_all(spec.futures);
-  job.rules = std::move(spec.rules);
   job.path = job.position = spec.path != TaskPath::none ? spec.path : root_path(spec.id);
   job.level = spec.level;
   job.pinned = spec.place == Spec::Place::pinned;
@@ -277,6 +282,7 @@ void WorkerCore::conclude(Job& job) {
   Cell& cell = *job.cell;
   detach(job);
   if (cell.named()) {
+    if (job.is_setup()) end_setup(cell);
     retain(cell);
     stop_keeping(cell);
     report_result(cell, small_limit_);
@@ -295,6 +301,13 @@ void WorkerCore::conclude(Job& job) {
   release_all(job.inputs);
   release_all(job.futures);
   release(cell);
+}
+
+void WorkerCore::end_setup(const Cell& cell) {
+  const bool failed = cell.current() == Cell::State::failed;
+  setups_.end(cell.id, failed ? cell.extra->failure : nullptr);
+  if (!failed) last_setup_ = cell.id;
+  while (Job* job = awaiting_setup_.front()) unblock(*job);
 }
 
 // The job leaves without a result. Whoever here still wants that will hear of it from the scheduler.

@@ -157,11 +157,15 @@ Load WorkerCore::load() const {
   const std::int64_t fetching = static_cast<std::int64_t>(fetches_under_way());
   const bool roots = takes_roots();
   const bool backed_up = !resuming_.empty() || ready_.top(!roots) != nullptr;
-  const std::int64_t idle = backed_up ? 0 : std::max<std::int64_t>(0, free_slots_ - fetching);
+  // Tasks that wait for a setup cannot be given back, so a worker that has some asks for no more.
+  const bool setting_up = !awaiting_setup_.empty();
+  const std::int64_t idle = backed_up || setting_up ? 0 : std::max<std::int64_t>(0, free_slots_ - fetching);
   const std::int64_t per_slot =
       std::clamp<std::int64_t>(queued_work / std::max(usual_duration_, Span{1}), 1, most_queued_per_slot);
   const std::int64_t room =
-      std::max(idle, per_slot * settings_.slots + idle - static_cast<std::int64_t>(ready_.size()) - fetching);
+      setting_up
+          ? 0
+          : std::max(idle, per_slot * settings_.slots + idle - static_cast<std::int64_t>(ready_.size()) - fetching);
 
   Load load{.idle_mark = received_ + static_cast<std::uint64_t>(idle),
             .room_mark = received_ + static_cast<std::uint64_t>(room)};

@@ -21,7 +21,19 @@ bool WorkerCore::takes_roots() const {
   return !draining_ && parked_ < settings_.most_parked && busy_strands_ < settings_.most_threads;
 }
 
+// Otherwise the job has failed, or waits until the next setup ends.
+bool WorkerCore::passes_setups(Job& job) {
+  SetupQueue::Verdict verdict = setups_.check(job.cell->id, *job.rules);
+  if (!verdict.must_wait && !verdict.failure) return true;
+  if (verdict.must_wait)
+    move_to(job, &awaiting_setup_);
+  else
+    fail(job, std::move(verdict.failure));
+  return false;
+}
+
 void WorkerCore::make_ready(Job& job) {
+  if (job.rules && !passes_setups(job)) return;
   if (job.cpus == 0) return start(job);
   if (job.rules && job.rules->needs.gpus > 0) {
     if (card_user_ != nullptr) {

@@ -8,6 +8,7 @@
 #include "common/ready_queue.hpp"
 #include "worker/core/glance.hpp"
 #include "worker/core/job.hpp"
+#include "worker/core/setup_queue.hpp"
 #include "worker/core/shelf.hpp"
 
 namespace weft::detail {
@@ -153,6 +154,7 @@ class WorkerCore final : public Ledger {
   void take_outcome(Job& job, Outcome&& outcome);
   void fail(Job& job, FailurePtr failure);
   void conclude(Job& job);
+  void end_setup(const Cell& cell);
   void hand_back(Job& job, TaskIds Report::*list);
   void detach(Job& job);
   void destroy(Job& job);
@@ -163,6 +165,7 @@ class WorkerCore final : public Ledger {
 
   // slots.cpp: who computes.
   void make_ready(Job& job);
+  [[nodiscard]] bool passes_setups(Job& job);
   void dequeue(Job& job);
   void dispatch();
   void start(Job& job);
@@ -250,6 +253,8 @@ class WorkerCore final : public Ledger {
   ReadyQueue<Job> ready_;
   const Job* card_user_ = nullptr;  // From when it is ready until its code returns.
   List<Job> card_line_;
+  SetupQueue setups_;
+  List<Job> awaiting_setup_;
   List<Job> waiting_;       // Parked or forwarding, and not yet reported as such.
   List<Job> long_waiting_;  // Reported with only some of what they wait for.
   Job::Alarms alarms_;

@@ -11,6 +11,7 @@
 
 #include <weft/error.hpp>
 
+#include "common/fork.hpp"
 #include "common/text.hpp"
 #include "worker/exec/process_tree.hpp"
 
@@ -63,6 +64,7 @@ Keeper::Keeper() {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw Error{fmt::format("cannot make a socket for running a command: {}. Raise `ulimit -n`.", error_text(errno))};
+  for (const int end : ends) close_on_fork(end);
   socket_ = Descriptor{ends[0]};
   const Descriptor far_end{ends[1]};
   const Descriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};

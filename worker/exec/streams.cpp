@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "common/fork.hpp"
 #include "common/process.hpp"
 #include "common/text.hpp"
 
@@ -70,6 +71,7 @@ Streams::Streams(const ExecOptions& options, const std::string& folder, const Ou
       std::array<int, 2> ends{};
       if (::pipe2(ends.data(), O_CLOEXEC) != 0)
         throw Error{fmt::format("cannot make a pipe: {}. Raise `ulimit -n`.", error_text(errno))};
+      close_on_fork(ends[0]);
       captures_.at(stream - 1).pipe = Descriptor{ends[0]};
       theirs.at(stream) = Descriptor{ends[1]};
       ::fcntl(ends[0], F_SETFL, O_NONBLOCK);

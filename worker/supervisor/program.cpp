@@ -26,8 +26,11 @@ std::string located(const std::string& name) {
 
 }  // namespace
 
-Program::Program(const std::string& path, std::vector<std::string> arguments)
-    : path_{located(path)}, arguments_{std::move(arguments)}, file_{::open(path_.c_str(), O_PATH | O_CLOEXEC)} {
+Program::Program(const std::string& path, std::vector<std::string> arguments, ClientRun run)
+    : path_{located(path)},
+      arguments_{std::move(arguments)},
+      run_{std::move(run)},
+      file_{::open(path_.c_str(), O_PATH | O_CLOEXEC)} {
   struct stat about {};
   const bool found = file_ && ::fstat(file_.get(), &about) == 0;
   if (!found || !S_ISREG(about.st_mode) || ::access(path_.c_str(), X_OK) != 0) {

@@ -4,11 +4,13 @@
 #include <wire.pb.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include <weft/error.hpp>
 
 #include "common/hash.hpp"
 #include "common/log.hpp"
+#include "common/run_environment.hpp"
 #include "common/units.hpp"
 
 namespace weft::detail {
@@ -78,6 +80,9 @@ void Supervisor::introduce(wire::Hello& hello) const {
   supervisor.set_key(key_);
   supervisor.set_follows_client(settings_.program == nullptr);
   supervisor.set_job(settings_.job);
+  if (settings_.program) {
+    for (const std::string& argument : settings_.program->arguments()) supervisor.add_arguments(argument);
+  }
   for (const Seat& seat : seats_) {
     if (!seat.closed) describe(seat.plan, *supervisor.add_seats());
   }
@@ -91,18 +96,19 @@ void Supervisor::obey(const wire::Directive& directive) {
     }
   } else if (directive.has_retire()) {
     drain("the scheduler no longer needs this job", settings_.drain_limit);
-  } else if (directive.has_program() && (directive.program().build() != build_ || !program_)) {
+  } else if (directive.has_program() && (directive.program().run() != run_ || !program_)) {
     const wire::Program& wanted = directive.program();
-    build_ = wanted.build();
+    run_ = wanted.run();
     program_.reset();
     for (Seat& seat : seats_) {
-      if (seat.process) seat.process->kill(Death::Cause::outside, "made way for another program");
+      if (seat.process) seat.process->kill(Death::Cause::outside, "made way for the next run");
       seat.failed_starts = 0;
       seat.not_before = {};
     }
     try {
       program_ = std::make_shared<const Program>(
-          wanted.path(), std::vector<std::string>{wanted.arguments().begin(), wanted.arguments().end()});
+          wanted.path(), std::vector<std::string>{wanted.arguments().begin(), wanted.arguments().end()},
+          ClientRun{wanted.run(), wanted.folder(), variables_for_worker(current_environment(), wanted)});
       log::info("running the client's program {}",
                 program_->arguments().empty() ? wanted.path() : program_->arguments().front());
     } catch (const Error& error) {
@@ -154,7 +160,10 @@ void Supervisor::start(Seat& seat) {
   for (const int cpu : seat.plan.place.cpus) launch.add_cpus(cpu);
   if (seat.plan.place.numa_node >= 0) launch.add_numa_nodes(seat.plan.place.numa_node);
   launch.set_device_memory_limit(settings_.device_memory_limit);
-  launch.set_local_directory(settings_.local_directory);
+  // The worker may start in another folder than this process did.
+  if (std::error_code ignored; !settings_.local_directory.empty())
+    launch.set_local_directory(std::filesystem::absolute(settings_.local_directory, ignored));
+  launch.set_run(program_->run().id);
   launch.set_protocol(settings_.protocol);
   seat.started = Clock::now();
   try {
@@ -227,7 +236,10 @@ void Supervisor::close_seat(Seat& seat, const std::string& failure) {
   seat.closed = settings_.program != nullptr;
   seat.not_before = never;
   send_closure(seat, failure);
-  if (!seat.closed) return build_.clear();
+  if (!seat.closed) {
+    run_ = 0;
+    return;
+  }
   failure_ = failure;
   if (handlers_.seat_lost) handlers_.seat_lost(failure);
   if (std::all_of(seats_.begin(), seats_.end(), [](const Seat& each) { return each.closed; })) wind_down(failure, {});

@@ -133,7 +133,7 @@ class Supervisor {
   Handlers handlers_;
   std::uint64_t key_;
   std::shared_ptr<const Program> program_;
-  std::string build_;  // Of the client's program that is being followed.
+  std::uint64_t run_ = 0;  // The run that is being followed, unless a worker has failed to start for it.
   std::unique_ptr<SchedulerLink> link_;
   bool connected_ = false;
   bool shares_job_with_scheduler_ = false;

@@ -42,6 +42,10 @@ WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::
   Command command{.program = program_->executable(), .arguments = program_->arguments(), .own_process_group = true};
   command.descriptors = {{STDIN_FILENO, no_input.get()}, {board_descriptor, board_.descriptor()}};
   command.descriptors.merge(streams);
+  const ClientRun& run = program_->run();
+  // If this node cannot enter the folder, the worker says so once it has joined.
+  if (::access(run.folder.c_str(), X_OK) == 0) command.folder = run.folder;
+  for (const auto& [name, value] : run.variables) command.environment[name] = value;
   for (const auto& [name, value] : variables) command.environment[name] = value;
   command.environment[worker_variable] = std::to_string(board_descriptor);
 

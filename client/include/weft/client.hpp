@@ -17,6 +17,23 @@ namespace weft {
 namespace detail {
 class Session;
 struct Choices;
+
+/// What `Client::setup` passes on for an argument: the value of a future, and anything else as it is.
+template <class A>
+decltype(auto) value_for_setup(A&& argument) {
+  using Plain = std::remove_cvref_t<A>;
+  if constexpr (is_instance<Plain, Future>) {
+    return argument.get();
+  } else if constexpr (requires {
+                         requires is_instance<Plain, std::vector> && is_instance<typename Plain::value_type, Future>;
+                       }) {
+    std::vector<typename Plain::value_type::value_type> values;
+    for (const auto& future : argument) values.push_back(future.get());
+    return values;
+  } else {
+    return std::forward<A>(argument);
+  }
+}
 }  // namespace detail
 
 struct WorkerInfo {
@@ -151,6 +168,37 @@ class WEFT_API Client {
   ///     client.with({.retries = 2, .memory = 4'000'000'000}).submit(align, sample);
   [[nodiscard]] Client with(const TaskOptions& options) const;
 
+  /// A client on the same connection whose tasks start only once these have succeeded, and otherwise fail with their
+  /// error. Their values stay where they are. It has this client's options, and waits for what this one waits for.
+  ///
+  ///     client.after(writes).submit(publish, folder);
+  template <class T>
+  [[nodiscard]] Client after(const std::vector<Future<T>>& futures) const {
+    if (futures.empty()) return *this;
+    return after_task(detail::Handle{detail::all_of(detail::cells_of(futures))});
+  }
+  template <class T>
+  [[nodiscard]] Client after(std::initializer_list<Future<T>> futures) const {
+    return after(std::vector<Future<T>>{futures});
+  }
+  template <class T>
+  [[nodiscard]] Client after(const Future<T>& future) const {
+    if constexpr (std::is_void_v<T>)
+      return after_task(detail::Access::handle(future));
+    else
+      return after({future});
+  }
+
+  /// Runs `function(arguments...)` once on every worker, present or to come, before that runs a task which this
+  /// connection submits from now on, or a child of one. It returns at once, unless it has to wait for a future among
+  /// the arguments. Where the function throws or crashes, those tasks fail with its error. Throws Error inside a task.
+  ///
+  ///     client.setup(load_table, "table.bin");
+  template <class F, class... As>
+  void setup(F function, As&&... arguments) const {
+    (void)for_setup().submit(std::move(function), detail::value_for_setup(std::forward<As>(arguments))...);
+  }
+
   /// What `with` has been given.
   [[nodiscard]] TaskOptions options() const;
 
@@ -176,6 +224,11 @@ class WEFT_API Client {
   [[nodiscard]] detail::Cell* put(detail::Writer& value) const;
   /// A client whose tasks run on this worker at once, without a slot.
   [[nodiscard]] Client beside(const WorkerInfo& worker) const;
+  /// The task must have no value, since it becomes an input of every task of the new client.
+  [[nodiscard]] Client after_task(detail::Handle task) const;
+  /// A client whose `submit` adds a setup, and gives an empty future.
+  [[nodiscard]] Client for_setup() const;
+  [[nodiscard]] Client with_choices(detail::Choices choices) const;
   /// A client whose next `size` tasks are one gang.
   [[nodiscard]] Client in_gang(std::size_t size) const;
 
@@ -183,9 +236,25 @@ class WEFT_API Client {
   std::shared_ptr<const detail::Choices> choices_;
 };
 
+namespace detail {
+/// A client of the cells' connection or, if there is no cell, of this process's latest. Throws Error for an empty
+/// future.
+[[nodiscard]] WEFT_API Client client_of(Cells cells);
+}  // namespace detail
+
+template <class T>
+template <class F, class... As>
+auto Future<T>::then(F function, As&&... arguments) const {
+  const Client client = detail::client_of(detail::cells_of(*this));
+  if constexpr (std::is_void_v<T>)
+    return client.after(*this).submit(std::move(function), std::forward<As>(arguments)...);
+  else
+    return client.submit(std::move(function), *this, std::forward<As>(arguments)...);
+}
+
 /// Comes first in `main`, and leaves the program's arguments alone. The first case that fits applies:
 ///  1. In a process that weft started as a worker, it serves tasks and never returns. So code before it runs in every
-///     worker, and globals that are set after it never reach them.
+///     worker, and globals that are set after it never reach them. `Client::setup` configures workers.
 ///  2. As one of several ranks of `srun` or `mpirun`, it forms a cluster with them, and returns on rank 0 only.
 ///  3. With a scheduler file set, it waits for that file and connects.
 ///  4. Otherwise it starts a local cluster of processes, and returns once they have joined.

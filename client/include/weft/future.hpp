@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <iterator>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -42,6 +43,16 @@ class [[nodiscard]] Future {
 
   /// True once the task has finished or failed.
   [[nodiscard]] bool done() const { return detail::is_done(handle_.get()); }
+
+  /// True once the task has ended in an error, which `get` would throw. It does not wait.
+  [[nodiscard]] bool failed() const { return detail::has_failed(handle_.get()); }
+
+  /// Submits `function(value, arguments...)`, or `function(arguments...)` after a `void` task, to run once this task
+  /// has succeeded. It is `Client::submit` with the default options, so it returns at once and errors pass on.
+  ///
+  ///     weft::Future<double> score = client.submit(load, path).then(align, reference);
+  template <class F, class... As>
+  [[nodiscard]] auto then(F function, As&&... arguments) const;
 
   /// Stops the task and its children, unless it is done. It and its dependents then give Cancelled.
   void cancel() const { detail::cancel(handle_.get()); }
@@ -94,7 +105,13 @@ template <class T>
           }};
 }
 
-/// What `as_completed` returns. It can be walked once.
+template <class T>
+[[nodiscard]] Cells cells_of(const Future<T>& future) {
+  return {&future, 1,
+          [](const void* item, std::size_t) { return Access::handle(*static_cast<const Future<T>*>(item)).get(); }};
+}
+
+/// What `as_completed` returns. It gives each future once, and keeps none that it has moved past.
 template <class T>
 class CompletedRange {
  public:
@@ -108,37 +125,36 @@ class CompletedRange {
     Future<T>& operator*() const { return range_->current(); }
     Future<T>* operator->() const { return &range_->current(); }
     Iterator& operator++() {
-      range_->advance();
+      range_->current();
+      range_->current_.reset();
       return *this;
     }
     void operator++(int) { ++*this; }
-    bool operator==(std::default_sentinel_t) const { return range_->passed_ == range_->futures_.size(); }
+    bool operator==(std::default_sentinel_t) const { return !range_->current_ && range_->completions_.empty(); }
 
    private:
     CompletedRange* range_ = nullptr;
   };
 
-  explicit CompletedRange(std::vector<Future<T>> futures)
-      : futures_{std::move(futures)}, completions_{cells_of(futures_)} {}
+  explicit CompletedRange(const std::vector<Future<T>>& futures) : completions_{cells_of(futures)} {}
+
+  /// Adds to the futures that are still to come. Any thread may call it, before, during or after a loop over the range.
+  void add(const Future<T>& future) { completions_.add(cells_of(future)); }
+  void add(const std::vector<Future<T>>& futures) { completions_.add(cells_of(futures)); }
 
   [[nodiscard]] Iterator begin() { return Iterator{this}; }
   [[nodiscard]] std::default_sentinel_t end() const { return {}; }
 
  private:
   Future<T>& current() {
-    if (!position_) position_ = completions_.next();
-    return futures_[*position_];
-  }
-  void advance() {
-    current() = {};  // So that results which the caller has dropped do not pile up.
-    position_.reset();
-    ++passed_;
+    if (current_) return *current_;
+    Handle next;
+    (void)completions_.next(&next);
+    return current_.emplace(Access::future<Future<T>>(next.detach()));
   }
 
-  std::vector<Future<T>> futures_;
   Completions completions_;
-  std::optional<std::size_t> position_;
-  std::size_t passed_ = 0;
+  std::optional<Future<T>> current_;
 };
 
 }  // namespace detail
@@ -153,15 +169,18 @@ void fire_and_forget(const std::vector<Future<T>>& futures) {
 }
 template <class T>
 void fire_and_forget(const Future<T>& future) {
-  fire_and_forget(std::vector<Future<T>>{future});
+  detail::fire_and_forget(detail::cells_of(future));
 }
 
-/// The futures, in the order in which they finish or fail.
+/// The futures, in the order in which they finish or fail. `add(future)` on the result adds one, even while it is
+/// iterated.
 ///
 ///     for (const weft::Future<int>& future : weft::as_completed(futures)) total += future.get();
 template <class T>
-[[nodiscard]] detail::CompletedRange<T> as_completed(std::vector<Future<T>> futures) {
-  return detail::CompletedRange<T>{std::move(futures)};
+[[nodiscard]] detail::CompletedRange<T> as_completed(
+    std::vector<Future<T>>
+        futures) {  // NOLINT(performance-unnecessary-value-param): futures that are moved in are let go.
+  return detail::CompletedRange<T>{futures};
 }
 
 }  // namespace weft

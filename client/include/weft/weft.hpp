@@ -3,6 +3,7 @@
 #include <weft/buffer.hpp>
 #include <weft/client.hpp>
 #include <weft/error.hpp>
+#include <weft/exception.hpp>
 #include <weft/exec.hpp>
 #include <weft/future.hpp>
 #include <weft/gang.hpp>
@@ -10,4 +11,5 @@
 #include <weft/progress.hpp>
 #include <weft/slurm.hpp>
 #include <weft/task.hpp>
+#include <weft/when.hpp>
 #include <weft/worker_local.hpp>

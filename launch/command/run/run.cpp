@@ -121,7 +121,10 @@ Client join_cluster(const Invocation& call) {
   flags.erase("gpus");
   flags.erase("checkpoint");
   ::unsetenv("WEFT_CHECKPOINT");  // It is not for a scheduler that this process starts.
-  return start_client(Settings{flags}, call.argv, Spread::one_process);
+  // Its workers read no arguments, so two runs that share a cluster need no warning that theirs differ.
+  const std::vector<std::string> arguments =
+      call.settings.text("scheduler-file") ? std::vector{call.argv.front()} : call.argv;
+  return start_client(Settings{flags}, arguments, Spread::one_process);
 }
 
 void check_shell(const Settings& settings, const std::string& shell) {

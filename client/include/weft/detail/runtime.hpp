@@ -65,9 +65,16 @@ WEFT_API void prefetch(Cells cells);
 WEFT_API void wait(Cell* cell);
 [[nodiscard]] WEFT_API bool wait_for(Cell* cell, double seconds);
 [[nodiscard]] WEFT_API bool is_done(Cell* cell);
+[[nodiscard]] WEFT_API bool has_failed(Cell* cell);
 WEFT_API void cancel(Cell* cell);
 WEFT_API void replicate(Cell* cell, int copies);
 WEFT_API void fire_and_forget(Cells cells);
+
+// The caller gets a reference to the cell of each of these. Neither moves a value.
+/// Succeeds once all have, or fails as the first of them that fails.
+[[nodiscard]] WEFT_API Cell* all_of(Cells cells);
+/// Its value is the position of the first to end.
+[[nodiscard]] WEFT_API Cell* first_of(Cells cells);
 
 class Callback {
  public:
@@ -77,7 +84,7 @@ class Callback {
 /// Takes over the callback, which must hold the cell.
 WEFT_API void call_when_done(Cell* cell, Callback* callback);
 
-/// Hands out the positions of futures in the order in which they finish.
+/// Hands out cells in the order in which they finish. Any thread may add one, while one thread takes them.
 class WEFT_API Completions {
  public:
   explicit Completions(Cells cells);
@@ -85,8 +92,11 @@ class WEFT_API Completions {
   Completions& operator=(Completions&&) = delete;
   ~Completions();
 
-  /// Waits for the next one. Call it at most once for each future.
-  [[nodiscard]] std::size_t next();
+  void add(Cells cells);
+  /// Whether all have been taken.
+  [[nodiscard]] bool empty() const;
+  /// Waits for the next one, and returns its position among all that were added. Throws Error if there is none.
+  [[nodiscard]] std::size_t next(Handle* cell = nullptr);
 
  private:
   struct State;

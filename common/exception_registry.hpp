@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <typeinfo>
+#include <vector>
+
+#include <weft/detail/exception_type.hpp>
+
+namespace weft::detail {
+
+struct RegisteredException : ExceptionType {
+  /// The same in every process of one build. It has the place too, since private types of two files may share a name.
+  std::string key;
+};
+
+/// The types that were given to WEFT_EXCEPTION.
+[[nodiscard]] std::vector<RegisteredException> registered_exceptions();
+
+}  // namespace weft::detail

@@ -1,0 +1,6 @@
+weft_test(runs weft_e2e_main weft_by_hand)
+add_executable(runs_program program/main.cpp)
+target_link_libraries(runs_program PRIVATE weft::weft)
+target_compile_options(runs_program PRIVATE -O0)
+add_dependencies(runs_tests runs_program)
+target_compile_definitions(runs_tests PRIVATE RUNS_PROGRAM="$<TARGET_FILE:runs_program>")

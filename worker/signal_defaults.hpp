@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+namespace weft::detail {
+
+/// Calls `install`, which sets the worker's signal handlers. From then on, a child that a task forks gets back the
+/// handlers that the program had before, so that signals do to it what they would in a plain program. Call it once.
+void install_handlers_for_this_process(const std::function<void()>& install);
+
+/// Gives the calling thread the signal mask that the program had then. Its creator may have blocked every signal.
+void restore_signal_mask();
+
+}  // namespace weft::detail
