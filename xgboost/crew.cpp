@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "library.hpp"
+#include "nccl.hpp"
 
 namespace weft::detail::boosting {
 namespace {
@@ -70,6 +71,15 @@ Crew choose_crew(const Client& client, const std::string& device, std::optional<
     crew.uses_gpus = missing == nullptr;
   }
   if (crew.uses_gpus) std::erase_if(workers, lacks_gpu);
+  if (crew.uses_gpus && keep_one_worker_per_gpu(workers)) {
+    if (size > std::ssize(workers)) {
+      throw Error{fmt::format(
+          "nworkers is {}, but the workers have MIG slices of only {} GPUs, and NCCL cannot join two slices of one. "
+          "Lower nworkers, or ask Slurm for whole GPUs.",
+          *size, workers.size())};
+    }
+    for (const Json& worker : workers) crew.workers.push_back(worker["name"]);
+  }
 
   // Each round waits for the slowest member, so all take as many slots as the smallest has.
   std::vector<int> slots;

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <weft/client.hpp>
 
@@ -12,6 +13,7 @@ struct Crew {
   int size = 0;
   int threads = 1;
   bool uses_gpus = false;
+  std::vector<std::string> workers{};  ///< Empty if any that the client allows will do.
 };
 
 /// Looks at the workers that the client's options allow, after waiting for the first. `device` is the user's

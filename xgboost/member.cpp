@@ -10,6 +10,7 @@
 #include <weft/gang.hpp>
 
 #include "library.hpp"
+#include "nccl.hpp"
 
 namespace weft::detail::boosting {
 namespace {
@@ -159,10 +160,7 @@ Trained train_member(const std::vector<Block>& blocks, const Training& training)
     // A broken link is usually the echo of another member's death or error, which should decide what happens next.
     // This throws as soon as the scheduler knows of either, and returns only if all members have nothing but echoes.
     gang.barrier();
-    throw Error{
-        fmt::format("the members cannot reach each other. Check that --interface names a network without a "
-                    "firewall between workers. {}",
-                    error.what())};
+    throw Error{fmt::format("{} {}", advice_for_link_error(error.what()), error.what())};
   }
 }
 WEFT_TASK(train_member, "weft.xgboost.train");

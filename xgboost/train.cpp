@@ -121,7 +121,8 @@ Trained train_with(const Client& client, const Crew& crew, const Dataset& data,
   training.parts.push_back(deal(client, "train", data, shares));
   if (options.validation) training.parts.push_back(deal(client, "validation", *options.validation, shares));
 
-  const Client trainers = client.with({.cpus = crew.threads, .gpus = crew.uses_gpus ? std::optional{1} : std::nullopt});
+  const Client trainers = client.with(
+      {.cpus = crew.threads, .gpus = crew.uses_gpus ? std::optional{1} : std::nullopt, .workers = crew.workers});
   return trainers.gang(train_member, shares, training).front().get();
 }
 
