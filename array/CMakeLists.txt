@@ -1,5 +1,5 @@
 weft_room(array)
-target_link_libraries(weft_array PUBLIC weft_client PRIVATE nlohmann_json::nlohmann_json hwy::hwy)
+target_link_libraries(weft_array PUBLIC weft_client PRIVATE weft_worker nlohmann_json::nlohmann_json hwy::hwy)
 # Only the assertions of a debug build call into libhwy, which is slow to load.
 target_link_options(weft_array INTERFACE LINKER:--as-needed)
 
@@ -18,8 +18,26 @@ set_property(SOURCE cpu/maths.cpp cpu/random.cpp APPEND PROPERTY COMPILE_OPTIONS
              "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure;-fno-tree-reassoc>")
 
 if(WEFT_HAS_CUDA)
-  weft_cuda_image(weft_array card/kernels.cu card/image.cpp)
+  weft_cuda_image(weft_array cuda/interpreter_kernels.cu cuda/interpreter_image.cpp)
 endif()
+
+# NVRTC gets the headers of generated kernels from memory, under the names by which they are included.
+set(device_headers "")
+macro(embed_header name path)
+  file(READ ${path} text)
+  string(APPEND device_headers "{\"${name}\", R\"weft(${text})weft\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endmacro()
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cuda/device/* math/*)
+foreach(header ${headers})
+  embed_header(array/${header} ${header})
+endforeach()
+foreach(header cmath cstdint cstring type_traits)
+  embed_header(${header} cuda/device/standard_library.cuh)
+endforeach()
+embed_header(weft/array/dtype.hpp include/weft/array/dtype.hpp)
+configure_file(cuda/device_headers.cpp.in device_headers.cpp @ONLY)
+target_sources(weft_array PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/device_headers.cpp)
 
 foreach(codec blosc bz2 isal lz4 lzma z zstd)
   weft_link_library(weft_array ${codec})

@@ -101,6 +101,8 @@ Grid pieces_of(const Work& work) {
   return grid;
 }
 
+}  // namespace
+
 void join_axes(Piece& piece) {
   std::vector<Shape*> all{&piece.result.strides};
   for (Walk& leaf : piece.leaves) all.push_back(&leaf.strides);
@@ -121,8 +123,6 @@ void join_axes(Piece& piece) {
   piece.shape.push_back(1);
   for (Shape* strides : all) strides->push_back(1);
 }
-
-}  // namespace
 
 bool register_format(const char* format, Opener open) noexcept { return formats().emplace(format, open).second; }
 

@@ -11,6 +11,7 @@ struct Walk {
   std::uint64_t first = 0;
   Shape strides{};
   const Block* block = nullptr;  ///< Null for the result, and for a leaf of positions.
+  void* on_gpu = nullptr;        ///< The flat thing itself, once it is in a GPU's memory.
 };
 
 /// A part of a task's loop in which each leaf lies in one block. It is not empty. Axes that run on from one another for
@@ -20,6 +21,9 @@ struct Piece {
   std::vector<Walk> leaves{};
   Walk result{};  ///< Its stride is 0 along the axes that are folded.
 };
+
+/// Makes the axes of a piece as few as its definition asks, after they have been reordered.
+void join_axes(Piece& piece);
 
 /// That of the work's box, with 1 for each axis that is folded.
 [[nodiscard]] Shape result_shape(const Work& work);

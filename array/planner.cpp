@@ -2,8 +2,8 @@
 
 #include <weft/error.hpp>
 
-#include "array/card/choice.hpp"
-#include "array/card_launch.hpp"
+#include "array/cuda/choice.hpp"
+#include "array/cuda/execution.hpp"
 #include "array/pieces.hpp"
 #include "array/segments.hpp"
 #include "array/states.hpp"
@@ -45,6 +45,16 @@ Segments trimmed(Segments segments, const View& view, const Box& box) {
     }
   }
   return segments;
+}
+
+/// Gives back its whole length to each segment that `trimmed` has left more than two thirds of.
+Segments widened(Segments needed, const Segments& whole) {
+  for (std::size_t axis = 0; axis < needed.size(); ++axis) {
+    for (std::size_t i = 0; i < needed[axis].size(); ++i) {
+      if (needed[axis][i].length > whole[axis][i].length / 3 * 2) needed[axis][i] = whole[axis][i];
+    }
+  }
+  return needed;
 }
 
 Segments file_segments(const Leaf& leaf, const SourceInfo& file, const Box& box) {
@@ -270,6 +280,8 @@ void Planner::add_blocks(const Node& stored, const Leaf& leaf, const Box& box, S
   Segments needed = trimmed(segments, leaf.view, box);
   const std::int64_t spare = mebibyte / static_cast<std::int64_t>(size_of(leaf.dtype));
   const bool cuts = count_of(counts) > 1 && volume_of(segments) > volume_of(needed) / 2 * 3 + spare;
+  // On a GPU, copying most of a chunk takes as long as the kernel that reads it, so only small parts are cut out.
+  if (uses_cards_) needed = widened(std::move(needed), segments);
 
   Shape index = repeated(counts.size(), 0);
   do {

@@ -1,15 +1,32 @@
 #include "array/tasks.hpp"
 
 #include "array/block_bytes.hpp"
-#include "array/card_launch.hpp"
+#include "array/cuda/execution.hpp"
+#include "array/node.hpp"
 #include "array/pieces.hpp"
 #include "array/states.hpp"
 #include "array/tiles.hpp"
+#include "worker/gpu_task.hpp"
 
 namespace weft::detail::arrays {
+namespace {
+
+[[maybe_unused]] const bool are_pipelined = register_pipelined(reinterpret_cast<AnyFunction>(compute_chunk)) &&
+                                            register_pipelined(reinterpret_cast<AnyFunction>(reduce_chunk));
+
+Work copying(const Block& block, const Box& part) {
+  Segments whole_block;
+  for (std::size_t axis = 0; axis < part.shape.size(); ++axis)
+    whole_block.push_back({{.stop = part.start[axis] + part.shape[axis], .start = 0, .length = block.shape()[axis]}});
+  const Leaf leaf{Leaf::Kind::blocks, block.dtype(), block.shape(), plain_view(block.shape())};
+  return {.program = {{{Op::load, block.dtype(), block.dtype()}}, {leaf}, 1}, .box = part, .segments = {whole_block}};
+}
+
+}  // namespace
 
 Block compute_chunk(const Work& work, const std::vector<Block>& blocks) {
   if (runs_on_card(work)) return compute_on_card(work, blocks);
+  if (std::optional<Block> copy = copy_on_card(work, blocks)) return std::move(*copy);
   Block result{work.program.steps.back().result, work.box.shape};
   Tiles tiles{work.program};
   for_each_piece(work, blocks, [&](const Piece& piece) { tiles.write(piece, writable_bytes_of(result)); });
@@ -38,6 +55,9 @@ WEFT_TASK(merge_states, "array.merge");
 
 Block cut_block(const Block& block, const Box& part) {
   if (part.shape == block.shape()) return block;
+  if (Inside::card(block) != nullptr) {
+    if (std::optional<Block> copy = copy_on_card(copying(block, part), {block})) return std::move(*copy);
+  }
   Block result{block.dtype(), part.shape};
   copy_part(block, part.start, result, repeated(part.shape.size(), 0), part.shape);
   return result;

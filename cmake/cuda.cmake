@@ -21,7 +21,7 @@ endif()
 # weft_cuda_source(TARGET FILE) compiles a .cu file into a program that links weft::cuda. Enabling CMake's CUDA language
 # for a few files would slow every configuration down.
 function(weft_cuda_source target file)
-  set(object ${CMAKE_CURRENT_BINARY_DIR}/${file}.o)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}-${file}.o)
   add_custom_command(
     OUTPUT ${object}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -c -std=c++20 -O2 -arch=all-major -ccbin ${WEFT_NVCC_HOST_COMPILER}

@@ -54,7 +54,10 @@ install(FILES ${CMAKE_CURRENT_LIST_DIR}/weft-config.cmake ${PROJECT_BINARY_DIR}/
 
 file(RELATIVE_PATH pc_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/weft.pc.in weft.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/weft.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+string(REGEX REPLACE " *-Wl,| " "," pc_options_for_nvcc "${pc_options}")
+string(REGEX REPLACE ",$" "" pc_options_for_nvcc "${pc_options_for_nvcc}")
+configure_file(${CMAKE_CURRENT_LIST_DIR}/weft-nvcc.pc.in weft-nvcc.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/weft.pc ${PROJECT_BINARY_DIR}/weft-nvcc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -15,8 +15,9 @@ target_link_options(weft PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DI
 set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 # The CUDA runtime is the user's to find, so this is installed even by a build without a toolkit. It is the shared one,
-# so that a program and its libraries have one last error between them.
+# unless the target that links this has the CUDA_RUNTIME_LIBRARY "Static".
 add_library(weft_cuda INTERFACE)
 add_library(weft::cuda ALIAS weft_cuda)
 set_target_properties(weft_cuda PROPERTIES EXPORT_NAME cuda)
-target_link_libraries(weft_cuda INTERFACE weft $<TARGET_NAME_IF_EXISTS:CUDA::cudart>)
+target_link_libraries(weft_cuda INTERFACE weft
+                      $<IF:$<STREQUAL:$<UPPER_CASE:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>>,STATIC>,$<TARGET_NAME_IF_EXISTS:CUDA::cudart_static>,$<TARGET_NAME_IF_EXISTS:CUDA::cudart>>)

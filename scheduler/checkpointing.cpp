@@ -38,14 +38,6 @@ void Server::note_build() {
   if (store_) store_->set_build(program_.build());
 }
 
-// A cluster of fixed size lives in its client's process, where the log is the client's too.
-void Server::warn_of_checkpoint(const std::string& text) {
-  if (settings_.supervisors != 0 || stopping_)
-    log::warning("{}", text);
-  else
-    core_.warn(text);
-}
-
 bool Server::hand_to_store() {
   ArchiveOrders orders = core_.take_archive_orders();
   if (orders.empty()) return false;
@@ -56,7 +48,7 @@ bool Server::hand_to_store() {
 
 bool Server::hear_store() {
   checkpoint::Answers answers = store_->take_answers();
-  for (const std::string& warning : answers.warnings) warn_of_checkpoint(warning);
+  for (const std::string& warning : answers.warnings) warn_user(warning);
   for (auto& [key, found, source] : answers.lookups) core_.looked_up(key, std::move(found));
   for (auto& [order, value] : answers.loads) value ? core_.loaded(order, std::move(*value)) : core_.load_failed(order);
   for (const auto& [key, kept] : answers.saves) core_.saved(key, kept);
@@ -94,7 +86,7 @@ bool Server::answer_for_checkpoint(Member& member, const wire::Request& request)
     checkpoint::Store::Layouts layouts;
     for (int i = 0; i < given.function_size(); ++i) layouts[FunctionId{given.function(i)}] = given.layout(i);
     reply.set_text(store_->check_layouts(std::move(layouts)));
-    if (const std::string problem = checkpoint_problem(); !problem.empty()) warn_of_checkpoint(problem);
+    if (const std::string problem = checkpoint_problem(); !problem.empty()) warn_user(problem);
   }
   send(member, envelope);
   return true;
@@ -104,7 +96,7 @@ void Server::watch_checkpoint(bool run_is_over) {
   const Time now = Clock::now();
   if (saving_.behind_since && now > *saving_.behind_since + patience_for_the_disk && now > saving_.next_warning) {
     saving_.next_warning = now + 10min;
-    warn_of_checkpoint(checkpoint_problem());
+    warn_user(checkpoint_problem());
   }
 
   const bool any_durable = core_.durable_counts().submitted > 0;
@@ -115,7 +107,7 @@ void Server::watch_checkpoint(bool run_is_over) {
     if (!run_is_over && now < *saving_.first_task + patience_for_durable_tasks) return;
   }
   saving_.told_of_mismatch = true;
-  warn_of_checkpoint(
+  warn_user(
       store_ ? fmt::format("nothing is durable{}, so the checkpoint {} keeps none of this run's results. Submit tasks "
                            "through client.with({{.durable = true}}).",
                            run_is_over ? "" : " so far", store_->file())

@@ -113,7 +113,6 @@ class Server {
   /// False if the request is about something else.
   [[nodiscard]] bool answer_for_checkpoint(Member& member, const wire::Request& request);
   void watch_checkpoint(bool run_is_over);
-  void warn_of_checkpoint(const std::string& text);
   void release_save_waiters();
   [[nodiscard]] std::string checkpoint_problem() const;
   [[nodiscard]] dashboard::Json describe_checkpoint() const;
@@ -132,7 +131,8 @@ class Server {
   void open_dashboard();
   void announce_dashboard() const;
   void write_report();
-  static void take_vitals(Member& member, const wire::Heartbeat& heartbeat);
+  void warn_user(const std::string& text);
+  void take_vitals(Member& member, const wire::Heartbeat& heartbeat);
   void take_activity(const Member& worker, const wire::Activity& activity);
   void take_output(const Member& supervisor, const wire::Output& output);
   void record_arrival(const Member& worker);

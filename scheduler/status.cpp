@@ -16,6 +16,15 @@ Json describe_gpu(const wire::Gpu& gpu) {
   return {{"uuid", gpu.uuid()}, {"pci_bus_id", gpu.pci_bus_id()}, {"name", gpu.name()}};
 }
 
+Json describe_kernels(const wire::ArrayKernels& kernels) {
+  return {{"mode", kernels.compiler().empty() ? "interpreted" : "compiled"},
+          {"compiler", kernels.compiler()},
+          {"problem", kernels.problem()},
+          {"compiled", kernels.compiled()},
+          {"from_disk", kernels.from_disk()},
+          {"interpreted", kernels.interpreted()}};
+}
+
 Json describe_transport(const wire::Transport& transport) {
   return {{"name", transport.name()},
           {"device", transport.device()},
@@ -110,9 +119,12 @@ Json Server::WorkerRow::describe() const {
   worker["cpu_percent"] = std::lround(100 * cores);
   worker["finished"] = finished;
   if (worker["gpu"].is_object()) {
-    worker["gpu"].update({{"utilization", vitals->gpu_utilization()},
-                          {"memory_used", vitals->gpu_memory_used()},
-                          {"memory_total", vitals->gpu_memory_total()}});
+    worker["gpu"].update(
+        {{"utilization",
+          vitals->known_use_case() != wire::Heartbeat::KNOWN_USE_NOT_SET ? Json(vitals->gpu_utilization()) : Json{}},
+         {"memory_used", vitals->gpu_memory_used()},
+         {"memory_total", vitals->gpu_memory_total()},
+         {"array_kernels", vitals->has_array_kernels() ? describe_kernels(vitals->array_kernels()) : Json{}}});
   }
   worker["time_left"] = time_left_ns != 0 ? Json(to_seconds(std::chrono::nanoseconds{time_left_ns})) : Json{};
   return worker;

@@ -54,7 +54,21 @@ void Server::write_report() {
   }
 }
 
+// A cluster of fixed size lives in its client's process, where the log is the client's too.
+void Server::warn_user(const std::string& text) {
+  if (settings_.supervisors != 0 || stopping_)
+    log::warning("{}", text);
+  else
+    core_.warn(text);
+}
+
 void Server::take_vitals(Member& member, const wire::Heartbeat& heartbeat) {
+  // Workers tend to share a problem, and one warning says it all.
+  const std::string& problem = heartbeat.array_kernels().problem();
+  const auto is_known_from = [&](const Member& other) { return other.vitals->array_kernels().problem() == problem; };
+  if (!problem.empty() && !is_known_from(member) &&
+      std::ranges::none_of(by_peer_, [&](const auto& entry) { return is_known_from(*entry.second); }))
+    warn_user(problem);
   member.vitals = std::make_shared<wire::Heartbeat>(heartbeat);
   Member::CpuUse& use = member.cpu_use;
   const Time now = Clock::now();

@@ -54,6 +54,7 @@ install_test_tools() {
   need_environment "$folder" "${test_tool_specs[@]}" || return
   # Programs get libxgboost's folder on their run path, so the copy that they link has no other libraries beside it.
   need_environment "$folder-xgboost" "${xgboost_specs[@]}" || return
+  need_environment "$folder-cuda" cuda-nvdisasm=13 || return
   # shellcheck disable=SC2034 # dev reads it.
   test_tools=$folder
 }

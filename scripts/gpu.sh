@@ -4,7 +4,7 @@
 # need_nvcc: finds a toolkit, or installs one, or says how to get one and fails.
 # Debian 12's own is older than CUDA 12, so it comes from conda-forge.
 need_nvcc() {
-  local nvcc folder specs=(cuda-nvcc-impl cuda-cudart-dev cuda-cccl cuda-version=12)
+  local nvcc folder specs=(cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-nvrtc-dev cuda-cccl cuda-version=12)
   for nvcc in nvcc "${CUDAToolkit_ROOT:-/usr/local/cuda}/bin/nvcc"; do
     if [[ $("$nvcc" --version 2>/dev/null) =~ release\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 12)); then return; fi
   done
@@ -16,10 +16,11 @@ need_nvcc() {
   export CUDAToolkit_ROOT=$folder
 }
 
-# gpu_bundle FOLDER: the programs that need a card, with every library but the C library's and the driver's.
+# gpu_bundle FOLDER: the programs that need a card, with every library but the C library's, the driver's and
+# NVRTC, which is too large and is found on the machine.
 gpu_bundle() {
   local bundle=$1 program name path
-  local programs=(weft gpu_cluster_tests array_tests arc_sum array_job weft_gpu_bench)
+  local programs=(weft gpu_cluster_tests array_tests arc_sum_static array_job weft_gpu_bench weft_gpu_arrays)
   rm -rf "$bundle"
   mkdir -p "$bundle/bin" "$bundle/lib"
   for program in "${programs[@]}"; do
@@ -29,7 +30,8 @@ gpu_bundle() {
     done < <(ldd "build/bin/$program" | grep ' => /')
   done
   strip "$bundle"/lib/libweft.so*
-  install -m 755 scripts/gpu-bundle-run.sh "$bundle/run"
+  install -m 755 bench/gpu/run.py "$bundle/run"
+  cp bench/gpu/{peers.py,arcs_by_hand.cu} "$bundle"
 
   local mebibytes
   mebibytes=$(du -sm "$bundle" | cut -f1)

@@ -12,17 +12,22 @@ namespace {
 
 gpu::DeviceMemory& card_memory() { return WorkerCard::instance()->memory(); }
 
-gpu::Stream stream_for(const char* what) {
-  if (const gpu::Stream stream = WorkerCard::current_stream()) return stream;
+GpuTask& task_for(const char* what) {
+  if (GpuTask* task = GpuTask::current()) return *task;
   throw Error{fmt::format(
       "{} was called outside a GPU task. Submit the task through client.with({{.gpus = 1}}), and call it on the task's "
       "own thread.",
       what)};
 }
 
+void download_to(const gpu::BlockPtr& block, void* host) {
+  if (const GpuTask* task = GpuTask::current()) task->order_with_default_streams();
+  card_memory().download(block, {static_cast<std::byte*>(host), gpu::DeviceMemory::size(block)});
+}
+
 Bytes download(const gpu::BlockPtr& block) {
   Bytes bytes = Bytes::uninitialized(gpu::DeviceMemory::size(block));
-  card_memory().download(block, {reinterpret_cast<std::byte*>(bytes.data()), bytes.size()});
+  download_to(block, bytes.data());
   return bytes;
 }
 
@@ -35,16 +40,17 @@ struct OnCard final : Foreign {
 
 }  // namespace
 
-CUstream_st* task_stream() { return stream_for("weft::this_task::stream()"); }
+CUstream_st* task_stream() { return task_for("weft::this_task::stream()").stream(); }
 
 struct DeviceBytes::State {
   void* address(gpu::Access access) {
-    const gpu::Stream stream = stream_for("DeviceBuffer::data()");
+    const GpuTask& task = task_for("DeviceBuffer::data()");
+    const gpu::Stream stream = task.stream();
     const bool writes = access == gpu::Access::write;
     if (!block) {
       is_shared = !writes;
-      block = writes ? card_memory().upload(std::as_bytes(std::span{host.view()}))
-                     : WorkerCard::instance()->uploads().find_or_upload(host, card_memory());
+      UploadCache& uploads = WorkerCard::instance()->uploads();
+      block = writes ? uploads.for_writing(host) : uploads.for_reading(host);
       host = {};
     }
     if (writes && is_shared) {
@@ -53,6 +59,7 @@ struct DeviceBytes::State {
       original = std::exchange(pin, std::nullopt);
       is_shared = false;
       hold(std::move(copy), stream, true);
+      task.order_with_default_streams();
     } else if (!pin || pinned_for != stream || (writes && !is_writable)) {
       hold(card_memory().pin(block, stream, access), stream, writes);
     }
@@ -78,26 +85,41 @@ struct DeviceBytes::State {
 
 DeviceBytes::DeviceBytes() noexcept = default;
 DeviceBytes::DeviceBytes(DeviceBytes&&) noexcept = default;
-DeviceBytes& DeviceBytes::operator=(DeviceBytes&&) noexcept = default;
-DeviceBytes::~DeviceBytes() = default;
+
+DeviceBytes& DeviceBytes::operator=(DeviceBytes&& other) noexcept {
+  DeviceBytes replaced{std::move(other)};
+  state_.swap(replaced.state_);
+  return *this;
+}
+
+DeviceBytes::~DeviceBytes() {
+  const GpuTask* const task = GpuTask::current();
+  if (task == nullptr || !state_ || !state_->block) return;
+  task->order_with_default_streams();
+  state_.reset();
+  task->release_spare_memory();
+}
 
 DeviceBytes::DeviceBytes(std::size_t size) {
-  const gpu::Stream stream = stream_for("DeviceBuffer(count)");
+  const GpuTask& task = task_for("DeviceBuffer(count)");
   if (size == 0) return;
   state_ = std::make_unique<State>(State{.size = size});
-  state_->hold(card_memory().allocate(size, stream), stream, true);
+  state_->hold(card_memory().allocate(size, task.stream()), task.stream(), true);
+  task.order_with_default_streams();
 }
 
 DeviceBytes::DeviceBytes(const void* host, std::size_t size) {
   if (size == 0) return;
   state_ = std::make_unique<State>(State{.size = size});
-  if (WorkerCard::current_stream() != nullptr)
+  if (GpuTask::current() != nullptr)
     state_->block = card_memory().upload({static_cast<const std::byte*>(host), size});
   else
     state_->host = Bytes{host, size};
 }
 
 std::size_t DeviceBytes::size() const { return state_ ? state_->size : 0; }
+
+bool DeviceBytes::is_on_gpu() const { return state_ && state_->block; }
 
 const void* DeviceBytes::for_reading() const { return state_ ? state_->address(gpu::Access::read) : nullptr; }
 
@@ -110,7 +132,7 @@ void DeviceBytes::copy_to(void* host, std::size_t room) const {
   }
   if (!state_) return;
   if (state_->block)
-    card_memory().download(state_->block, {static_cast<std::byte*>(host), room});
+    download_to(state_->block, host);
   else
     std::memcpy(host, state_->host.data(), room);
 }

@@ -142,7 +142,7 @@ Outcome Worker::call(Job& job) {
       if (!in_own_process()) end_forked_child(nullptr);
     };
     if (card_)
-      card_->run(rules_of(job.rules).needs.gpus > 0, std::ref(invoke));
+      card_->run(function.target, rules_of(job.rules).needs.gpus > 0, std::ref(invoke));
     else
       invoke();
     return {.value = out.finish(), .futures = take_own(out.futures), .forwards = forwards};

@@ -115,8 +115,9 @@ Worker::Worker(Board& board, const wire::Launch& launch)
 
 void Worker::open_card(const wire::Launch& launch) {
   try {
-    card_ = std::make_unique<WorkerCard>(loop_, launch.seat().gpu().uuid(), launch.device_memory_limit(),
-                                         [this](const std::string& error) { lose_card(error); });
+    card_ = std::make_unique<WorkerCard>(
+        loop_, launch.seat().gpu().uuid(), launch.device_memory_limit(),
+        [this](const std::string& error) { lose_card(error); }, [this] { link_->send_heartbeat(); });
   } catch (const Error& error) {
     lose_card(error.what());
   }
@@ -186,6 +187,10 @@ void Worker::prepare_upload(Upload order) {
       core_.upload(std::move(result), order.to);
     });
   });
+}
+
+void Worker::expect_on_gpu(FunctionId function, const std::vector<Bytes>& blocks) {
+  if (card_) card_->uploads().expect(function, blocks);
 }
 
 void Worker::on_welcome(PeerId self) {

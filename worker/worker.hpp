@@ -64,6 +64,10 @@ class Worker final : private WorkerCore::Host, public Session {
   void on_loss(const SchedulerLink::Loss& loss) override;
   void deliver_when_home(Result result, const DataServer::Deliver& deliver);
   void prepare_upload(Upload order) override;
+  [[nodiscard]] bool is_pipelined(const Function& function) override {
+    return gpu_task_kind(function.target) == GpuTaskKind::pipelined;
+  }
+  void expect_on_gpu(FunctionId function, const std::vector<Bytes>& blocks) override;
   void add_vitals(wire::Heartbeat& heartbeat) override;
   void after_tick(Lock& lock) override;
   void open_card(const wire::Launch& launch);

@@ -6,7 +6,8 @@
 
 #include "common/messages.hpp"
 #include "common/wire/loop.hpp"
-#include "gpu/device.hpp"
+#include "gpu/kernel_compiler.hpp"
+#include "worker/gpu_task.hpp"
 #include "worker/upload_cache.hpp"
 
 namespace weft::wire {
@@ -22,19 +23,21 @@ class WorkerCard {
   /// Ends the process, since CUDA cannot be used in it again. It is called on the thread of the task at fault.
   using Lost = std::function<void(const std::string& error)>;
 
-  /// Throws Error if the card cannot be opened.
-  WorkerCard(Loop& network, const std::string& uuid, std::uint64_t memory_limit, Lost lost);
+  /// Throws Error if the card cannot be opened. `send_vitals` is called on the network thread when there is news.
+  WorkerCard(Loop& network, const std::string& uuid, std::uint64_t memory_limit, Lost lost,
+             std::function<void()> send_vitals);
 
   /// Null except in a GPU worker.
   [[nodiscard]] static WorkerCard* instance();
-  /// Null except on the thread of a GPU task.
-  [[nodiscard]] static gpu::Stream current_stream();
 
   [[nodiscard]] gpu::DeviceMemory& memory() { return device_.memory(); }
   [[nodiscard]] UploadCache& uploads() { return uploads_; }
+  [[nodiscard]] gpu::KernelCompiler& compiler() { return compiler_; }
 
   /// Runs a task's code. One that `uses_gpu` gets a stream, which is awaited. Throws what the task or its stream did.
-  void run(bool uses_gpu, const std::function<void()>& task);
+  void run(AnyFunction function, bool uses_gpu, const std::function<void()>& task);
+  /// Runs weft's own `work` as a pipelined task, for a task that has not reserved the GPU but has inputs on it.
+  void run_unreserved(const std::function<void()>& work) { run_on_stream(GpuTaskKind::pipelined, work); }
 
   /// Copies the result's blocks off the card, and then calls `deliver` on the network thread. If they cannot be
   /// read, the result is absent.
@@ -44,15 +47,20 @@ class WorkerCard {
   void add_vitals(wire::Heartbeat& heartbeat);
 
  private:
-  void run_on_stream(const std::function<void()>& task);
+  void run_on_stream(GpuTaskKind kind, const std::function<void()>& task);
+  void prefetch();
+  void measure();
 
   Loop& network_;
   std::string uuid_;
   Lost lost_;
   gpu::Device device_;
-  UploadCache uploads_;
+  gpu::Pipeline pipeline_{device_.memory().usage().limit / 2};
+  UploadCache uploads_{device_.memory(), [this] { copier_.post([this] { prefetch(); }); }};
+  gpu::KernelCompiler compiler_;
+  std::atomic<bool> was_used_{false};  ///< By a task, since the last measurement.
   std::atomic<bool> measuring_{false};
-  std::atomic<std::uint32_t> utilization_{0};
+  std::atomic<int> utilization_{-1};  ///< Negative while it is unknown.
   std::atomic<std::uint64_t> memory_used_{0};
   std::atomic<std::uint64_t> memory_total_{0};
   Loop copier_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "array/math/step.hpp"
+#include "array/math/word.hpp"
 
 /// Philox2x32-10, of Salmon, Moraes, Dror and Shaw. One counter gives one double, so no work is wasted on short rows
 /// or on slices with steps.
@@ -22,9 +22,10 @@ WEFT_ANYWHERE std::uint64_t bits(std::uint64_t counter, std::uint32_t key) {
   return std::uint64_t{first} << 32 | second;
 }
 
-/// A multiple of 2^-52 in [0, 1).
+/// A multiple of 2^-52 in [0, 1). The bits become the fraction of a number in [1, 2), since GPUs convert integers
+/// slowly.
 WEFT_ANYWHERE double uniform(std::uint64_t counter, std::uint32_t key) {
-  return static_cast<double>(static_cast<std::int64_t>(bits(counter, key) >> 12)) * 0x1p-52;
+  return value_of<double>(word_of(1.0) | bits(counter, key) >> 12) - 1.0;
 }
 
 /// A key has only 32 bits, so a seed also chooses where the counters start. No two seeds have the same start.

@@ -143,14 +143,18 @@ void SchedulerLink::beat() {
                             "network is down.",
                             contact_.url(), format_duration(silence_)));
   }
+  send_heartbeat();
+  release_idle_pages();
+  beat_timer_.set(interval);
+}
+
+void SchedulerLink::send_heartbeat() {
   wire::Envelope envelope;
   wire::Heartbeat& heartbeat = *envelope.mutable_heartbeat();
   heartbeat.set_resident_bytes(resident_bytes(::getpid()));
-  heartbeat.set_cpu_time_ns(static_cast<std::uint64_t>(cpu_time) * (1'000'000'000 / CLOCKS_PER_SEC));
+  heartbeat.set_cpu_time_ns(static_cast<std::uint64_t>(std::clock()) * (1'000'000'000 / CLOCKS_PER_SEC));
   if (handlers_.add_vitals) handlers_.add_vitals(heartbeat);
   send(envelope);
-  release_idle_pages();
-  beat_timer_.set(interval);
 }
 
 void SchedulerLink::lose(Loss::Kind kind, const std::string& reason) {

@@ -56,6 +56,8 @@ class SchedulerLink {
   [[nodiscard]] const std::shared_ptr<Connection>& connection() const { return connection_; }
   [[nodiscard]] const Contact& contact() const { return contact_; }
   void send(const wire::Envelope& envelope);
+  /// An extra one, for vitals that should not wait for the next.
+  void send_heartbeat();
 
   /// The scheduler's worker ttl, from `welcomed` on.
   [[nodiscard]] Span ttl() const { return ttl_; }

@@ -29,17 +29,14 @@ bool overtakes(const Task& task, const Peer& worker) {
   return !worker.priorities.empty() && worker.priorities.begin()->first < task.priority() && can_take_extra(worker);
 }
 
-// A worker lines up tasks for its one card, which saves each a round trip, and returns any that has to wait for long.
-bool can_line_up(const Task& task, const Peer& worker) {
-  constexpr std::uint32_t longest_line = 64;
-  const Needs& needs = task.needs();
-  const auto is_there = [&](const Task* input) {
-    return input->state != Task::State::stored || worker.stored.contains(input->id);
-  };
-  return needs.gpus == 1 && worker.profile.capacity.gpus == 1 && needs.memory == 0 && needs.resources.empty() &&
-         !task.moved && worker.gang_slots == 0 && needs.cpus <= worker.profile.capacity.cpus && worker.room() > 0 &&
-         worker.reserved.gpus > 0 && worker.reserved.gpus < longest_line &&
-         std::all_of(task.inputs().begin(), task.inputs().end(), is_there);
+// Whether the task's inputs are on the worker, or it may as well fetch them because no other GPU has them.
+bool has_inputs_for_gpu(const Task& task, const Peer& worker, bool may_fetch) {
+  const auto has_gpu = [](const Peer* holder) { return holder->profile.capacity.gpus > 0; };
+  return std::all_of(task.inputs().begin(), task.inputs().end(), [&](const Task* input) {
+    if (input->state != Task::State::stored || worker.stored.contains(input->id)) return true;
+    const auto& copies = input->extra->copies;
+    return may_fetch && copies.size() <= most_compared_copies && std::none_of(copies.begin(), copies.end(), has_gpu);
+  });
 }
 
 }  // namespace
@@ -194,6 +191,28 @@ void SchedulerCore::place_plain() {
     else
       nested_only = true;
   }
+}
+
+// A worker lines up tasks for its one GPU, which saves each a round trip, and returns any that has to wait for long.
+// Behind a long task there is room for one, whose inputs are fetched and uploaded meanwhile.
+bool SchedulerCore::can_line_up(const Task& task, const Peer& worker) const {
+  constexpr std::uint32_t longest_line = 64;
+  const Needs& needs = task.needs();
+  if (needs.gpus != 1 || worker.profile.capacity.gpus != 1 || needs.memory != 0 || !needs.resources.empty() ||
+      worker.gang_slots != 0 || needs.cpus > worker.profile.capacity.cpus || worker.room() <= 0 ||
+      worker.reserved.gpus == 0 || worker.reserved.gpus >= longest_line)
+    return false;
+  const bool would_be_next = worker.reserved.gpus == 1;
+  if (!task.moved) return has_inputs_for_gpu(task, worker, would_be_next);
+
+  // It has been returned before, and may be again, so sending it must be cheap. Behind a task that waits, perhaps for
+  // this very one, it would be hidden from the search for deadlocks.
+  if (!would_be_next || task.bytes.size() >= notable_input_bytes || !has_inputs_for_gpu(task, worker, false))
+    return false;
+  for (const Task& other : worker.assigned) {
+    if (other.reserving && other.needs().gpus > 0) return !blockages_.contains(other.id);
+  }
+  return false;
 }
 
 void SchedulerCore::place_special(Pool& pool) {

@@ -320,6 +320,7 @@ class SchedulerCore {
 
   [[nodiscard]] bool may_place();
   void place_plain();
+  [[nodiscard]] bool can_line_up(const Task& task, const Peer& worker) const;
   void place_special(Pool& pool);
   [[nodiscard]] bool place_among(const std::vector<Peer*>& asked, Pool& pool);
   [[nodiscard]] bool is_fit_to_go(Task& task);

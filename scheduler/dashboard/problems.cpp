@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "common/text.hpp"
@@ -107,6 +108,18 @@ Sentences failed_transfers(const Json& status) {
                       some_of(workers))};
 }
 
+Sentences interpreted_kernels(const Json& status) {
+  std::map<std::string, Sentences> workers_by_problem;
+  for (const Json& worker : list_at(status, "workers")) {
+    const std::string problem = text_at(object_at(object_at(worker, "gpu"), "array_kernels"), "problem");
+    if (!problem.empty()) workers_by_problem[problem].push_back(text_at(worker, "name"));
+  }
+  Sentences found;
+  for (const auto& [problem, workers] : workers_by_problem)
+    found.push_back(fmt::format("On {}, {}", some_of(workers), shortened(problem, 2000)));
+  return found;
+}
+
 Sentences note_at(const Json& object, const char* field) {
   const std::string note = text_at(object, field);
   return note.empty() ? Sentences{} : Sentences{shortened(note, 2000)};
@@ -129,6 +142,7 @@ Json find_problems(const Json& status) {
   add("warning", stuck_tasks(status, true));
   add("warning", lost_workers(status));
   add("warning", faulty_gpus(status));
+  add("warning", interpreted_kernels(status));
   add("warning", strained_workers(status));
   add("warning", failed_transfers(status));
   add("warning", note_at(status, "jobs_note"));

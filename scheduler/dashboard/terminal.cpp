@@ -95,15 +95,17 @@ std::string render_transports(const Json& status) {
 }
 
 std::string render_gpus(const Json& status) {
-  Table rows{{"GPU", "HOST", "PCI", "WORKER", "USE", "MEMORY"}};
+  Table rows{{"GPU", "HOST", "PCI", "WORKER", "USE", "MEMORY", "ARRAY KERNELS"}};
   for (const Json& worker : list_at(status, "workers")) {
     const auto gpu = worker.find("gpu");
     if (gpu == worker.end() || gpu->is_null()) continue;
+    const Json& kernels = object_at(*gpu, "array_kernels");
     const std::optional<double> use = number_at(*gpu, "utilization");
     rows.push_back({cell(*gpu, "uuid"), cell(worker, "host"), cell(*gpu, "pci_bus_id"), cell(worker, "name"),
                     use ? fmt::format("{:.0f}%", *use) : "-",
                     fmt::format("{} of {}", format_bytes(count_at(*gpu, "memory_used")),
-                                format_bytes(count_at(*gpu, "memory_total")))});
+                                format_bytes(count_at(*gpu, "memory_total"))),
+                    kernels.empty() ? "-" : cell(kernels, "mode")});
   }
   std::string text = render_table(rows);
   for (const Json& gpu : list_at(status, "quarantined_gpus"))

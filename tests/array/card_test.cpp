@@ -1,11 +1,12 @@
 // Cases for a real card, which are skipped without one. CTest also runs them on stand-ins, where the host plays the
-// kernels' source.
+// interpreter. cuda/ has the cases for compiled kernels on stand-ins.
 
 #include <csignal>
 #include <iostream>
 
-#include "array/inside.hpp"
 #include "cases.hpp"
+#include "cuda/kernel_status.hpp"
+#include "cuda/layouts.hpp"
 #include "expressions.hpp"
 
 namespace {
@@ -15,13 +16,6 @@ std::optional<weft::Client> cluster_with_cards(const weft::Options& options = {.
   if (client.scheduler_info().find("\"uuid\"") != std::string::npos) return client;
   std::cout << "Skipped: this case needs a GPU.\n";
   return std::nullopt;
-}
-
-bool is_from_card(const Block& block) { return weft::detail::arrays::Inside::card(block) != nullptr; }
-
-std::string card_against_host(const weft::Client& client, const Array& x, double ulps) {
-  return plain::difference(plain::from_block(x.compute(client.with({.gpus = 1}))),
-                           plain::from_block(x.compute(client.with({.gpus = 0}))), ulps);
 }
 
 }  // namespace
@@ -60,7 +54,8 @@ TEST_CASE("a card gives the processor's results", "[card]") {
   CHECK(card_against_host(*client, x * y + x / 3, 0) == nothing);
   CHECK(card_against_host(*client, (arcsin(x) + arccos(y)).sum({1, 2}), 4) == nothing);
   CHECK(card_against_host(*client, x.persist(*client).var({0, 1}), 100) == nothing);
-  CHECK(card_against_host(*client, random({700'000}, {}, 3).sum(), 1) == nothing);  // Three rounds of merging.
+  CHECK(card_against_host(*client, random({700'000}, {}, 3).sum(), 1) ==
+        nothing);  // For the interpreter, three rounds of merging.
 
   for (const DType dtype : {DType::float32, DType::float64}) {
     const Array v = (row({0.0, 0.3, -0.9, 1.0, 2.5, -40.0, 1e4, 1e30, inf, -inf, undefined}, 11)).astype(dtype);
@@ -74,6 +69,15 @@ TEST_CASE("a card gives the processor's results", "[card]") {
                            v.astype(DType::int32), v.astype(DType::int64), v == w})
       CHECK(card_against_host(*client, z, 0) == nothing);
   }
+}
+
+TEST_CASE("on a card, every loop of the kernels gives the processor's results", "[card]") {
+  const std::optional<weft::Client> client = cluster_with_cards();
+  if (!client) return;
+  for (const auto check : {check_row_layouts, check_column_layouts, check_tile_layouts, check_every_operation})
+    check(*client);
+  // A kernel that failed its check would have given the interpreter's right answers.
+  CHECK(kernel_status(*client)["problem"] == "");
 }
 
 TEST_CASE("what the kernel cannot do runs on the processor", "[card]") {

@@ -4,6 +4,7 @@
 
 #include <weft/array.hpp>
 
+#include "array/inside.hpp"
 #include "e2e/support/e2e.hpp"
 #include "plain.hpp"
 
@@ -20,6 +21,14 @@ std::string mismatch(const weft::Client& client, const Array& x, std::initialize
   plain::Array actual = plain::from_block(x.compute(client));
   actual.shape = {actual.values.size()};
   return plain::difference(actual, {dtype_of<T>, {expected.size()}, {expected.begin(), expected.end()}}, ulps);
+}
+
+inline bool is_from_card(const Block& block) { return weft::detail::arrays::Inside::card(block) != nullptr; }
+
+/// Empty if a GPU gives the array the values that a processor does.
+inline std::string card_against_host(const weft::Client& client, const Array& x, double ulps) {
+  return plain::difference(plain::from_block(x.compute(client.with({.gpus = 1}))),
+                           plain::from_block(x.compute(client.with({.gpus = 0}))), ulps);
 }
 
 inline const std::string nothing;

@@ -9,6 +9,7 @@
 
 #include "engine.hpp"
 #include "errors.hpp"
+#include "host_module.hpp"
 #include "kernels.hpp"
 #include "memory.hpp"
 
@@ -16,6 +17,7 @@ using fake::Space;
 
 struct CUmod_st {
   std::string_view image;
+  std::unique_ptr<fake::HostModule> host_code{};
   std::list<CUfunc_st> kernels{};
 };
 
@@ -121,6 +123,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   if (const CUresult failure = check(device)) return failure;
+  if (const CUresult failure = fake::devices()[device]->mps_error()) return failure;
   if (const CUresult failure = fake::retain(fake::primary(device))) return failure;
   *context = fake::primary(device);
   return CUDA_SUCCESS;
@@ -143,24 +146,30 @@ CUresult cuCtxSynchronize() { return fake::drain_context(); }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   if (const CUresult failure = fake::status()) return failure;
-  struct {
-    std::uint32_t magic;
-    std::uint16_t version, bytes;
-    std::uint64_t payload_bytes;
-  } header{};
+  fake::ImageHeader header{};
   std::memcpy(&header, image, sizeof header);
-  if (header.magic != 0xba55ed50) return CUDA_ERROR_INVALID_IMAGE;
-  static auto* const modules = new std::list<CUmod_st>;
-  *module = &modules->emplace_back(CUmod_st{{static_cast<const char*>(image), header.bytes + header.payload_bytes}});
+  const std::string_view whole{static_cast<const char*>(image), header.bytes + header.payload_bytes};
+  if (header.magic == 0xba55ed50)
+    *module = new CUmod_st{whole};
+  else if (header.magic == fake::host_image_magic)
+    *module = new CUmod_st{{}, std::make_unique<fake::HostModule>(whole.substr(header.bytes))};
+  else
+    return CUDA_ERROR_INVALID_IMAGE;
   return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  delete module;
+  return fake::status();
 }
 
 CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule module, const char* name) {
   if (const CUresult failure = fake::status()) return failure;
   // So a name that nvcc did not compile fails here, as it would on a card.
-  if (module->image.find(name) == std::string_view::npos) return CUDA_ERROR_NOT_FOUND;
+  if (module->host_code ? !module->host_code->has(name) : module->image.find(name) == std::string_view::npos)
+    return CUDA_ERROR_NOT_FOUND;
   if (std::string_view{name} == "weft_check_pattern") fake::current()->gpu->count_health_check();
-  *kernel = &module->kernels.emplace_back(CUfunc_st{name});
+  *kernel = &module->kernels.emplace_back(CUfunc_st{name, module->host_code.get()});
   return CUDA_SUCCESS;
 }
 
@@ -233,15 +242,28 @@ CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
   if (!has_pools()) return CUDA_ERROR_NOT_SUPPORTED;
   return ask(device, [&](const fake::Gpu&) { *pool = reinterpret_cast<CUmemoryPool>(fake::primary(device)); });
 }
-// A pool here keeps no spare memory, so there is nothing for these two to change.
+// A pool here keeps its spare memory until it is trimmed, whatever its threshold.
 CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
   return pool && value && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
-CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t) { return pool ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
+  const CUctx_st& context = *reinterpret_cast<CUcontext>(pool);
+  if (attribute != CU_MEMPOOL_ATTR_USED_MEM_CURRENT && attribute != CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+    return CUDA_ERROR_INVALID_VALUE;
+  *static_cast<cuuint64_t*>(value) =
+      attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ? context.pool_used : context.pool_reserved;
+  return CUDA_SUCCESS;
+}
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep) {
+  return pool ? fake::trim_pool(*reinterpret_cast<CUcontext>(pool), keep) : CUDA_ERROR_INVALID_VALUE;
+}
 CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream stream) {
   if (!has_pools()) return CUDA_ERROR_NOT_SUPPORTED;
   if (const CUresult failure = fake::enqueue(stream, {})) return failure;
-  return cuMemAlloc(address, bytes);
+  void* start = nullptr;
+  const CUresult result = fake::allocate(&start, bytes, Space::device, true);
+  *address = reinterpret_cast<CUdeviceptr>(start);
+  return result;
 }
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool pool, CUstream stream) {
   return pool ? cuMemAllocAsync(address, bytes, stream) : CUDA_ERROR_INVALID_VALUE;

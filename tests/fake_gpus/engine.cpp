@@ -42,10 +42,13 @@ Shared& shared() {
 
 bool is_reached(const Marker& marker) { return !marker.queue || marker.queue->done >= marker.count; }
 
-/// The per-thread default stream is taken for the legacy one, which orders more than it must.
 std::shared_ptr<Queue> queue_of(CUstream stream) {
   const auto& queues = current()->queues;
-  if (stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) return queues.front();
+  if (stream == nullptr || stream == CU_STREAM_LEGACY) return queues.front();
+  if (stream == CU_STREAM_PER_THREAD) {
+    thread_local const auto own = current()->queues.emplace_back(std::make_shared<Queue>(Queue{.context = current()}));
+    return own;
+  }
   for (const CUctx_st& context : shared().contexts) {
     for (const auto& queue : context.queues) {
       if (reinterpret_cast<CUstream>(queue.get()) == stream && !queue->destroyed) return queue;

@@ -33,7 +33,8 @@ struct CUctx_st {
   std::atomic<int> references = 0;
   int lock = -1;
   std::atomic<CUresult> sticky = CUDA_SUCCESS;
-  std::atomic<std::size_t> allocated = 0;
+  std::atomic<std::size_t> allocated = 0;  ///< With all that the pool has reserved.
+  std::atomic<std::size_t> pool_reserved = 0, pool_used = 0;
   std::vector<std::shared_ptr<fake::Queue>> queues;  ///< The first is the default stream's.
 };
 

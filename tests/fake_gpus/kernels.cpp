@@ -10,16 +10,17 @@
 
 #include "../../examples/gpu/arc_kernels.hpp"
 #include "../../examples/gpu/arc_math.hpp"
-#include "array/card/job.hpp"
+#include "array/cuda/interpreter_job.hpp"
 #include "engine.hpp"
 #include "gpu/kernel_math.hpp"
+#include "host_module.hpp"
 #include "memory.hpp"
 
 namespace fake {
 namespace {
 
 namespace arrays = weft::detail::arrays;
-namespace card = arrays::card;
+namespace interpreter = arrays::interpreter;
 using weft::detail::gpu::Pattern;
 
 template <class T>
@@ -76,9 +77,9 @@ Work arc_total(void** arguments, const Gpu&) {
 }
 
 /// Whether every element that the job can reach through `place` is in the card's memory.
-bool reaches_card(const card::Job& job, const card::Place& place, weft::array::DType dtype) {
+bool reaches_card(const interpreter::Job& job, const interpreter::Place& place, weft::array::DType dtype) {
   std::uint64_t lowest = place.first, highest = place.first;
-  for (int axis = 0; axis < card::most_axes; ++axis)
+  for (int axis = 0; axis < interpreter::most_axes; ++axis)
     (place.strides[axis] < 0 ? lowest : highest) += (job.shape[axis] - 1) * place.strides[axis];
   return arrays::with_type(dtype, [&](auto zero) {
     return on_card(static_cast<decltype(zero)*>(place.data) + lowest, highest - lowest + 1);
@@ -90,11 +91,11 @@ bool are_states_on_card(const void* states, arrays::Fold fold, std::int64_t coun
 }
 
 Work array_fused(void** arguments, const Gpu&) {
-  return [job = argument<card::Job>(arguments, 0)] {
+  return [job = argument<interpreter::Job>(arguments, 0)] {
     if (!on_card(job.steps, job.step_count)) return CUDA_ERROR_ILLEGAL_ADDRESS;
     for (const arrays::Step& step : std::span{job.steps, job.step_count}) {
       if (step.op == arrays::Op::constant || step.op >= arrays::Op::cast) continue;
-      const card::Place* leaf = job.leaves + step.word;
+      const interpreter::Place* leaf = job.leaves + step.word;
       if (!on_card(leaf, 1) || (step.op == arrays::Op::load && !reaches_card(job, *leaf, step.type)))
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     }
@@ -107,7 +108,7 @@ Work array_fused(void** arguments, const Gpu&) {
 }
 
 Work array_merge(void** arguments, const Gpu&) {
-  return [merging = argument<card::Merging>(arguments, 0)] {
+  return [merging = argument<interpreter::Merging>(arguments, 0)] {
     if (!are_states_on_card(merging.from, merging.fold, merging.rows * merging.lanes) ||
         !are_states_on_card(merging.to, merging.fold, merging.rows * merging.groups))
       return CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -147,6 +148,9 @@ CUresult launch(CUfunction kernel, std::uint64_t blocks, std::uint64_t block_thr
   if (const CUresult failure = status()) return failure;
   if (!kernel) return CUDA_ERROR_INVALID_HANDLE;
   if (blocks == 0 || block_threads == 0 || block_threads > 1024) return CUDA_ERROR_INVALID_VALUE;
+  if (kernel->host_code != nullptr)
+    return enqueue(stream,
+                   kernel->host_code->bind(kernel->name, blocks, static_cast<unsigned>(block_threads), arguments[0]));
   const auto twin =
       std::ranges::find_if(twins, [&](const Twin& each) { return kernel->name.find(each.name) != std::string::npos; });
   if (twin != twins.end()) return enqueue(stream, twin->bind(arguments, *current()->gpu));

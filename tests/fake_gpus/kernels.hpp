@@ -5,9 +5,15 @@
 #include <cstdint>
 #include <string>
 
-/// Device code cannot run here, so a kernel is known by its name and played by a twin on the host.
+namespace fake {
+class HostModule;
+}
+
+/// Device code cannot run here. A kernel from nvcc is known by its name and played by a twin on the host, and one from
+/// the stand-in for NVRTC is its own source, compiled for the host.
 struct CUfunc_st {
   std::string name;
+  const fake::HostModule* host_code = nullptr;
 };
 
 namespace fake {

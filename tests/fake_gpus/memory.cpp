@@ -16,6 +16,7 @@ struct Region {
   std::size_t bytes;
   Space space;
   CUcontext context;
+  bool from_pool;
   bool freed = false;
 };
 
@@ -47,16 +48,37 @@ Space space_of(const void* start, std::size_t bytes) {
                                                                                        : Space::pageable;
 }
 
-CUresult allocate(void** start, std::size_t bytes, Space space) {
+std::span<const char> device_region_of(const void* address) {
+  const std::lock_guard lock{regions().mutex};
+  const auto found = regions().by_start.lower_bound(static_cast<const char*>(address));
+  if (found == regions().by_start.end() || found->second.space != Space::device) return {};
+  return {found->first, found->second.bytes};
+}
+
+CUresult trim_pool(CUctx_st& context, std::size_t keep) {
+  const std::lock_guard lock{regions().mutex};
+  const std::size_t released =
+      context.pool_reserved - std::clamp<std::size_t>(keep, context.pool_used, context.pool_reserved);
+  context.pool_reserved -= released;
+  context.allocated -= released;
+  return CUDA_SUCCESS;
+}
+
+CUresult allocate(void** start, std::size_t bytes, Space space, bool from_pool) {
   if (const CUresult failure = status()) return failure;
   if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
   CUctx_st& context = *current();
   const std::lock_guard lock{regions().mutex};
-  if (space == Space::device && bytes > context.gpu->memory_bytes - context.allocated) return CUDA_ERROR_OUT_OF_MEMORY;
+  const std::size_t fresh = bytes - (from_pool ? std::min(bytes, context.pool_reserved - context.pool_used) : 0);
+  if (space == Space::device && fresh > context.gpu->memory_bytes - context.allocated) return CUDA_ERROR_OUT_OF_MEMORY;
   if (::posix_memalign(start, 256, bytes) != 0) return CUDA_ERROR_OUT_OF_MEMORY;
-  if (space == Space::device) context.allocated += bytes;
+  if (space == Space::device) context.allocated += fresh;
+  if (from_pool) {
+    context.pool_reserved += fresh;
+    context.pool_used += bytes;
+  }
   std::memset(*start, 0xcd, std::min<std::size_t>(bytes, 1 << 16));
-  regions().by_start.emplace(static_cast<const char*>(*start), Region{bytes, space, &context});
+  regions().by_start.emplace(static_cast<const char*>(*start), Region{bytes, space, &context, from_pool});
   return CUDA_SUCCESS;
 }
 
@@ -68,7 +90,9 @@ CUresult deallocate(void* start, Space space, std::optional<CUstream> stream) {
     if (found == regions().by_start.end() || found->second.space != space || found->second.freed)
       return CUDA_ERROR_INVALID_VALUE;
     found->second.freed = true;
-    if (space == Space::device) found->second.context->allocated -= found->second.bytes;
+    CUctx_st& context = *found->second.context;
+    if (space == Space::device)
+      (found->second.from_pool ? context.pool_used : context.allocated) -= found->second.bytes;
   }
   return stream ? enqueue(*stream, [start] { return discard(start); }) : discard(start);
 }

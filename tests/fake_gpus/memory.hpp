@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 
 /// Device and pinned memory. Both are host memory, but each access is checked when its stream gets to it, so work that
 /// runs after a free is an illegal address. New memory holds 0xcd at its start, never zeros.
@@ -14,7 +15,12 @@ enum class Space { pageable, device, pinned };
 /// The space in which all of these bytes lie; pageable if in none of ours.
 [[nodiscard]] Space space_of(const void* start, std::size_t bytes);
 
-CUresult allocate(void** start, std::size_t bytes, Space space);
+/// The last allocation that starts at or before this address, if it is on the device.
+[[nodiscard]] std::span<const char> device_region_of(const void* address);
+
+/// What is freed to the pool serves only the pool's later allocations, until it is trimmed.
+CUresult allocate(void** start, std::size_t bytes, Space space, bool from_pool = false);
+CUresult trim_pool(CUctx_st& context, std::size_t keep);
 /// Without a stream it waits for the context first. With one, the room is free at once and the bytes in stream order.
 CUresult deallocate(void* start, Space space, std::optional<CUstream> stream = std::nullopt);
 

@@ -1,6 +1,5 @@
 #include "node.hpp"
 
-#include <cuda.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -128,6 +127,12 @@ Fault Gpu::fault() const {
   if (kind == "memory") return Fault::memory;
   if (kind == "crash") return Fault::crash;
   return kind == "no-start" ? Fault::no_start : Fault::unavailable;
+}
+
+CUresult Gpu::mps_error() const {
+  const std::vector<std::string> answers = entries(option("MPS_ERRORS"));
+  static std::size_t requests = 0;
+  return requests < answers.size() ? static_cast<CUresult>(std::stoi(answers[requests++])) : CUDA_SUCCESS;
 }
 
 void Gpu::count_health_check() const {

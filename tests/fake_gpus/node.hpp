@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda.h>
+
 #include <array>
 #include <cstddef>
 #include <string>
@@ -27,6 +29,8 @@ struct Gpu {
   [[nodiscard]] std::string pci_bus_id() const;
   /// What is wrong with it now.
   [[nodiscard]] Fault fault() const;
+  /// What the MPS server answers to one more request for a context.
+  [[nodiscard]] CUresult mps_error() const;
   void count_health_check() const;
   /// A locked file descriptor, or -1 if another process has the card.
   [[nodiscard]] int lock() const;

@@ -30,6 +30,10 @@ struct MemoryInfo {
   unsigned long long total, free, used;
 };
 
+struct Utilization {
+  unsigned gpu, memory;
+};
+
 std::atomic<int> users = 0;
 
 template <class T>
@@ -103,6 +107,11 @@ int nvmlDeviceGetName(const Gpu* gpu, char* to, unsigned size) { return give(to,
 
 int nvmlDeviceGetMemoryInfo(const Gpu* gpu, MemoryInfo* memory) {
   return give(memory, {gpu->memory_bytes, gpu->memory_bytes, 0});
+}
+
+// As on a real node, a MIG slice has no figure.
+int nvmlDeviceGetUtilizationRates(const Gpu* gpu, Utilization* rates) {
+  return gpu->slice < 0 ? give(rates, {0, 0}) : not_supported;
 }
 
 int nvmlDeviceGetSerial(const Gpu* gpu, char* to, unsigned size) {

@@ -13,10 +13,11 @@ if(WEFT_HAS_CUDA)
     VERBATIM)
   add_custom_target(gpu_user_program DEPENDS ${user_program})
 
-  target_sources(gpu_tests PRIVATE on_fakes/device_test.cpp on_fakes/discovery_test.cpp)
+  target_sources(gpu_tests PRIVATE on_fakes/device_test.cpp on_fakes/discovery_test.cpp on_fakes/nvrtc_test.cpp)
   target_include_directories(gpu_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(
     gpu_tests PRIVATE WITH_FAKE_GPUS="${PROJECT_SOURCE_DIR}/tests/with-fake-gpus"
-                      FAKE_LIBRARIES="${PROJECT_BINARY_DIR}/fake-gpus" USER_PROGRAM="${user_program}")
+                      FAKE_LIBRARIES="${PROJECT_BINARY_DIR}/fake-gpus" USER_PROGRAM="${user_program}"
+                      TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
   add_dependencies(gpu_tests fake_gpus gpu_user_program)
 endif()

@@ -1,9 +1,14 @@
 // Cases for a real card, which are skipped without one. fake_node_test.cpp also runs them on stand-ins.
 
+#include <atomic>
 #include <iostream>
+#include <thread>
 
+#include "e2e/support/queries.hpp"
+#include "e2e/support/waiting.hpp"
 #include "gpu/probe.hpp"
 #include "support/catch.hpp"
+#include "support/scratch_folder.hpp"
 #include "tasks.hpp"
 
 namespace {
@@ -20,15 +25,33 @@ bool has_card() {
 std::uintptr_t address_of(const Words& words) { return reinterpret_cast<std::uintptr_t>(words.data()); }
 WEFT_TASK(address_of);
 
-template <class Expected, class T>
-std::string error_of(const weft::Future<T>& future) {
-  try {
-    static_cast<void>(future.get());
-  } catch (const Expected& error) {
-    return error.what();
-  }
-  return "no error";
+std::atomic<int> work_done = 0;
+
+std::size_t free_bytes() {
+  std::size_t free = 0, total = 0;
+  cudaMemGetInfo(&free, &total);
+  return free;
 }
+WEFT_TASK(free_bytes);
+
+bool can_allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  return free_bytes() >= bytes && cudaMalloc(&memory, bytes) == cudaSuccess && cudaFree(memory) == cudaSuccess;
+}
+WEFT_TASK(can_allocate);
+
+std::uint64_t pool_bytes_in_use() {
+  cudaMemPool_t pool = nullptr;
+  if (cudaDeviceGetDefaultMemPool(&pool, 0) != cudaSuccess) {
+    cudaGetLastError();
+    return -free_bytes();  // Only differences matter.
+  }
+  std::uint64_t bytes = 0;
+  cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &bytes);
+  return bytes;
+}
+
+using e2e::error_of;
 
 }  // namespace
 
@@ -124,4 +147,81 @@ TEST_CASE("a sticky error on a healthy card is the fault of the task", "[card]")
   const auto error = error_of<weft::TaskCrashed>(gpu.submit([] { launch_illegal_address(weft::this_task::stream()); }));
   CHECK_THAT(error, ContainsSubstring("ILLEGAL_ADDRESS") && ContainsSubstring("passed a health check"));
   CHECK(gpu.submit(wrong_on_card, earlier, 1).get() == 0);
+}
+
+TEST_CASE("work on a default stream is done before its task is", "[card]") {
+  if (!has_card()) return;
+  const weft::Client gpu = start({.gpus = "0"}).with({.gpus = 1});
+  // The words pass through a buffer that is freed, and may be read, while the kernel has yet to run.
+  const auto fill_slowly = [](std::uint64_t count, bool per_thread, bool reads_back) {
+    const cudaStream_t stream = per_thread ? cudaStreamPerThread : nullptr;
+    Words scratch{count}, words{count};
+    cudaLaunchHostFunc(
+        stream, [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds{50}); }, nullptr);
+    launch_fill(scratch.data(), {count, 8, 1}, 256, stream);
+    cudaMemcpyAsync(words.data(), scratch.data(), 4 * count, cudaMemcpyDeviceToDevice, stream);
+    return reads_back ? Words{words.to_host()} : std::move(words);
+  };
+  const auto set_slowly = [](bool per_thread) {
+    cudaLaunchHostFunc(
+        per_thread ? cudaStreamPerThread : nullptr,
+        [](void*) {
+          std::this_thread::sleep_for(std::chrono::milliseconds{50});
+          ++work_done;
+        },
+        nullptr);
+  };
+  int expected_work = 0;
+  for (const bool per_thread : {false, true}) {
+    for (const auto& [count, reads_back] : {std::pair{100, false}, {100'000, false}, {100'000, true}}) {
+      CAPTURE(per_thread, count, reads_back);
+      CHECK(wrong_words(gpu.submit(fill_slowly, count, per_thread, reads_back).get().to_host(), 8) == 0);
+    }
+    gpu.submit(set_slowly, per_thread).get();
+    CHECK(gpu.submit([] { return work_done.load(); }).get() == ++expected_work);
+  }
+}
+
+TEST_CASE("memory that buffers have freed is there for cudaMalloc", "[card]") {
+  if (!has_card()) return;
+  const weft::Client client = start({.nworkers = 1, .gpus = "0"});
+  const weft::Client gpu = client.with({.gpus = 1});
+  const std::size_t most = gpu.submit(free_bytes).get() / 10 * 6;
+  const auto in_one_task = [](std::size_t bytes) {
+    static_cast<void>(weft::DeviceBuffer<char>{bytes});
+    return can_allocate(bytes);
+  };
+  CHECK(gpu.submit(in_one_task, most).get());
+
+  gpu.submit([](std::size_t bytes) { return weft::DeviceBuffer<char>{bytes}; }, most).wait();
+  e2e::await_task_count(client, "held", 0);
+  CHECK(gpu.submit(can_allocate, most).get());
+}
+
+TEST_CASE("a task's inputs are uploaded while the task before it runs", "[card]") {
+  if (!has_card()) return;
+  const weft::Client gpu = start({.nworkers = 1, .gpus = "0"}).with({.gpus = 1});
+  constexpr std::uint32_t tasks = 4;
+  std::vector<weft::Future<Words>> inputs;
+  for (std::uint32_t seed = 0; seed < tasks; ++seed)
+    inputs.push_back(gpu.scatter(gpu.submit(make_words, 2 * mebiword, seed).get()));
+  for (const auto& input : inputs) input.wait();
+  // The first task lasts until the second is in line, from which the worker learns that this input is for the GPU.
+  const ScratchFolder folder;
+  const e2e::Tally all_submitted{folder.path() / "submitted"};
+  const auto read = [](const Words& words, std::uint32_t seed, const e2e::Tally& submitted) {
+    static const std::uint64_t pool_at_start = pool_bytes_in_use();
+    submitted.await();
+    const std::uint64_t wrong = wrong_on_card(words, seed), bytes = 4 * words.size();
+    if (seed == tasks - 2)
+      e2e::wait_until("the last input is there", [&] { return pool_bytes_in_use() - pool_at_start >= tasks * bytes; });
+    return wrong;
+  };
+  e2e::await_task_count(gpu, "held", tasks);
+  std::vector<weft::Future<std::uint64_t>> results;
+  for (std::uint32_t seed = 0; seed < tasks; ++seed)
+    results.push_back(gpu.submit(read, inputs[seed], seed, all_submitted));
+  e2e::reach_every_worker(gpu);
+  all_submitted.add();
+  CHECK(gpu.gather(results) == std::vector<std::uint64_t>(tasks, 0));
 }

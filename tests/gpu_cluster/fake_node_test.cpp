@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "e2e/support/waiting.hpp"
 #include "gpu/on_fakes/fake_node.hpp"
 #include "support/scratch_folder.hpp"
 #include "tasks.hpp"
@@ -230,4 +231,53 @@ TEST_CASE("a worker rank of srun whose card is bad does not go on with its CPUs"
   if (!run) return;
   CHECK_FALSE(run->succeeded());
   CHECK_THAT(run->output, ContainsSubstring("--exclude=gn1"));
+}
+
+TEST_CASE("a task that asks for two GPUs is refused at submit") {
+  if (!on_fake_node("--count 2")) return;
+  const weft::Client two = start({}).with({.gpus = 2});
+  CHECK_THROWS_AS(two.submit(make_words, 1, 1), weft::Unschedulable);
+  CHECK_THROWS_WITH(two.submit(make_words, 1, 1), ContainsSubstring("gpus = 2") && ContainsSubstring("gang"));
+  CHECK(two.with({.gpus = 1}).submit(make_words, 1, 1).get().size() == 1);
+}
+
+TEST_CASE("the use of a GPU is unknown, and not 0%, where NVML does not say") {
+  if (!(on_fake_node("--count 1") || on_fake_node("--count 1 --mig 1"))) return;
+  const weft::Client client = start({.worker_ttl = "5s", .nworkers = 1});
+  Json gpu;
+  e2e::wait_until("the GPU has been measured", [&] {
+    gpu = Json::parse(client.scheduler_info())["workers"][0]["gpu"];
+    return gpu["memory_total"] != 0;
+  });
+  CHECK(gpu["utilization"] == (gpu["uuid"].get<std::string>().starts_with("MIG") ? Json{} : Json(0)));
+}
+
+TEST_CASE("an MPS server that is not ready is waited for, and its errors quarantine no card") {
+  CHECK(run_on("--count 1 --mps-errors 807,807", "arc_sum 1").succeeded());
+  for (const char* error : {"806", "808", "809"}) {
+    const Json card =
+        Json::parse(run_on(fmt::format("--count 1 --mps-errors {}", error), "weft doctor --json").output)["gpus"][0];
+    CHECK(card["health"] == "untested");
+    CHECK_THAT(card["reason"].get<std::string>(), ContainsSubstring("MPS"));
+  }
+}
+
+TEST_CASE("nvcc builds a program with the static CUDA runtime, and a library's own runtime is watched too") {
+  const Captured run =
+      run_on("--count 1", "nvcc='" NVCC " -ccbin " HOST_COMPILER "' cmake=" CMAKE " build=" PROGRAMS
+                          "/.. fakes=" FAKE_LIBRARIES " " SOURCES "/tests/gpu_cluster/consumer/static.sh");
+  CHECK_THAT(run.output, ContainsSubstring("the last letter is w") && ContainsSubstring("cudaErrorInvalidDevice"));
+}
+
+TEST_CASE("the bundle's one command goes on past a peer that hangs or is missing") {
+  const Captured run = run_on("--count 1", "set -e; programs=" PROGRAMS " bench=" SOURCES
+                                           "/bench/gpu"
+                                           R"(
+    cp "$bench"/{run.py,peers.py} . && ln -s "$programs" bin
+    echo 'raise ModuleNotFoundError("cupy")' >cupy.py
+    echo 'import signal; signal.pause()' >jax.py
+    weft_gpu_arrays 10 64 sum32 >/dev/null  # So that the limit is not spent on compiling.
+    ./run.py --side 64 --limit 5 sum32)");
+  CHECK(run.succeeded());
+  CHECK_THAT(run.output, Catch::Matchers::Matches(R"([\s\S]*sum32 +[\d.]+ ms +hung +not installed[\s\S]*)"));
 }

@@ -64,6 +64,8 @@ class Worker final : public Process, WorkerCore::Host {
   void write_out(std::vector<Spill> batch) override;
   void prepare_upload(Upload order) override;
   void warn(std::string) override {}
+  /// Of the two seats that have a GPU, one lets its tasks overlap.
+  [[nodiscard]] bool is_pipelined(const Function&) override { return seat == 0; }
 
   void measure();
   [[nodiscard]] Span disk_time();

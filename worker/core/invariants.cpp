@@ -42,8 +42,8 @@ void WorkerCore::check_invariants() const {
     ready += job.stage == Job::Stage::ready;
     started += job.stage == Job::Stage::running || job.stage == Job::Stage::forwarding;
     const bool has_turn = job.stage == Job::Stage::ready || job.stage == Job::Stage::running;
-    WEFT_CHECK((has_turn && rules_of(job.rules).needs.gpus > 0) == (card_user_ == &job));
-    if (job.stage == Job::Stage::blocked && job.list != &card_line_ && job.list != &awaiting_setup_) {
+    WEFT_CHECK((has_turn && rules_of(job.rules).needs.gpus > 0) == gpu_.is_held_by(job));
+    if (job.stage == Job::Stage::blocked && job.list != &gpu_.waiting() && job.list != &awaiting_setup_) {
       // An input that it has stopped watching may have been lost since. That shows when it starts.
       const auto watched = std::count_if(job.watchers.begin(), job.watchers.end(), [](const Watcher& watcher) {
         return List<Watcher>::linked(watcher) && !watcher.cell->settled(true);
@@ -62,6 +62,8 @@ void WorkerCore::check_invariants() const {
   WEFT_CHECK(shelved == shelf_.size() && (writing_ || shelf_.staying_bytes() == shelf_.bytes()));
 
   for (const Job& job : awaiting_setup_) WEFT_CHECK(setups_.check(job.cell->id, *job.rules).must_wait);
+
+  WEFT_CHECK(gpu_.admissible() == nullptr);
 
   // No slot is idle while something could use it.
   const Job* next = !resuming_.empty() ? resuming_.front()->top : ready_.top(!takes_roots());

@@ -24,8 +24,9 @@ struct Routine {
   std::uint32_t blocking_streak = 0;
   /// The memory that one of its tasks is expected to take, its result included. Zero lets it start without a thought.
   std::uint64_t appetite = 1;
-  std::uint64_t yield = 0;  ///< The size of its recent results, unless they are light.
-  bool known = false;       ///< One of its tasks has finished here.
+  std::uint64_t yield = 0;    ///< The size of its recent results, unless they are light.
+  bool known = false;         ///< One of its tasks has finished here.
+  bool is_pipelined = false;  ///< Its tasks may share the GPU with each other.
 };
 
 /// Numbers a task's children among those with the same function and arguments.

@@ -50,8 +50,12 @@ WorkerCore::~WorkerCore() {
 Routine& WorkerCore::routine_for(FunctionId id, const Function* function) {
   if (last_routine_ != nullptr && last_routine_->tally.function == id) return *last_routine_;
   const auto [entry, is_new] = routines_.try_emplace(id);
-  if (is_new) entry->second = {function != nullptr ? function : host_.find_function(id), {id}};
-  return *(last_routine_ = &entry->second);
+  Routine& routine = entry->second;
+  if (is_new) {
+    routine = {function != nullptr ? function : host_.find_function(id), {id}};
+    routine.is_pipelined = routine.function != nullptr && host_.is_pipelined(*routine.function);
+  }
+  return *(last_routine_ = &routine);
 }
 
 Job& WorkerCore::new_job(Cell& cell, Routine& routine) {
@@ -204,12 +208,14 @@ void WorkerCore::unblock(Job& job) { move_to(job, &unblocked_); }
 
 void WorkerCore::catch_up() {
   do {
-    while (Job* job = unblocked_.empty() && card_user_ == nullptr ? card_line_.front() : unblocked_.front()) {
+    while (Job* job = unblocked_.front()) {
       move_to(*job, nullptr);
       proceed(*job);
     }
+    if (Job* job = gpu_.admissible()) give_gpu_to(*job);
     dispatch();
-  } while (!unblocked_.empty() || (card_user_ == nullptr && !card_line_.empty()));
+  } while (!unblocked_.empty() || gpu_.admissible() != nullptr);
+  if (const Job* job = gpu_.take_new_next()) announce_gpu_inputs(*job);
   if (shelf_.bytes() > marks_.floor) spill(claimed_bytes(), nullptr);
   if (has_queued_fetches()) launch_fetches();
 }
@@ -251,7 +257,7 @@ void WorkerCore::take_outcome(Job& job, Outcome&& outcome) {
     release_all(outcome.futures);
   } else if (outcome.forwards) {
     job.stage = Stage::forwarding;
-    if (card_user_ == &job) card_user_ = nullptr;
+    gpu_.release(job);
     job.target = outcome.futures.front();
     if (job.target->settled(true)) return proceed(job);
     if (rules_of(job.rules).needs.reserves()) {
@@ -330,7 +336,7 @@ void WorkerCore::detach(Job& job) {
   if (job.stage == Stage::finished) return;
   if (job.stage == Stage::ready) dequeue(job);
   if (job.arguments_shelved) shelf_.remove(job.arguments);
-  if (card_user_ == &job) card_user_ = nullptr;
+  if (job.rules) gpu_.release(job);
   --(job.stage <= Stage::ready ? unstarted_ : started_);
   job.stage = Stage::finished;
   move_to(job, nullptr);

@@ -131,13 +131,8 @@ void WorkerCore::return_roots() {
   hand_back_all(roots);
 }
 
-// Another card may be free, or the one here be held by a task that waits for one in the line.
-void WorkerCore::shorten_card_line(Time now) {
-  constexpr Span patience = std::chrono::milliseconds{10};
-  if (card_line_.empty()) return;
-  stir();
-  if (now - card_line_.front()->since < patience) return;
-  while (Job* job = card_line_.front()) hand_back(*job, &Report::returns);
+void WorkerCore::return_overdue_gpu_jobs(Time now) {
+  for (GpuQueue::Deadline first; (first = gpu_.first_deadline()).time <= now;) hand_back(*first.job, &Report::returns);
 }
 
 void WorkerCore::hand_back_all(const std::vector<Cell*>& last_first) {

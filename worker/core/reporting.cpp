@@ -222,7 +222,7 @@ Time WorkerCore::tick(Time now) {
   while (!unreported_.empty() && unreported_.front()->born_tick + 2 <= tick_) name(*unreported_.front()->cell);
   collect_lent_slots();
   ring_alarms(now);
-  shorten_card_line(now);
+  return_overdue_gpu_jobs(now);
   if (nothing_spare_until_ && *nothing_spare_until_ <= now) nothing_spare_until_.reset();
   if (called_full_until_ && *called_full_until_ <= now) called_full_until_.reset();
 
@@ -238,7 +238,8 @@ Time WorkerCore::tick(Time now) {
   if (next == never || tick_ >= load_reported_tick_ + ticks_between_counts || worth_reporting(load())) hurry();
   if (!alarms_.empty()) next = std::min(next, alarms_.begin()->first);
   if (!long_waiting_.empty()) next = std::min(next, long_waiting_.front()->since + long_wait);
-  return std::min({next, nothing_spare_until_.value_or(never), called_full_until_.value_or(never)});
+  return std::min(
+      {next, gpu_.first_deadline().time, nothing_spare_until_.value_or(never), called_full_until_.value_or(never)});
 }
 
 }  // namespace weft::detail

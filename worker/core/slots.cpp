@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/check.hpp"
+#include "worker/core/spilled.hpp"
 #include "worker/core/worker_core.hpp"
 
 namespace weft::detail {
@@ -35,22 +36,38 @@ bool WorkerCore::passes_setups(Job& job) {
 void WorkerCore::make_ready(Job& job) {
   if (job.rules && !passes_setups(job)) return;
   if (job.cpus == 0) return start(job);
-  if (job.rules && job.rules->needs.gpus > 0) {
-    if (card_user_ != nullptr) {
-      job.since = host_.now();
-      stir();
-      return move_to(job, &card_line_);
-    }
-    card_user_ = &job;
-  }
+  const bool needs_gpu = job.rules && job.rules->needs.gpus > 0;
+  job.input_bytes = 0;
   for (const Cell* input : job.inputs) job.input_bytes += input->value.size();
-  if (job.input_bytes > negligible_input_bytes) {
+  if (job.input_bytes > negligible_input_bytes || needs_gpu)
     job.since = host_.now() + from_seconds(static_cast<double>(job.input_bytes) / moved_bytes_per_second);
+  if (needs_gpu && !gpu_.is_held_by(job)) {
+    stir();
+    return move_to(job, &gpu_.waiting());
   }
   job.stage = Job::Stage::ready;
   ready_.push(job);
   spare_ += !job.pinned;
   spare_nested_ += !job.pinned && job.level >= level::nested;
+}
+
+void WorkerCore::give_gpu_to(Job& job) {
+  move_to(job, nullptr);
+  gpu_.admit(job, host_.now());
+  // A job that queues behind another mostly waits for the GPU, so it goes without a slot rather than wait for one.
+  if (gpu_.is_shared() && (job.cpus > free_slots_ || ready_.size() != 0 || !resuming_.empty())) job.cpus = 0;
+  proceed(job);
+}
+
+// Pipelined tasks start early, and so upload their own inputs in time.
+void WorkerCore::announce_gpu_inputs(const Job& job) {
+  if (job.routine->is_pipelined) return;
+  std::vector<Bytes> blocks;
+  for (const Cell* input : job.inputs) {
+    if (!input->has_value() || is_spilled(input->value) || has_foreign_blocks(input->value)) continue;
+    blocks.insert(blocks.end(), input->value.blocks.begin(), input->value.blocks.end());
+  }
+  if (!blocks.empty()) host_.expect_on_gpu(job.routine->tally.function, blocks);
 }
 
 void WorkerCore::dequeue(Job& job) {

@@ -7,6 +7,7 @@
 #include "client/ledger.hpp"
 #include "common/ready_queue.hpp"
 #include "worker/core/glance.hpp"
+#include "worker/core/gpu_queue.hpp"
 #include "worker/core/job.hpp"
 #include "worker/core/setup_queue.hpp"
 #include "worker/core/shelf.hpp"
@@ -43,6 +44,9 @@ class WorkerCore final : public Ledger {
     [[nodiscard]] virtual std::string spill_place() { return "its spill folder"; }
     /// The value is on disk or on a GPU. Answered, later, by `upload`.
     virtual void prepare_upload(Upload order) = 0;
+    [[nodiscard]] virtual bool is_pipelined(const Function&) { return false; }
+    /// A task of this function is next in line for the GPU, and these are the blocks of its inputs. It must not block.
+    virtual void expect_on_gpu(FunctionId, const std::vector<Bytes>&) {}
     virtual void warn(std::string text) = 0;
 
    protected:
@@ -166,6 +170,8 @@ class WorkerCore final : public Ledger {
   // slots.cpp: who computes.
   void make_ready(Job& job);
   [[nodiscard]] bool passes_setups(Job& job);
+  void give_gpu_to(Job& job);
+  void announce_gpu_inputs(const Job& job);
   void dequeue(Job& job);
   void dispatch();
   void start(Job& job);
@@ -234,7 +240,7 @@ class WorkerCore final : public Ledger {
   void remember(Blame blame);
   void answer_recall(std::uint32_t count, bool nested_only);
   void return_roots();
-  void shorten_card_line(Time now);
+  void return_overdue_gpu_jobs(Time now);
   /// Takes over a reference to each.
   void hand_back_all(const std::vector<Cell*>& last_first);
 
@@ -251,8 +257,7 @@ class WorkerCore final : public Ledger {
   bool reporting_finished_ = false;
   List<Job> unblocked_;
   ReadyQueue<Job> ready_;
-  const Job* card_user_ = nullptr;  // From when it is ready until its code returns.
-  List<Job> card_line_;
+  GpuQueue gpu_;
   SetupQueue setups_;
   List<Job> awaiting_setup_;
   List<Job> waiting_;       // Parked or forwarding, and not yet reported as such.

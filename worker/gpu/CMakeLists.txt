@@ -6,4 +6,5 @@ target_link_libraries(weft_gpu PUBLIC weft_common PRIVATE nlohmann_json::nlohman
 if(WEFT_HAS_CUDA)
   weft_cuda_image(weft_gpu kernels.cu kernel_image.cpp)
   set_property(SOURCE kernel_image.cpp APPEND PROPERTY COMPILE_DEFINITIONS WEFT_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
+  set_property(SOURCE nvrtc.cpp PROPERTY COMPILE_DEFINITIONS WEFT_CUDA_LIBRARY_FOLDER="${CUDAToolkit_LIBRARY_DIR}")
 endif()

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <thread>
 
 #include "common/process.hpp"
 #include "gpu/nvml.hpp"
@@ -50,13 +51,32 @@ Card card_of(int device) {
           .exclusive = attribute_of(device, cu::attribute_compute_mode) == cu::mode_exclusive_process};
 }
 
+/// An MPS server refuses new clients while it starts, and after one client's fault until those affected have gone.
+/// That is just when a GPU is checked and its worker restarted, so the call is repeated for a while.
+template <class Call>
+int when_mps_is_ready(Call call) {
+  const Time deadline = Clock::now() + std::chrono::seconds{10};
+  int status = call();
+  for (; status == cu::mps_server_not_ready && Clock::now() < deadline; status = call())
+    std::this_thread::sleep_for(std::chrono::milliseconds{100});
+  return status;
+}
+
+void reject_mps_error(int status, std::string_view action) {
+  if (!is_mps_error(status)) return;
+  throw DriverUnusable{fmt::format(
+      "{}. The node's Multi-Process Service (MPS) turned this process away, and the GPU is not at fault. Start fewer "
+      "CUDA processes on it, or ask the administrators to check the MPS server.",
+      cuda_error(status, action).what())};
+}
+
 }  // namespace
 
 std::vector<Card> cuda_cards() {
-  const int status = driver().init(0);
+  const int status = when_mps_is_ready([] { return driver().init(0); });
+  reject_mps_error(status, "starting CUDA");
   if (status == cu::no_device) return {};
-  if (status == cu::system_not_ready || status == cu::driver_mismatch || status == cu::compatibility_unsupported ||
-      status == cu::mps_connection_failed) {
+  if (status == cu::system_not_ready || status == cu::driver_mismatch || status == cu::compatibility_unsupported) {
     throw DriverUnusable{fmt::format(
         "{}. The node's driver or one of its services is at fault, not a card: tell the administrators, and use "
         "another node meanwhile.",
@@ -79,7 +99,9 @@ Context::Context(std::string_view uuid) {
                                                 environment_variable("CUDA_VISIBLE_DEVICES").value_or("")));
   }
   device_ = device_at(static_cast<int>(card - cards.begin()));
-  if (const int status = driver().retain_context(&handle_, device_); status != cu::success) {
+  const int status = when_mps_is_ready([this] { return driver().retain_context(&handle_, device_); });
+  if (status != cu::success) {
+    reject_mps_error(status, "opening the card");
     const CudaError failure =
         cuda_error(status, card->exclusive ? "opening the card in exclusive-process mode" : "opening the card");
     // A broken card gives the same error as one that is held, so the mode excuses it only if someone may hold it.
@@ -105,6 +127,10 @@ void Context::enter() const noexcept { driver().set_context(handle_); }
 
 int Context::attribute(int which) const { return attribute_of(device_, which); }
 
+int Context::architecture() const {
+  return 10 * attribute(cu::attribute_capability_major) + attribute(cu::attribute_capability_minor);
+}
+
 std::size_t Context::free_bytes() const {
   enter();
   std::size_t free = 0;
@@ -119,9 +145,9 @@ OwnedStream make_stream(unsigned flags) {
   return OwnedStream{stream};
 }
 
-Event make_event() {
+Event make_event(unsigned flags) {
   CUevent_st* event = nullptr;
-  check(driver().create_event(&event, cu::event_without_timing), "creating an event");
+  check(driver().create_event(&event, flags | cu::event_without_timing), "creating an event");
   return Event{event};
 }
 

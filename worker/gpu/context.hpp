@@ -31,6 +31,8 @@ class Context {
   void enter() const noexcept;
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] int attribute(int which) const;
+  /// 80 for compute capability 8.0.
+  [[nodiscard]] int architecture() const;
   [[nodiscard]] std::size_t free_bytes() const;
 
  private:
@@ -49,7 +51,7 @@ using PinnedBytes = std::unique_ptr<std::byte, DriverDeleter>;
 
 /// These act in the calling thread's context and throw CudaError.
 [[nodiscard]] OwnedStream make_stream(unsigned flags);
-[[nodiscard]] Event make_event();
+[[nodiscard]] Event make_event(unsigned flags = 0);
 [[nodiscard]] PinnedBytes make_pinned(std::size_t bytes);
 
 }  // namespace weft::detail::gpu

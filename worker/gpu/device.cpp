@@ -2,11 +2,20 @@
 
 namespace weft::detail::gpu {
 
-std::optional<CudaError> TaskStream::finish() const {
+// Anything on the legacy default stream waits for every blocking stream, and every blocking stream then waits for it.
+// If this fails the context is lost, which `finish` reports.
+void TaskStream::order_with_default_streams() const {
   context_->enter();
-  // Work that the task put on the default stream by mistake comes before anything new on ours, so this awaits it too.
-  int status = driver().record_event(parts_->end.get(), get());
-  if (const int waited = driver().synchronize_stream(get()); waited != cu::success) status = waited;
+  driver().record_event(parts_->marker.get(), cu::legacy_default_stream);
+}
+
+std::optional<CudaError> TaskStream::finish(Wait wait) const {
+  context_->enter();
+  // Only new work on this stream is bound to wait for the legacy default stream, so the marker is always recorded.
+  int status = driver().record_event(parts_->marker.get(), get());
+  const int waited =
+      wait == Wait::spinning ? driver().synchronize_stream(get()) : driver().synchronize_event(parts_->marker.get());
+  if (waited != cu::success) status = waited;
   if (status == cu::success) return std::nullopt;
   const CudaError error = cuda_error(status, "the task's GPU work");
   // An error that a second look still finds has stuck, whether or not we know its number.

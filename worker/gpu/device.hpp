@@ -16,9 +16,16 @@ class TaskStream {
   /// A cudaStream_t.
   [[nodiscard]] Stream get() const { return parts_->stream.get(); }
 
-  /// Waits for the task's work, and gives the error that it ran into, if any. A sticky error reaches every task
+  /// Puts the work so far on this stream and on the default streams before all later work on any of them. That covers
+  /// the legacy default stream, every thread's own, and streams from `cudaStreamCreate`.
+  void order_with_default_streams() const;
+
+  /// Spinning notices the end some microseconds sooner. Sleeping leaves the core to other threads.
+  enum class Wait : std::uint8_t { spinning, sleeping };
+
+  /// Waits for the work on this stream, and gives the error that it ran into, if any. A sticky error reaches every task
   /// that is on the card at the time, not only the one that caused it.
-  [[nodiscard]] std::optional<CudaError> finish() const;
+  [[nodiscard]] std::optional<CudaError> finish(Wait wait = Wait::spinning) const;
 
  private:
   friend class Device;
@@ -26,7 +33,7 @@ class TaskStream {
   struct Parts {
     // A blocking stream, so that a task's plain cudaMemcpy comes after the kernels it has launched.
     OwnedStream stream = make_stream(cu::stream_default);
-    Event end = make_event();
+    Event marker = make_event(cu::event_blocking_sync);
   };
 
   TaskStream(const Context& context, Recycler<Parts>::Loan parts) : context_{&context}, parts_{std::move(parts)} {}
@@ -51,12 +58,17 @@ class Device {
   /// The card's memory, whoever uses it. Zeros if the driver does not say.
   [[nodiscard]] Fill fill() const;
 
+  /// How much freed memory the pool may keep while a user's code runs. Reusing it is far quicker than mapping it again.
+  [[nodiscard]] std::uint64_t max_spare_bytes() const { return max_spare_bytes_; }
+
+  [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] DeviceMemory& memory() { return memory_; }
 
  private:
   Context context_;
   Recycler<TaskStream::Parts> streams_{[] { return TaskStream::Parts{}; }};
   DeviceMemory memory_;
+  std::uint64_t max_spare_bytes_ = fill().total / 32;
 };
 
 }  // namespace weft::detail::gpu

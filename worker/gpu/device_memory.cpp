@@ -120,6 +120,26 @@ void DeviceMemory::download(const BlockPtr& block, std::span<std::byte> to) {
   lane->download(block->address, to);
 }
 
+void DeviceMemory::release_spare(std::uint64_t keep, Stream stream) noexcept {
+  if (!pool_) return;
+  context_.enter();
+  const auto pool_bytes = [this](int attribute) {
+    std::uint64_t bytes = 0;
+    driver().get_pool_attribute(pool_, attribute, &bytes);
+    return bytes;
+  };
+  const std::uint64_t wanted = pool_bytes(cu::pool_used_bytes) + keep;
+  if (pool_bytes(cu::pool_reserved_bytes) <= wanted) return;
+  // The pool releases only memory whose free the host has seen to be done.
+  if (stream != nullptr) {
+    driver().synchronize_stream(stream);
+    driver().synchronize_stream(frees_.get());
+  } else {
+    driver().query_stream(frees_.get());
+  }
+  driver().trim_pool(pool_, wanted);
+}
+
 std::size_t DeviceMemory::size(const BlockPtr& block) { return block->size; }
 
 DeviceMemory::Usage DeviceMemory::usage() const {
@@ -185,6 +205,7 @@ bool DeviceMemory::evict_one() {
   Block& oldest = *evictable_.front();
   evictable_.pop_front();
   oldest.place.reset();
+  usage_.evictable -= oldest.size;
   BlockPtr victim = oldest.weak_from_this().lock();
   if (!victim) return true;  // It is being destroyed.
   ++evicting_;
@@ -266,12 +287,16 @@ void DeviceMemory::unpin(const BlockPtr& block, Stream stream) noexcept {
 
 void DeviceMemory::set_evictable(const BlockPtr& block) noexcept {
   const std::lock_guard lock{mutex_};
-  if (!block->place && block->size > 0) block->place = evictable_.insert(evictable_.end(), block.get());
+  if (block->place || block->size == 0) return;
+  block->place = evictable_.insert(evictable_.end(), block.get());
+  usage_.evictable += block->size;
 }
 
 void DeviceMemory::set_unevictable(Block& block) noexcept {
   const std::lock_guard lock{mutex_};
-  if (block.place) evictable_.erase(*block.place);
+  if (!block.place) return;
+  evictable_.erase(*block.place);
+  usage_.evictable -= block.size;
   block.place.reset();
 }
 

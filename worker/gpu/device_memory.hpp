@@ -46,6 +46,7 @@ class DeviceMemory {
   struct Usage {
     std::uint64_t limit = 0;
     std::uint64_t on_card = 0;
+    std::uint64_t evictable = 0;  ///< The part of `on_card` that is not pinned.
     std::uint64_t on_host = 0;
     std::uint64_t evictions = 0;
   };
@@ -68,6 +69,11 @@ class DeviceMemory {
   /// Copies the block's bytes, after the writes enqueued so far, into `to`, which has its size. An evicted block is
   /// read where it is.
   void download(const BlockPtr& block, std::span<std::byte> to);
+
+  /// The pool keeps what blocks free, for the next ones. This gives all but `keep` bytes of that back to the driver,
+  /// for `cudaMalloc` and other processes. To do so it waits for `stream`, unless that is null, since its frees count
+  /// too.
+  void release_spare(std::uint64_t keep, Stream stream = nullptr) noexcept;
 
   [[nodiscard]] static std::size_t size(const BlockPtr& block);
   [[nodiscard]] Usage usage() const;

@@ -138,6 +138,16 @@ void describe_health(const Quarantine& subject, const Health& health, const Plac
   }
 }
 
+void describe_kernels(const KernelStatus& kernels, Json& entry, Report& report) {
+  entry["array_kernels"] = {{"mode", kernels.compiler.empty() ? "interpreted" : "compiled"},
+                            {"compiler", kernels.compiler},
+                            {"problem", kernels.problem}};
+  report.line("", kernels.compiler.empty() ? "array kernels are interpreted"
+                                           : "array kernels are compiled by " + kernels.compiler);
+  if (!kernels.problem.empty() && std::ranges::count(report.notes, kernels.problem) == 0)
+    report.notes.push_back(kernels.problem);
+}
+
 void describe_gpus(const Prober& prober, Span burn, const Situation& situation, const std::vector<int>& owned,
                    Report& report) {
   const auto& [grant, inventory] = situation;
@@ -165,6 +175,7 @@ void describe_gpus(const Prober& prober, Span burn, const Situation& situation, 
     }
     describe_health({grant.node.empty() ? host_name() : grant.node, card, healths[i].reason}, healths[i],
                     plan.gpu_workers[i], entry, report);
+    if (healths[i].condition == Condition::healthy) describe_kernels(prober.try_compiler(card), entry, report);
   }
 
   const bool cards_go_unused = grant.job.empty() && !inventory.cards.empty() && !inventory.unusable.empty();

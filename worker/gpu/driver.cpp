@@ -35,7 +35,7 @@ Driver load() {
         fmt::format("the NVIDIA driver cannot be loaded: {}. Run on a GPU node; in a container, pass --nv or --gpus.",
                     ::dlerror())};
   }
-  int version = 0;  // The newest CUDA that it supports: 12040 for 12.4.
+  int version = 0;
   int (*get_version)(int*) = nullptr;
   find(library, "cuDriverGetVersion", get_version);
   if (const int status = get_version(&version); status != cu::success) {
@@ -50,7 +50,7 @@ Driver load() {
         "fault. Build weft with an older toolkit (12 at least), or ask for a newer driver.",
         version / 1000, version % 1000 / 10, toolkit_major())};
   }
-  Driver result;
+  Driver result{.version = version};
 #define WEFT_FIND_CALL(name, symbol, ...) find(library, #symbol, result.name);
   WEFT_DRIVER_CALLS(WEFT_FIND_CALL)
 #undef WEFT_FIND_CALL

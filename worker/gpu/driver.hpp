@@ -35,16 +35,25 @@ inline constexpr int system_not_ready = 802;
 inline constexpr int driver_mismatch = 803;
 inline constexpr int compatibility_unsupported = 804;
 inline constexpr int mps_connection_failed = 805;
+inline constexpr int mps_server_not_ready = 807;
+inline constexpr int mps_client_terminated = 810;
 
 inline constexpr int attribute_multiprocessors = 16;
 inline constexpr int attribute_compute_mode = 20;
+inline constexpr int attribute_capability_major = 75;
+inline constexpr int attribute_capability_minor = 76;
 inline constexpr int attribute_has_pools = 115;
 inline constexpr int mode_prohibited = 2;
 inline constexpr int mode_exclusive_process = 3;
 inline constexpr int pool_release_threshold = 4;
+inline constexpr int pool_reserved_bytes = 5;
+inline constexpr int pool_used_bytes = 7;
 inline constexpr unsigned stream_default = 0;
 inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned event_blocking_sync = 1;
 inline constexpr unsigned event_without_timing = 2;
+/// weft finds the driver's functions by their plain names, for which a null stream is this one.
+inline constexpr Stream legacy_default_stream = nullptr;
 }  // namespace cu
 
 /// Each entry point: our name, its symbol in libcuda, and its parameters. All of them return a CUresult.
@@ -64,6 +73,7 @@ inline constexpr unsigned event_without_timing = 2;
   X(set_context, cuCtxSetCurrent, CUctx_st*)                                                                          \
   X(synchronize_context, cuCtxSynchronize, void)                                                                      \
   X(load_module, cuModuleLoadData, CUmod_st**, const void*)                                                           \
+  X(unload_module, cuModuleUnload, CUmod_st*)                                                                         \
   X(find_kernel, cuModuleGetFunction, CUfunc_st**, CUmod_st*, const char*)                                            \
   X(launch, cuLaunchKernel, CUfunc_st*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, \
     void**, void**)                                                                                                   \
@@ -85,6 +95,7 @@ inline constexpr unsigned event_without_timing = 2;
   X(free_pinned, cuMemFreeHost, void*)                                                                                \
   X(default_pool, cuDeviceGetDefaultMemPool, CUmemPoolHandle_st**, int)                                               \
   X(set_pool_attribute, cuMemPoolSetAttribute, CUmemPoolHandle_st*, int, void*)                                       \
+  X(get_pool_attribute, cuMemPoolGetAttribute, CUmemPoolHandle_st*, int, void*)                                       \
   X(trim_pool, cuMemPoolTrimTo, CUmemPoolHandle_st*, std::size_t)                                                     \
   X(allocate_in_order, cuMemAllocFromPoolAsync, DeviceAddress*, std::size_t, CUmemPoolHandle_st*, Stream)             \
   X(free_in_order, cuMemFreeAsync, DeviceAddress, Stream)                                                             \
@@ -98,6 +109,7 @@ struct Driver {
 #define WEFT_DECLARE_CALL(name, symbol, ...) int (*name)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
   WEFT_DRIVER_CALLS(WEFT_DECLARE_CALL)
 #undef WEFT_DECLARE_CALL
+  int version = 0;  ///< The newest CUDA that it supports: 12040 for 12.4.
 };
 
 /// No card can be used here with this build, whatever the cards' health: the driver is missing or too old, say.
@@ -119,6 +131,11 @@ class CudaError : public Error {
   int code_;
   bool sticky_;
 };
+
+/// Whether the error comes from NVIDIA's Multi-Process Service, and so says nothing about the GPU.
+[[nodiscard]] inline bool is_mps_error(int result) {
+  return result >= cu::mps_connection_failed && result <= cu::mps_client_terminated;
+}
 
 /// Whether a driver may be installed. It initialises nothing, and takes microseconds where there is none.
 [[nodiscard]] bool driver_may_exist();

@@ -139,6 +139,8 @@ Health burn_card(const Context& context, Tester& tester, Slab work, Span duratio
 }
 
 Health judge(const CudaError& error) {
+  if (is_mps_error(error.code()))
+    return {Condition::untested, fmt::format("{}. The MPS server failed, and the card is not at fault.", error.what())};
   switch (error.code()) {
     case cu::no_binary_for_gpu:
       return {Condition::untested,

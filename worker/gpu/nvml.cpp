@@ -131,12 +131,14 @@ Inventory nvml_inventory() {
   return inventory;
 }
 
-unsigned nvml_utilization(const std::string& uuid) {
+std::optional<unsigned> nvml_utilization(const std::string& uuid) {
   static const Nvml nvml;  // Starting it takes too long to do for each reading.
   Handle handle = nullptr;
-  if (!nvml.failure().empty() || nvml.call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &handle) != success) return 0;
+  if (!nvml.failure().empty() || nvml.call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &handle) != success)
+    return std::nullopt;
   Utilization rates{};
-  return nvml.call("nvmlDeviceGetUtilizationRates", handle, &rates) == success ? rates.gpu : 0;
+  return nvml.call("nvmlDeviceGetUtilizationRates", handle, &rates) == success ? std::optional{rates.gpu}
+                                                                               : std::nullopt;
 }
 
 bool is_surely_idle(const std::string& uuid) {

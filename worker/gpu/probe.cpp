@@ -18,6 +18,7 @@ namespace weft::detail::gpu {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, uuid, name, pci_bus_id, serial, vbios, memory_bytes, minor, exclusive)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Health, condition, reason, burn_passes, burned_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelStatus, compiler, problem)
 
 namespace {
 
@@ -122,6 +123,8 @@ void serve_probe_if_asked() {
   tell({{"started", true}});
   if (request.contains("uuid")) {
     tell({{"health", examine(request.value("uuid", ""), from_seconds(request.value("burn", 0.0)))}});
+  } else if (request.contains("compile_for")) {
+    tell({{"kernels", try_kernel_compiler(request.value("compile_for", ""))}});
   } else {
     serve_survey();
   }
@@ -158,6 +161,14 @@ std::vector<Health> Prober::check(const std::vector<Card>& cards, Span burn) con
   healths.reserve(cards.size());
   for (std::future<Health>& probe : probes) healths.push_back(probe.get());
   return healths;
+}
+
+KernelStatus Prober::try_compiler(const Card& card) const {
+  Command on_card = command;
+  on_card.environment["CUDA_VISIBLE_DEVICES"] = card.uuid;
+  const Reply reply = ask(on_card, {{"compile_for", card.uuid}}, limit);
+  if (reply.fields.contains("kernels")) return reply.fields["kernels"].get<KernelStatus>();
+  return {.problem = fmt::format("the trial of NVRTC {}. Set WEFT_NVRTC to another toolkit, or to off.", reply.ending)};
 }
 
 }  // namespace weft::detail::gpu

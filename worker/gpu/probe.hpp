@@ -5,6 +5,7 @@
 #include "common/process.hpp"
 #include "gpu/card.hpp"
 #include "gpu/health.hpp"
+#include "gpu/kernel_compiler.hpp"
 
 namespace weft::detail::gpu {
 
@@ -25,6 +26,9 @@ struct Prober {
 
   /// The health of each card, all checked at once, and then burned for `burn`.
   [[nodiscard]] std::vector<Health> check(const std::vector<Card>& cards, Span burn = {}) const;
+
+  /// Whether array kernels can be compiled for a healthy card.
+  [[nodiscard]] KernelStatus try_compiler(const Card& card) const;
 };
 
 }  // namespace weft::detail::gpu

@@ -16,7 +16,8 @@ namespace weft {
 namespace this_task {
 
 /// The task's own stream, on its worker's card. The task is done only once the stream is, so it need not synchronise,
-/// and it fails if that work does, or if it leaves an error for `cudaGetLastError`, as a bad launch does.
+/// and it fails if that work does, or if it leaves an error for `cudaGetLastError`, as a bad launch does. The same
+/// holds for work on the default streams.
 /// Throws Error except on the thread of a task with `gpus = 1`.
 ///
 ///     scale<<<blocks, 256, 0, weft::this_task::stream()>>>(values.data(), values.size());
@@ -44,7 +45,8 @@ class DeviceBuffer {
   [[nodiscard]] std::size_t size() const { return bytes_.size() / sizeof(T); }
   [[nodiscard]] bool empty() const { return size() == 0; }
 
-  /// A device pointer, for work on the task's stream while this object lasts. Throws Error outside a GPU task.
+  /// A device pointer, for work on the task's stream or a default stream while this object lasts. Throws Error outside
+  /// a GPU task.
   [[nodiscard]] const T* data() const { return static_cast<const T*>(bytes_.for_reading()); }
   /// The same, but another task's result is first copied on the card. Take inputs as `const&` to avoid that.
   [[nodiscard]] T* data() { return static_cast<T*>(bytes_.for_writing()); }
@@ -73,12 +75,14 @@ class DeviceBuffer {
 
 namespace detail {
 
-// A launch that is refused never reaches the stream. Only the program's own CUDA runtime knows of it.
-inline const char* take_last_runtime_error() {
+// A launch that is refused never reaches the stream. Only the CUDA runtime that made it knows, and a program and each
+// of its libraries may have a static runtime of their own. Being hidden, these two exist once in each of them.
+[[gnu::visibility("hidden")]] inline const char* take_last_runtime_error() {
   const cudaError_t error = cudaGetLastError();
   return error == cudaSuccess ? nullptr : cudaGetErrorName(error);
 }
-inline const bool runtime_errors_are_watched = watch_runtime_errors(&take_last_runtime_error);
+[[gnu::visibility("hidden")]] inline const bool runtime_errors_are_watched =
+    watch_runtime_errors(&take_last_runtime_error);
 
 }  // namespace detail
 }  // namespace weft

@@ -7,6 +7,7 @@ interface Gpu {
   utilization?: number | null;
   memory_used?: number | null;
   memory_total?: number | null;
+  array_kernels?: { mode: string } | null;
 }
 
 interface Transport {

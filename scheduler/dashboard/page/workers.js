@@ -117,8 +117,9 @@ export function showGpus({ workers, quarantined_gpus: quarantined }, view) {
     gpu.memory_total
       ? meter((gpu.memory_used ?? 0) / gpu.memory_total, `${bytes(gpu.memory_used ?? 0)} / ${bytes(gpu.memory_total)}`)
       : none,
+    gpu.array_kernels?.mode ?? none,
   ];
-  const headings = ["Worker", "Model", "PCI address", "UUID", "Use", "Memory"];
+  const headings = ["Worker", "Model", "PCI address", "UUID", "Use", "Memory", "Array kernels"];
   show("gpus", [...reports, matching.length > 0 && el("article", pagedTable(view, "gpus", headings, matching, row))]);
 }
 

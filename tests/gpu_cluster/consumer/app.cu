@@ -14,8 +14,15 @@ weft::DeviceBuffer<char> letters(std::size_t count) {
 }
 WEFT_TASK(letters);
 
+extern "C" [[gnu::weak]] void choose_no_such_device();  // In library.cpp, if that is linked.
+
 int main(int argc, char** argv) {
   const weft::Client gpus = weft::init(argc, argv).with({.gpus = 1});
   const auto last = [](const weft::DeviceBuffer<char>& buffer) { return buffer.to_host().back(); };
   std::cout << "the last letter is " << gpus.submit(last, gpus.submit(letters, 5000)).get() << '\n';
+  try {
+    if (choose_no_such_device != nullptr) gpus.submit([] { choose_no_such_device(); }).get();
+  } catch (const weft::TaskFailed& failure) {
+    std::cout << failure.what() << '\n';
+  }
 }

@@ -11,10 +11,6 @@ struct CUstream_st;
 namespace weft::detail {
 
 [[nodiscard]] WEFT_API CUstream_st* task_stream();
-[[nodiscard]] WEFT_API bool task_has_card();
-/// Launches a kernel of a fatbin on the task's stream, through the driver alone. Throws Error.
-WEFT_API void launch_kernel(const void* image, const char* name, unsigned blocks, unsigned block_threads,
-                            void** arguments);
 
 /// Clears the calling thread's last error of the CUDA runtime, and gives its name, or null if there was none.
 using LastErrorTaker = const char* (*)();
@@ -31,6 +27,8 @@ class WEFT_API DeviceBytes {
   ~DeviceBytes();
 
   [[nodiscard]] std::size_t size() const;
+  /// False while the bytes wait on the host for a GPU task to ask for them.
+  [[nodiscard]] bool is_on_gpu() const;
   [[nodiscard]] const void* for_reading() const;
   [[nodiscard]] void* for_writing();
   void copy_to(void* host, std::size_t size) const;

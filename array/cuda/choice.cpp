@@ -1,9 +1,9 @@
-#include "array/card/choice.hpp"
+#include "array/cuda/choice.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include <weft/detail/device_bytes.hpp>
+#include "worker/gpu_task.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -17,7 +17,7 @@ bool should_use_cards(const Client& client) {
   const TaskOptions options = client.options();
   if (options.gpus) return *options.gpus > 0;
   // A GPU task keeps its card while it waits, and there may be no other.
-  if (task_has_card()) return false;
+  if (GpuTask::current() != nullptr) return false;
   nlohmann::json status = nlohmann::json::parse(client.scheduler_info());
   const nlohmann::json promised = status["job_worker_gpus"];  // Null unless weft submits the worker jobs.
   if (promised.is_number() && promised != 0 && options.workers.empty()) return true;

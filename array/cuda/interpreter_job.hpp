@@ -1,13 +1,13 @@
 #pragma once
 
-#include <cstring>
-
 #include "array/math/folds.hpp"
 #include "array/math/philox.hpp"
+#include "array/math/word.hpp"
 
-/// The work of one thread of each kernel. No thread talks to another, so a host can play them one after another.
-/// The fused kernel interprets its program, and so needs no compiler on the node. Its threads all take the same steps.
-namespace weft::detail::arrays::card {
+/// The work of one thread of the interpreter's kernels. No thread talks to another, so a host can play them one after
+/// another. The fused kernel interprets its program, and so needs no compiler on the node. Its threads all take the
+/// same steps.
+namespace weft::detail::arrays::interpreter {
 
 inline constexpr int most_axes = 6;
 inline constexpr int most_registers = 32;
@@ -68,20 +68,6 @@ WEFT_ANYWHERE std::uint64_t position(const Place& place, const Index& index) {
   std::uint64_t sum = place.first;
   for (int axis = 0; axis < most_axes; ++axis) sum += index.at[axis] * place.strides[axis];
   return sum;
-}
-
-template <class T>
-WEFT_ANYWHERE std::uint64_t word_of(T value) {
-  std::uint64_t word = 0;
-  memcpy(&word, &value, sizeof value);
-  return word;
-}
-
-template <class T>
-WEFT_ANYWHERE T value_of(std::uint64_t word) {
-  T value;
-  memcpy(&value, &word, sizeof value);
-  return value;
 }
 
 WEFT_ANYWHERE std::uint64_t calculate(const Step& step, std::uint64_t x, std::uint64_t y) {
@@ -171,4 +157,4 @@ WEFT_ANYWHERE void merge_share(const Merging& merging, std::int64_t thread, std:
   });
 }
 
-}  // namespace weft::detail::arrays::card
+}  // namespace weft::detail::arrays::interpreter

@@ -1,4 +1,4 @@
-#include "array/card/image.hpp"
+#include "array/cuda/interpreter_image.hpp"
 
 #ifdef WEFT_FATBIN
 // As a list of numbers, its megabyte would take the compiler many seconds.
@@ -8,4 +8,4 @@ extern "C" __attribute__((visibility("hidden"))) const unsigned char weft_array_
 constexpr const void* weft_array_fatbin = nullptr;
 #endif
 
-const void* weft::detail::arrays::card::image() { return weft_array_fatbin; }
+const void* weft::detail::arrays::interpreter::image() { return weft_array_fatbin; }

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/process.hpp"
+
+namespace weft::detail::gpu {
+
+/// A header that a kernel's source may include. Both texts end in a zero byte.
+struct SourceHeader {
+  const char* name;
+  const char* text;
+};
+
+/// NVIDIA's run-time compiler. It is loaded by name, so weft also runs on nodes that have only the driver.
+/// Architectures are numbered as in `sm_80`.
+class Nvrtc {
+ public:
+  struct Output {
+    std::string cubin;
+    std::string log;  ///< With ptxas's account of each kernel's registers, stack frame and spills.
+  };
+
+  /// Throws Error unless `library` is a working NVRTC, 12 or later.
+  explicit Nvrtc(const std::string& library);
+
+  /// Where to look, in order. `WEFT_NVRTC` replaces the usual places.
+  [[nodiscard]] static std::vector<std::string> search_path(const Environment& environment);
+
+  /// The first of `libraries` that makes code which this GPU and driver can run. `driver_version` is the newest CUDA
+  /// that the driver supports, as 12040 for 12.4. Throws Error, with what was wrong with each one that exists.
+  [[nodiscard]] static Nvrtc find(const std::vector<std::string>& libraries, int architecture, int driver_version);
+
+  /// "NVRTC 12.4 (/usr/local/cuda/lib64/libnvrtc.so.12)".
+  [[nodiscard]] std::string description() const;
+  /// Differs between two builds of the library, so that one's output is not taken for the other's.
+  [[nodiscard]] std::string fingerprint() const;
+  /// In rising order.
+  [[nodiscard]] const std::vector<int>& architectures() const { return architectures_; }
+
+  /// Throws Error with the compiler's messages.
+  [[nodiscard]] Output compile(const std::string& source, std::span<const SourceHeader> headers,
+                               int architecture) const;
+
+ private:
+  template <class... Args>
+  int call(const char* symbol, Args... args) const;
+  /// The newest architecture whose code a GPU of the given one runs, or 0 if there is none.
+  [[nodiscard]] int target_for(int architecture) const;
+  [[nodiscard]] std::vector<std::string> options_for(int architecture) const;
+
+  std::shared_ptr<void> library_;
+  std::string path_;
+  int major_ = 0;
+  int minor_ = 0;
+  std::vector<int> architectures_;
+};
+
+}  // namespace weft::detail::gpu

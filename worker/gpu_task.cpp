@@ -1,0 +1,47 @@
+#include "worker/gpu_task.hpp"
+
+#include <set>
+
+namespace weft::detail {
+namespace {
+
+thread_local GpuTask* current_task = nullptr;
+
+/// Written before `main`, and only read afterwards.
+std::set<AnyFunction>& pipelined_functions() {
+  static auto* const all = new std::set<AnyFunction>;
+  return *all;
+}
+
+}  // namespace
+
+bool register_pipelined(AnyFunction function) noexcept { return pipelined_functions().insert(function).second; }
+
+GpuTaskKind gpu_task_kind(AnyFunction function) {
+  return pipelined_functions().contains(function) ? GpuTaskKind::pipelined : GpuTaskKind::user;
+}
+
+GpuTask::GpuTask(gpu::Device& device, gpu::Pipeline& pipeline, GpuTaskKind kind)
+    : device_{device}, pipeline_{pipeline}, kind_{kind}, stream_{device.begin_task()} {}
+
+GpuTask* GpuTask::current() { return current_task; }
+
+GpuTask::Scope::Scope(GpuTask* task) : outer_{std::exchange(current_task, task)} {}
+
+GpuTask::Scope::~Scope() { current_task = outer_; }
+
+void GpuTask::order_with_default_streams() const {
+  if (kind_ == GpuTaskKind::user) stream_.order_with_default_streams();
+}
+
+void GpuTask::release_spare_memory() const {
+  if (kind_ == GpuTaskKind::user) device_.memory().release_spare(device_.max_spare_bytes(), stream());
+}
+
+std::optional<gpu::CudaError> GpuTask::wait() const {
+  order_with_default_streams();
+  // A pipelined task that spun would take the core from the next one, which is preparing its launch.
+  return stream_.finish(kind_ == GpuTaskKind::user ? gpu::TaskStream::Wait::spinning : gpu::TaskStream::Wait::sleeping);
+}
+
+}  // namespace weft::detail
