@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <deque>
 #include <random>
 
 #include <weft/error.hpp>
@@ -69,8 +70,8 @@ Cell* first_of(Cells cells) {
 const char* when_all_name(const char* signature) noexcept {
   std::string_view type{signature};
   type.remove_prefix(std::min(type.find("T = ") + 4, type.size()));
-  static auto* const names = new std::deque<std::string>;  // Static constructors run one at a time.
-  return names->emplace_back(fmt::format("weft::when_all<{}>", type.substr(0, type.rfind(']')))).c_str();
+  static std::deque<std::string> names;  // Static constructors run one at a time.
+  return names.emplace_back(fmt::format("weft::when_all<{}>", type.substr(0, type.rfind(']')))).c_str();
 }
 
 }  // namespace weft::detail

@@ -10,18 +10,15 @@
 
 namespace weft::detail {
 
-struct Thrown;
-
-/// Why a task has no value. Each kind is one of the public error types.
-struct Failure {
-  enum class Kind : std::uint8_t { threw, crashed, cancelled, timed_out, unschedulable, data_lost, connection_lost };
-  static constexpr Kind last_kind = Kind::connection_lost;
-  static constexpr std::size_t most_thrown = 32;
-
-  Kind kind;
-  std::string text;
-  /// The exception that a task threw and then its causes, outermost first. Empty if `text` says all that is known.
-  std::vector<Thrown> thrown{};
+/// Each is one of the public error types.
+enum class FailureKind : std::uint8_t {
+  threw,
+  crashed,
+  cancelled,
+  timed_out,
+  unschedulable,
+  data_lost,
+  connection_lost
 };
 
 /// One exception in a chain of nested ones.
@@ -31,9 +28,21 @@ struct Thrown {
     Value value{};
   };
 
-  Failure::Kind kind;
+  FailureKind kind;
   std::string text;
   std::vector<Object> objects{};  ///< A copy as each type of WEFT_EXCEPTION that it has or derives from.
+};
+
+/// Why a task has no value.
+struct Failure {
+  using Kind = FailureKind;
+  static constexpr Kind last_kind = Kind::connection_lost;
+  static constexpr std::size_t most_thrown = 32;
+
+  Kind kind;
+  std::string text;
+  /// The exception that a task threw and then its causes, outermost first. Empty if `text` says all that is known.
+  std::vector<Thrown> thrown{};
 };
 
 /// One failure is shared by all the tasks that it reaches.
