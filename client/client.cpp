@@ -96,9 +96,9 @@ detail::Cell* Client::put(detail::Writer& value) const {
   return session().submit(nullptr, value, &choices);
 }
 
-// The new client also waits for whatever this one does.
+// Unless the choices say what to wait for, the new client waits for what this one does.
 Client Client::with_choices(Choices choices) const {
-  if (choices_) choices.after.insert(choices.after.end(), choices_->after.begin(), choices_->after.end());
+  if (choices_ && choices.after.get() == nullptr) choices.after = choices_->after;
   Client client{session_};
   client.choices_ = std::make_shared<const Choices>(std::move(choices));
   return client;
@@ -111,11 +111,17 @@ Client Client::with(const TaskOptions& options) const {
 
 Client Client::after_task(detail::Handle task) const {
   session().check_own(task.get());
-  return with_choices({options(), choices_ ? choices_->rules : nullptr, {std::move(task)}});
+  // One join stands for both, so that a long series of `after` does not give each task ever more inputs.
+  if (choices_ && choices_->after.get() != nullptr) {
+    const std::vector both{detail::Access::future<Future<void>>(detail::Handle{choices_->after}.detach()),
+                           detail::Access::future<Future<void>>(task.detach())};
+    task = detail::Handle{detail::all_of(detail::cells_of(both))};
+  }
+  return with_choices({options(), choices_ ? choices_->rules : nullptr, std::move(task)});
 }
 
 Client Client::for_setup() const {
-  if (choices_ && !choices_->after.empty()) {
+  if (choices_ && choices_->after.get() != nullptr) {
     throw Error{
         "a setup cannot wait for the futures that were given to `after`. Wait for them first, and call setup on the "
         "plain Client."};

@@ -217,7 +217,7 @@ std::vector<Cell*> Session::take_own(std::vector<Handle>& futures) const {
 }
 
 Call Session::make_call(const Function* function, Writer& arguments, RulesPtr rules, const Choices* choices) const {
-  if (choices != nullptr) arguments.inputs.insert(arguments.inputs.end(), choices->after.begin(), choices->after.end());
+  if (choices != nullptr && choices->after.get() != nullptr) arguments.inputs.push_back(choices->after);
   check_own(arguments.futures);  // Before any reference is taken over.
   return {function, arguments.finish(), take_own(arguments.inputs), take_own(arguments.futures), std::move(rules)};
 }

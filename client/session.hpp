@@ -27,7 +27,7 @@ namespace weft::detail {
 struct Choices {
   TaskOptions options;
   RulesPtr rules;
-  std::vector<Handle> after{};  ///< Tasks without a value. They become inputs that the task's function does not read.
+  Handle after{};  ///< A task without a value, if any. It becomes an input that the task's function does not read.
 };
 
 /// Thrown before a task's code runs, if one of its inputs cannot be read from disk. The task is run again later.

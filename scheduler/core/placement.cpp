@@ -163,6 +163,7 @@ void SchedulerCore::place_plain() {
     if (holds_back(*task)) {
       nested_only = pool.held_back = true;
       if (task->level >= level::nested) return;
+      ++placements_left_;
       continue;
     }
     const bool nested = task->level >= level::nested;
@@ -184,12 +185,14 @@ void SchedulerCore::place_plain() {
       }
     }
     if (worker == nullptr) worker = worker_to_overtake(*task);
-    if (worker != nullptr)
+    if (worker != nullptr) {
       assign(*task, *worker);
-    else if (nested)
+    } else if (nested) {
       return;
-    else
+    } else {
       nested_only = true;
+      ++placements_left_;  // A root that cannot go is not charged, or it could use up every pass.
+    }
   }
 }
 

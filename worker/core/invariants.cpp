@@ -61,7 +61,7 @@ void WorkerCore::check_invariants() const {
   shelf_.check_invariants();
   WEFT_CHECK(shelved == shelf_.size() && (writing_ || shelf_.staying_bytes() == shelf_.bytes()));
 
-  for (const Job& job : awaiting_setup_) WEFT_CHECK(setups_.check(job.cell->id, *job.rules).must_wait);
+  for (const Job& job : awaiting_setup_) WEFT_CHECK(check_setups(job).must_wait);
 
   WEFT_CHECK(gpu_.admissible() == nullptr);
 

@@ -61,6 +61,8 @@ struct Job final : Link<>, Link<Unreported>, Link<Sibling>, Observer {
   [[nodiscard]] std::int32_t priority() const { return !rules ? 0 : in_gang() ? INT32_MAX : rules->priority; }
   [[nodiscard]] bool in_gang() const { return rules && rules->needs.gang != 0; }
   [[nodiscard]] bool is_setup() const { return rules && rules->is_setup; }
+  /// It was one of several that were running at a crash.
+  [[nodiscard]] bool is_suspect() const { return extra_grace_ticks != 0; }
   [[nodiscard]] bool stopped() const { return stop.load(std::memory_order_relaxed); }
   [[nodiscard]] bool has_retries_left() const { return rules && failures < rules->retries; }
   /// Whether its code may go on without slots. A suspect's may not, even if it has seceded.

@@ -22,6 +22,7 @@ class SetupQueue {
   /// `failure` is null if it has succeeded.
   void end(TaskId setup, const FailurePtr& failure);
 
+  [[nodiscard]] bool is_busy() const { return !unfinished_.empty(); }
   /// Whether a task or setup with these rules may start.
   [[nodiscard]] Verdict check(TaskId id, const Rules& rules) const;
 

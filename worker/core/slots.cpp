@@ -22,9 +22,15 @@ bool WorkerCore::takes_roots() const {
   return !draining_ && parked_ < settings_.most_parked && busy_strands_ < settings_.most_threads;
 }
 
+// A suspect of a crash must run alone, or a setup beside it would share the blame for the next.
+SetupQueue::Verdict WorkerCore::check_setups(const Job& job) const {
+  if (job.is_suspect() && setups_.is_busy()) return {.must_wait = true};
+  return setups_.check(job.cell->id, rules_of(job.rules));
+}
+
 // Otherwise the job has failed, or waits until the next setup ends.
 bool WorkerCore::passes_setups(Job& job) {
-  SetupQueue::Verdict verdict = setups_.check(job.cell->id, *job.rules);
+  SetupQueue::Verdict verdict = check_setups(job);
   if (!verdict.must_wait && !verdict.failure) return true;
   if (verdict.must_wait)
     move_to(job, &awaiting_setup_);
@@ -34,7 +40,7 @@ bool WorkerCore::passes_setups(Job& job) {
 }
 
 void WorkerCore::make_ready(Job& job) {
-  if (job.rules && !passes_setups(job)) return;
+  if ((job.rules || job.is_suspect()) && !passes_setups(job)) return;
   if (job.cpus == 0) return start(job);
   const bool needs_gpu = job.rules && job.rules->needs.gpus > 0;
   job.input_bytes = 0;

@@ -169,6 +169,7 @@ class WorkerCore final : public Ledger {
 
   // slots.cpp: who computes.
   void make_ready(Job& job);
+  [[nodiscard]] SetupQueue::Verdict check_setups(const Job& job) const;
   [[nodiscard]] bool passes_setups(Job& job);
   void give_gpu_to(Job& job);
   void announce_gpu_inputs(const Job& job);

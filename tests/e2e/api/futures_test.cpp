@@ -102,6 +102,8 @@ TEST_CASE_METHOD(Sandbox, "after holds tasks back, with the client's options, an
   const auto skipped = client.after({slow, client.submit(fail_with, "no luck")}).submit(mark, tally("marks"));
   CHECK_THAT(error_of<weft::TaskFailed>(skipped), ContainsSubstring("no luck"));
   CHECK(tally("marks").count() == 0);
+  const weft::Client doomed = client.after(skipped).after(slow);
+  CHECK_THAT(error_of<weft::TaskFailed>(doomed.submit(inc, 1)), ContainsSubstring("no luck"));
 }
 
 TEST_CASE_METHOD(Sandbox, "after and when_any leave large values where they are") {
