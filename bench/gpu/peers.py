@@ -89,8 +89,8 @@ def dask_client() -> Any:
     from distributed import Client
 
     dask.config.set({"array.backend": "cupy"})
-    return Client(processes=False, n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
-                  memory_limit=0)
+    return Client(processes=False, n_workers=1, threads_per_worker=1, protocol="tcp", host="127.0.0.1",
+                  dashboard_address=None, memory_limit=0)
 
 
 def with_dask(name: str, n: int, side: int) -> Work:
