@@ -8,6 +8,7 @@
 #include <weft/error.hpp>
 
 #include "client/session.hpp"
+#include "common/log.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 
@@ -41,14 +42,10 @@ Rules rules_for(const TaskOptions& options) {
   return rules;
 }
 
-// Checked at submit and not in `with`, since a later `with` may lower it.
-void expect_one_gpu_at_most(const Rules& rules) {
-  if (rules.needs.gpus <= 1) return;
-  throw Unschedulable{
-      fmt::format("a task with `gpus = {0}` can never start, since each worker has one GPU. To use {0} GPUs together, "
-                  "run a gang of "
-                  "{0} tasks with one each: client.with({{.gpus = 1}}).gang(function, shards).",
-                  rules.needs.gpus)};
+// The future has the same error, but may not be looked at for hours. One warning does for a whole `map`.
+void warn_of_several_gpus(const Rules& rules) {
+  static std::atomic<bool> warned{false};
+  if (rules.needs.gpus > 1 && !warned.exchange(true)) detail::log::warning("a task {}", rules.needs.too_many_gpus());
 }
 
 TaskOptions layered(TaskOptions below, const TaskOptions& above) {
@@ -81,7 +78,7 @@ detail::Session& Client::session() const {
 }
 
 detail::Cell* Client::start(const detail::Function& function, detail::Writer& arguments) const {
-  if (choices_ && choices_->rules) expect_one_gpu_at_most(*choices_->rules);
+  if (choices_ && choices_->rules) warn_of_several_gpus(*choices_->rules);
   if (!choices_ || !choices_->rules || !choices_->rules->is_setup)
     return session().submit(&function, arguments, choices_.get());
   session().add_setup(function, arguments);

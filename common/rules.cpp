@@ -71,6 +71,13 @@ std::string Needs::text() const {
   return gang == 0 ? joined(parts) : fmt::format("{} at once, each with {}", counted(gang, "worker"), joined(parts));
 }
 
+std::string Needs::too_many_gpus() const {
+  return fmt::format(
+      "asks for {0} GPUs and can never start, since each worker has one. To use {0} GPUs together, run a gang of {0} "
+      "tasks with one each: client.with({{.gpus = 1}}).gang(function, shards).",
+      gpus);
+}
+
 RulesPtr SetupRules::with_setup(RulesPtr rules, TaskId setup) {
   if (rules_of(rules).setup == setup) return rules;
   if (!made_ || rules != given_ || made_->setup != setup) {

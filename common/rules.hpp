@@ -40,6 +40,8 @@ struct Needs {
 
   /// "2 cpus, 1 gpu, licence=1".
   [[nodiscard]] std::string text() const;
+  /// Why a task that asks for more than one GPU cannot run, as a sentence without its subject.
+  [[nodiscard]] std::string too_many_gpus() const;
 };
 
 /// A task's options with their defaults filled in.

@@ -147,6 +147,8 @@ void SchedulerCore::submit(Peer& sender, Spec& spec) {
   if (!links_are_whole) return fail(task, forgotten());
   if (spec.path != TaskPath::none && task.pending()) adopt(sender, task, spec);
   if (task.state != State::waiting) return;
+  if (task.needs().gpus > 1)
+    return fail(task, make_failure(Failure::Kind::unschedulable, task.label() + " " + task.needs().too_many_gpus()));
   if (task.scattered()) {
     if (task.bytes.size() <= small_value_limit) {
       pin_contents(task, std::move(spec.futures));

@@ -7,6 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "e2e/support/captured_errors.hpp"
+#include "e2e/support/queries.hpp"
 #include "e2e/support/waiting.hpp"
 #include "gpu/on_fakes/fake_node.hpp"
 #include "support/scratch_folder.hpp"
@@ -233,12 +235,19 @@ TEST_CASE("a worker rank of srun whose card is bad does not go on with its CPUs"
   CHECK_THAT(run->output, ContainsSubstring("--exclude=gn1"));
 }
 
-TEST_CASE("a task that asks for two GPUs is refused at submit") {
+TEST_CASE("a task that asks for two GPUs fails at once, and submit says so") {
   if (!on_fake_node("--count 2")) return;
-  const weft::Client two = start({}).with({.gpus = 2});
-  CHECK_THROWS_AS(two.submit(make_words, 1, 1), weft::Unschedulable);
-  CHECK_THROWS_WITH(two.submit(make_words, 1, 1), ContainsSubstring("gpus = 2") && ContainsSubstring("gang"));
-  CHECK(two.with({.gpus = 1}).submit(make_words, 1, 1).get().size() == 1);
+  const ScratchFolder folder;
+  const e2e::CapturedErrors errors{folder.path() / "errors"};
+  const weft::Client client = start({});
+  const auto input = client.submit([](const e2e::Tally& released) { return released.await(), std::uint64_t{1}; },
+                                   e2e::Tally{folder.path() / "released"});
+  const auto refused = client.with({.gpus = 2}).submit(make_words, input, 1);
+  CHECK(errors.count("run a gang of 2") == 1);
+  CHECK_THAT(e2e::error_of<weft::Unschedulable>(refused),
+             ContainsSubstring("make_words asks for 2 GPUs") && ContainsSubstring("gang"));
+  e2e::Tally{folder.path() / "released"}.add();
+  CHECK(client.with({.gpus = 2}).with({.gpus = 1}).submit(make_words, input, 1).get().size() == 1);
 }
 
 TEST_CASE("the use of a GPU is unknown, and not 0%, where NVML does not say") {
