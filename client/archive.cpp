@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <map>
 
 #include <weft/detail/archive.hpp>
 #include <weft/error.hpp>
@@ -9,6 +10,36 @@
 #include "common/mapping.hpp"
 
 namespace weft::detail {
+
+class SharedObjects {
+ public:
+  /// `earlier`, if there is one, has the first numbers.
+  explicit SharedObjects(const SharedObjects* earlier = nullptr) : earlier_{earlier} {}
+
+  [[nodiscard]] const std::size_t* number_of(const SharedObject& object) const {
+    if (const auto found = entries_.find({object.object.get(), object.type}); found != entries_.end())
+      return &found->second.number;
+    return earlier_ != nullptr ? earlier_->number_of(object) : nullptr;
+  }
+  void add(SharedObject object) {
+    const Key key{object.object.get(), object.type};
+    entries_.emplace(key, Entry{size(), std::move(object.object)});
+  }
+
+ private:
+  using Key = std::pair<const void*, const void*>;
+  struct Entry {
+    std::size_t number;
+    std::shared_ptr<const void> object;  // Held, or a temporary's address could be taken by another object.
+  };
+
+  [[nodiscard]] std::size_t size() const { return entries_.size() + (earlier_ != nullptr ? earlier_->size() : 0); }
+
+  const SharedObjects* earlier_;
+  std::map<Key, Entry> entries_;
+};
+
+void destroy(SharedObjects* objects) noexcept { delete objects; }
 
 void refuse(const char* message) { throw Error{message}; }
 
@@ -49,7 +80,19 @@ Value Writer::finish_large() {
   return {std::move(large_), std::move(blocks_)};
 }
 
+bool Writer::refer_to(SharedObject object) {
+  if (!shared_objects_) shared_objects_.reset(new SharedObjects);
+  if (const std::size_t* number = shared_objects_->number_of(object)) {
+    count(*number + 2);
+    return false;
+  }
+  shared_objects_->add(std::move(object));
+  count(1);
+  return true;
+}
+
 void Writer::continue_from(const Writer& other) {
+  if (other.shared_objects_) shared_objects_.reset(new SharedObjects{other.shared_objects_.get()});
   raw(other.begin_, other.position());
   blocks_ = other.blocks_;
   futures = other.futures;

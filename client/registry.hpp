@@ -13,8 +13,8 @@ struct Function {
   FunctionId id{};
   std::string name{};  ///< For people. Lambdas may share one.
   Invoker invoke = nullptr;
-  AnyFunction target = nullptr;
-  std::string (*result_layout)() = nullptr;  ///< Null for a lambda.
+  Target target{};
+  LayoutMaker result_layout = nullptr;  ///< Null if its id means nothing in another build.
 };
 
 /// Null if this program has no such function.

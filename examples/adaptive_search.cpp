@@ -15,11 +15,6 @@ struct Probe {
   double middle = 0;
   double radius = 0;
   double height = 0;
-
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(middle, radius, height);
-  }
 };
 
 // It stands for something slow, such as a simulation.

@@ -18,11 +18,6 @@ struct Counts {
   long lines = 0;
   long bytes = 0;
   std::vector<std::string> problems;
-
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(files, lines, bytes, problems);
-  }
 };
 
 void count_file(const fs::path& path, Counts& counts) {

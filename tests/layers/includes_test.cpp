@@ -25,6 +25,13 @@ bool is_public(const std::string& file) { return file.find("/include/weft/") != 
 
 bool is_standard(const std::string& header) { return header.find_first_of("./") == std::string::npos; }
 
+/// Whether the file is a header that users include to work with this other library.
+bool is_adapted(const std::string& file, const std::string& header) {
+  return (file.ends_with("/weft/cuda.hpp") && header.starts_with("cuda")) ||
+         (file.ends_with("/weft/eigen.hpp") && header.starts_with("Eigen/")) ||
+         (file.ends_with("/weft/json.hpp") && header.starts_with("nlohmann/"));
+}
+
 bool is_for_io(const std::string& header) {
   return header.ends_with(".pb.h") || header.starts_with("asio") || header.starts_with("google/protobuf/") ||
          header.starts_with("spdlog/");
@@ -97,8 +104,7 @@ class Tree {
       if (std::find(user, order_.end(), folder_of(target)) == order_.end()) return "which is not below it";
       if (*user == "worker" && folder_of(target) == "scheduler") return "but neither may use the other";
     }
-    const bool is_users_cuda = file.ends_with("/weft/cuda.hpp") && header.starts_with("cuda");
-    if (is_public(file) && !is_public(target) && !is_standard(header) && !is_users_cuda)
+    if (is_public(file) && !is_public(target) && !is_standard(header) && !is_adapted(file, header))
       return "which is neither public nor standard";
     std::set<std::string> seen;
     if (file.find("/core/") != std::string::npos && leads_to_io(file, header, seen))

@@ -95,6 +95,15 @@ TEST_CASE_METHOD(Project, "a rebuilt program reuses named functions and says so,
   CHECK_THAT(rebuilt.errors, ContainsSubstring("another build") && ContainsSubstring("measure.v1"));
 }
 
+TEST_CASE_METHOD(Project, "function objects and member functions are keyed by their names and their objects") {
+  CHECK(run({"objects=2"}).output == "2122\n");
+  const Outcome other_members = run({"objects=2", "objects=3"});
+  CHECK(other_members.output == "2122\n3133\n");
+  CHECK(other_members.runs == Counts{{"object", 1}, {"member", 1}, {"local", 1}});
+  edition = 2;
+  CHECK(run({"objects=2"}).runs == Counts{{"local", 1}});
+}
+
 TEST_CASE_METHOD(Project, "a changed result type is refused, and the fix that is named works") {
   run({"measure", "squares=2"});
   edition = 3;

@@ -43,7 +43,7 @@ class ExceptionCodec {
     Reader in{value, {}};
     std::string message;
     if constexpr (has_message) read(in, message);
-    if constexpr (is_bare || (Struct<E> && !std::is_default_constructible_v<E>)) {
+    if constexpr (is_bare || (encoding_of<E> == Encoding::serializable && !std::is_default_constructible_v<E>)) {
       if constexpr (std::is_default_constructible_v<E>) {
         exception.emplace();
       } else if constexpr (std::is_constructible_v<E, const std::string&>) {

@@ -1,5 +1,8 @@
 #pragma once
 
+// It comes first, so that compilers print a short chain of includes above its errors.
+#include <weft/detail/refusals.hpp>
+
 #include <weft/buffer.hpp>
 #include <weft/client.hpp>
 #include <weft/error.hpp>
@@ -9,6 +12,7 @@
 #include <weft/gang.hpp>
 #include <weft/options.hpp>
 #include <weft/progress.hpp>
+#include <weft/serializer.hpp>
 #include <weft/slurm.hpp>
 #include <weft/task.hpp>
 #include <weft/when.hpp>

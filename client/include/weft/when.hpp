@@ -18,7 +18,7 @@ template <class T>
 struct WhenAll {
   static std::vector<T> collect(std::vector<T> values) { return values; }
   static const char* name() noexcept { return when_all_name(__PRETTY_FUNCTION__); }
-  static inline const Function* const registered = register_task("weft/when.hpp", name(), &collect);
+  static inline const bool registered = register_function("weft/when.hpp", name(), Registrant{&collect});
 };
 
 }  // namespace detail

@@ -33,6 +33,32 @@ WEFT_TASK(doubled);
 
 }  // namespace
 
+struct Scale {
+  long factor;
+  long operator()(long x) const {
+    note_run("object", x);
+    return factor * x;
+  }
+  [[nodiscard]] long shift(long x) const {
+    note_run("member", x);
+    return factor + x;
+  }
+};
+WEFT_TASK(Scale::shift);
+
+long objects_through(const weft::Client& client, long factor) {
+  struct Local {
+    long factor;
+    long operator()(long x) const {
+      note_run("local", x);
+      return factor * x;
+    }
+  };
+  const Scale scale{factor};
+  return client.submit(scale, 10).get() + client.submit(&Scale::shift, scale, 100).get() +
+         client.submit(Local{factor}, 1000).get();
+}
+
 double measure_through(const weft::Client& client) {
   return static_cast<double>(client.submit(measure, 7).get().amount);
 }

@@ -10,4 +10,5 @@ void note_run(const std::string& function, long argument);
 /// These differ between builds.
 double measure_through(const weft::Client& client);
 long doubled_through(const weft::Client& client);
+long objects_through(const weft::Client& client, long factor);
 long lambda_through(const weft::Client& client);

@@ -130,6 +130,7 @@ int main(int argc, char** argv) try {
       {"measure", [&] { return static_cast<long>(measure_through(client)); }},
       {"doubled", [&] { return doubled_through(client); }},
       {"lambda", [&] { return lambda_through(client); }},
+      {"objects", [&] { return objects_through(client, a); }},
       {"gate", await_gate},
       {"exit", []() -> long { std::exit(0); }}};
   for (const std::string word : std::vector<const char*>{argv + 1, argv + argc}) {

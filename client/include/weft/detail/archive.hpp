@@ -2,22 +2,62 @@
 
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include <weft/detail/bytes.hpp>
 #include <weft/detail/runtime.hpp>
+#include <weft/detail/traits.hpp>
 
 namespace weft::detail {
 
 class Writer;
 class Reader;
 
+/// Reaches the encoding of weft's own types.
+struct Access {
+  template <class T>
+  static auto put(Writer& out, const T& value) -> decltype(value.encode(out)) {
+    value.encode(out);
+  }
+  template <class T>
+  static void get(Reader& in, T& value) {
+    value.decode(in);
+  }
+  /// False for a user's class that derives from one of them and adds members.
+  template <class T>
+  static constexpr bool covers() {
+    if constexpr (requires { class_of(&T::decode); })
+      return adds_no_member<T, DeclaringClass<decltype(&T::decode)>>();
+    else
+      return false;
+  }
+  template <class F>
+  static const Handle& handle(const F& future) {
+    return future.handle_;
+  }
+  template <class F>
+  static F future(Cell* cell) {
+    return F{Handle{cell}};
+  }
+};
+
+/// The objects that the shared pointers of one value lead to, numbered from 0 in the order in which they were met.
+class SharedObjects;
+WEFT_API void destroy(SharedObjects* objects) noexcept;
+struct SharedObjectsDeleter {
+  void operator()(SharedObjects* objects) const noexcept { destroy(objects); }
+};
+
+/// An object with its type, which is the address of `type_identity<T>`.
+struct SharedObject {
+  std::shared_ptr<const void> object;
+  const void* type;
+};
 template <class T>
-void write(Writer& out, const T& value);
-template <class T>
-void read(Reader& in, T& value);
+inline constexpr char type_identity = 0;
 
 /// For memory that is about to be filled. Faulting small pages in costs more than copying into them.
 WEFT_API void prefer_huge_pages(void* start, std::size_t size);
@@ -44,9 +84,7 @@ class WEFT_API Writer {
   Writer& operator=(const Writer&) = delete;
 
   template <class... Ts>
-  void operator()(const Ts&... values) {
-    (write(*this, values), ...);
-  }
+  void operator()(const Ts&... values);  // In codec.hpp.
 
   void raw(const void* source, std::size_t size) {
     if (size > static_cast<std::size_t>(end_ - next_)) grow(size);
@@ -74,7 +112,9 @@ class WEFT_API Writer {
   }
   /// Shares bytes that nobody will change, as a block whatever their size.
   void block(Bytes bytes) { blocks_.push_back(std::move(bytes)); }
-  /// Starts from what `other` has written, sharing its blocks.
+  /// Writes 1 and returns true for an object that is new, which must be written next. Otherwise writes its number + 2.
+  [[nodiscard]] bool refer_to(SharedObject object);
+  /// Starts from what `other` has written, sharing its blocks. `other` must outlast this.
   void continue_from(const Writer& other);
 
   [[nodiscard]] std::size_t position() const { return static_cast<std::size_t>(next_ - begin_); }
@@ -99,6 +139,7 @@ class WEFT_API Writer {
   char* end_ = small_ + sizeof small_;
   Bytes large_;
   std::vector<Bytes> blocks_;
+  std::unique_ptr<SharedObjects, SharedObjectsDeleter> shared_objects_;
 };
 
 /// Decodes what a Writer wrote. Bytes that make no sense give an Error.
@@ -108,13 +149,15 @@ class Reader {
       : rest_{value.head.view()}, blocks_{value.blocks}, futures_{futures}, inputs_{inputs} {}
 
   template <class... Ts>
-  void operator()(Ts&... values) {
-    (read(*this, values), ...);
-  }
+  void operator()(Ts&... values);  // In codec.hpp, like `read`.
+  template <class T>
+  [[nodiscard]] T read();
 
   static void expect(bool condition) {
     if (!condition) {
-      refuse("a value does not decode as its type. Check that `serialize` reads the same fields that it writes.");
+      refuse(
+          "a value does not decode as its type. Check that its `serialize` or Serializer reads the fields that it "
+          "writes.");
     }
   }
 
@@ -167,8 +210,9 @@ class Reader {
   [[nodiscard]] Cell* input() { return take(inputs_); }
   [[nodiscard]] std::size_t left() const { return rest_.size(); }
 
-  bool read_only = false;    ///< Nobody will change what is being read.
-  bool last_reader = false;  ///< The encoded value is dropped afterwards.
+  std::vector<SharedObject> shared_objects;  ///< By number. One that is still being constructed is null.
+  bool read_only = false;                    ///< Nobody will change what is being read.
+  bool last_reader = false;                  ///< The encoded value is dropped afterwards.
   Nesting nesting;
 
  private:

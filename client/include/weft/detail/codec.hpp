@@ -2,106 +2,20 @@
 
 #include <algorithm>
 #include <limits>
-#include <memory>
-#include <optional>
-#include <string>
-#include <tuple>
-#include <type_traits>
 #include <typeinfo>
-#include <variant>
 
-#include <weft/detail/archive.hpp>
+#include <weft/detail/sendable.hpp>
 
-/// How each kind of value is written and read. Containers are known by their shape, not by name, so that users do not
-/// compile every standard header. Every encoding takes at least one byte.
+/// How each kind of value is written and read. Every encoding takes at least one byte. Checkpoints store these bytes
+/// and are keyed by them, so those of a type must never change.
 namespace weft::detail {
 
-template <class T, template <class...> class Template>
-inline constexpr bool is_instance = false;
-template <template <class...> class Template, class... Args>
-inline constexpr bool is_instance<Template<Args...>, Template> = true;
-
-/// Reaches the encoding of weft's own types.
-struct Access {
-  template <class T>
-  static auto put(Writer& out, const T& value) -> decltype(value.encode(out)) {
-    value.encode(out);
-  }
-  template <class T>
-  static void get(Reader& in, T& value) {
-    value.decode(in);
-  }
-  template <class F>
-  static const Handle& handle(const F& future) {
-    return future.handle_;
-  }
-  template <class F>
-  static F future(Cell* cell) {
-    return F{Handle{cell}};
-  }
-};
-
 template <class T>
-concept Own = requires {
-  typename T::IsWeftValue;
-};
+void write(Writer& out, const T& value);
 template <class T>
-concept Plain = (std::is_arithmetic_v<T> || std::is_enum_v<T>)&&!std::is_same_v<T, bool>;
+void read(Reader& in, T& value);
 template <class T>
-concept Struct = requires(T& value, Writer& out) {
-  value.serialize(out);
-};
-template <class T>
-concept Protobuf = requires(T& value) {
-  value.SerializeAsString();
-  value.ParseFromString(std::string{});
-};
-template <class T>
-concept Path = requires(const T& value) {
-  value.native();
-  value.parent_path();
-};
-template <class T>
-concept Chrono = requires(const T& value) {
-  typename T::period;
-  value.count();
-};
-template <class T>
-concept Complex = requires(const T& value) {
-  value.real();
-  value.imag();
-};
-template <class T>
-concept FlatSequence = Plain<typename T::value_type> && requires(T& value) {
-  value.data();
-  value.resize(1);
-};
-template <class T>
-concept FixedSequence = std::is_array_v<T> || requires(T& value) {
-  std::tuple_size<T>::value;
-  value.begin();
-};
-template <class T>
-concept Tuple = is_instance<T, std::tuple> || is_instance<T, std::pair>;
-template <class T>
-concept Map = requires {
-  typename T::mapped_type;
-};
-template <class T>
-concept ForwardList = requires(T& value) {
-  value.before_begin();
-};
-template <class T>
-concept Container = requires(T& value) {
-  typename T::value_type;
-  value.begin();
-  value.clear();
-};
-template <class T>
-concept Adaptor = requires(T& value) {
-  typename T::container_type;
-  value.pop();
-};
+[[nodiscard]] T read_new(Reader& in);
 
 /// The container inside a stack, queue or priority_queue.
 template <class T>
@@ -112,83 +26,137 @@ auto& adapted(T& adaptor) {
   return Opened::inside(adaptor);
 }
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+/// Only this kind of cast reaches a private base.
+template <class Base, class T>
+Base& as_base(T& value) {
+  return (Base&)value;
+}
+#pragma GCC diagnostic pop
+
 template <class T>
 const T& unsliced(const T& value) {
 #ifdef __cpp_rtti
   if constexpr (std::is_polymorphic_v<T>) {
     if (typeid(value) != typeid(T))
       refuse(
-          "a pointer leads to an object of a derived class, which would arrive as its base. Send a std::variant of the "
-          "classes instead.");
+          "a pointer or a reference leads to an object of a derived class, which would arrive as its base. Send the "
+          "derived class, or a std::variant of the classes.");
   }
 #endif
   return value;
 }
 
-template <class T>
-void unsupported() {
-  static_assert(sizeof(T) == 0,
-                "weft: this type cannot be sent between processes. Use values instead of pointers and views, and give "
-                "a struct `template <class A> void serialize(A& a) { a(x, y); }`.");
-}
+/// Sets a flag until the end of the scope.
+class ScopedFlag {
+ public:
+  ScopedFlag(bool& flag, bool value) : flag_{flag}, before_{std::exchange(flag, value)} {}
+  ScopedFlag(const ScopedFlag&) = delete;
+  ScopedFlag& operator=(const ScopedFlag&) = delete;
+  ~ScopedFlag() { flag_ = before_; }
 
+ private:
+  bool& flag_;
+  bool before_;
+};
+
+/// A view is written like the string or vector that it is read as.
 template <class T>
-void write(Writer& out, const T& value) {
-  if constexpr (std::is_same_v<T, long double> && std::numeric_limits<long double>::digits == 64) {
-    char bytes[sizeof value]{};  // Equal calls must give equal bytes, and x86 leaves all but ten undefined.
-    std::memcpy(bytes, &value, 10);
-    out.raw(bytes, sizeof bytes);
-  } else if constexpr (Plain<T>) {
-    out.raw(&value, sizeof value);
-  } else if constexpr (std::is_same_v<T, bool>) {
-    out.byte(value ? 1 : 0);
-  } else if constexpr (Own<T>) {
-    Access::put(out, value);
-  } else if constexpr (Struct<T>) {
-    out.nesting.enter();
-    const std::size_t start = out.position();
-    const_cast<T&>(value).serialize(out);
-    if (out.position() == start) out.byte(0);
-    out.nesting.leave();
-  } else if constexpr (Protobuf<T>) {
-    write(out, value.SerializeAsString());
-  } else if constexpr (Path<T>) {
-    write(out, value.native());
-  } else if constexpr (Chrono<T>) {
-    write(out, value.count());
-  } else if constexpr (Complex<T>) {
-    out(value.real(), value.imag());
-  } else if constexpr (std::is_same_v<T, std::monostate> || std::is_same_v<T, std::tuple<>>) {
-    out.byte(0);
-  } else if constexpr (is_instance<T, std::optional> || is_instance<T, std::unique_ptr>) {
-    write(out, static_cast<bool>(value));
-    if (value) write(out, unsliced(*value));
-  } else if constexpr (is_instance<T, std::variant>) {
-    out.count(value.index());
-    std::visit(out, value);
-  } else if constexpr (Tuple<T>) {
-    std::apply(out, value);
-  } else if constexpr (FlatSequence<T>) {
-    out.flat(value.data(), value.size() * sizeof(typename T::value_type));
-  } else if constexpr (FixedSequence<T>) {
-    if (std::size(value) == 0) out.byte(0);
-    for (const auto& element : value) write(out, element);
-  } else if constexpr (Container<T>) {
-    out.count(static_cast<std::size_t>(std::distance(value.begin(), value.end())));
-    for (const auto& element : value) write<typename T::value_type>(out, element);
-  } else if constexpr (Adaptor<T>) {
-    write(out, adapted(value));
+void write_view(Writer& out, const T& view) {
+  using Element = std::remove_cv_t<typename T::value_type>;
+  if constexpr (Plain<Element>) {
+    out.flat(view.data(), view.size() * sizeof(Element));
   } else {
-    unsupported<T>();
+    out.count(view.size());
+    for (const Element& element : view) out(element);
   }
 }
 
 template <class T>
-[[nodiscard]] T read_new(Reader& in) {
-  static_assert(std::is_default_constructible_v<T>, "weft: a type that is sent needs a default constructor.");
-  T value{};
-  read(in, value);
-  return value;
+void write_shared(Writer& out, const std::shared_ptr<T>& pointer) {
+  if (!pointer) return out.count(0);
+  if (!out.refer_to({pointer, &type_identity<std::remove_const_t<T>>})) return;
+  const ScopedFlag consuming{out.consuming, false};  // Its other owners may change it.
+  detail::write(out, detail::unsliced(*pointer));
+}
+
+/// For the kinds that consist of other values, and so may be recursive.
+template <class T>
+void write_composite(Writer& out, const T& value) {
+  out.nesting.enter();
+  const std::size_t start = out.position();
+  if constexpr (encoding_of<T> == Encoding::custom)
+    Serializer<T>::save(out, value);
+  else if constexpr (encoding_of<T> == Encoding::serializable)
+    const_cast<T&>(value).serialize(out);
+  else if constexpr (encoding_of<T> == Encoding::derived)
+    detail::write(out, as_base<const KnownBase<T>>(value));
+  else
+    Members<T>::visit(value, [&](const auto&... members) { (detail::write(out, members), ...); });
+  if (out.position() == start) out.byte(0);
+  out.nesting.leave();
+}
+
+template <class T>
+void write(Writer& out, const T& value) {
+  constexpr Encoding encoding = encoding_of<T>;
+  if constexpr (encoding == Encoding::plain) {
+    if constexpr (std::is_same_v<T, long double> && std::numeric_limits<long double>::digits == 64) {
+      char bytes[sizeof value]{};  // Equal calls must give equal bytes, and x86 leaves all but ten undefined.
+      std::memcpy(bytes, &value, 10);
+      out.raw(bytes, sizeof bytes);
+    } else {
+      out.raw(&value, sizeof value);
+    }
+  } else if constexpr (encoding == Encoding::boolean) {
+    out.byte(value ? 1 : 0);
+  } else if constexpr (encoding == Encoding::own) {
+    Access::put(out, value);
+  } else if constexpr (encoding == Encoding::protobuf) {
+    detail::write(out, value.SerializeAsString());
+  } else if constexpr (encoding == Encoding::path) {
+    detail::write(out, value.native());
+  } else if constexpr (encoding == Encoding::duration) {
+    detail::write(out, value.count());
+  } else if constexpr (encoding == Encoding::time_point) {
+    detail::write(out, value.time_since_epoch());
+  } else if constexpr (encoding == Encoding::complex) {
+    out(value.real(), value.imag());
+  } else if constexpr (encoding == Encoding::empty) {
+    out.byte(0);
+  } else if constexpr (encoding == Encoding::optional || encoding == Encoding::unique_pointer) {
+    detail::write(out, static_cast<bool>(value));
+    if (value) detail::write(out, detail::unsliced(*value));
+  } else if constexpr (encoding == Encoding::shared_pointer) {
+    write_shared(out, value);
+  } else if constexpr (encoding == Encoding::variant) {
+    out.count(value.index());
+    std::visit([&](const auto& held) { detail::write(out, held); }, value);
+  } else if constexpr (encoding == Encoding::tuple) {
+    std::apply([&](const auto&... parts) { (detail::write(out, parts), ...); }, value);
+  } else if constexpr (encoding == Encoding::flat_sequence) {
+    out.flat(value.data(), value.size() * sizeof(typename T::value_type));
+  } else if constexpr (encoding == Encoding::fixed_sequence) {
+    if (std::size(value) == 0) out.byte(0);
+    for (const auto& element : value) detail::write(out, element);
+  } else if constexpr (encoding == Encoding::container) {
+    out.count(static_cast<std::size_t>(std::distance(value.begin(), value.end())));
+    for (const auto& element : value) {
+      if constexpr (Map<T>) {
+        detail::write<typename T::key_type>(out, element.first);
+        detail::write<typename T::mapped_type>(out, element.second);
+      } else {
+        detail::write<typename T::value_type>(out, element);
+      }
+    }
+  } else if constexpr (encoding == Encoding::adaptor) {
+    detail::write(out, adapted(value));
+  } else if constexpr (is_view<T>) {
+    write_view(out, value);
+  } else if constexpr (decltype(check_type<T, false>())::enforce()) {
+    write_composite(out, value);
+  }
 }
 
 template <class T>
@@ -220,6 +188,8 @@ void read_container(Reader& in, T& value) {
       value.emplace_hint(value.end(), std::move(key), read_new<typename T::mapped_type>(in));
     } else if constexpr (ForwardList<T>) {
       value.push_front(read_new<typename T::value_type>(in));
+    } else if constexpr (Appendable<T>) {
+      value.push_back(read_new<typename T::value_type>(in));
     } else {
       value.insert(value.end(), read_new<typename T::value_type>(in));
     }
@@ -227,71 +197,240 @@ void read_container(Reader& in, T& value) {
   if constexpr (ForwardList<T>) value.reverse();
 }
 
-template <class T, std::size_t... Index>
-void read_variant(Reader& in, T& value, std::index_sequence<Index...>) {
-  const std::uint64_t index = in.count();
-  Reader::expect(((index == Index && (read(in, value.template emplace<Index>()), true)) || ...));
+/// Makes a new `T` with `create(constructor's arguments...)`, which returns a reference to it, and reads it. That moves
+/// the object only if it has to be constructed from its parts.
+template <class T, class Create>
+void read_created(Reader& in, Create create) {
+  if constexpr (starts_as_default<T>())
+    detail::read(in, const_cast<T&>(create()));
+  else
+    create(read_new<T>(in));
+}
+
+template <std::size_t index = 0, class T>
+void read_variant(Reader& in, T& value, std::uint64_t held) {
+  if constexpr (index == std::variant_size_v<T>) {
+    Reader::expect(false);
+  } else if (held != index) {
+    read_variant<index + 1>(in, value, held);
+  } else {
+    read_created<std::remove_const_t<std::variant_alternative_t<index, T>>>(
+        in, [&]<class... As>(As && ... from) -> auto& {
+          return value.template emplace<index>(std::forward<As>(from)...);
+        });
+  }
+}
+
+template <class T, std::size_t index = 0>
+[[nodiscard]] T new_variant(Reader& in, std::uint64_t held) {
+  if constexpr (index + 1 < std::variant_size_v<T>) {
+    if (held != index) return new_variant<T, index + 1>(in, held);
+  }
+  Reader::expect(held == index);
+  return T(std::in_place_index<index>, read_new<std::remove_const_t<std::variant_alternative_t<index, T>>>(in));
 }
 
 template <class T>
-void read(Reader& in, T& value) {
-  if constexpr (Plain<T>) {
-    std::memcpy(&value, in.raw(sizeof value).data(), sizeof value);
-  } else if constexpr (std::is_same_v<T, bool>) {
-    value = in.flag();
-  } else if constexpr (Own<T>) {
-    Access::get(in, value);
-  } else if constexpr (Struct<T>) {
-    in.nesting.enter();
-    const std::size_t before = in.left();
+void read_unique(Reader& in, std::unique_ptr<T>& pointer) {
+  if (!in.flag()) return pointer.reset();
+  // What a const pointer leads to can still be changed.
+  const ScopedFlag read_only{in.read_only, in.read_only && std::is_const_v<T>};
+  using Object = std::remove_const_t<T>;
+  read_created<Object>(
+      in, [&]<class... As>(As && ... from) -> auto& {
+        return *(pointer = std::make_unique<Object>(std::forward<As>(from)...));
+      });
+}
+
+template <class T>
+void read_shared(Reader& in, std::shared_ptr<T>& pointer) {
+  using Object = std::remove_const_t<T>;
+  const std::uint64_t tag = in.count();
+  if (tag == 0) return pointer.reset();
+  if (tag == 1) {
+    // Another pointer, which need not be const, may lead to the same object.
+    const ScopedFlag read_only{in.read_only, false};
+    const std::size_t number = in.shared_objects.size();
+    in.shared_objects.push_back({nullptr, &type_identity<Object>});
+    return read_created<Object>(
+        in, [&]<class... As>(As && ... from) -> auto& {
+          pointer = std::make_shared<Object>(std::forward<As>(from)...);
+          in.shared_objects[number].object = pointer;
+          return *pointer;
+        });
+  }
+  Reader::expect(tag - 2 < in.shared_objects.size() && in.shared_objects[tag - 2].type == &type_identity<Object>);
+  const std::shared_ptr<const void>& object = in.shared_objects[tag - 2].object;
+  if (!object) {
+    refuse(
+        "shared pointers form a cycle through an object that is constructed from its members. Give its class a default "
+        "constructor and no const members, or break the cycle.");
+  }
+  pointer = std::const_pointer_cast<T>(std::static_pointer_cast<const T>(object));
+}
+
+/// The counterpart of `write_composite`.
+class CompositeScope {
+ public:
+  explicit CompositeScope(Reader& in) : in_{in}, left_{in.left()} { in.nesting.enter(); }
+  void finish() {
+    if (in_.left() == left_) Reader::expect(in_.byte() == 0);
+    in_.nesting.leave();
+  }
+
+ private:
+  Reader& in_;
+  std::size_t left_;
+};
+
+template <class T>
+void read_composite(Reader& in, T& value) {
+  CompositeScope scope{in};
+  if constexpr (encoding_of<T> == Encoding::serializable)
     value.serialize(in);
-    if (in.left() == before) Reader::expect(in.byte() == 0);
-    in.nesting.leave();
-  } else if constexpr (Protobuf<T>) {
+  else if constexpr (encoding_of<T> == Encoding::derived)
+    detail::read(in, as_base<KnownBase<T>>(value));
+  else
+    Members<T>::visit(value, [&](auto&... members) { (detail::read(in, members), ...); });
+  scope.finish();
+}
+
+/// Like assignment, but it also works for a type with const members. If the move throws, no object would be left.
+template <class T>
+void reconstruct(T& value, T&& from) noexcept {  // NOLINT(cppcoreguidelines-missing-std-forward)
+  std::destroy_at(std::addressof(value));
+  std::construct_at(std::addressof(value), std::forward<T>(from));
+}
+
+template <class T>
+void read_in_place(Reader& in, T& value) {
+  constexpr Encoding encoding = encoding_of<T>;
+  if constexpr (encoding == Encoding::own) {
+    Access::get(in, value);
+  } else if constexpr (encoding == Encoding::protobuf) {
     Reader::expect(value.ParseFromString(read_new<std::string>(in)));
-  } else if constexpr (Path<T>) {
+  } else if constexpr (encoding == Encoding::path) {
     value = read_new<std::string>(in);
-  } else if constexpr (Chrono<T>) {
+  } else if constexpr (encoding == Encoding::duration) {
     value = T{read_new<typename T::rep>(in)};
-  } else if constexpr (Complex<T>) {
+  } else if constexpr (encoding == Encoding::time_point) {
+    value = T{read_new<typename T::duration>(in)};
+  } else if constexpr (encoding == Encoding::complex) {
     value.real(read_new<typename T::value_type>(in));
     value.imag(read_new<typename T::value_type>(in));
-  } else if constexpr (std::is_same_v<T, std::monostate> || std::is_same_v<T, std::tuple<>>) {
+  } else if constexpr (encoding == Encoding::empty) {
     Reader::expect(in.byte() == 0);
-  } else if constexpr (is_instance<T, std::optional>) {
-    if (in.flag())
-      read(in, value.emplace());
-    else
-      value.reset();
-  } else if constexpr (is_instance<T, std::unique_ptr>) {
-    value = in.flag() ? std::make_unique<typename T::element_type>() : nullptr;
-    if (value) read(in, *value);
-  } else if constexpr (is_instance<T, std::variant>) {
-    read_variant(in, value, std::make_index_sequence<std::variant_size_v<T>>{});
-  } else if constexpr (Tuple<T>) {
-    std::apply(in, value);
-  } else if constexpr (FlatSequence<T>) {
+  } else if constexpr (encoding == Encoding::optional) {
+    if (!in.flag()) return value.reset();
+    read_created<std::remove_const_t<typename T::value_type>>(
+        in, [&]<class... As>(As && ... from) -> auto& { return value.emplace(std::forward<As>(from)...); });
+  } else if constexpr (encoding == Encoding::unique_pointer) {
+    read_unique(in, value);
+  } else if constexpr (encoding == Encoding::shared_pointer) {
+    read_shared(in, value);
+  } else if constexpr (encoding == Encoding::variant) {
+    read_variant(in, value, in.count());
+  } else if constexpr (encoding == Encoding::tuple) {
+    std::apply([&](auto&... parts) { (detail::read(in, parts), ...); }, value);
+  } else if constexpr (encoding == Encoding::flat_sequence) {
     assign_flat(value, in.flat(sizeof(typename T::value_type)));
-  } else if constexpr (FixedSequence<T>) {
+  } else if constexpr (encoding == Encoding::fixed_sequence) {
     if (std::size(value) == 0) Reader::expect(in.byte() == 0);
-    for (auto& element : value) read(in, element);
-  } else if constexpr (Container<T>) {
+    for (auto& element : value) detail::read(in, element);
+  } else if constexpr (encoding == Encoding::container) {
     read_container(in, value);
-  } else if constexpr (Adaptor<T>) {
-    read(in, adapted(value));
+  } else if constexpr (encoding == Encoding::adaptor) {
+    detail::read(in, adapted(value));
   } else {
-    unsupported<T>();
+    read_composite(in, value);
   }
 }
 
 template <class T>
+void read(Reader& in, T& value) {
+  if constexpr (encoding_of<T> == Encoding::plain) {
+    std::memcpy(&value, in.raw(sizeof value).data(), sizeof value);
+  } else if constexpr (encoding_of<T> == Encoding::boolean) {
+    value = in.flag();
+  } else if constexpr (!decltype(check_type<T, false>())::enforce()) {
+    return;
+  } else if constexpr (is_read_in_place<T>()) {
+    read_in_place(in, value);
+  } else if constexpr (std::is_move_assignable_v<T>) {
+    value = read_new<T>(in);
+  } else {
+    reconstruct(value, read_new<T>(in));
+  }
+}
+
+template <class T, class... Ts>
+[[nodiscard]] T new_tuple(Reader& in, Types<Ts...>) {
+  return T{read_new<std::remove_const_t<Ts>>(in)...};  // Braces evaluate in order.
+}
+
+template <class T, std::size_t... I>
+[[nodiscard]] T new_array(Reader& in, std::index_sequence<I...>) {
+  return T{{(static_cast<void>(I), read_new<std::remove_const_t<typename T::value_type>>(in))...}};
+}
+
+template <class T>
+T read_new(Reader& in) {
+  if constexpr (!decltype(check_type<T, true>())::enforce()) {
+    __builtin_unreachable();
+  } else if constexpr (starts_as_default<T>()) {
+    T value{};
+    detail::read(in, value);
+    return value;
+  } else if constexpr (encoding_of<T> == Encoding::tuple) {
+    return new_tuple<T>(in, Parts<T>{});
+  } else if constexpr (encoding_of<T> == Encoding::variant) {
+    return new_variant<T>(in, in.count());
+  } else if constexpr (encoding_of<T> == Encoding::fixed_sequence) {
+    return new_array<T>(in, std::make_index_sequence<std::tuple_size_v<T>>{});
+  } else if constexpr (encoding_of<T> == Encoding::custom) {
+    CompositeScope scope{in};
+    const ScopedFlag read_only{in.read_only, false};  // `load` may change what it has read.
+    T value = Serializer<T>::load(in);
+    scope.finish();
+    return value;
+  } else {
+    CompositeScope scope{in};
+    T value = construct_aggregate<T>(in);
+    scope.finish();
+    return value;
+  }
+}
+
+template <class... Ts>
+void Writer::operator()(const Ts&... values) {
+  using Checked = decltype(check_each<false>(Types<std::conditional_t<is_view<Ts>, char, Ts>...>{}));
+  if constexpr (Checked::enforce()) (detail::write(*this, values), ...);
+}
+
+template <class... Ts>
+void Reader::operator()(Ts&... values) {
+  using Checked =
+      decltype((check_each<false>(Types<Ts...>{}) & ... & Require<!std::is_const_v<Ts>, Refusal::const_target, Ts>{}));
+  if constexpr (Checked::enforce()) (detail::read(*this, values), ...);
+}
+
+template <class T>
+T Reader::read() {
+  return read_new<T>(*this);
+}
+
+template <class T>
 [[nodiscard]] T decode(const Fetched& fetched, bool read_only = false) {
-  Reader in{fetched.value, fetched.futures};
-  in.read_only = read_only;
-  in.last_reader = true;
-  T value = read_new<T>(in);
-  Reader::expect(in.left() == 0);
-  return value;
+  if constexpr (ValueCheck<T>::enforce()) {
+    Reader in{fetched.value, fetched.futures};
+    in.read_only = read_only;
+    in.last_reader = true;
+    T value = read_new<T>(in);
+    Reader::expect(in.left() == 0);
+    return value;
+  } else {
+    __builtin_unreachable();
+  }
 }
 
 }  // namespace weft::detail

@@ -15,10 +15,16 @@ inline constexpr bool is_flat_owner = std::is_same_v<T, std::string>;
 template <Plain T>
 inline constexpr bool is_flat_owner<std::vector<T>> = true;
 
+/// A type whose Serializer can take over the memory of an rvalue, as that of an Eigen matrix does.
+template <class T>
+concept Takeable = requires(Writer& out, T value) {
+  Serializer<T>::weft_take(out, std::move(value));
+};
+
 template <class T>
 inline constexpr bool has_flat_owners = false;
 template <class T>
-inline constexpr bool has_flat_owners<std::vector<T>> = is_flat_owner<T> || has_flat_owners<T>;
+inline constexpr bool has_flat_owners<std::vector<T>> = is_flat_owner<T> || Takeable<T> || has_flat_owners<T>;
 
 template <class T>
 struct Taken final : Keeper {
@@ -26,35 +32,47 @@ struct Taken final : Keeper {
   T owner;
 };
 
-/// Like `write`, but takes the memory of an rvalue's long vectors and strings. Those in a struct are copied, since its
-/// `serialize` may go on using them.
+/// Like `write`, but takes the memory of an rvalue's long vectors and strings. Those in a struct with a `serialize` are
+/// copied, since that may go on using them.
 template <class T>
 void write_taking(Writer& out, T&& value) {
-  if constexpr (is_flat_owner<T>) {
+  // NOLINTBEGIN(bugprone-branch-clone)
+  if constexpr (std::is_reference_v<T> || std::is_const_v<T>) {
+    detail::write(out, value);
+  } else if constexpr (Takeable<T>) {
+    Serializer<T>::weft_take(out, std::forward<T>(value));
+  } else if constexpr (encoding_of<T> == Encoding::flat_sequence && is_flat_owner<T>) {
     const std::size_t size = value.size() * sizeof(typename T::value_type);
     // Spare capacity would stay allocated, uncounted, for as long as the value.
-    if (size < Value::block_threshold || value.capacity() > 2 * value.size()) return write(out, value);
+    if (size < Value::block_threshold || value.capacity() > 2 * value.size()) return detail::write(out, value);
     out.count(size);
     auto* taken = new Taken<T>{std::forward<T>(value)};
     out.block(Bytes::kept_by(taken, reinterpret_cast<char*>(taken->owner.data()), size));
-  } else if constexpr (has_flat_owners<T>) {
+  } else if constexpr (encoding_of<T> == Encoding::container && has_flat_owners<T>) {
     out.count(value.size());
     for (auto& element : value) write_taking(out, std::move(element));
-  } else if constexpr (Tuple<T> && !std::is_same_v<T, std::tuple<>>) {
+  } else if constexpr (encoding_of<T> == Encoding::tuple) {
     std::apply([&](auto&&... parts) { (write_taking(out, std::forward<decltype(parts)>(parts)), ...); },
                std::forward<T>(value));
+  } else if constexpr (encoding_of<T> == Encoding::aggregate && is_read_in_place<T>()) {
+    Members<T>::visit(value, [&](auto&... members) { (write_taking(out, std::move(members)), ...); });
   } else {
-    write(out, value);
+    detail::write(out, value);
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 /// Writes a whole value, such as scattered data.
 template <class T>
 void write_value(Writer& out, T&& value) {
   out.consuming = !std::is_lvalue_reference_v<T>;
-  write_taking(out, std::forward<T>(value));
+  if constexpr (ValueCheck<std::remove_cvref_t<T>>::enforce()) {
+    detail::unsliced(value);
+    write_taking(out, std::forward<T>(value));
+  }
 }
 
+/// What a parameter that is declared so is read into.
 template <class Declared>
 struct Holder {
   using type = std::decay_t<Declared>;
@@ -101,14 +119,10 @@ class LentVector : public std::vector<T> {
 };
 
 template <Plain T>
-struct Holder<const std::vector<T>&> {
+requires(encoding_of<std::vector<T>> == Encoding::flat_sequence) struct Holder<const std::vector<T>&> {
   using type = LentVector<T>;
 };
 
 #endif
-
-/// What a parameter is read into.
-template <class Declared>
-using Held = typename Holder<Declared>::type;
 
 }  // namespace weft::detail
