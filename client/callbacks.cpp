@@ -1,12 +1,12 @@
 #include "client/callbacks.hpp"
 
-#include <pthread.h>
 
 #include <deque>
 #include <set>
 #include <thread>
 
 #include "client/session.hpp"
+#include "common/limits.hpp"
 #include "common/log.hpp"
 
 namespace weft::detail {
@@ -32,7 +32,7 @@ class Runner {
   }
 
   void start() {
-    std::call_once(started_, [this] { std::thread{[this] { run(); }}.detach(); });
+    std::call_once(started_, [this] { start_thread("weft-callbacks", [this] { run(); }).detach(); });
   }
 
   void push(std::unique_ptr<Entry> entry) {
@@ -56,7 +56,6 @@ class Runner {
 
  private:
   [[noreturn]] void run() {
-    pthread_setname_np(pthread_self(), "weft-callbacks");
     std::unique_lock lock{mutex_};
     thread_ = std::this_thread::get_id();
     while (true) {

@@ -10,6 +10,7 @@
 
 #include "common/exception_registry.hpp"
 #include "common/foreign_bytes.hpp"
+#include "common/limits.hpp"
 #include "common/log.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
@@ -36,6 +37,7 @@ constexpr std::size_t largest_object = std::size_t{16} << 20;
 std::string current_type_name() {
   const std::type_info* type = abi::__cxa_current_exception_type();
   const std::string name = type != nullptr ? demangled(type->name()) : "something";
+  if (type != nullptr && *type == typeid(OutOfMemory)) return "std::bad_alloc";
   constexpr std::string_view wrapper = "std::_Nested_exception<";  // What std::throw_with_nested makes.
   return name.starts_with(wrapper) ? std::string{trimmed(name.substr(wrapper.size(), name.size() - wrapper.size() - 1))}
                                    : name;
@@ -69,7 +71,7 @@ std::string describe_current() {
   try {
     throw;
   } catch (const std::exception& error) {
-    return fmt::format("{}: {}", current_type_name(), error.what());
+    return fmt::format("{}: {}", current_type_name(), with_limit(error));
   } catch (const char* text) {
     return fmt::format("{}: {}", current_type_name(), text != nullptr ? text : "");
   } catch (const std::string& text) {

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <new>
 
+#include "common/limits.hpp"
 #include "common/pages.hpp"
 #include "common/time.hpp"
 
@@ -128,7 +129,7 @@ MemoryFile::~MemoryFile() {
 
 Mapping::Mapping(std::size_t bytes) : size_{mapped_size(bytes)} {
   void* wider = ::mmap(nullptr, size_ + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (wider == MAP_FAILED) throw std::bad_alloc{};
+  if (wider == MAP_FAILED) throw OutOfMemory{};
   const std::size_t lead = -reinterpret_cast<std::uintptr_t>(wider) % huge_page;
   start_ = static_cast<char*>(wider) + lead;
   if (lead != 0) ::munmap(wider, lead);

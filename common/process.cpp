@@ -11,6 +11,9 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "common/blocked_signals.hpp"
+#include "common/limits.hpp"
+
 namespace weft::detail {
 
 Environment current_environment() {
@@ -45,15 +48,9 @@ std::optional<int> wait_for_exit(pid_t pid) {
 
 std::thread start_deaf_thread(const char* name, std::function<void()> body) {
   sigset_t all;
-  sigset_t before;
   sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  std::thread thread{[name, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
-    body();
-  }};
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return thread;
+  const BlockedSignals blocked{all};
+  return start_thread(name, std::move(body));
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "common/limits.hpp"
 #include "common/mapping.hpp"
 
 namespace weft::detail {
@@ -39,7 +40,7 @@ Pieces::~Pieces() {
 Pieces::Page& Pieces::new_page() {
   if (spare_ != nullptr) return *::new (std::exchange(spare_, nullptr)) Page;
   void* space = ::mmap(nullptr, 2 * huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (space == MAP_FAILED) throw std::bad_alloc{};
+  if (space == MAP_FAILED) throw OutOfMemory{};
   const std::size_t lead = (huge_page - offset_in_page(space)) % huge_page;
   char* start = static_cast<char*>(space) + lead;
   if (lead != 0) ::munmap(space, lead);

@@ -8,6 +8,8 @@
 #include <memory>
 #include <system_error>
 
+#include "common/limits.hpp"
+
 namespace weft::detail {
 
 std::string printable(std::string_view text, std::string_view newline) {
@@ -68,6 +70,10 @@ std::string demangled(const std::string& name) {
   return plain ? plain.get() : name;
 }
 
-std::string error_text(int error_number) { return std::generic_category().message(error_number); }
+std::string error_text(int error_number) {
+  const std::string words = std::generic_category().message(error_number);
+  const std::string limit = limit_behind(error_number);
+  return limit.empty() ? words : fmt::format("{} ({})", words, limit);
+}
 
 }  // namespace weft::detail

@@ -1,5 +1,6 @@
 #include "launch/init.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <wire.pb.h>
 
@@ -8,6 +9,7 @@
 #include <set>
 
 #include "client/session.hpp"
+#include "common/limits.hpp"
 #include "common/log.hpp"
 #include "common/number.hpp"
 #include "common/run_environment.hpp"
@@ -17,6 +19,7 @@
 #include "launch/plans.hpp"
 #include "launch/result_layouts.hpp"
 #include "launch/serve.hpp"
+#include "worker/openmp.hpp"
 #include "worker/worker.hpp"
 
 namespace weft::detail {
@@ -24,6 +27,7 @@ namespace {
 
 using Arguments = std::vector<std::string>;
 
+constexpr std::size_t descriptors_for_client = 16;
 constexpr Span patience_for_ranks = std::chrono::seconds{10};
 // Without a card of its own, rank 0 must know of the others, and a hung one takes 30 s to be found out.
 constexpr Span patience_for_probes = std::chrono::seconds{75};
@@ -36,6 +40,17 @@ std::shared_ptr<const Program> this_program(const Arguments& arguments) {
 [[noreturn]] void refuse_to_start(const std::string& why) {
   log::error("{}", why);
   std::exit(1);
+}
+
+// Does a step in the start of the program's own cluster, and exits if a `ulimit` stops it.
+template <class Step>
+auto starting(Step step) {
+  try {
+    return step();
+  } catch (const std::exception& error) {
+    if (const std::string why = with_limit(error); why.find("`ulimit -") != std::string::npos) refuse_to_start(why);
+    throw;
+  }
 }
 
 // Or the other ranks would wait for a scheduler until the death timeout.
@@ -74,10 +89,12 @@ void warn_of_late_workers(const Client& client) {
 std::shared_ptr<OwnCluster> start_own_cluster(const Scheduler::Settings& scheduler, Supervisor::Settings workers) {
   std::shared_ptr<OwnCluster> cluster;
   try {
+    require_descriptors(descriptors_for_client + 16 + 8 * workers.seats.size(),
+                        "a cluster of " + counted(workers.seats.size(), "worker"));
     cluster = std::make_shared<OwnCluster>(scheduler, std::move(workers));
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     if (!scheduler.scheduler_file.empty()) send_ranks_home(scheduler.scheduler_file, scheduler.run);
-    refuse_to_start(error.what());
+    refuse_to_start(with_limit(error));
   }
   run_at_exit([weak = std::weak_ptr{cluster}] {
     if (const auto alive = weak.lock()) alive->stop();
@@ -102,14 +119,17 @@ Client start_local_cluster(const Settings& settings, const slurm::Placement& pla
   const std::size_t count = workers.seats.size();
 
   const auto cluster = start_own_cluster(scheduler, std::move(workers));
-  Client client = connect_client(cluster->destination(), arguments, [cluster] { cluster->stop(); });
-  client.wait_for_workers(count, forever);
-  cluster->started();
-  return client;
+  return starting([&] {
+    Client client = connect_client(cluster->destination(), arguments, [cluster] { cluster->stop(); });
+    client.wait_for_workers(count, forever);
+    cluster->started();
+    return client;
+  });
 }
 
 // The workers restart for a new run. Waiting for them lets `workers` and `run` find them, as on a local cluster.
 Client join_standing_cluster(const Settings& settings, const Arguments& arguments) {
+  require_descriptors(descriptors_for_client, "a client");
   Client client = connect_client(plan_destination(settings), arguments);
   wire::Request request;
   request.set_whole_cluster(true);
@@ -136,7 +156,7 @@ Client join_ranks(const Settings& settings, const slurm::Placement& placement, c
     workers.destination.file = file_of_run(file, placement.run_key);
     workers.destination.run = placement.run_key;
     workers.destination.silence_limit = workers.destination.patience;
-    std::exit(supervise(std::move(workers), {}));
+    std::exit(starting([&] { return supervise(std::move(workers), {}); }));
   }
 
   Scheduler::Settings scheduler = plan_scheduler(settings);
@@ -161,7 +181,17 @@ void serve_if_worker() {
   gpu::serve_probe_if_asked();
   if (Worker::instance() != nullptr) throw Error{"weft::init was called inside a task. Use weft::get_client() there."};
   if (const std::optional<std::string> board = environment_variable(worker_variable)) {
-    Worker::serve(Descriptor{whole_integer<int>(*board).value_or(-1)});
+    const int descriptor = whole_integer<int>(*board).value_or(-1);
+    const SharedBoard shared{Descriptor{::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)}};
+    try {
+      find_openmp();
+      Worker::serve(Descriptor{descriptor});
+    } catch (const std::exception& error) {
+      // The supervisor reports it. The program's own `main` must not go on as if it were the client.
+      shared->last_words.append(with_limit(error));
+      shared->phase = Board::Phase::ends_refused;
+      ::_exit(1);
+    }
   }
 }
 
@@ -210,5 +240,10 @@ Client connect_client(Destination destination, const Arguments& arguments, std::
 weft::Client weft::init(int argc, const char* const* argv, const Options& options) {
   using namespace detail;
   serve_if_worker();
-  return start_client(Settings{options}, arguments_of(argc, argv), Spread::process_for_each_cpu);
+  try {
+    return start_client(Settings{options}, arguments_of(argc, argv), Spread::process_for_each_cpu);
+  } catch (const std::exception& error) {
+    if (const std::string why = with_limit(error); why != error.what()) throw Error{why};
+    throw;
+  }
 }

@@ -28,9 +28,16 @@ OwnCluster::OwnCluster(const Scheduler::Settings& scheduler, Supervisor::Setting
     supervisor_ended_.set_value();
   };
   supervisor_.emplace(supervisor_loop_, std::move(workers), Supervisor::Handlers{ended, seat_lost});
-  scheduler_loop_.start_thread("weft-scheduler");
-  supervisor_loop_.start_thread("weft-supervisor");
-  last_rites_.emplace([this, has_report = !scheduler.report_file.empty()] { save(has_report); });
+  try {
+    scheduler_loop_.start_thread("weft-scheduler");
+    supervisor_loop_.start_thread("weft-supervisor");
+    last_rites_.emplace([this, has_report = !scheduler.report_file.empty()] { save(has_report); });
+  } catch (...) {
+    // The threads that did start use members which are about to be destroyed.
+    supervisor_loop_.stop();
+    scheduler_loop_.stop();
+    throw;
+  }
 }
 
 OwnCluster::~OwnCluster() { stop(); }

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <thread>
 
+#include "common/limits.hpp"
 #include "common/log.hpp"
 #include "common/units.hpp"
 #include "common/wire/listener.hpp"
@@ -34,12 +35,12 @@ int supervise(Supervisor::Settings settings, const Lifetime& lifetime) {
   };
   if (lifetime.length) end_at(started + *lifetime.length, false);
   // Older Slurms must be asked, which can take seconds.
-  const std::jthread asker{[&, environment = current_environment()](const std::stop_token& stop) {
-    if (!lifetime.ends_with_job) return;
+  const auto ask = [&, environment = current_environment()](const std::stop_token& stop) {
     if (const std::optional<Time> deadline = slurm::job_deadline(environment, std::chrono::seconds{10}, stop)) {
       loop.post([&, at = *deadline] { end_at(at, true); });
     }
-  }};
+  };
+  const std::jthread asker = lifetime.ends_with_job ? start_stoppable_thread("weft-deadline", ask) : std::jthread{};
   loop.run();
   return status;
 }

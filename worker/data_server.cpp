@@ -11,6 +11,7 @@
 #include "client/bulk.hpp"
 #include "client/ucx/ucx.hpp"
 #include "common/check.hpp"
+#include "common/limits.hpp"
 #include "common/log.hpp"
 #include "common/units.hpp"
 #include "common/wire/codec.hpp"
@@ -149,7 +150,7 @@ class DataServer::State {
     proceeding_ = false;
   } catch (const std::bad_alloc&) {
     // A connection would merely close, and the other callers would wait for ever for what was lost here.
-    throw Error{"its data port has run out of memory"};
+    throw Error{std::string{"its data port has run "} + OutOfMemory{}.what()};
   }
 
   void write(Gate::Number number) {

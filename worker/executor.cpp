@@ -13,6 +13,7 @@
 #include "worker/core/spilled.hpp"
 #include "worker/crash_recorder.hpp"
 #include "worker/signal_defaults.hpp"
+#include "worker/openmp.hpp"
 #include "worker/worker.hpp"
 
 namespace weft::detail {
@@ -133,6 +134,7 @@ Outcome Worker::call(Job& job) {
     out.is_result = true;
     bool forwards = false;
     const auto invoke = [&] {
+      const OpenMpScope openmp{job.cpus};
       try {
         forwards = function.invoke(function.target, in, out);
       } catch (...) {

@@ -12,6 +12,7 @@
 
 #include "common/affinity.hpp"
 #include "common/foreign_bytes.hpp"
+#include "common/limits.hpp"
 #include "common/log.hpp"
 #include "common/text.hpp"
 #include "common/wire/listener.hpp"
@@ -73,7 +74,7 @@ void Worker::serve(Descriptor descriptor) {
   try {
     worker->loop_.run();
   } catch (const std::exception& error) {
-    worker->end(Board::Phase::ends_to_be_replaced, error.what());
+    worker->end(Board::Phase::ends_to_be_replaced, with_limit(error));
   }
   std::abort();  // Nothing stops the loop.
 }

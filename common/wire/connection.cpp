@@ -12,6 +12,7 @@
 #include <asio/ip/tcp.hpp>
 
 #include "common/fork.hpp"
+#include "common/limits.hpp"
 #include "common/units.hpp"
 #include "common/wire/outbox.hpp"
 
@@ -219,7 +220,8 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
       send_handshake();
       end({violation.what(), false, true});
     } catch (const std::bad_alloc&) {
-      end({"there is not enough memory for what it sent", false, true});
+      const std::string limit = limit_behind(ENOMEM);
+      end({"there is not enough memory for what it sent" + (limit.empty() ? "" : " (" + limit + ")"), false, true});
     }
     reading_ = false;
     if (!closed_ && !paused_) read();

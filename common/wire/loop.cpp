@@ -1,7 +1,5 @@
 #include "common/wire/loop.hpp"
 
-#include <pthread.h>
-
 #include <csignal>
 #include <list>
 #include <thread>
@@ -11,6 +9,9 @@
 #include <asio/post.hpp>
 #include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
+
+#include "common/blocked_signals.hpp"
+#include "common/limits.hpp"
 
 namespace weft::detail {
 namespace {
@@ -39,15 +40,10 @@ void Loop::run() { state_->context.run(); }
 
 void Loop::start_thread(const char* name) {
   sigset_t blocked;
-  sigset_t before;
   sigfillset(&blocked);
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  state_->thread = std::thread{[this, name] {
-    pthread_setname_np(pthread_self(), name);
-    run();
-  }};
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  const BlockedSignals scope{blocked};
+  state_->thread = detail::start_thread(name, [this] { run(); });
 }
 
 void Loop::stop() {

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "common/limits.hpp"
 #include "common/text.hpp"
 #include "launch/command/command_line.hpp"
 #include "launch/command/help.hpp"
@@ -48,7 +49,7 @@ int main(int argc, char** argv) {
     serve_if_worker();  // Of `weft run`.
     return command::dispatch({argv, argv + argc});
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "weft: %s\n", printable(error.what(), "\n").c_str());
+    std::fprintf(stderr, "weft: %s\n", printable(with_limit(error), "\n").c_str());
     return dynamic_cast<const UsageError*>(&error) != nullptr ? 2 : 1;
   }
 }

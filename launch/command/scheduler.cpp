@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "common/limits.hpp"
 #include "common/process.hpp"
 #include "common/wire/listener.hpp"
 #include "common/wire/loop.hpp"
@@ -17,6 +18,7 @@ int scheduler(const Invocation& call) {
   call.scheduler_file();
   const Scheduler::Settings plan = plan_scheduler(call.settings);
   raise_descriptor_limit();
+  require_descriptors(32, "a scheduler");
   Loop loop;
   std::optional<Scheduler> scheduler;
   // Before the file appears, since whoever sees that may signal at once.

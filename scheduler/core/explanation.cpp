@@ -82,8 +82,9 @@ WaitGroup SchedulerCore::explain_pool(const Pool& pool) const {
     group.workers.push_back(std::move(kind->second));
   if (!group.stuck) return group;
 
-  group.advice = group.worker_expected ? "A worker that would do is expected."
-                 : needs.gang != 0     ? "Make the gang smaller, or start more workers."
+  group.advice = group.worker_expected      ? "A worker that would do is expected."
+                 : needs.gang != 0          ? "Make the gang smaller, or start more workers."
+                 : least == Obstacle::slots ? advice_for_slots
                  : least > Obstacle::leaving && !kinds.empty()
                      ? "Ask for less in the task's options, or start a worker that has it."
                      : "Start workers, or see in their logs why they do not join.";

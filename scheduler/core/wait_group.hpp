@@ -6,6 +6,11 @@
 
 namespace weft::detail {
 
+/// For a task that asks for more slots than any worker has.
+inline constexpr const char* advice_for_slots =
+    "Lower the task's `cpus`, or give each worker more slots with `nthreads`: in the options of weft::init, as "
+    "WEFT_NTHREADS, or as --nthreads.";
+
 /// Tasks that wait for the same reason, in words for people.
 struct WaitGroup {
   /// Workers that have the same things and the same excuse.

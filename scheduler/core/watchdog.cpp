@@ -103,7 +103,10 @@ void SchedulerCore::watch_starved_pools(Span elapsed) {
 void SchedulerCore::fail_pool(Pool& pool, std::string why) {
   const Needs& needs = *pool.needs;
   const std::string shortage = describe_shortage(needs);
+  const bool lacks_slots = std::ranges::all_of(
+      workers(), [&](const auto& worker) { return worker.second->profile.capacity.cpus < needs.cpus; });
   const char* fix = workers().empty() ? "Start workers, or see in their logs why they do not join."
+                    : lacks_slots     ? advice_for_slots
                     : needs.gang != 0 ? "Make the gang smaller, or start more workers."
                                       : "Ask for less in the task's options, or start a worker that has it.";
   std::map<const FunctionRecord*, FailurePtr> failures;

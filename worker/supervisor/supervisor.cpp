@@ -9,8 +9,10 @@
 #include <weft/error.hpp>
 
 #include "common/hash.hpp"
+#include "common/limits.hpp"
 #include "common/log.hpp"
 #include "common/run_environment.hpp"
+#include "common/text.hpp"
 #include "common/units.hpp"
 
 namespace weft::detail {
@@ -40,6 +42,9 @@ Supervisor::Supervisor(Loop& loop, Settings settings, Handlers handlers)
       watch_timer_{loop, [this] { watch(); }},
       reconnect_timer_{loop, [this] { connect(); }},
       output_timer_{loop, [this] { send_output(); }} {
+  // A worker gets its board as a descriptor near 100, and has pipes, sockets and a board in this process.
+  require_descriptors(std::max<std::size_t>(104, 16 + 6 * settings_.seats.size()),
+                      "starting " + counted(settings_.seats.size(), "worker"));
   relay_output();
   for (const SeatPlan& plan : settings_.seats) seats_.push_back({plan});
   connect();
@@ -173,7 +178,8 @@ void Supervisor::start(Seat& seat) {
           loop_.post([this, &seat, ending = std::move(ending)] { on_ended(seat, ending); });
         });
   } catch (const std::exception& error) {
-    on_ended(seat, {Phase::starting, {Death::Cause::crashed, fmt::format("could not be started: {}", error.what())}});
+    // It gets the phase after `starting`, since the program is not to blame for missing `weft::init`.
+    on_ended(seat, {Phase::joining, {Death::Cause::crashed, "could not be started: " + with_limit(error)}});
   }
 }
 
@@ -181,7 +187,8 @@ void Supervisor::on_ended(Seat& seat, const WorkerProcess::Ending& ending) {
   const pid_t pid = seat.process ? seat.process->pid() : 0;
   note_spills(seat);
   seat.process.reset();
-  if (seat.plan.card && ending.death.cause == Death::Cause::crashed && ending.phase != Phase::starting && !kill_at_)
+  if (seat.plan.card && ending.death.cause == Death::Cause::crashed && ending.phase != Phase::starting && pid != 0 &&
+      !kill_at_)
     open_inquest(seat, pid, ending);
   else
     bury(seat, pid, ending);
@@ -224,10 +231,12 @@ std::string Supervisor::why_given_up(const Seat& seat, const WorkerProcess::Endi
         format_duration(settings_.start_limit));
   }
   const Death& death = ending.death;
-  return fmt::format("{}, which died {} times in a row before it joined. The last time, it {}.{}{}{}", opening,
+  const std::string limit = death.how.find("ulimit") == std::string::npos ? limit_behind(ENOMEM) : "";
+  return fmt::format("{}, which died {} times in a row before it joined. The last time, it {}.{}{}{}{}", opening,
                      seat.failed_starts, death.how,
                      before_init ? " It never reached weft::init, which must come first in main." : "",
-                     death.backtrace.empty() ? "" : "\n", death.backtrace);
+                     limit.empty() ? "" : " " + limit + ", which may be too low.", death.backtrace.empty() ? "" : "\n",
+                     death.backtrace);
 }
 
 // A seat that follows clients stays open for the next one, whose program may be sound.

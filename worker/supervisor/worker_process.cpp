@@ -9,6 +9,7 @@
 #include <future>
 
 #include "common/allocation.hpp"
+#include "common/limits.hpp"
 #include "worker/supervisor/backtrace.hpp"
 
 namespace weft::detail {
@@ -49,20 +50,19 @@ WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::
   for (const auto& [name, value] : variables) command.environment[name] = value;
   command.environment[worker_variable] = std::to_string(board_descriptor);
 
-  std::promise<pid_t> promise;
-  std::future<pid_t> started = promise.get_future();
-  thread_ = std::thread{[this, &command, promise = std::move(promise), ended = std::move(ended)]() mutable {
-    pthread_setname_np(pthread_self(), "weft-watch");
+  const auto promise = std::make_shared<std::promise<pid_t>>();
+  std::future<pid_t> started = promise->get_future();
+  thread_ = start_thread("weft-watch", [this, &command, promise, ended = std::move(ended)] {
     pid_t pid = 0;
     try {
-      promise.set_value(pid = spawn(command));
+      promise->set_value(pid = spawn(command));
     } catch (...) {
-      return promise.set_exception(std::current_exception());
+      return promise->set_exception(std::current_exception());
     }
     const std::optional<std::uint64_t> kills_before = oom_kill_count();
     const std::optional<int> status = await_end(pid);
     ended(examine(status, status == SIGKILL && oom_kill_count() > kills_before));
-  }};
+  });
   try {
     pid_ = started.get();
   } catch (...) {

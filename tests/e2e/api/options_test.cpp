@@ -141,6 +141,7 @@ TEST_CASE_METHOD(Sandbox, "a task that no worker of a local cluster can take nam
       {"memory", {.memory = 4 * gibibyte}},
       {"nobody", {.workers = {"nobody"}}},
       {"gpu", {.gpus = 1000}},
+      {"nthreads", {.cpus = 64}},
       {"640", {.cpus = 640}},
   };
   for (const auto& lack : lacks) {
