@@ -11,8 +11,8 @@
 namespace weft::detail::arrays {
 namespace {
 
-[[maybe_unused]] const bool are_pipelined = register_pipelined(reinterpret_cast<AnyFunction>(compute_chunk)) &&
-                                            register_pipelined(reinterpret_cast<AnyFunction>(reduce_chunk));
+[[maybe_unused]] const bool are_pipelined =
+    register_pipelined(Target::of(&compute_chunk)) && register_pipelined(Target::of(&reduce_chunk));
 
 Work copying(const Block& block, const Box& part) {
   Segments whole_block;

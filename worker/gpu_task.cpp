@@ -1,6 +1,7 @@
 #include "worker/gpu_task.hpp"
 
-#include <set>
+#include <algorithm>
+#include <vector>
 
 namespace weft::detail {
 namespace {
@@ -8,17 +9,20 @@ namespace {
 thread_local GpuTask* current_task = nullptr;
 
 /// Written before `main`, and only read afterwards.
-std::set<AnyFunction>& pipelined_functions() {
-  static auto* const all = new std::set<AnyFunction>;
+std::vector<Target>& pipelined_functions() {
+  static auto* const all = new std::vector<Target>;
   return *all;
 }
 
 }  // namespace
 
-bool register_pipelined(AnyFunction function) noexcept { return pipelined_functions().insert(function).second; }
+bool register_pipelined(const Target& function) noexcept {
+  pipelined_functions().push_back(function);
+  return true;
+}
 
-GpuTaskKind gpu_task_kind(AnyFunction function) {
-  return pipelined_functions().contains(function) ? GpuTaskKind::pipelined : GpuTaskKind::user;
+GpuTaskKind gpu_task_kind(const Target& function) {
+  return std::ranges::count(pipelined_functions(), function) != 0 ? GpuTaskKind::pipelined : GpuTaskKind::user;
 }
 
 GpuTask::GpuTask(gpu::Device& device, gpu::Pipeline& pipeline, GpuTaskKind kind)

@@ -18,8 +18,8 @@ enum class GpuTaskKind : std::uint8_t {
 };
 
 /// Declares a task function to be `pipelined`. Call it at namespace scope.
-bool register_pipelined(AnyFunction function) noexcept;
-[[nodiscard]] GpuTaskKind gpu_task_kind(AnyFunction function);
+bool register_pipelined(const Target& function) noexcept;
+[[nodiscard]] GpuTaskKind gpu_task_kind(const Target& function);
 
 /// The stream and the reservation of the task that the calling thread runs on a GPU.
 class GpuTask {

@@ -97,7 +97,7 @@ WorkerCard::WorkerCard(Loop& network, const std::string& uuid, std::uint64_t mem
 
 WorkerCard* WorkerCard::instance() { return the_card; }
 
-void WorkerCard::run(AnyFunction function, bool uses_gpu, const std::function<void()>& task) {
+void WorkerCard::run(const Target& function, bool uses_gpu, const std::function<void()>& task) {
   if (!uses_gpu) {
     const GpuTask::Scope scope{nullptr};
     return task();

@@ -35,7 +35,7 @@ class WorkerCard {
   [[nodiscard]] gpu::KernelCompiler& compiler() { return compiler_; }
 
   /// Runs a task's code. One that `uses_gpu` gets a stream, which is awaited. Throws what the task or its stream did.
-  void run(AnyFunction function, bool uses_gpu, const std::function<void()>& task);
+  void run(const Target& function, bool uses_gpu, const std::function<void()>& task);
   /// Runs weft's own `work` as a pipelined task, for a task that has not reserved the GPU but has inputs on it.
   void run_unreserved(const std::function<void()>& work) { run_on_stream(GpuTaskKind::pipelined, work); }
 
