@@ -59,6 +59,22 @@ TEST_CASE_METHOD(Bench, "a result from a worker that does not have the task chan
   CHECK(mail(client).results.size() == 1);
 }
 
+TEST_CASE("a root that cannot go does not use up a short pass") {
+  Bench bench{{.steps_per_pass = 1}};
+  const PeerId worker = bench.add_worker("w");
+  bench.say(worker, [](Report& r) { r.load = Load{.idle_mark = 1, .room_mark = 1, .takes_roots = false}; });
+  const TaskId child = make_task_id(bench.client, 2);
+  Report report;
+  report.submits = {{.id = make_task_id(bench.client, 1), .function = FunctionId{1}},
+                    {.id = child,
+                     .function = FunctionId{1},
+                     .rules = std::make_shared<const Rules>(Rules{.priority = -1}),
+                     .level = level::nested}};
+  bench.core.receive(bench.client, report, bench.now);
+  for (int pass = 0; pass < 10; ++pass) bench.core.schedule(bench.now);
+  CHECK(bench.mail(worker).assigns.at(0).id == child);
+}
+
 TEST_CASE_METHOD(Bench, "ids that make no sense are protocol errors") {
   submit();
   const Spec spec = GENERATE_REF(Spec{.id = make_task_id(client, 1)}, Spec{.id = make_task_id(PeerId{7}, 1)},

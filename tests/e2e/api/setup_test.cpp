@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <thread>
 
 #include "e2e/support/e2e.hpp"
 
@@ -87,6 +88,24 @@ TEST_CASE_METHOD(Sandbox, "a setup that crashes gets three tries, however many t
     CHECK_THAT(error_of<weft::TaskCrashed>(later),
                ContainsSubstring("setup crash_in_setup crashed") && ContainsSubstring("SIGSEGV"));
   CHECK(tally("runs").count() == 4);
+}
+
+TEST_CASE_METHOD(Sandbox, "a setup is not blamed for an earlier task that crashes beside it") {
+  const weft::Client client = local_cluster(1, 1);
+  const auto crash_on_a_thread = [](const Tally& started, const Tally& setups) {
+    started.add();
+    setups.await();
+    std::thread{crash_in_setup}.join();
+  };
+  const auto slow_setup = [](const Tally& setups) {
+    setups.add();
+    std::this_thread::sleep_for(100ms);
+  };
+  const auto earlier = client.submit(crash_on_a_thread, tally("started"), tally("setups"));
+  tally("started").await();
+  client.setup(slow_setup, tally("setups"));
+  CHECK_THAT(error_of<weft::TaskCrashed>(earlier), ContainsSubstring("crashed its process 3 times"));
+  CHECK(client.submit(inc, 1).get() == 2);
 }
 
 TEST_CASE_METHOD(Sandbox, "what a setup cannot do is refused") {
