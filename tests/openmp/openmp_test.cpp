@@ -1,9 +1,10 @@
-#include <omp.h>
-
 #include <cstdlib>
 
 #include "e2e/support/e2e.hpp"
 #include "support/catch_main.hpp"
+
+// <omp.h> belongs to the compiler, so other tools do not find it.
+extern "C" void omp_set_num_threads(int count);
 
 namespace e2e {
 namespace {

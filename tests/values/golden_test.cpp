@@ -66,7 +66,7 @@ struct Bag {
 };
 
 template <class Derived>
-struct HasFields {
+struct HasFields {  // NOLINT(bugprone-crtp-constructor-accessibility)
   void serialize(auto& archive) { static_cast<Derived*>(this)->fields(archive); }
 };
 struct Particle : HasFields<Particle> {

@@ -57,6 +57,7 @@ class WEFT_API Client {
   ///
   ///     weft::Future<int> sum = client.submit(add, client.submit(inc, 1), 10);
   template <class F, class... As>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): by value, so that a function decays to a pointer.
   [[nodiscard]] auto submit(F function, As&&... arguments) const {
     using Signature = detail::SignatureFor<F, As...>;
     detail::Cell* cell = nullptr;

@@ -138,7 +138,7 @@ class LentMatrix : public M {
   void decode(Reader& in) {
     const Reader::Flat flat = DenseCodec<M>::resize_for_flat(in, *this);
     const void* first_word = nullptr;
-    std::memcpy(&first_word, &this->m_storage, sizeof first_word);
+    std::memcpy(static_cast<void*>(&first_word), static_cast<const void*>(&this->m_storage), sizeof first_word);
     // Eigen's vectorised code relies on the alignment that its own allocations have.
     const bool aligned = reinterpret_cast<std::uintptr_t>(flat.bytes.data()) % std::max(EIGEN_MAX_ALIGN_BYTES, 1) == 0;
     if (flat.block == nullptr || !aligned || first_word != this->data()) return DenseCodec<M>::fill(*this, flat);

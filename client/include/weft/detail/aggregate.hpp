@@ -214,7 +214,7 @@ constexpr Structure structure_of() {
   if constexpr (std::is_union_v<T>)
     return {Refusal::union_member};
   else if constexpr (Complete<std::tuple_size<T>>)  // A binding would call its `get`, which may leave members out.
-    return {Refusal::members_not_found};
+    return {Refusal::members_not_found};            // NOLINT(*-branch-clone)
   else if constexpr (CountByBraces<T>::succeeded)
     return counted_structure<T, CountByBraces<T>>();
   else if constexpr (CountByValues<T>::succeeded)

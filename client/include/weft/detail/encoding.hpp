@@ -293,7 +293,7 @@ constexpr Classified classify_by_base() {
   else if constexpr (has_stateful_comparator<Base>())
     return Refusal::stateful_comparator;
   else if constexpr (std::is_same_v<T, Base>)
-    return own;
+    return own;  // NOLINT(*-branch-clone)
   else if constexpr (own == Encoding::refused || (own == inherited && Map<T> == Map<Base>))
     return Encoding::derived;
   else
@@ -416,7 +416,7 @@ constexpr Classified classify() {
   else if constexpr (std::is_pointer_v<T> || std::is_member_pointer_v<T> || std::is_null_pointer_v<T>)
     return Refusal::pointer;
   else if constexpr (!Complete<T> || std::is_volatile_v<T>)
-    return Refusal::unknown_class;
+    return Refusal::unknown_class;  // NOLINT(*-branch-clone)
   else if constexpr (std::is_same_v<T, bool>)
     return Encoding::boolean;
   else if constexpr (Plain<T>)

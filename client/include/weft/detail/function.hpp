@@ -118,7 +118,7 @@ auto object_signature() {
       return std::is_invocable_v<F&, deduced<As>...>;
   }();
   if constexpr (invocable)
-    return Signature<std::invoke_result_t<F&, deduced<As>...>, deduced<As>...>{};
+    return Signature<std::invoke_result_t<F&, deduced<As>...>, deduced<As>...>{};  // NOLINT(*-branch-clone)
   else if constexpr (requires { member_traits(&F::operator()); })
     return typename decltype(member_traits(&F::operator()))::template WithObject<>{};
   else

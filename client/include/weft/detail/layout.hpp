@@ -117,7 +117,7 @@ class Layout {
       text_ += "bool";
     } else if constexpr (std::is_same_v<T, char>) {
       text_ += "char";
-    } else if constexpr (encoding == Encoding::plain && std::is_enum_v<T>) {
+    } else if constexpr (encoding == Encoding::plain && std::is_enum_v<T>) {  // NOLINT(*-branch-clone)
       add<std::underlying_type_t<T>>();
     } else if constexpr (encoding == Encoding::plain) {
       text_ += (std::is_floating_point_v<T> ? 'f' : std::is_signed_v<T> ? 'i' : 'u') + std::to_string(8 * sizeof(T));

@@ -79,7 +79,7 @@ struct Registrant : Registration {
   template <class Pointer>
   explicit Registrant(Pointer pointer) noexcept {
     using Pointee = std::remove_cv_t<std::remove_pointer_t<Pointer>>;
-    if constexpr (std::is_member_function_pointer_v<Pointer>) {
+    if constexpr (std::is_member_function_pointer_v<Pointer>) {  // NOLINT(*-branch-clone)
       target = Target::of(pointer);
       member_type = type_name<Pointer>();
     } else if constexpr (requires { signature_of(pointer); }) {

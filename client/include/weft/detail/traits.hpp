@@ -67,7 +67,7 @@ struct FollowedBy<T, count, true> {
 /// The size without the padding at the end, in which a derived class may place members without growing.
 template <class T, std::size_t padding = 0>
 constexpr std::size_t used_size() {
-  if constexpr (padding < sizeof(T) && sizeof(FollowedBy<T, padding + 1>) == sizeof(T))
+  if constexpr (padding < sizeof(T) && sizeof(FollowedBy<T, padding + 1>) == sizeof(T))  // NOLINT(*-sizeof-expression)
     return used_size<T, padding + 1>();
   else
     return sizeof(T) - padding;
