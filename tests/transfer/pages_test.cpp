@@ -169,10 +169,10 @@ TEST_CASE("a vector that is given away is not copied, in or out") {
 
   Reader in{fetched.value, {}};
   REQUIRE(in.count() == 2);
-  const auto parameter = read_new<Held<const std::vector<long>&>>(in);
+  const auto parameter = read_new<Holder<const std::vector<long>&>::type>(in);
   CHECK(parameter.data() == address);
   CHECK(parameter.size() == 100'000);
-  CHECK(read_new<Held<const std::vector<long>&>>(in).back() == 2);
+  CHECK(read_new<Holder<const std::vector<long>&>::type>(in).back() == 2);
 }
 
 TEST_CASE("a vector that is only lent, or only referred to, is left as it was") {
