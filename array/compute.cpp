@@ -76,7 +76,10 @@ std::vector<Future<Block>> Array::to_futures(const Client& client) const {
 
 Array Array::persist(const Client& client) const {
   if (node_->as<Held>()) return *this;
-  return make_array(Held{to_futures(client), true}, dtype(), node_->grid);
+  Planner planner{client, {*this}};
+  Held held{.futures = {}, .is_checked = true, .is_on_gpu = planner.is_made_on_gpu(*node_)};
+  planner.submit(*node_, [&](const Box&, const Future<Block>& future) { held.futures.push_back(future); });
+  return make_array(std::move(held), dtype(), node_->grid);
 }
 
 }  // namespace weft::array

@@ -30,7 +30,8 @@ struct Given {
 };
 struct Held {
   std::vector<Future<Block>> futures;
-  bool is_checked;  ///< Their types and shapes are known to be right.
+  bool is_checked;         ///< Their types and shapes are known to be right.
+  bool is_on_gpu = false;  ///< GPU tasks made them.
 };
 struct Mapped {
   BlockTask task;

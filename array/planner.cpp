@@ -158,6 +158,18 @@ void Planner::submit(const Node& node, const std::function<void(const Box&, cons
   } while (advance(index, counts));
 }
 
+bool Planner::is_made_on_gpu(const Node& node) {
+  if (!uses_cards_) return false;
+  if (const auto* held = node.as<Held>()) return held->is_on_gpu;
+  if (!node.is_fusable() || count_of(node.shape) == 0) return false;
+  std::optional<bool>& known = stages_.at(&node).is_made_on_gpu;
+  if (!known) {
+    const Compiled& compiled = program_of(node, node.dtype);
+    known = !only_copies(compiled.program) || (!compiled.program.leaves[0].file && is_made_on_gpu(*compiled.leaves[0]));
+  }
+  return *known;
+}
+
 Future<Block> Planner::chunk(const Node& node, std::int64_t number) {
   if (const auto* held = node.as<Held>()) return held->futures[number];
   if (stack_left() < mebibyte && depth_ > 16) {
@@ -248,17 +260,17 @@ Future<Block> Planner::fuse(const Node& node, DType dtype, Work work) {
     if (leaf.kind == Leaf::Kind::blocks) add_blocks(*compiled.leaves[i], leaf, work.box, work.segments[i], blocks);
   }
   work.program = compiled.program;
-  Client client = client_for(work);
+  Client client = client_for(work, suits_card(work) && (work.fold != Fold::none ? uses_cards_ : is_made_on_gpu(node)));
   if (work.fold != Fold::none) return client.submit(reduce_chunk, work, blocks);
   if (is_durable_ && !stages_.at(&node).is_result) client = client.with({.durable = false});
   return client.submit(compute_chunk, work, blocks);
 }
 
-Client Planner::client_for(const Work& work) const {
+Client Planner::client_for(const Work& work, bool uses_card) const {
   const bool is_fold = work.fold != Fold::none;
-  const bool uses_card = uses_cards_ && suits_card(work);
   const Client& client = uses_card ? on_card_ : on_host_;
-  if (uses_card && !is_fold) return client;
+  // A copy that is too large for the GPU is made on the host.
+  if (uses_card && !is_fold && !only_copies(work.program)) return client;
   // Declared, large results are made only as many at once as fit, and one that cannot fit is an error and not a kill.
   const std::uint64_t count = count_of(result_shape(work));
   const std::uint64_t width = is_fold ? state_size(work.fold) : size_of(work.program.steps.back().result);
@@ -282,6 +294,7 @@ void Planner::add_blocks(const Node& stored, const Leaf& leaf, const Box& box, S
   const bool cuts = count_of(counts) > 1 && volume_of(segments) > volume_of(needed) / 2 * 3 + spare;
   // On a GPU, copying most of a chunk takes as long as the kernel that reads it, so only small parts are cut out.
   if (uses_cards_) needed = widened(std::move(needed), segments);
+  const Client cutter = cuts && is_made_on_gpu(stored) ? in_passing_.with({.gpus = 1}) : in_passing_;
 
   Shape index = repeated(counts.size(), 0);
   do {
@@ -296,7 +309,7 @@ void Planner::add_blocks(const Node& stored, const Leaf& leaf, const Box& box, S
       part.shape.push_back(used.length);
       is_whole &= used.length == whole.length;
     }
-    blocks.push_back(cuts && !is_whole ? in_passing_.submit(cut_block, checked_chunk(stored, number), part)
+    blocks.push_back(cuts && !is_whole ? cutter.submit(cut_block, checked_chunk(stored, number), part)
                                        : chunk(stored, number));
   } while (advance(index, counts));
   if (cuts) segments = std::move(needed);

@@ -20,6 +20,9 @@ class Planner {
   /// In C order.
   void submit(const Node& node, const std::function<void(const Box&, const Future<Block>&)>& take);
 
+  /// Whether GPU tasks make the chunks of a node that this computation uses. A mere copy is made where its source was.
+  [[nodiscard]] bool is_made_on_gpu(const Node& node);
+
  private:
   struct Kept {
     Future<Block> future;
@@ -28,6 +31,7 @@ class Planner {
   /// A node whose chunks tasks make.
   struct Stage {
     bool is_result = false;
+    std::optional<bool> is_made_on_gpu{};
     Readers readers{};
     std::unordered_map<std::int64_t, Kept> chunks{};
   };
@@ -40,7 +44,7 @@ class Planner {
   Future<Block> reduce(const Node& node, const Reduced& how, const Shape& index);
   /// Completes `work` with the program of `node`, and submits it.
   Future<Block> fuse(const Node& node, DType dtype, Work work);
-  [[nodiscard]] Client client_for(const Work& work) const;
+  [[nodiscard]] Client client_for(const Work& work, bool uses_card) const;
   void add_blocks(const Node& stored, const Leaf& leaf, const Box& box, Segments& segments,
                   std::vector<Future<Block>>& blocks);
 

@@ -11,8 +11,9 @@
 namespace weft::detail::arrays {
 namespace {
 
-[[maybe_unused]] const bool are_pipelined =
-    register_pipelined(Target::of(&compute_chunk)) && register_pipelined(Target::of(&reduce_chunk));
+[[maybe_unused]] const bool are_pipelined = register_pipelined(Target::of(&compute_chunk)) &&
+                                            register_pipelined(Target::of(&reduce_chunk)) &&
+                                            register_pipelined(Target::of(&cut_block));
 
 Work copying(const Block& block, const Box& part) {
   Segments whole_block;
@@ -25,8 +26,7 @@ Work copying(const Block& block, const Box& part) {
 }  // namespace
 
 Block compute_chunk(const Work& work, const std::vector<Block>& blocks) {
-  if (runs_on_card(work)) return compute_on_card(work, blocks);
-  if (std::optional<Block> copy = copy_on_card(work, blocks)) return std::move(*copy);
+  if (runs_on_card(work, blocks)) return compute_on_card(work, blocks);
   Block result{work.program.steps.back().result, work.box.shape};
   Tiles tiles{work.program};
   for_each_piece(work, blocks, [&](const Piece& piece) { tiles.write(piece, writable_bytes_of(result)); });
@@ -36,7 +36,7 @@ WEFT_TASK(compute_chunk, "array.chunk");
 
 Block reduce_chunk(const Work& work, const std::vector<Block>& blocks) {
   Block states = empty_states(work.fold, count_of(result_shape(work)));
-  if (runs_on_card(work)) {
+  if (runs_on_card(work, blocks)) {
     fold_on_card(work, blocks, writable_bytes_of(states));
   } else {
     Tiles tiles{work.program};
@@ -55,9 +55,7 @@ WEFT_TASK(merge_states, "array.merge");
 
 Block cut_block(const Block& block, const Box& part) {
   if (part.shape == block.shape()) return block;
-  if (Inside::card(block) != nullptr) {
-    if (std::optional<Block> copy = copy_on_card(copying(block, part), {block})) return std::move(*copy);
-  }
+  if (const Work work = copying(block, part); runs_on_card(work, {block})) return compute_on_card(work, {block});
   Block result{block.dtype(), part.shape};
   copy_part(block, part.start, result, repeated(part.shape.size(), 0), part.shape);
   return result;

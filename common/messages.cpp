@@ -32,14 +32,14 @@ void Report::clear() {
 }
 
 bool Orders::empty() const {
-  return recall == 0 && small_limit == 0 && !drain && !no_relief && !checkpointing &&
+  return recall == 0 && small_limit == 0 && !drain && !no_relief && !recall_gpu_tasks && !checkpointing &&
          std::apply(all_empty, order_lists(*this));
 }
 
 void Orders::clear() {
   std::apply(clear_all, order_lists(*this));
   recall = small_limit = 0;
-  recall_nested_only = drain = no_relief = checkpointing = false;
+  recall_nested_only = drain = no_relief = recall_gpu_tasks = checkpointing = false;
 }
 
 }  // namespace weft::detail

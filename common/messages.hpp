@@ -208,8 +208,9 @@ struct Orders {
   std::vector<Upload> uploads;
   std::uint32_t recall = 0;  ///< Return up to this many ready tasks, for idle workers.
   bool recall_nested_only = false;
-  bool drain = false;      ///< Take no more roots.
-  bool no_relief = false;  ///< Every worker is full, so none will take over what this one holds back.
+  bool drain = false;             ///< Take no more roots.
+  bool no_relief = false;         ///< Every worker is full, so none will take over what this one holds back.
+  bool recall_gpu_tasks = false;  ///< Another GPU is free, so those that wait for this one are wanted back.
   bool checkpointing =
       false;  ///< From now on, durable tasks are looked up, under keys made from every task's arguments.
   std::uint32_t small_limit = 0;  ///< Unless zero, it takes the place of `small_value_limit` from now on.

@@ -17,7 +17,10 @@ Json describe_gpu(const wire::Gpu& gpu) {
 }
 
 Json describe_kernels(const wire::ArrayKernels& kernels) {
-  return {{"mode", kernels.compiler().empty() ? "interpreted" : "compiled"},
+  const char* const mode = kernels.compiler().empty()   ? "interpreted"
+                           : kernels.interpreted() == 0 ? "compiled"
+                                                        : "mixed";
+  return {{"mode", mode},
           {"compiler", kernels.compiler()},
           {"problem", kernels.problem()},
           {"compiled", kernels.compiled()},

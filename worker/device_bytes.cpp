@@ -119,8 +119,6 @@ DeviceBytes::DeviceBytes(const void* host, std::size_t size) {
 
 std::size_t DeviceBytes::size() const { return state_ ? state_->size : 0; }
 
-bool DeviceBytes::is_on_gpu() const { return state_ && state_->block; }
-
 const void* DeviceBytes::for_reading() const { return state_ ? state_->address(gpu::Access::read) : nullptr; }
 
 void* DeviceBytes::for_writing() { return state_ ? state_->address(gpu::Access::write) : nullptr; }

@@ -50,6 +50,8 @@ class GpuTask {
   /// Lets a user's next `cudaMalloc` have what the task's buffers have freed.
   void release_spare_memory() const;
 
+  /// What pipelined tasks may need together.
+  [[nodiscard]] std::uint64_t memory_budget() const { return pipeline_.memory_budget(); }
   /// For a pipelined task, once and before it allocates: waits until that much memory can be shared with the others.
   void reserve(std::uint64_t bytes) { reservation_ = pipeline_.reserve(bytes); }
   /// For a pipelined task: puts the kernels that `launches` starts behind those of the others.

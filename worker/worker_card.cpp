@@ -92,6 +92,14 @@ WorkerCard::WorkerCard(Loop& network, const std::string& uuid, std::uint64_t mem
       compiler_{device_.context(),
                 {kernel_cache_folder, [&network, send = std::move(send_vitals)] { call_and_wait(network, send); }}} {
   the_card = this;
+  // While a task captures a CUDA graph, a copy or a free on another thread would spoil the capture, unless that thread
+  // has said that it has nothing to do with it.
+  const auto ignore_captures = [] {
+    int mode = gpu::cu::capture_mode_relaxed;
+    gpu::driver().exchange_capture_mode(&mode);
+  };
+  network_.post(ignore_captures);
+  copier_.post(ignore_captures);
   copier_.start_thread("weft-copier");
 }
 

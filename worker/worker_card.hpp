@@ -36,8 +36,6 @@ class WorkerCard {
 
   /// Runs a task's code. One that `uses_gpu` gets a stream, which is awaited. Throws what the task or its stream did.
   void run(const Target& function, bool uses_gpu, const std::function<void()>& task);
-  /// Runs weft's own `work` as a pipelined task, for a task that has not reserved the GPU but has inputs on it.
-  void run_unreserved(const std::function<void()>& work) { run_on_stream(GpuTaskKind::pipelined, work); }
 
   /// Copies the result's blocks off the card, and then calls `deliver` on the network thread. If they cannot be
   /// read, the result is absent.

@@ -26,10 +26,9 @@ inline const char* advice_for_link_error(std::string_view error) {
   if (error.find("NCCL") == std::string_view::npos)
     return "the members cannot reach each other. Check that --interface names a network without a firewall between "
            "workers.";
-  return "NCCL cannot connect the members' GPUs. Under Slurm, ask for --gpus-per-node and not --gpus-per-task, which "
-         "hides "
-         "each task's GPU from the others; or set NCCL_P2P_DISABLE=1. Between nodes, set NCCL_SOCKET_IFNAME to the "
-         "workers' interface. NCCL_DEBUG=INFO shows more.";
+  return "NCCL cannot connect the members' GPUs. Under Slurm, ask for --gpus-per-node and not --gpus-per-task, "
+         "which hides each task's GPU from the others; or set NCCL_P2P_DISABLE=1. Between nodes, set "
+         "NCCL_SOCKET_IFNAME to the workers' interface. NCCL_DEBUG=INFO shows more.";
 }
 
 }  // namespace weft::detail::boosting

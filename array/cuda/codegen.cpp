@@ -30,7 +30,7 @@ const char* type_name(DType dtype) { return type_names.at(number(dtype)); }
 bool takes_constant(const Step& step) { return step.op == Op::constant || step.op == Op::random; }
 
 /// Each step gets a variable of its own, named by its number.
-std::string statements_of(const Program& program) {
+std::string statements_of(const Program& program, bool inlines_functions) {
   std::string text;
   std::vector<std::size_t> step_in_register(program.registers);
   std::size_t constant = 0;
@@ -42,7 +42,8 @@ std::string statements_of(const Program& program) {
     if (step.op == Op::constant)
       value = fmt::format("value_of<{}>(constants[{}])", type, constant);
     else if (step.op == Op::random)
-      value = fmt::format("philox::uniform(leaves[{}], value_of<std::uint32_t>(constants[{}]))", step.word, constant);
+      value = fmt::format("{}(leaves[{}], value_of<std::uint32_t>(constants[{}]))",
+                          inlines_functions ? "philox::uniform" : "call_uniform", step.word, constant);
     else if (step.op == Op::load || step.op == Op::index)
       value = fmt::format("value_of<{}>(leaves[{}])", type, step.word);
     else if (step.op == Op::cast)
@@ -50,7 +51,8 @@ std::string statements_of(const Program& program) {
     else if (step.op == Op::where)
       value = fmt::format("v{} != 0 ? v{} : v{}", x, y, z);
     else
-      value = fmt::format("apply<Op::{}>(v{}, v{})", arithmetic_names.at(number(step.op) - number(Op::negative)), x, y);
+      value = fmt::format("{}<Op::{}>(v{}, v{})", inlines_functions || !is_long_operation(step.op) ? "apply" : "call",
+                          arithmetic_names.at(number(step.op) - number(Op::negative)), x, y);
     text += fmt::format("    const {} v{} = {};\n", type, i, value);
     constant += takes_constant(step) ? 1 : 0;
     step_in_register[step.out] = i;
@@ -64,7 +66,7 @@ std::string operand_type(const Variant& variant, std::size_t index, DType dtype)
 }
 
 constexpr const char* main_template = R"(#include "array/cuda/device/{loop}.cuh"
-#include "array/math/philox.hpp"
+#include "array/cuda/device/calls.cuh"
 
 using namespace weft::detail::arrays;
 using namespace weft::detail::arrays::cuda;
@@ -106,15 +108,16 @@ std::string generate_source(const Program& program, Fold fold, const Variant& va
   // Left to itself, the compiler saves registers by putting off the loads of an unrolled loop, or by spilling. Two
   // blocks to a multiprocessor allow it 128.
   const char* const bounds = variant.unroll > 1 ? "block_threads, 2" : "block_threads";
-  std::string source = fmt::format(
-      main_template, fmt::arg("name", main_kernel_name), fmt::arg("bounds", bounds),
-      fmt::arg("loop", loop_names.at(number(variant.loop))), fmt::arg("rank", variant.rank()),
-      fmt::arg("kept_axes", variant.kept_axes), fmt::arg("looped_axes", variant.looped_axes),
-      fmt::arg("keeps_cross", variant.keeps_cross), fmt::arg("keeps_inner", variant.keeps_inner),
-      fmt::arg("leaf_count", leaf_count), fmt::arg("width", variant.width), fmt::arg("unroll", variant.unroll),
-      fmt::arg("constant_count", constants_of(program).size()), fmt::arg("leaves", leaves),
-      fmt::arg("output", operand_type(variant, leaf_count, result)), fmt::arg("result", type_name(result)),
-      fmt::arg("state", state_names.at(number(fold))), fmt::arg("statements", statements_of(program)));
+  std::string source =
+      fmt::format(main_template, fmt::arg("name", main_kernel_name), fmt::arg("bounds", bounds),
+                  fmt::arg("loop", loop_names.at(number(variant.loop))), fmt::arg("rank", variant.rank()),
+                  fmt::arg("kept_axes", variant.kept_axes), fmt::arg("looped_axes", variant.looped_axes),
+                  fmt::arg("keeps_cross", variant.keeps_cross), fmt::arg("keeps_inner", variant.keeps_inner),
+                  fmt::arg("leaf_count", leaf_count), fmt::arg("width", variant.width),
+                  fmt::arg("unroll", variant.unroll), fmt::arg("constant_count", constants_of(program).size()),
+                  fmt::arg("leaves", leaves), fmt::arg("output", operand_type(variant, leaf_count, result)),
+                  fmt::arg("result", type_name(result)), fmt::arg("state", state_names.at(number(fold))),
+                  fmt::arg("statements", statements_of(program, variant.inlines_functions)));
   if (fold != Fold::none) source += fmt::format(merge_template, merge_kernel_name);
   return source;
 }

@@ -21,7 +21,7 @@ cuda::KernelCache& kernel_cache() {
 
 std::size_t bytes_in(const Block& block) { return block.size() * size_of(block.dtype()); }
 
-/// An upper bound for what the work has on the GPU at one time.
+/// Roughly what the work has on the GPU at one time. A block that several leaves read counts for each of them.
 std::uint64_t gpu_bytes_of(const Work& work, const std::vector<Block>& blocks) {
   const std::size_t width =
       work.fold == Fold::none ? size_of(work.program.steps.back().result) : 2 * state_size(work.fold);
@@ -90,12 +90,13 @@ class PendingStates {
   PendingStates(Fold fold, char* states) : fold_{fold}, states_{states} {}
 
   void add(const Piece& piece, DeviceBytes states) {
-    Shape kept = piece.shape;
-    for (std::size_t axis = 0; axis < kept.size(); ++axis) {
-      if (piece.result.strides[axis] == 0) kept[axis] = 1;
+    Piece kept{.shape = piece.shape, .result = piece.result};
+    for (std::size_t axis = 0; axis < kept.shape.size(); ++axis) {
+      if (kept.result.strides[axis] == 0) kept.shape[axis] = 1;
     }
+    join_axes(kept);
     bytes_ += states.size();
-    pending_.push_back({std::move(kept), piece.result, std::move(states)});
+    pending_.push_back({std::move(kept.shape), std::move(kept.result), std::move(states)});
     if (bytes_ > max_pending_state_bytes) merge();
   }
 
@@ -108,10 +109,12 @@ class PendingStates {
       with_fold(fold_, [&]<class State>(State) {
         const auto* next = reinterpret_cast<const State*>(downloaded.data());
         auto* const first = reinterpret_cast<State*>(states_) + piece.place.first;
-        Shape index = repeated(piece.shape.size(), 0);
+        Shape rows = piece.shape, index = repeated(rows.size(), 0);
+        const std::int64_t length = std::exchange(rows.back(), 1), stride = piece.place.strides.back();
         do {
-          first[dot(index, piece.place.strides)].merge(*next++);
-        } while (advance(index, piece.shape));
+          State* const row = first + dot(index, piece.place.strides);
+          for (std::int64_t i = 0; i < length; ++i) row[i * stride].merge(*next++);
+        } while (advance(index, rows));
       });
     }
     bytes_ = 0;
@@ -130,8 +133,10 @@ class PendingStates {
   std::size_t bytes_ = 0;
 };
 
-/// The limits are the interpreter's, without which a kernel could be neither checked nor replaced.
-bool is_within_limits(const Work& work) {
+}  // namespace
+
+// The limits are the interpreter's, without which a kernel could be neither checked nor replaced.
+bool suits_card(const Work& work) {
   // It fails for a negative exponent, and a kernel has no way to say so.
   const bool has_integer_power = std::ranges::any_of(
       work.program.steps, [](const Step& step) { return step.op == Op::power && step.type < DType::float32; });
@@ -141,15 +146,13 @@ bool is_within_limits(const Work& work) {
              interpreter::most_axes;
 }
 
-bool only_copies(const Work& work) {
-  return work.fold == Fold::none && work.program.steps.size() == 1 && work.program.steps[0].op == Op::load;
+bool only_copies(const Program& program) { return program.steps.size() == 1 && program.steps[0].op == Op::load; }
+
+bool runs_on_card(const Work& work, const std::vector<Block>& blocks) {
+  const GpuTask* const task = GpuTask::current();
+  if (task == nullptr || !suits_card(work)) return false;
+  return work.fold != Fold::none || !only_copies(work.program) || gpu_bytes_of(work, blocks) <= task->memory_budget();
 }
-
-}  // namespace
-
-bool suits_card(const Work& work) { return is_within_limits(work) && !only_copies(work); }
-
-bool runs_on_card(const Work& work) { return GpuTask::current() != nullptr && suits_card(work); }
 
 Block compute_on_card(const Work& work, const std::vector<Block>& blocks) {
   const DType dtype = work.program.steps.back().result;
@@ -171,17 +174,6 @@ void fold_on_card(const Work& work, const std::vector<Block>& blocks, char* stat
     });
   });
   pending.merge();
-}
-
-std::optional<Block> copy_on_card(const Work& work, const std::vector<Block>& blocks) {
-  const auto is_on_card = [](const Block& block) {
-    return Inside::card(block) != nullptr && Inside::card(block)->device.is_on_gpu();
-  };
-  if (blocks.empty() || !only_copies(work) || !is_within_limits(work) || !std::ranges::all_of(blocks, is_on_card))
-    return std::nullopt;
-  std::optional<Block> result;
-  WorkerCard::instance()->run_unreserved([&] { result = compute_on_card(work, blocks); });
-  return result;
 }
 
 }  // namespace weft::detail::arrays

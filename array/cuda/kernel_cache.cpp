@@ -10,16 +10,25 @@ namespace weft::detail::arrays::cuda {
 
 std::shared_ptr<const KernelModule> KernelCache::find(const Program& program, Fold fold, const Variant& variant) {
   const std::string source = generate_source(program, fold, variant);
+  const std::shared_ptr<Entry> entry = entry_for(source);
+  if (!entry) return nullptr;
+  const std::lock_guard lock{entry->build_mutex};
+  if (!entry->is_built) entry->code = build(source, program, fold, variant);
+  entry->is_built = true;
+  return entry->code;
+}
+
+std::shared_ptr<KernelCache::Entry> KernelCache::entry_for(const std::string& source) {
   const std::lock_guard lock{mutex_};
   auto entry = entries_.find(source);
   if (entry == entries_.end()) {
     if (!compiler_.is_available()) return nullptr;
     if (entries_.size() == capacity)
-      entries_.erase(std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.last_use; }));
-    entry = entries_.emplace(source, Entry{build(source, program, fold, variant)}).first;
+      entries_.erase(std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second->last_use; }));
+    entry = entries_.emplace(source, std::make_shared<Entry>()).first;
   }
-  entry->second.last_use = ++uses_;
-  return entry->second.code;
+  entry->second->last_use = ++uses_;
+  return entry->second;
 }
 
 std::shared_ptr<const KernelModule> KernelCache::build(const std::string& source, const Program& program, Fold fold,

@@ -22,16 +22,20 @@ class KernelCache {
 
  private:
   struct Entry {
-    std::shared_ptr<const KernelModule> code;
     std::uint64_t last_use = 0;
+    std::mutex build_mutex;  ///< Guards the rest. Only tasks that want this very kernel wait while it compiles.
+    bool is_built = false;
+    std::shared_ptr<const KernelModule> code;
   };
 
+  /// Null if there is no compiler.
+  [[nodiscard]] std::shared_ptr<Entry> entry_for(const std::string& source);
   [[nodiscard]] std::shared_ptr<const KernelModule> build(const std::string& source, const Program& program, Fold fold,
                                                           const Variant& variant);
 
   gpu::KernelCompiler& compiler_;
-  std::mutex mutex_;  ///< Held while compiling, since the tasks that wait for it mostly want the same kernel.
-  std::unordered_map<std::string, Entry> entries_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<Entry>> entries_;
   std::uint64_t uses_ = 0;
 };
 

@@ -35,23 +35,38 @@ Shape trial_strides(Access access, Shape shape) {
   return strides;
 }
 
-/// Floats lie between 0 and 1, where most functions are defined. Integers are small, and of both signs.
-DeviceBytes trial_elements(DType dtype, std::int64_t count) {
+/// Floats lie between `lowest` and 1 more. Integers are small, and of both signs.
+DeviceBytes trial_elements(DType dtype, std::int64_t count, double lowest) {
   Block block{dtype, {count}};
   with_type(dtype, [&]<class T>(T) {
     auto* const elements = reinterpret_cast<T*>(writable_bytes_of(block));
     for (std::int64_t i = 0; i < count; ++i) {
       const double uniform = philox::uniform(i, 0);
-      elements[i] =
-          converted<T>(std::is_floating_point_v<T> ? uniform : std::floor(uniform * (sizeof(T) == 1 ? 2 : 24) - 1));
+      elements[i] = converted<T>(std::is_floating_point_v<T> ? lowest + uniform
+                                                             : std::floor(uniform * (sizeof(T) == 1 ? 2 : 24) - 1));
     }
   });
   return {bytes_of(block), count * size_of(dtype)};
 }
 
+/// The program with constants that differ from each other, and are neither 0 nor 1. A loop over `x + i` starts with the
+/// one constant for which a wrong operation would go unnoticed, and the kernel then serves all the others.
+Program with_trial_constants(Program program) {
+  int count = 0;
+  for (Step& step : program.steps) {
+    if (step.op != Op::constant) continue;
+    const int small_integer = 2 + count++ % 11;
+    step.word = with_type(step.type, [&]<class T>(T) {
+      return word_of(converted<T>(std::is_floating_point_v<T> ? 0.2 + small_integer / 17.0 : small_integer));
+    });
+  }
+  return program;
+}
+
 /// A piece with the variant's kinds of access, and the buffers that it reads.
 struct Trial {
-  Trial(const Program& program, Fold fold, const Variant& variant) : piece{.shape = trial_shape(variant)} {
+  Trial(const Program& program, Fold fold, const Variant& variant, double lowest)
+      : piece{.shape = trial_shape(variant)} {
     const std::int64_t buffer_length = 2 * count_of(piece.shape) + leaf_spacing * std::ssize(program.leaves);
     for (std::size_t i = 0; i < program.leaves.size(); ++i) {
       const Access access = variant.operands[i];
@@ -59,7 +74,7 @@ struct Trial {
           Walk{leaf_spacing * i + (access == Access::vector ? 0 : 1), trial_strides(access, piece.shape)});
       if (access == Access::position) continue;
       DeviceBytes& buffer = buffers[program.leaves[i].dtype];
-      if (buffer.size() == 0) buffer = trial_elements(program.leaves[i].dtype, buffer_length);
+      if (buffer.size() == 0) buffer = trial_elements(program.leaves[i].dtype, buffer_length, lowest);
       walk.on_gpu = buffer.for_writing();
     }
     const std::size_t inner = piece.shape.size() - 1;
@@ -119,12 +134,10 @@ bool agree(T actual, T expected, double tolerance) {
   }
 }
 
-}  // namespace
-
-std::string check_against_interpreter(const Program& program, Fold fold, const Variant& variant,
-                                      const KernelModule& code) {
+std::string difference_in_trial(const Program& program, Fold fold, const Variant& variant, const KernelModule& code,
+                                double lowest) {
   const DType dtype = program.steps.back().result;
-  Trial trial{program, fold, variant};
+  Trial trial{program, fold, variant, lowest};
   Interpreter interpreter{program, fold};
   CompiledKernel compiled{program, fold, variant, code};
   const Block expected = run_trial(interpreter, trial, fold, dtype), actual = run_trial(compiled, trial, fold, dtype);
@@ -137,6 +150,16 @@ std::string check_against_interpreter(const Program& program, Fold fold, const V
     }
     return {};
   });
+}
+
+}  // namespace
+
+// Between them, the two ranges reach into the domain of every function, so one gives more than NaN to compare.
+std::string check_against_interpreter(const Program& program, Fold fold, const Variant& variant,
+                                      const KernelModule& code) {
+  const Program trial_program = with_trial_constants(program);
+  const std::string difference = difference_in_trial(trial_program, fold, variant, code, 0);
+  return difference.empty() ? difference_in_trial(trial_program, fold, variant, code, 1) : difference;
 }
 
 }  // namespace weft::detail::arrays::cuda

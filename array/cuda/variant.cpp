@@ -17,6 +17,8 @@ constexpr std::int64_t min_tiled_length = tile_side / 2;
 /// Limits on one pass of an unrolled loop: its instructions, and the bytes that it loads into registers.
 constexpr std::size_t max_unrolled_instructions = 512;
 constexpr std::size_t max_loaded_bytes = 160;
+/// The time to compile grows faster than the length of a function, and is about a second here.
+constexpr std::size_t max_inlined_instructions = 1000;
 
 using Axes = std::vector<std::size_t>;
 
@@ -86,9 +88,7 @@ std::optional<std::size_t> find_cross_axis(const Program& program, const Piece& 
 std::size_t instructions_of(const Program& program) {
   std::size_t count = 0;
   for (const Step& step : program.steps) {
-    const bool is_function =
-        (step.op >= Op::sqrt && step.op <= Op::hypot) || (step.op >= Op::floor_divide && step.op <= Op::power);
-    count += step.op == Op::random ? 24 : !is_function ? 1 : step.type == DType::float32 ? 16 : 48;
+    count += step.op == Op::random ? 24 : !is_long_operation(step.op) ? 1 : step.type == DType::float32 ? 16 : 48;
   }
   return count;
 }
@@ -140,6 +140,10 @@ void vectorise(const Program& program, const Piece& piece, const std::vector<Sto
 
 }  // namespace
 
+bool is_long_operation(Op op) {
+  return (op >= Op::sqrt && op <= Op::hypot) || (op >= Op::floor_divide && op <= Op::power);
+}
+
 Variant choose_variant(const Program& program, Fold fold, Piece& piece) {
   if (fold != Fold::none) choose_inner_axis(program, piece);
   const std::size_t inner = piece.shape.size() - 1;
@@ -168,6 +172,7 @@ Variant choose_variant(const Program& program, Fold fold, Piece& piece) {
       access = Access::transposed;
   }
   if (!cross) vectorise(program, piece, stored, variant);
+  variant.inlines_functions = instructions_of(program) <= max_inlined_instructions;
   return variant;
 }
 

@@ -8,6 +8,7 @@ still run. The peers run in this Python, so it needs cupy, jax, dask and distrib
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import re
 import signal
@@ -21,8 +22,6 @@ WORKLOADS = ["arcs", "dot", "sum32", "columns", "transposed", "smooth", "softplu
 RUNNERS = {"weft": WORKLOADS, "limit": ["arcs", "dot"], "jax": WORKLOADS, "cupy": WORKLOADS, "dask": ["arcs"]}
 MOST_TIMES_FASTEST = 1.25
 LEAST_TIMES_DASK = 3
-# Each runner draws other random numbers, and some sum in single precision.
-ANSWER_TOLERANCE = 0.03
 
 
 @dataclass
@@ -86,7 +85,13 @@ def measure(runner: str, names: list[str], options: argparse.Namespace) -> dict[
     return results
 
 
-def verdict(results: dict[str, Figure | str]) -> tuple[str, bool]:
+def answer_tolerance(name: str, options: argparse.Namespace) -> float:
+    """Relative. Each runner draws other random numbers, and some sum in single precision."""
+    samples = 10 * options.n if name == "arcs" else options.side if name == "columns" else options.side ** 2
+    return 8 / math.sqrt(samples) + 1e-3
+
+
+def verdict(results: dict[str, Figure | str], tolerance: float) -> tuple[str, bool]:
     """What weft's figure for a workload comes to beside the others, and whether it ran and is right."""
     weft = results["weft"]
     others = {runner: figure for runner, figure in results.items() if runner != "weft" and isinstance(figure, Figure)}
@@ -94,7 +99,7 @@ def verdict(results: dict[str, Figure | str]) -> tuple[str, bool]:
         return "no figure", False
     if not others:
         return "nothing to compare with", True
-    if not any(abs(weft.answer - other.answer) <= ANSWER_TOLERANCE * abs(other.answer) for other in others.values()):
+    if not any(abs(weft.answer - other.answer) <= tolerance * abs(other.answer) for other in others.values()):
         return f"WRONG ANSWER {weft.answer}", False
     fastest = min(others, key=lambda runner: others[runner].seconds)
     ratio = weft.seconds / others[fastest].seconds
@@ -152,7 +157,7 @@ def main() -> int:
                for runner, known in RUNNERS.items()}
     for name in names:
         results = {runner: column.get(name, "") for runner, column in columns.items()}
-        text, is_right = verdict(results)
+        text, is_right = verdict(results, answer_tolerance(name, options))
         rows.append([name, *map(cell, results.values()), text])
         all_well &= is_right
 

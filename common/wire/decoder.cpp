@@ -266,6 +266,7 @@ Orders& Decoder::orders() {
   out.recall_nested_only = in.recall_nested_only();
   out.drain = in.drain();
   out.no_relief = in.no_relief();
+  out.recall_gpu_tasks = in.recall_gpu_tasks();
   out.checkpointing = in.checkpointing();
   out.small_limit = in.small_limit();
   out.warnings.assign(in.warnings().begin(), in.warnings().end());

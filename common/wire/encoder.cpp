@@ -265,6 +265,7 @@ FrameParts Encoder::orders(const Orders& orders) {
   out.set_recall_nested_only(orders.recall_nested_only);
   out.set_drain(orders.drain);
   out.set_no_relief(orders.no_relief);
+  out.set_recall_gpu_tasks(orders.recall_gpu_tasks);
   out.set_checkpointing(orders.checkpointing);
   out.set_small_limit(orders.small_limit);
   for (const std::string& warning : orders.warnings) out.add_warnings(warning);

@@ -69,6 +69,7 @@ void SchedulerCore::attach(Task& task, Peer& worker) {
   ++assigned_priorities_[task.priority()];
   task.reserving = task.rules && task.rules->needs.reserves();
   if (task.reserving) worker.reserved.reserve(task.needs());
+  if (task.reserving && task.needs().gpus > 0) worker.gpu_tasks_recalled = false;
   if (task.in_gang()) worker.gang_slots += task.needs().cpus;
   if (task.input_count > 0 && (task.reserving || task.in_gang())) reserving_readers_.insert(task.id);
 }
@@ -132,6 +133,23 @@ void SchedulerCore::steal() {
     victim->recalling = true;
     ++recalls_under_way_;
     workforce_.update(*victim);
+  }
+}
+
+// A GPU that is idle after placement could take a task that stands in line for another.
+void SchedulerCore::recall_gpu_tasks() {
+  constexpr std::size_t max_asked_per_pass = 16;
+  if (workforce_.count(Roster::idle_gpu) == 0) return;
+  for (std::size_t left = std::min(workforce_.count(Roster::waiting_for_gpu), max_asked_per_pass); left > 0; --left) {
+    Peer& busy = *workforce_.next<Roster::waiting_for_gpu>();
+    const Peer& idle = *workforce_.next<Roster::idle_gpu>();
+    const Task* last = busy.assigned.back();
+    while (last != nullptr && !(last->reserving && last->needs().gpus > 0)) last = busy.assigned.before(*last);
+    if (last == nullptr || !workforce_.takes(idle, *last) || !last->needs().allow(idle.profile.name) ||
+        !last->needs().fit(idle.profile.capacity, idle.reserved))
+      continue;
+    mail(busy).recall_gpu_tasks = busy.gpu_tasks_recalled = true;
+    workforce_.update(busy);
   }
 }
 

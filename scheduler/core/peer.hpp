@@ -27,7 +27,9 @@ enum class Roster : std::uint8_t {
   roomy,
   roomy_for_nested,
   spare,
-  spare_nested
+  spare_nested,
+  idle_gpu,
+  waiting_for_gpu  ///< It may have tasks in line for its GPU, and has not been asked for them.
 };
 template <Roster>
 struct On;
@@ -40,7 +42,9 @@ struct Peer : Link<On<Roster::usable>>,
               Link<On<Roster::roomy>>,
               Link<On<Roster::roomy_for_nested>>,
               Link<On<Roster::spare>>,
-              Link<On<Roster::spare_nested>> {
+              Link<On<Roster::spare_nested>>,
+              Link<On<Roster::idle_gpu>>,
+              Link<On<Roster::waiting_for_gpu>> {
   [[nodiscard]] bool is_jammed() const { return copies_awaited > 0 || load.full; }
   [[nodiscard]] std::int64_t idle() const { return is_jammed() ? 0 : static_cast<std::int64_t>(load.idle_mark - sent); }
   [[nodiscard]] std::int64_t room() const { return is_jammed() ? 0 : static_cast<std::int64_t>(load.room_mark - sent); }
@@ -84,6 +88,7 @@ struct Peer : Link<On<Roster::usable>>,
   const Task* starting_member = nullptr;
   bool earmarked = false;  ///< A gang waits for what it has.
   bool recalling = false;
+  bool gpu_tasks_recalled = false;  ///< Since it was last sent one.
   bool draining = false;
   bool suspended = false;  ///< Its connection is gone, and the reason is awaited.
   bool changed = false;    ///< Since the last pass.

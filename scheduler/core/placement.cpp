@@ -81,7 +81,10 @@ void SchedulerCore::schedule(Time now) {
       place_special(*pool);
   }
   place_plain();
-  if (placements_left_ > 0) steal();
+  if (placements_left_ > 0) {
+    steal();
+    recall_gpu_tasks();
+  }
   if (!has_backlog()) steps_left_ = settings_.steps_per_pass;
 }
 

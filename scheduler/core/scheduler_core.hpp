@@ -337,6 +337,7 @@ class SchedulerCore {
   void withdraw(Task& task);
   void recall_for_lost_inputs();
   void steal();
+  void recall_gpu_tasks();
 
   // watchdog.cpp: waits that cannot end.
   void starve(Pool& pool);

@@ -89,6 +89,10 @@ void Workforce::sort(Peer& worker) {
   const bool can_be_asked = !worker.suspended && !worker.recalling;
   enrol<Roster::spare>(worker, can_be_asked && worker.load.spare > 0);
   enrol<Roster::spare_nested>(worker, can_be_asked && worker.load.spare_nested > 0);
+  if (worker.profile.capacity.gpus > 0) {
+    enrol<Roster::idle_gpu>(worker, takes_nested(worker) && worker.reserved.gpus == 0 && worker.idle() > 0);
+    enrol<Roster::waiting_for_gpu>(worker, !worker.suspended && worker.reserved.gpus > 1 && !worker.gpu_tasks_recalled);
+  }
   if (!std::exchange(worker.changed, true)) changed_.push_back(&worker);
 }
 

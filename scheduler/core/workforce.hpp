@@ -74,7 +74,7 @@ class Workforce {
   template <Roster... Which>
   using Lists = std::tuple<List<Peer, On<Which>>...>;
   Lists<Roster::usable, Roster::leaving, Roster::idle, Roster::idle_for_nested, Roster::roomy, Roster::roomy_for_nested,
-        Roster::spare, Roster::spare_nested>
+        Roster::spare, Roster::spare_nested, Roster::idle_gpu, Roster::waiting_for_gpu>
       rosters_;
   std::array<std::size_t, std::tuple_size_v<decltype(rosters_)>> counts_{};
   std::map<std::string, Peer*> by_name_;

@@ -196,6 +196,12 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   return event ? fake::enqueue(stream, {}, fake::marker_of(event)) : CUDA_ERROR_INVALID_HANDLE;
 }
 
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  thread_local CUstreamCaptureMode own = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::swap(*mode, own);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
   if (const CUresult failure = fake::status()) return failure;
   *event = new CUevent_st{.timed = (flags & CU_EVENT_DISABLE_TIMING) == 0};

@@ -90,6 +90,10 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int, const char* const*) {
   std::string source = program->source;
+  if (host_entries(source).empty()) {  // Nothing in it can be launched.
+    program->image = "empty";
+    return NVRTC_SUCCESS;
+  }
   if (const fs::path kept = fake::option("SOURCES"); !kept.empty())
     write_file(kept / (std::to_string(std::hash<std::string>{}(source)) + ".cu"), source);
   if (!fake::option("MISCOMPILE").empty())

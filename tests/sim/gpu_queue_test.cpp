@@ -13,8 +13,8 @@ namespace {
 
 constexpr FunctionId users{1}, pipelined{2};
 
-RulesPtr on_gpu(std::int32_t priority = 0) {
-  return std::make_shared<const Rules>(Rules{.priority = priority, .needs = {.gpus = 1}});
+RulesPtr on_gpu(std::int32_t priority = 0, Span timeout = {}) {
+  return std::make_shared<const Rules>(Rules{.priority = priority, .timeout = timeout, .needs = {.gpus = 1}});
 }
 
 /// A worker with one slot, whose tasks end when the test says so.
@@ -30,10 +30,10 @@ struct GpuWorker final : WorkerCore::Host {
   void prepare_upload(Upload) override {}
   void warn(std::string) override {}
 
-  TaskId assign(FunctionId function, std::int32_t priority = 0) {
+  TaskId assign(FunctionId function, std::int32_t priority = 0, Span timeout = {}) {
     Orders orders;
     const TaskId id = make_task_id(PeerId{1}, ++assigned);
-    orders.assigns = {{.id = id, .function = function, .rules = on_gpu(priority)}};
+    orders.assigns = {{.id = id, .function = function, .rules = on_gpu(priority, timeout)}};
     core.receive(orders);
     core.check_invariants();
     return id;
@@ -81,6 +81,13 @@ TEST_CASE("three pipelined tasks share a GPU, and a user's task has it alone") {
   CHECK(worker.running() == std::set{e});
 }
 
+TEST_CASE("a task with a timeout does not share the GPU") {
+  GpuWorker worker;
+  const TaskId first = worker.assign(pipelined, 0, 1min);
+  worker.assign(pipelined, 0, 1min);
+  CHECK(worker.running() == std::set{first});
+}
+
 TEST_CASE("the task with the highest priority has the GPU next") {
   GpuWorker worker;
   const TaskId first = worker.assign(users);
@@ -98,6 +105,12 @@ TEST_CASE("behind a long task the next one waits up to a second, and the others 
   CHECK(worker.returned_after(10ms) == TaskIds{later});
   CHECK(worker.returned_after(900ms).empty());
   CHECK(worker.returned_after(100ms) == TaskIds{next});
+
+  const TaskId wanted_elsewhere = worker.assign(users);
+  Orders recall;
+  recall.recall_gpu_tasks = true;
+  worker.core.receive(recall);
+  CHECK(worker.returned_after(10ms) == TaskIds{wanted_elsewhere});
 }
 
 TEST_CASE("a returned task lines up again, unless another GPU is free or the running task waits") {
@@ -120,7 +133,9 @@ TEST_CASE("a returned task lines up again, unless another GPU is free or the run
     const PeerId other = bench.add_worker("other", {.cpus = 2, .gpus = 1});
     bench.say(other, [&](Report& report) { report.load = roomy; });
     CHECK(assigned_to(other) == TaskIds{later});
+    CHECK_FALSE(bench.mail(worker).recall_gpu_tasks);
     bench.say(other, [&](Report& report) { report.results = {{.id = later}}; });
+    CHECK(bench.mail(worker).recall_gpu_tasks);
     bench.say(worker, [&](Report& report) { report.returns = {next}; });
     CHECK(assigned_to(other) == TaskIds{next});
   }

@@ -5,11 +5,13 @@
 namespace weft::detail {
 namespace {
 
-constexpr Span shortest_wait = std::chrono::milliseconds{10};
-constexpr Span longest_wait = std::chrono::seconds{1};
+constexpr Span usual_wait = std::chrono::milliseconds{10};
+constexpr Span wait_of_next = std::chrono::seconds{1};
 
-/// A task that is suspected of a crash runs alone.
-bool may_overlap(const Job& job) { return job.routine->is_pipelined && job.extra_grace_ticks == 0; }
+/// A task that is suspected of a crash runs alone. So does one with a timeout, which must not count others' kernels.
+bool may_overlap(const Job& job) {
+  return job.routine->is_pipelined && job.extra_grace_ticks == 0 && job.rules->timeout == Span::zero();
+}
 
 }  // namespace
 
@@ -35,23 +37,17 @@ const Job* GpuQueue::next_if_new() {
   return std::exchange(announced_, job->cell->id) != job->cell->id ? job : nullptr;
 }
 
-void GpuQueue::admit(const Job& job, Time now) {
-  holders_.push_back(&job);
-  last_admission_ = now;
-}
-
 void GpuQueue::release(const Job& job) { std::erase(holders_, &job); }
 
 bool GpuQueue::is_held_by(const Job& job) const { return std::ranges::count(holders_, &job) != 0; }
 
-// The scheduler sends the next job straight back if no other GPU is free. Its wait grows with the age of the running
-// task, so that behind a long one this exchange is rare.
+// The next job stays longer, so that the GPU does not idle for a round trip after a long task. The scheduler sends it
+// straight back unless the running task waits, perhaps for this very job.
 GpuQueue::Deadline GpuQueue::first_deadline() const {
-  const Job* const next_job = next();
+  const Job* const next_job = is_recalled_ ? nullptr : next();
   Deadline first;
   for (Job& job : waiting_) {
-    const Span wait =
-        &job == next_job ? std::clamp(job.since - last_admission_, shortest_wait, longest_wait) : shortest_wait;
+    const Span wait = &job == next_job ? wait_of_next : usual_wait;
     if (job.since + wait < first.time) first = {&job, job.since + wait};
   }
   return first;

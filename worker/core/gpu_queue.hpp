@@ -22,13 +22,16 @@ class GpuQueue {
   /// The waiting job that may have the GPU now, or null.
   [[nodiscard]] Job* admissible() const { return waiting_.empty() ? nullptr : next_if_admissible(); }
   /// A job has the GPU from then until its code returns.
-  void admit(const Job& job, Time now);
+  void admit(const Job& job) { holders_.push_back(&job); }
   void release(const Job& job);
   [[nodiscard]] bool is_held_by(const Job& job) const;
   [[nodiscard]] bool is_shared() const { return holders_.size() > 1; }
 
   /// The job that is to have the GPU next, once for each such job, so that its inputs can be uploaded. Otherwise null.
   [[nodiscard]] const Job* take_new_next() { return waiting_.empty() ? nullptr : next_if_new(); }
+
+  /// Whether the scheduler has said, since it last sent a GPU task, that another GPU is free.
+  void set_recalled(bool is_recalled) { is_recalled_ = is_recalled; }
 
   /// The waiting job that is the first to go back to the scheduler, and when. Another GPU may be free by then, or the
   /// one here be held by a task that waits for this job.
@@ -46,7 +49,7 @@ class GpuQueue {
 
   List<Job> waiting_;
   std::vector<const Job*> holders_;
-  Time last_admission_{};
+  bool is_recalled_ = false;
   TaskId announced_ = TaskId::none;
 };
 

@@ -133,6 +133,7 @@ Job& WorkerCore::accept(Spec& spec) {
   job.level = spec.level;
   job.pinned = spec.place == Spec::Place::pinned;
   job.cpus = std::min(rules_of(job.rules).needs.cpus, settings_.slots);
+  if (rules_of(job.rules).needs.gpus > 0) gpu_.set_recalled(false);
   job.failures = spec.failures;
   job.attempt = spec.failures + spec.losses;
   cell.references.fetch_sub(1, std::memory_order_relaxed);  // The job keeps it.

@@ -52,6 +52,7 @@ void WorkerCore::receive(Orders& orders) {
     else
       upload(std::move(result), order.to);
   }
+  if (orders.recall_gpu_tasks) gpu_.set_recalled(true);
   draining_ |= orders.drain;
   if (orders.no_relief) no_relief_until_ = host_.now() + std::chrono::seconds{3};
   catch_up();

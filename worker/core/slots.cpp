@@ -59,7 +59,7 @@ void WorkerCore::make_ready(Job& job) {
 
 void WorkerCore::give_gpu_to(Job& job) {
   move_to(job, nullptr);
-  gpu_.admit(job, host_.now());
+  gpu_.admit(job);
   // A job that queues behind another mostly waits for the GPU, so it goes without a slot rather than wait for one.
   if (gpu_.is_shared() && (job.cpus > free_slots_ || ready_.size() != 0 || !resuming_.empty())) job.cpus = 0;
   proceed(job);

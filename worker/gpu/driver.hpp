@@ -48,6 +48,7 @@ inline constexpr int mode_exclusive_process = 3;
 inline constexpr int pool_release_threshold = 4;
 inline constexpr int pool_reserved_bytes = 5;
 inline constexpr int pool_used_bytes = 7;
+inline constexpr int capture_mode_relaxed = 2;
 inline constexpr unsigned stream_default = 0;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_blocking_sync = 1;
@@ -82,6 +83,7 @@ inline constexpr Stream legacy_default_stream = nullptr;
   X(query_stream, cuStreamQuery, Stream)                                                                              \
   X(synchronize_stream, cuStreamSynchronize, Stream)                                                                  \
   X(wait_for_event, cuStreamWaitEvent, Stream, CUevent_st*, unsigned)                                                 \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)                                                   \
   X(create_event, cuEventCreate, CUevent_st**, unsigned)                                                              \
   X(destroy_event, cuEventDestroy_v2, CUevent_st*)                                                                    \
   X(record_event, cuEventRecord, CUevent_st*, Stream)                                                                 \

@@ -10,18 +10,17 @@ namespace weft::detail::gpu {
 bool KernelCompiler::is_available() {
   if (status()) return nvrtc_.has_value();
   KernelStatus first;
-  if (environment_variable("WEFT_NVRTC") != "off") {
+  if (const std::optional<std::string> given = environment_variable("WEFT_NVRTC"); given != "off") {
     try {
       nvrtc_ = Nvrtc::find(Nvrtc::search_path(current_environment()), context_.architecture(), driver().version);
       first.compiler = nvrtc_->description();
       open_cache();
     } catch (const Error& error) {
       first.problem = fmt::format(
-          "GPU arrays run on the interpreter, which is much slower than compiled kernels: {}. Load a CUDA toolkit in "
-          "the "
-          "job (often `module load cuda`), or install conda-forge's cuda-nvrtc and set WEFT_NVRTC to the library or "
-          "its folder. WEFT_NVRTC=off chooses the interpreter without this warning.",
-          error.what());
+          "GPU arrays run on the interpreter, which is much slower than compiled kernels: {}{}. Load a CUDA toolkit "
+          "in the job (often `module load cuda`), or install conda-forge's cuda-nvrtc and set WEFT_NVRTC to the "
+          "library or its folder. WEFT_NVRTC=off chooses the interpreter without this warning.",
+          error.what(), given ? fmt::format(" (WEFT_NVRTC is {})", *given) : "");
     }
   }
   update_status([&](KernelStatus& status) { status = first; });
@@ -85,13 +84,10 @@ KernelStatus try_kernel_compiler(const std::string& uuid) {
   try {
     const Context context{uuid};
     KernelCompiler compiler{context, {}};
-    if (compiler.is_available()) static_cast<void>(compiler.build("extern \"C\" __global__ void weft_trial() {}", {}));
+    static_cast<void>(compiler.is_available());
     return *compiler.status();
   } catch (const Error& error) {
-    return {.problem =
-                fmt::format("GPU arrays would run on the slower interpreter, since a trial kernel cannot be built: "
-                            "{}. Set WEFT_NVRTC to the library of a complete CUDA toolkit.",
-                            error.what())};
+    return {.problem = fmt::format("NVRTC could not be tried: {}.", error.what())};
   }
 }
 

@@ -22,7 +22,7 @@ struct KernelStatus {
 };
 
 /// Turns CUDA source into modules for one GPU, through NVRTC and the cache on disk. NVRTC is looked for at the first
-/// use, so a program without arrays never loads it. `status` may be called on any thread, the rest on one at a time.
+/// use, so a program without arrays never loads it. It is thread-safe once `is_available` has returned.
 class KernelCompiler {
  public:
   struct Settings {
@@ -57,7 +57,7 @@ class KernelCompiler {
   std::optional<KernelStatus> status_;
 };
 
-/// What a worker on this GPU would report, after building one small kernel. For a probe process.
+/// What a worker on this GPU would report before its first kernel. For a probe process.
 [[nodiscard]] KernelStatus try_kernel_compiler(const std::string& uuid);
 
 }  // namespace weft::detail::gpu

@@ -112,7 +112,8 @@ Nvrtc Nvrtc::find(const std::vector<std::string>& libraries, int architecture, i
                             driver_version / 1000);
       else if (nvrtc.target_for(architecture) == 0)
         fault = fmt::format("{} does not support this GPU, which is sm_{}", nvrtc.description(), architecture);
-      else
+      // This throws if the installation is incomplete.
+      else if (!nvrtc.compile("__global__ void trial() {}", {}, architecture).cubin.empty())
         return nvrtc;
     } catch (const Absent& error) {
       if (libraries.size() > 1) continue;

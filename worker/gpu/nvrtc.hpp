@@ -31,8 +31,9 @@ class Nvrtc {
   /// Where to look, in order. `WEFT_NVRTC` replaces the usual places.
   [[nodiscard]] static std::vector<std::string> search_path(const Environment& environment);
 
-  /// The first of `libraries` that makes code which this GPU and driver can run. `driver_version` is the newest CUDA
-  /// that the driver supports, as 12040 for 12.4. Throws Error, with what was wrong with each one that exists.
+  /// The first of `libraries` that works, and makes code which this GPU and driver can run. `driver_version` is the
+  /// newest CUDA that the driver supports, as 12040 for 12.4. Throws Error, with what was wrong with each one that
+  /// exists.
   [[nodiscard]] static Nvrtc find(const std::vector<std::string>& libraries, int architecture, int driver_version);
 
   /// "NVRTC 12.4 (/usr/local/cuda/lib64/libnvrtc.so.12)".

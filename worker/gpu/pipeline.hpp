@@ -23,6 +23,7 @@ class Pipeline {
   /// Tasks overlap only while together they need no more than `memory_budget` bytes of the GPU.
   explicit Pipeline(std::uint64_t memory_budget) : budget_{memory_budget} {}
 
+  [[nodiscard]] std::uint64_t memory_budget() const { return budget_; }
   /// Waits until `bytes` more fit the budget, or no other task holds any. Callers are served one at a time.
   [[nodiscard]] Reservation reserve(std::uint64_t bytes);
 

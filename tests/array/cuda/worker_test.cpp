@@ -83,7 +83,7 @@ TEST_CASE("without NVRTC the interpreter gives the answer, with one warning") {
   CHECK(kernel_status(client)["mode"] == "interpreted");
   CHECK(status_of(client)["problems"].size() == (is_chosen ? 0 : 1));
   CHECK(node.errors.count("module load cuda") == (is_chosen ? 0 : 1));
-  CHECK(node.errors.count("/no/such/libnvrtc.so") == (is_chosen ? 0 : 1));
+  CHECK(node.errors.count("WEFT_NVRTC is /no/such/libnvrtc.so") == (is_chosen ? 0 : 1));
 }
 
 TEST_CASE("a kernel that disagrees with the interpreter is not used, and the user is told") {
@@ -91,9 +91,11 @@ TEST_CASE("a kernel that disagrees with the interpreter is not used, and the use
   const FreshNode node;
   const weft::Client client = e2e::start({.nworkers = 1, .gpus = "0"});
   add_on_every_worker(client);
-  CHECK(mismatch(client, arange(3) + 1, {1L, 2L, 3L}) == nothing);
+  // Adding and subtracting agree for the first constant.
+  for (const long i : {0, 1}) CHECK(mismatch(client, arange(3) + i, {i, i + 1, i + 2}) == nothing);
   CHECK(mismatch(client, arange(3) * 2, {0L, 2L, 4L}) == nothing);
   const Json kernels = kernel_status(client);
+  CHECK(kernels["mode"] == "mixed");
   CHECK(kernels["compiled"] == 3);
   CHECK(kernels["interpreted"] == 2);
   CHECK(node.errors.count("gave a wrong result in its check") == 1);
@@ -146,6 +148,7 @@ TEST_CASE("parts of chunks that are on the GPU are cut out there") {
   const weft::Client client = e2e::start({.nworkers = 1, .gpus = "0"});
   const Array on_host = random({600, 1024}, {300, -1}, 1), x = on_host.persist(client);
   CHECK(is_from_card(x.slice({{0, 10}}).transpose().compute(client)));
+  CHECK(!is_from_card(x.slice({{0, 10}}).compute(client.with({.gpus = 0}))));
   const auto rise = [](const Array& y) { return (y.slice({{1, {}}}) - y.slice({{0, -1}})).max(); };
   CHECK(rise(x).compute(client).item<double>() == rise(on_host).compute(client.with({.gpus = 0})).item<double>());
   // Only the one row that reaches into the other chunk.
@@ -153,4 +156,11 @@ TEST_CASE("parts of chunks that are on the GPU are cut out there") {
     if (function["name"] == "array.cut") CHECK(function["finished"] == 1);
   }
   CHECK_THAT(client.scheduler_info(), ContainsSubstring("array.cut"));
+}
+
+TEST_CASE("a rechunk that is too large for the GPU is made on the host") {
+  if (!on_fake_node("--count 1 --memory 12")) return;
+  const weft::Client client = e2e::start({.nworkers = 1, .gpus = "0"});
+  const Array x = arange(1 << 20, {1 << 17}).persist(client);
+  CHECK(x.rechunk({-1}).compute(client).values<std::int64_t>().back() == (1 << 20) - 1);
 }

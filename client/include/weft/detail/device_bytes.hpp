@@ -27,8 +27,6 @@ class WEFT_API DeviceBytes {
   ~DeviceBytes();
 
   [[nodiscard]] std::size_t size() const;
-  /// False while the bytes wait on the host for a GPU task to ask for them.
-  [[nodiscard]] bool is_on_gpu() const;
   [[nodiscard]] const void* for_reading() const;
   [[nodiscard]] void* for_writing();
   void copy_to(void* host, std::size_t size) const;
