@@ -11,8 +11,11 @@ namespace weft::detail {
 namespace {
 
 // The address sanitizer can only watch what comes from the allocator.
-#ifdef __SANITIZE_ADDRESS__
+// GCC says that it is on with a macro, and Clang with a feature.
+#if defined(__SANITIZE_ADDRESS__)
 constexpr bool use_pages = false;
+#elif defined(__has_feature)
+constexpr bool use_pages = !__has_feature(address_sanitizer);
 #else
 constexpr bool use_pages = true;
 #endif
