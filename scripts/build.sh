@@ -33,6 +33,14 @@ build_targets() {
   "${launcher[@]}" cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(default_jobs)}" --target "$@"
 }
 
+# expect_no_skips FOLDER: fails if the last run of CTest skipped a test for any reason but the lack of a GPU.
+expect_no_skips() {
+  if grep -a '^Skipped: ' "$1/Testing/Temporary/LastTest.log" | grep -v 'this case needs a GPU' >&2; then
+    echo "dev: in CI, only tests that need a GPU may be skipped" >&2
+    return 1
+  fi
+}
+
 # run_ctest FOLDER [CTEST_OPTION...]
 run_ctest() {
   local folder=$1

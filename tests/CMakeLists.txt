@@ -20,7 +20,7 @@ function(weft_test name)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE weft_catch ${ARGN})
   catch_discover_tests(${name}_tests TEST_PREFIX "${name}: " PROPERTIES LABELS ${name} TIMEOUT 120
-                       SKIP_REGULAR_EXPRESSION "Skipped:")
+                       SKIP_RETURN_CODE 77)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -53,7 +53,7 @@ def run_step(name: str, command: list[str], logs: Path, limit: float) -> Outcome
             print(error, file=file)
             return Outcome("failed", "")
         try:
-            trouble = "" if process.wait(limit) == 0 else "failed"
+            trouble = {0: "", 77: "skipped"}.get(process.wait(limit), "failed")
         except subprocess.TimeoutExpired:
             trouble = "hung"
         finally:
@@ -147,10 +147,9 @@ def main() -> int:
     all_well = True
     for name, command in checks(options).items() if "checks" in options.steps else []:
         outcome = run_step(name, command, options.logs, options.limit)
-        trouble = outcome.trouble or ("skipped" if "Skipped" in outcome.output else "")
         missed = "a target was MISSED" if "MISSED" in outcome.output else ""
-        rows.append([name, trouble or "passed", *[""] * (len(RUNNERS) - 1), missed])
-        all_well &= not trouble
+        rows.append([name, outcome.trouble or "passed", *[""] * (len(RUNNERS) - 1), missed])
+        all_well &= not outcome.trouble
 
     names = [name for name in WORKLOADS if name in options.steps]
     columns = {runner: measure(runner, [name for name in names if name in known], options)

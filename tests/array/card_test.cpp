@@ -2,19 +2,19 @@
 // interpreter. cuda/ has the cases for compiled kernels on stand-ins.
 
 #include <csignal>
-#include <iostream>
 
 #include "cases.hpp"
 #include "cuda/kernel_status.hpp"
 #include "cuda/layouts.hpp"
 #include "expressions.hpp"
+#include "support/skip.hpp"
 
 namespace {
 
 std::optional<weft::Client> cluster_with_cards(const weft::Options& options = {.gpus = "auto"}) {
   weft::Client client = e2e::start(options);
   if (client.scheduler_info().find("\"uuid\"") != std::string::npos) return client;
-  std::cout << "Skipped: this case needs a GPU.\n";
+  skip_without_gpu();
   return std::nullopt;
 }
 

@@ -10,6 +10,7 @@
 #include "checkpoint/desk.hpp"
 #include "scheduler/checkpoint/upkeep.hpp"
 #include "scheduler/checkpoint/vault.hpp"
+#include "support/skip.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {
@@ -46,7 +47,7 @@ Descriptor hold_kernel_lock(const std::string& path) {
 TEST_CASE_METHOD(Shelf, "a file system without locks keeps results, and still has one writer") {
   std::async(std::launch::async, [&] {
     if (!lose_kernel_locks()) {
-      WARN("Skipped: no seccomp filter can be set here");
+      skip("no seccomp filter can be set here.");
       return;
     }
     Desk{file}.fill(0, 2, 8);

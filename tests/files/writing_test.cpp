@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "files/support.hpp"
+#include "support/skip.hpp"
 
 namespace files {
 namespace {
@@ -81,7 +82,7 @@ TEST_CASE_METHOD(Sandbox, "a full disk is named, and costs nothing that was ther
   fs::create_directory(disk);
   if (::unshare(CLONE_NEWNS) != 0 || ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
       ::mount("tmpfs", disk.c_str(), "tmpfs", 0, "size=256k") != 0) {
-    std::cout << "Skipped: this case needs the right to mount a small file system.\n";
+    skip("this case needs the right to mount a small file system.");
     return;
   }
   {

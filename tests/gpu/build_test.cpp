@@ -5,6 +5,7 @@
 #include "gpu/kernel_image.hpp"
 #include "gpu/kernel_math.hpp"
 #include "support/catch.hpp"
+#include "support/skip.hpp"
 #include "variables.hpp"
 
 using namespace weft::detail;
@@ -32,7 +33,7 @@ TEST_CASE("the kernels' threads cover every word once and find one wrong bit") {
 TEST_CASE("without a driver or without CUDA discovery says why and starts no process") {
   if (toolkit_major() == 0) CHECK_THROWS_WITH(driver(), ContainsSubstring("built without CUDA"));
   if (driver_may_exist()) {
-    WARN("Skipped: this machine has a driver");
+    skip("this machine has a driver.");
     return;
   }
   // A probe would fail in other words.

@@ -1,7 +1,6 @@
 // Cases for a real card, which are skipped without one. fake_node_test.cpp also runs them on stand-ins.
 
 #include <atomic>
-#include <iostream>
 #include <thread>
 
 #include "e2e/support/queries.hpp"
@@ -9,6 +8,7 @@
 #include "gpu/probe.hpp"
 #include "support/catch.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/skip.hpp"
 #include "tasks.hpp"
 
 namespace {
@@ -18,7 +18,7 @@ bool has_card() {
     const auto inventory = weft::detail::gpu::Prober{{"/proc/self/exe", {"probe"}}}.survey();
     return inventory.cuda_order && !inventory.cuda_order->empty();
   }();
-  if (!found) std::cout << "Skipped: this case needs a GPU.\n";
+  if (!found) skip_without_gpu();
   return found;
 }
 

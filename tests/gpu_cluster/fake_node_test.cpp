@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <iostream>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -12,6 +11,7 @@
 #include "e2e/support/waiting.hpp"
 #include "gpu/on_fakes/fake_node.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/skip.hpp"
 #include "tasks.hpp"
 
 namespace {
@@ -38,7 +38,7 @@ std::optional<Captured> run_in_slurm(const std::string& node, const std::string&
   Captured run = run_on(node, SOURCES "/tests/with-slurm bash -c '" + line + "'");
   for (const char* lack : {"with-slurm: missing", "with-slurm: cannot create namespaces"}) {
     if (run.errors.find(lack) == std::string::npos) continue;
-    std::cout << "Skipped: " << run.errors;
+    skip(run.errors);
     return std::nullopt;
   }
   return run;

@@ -9,6 +9,6 @@ if(NOT WEFT_SANITIZE)
     add_test(NAME "limits: a low ulimit -${limit} is named"
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sweep.sh ${limit} $<TARGET_FILE:limits_program> $<TARGET_FILE:weft_cli>)
     set_tests_properties("limits: a low ulimit -${limit} is named" PROPERTIES LABELS limits TIMEOUT 300
-                                                                              SKIP_REGULAR_EXPRESSION "Skipped:")
+                                                                              SKIP_RETURN_CODE 77)
   endforeach()
 endif()

@@ -21,12 +21,12 @@ case $flag in
     # Root is exempt from this limit, and any other real user has an unknown number of threads already.
     if ((EUID != 0)) || ! command -v setpriv >/dev/null; then
       echo "Skipped: it takes root and setpriv to run as a user without other processes."
-      exit 0
+      exit 77
     fi
     as_user=(setpriv "--reuid=$((3000000 + $$))" --inh-caps=+dac_override --ambient-caps=+dac_override)
     if ! "${as_user[@]}" true; then
       echo "Skipped: this root cannot become another user."
-      exit 0
+      exit 77
     fi
     ;;
 esac

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "resume/project.hpp"
+#include "support/skip.hpp"
 
 namespace e2e {
 namespace {
@@ -114,7 +115,7 @@ TEST_CASE_METHOD(Project, "a second writer and a foreign file are refused, and n
 
 TEST_CASE_METHOD(Project, "on a disk that fills, the run ends well and says what it could not save") {
   if (Process{{"unshare", "-rm", "mount", "-t", "tmpfs", "none", path("")}}.exit_status() != 0) {
-    WARN("Skipped: no small disk can be mounted here");
+    skip("no small disk can be mounted here.");
     return;
   }
   variables["WEFT_CHECKPOINT"] = "disk/run.db";

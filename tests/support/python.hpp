@@ -4,18 +4,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <iostream>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "support/skip.hpp"
 
 /// The Python of scripts/conda.sh, with NumPy, zarr, xarray and XGBoost. Link weft_python.
 
 /// If it has none, this marks the case as skipped.
 [[nodiscard]] inline bool has_python() {
   const bool is_there = !std::string{WEFT_TEST_TOOLS}.empty();
-  if (!is_there)
-    std::cout << "Skipped: this case needs conda-forge's Python tools. Install micromamba for ./dev test.\n";
+  if (!is_there) skip("this case needs conda-forge's Python tools. Install micromamba for ./dev test.");
   return is_there;
 }
 

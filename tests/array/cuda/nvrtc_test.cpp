@@ -11,6 +11,7 @@
 #include "kernel_status.hpp"
 #include "layouts.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/skip.hpp"
 
 namespace {
 
@@ -135,7 +136,7 @@ TEST_CASE("the benchmark's kernels have no stack frame and no spills") {
 
 TEST_CASE("the inner loop of arcs is within 1.2 of the instructions of the one written by hand") {
   if (std::string{CUDA_TOOLS}.empty()) {
-    std::cout << "Skipped: this case needs conda-forge's nvdisasm. Install micromamba for ./dev test.\n";
+    skip("this case needs conda-forge's nvdisasm. Install micromamba for ./dev test.");
     return;
   }
   const std::vector<std::string> sources = workload_sources({"arcs"});

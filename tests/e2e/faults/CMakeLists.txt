@@ -13,6 +13,6 @@ elseif(WEFT_UCX_LIBRARY MATCHES "^/usr/lib" AND WEFT_TEST_TOOLS AND EXISTS ${WEF
   file(REAL_PATH ${other_ucx}/libucp.so.0 library)
   add_test(NAME "faults: conda-forge's UCX passes too" COMMAND faults_tests "[ucx]")
   set_tests_properties(
-    "faults: conda-forge's UCX passes too" PROPERTIES LABELS faults TIMEOUT 300 SKIP_REGULAR_EXPRESSION "Skipped:"
+    "faults: conda-forge's UCX passes too" PROPERTIES LABELS faults TIMEOUT 300 SKIP_RETURN_CODE 77
                                                       ENVIRONMENT "LD_LIBRARY_PATH=${other_ucx};EXPECTED_UCX=${library}")
 endif()

@@ -6,7 +6,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <iostream>
 #include <thread>
 
 #include <nlohmann/json.hpp>
@@ -14,6 +13,7 @@
 #include "e2e/faults/cluster.hpp"
 #include "e2e/faults/two_hosts.hpp"
 #include "e2e/support/e2e.hpp"
+#include "support/skip.hpp"
 
 using namespace e2e;
 using nlohmann::json;
@@ -115,7 +115,7 @@ void await_shrinking(const weft::Client& client, const std::string& worker) {
 
 bool has_ucx() {
 #ifdef WEFT_WITHOUT_UCX
-  std::cout << "Skipped: this build has no UCX.\n";
+  skip("this build has no UCX.");
   return false;
 #else
   return true;

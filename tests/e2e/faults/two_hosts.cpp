@@ -1,10 +1,10 @@
 #include "e2e/faults/two_hosts.hpp"
+#include "support/skip.hpp"
 
 #include <fcntl.h>
 #include <sched.h>
 
 #include <cerrno>
-#include <iostream>
 #include <system_error>
 
 namespace e2e {
@@ -43,7 +43,7 @@ bool TwoHosts::possible() {
     enter(home);  // Find out that there is a way back before leaving.
     enter_new_namespace();
   } catch (const std::system_error& error) {
-    std::cout << "Skipped: network namespaces cannot be made here (" << error.what() << ").\n";
+    skip(std::string{"network namespaces cannot be made here: "} + error.what());
     return false;
   }
   enter(home);

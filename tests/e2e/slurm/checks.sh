@@ -62,7 +62,7 @@ start_scheduler() {
 require_mpirun() {
   if ! command -v mpirun >/dev/null; then
     echo "Skipped: mpirun is missing; run: apt-get install openmpi-bin"
-    exit 0
+    exit 77
   fi
 }
 

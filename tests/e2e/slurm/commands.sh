@@ -201,7 +201,7 @@ local_run_gives_each_command_a_card_of_its_own() {
   export WEFT_FAKE_GPUS_LIBRARIES=${bin:?}/../fake-gpus
   if [[ ! -e $WEFT_FAKE_GPUS_LIBRARIES/built ]]; then
     echo "Skipped: the stand-in GPUs are not built"
-    return
+    exit 77
   fi
   # shellcheck disable=SC2016
   for _ in 1 2 3 4; do

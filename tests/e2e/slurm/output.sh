@@ -49,7 +49,7 @@ local_one_failure_on_several_workers_is_listed_once() {
 local_the_ssh_line_has_the_domain_of_this_machine() {
   if ! unshare --map-root-user --uts true; then
     echo "Skipped: cannot create namespaces"
-    return
+    exit 77
   fi
   echo status | unshare --map-root-user --uts sh -c \
     'hostname login2.hpc.invalid && WEFT_NWORKERS=1 WEFT_DASHBOARD_ADDRESS=:0 USER=ada dashboard_workload' >status.out

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <iostream>
 
 #include "common/process.hpp"
 #include "support/catch.hpp"
+#include "support/skip.hpp"
 
 using namespace weft::detail;
 using namespace std::chrono_literals;
@@ -23,8 +23,8 @@ bool rerun_in_private_slurm(const std::string& configuration) {
 
   for (const char* lack : {"with-slurm: missing", "with-slurm: cannot create namespaces"}) {
     if (inner.errors.find(lack) == std::string::npos) continue;
-    std::cerr << "skipped: " << inner.errors;
-    std::exit(77);
+    skip(inner.errors);
+    return true;
   }
   INFO(inner.errors << inner.output);
   CHECK(inner.succeeded());
