@@ -1,4 +1,4 @@
-weft_room(array)
+weft_library(array)
 target_link_libraries(weft_array PUBLIC weft_client PRIVATE weft_worker nlohmann_json::nlohmann_json hwy::hwy)
 # Only the assertions of a debug build call into libhwy, which is slow to load.
 target_link_options(weft_array INTERFACE LINKER:--as-needed)
@@ -35,7 +35,7 @@ endforeach()
 foreach(header cmath cstdint cstring type_traits)
   embed_header(${header} cuda/device/standard_library.cuh)
 endforeach()
-embed_header(weft/array/dtype.hpp include/weft/array/dtype.hpp)
+embed_header(weft/array/dtype.hpp ${PROJECT_SOURCE_DIR}/include/weft/array/dtype.hpp)
 configure_file(cuda/device_headers.cpp.in device_headers.cpp @ONLY)
 target_sources(weft_array PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/device_headers.cpp)
 

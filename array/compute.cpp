@@ -4,8 +4,8 @@
 
 #include "array/block_bytes.hpp"
 #include "array/planner.hpp"
-#include "common/allocation.hpp"
-#include "common/units.hpp"
+#include "common/base/units.hpp"
+#include "common/os/allocation.hpp"
 
 namespace weft::array {
 

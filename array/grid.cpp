@@ -140,9 +140,9 @@ Box box_of(const Grid& grid, const Shape& chunk) {
 }
 
 void expect_few_chunks(const Shape& shape, const Shape& counts) {
-  if (count_of(counts) <= most_chunks) return;
+  if (count_of(counts) <= max_chunks) return;
   throw Error{fmt::format("an array of shape {} would have {} chunks, and the most is {}. Use larger chunks.",
-                          text_of(shape), count_of(counts), most_chunks)};
+                          text_of(shape), count_of(counts), max_chunks)};
 }
 
 }  // namespace weft::detail::arrays

@@ -7,7 +7,7 @@
 
 namespace weft::detail::arrays {
 
-inline constexpr std::int64_t most_chunks = std::int64_t{1} << 24;
+inline constexpr std::int64_t max_chunks = std::int64_t{1} << 24;
 
 /// The chunks along one axis. None is empty, but for the only one of an axis of length 0. Copies are cheap.
 class Cuts {

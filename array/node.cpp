@@ -6,7 +6,7 @@ namespace weft::detail::arrays {
 namespace {
 
 /// A longer program gains nothing from being one, and travels with every task.
-constexpr std::size_t most_steps = 1000;
+constexpr std::size_t max_steps = 1000;
 
 void decide_on_storing(Node& node) {
   for (const NodePtr& input : node.inputs) {
@@ -17,7 +17,7 @@ void decide_on_storing(Node& node) {
   if (node.steps < 32 || node.steps < 2 * node.steps_counted) return;
   const Compiled compiled = compile(node, node.dtype);
   // Fusion repeats a node for each way in which it is sliced, which in a stencil's loop grows without bound.
-  node.is_stored = compiled.visits > most_steps || compiled.visits > 3 * compiled.nodes + 32;
+  node.is_stored = compiled.visits > max_steps || compiled.visits > 3 * compiled.nodes + 32;
   node.steps = node.steps_counted = node.is_stored ? 1 : compiled.visits;
 }
 

@@ -25,8 +25,8 @@ std::string text_of(const Shape& shape) {
 }
 
 std::int64_t count_of(const Shape& shape) {
-  if (shape.size() > most_axes)
-    throw Error{fmt::format("an array cannot have {} axes. The most is {}.", shape.size(), most_axes)};
+  if (shape.size() > max_axes)
+    throw Error{fmt::format("an array cannot have {} axes. The most is {}.", shape.size(), max_axes)};
   std::int64_t count = 1;
   bool is_empty = false;
   for (const std::int64_t length : shape) {

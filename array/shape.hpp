@@ -11,7 +11,7 @@ using array::Block;
 using array::DType;
 using array::Shape;
 
-inline constexpr std::size_t most_axes = 32;
+inline constexpr std::size_t max_axes = 32;
 
 /// A part of an array.
 struct Box {

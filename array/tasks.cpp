@@ -6,7 +6,7 @@
 #include "array/pieces.hpp"
 #include "array/states.hpp"
 #include "array/tiles.hpp"
-#include "worker/gpu_task.hpp"
+#include "worker/gpu_tasks/gpu_task.hpp"
 
 namespace weft::detail::arrays {
 namespace {

@@ -82,9 +82,9 @@ void Tiles::run(const Piece& piece, Take take) {
   // A tile is some rows of one axis, with the whole of those after it.
   std::size_t split = piece.shape.size() - 1;
   std::int64_t inner = 1;
-  while (split > 0 && inner * piece.shape[split] <= most_elements) inner *= piece.shape[split--];
+  while (split > 0 && inner * piece.shape[split] <= max_elements) inner *= piece.shape[split--];
   const std::int64_t length = piece.shape[split];
-  std::int64_t rows = std::min(length, most_elements / inner);
+  std::int64_t rows = std::min(length, max_elements / inner);
   if (rows > 16 && rows < length) rows -= rows % 4;  // Whole vectors.
   Shape tile = piece.shape;
   std::fill_n(tile.begin(), split, 1);

@@ -16,10 +16,10 @@ class Tiles {
   void fold(const Piece& whole, Fold fold, char* states);
 
  private:
-  static constexpr std::int64_t most_elements = 512;
+  static constexpr std::int64_t max_elements = 512;
 
   struct alignas(64) Register {
-    char bytes[most_elements * 8];
+    char bytes[max_elements * 8];
   };
   /// Where the elements of a tile lie, from its first. Every tile of a piece has the same, or a beginning of it.
   struct Pattern {

@@ -1,8 +1,8 @@
+include_directories(${PROJECT_SOURCE_DIR})
+
 # The end-to-end tests watch their processes with this too.
 add_library(weft_process_tree STATIC process_tree.cpp)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/doors/bench)
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/doors/bench/bench SYMBOLIC)
-target_include_directories(weft_process_tree PUBLIC ${PROJECT_BINARY_DIR}/doors/bench)
+target_include_directories(weft_process_tree PUBLIC ${PROJECT_SOURCE_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/process_tree\\.cpp$")

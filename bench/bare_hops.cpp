@@ -11,12 +11,12 @@
 #include <system_error>
 
 #include "bench/timing.hpp"
-#include "common/descriptor.hpp"
+#include "common/os/file_descriptor.hpp"
 
 namespace bench {
 namespace {
 
-using weft::detail::Descriptor;
+using weft::detail::FileDescriptor;
 using Message = std::array<char, 64>;
 
 constexpr long warm_up_rounds = 200;
@@ -27,8 +27,8 @@ int checked(int result, const char* call) {
 }
 
 struct Link {
-  Descriptor near;
-  Descriptor far;
+  FileDescriptor near;
+  FileDescriptor far;
 };
 
 Link connect_over_loopback() {
@@ -38,15 +38,15 @@ Link connect_over_loopback() {
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
 
-  const Descriptor listener{checked(::socket(AF_INET, SOCK_STREAM, 0), "socket")};
+  const FileDescriptor listener{checked(::socket(AF_INET, SOCK_STREAM, 0), "socket")};
   checked(::bind(listener.get(), generic, size), "bind");
   checked(::listen(listener.get(), 1), "listen");
   checked(::getsockname(listener.get(), generic, &size), "getsockname");
 
   Link link;
-  link.near = Descriptor{checked(::socket(AF_INET, SOCK_STREAM, 0), "socket")};
+  link.near = FileDescriptor{checked(::socket(AF_INET, SOCK_STREAM, 0), "socket")};
   checked(::connect(link.near.get(), generic, size), "connect");
-  link.far = Descriptor{checked(::accept(listener.get(), nullptr, nullptr), "accept")};
+  link.far = FileDescriptor{checked(::accept(listener.get(), nullptr, nullptr), "accept")};
   const int on = 1;
   for (const int end : {link.near.get(), link.far.get()}) {
     checked(::setsockopt(end, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
@@ -54,12 +54,12 @@ Link connect_over_loopback() {
   return link;
 }
 
-bool transmit(const Descriptor& socket) {
+bool transmit(const FileDescriptor& socket) {
   const Message message{};
   return ::send(socket.get(), message.data(), message.size(), MSG_NOSIGNAL) == std::ssize(message);
 }
 
-bool receive(const Descriptor& socket) {
+bool receive(const FileDescriptor& socket) {
   Message message;
   return ::recv(socket.get(), message.data(), message.size(), MSG_WAITALL) == std::ssize(message);
 }

@@ -5,7 +5,7 @@
 
 #include "bench/timing.hpp"
 #include "bench/workloads.hpp"
-#include "common/process.hpp"
+#include "common/os/process.hpp"
 
 namespace bench {
 namespace {
@@ -24,7 +24,7 @@ Result commands(const Run& run) {
   bool correct = true;
   const auto time = [&](std::vector<std::string> words, const std::string& last_words) {
     const double start = now();
-    const weft::detail::Captured outcome = weft::detail::run_captured(
+    const weft::detail::CommandOutput outcome = weft::detail::run_captured(
         {.program = words.front(), .arguments = words, .folder = folder}, std::chrono::hours{1});
     correct &= outcome.succeeded() && outcome.errors.find(last_words) != std::string::npos;
     return now() - start;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr long width = 32;
 constexpr double timed_task_seconds = 100e-6;
-constexpr long most_timed_steps = 500;
+constexpr long max_timed_steps = 500;
 
 /// Whether point `to` of this step takes point `from` of the one before.
 using Pattern = bool (*)(long step, long from, long to);
@@ -67,7 +67,7 @@ Result measure(const Run& run) {
     return elapsed;
   };
   const double seconds = time(run.size, 0);
-  const long timed_steps = std::min(run.size, most_timed_steps);
+  const long timed_steps = std::min(run.size, max_timed_steps);
   const double efficiency =
       static_cast<double>(timed_steps * width) * timed_task_seconds / slots / time(timed_steps, timed_task_seconds);
   return {run.size * width, seconds, static_cast<double>(run.size * width) / seconds,

@@ -9,7 +9,7 @@
 
 #include "bench/timing.hpp"
 #include "bench/workloads.hpp"
-#include "common/descriptor.hpp"
+#include "common/os/file_descriptor.hpp"
 
 namespace bench {
 namespace {
@@ -36,7 +36,7 @@ std::uintmax_t evict(const fs::path& folder) {
   std::uintmax_t bytes = 0;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator{folder}) {
     if (!entry.is_regular_file()) continue;
-    const weft::detail::Descriptor file{::open(entry.path().c_str(), O_RDONLY | O_CLOEXEC)};
+    const weft::detail::FileDescriptor file{::open(entry.path().c_str(), O_RDONLY | O_CLOEXEC)};
     ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
     bytes += entry.file_size();
   }

@@ -26,8 +26,7 @@ function(weft_cuda_source target file)
     OUTPUT ${object}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -c -std=c++20 -O2 -arch=all-major -ccbin ${WEFT_NVCC_HOST_COMPILER}
             -Wno-deprecated-gpu-targets $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror=all-warnings> -Xcompiler=-fPIC
-            -I${PROJECT_SOURCE_DIR}/array/include
-            -I${PROJECT_SOURCE_DIR}/client/include -I${PROJECT_SOURCE_DIR}/common/include -I${PROJECT_BINARY_DIR}/doors/gpu
+            -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
             -MD -MF ${object}.d -o ${object} ${CMAKE_CURRENT_SOURCE_DIR}/${file}
     DEPENDS ${file}
     DEPFILE ${object}.d

@@ -74,14 +74,7 @@ find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h)
 weft_need(WEFT_XXHASH_INCLUDE_DIR xxHash libxxhash-dev xxhash)
 
 weft_need_library(hwloc hwloc.h libhwloc-dev libhwloc)
-# Zarr's codecs.
-weft_need_library(blosc blosc.h libblosc-dev blosc)
-weft_need_library(bz2 bzlib.h libbz2-dev bzip2)
-weft_need_library(isal isa-l/crc.h libisal-dev isa-l)
-weft_need_library(lz4 lz4.h liblz4-dev lz4-c)
-weft_need_library(lzma lzma.h liblzma-dev liblzma-devel)
-weft_need_library(z zlib.h zlib1g-dev zlib)
-weft_need_library(zstd zstd.h libzstd-dev zstd)
+include(${CMAKE_CURRENT_LIST_DIR}/array-formats.cmake)
 
 if(WEFT_BUILD_TESTS)
   find_package(Catch2 QUIET)

@@ -34,6 +34,7 @@ add_dependencies(weft_installed weft weft_cli)
 
 install(TARGETS weft weft_cuda EXPORT weft-targets)
 install(TARGETS weft_cli)
+install(DIRECTORY include/ TYPE INCLUDE PATTERN xgboost.hpp EXCLUDE)
 
 set(only_on_request EXCLUDE_FROM_ALL)
 if(WEFT_CARRY_LIBRARIES)

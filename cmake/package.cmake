@@ -1,14 +1,12 @@
 # libweft is all the folders in one shared library, which exports only the public API.
-set(rooms weft_array weft_launch weft_worker weft_client weft_common)
-list(TRANSFORM rooms REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)
+set(libraries weft_array weft_launch weft_worker weft_client weft_transfer weft_common)
+list(TRANSFORM libraries REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)
 add_library(weft SHARED ${objects})
 add_library(weft::weft ALIAS weft)
 target_link_libraries(weft PRIVATE weft_array weft_launch PUBLIC Threads::Threads)
 target_compile_features(weft PUBLIC cxx_std_20)
-target_include_directories(
-  weft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
-                 $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/array/include>
-                 $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(weft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(weft PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:-Bsymbolic-functions
                     INTERFACE LINKER:--build-id)
 # Inline code and weft::Options are compiled into programs, so a release that changes them takes a new minor version.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail {
 

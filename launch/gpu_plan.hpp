@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "common/allocation.hpp"
-#include "gpu/discovery.hpp"
-#include "gpu/pinning.hpp"
+#include "common/os/allocation.hpp"
 #include "launch/settings.hpp"
-#include "slurm/launcher.hpp"
+#include "launch/slurm/launcher.hpp"
+#include "worker/gpu/discovery.hpp"
+#include "worker/gpu/pinning.hpp"
 
 namespace weft::detail {
 

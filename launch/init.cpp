@@ -8,19 +8,19 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "client/session.hpp"
-#include "common/limits.hpp"
-#include "common/log.hpp"
-#include "common/number.hpp"
-#include "common/run_environment.hpp"
-#include "common/text.hpp"
-#include "common/wire/listener.hpp"
+#include "client/session/session.hpp"
+#include "common/base/log.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "common/net/listener.hpp"
+#include "common/os/limits.hpp"
+#include "common/protocol/run_environment.hpp"
 #include "launch/own_cluster.hpp"
 #include "launch/plans.hpp"
 #include "launch/result_layouts.hpp"
 #include "launch/serve.hpp"
-#include "worker/openmp.hpp"
-#include "worker/worker.hpp"
+#include "worker/runtime/openmp.hpp"
+#include "worker/runtime/worker.hpp"
 
 namespace weft::detail {
 namespace {
@@ -28,9 +28,9 @@ namespace {
 using Arguments = std::vector<std::string>;
 
 constexpr std::size_t descriptors_for_client = 16;
-constexpr Span patience_for_ranks = std::chrono::seconds{10};
+constexpr Duration patience_for_ranks = std::chrono::seconds{10};
 // Without a card of its own, rank 0 must know of the others, and a hung one takes 30 s to be found out.
-constexpr Span patience_for_probes = std::chrono::seconds{75};
+constexpr Duration patience_for_probes = std::chrono::seconds{75};
 
 std::shared_ptr<const Program> this_program(const Arguments& arguments) {
   return std::make_shared<const Program>("/proc/self/exe", arguments);
@@ -182,10 +182,10 @@ void serve_if_worker() {
   if (Worker::instance() != nullptr) throw Error{"weft::init was called inside a task. Use weft::get_client() there."};
   if (const std::optional<std::string> board = environment_variable(worker_variable)) {
     const int descriptor = whole_integer<int>(*board).value_or(-1);
-    const SharedBoard shared{Descriptor{::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)}};
+    const SharedBoard shared{FileDescriptor{::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)}};
     try {
       find_openmp();
-      Worker::serve(Descriptor{descriptor});
+      Worker::serve(FileDescriptor{descriptor});
     } catch (const std::exception& error) {
       // The supervisor reports it. The program's own `main` must not go on as if it were the client.
       shared->last_words.append(with_limit(error));
@@ -220,7 +220,7 @@ void run_at_exit(std::function<void()> action) {
   ::on_exit(run, new Hook{::getpid(), std::move(action)});
 }
 
-Client connect_client(Destination destination, const Arguments& arguments, std::function<void()> afterwards) {
+Client connect_client(ConnectOptions destination, const Arguments& arguments, std::function<void()> afterwards) {
   wire::Program program;
   std::error_code ignored;
   program.set_build(build_fingerprint());

@@ -6,7 +6,7 @@
 
 #include <weft/client.hpp>
 
-#include "common/wire/link.hpp"
+#include "common/protocol/scheduler_link.hpp"
 #include "launch/settings.hpp"
 
 namespace weft::detail {
@@ -26,7 +26,7 @@ enum class Spread { process_for_each_cpu, one_process };
 void run_at_exit(std::function<void()> action);
 
 /// Connects this program as a client. `arguments` is its argv, which workers that follow it are started with.
-[[nodiscard]] Client connect_client(Destination destination, const std::vector<std::string>& arguments,
+[[nodiscard]] Client connect_client(ConnectOptions destination, const std::vector<std::string>& arguments,
                                     std::function<void()> afterwards = {});
 
 }  // namespace weft::detail

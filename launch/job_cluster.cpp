@@ -1,7 +1,7 @@
 #include "launch/job_cluster.hpp"
 
-#include "common/log.hpp"
-#include "common/wire/listener.hpp"
+#include "common/base/log.hpp"
+#include "common/net/listener.hpp"
 #include "launch/own_cluster.hpp"
 
 namespace weft::detail {

@@ -8,8 +8,8 @@
 
 #include "launch/job_plan.hpp"
 #include "launch/last_rites.hpp"
+#include "launch/slurm/keeper.hpp"
 #include "scheduler/scheduler.hpp"
-#include "slurm/keeper.hpp"
 
 namespace weft::detail {
 
@@ -20,7 +20,7 @@ class JobCluster final : private slurm::Runtime {
   JobCluster(Scheduler::Settings scheduler, const JobPlan& plan, std::function<void()> ended = {});
   ~JobCluster() override;
 
-  [[nodiscard]] const Contact& contact() const { return scheduler_->contact(); }
+  [[nodiscard]] const ConnectionInfo& contact() const { return scheduler_->contact(); }
   [[nodiscard]] const std::string& script() const { return script_; }
   /// Throws Error once it has stopped, or for numbers that make no sense.
   void adapt(int least, int most);
@@ -36,7 +36,7 @@ class JobCluster final : private slurm::Runtime {
   void post_supply();
 
   bool shares_log_with_client_;
-  Loop loop_;
+  EventLoop loop_;
   std::promise<void> scheduler_ended_;
   std::optional<Scheduler> scheduler_;
   Supply supply_;  // The keeper's thread has it.

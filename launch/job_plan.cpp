@@ -6,18 +6,18 @@
 #include <filesystem>
 #include <limits>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 #include "launch/plans.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr int most_cores = 65536;
+constexpr int max_cores = 65536;
 
 slurm::JobRequest plan_request(const Settings& settings) {
   slurm::JobRequest request;
-  request.cores = settings.count("cores", 1, most_cores).value_or(request.cores);
-  request.processes = settings.count("processes", 1, most_cores).value_or(0);
+  request.cores = settings.count("cores", 1, max_cores).value_or(request.cores);
+  request.processes = settings.count("processes", 1, max_cores).value_or(0);
   request.memory_bytes = settings.bytes("memory").value_or(0);
   request.walltime = settings.duration("walltime").value_or(request.walltime);
   request.queue = settings.text("queue").value_or("");

@@ -3,14 +3,14 @@
 #include <string>
 
 #include "launch/settings.hpp"
-#include "slurm/keeper.hpp"
+#include "launch/slurm/keeper.hpp"
 
 namespace weft::detail {
 
 struct JobPlan {
   slurm::JobRequest request;
   slurm::KeeperOptions keeping;
-  Needs worker;
+  ResourceSet worker;
   std::string scheduler_file;
   bool shares_log_with_client = true;  ///< If not, warnings about jobs are sent to clients as well.
 };

@@ -11,7 +11,7 @@
 #include <mutex>
 #include <set>
 
-#include "common/process.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 constexpr std::array requests{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGPIPE};
 constexpr std::array faults{SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 // The dying thread may hold a lock that the actions need.
-constexpr int most_milliseconds = 3000;
+constexpr int max_milliseconds = 3000;
 
 struct Chapel {
   Chapel() { ::sem_init(&summons, 0, 0); }
@@ -53,7 +53,7 @@ void on_signal(int signal) {
   if (!has_handler(signal, on_signal) && std::ranges::count(faults, signal) == 0) return;
   if (Chapel& chapel = the_chapel(); chapel.owner == ::getpid()) {
     ::sem_post(&chapel.summons);
-    for (int waited = 0; waited < most_milliseconds && !chapel.done; ++waited) ::poll(nullptr, 0, 1);
+    for (int waited = 0; waited < max_milliseconds && !chapel.done; ++waited) ::poll(nullptr, 0, 1);
   }
   std::signal(signal, SIG_DFL);
   std::raise(signal);
@@ -77,7 +77,7 @@ LastRites::LastRites(std::function<void()> action) : action_{std::move(action)} 
   const std::lock_guard lock{chapel.mutex};
   if (chapel.owner.exchange(::getpid()) != ::getpid()) {
     chapel.actions.clear();
-    start_deaf_thread("weft-last-rites", [&chapel] { perform(chapel); }).detach();
+    start_thread_without_signals("weft-last-rites", [&chapel] { perform(chapel); }).detach();
   }
   chapel.actions.insert(&action_);
   replace_handlers(SIG_DFL, on_signal);

@@ -4,11 +4,11 @@
 
 namespace weft::detail {
 
-Destination own_scheduler(const Contact& contact) {
+ConnectOptions own_scheduler(const ConnectionInfo& contact) {
   return {.contact = contact, .patience = std::chrono::seconds{10}, .silence_limit = forever};
 }
 
-void save_scheduler(Loop& loop, Scheduler& scheduler) {
+void save_scheduler(EventLoop& loop, Scheduler& scheduler) {
   std::promise<void> saved;
   loop.post([&] {
     scheduler.save();
@@ -42,7 +42,7 @@ OwnCluster::OwnCluster(const Scheduler::Settings& scheduler, Supervisor::Setting
 
 OwnCluster::~OwnCluster() { stop(); }
 
-Destination OwnCluster::destination() const { return own_scheduler(scheduler_.contact()); }
+ConnectOptions OwnCluster::destination() const { return own_scheduler(scheduler_.contact()); }
 
 // The cluster is not shut down, or the program's other threads would fail first and hide the signal.
 void OwnCluster::save(bool has_report) {

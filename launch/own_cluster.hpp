@@ -11,10 +11,10 @@
 namespace weft::detail {
 
 /// For a client or supervisor, which has no reason to doubt a scheduler in its own process.
-[[nodiscard]] Destination own_scheduler(const Contact& contact);
+[[nodiscard]] ConnectOptions own_scheduler(const ConnectionInfo& contact);
 
 /// Has the scheduler write its report and checkpoint, on its own running loop, and waits for that.
-void save_scheduler(Loop& loop, Scheduler& scheduler);
+void save_scheduler(EventLoop& loop, Scheduler& scheduler);
 
 /// A scheduler and a supervisor, on threads of this process. The workers end with it, however it ends.
 class OwnCluster {
@@ -25,7 +25,7 @@ class OwnCluster {
   OwnCluster& operator=(const OwnCluster&) = delete;
   ~OwnCluster();
 
-  [[nodiscard]] Destination destination() const;
+  [[nodiscard]] ConnectOptions destination() const;
 
   /// Until this is called, giving up on a worker ends the cluster, so that whoever waits for that one hears why.
   void started() { starting_ = false; }
@@ -36,8 +36,8 @@ class OwnCluster {
  private:
   void save(bool has_report);
 
-  Loop scheduler_loop_;
-  Loop supervisor_loop_;
+  EventLoop scheduler_loop_;
+  EventLoop supervisor_loop_;
   std::promise<void> scheduler_ended_;
   std::promise<void> supervisor_ended_;
   std::atomic<bool> starting_{true};

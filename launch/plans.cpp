@@ -5,27 +5,27 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/allocation.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
-#include "dashboard/address.hpp"
-#include "dashboard/report.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/os/allocation.hpp"
 #include "launch/gpu_plan.hpp"
+#include "scheduler/dashboard/address.hpp"
+#include "scheduler/dashboard/report.hpp"
 
 namespace weft::detail {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int most_workers = 4096;
-constexpr int most_threads = 4096;
-constexpr int most_processes_unasked = 32;
+constexpr int max_workers = 4096;
+constexpr int max_threads = 4096;
+constexpr int max_processes_unasked = 32;
 
 /// Zero and "off" mean no limit.
-Span limit(const Settings& settings, const std::string& name, Span usual) {
-  const Span given = settings.duration(name).value_or(usual);
-  return given == Span{} ? forever : given;
+Duration limit(const Settings& settings, const std::string& name, Duration usual) {
+  const Duration given = settings.duration(name).value_or(usual);
+  return given == Duration{} ? forever : given;
 }
 
 std::string interface_host(const Settings& settings, const std::string& own_setting) {
@@ -72,19 +72,19 @@ Scheduler::Settings plan_scheduler(const Settings& settings) {
   plan.worker_ttl = limit(settings, "worker-ttl", plan.worker_ttl);
   if (plan.worker_ttl < 100ms)
     settings.reject("worker-ttl", "it must be at least 100ms, or healthy workers would be dropped.");
-  plan.idle_timeout = settings.duration("idle-timeout").value_or(Span{});
+  plan.idle_timeout = settings.duration("idle-timeout").value_or(Duration{});
   plan.no_workers_timeout = limit(settings, "no-workers-timeout", plan.no_workers_timeout);
   plan.host = settings.text("host") ? *settings.text("host") : interface_host(settings, "scheduler-interface");
   return plan;
 }
 
-Destination plan_destination(const Settings& settings) {
+ConnectOptions plan_destination(const Settings& settings) {
   return {.file = settings.text("scheduler-file").value_or(""), .patience = limit(settings, "death-timeout", 5min)};
 }
 
 Lifetime plan_lifetime(const Settings& settings) {
   Lifetime lifetime{settings.duration("lifetime"), true, settings.duration("drain-margin")};
-  if (lifetime.length == Span{}) lifetime.length.reset();
+  if (lifetime.length == Duration{}) lifetime.length.reset();
   if (lifetime.length && lifetime.drain_margin >= lifetime.length)
     settings.reject("drain-margin", "it must be shorter than the lifetime.");
   return lifetime;
@@ -92,11 +92,11 @@ Lifetime plan_lifetime(const Settings& settings) {
 
 Supervisor::Settings plan_workers(const Settings& settings, const slurm::Placement& placement,
                                   const WorkerDefaults& defaults) {
-  const std::optional<int> given_workers = settings.count("nworkers", 1, most_workers);
-  const std::optional<int> given_threads = settings.count("nthreads", 1, most_threads);
+  const std::optional<int> given_workers = settings.count("nworkers", 1, max_workers);
+  const std::optional<int> given_threads = settings.count("nthreads", 1, max_threads);
   const std::optional<std::uint64_t> given_memory = settings.bytes("memory-limit");
   const std::string name = worker_name(settings, placement, defaults.name);
-  Needs capacity;
+  ResourceSet capacity;
   settings.add_resources("resources", capacity);
 
   Supervisor::Settings plan{};
@@ -126,7 +126,7 @@ Supervisor::Settings plan_workers(const Settings& settings, const slurm::Placeme
   const Allocation owned = detect_allocation(placement.ranks_on_node);
   const int usual_workers = !defaults.many_processes ? 1
                             : given_threads          ? owned.cpus / *given_threads
-                                                     : std::min(owned.cpus, most_processes_unasked);
+                                                     : std::min(owned.cpus, max_processes_unasked);
   const std::vector<gpu::Placement> places =
       found->cards.empty() ? place_cpu_workers(owned, given_workers.value_or(std::max(1, usual_workers)))
                            : place_around_cards(*found, owned, placement, given_workers);

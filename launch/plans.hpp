@@ -2,8 +2,8 @@
 
 #include "launch/serve.hpp"
 #include "launch/settings.hpp"
+#include "launch/slurm/launcher.hpp"
 #include "scheduler/scheduler.hpp"
-#include "slurm/launcher.hpp"
 #include "worker/supervisor/supervisor.hpp"
 
 /// Turns settings, and what this process owns, into the settings of weft's parts. They throw UsageError or Error.
@@ -12,7 +12,7 @@ namespace weft::detail {
 [[nodiscard]] Scheduler::Settings plan_scheduler(const Settings& settings);
 
 /// The scheduler of the scheduler file, awaited for the death timeout.
-[[nodiscard]] Destination plan_destination(const Settings& settings);
+[[nodiscard]] ConnectOptions plan_destination(const Settings& settings);
 
 /// For workers that `weft worker` runs, which also end with their job.
 [[nodiscard]] Lifetime plan_lifetime(const Settings& settings);

@@ -4,8 +4,8 @@
 
 #include <weft/error.hpp>
 
-#include "client/registry.hpp"
-#include "client/session.hpp"
+#include "client/functions/registry.hpp"
+#include "client/session/session.hpp"
 
 namespace weft::detail {
 

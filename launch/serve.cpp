@@ -3,19 +3,19 @@
 #include <csignal>
 #include <thread>
 
-#include "common/limits.hpp"
-#include "common/log.hpp"
-#include "common/units.hpp"
-#include "common/wire/listener.hpp"
-#include "slurm/launcher.hpp"
+#include "common/base/log.hpp"
+#include "common/base/units.hpp"
+#include "common/net/listener.hpp"
+#include "common/os/limits.hpp"
+#include "launch/slurm/launcher.hpp"
 
 namespace weft::detail {
 
 int supervise(Supervisor::Settings settings, const Lifetime& lifetime) {
   raise_descriptor_limit();
   const Time started = Clock::now();
-  const Span drain_limit = settings.drain_limit;
-  Loop loop;
+  const Duration drain_limit = settings.drain_limit;
+  EventLoop loop;
   std::string already_logged;
   int status = 0;
   const auto ended = [&](const std::string& failure) {
@@ -28,7 +28,7 @@ int supervise(Supervisor::Settings settings, const Lifetime& lifetime) {
   loop.on_signals({SIGINT}, [&](int) { supervisor.stop(); });
 
   const auto end_at = [&](Time deadline, bool is_the_jobs) {
-    const Span margin = lifetime.drain_margin.value_or(slurm::default_drain_margin(deadline - started));
+    const Duration margin = lifetime.drain_margin.value_or(slurm::default_drain_margin(deadline - started));
     log::info("the {} ends in {}; draining starts {} before", is_the_jobs ? "job" : "lifetime",
               format_duration(deadline - Clock::now()), format_duration(margin));
     supervisor.set_deadline(deadline, margin, is_the_jobs);

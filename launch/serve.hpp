@@ -7,9 +7,9 @@
 namespace weft::detail {
 
 struct Lifetime {
-  std::optional<Span> length{};
+  std::optional<Duration> length{};
   bool ends_with_job = false;
-  std::optional<Span> drain_margin{};
+  std::optional<Duration> drain_margin{};
 };
 
 /// Runs a supervisor on this thread until its workers have ended, and returns the exit status.

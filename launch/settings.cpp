@@ -6,10 +6,10 @@
 #include <array>
 #include <charconv>
 
-#include "common/number.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail {
 namespace {
@@ -154,8 +154,8 @@ std::optional<std::uint64_t> Settings::bytes(const std::string& name) const {
   return text(name) == "auto" ? std::nullopt : parsed(name, parse_bytes);
 }
 
-std::optional<Span> Settings::duration(const std::string& name) const {
-  return text(name) == "off" ? Span{} : parsed(name, parse_duration);
+std::optional<Duration> Settings::duration(const std::string& name) const {
+  return text(name) == "off" ? Duration{} : parsed(name, parse_duration);
 }
 
 bool Settings::is_on(const std::string& name) const {
@@ -171,7 +171,7 @@ PortRange Settings::ports(const std::string& name) const {
   return parsed(name, PortRange::parse).value_or(PortRange{});
 }
 
-void Settings::add_resources(const std::string& name, Needs& capacity) const {
+void Settings::add_resources(const std::string& name, ResourceSet& capacity) const {
   (void)parsed(name, [&](std::string list) {
     std::replace(list.begin(), list.end(), ' ', ',');
     for (const std::string& item : split(list, ',')) {

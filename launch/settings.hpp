@@ -10,8 +10,8 @@
 #include <weft/error.hpp>
 #include <weft/options.hpp>
 
-#include "common/network.hpp"
-#include "common/rules.hpp"
+#include "common/net/address.hpp"
+#include "common/protocol/task_policy.hpp"
 
 namespace weft::detail {
 
@@ -47,11 +47,11 @@ class Settings {
   [[nodiscard]] std::optional<int> count(const std::string& name, int least, int most) const;
   [[nodiscard]] std::optional<std::uint64_t> bytes(const std::string& name) const;
   /// "off" reads as zero.
-  [[nodiscard]] std::optional<Span> duration(const std::string& name) const;
+  [[nodiscard]] std::optional<Duration> duration(const std::string& name) const;
   [[nodiscard]] bool is_on(const std::string& name) const;
   [[nodiscard]] PortRange ports(const std::string& name) const;
   /// Adds "licence=2,db=1" to `capacity`.
-  void add_resources(const std::string& name, Needs& capacity) const;
+  void add_resources(const std::string& name, ResourceSet& capacity) const;
 
   /// What `parse` makes of the text. An Error that it throws rejects the setting.
   template <class Parse>

@@ -4,7 +4,7 @@
 
 #include <weft/slurm.hpp>
 
-#include "client/modules.hpp"
+#include "client/functions/modules.hpp"
 #include "launch/init.hpp"
 #include "launch/job_cluster.hpp"
 #include "launch/own_cluster.hpp"

@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "common/log.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
 #include "scheduler/checkpoint/store.hpp"
 #include "scheduler/server.hpp"
 
@@ -16,11 +16,11 @@ namespace {
 using namespace std::chrono_literals;
 
 // A program may well begin with tasks that are not durable.
-constexpr Span patience_for_durable_tasks = 10s;
-constexpr Span patience_for_the_disk = 10s;
+constexpr Duration patience_for_durable_tasks = 10s;
+constexpr Duration patience_for_the_disk = 10s;
 // At the end, for the next large result to arrive and be written. While tasks still run there may always be a next one.
-constexpr Span patience_for_a_save = 2min;
-constexpr Span patience_while_tasks_run = 5s;
+constexpr Duration patience_for_a_save = 2min;
+constexpr Duration patience_while_tasks_run = 5s;
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 #include "scheduler/server.hpp"
 
 namespace weft::detail {
@@ -21,7 +21,7 @@ struct MemoryUse {
   double stored_in_slots = 0;  // Results, as the slots of the workers that they would fill.
 
   void add(const Peer& worker, std::uint64_t resident_bytes) {
-    const Needs& capacity = worker.profile.capacity;
+    const ResourceSet& capacity = worker.profile.capacity;
     const double comfortable =
         share_that_is_pressure * static_cast<double>(std::max<std::uint64_t>(capacity.memory, 1));
     stored_in_slots += static_cast<double>(worker.stored_bytes) / comfortable * capacity.cpus;
@@ -34,11 +34,11 @@ struct MemoryUse {
 }  // namespace
 
 std::string Supply::text() const {
-  constexpr std::size_t most_listed = 5;
+  constexpr std::size_t max_listed = 5;
   std::vector<std::string> listed;
   for (const Job& job : jobs) {
     const bool has_reason = !job.reason.empty() && job.reason != "None";
-    if (listed.size() < most_listed)
+    if (listed.size() < max_listed)
       listed.push_back(fmt::format("{} is {}{}", job.id, job.state, has_reason ? " (" + job.reason + ")" : ""));
   }
   const std::string why = obstacle.empty() || !failure.empty() ? "" : " " + obstacle;  // A failure has said it.
@@ -76,8 +76,8 @@ Usage Server::usage() {
   const Step step{longest_step_};
   if (step.began < usage_lasts_until_) return usage_;
   usage_ = measure_usage(step.began);
-  if (const Span cost = Clock::now() - step.began; core_.workers().size() > 1000)
-    usage_lasts_until_ = step.began + std::min<Span>(50 * cost, std::chrono::seconds{2});
+  if (const Duration cost = Clock::now() - step.began; core_.workers().size() > 1000)
+    usage_lasts_until_ = step.began + std::min<Duration>(50 * cost, std::chrono::seconds{2});
   return usage_;
 }
 
@@ -100,7 +100,7 @@ Usage Server::measure_usage(Time now) {
   MemoryUse memory;
   for (const auto& [name, peer] : core_.workers()) {
     const Member& member = *by_peer_.at(peer->id);
-    const Needs& capacity = peer->profile.capacity;
+    const ResourceSet& capacity = peer->profile.capacity;
     const std::string& id = member.hello->worker().job();
     usage.slots +=
         std::max<std::uint64_t>(std::uint64_t{peer->load.running} + peer->load.spare, peer->assigned_count > 0);

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "common/list.hpp"
-#include "common/messages.hpp"
-#include "common/wire/gate.hpp"
+#include "common/containers/list.hpp"
+#include "common/net/acceptor.hpp"
+#include "common/protocol/messages.hpp"
 #include "scheduler/pinned_program.hpp"
 
 namespace weft::detail {
@@ -26,24 +26,24 @@ struct Member : Link<> {
     supervisor,
   };
 
-  Gate::Number number = 0;
+  Acceptor::Number number = 0;
   std::shared_ptr<Connection> connection;  ///< Null for a worker whose obituary is awaited.
   Role role = Role::newcomer;
   PeerId peer{};
-  Span last_heard{};  ///< By the clock of the SilenceWatch.
+  Duration last_heard{};  ///< By the clock of the SilenceWatch.
   // Snapshots of the status share these two with other threads.
   std::shared_ptr<const wire::Hello> hello = std::make_shared<wire::Hello>();
   std::shared_ptr<const wire::Heartbeat> vitals = std::make_shared<wire::Heartbeat>();
   struct CpuUse {
     std::optional<Time> measured;
-    Span total{};
+    Duration total{};
     double cores = 0;  ///< Kept busy, since the measurement before.
   } cpu_use;
   std::vector<wire::Request> open_requests;
   std::optional<PinnedProgram> program_file;  ///< Of a client that waits its turn, which a rebuild may come before.
 
   // A worker's connection and its obituary end in either order. It is removed once both have, or after a while.
-  std::optional<Death> death;
+  std::optional<WorkerExit> death;
 
   std::uint64_t first_run = 0;           ///< The first run that a worker has served.
   bool warned_of_fixed_program = false;  ///< A client has been told of workers that were started with --program.
@@ -53,8 +53,8 @@ struct Member : Link<> {
 
 /// A supervisor's place for one worker.
 struct SeatRecord {
-  wire::Seat seat;
-  Gate::Number supervisor = 0;
+  wire::WorkerSpec seat;
+  Acceptor::Number supervisor = 0;
   bool closed = false;
   std::string failure{};  ///< Why it cannot run the current program.
 };

@@ -4,20 +4,20 @@
 
 #include <algorithm>
 
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
 #include "scheduler/server.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t most_remembered_losses = 3;
+constexpr std::size_t max_remembered_losses = 3;
 constexpr std::size_t longest_name = 256;
-constexpr std::uint32_t most_slots = 65536;
+constexpr std::uint32_t max_slots = 65536;
 
-void check_seat(const wire::Seat& seat) {
+void check_seat(const wire::WorkerSpec& seat) {
   const std::uint32_t slots = decode_needs(seat.capacity()).cpus;
-  if (seat.name().empty() || seat.name().size() > longest_name || slots == 0 || slots > most_slots) {
+  if (seat.name().empty() || seat.name().size() > longest_name || slots == 0 || slots > max_slots) {
     throw ProtocolError{"a worker's name or number of slots makes no sense"};
   }
 }
@@ -32,8 +32,8 @@ void Server::greet(Member& member, const wire::Hello& hello) {
   member.hello = std::make_shared<wire::Hello>(hello);
   member.role = Role::guest;
   if (core_.out_of_peer_ids() && (hello.has_client() || hello.has_worker())) {
-    return dismiss(member, wire::Farewell::REFUSED,
-                   fmt::format("this scheduler has admitted its limit of {} processes. Start a new one.", most_peers));
+    return dismiss(member, wire::CloseNotice::REFUSED,
+                   fmt::format("this scheduler has admitted its limit of {} processes. Start a new one.", max_peers));
   }
   if (hello.has_client())
     queue_client(member);
@@ -68,14 +68,14 @@ void Server::admit_supervisor(Member& member) {
   const wire::SupervisorHello& hello = member.hello->supervisor();
   // It may have noticed before us that its last connection is dead.
   if (const auto earlier = supervisors_.find(hello.key()); earlier != supervisors_.end()) remove(*earlier->second);
-  for (const wire::Seat& seat : hello.seats()) {
+  for (const wire::WorkerSpec& seat : hello.seats()) {
     check_seat(seat);
-    if (seats_.contains(seat.name())) return dismiss(member, wire::Farewell::REFUSED, name_is_taken(seat.name()));
+    if (seats_.contains(seat.name())) return dismiss(member, wire::CloseNotice::REFUSED, name_is_taken(seat.name()));
   }
   member.role = Role::supervisor;
   supervisors_[hello.key()] = &member;
   if (settings_.supervisors != 0) supervisors_seen_.insert(hello.key());
-  for (const wire::Seat& seat : hello.seats()) {
+  for (const wire::WorkerSpec& seat : hello.seats()) {
     seats_[seat.name()] = {seat, member.number};
     note_seat(seat.name());
   }
@@ -91,18 +91,18 @@ void Server::admit_worker(Member& member) {
   check_seat(hello.seat());
   // Its supervisor has been told of the current run, and is about to replace it.
   if (const std::uint64_t run = hello.program().run(); in_use() && run != 0 && run != program_.run())
-    return dismiss(member, wire::Farewell::SHUTDOWN, "it was started for an earlier run");
+    return dismiss(member, wire::CloseNotice::SHUTDOWN, "it was started for an earlier run");
   if (!clients_.empty() && hello.program().build() != program_.build()) {
-    return dismiss(member, wire::Farewell::REFUSED, describe_mismatch(member, program_));
+    return dismiss(member, wire::CloseNotice::REFUSED, describe_mismatch(member, program_));
   }
   if (Member* before = worker_named(name)) {
     if (before->connection && before->hello->worker().supervisor() != hello.supervisor()) {
-      return dismiss(member, wire::Farewell::REFUSED, name_is_taken(name));
+      return dismiss(member, wire::CloseNotice::REFUSED, name_is_taken(name));
     }
     remove(*before);
   }
   member.role = Role::worker;
-  const Needs capacity = decode_needs(hello.seat().capacity());
+  const ResourceSet capacity = decode_needs(hello.seat().capacity());
   member.peer = core_.add_worker(
       {name, member.hello->host(), std::make_shared<const std::string>(hello.data_address()), capacity}, Clock::now());
   note_seat(name);
@@ -110,28 +110,29 @@ void Server::admit_worker(Member& member) {
   record_arrival(member);
   welcome(member);
   direct(member);
-  for (const Gate::Number client : clients_) warn_of_fixed_program(members_.at(client), member);
+  for (const Acceptor::Number client : clients_) warn_of_fixed_program(members_.at(client), member);
   if (const Member* supervisor = supervisor_of(member); supervisor != nullptr && supervisor->retiring) retire(member);
 }
 
-void Server::take_obituary(Member& supervisor, const wire::Obituary& obituary) {
-  if (obituary.cause() > number(Death::Cause::memory)) throw ProtocolError{"an obituary has an unknown cause"};
-  const auto seat = seats_.find(obituary.name());
+void Server::take_worker_exit(Member& supervisor, const wire::WorkerExit& worker_exit) {
+  if (worker_exit.cause() > number(WorkerExit::Cause::memory)) throw ProtocolError{"an obituary has an unknown cause"};
+  const auto seat = seats_.find(worker_exit.name());
   if (seat == seats_.end() || seat->second.supervisor != supervisor.number) return;
-  if (obituary.seat_closed()) {
+  if (worker_exit.no_restart()) {
     seat->second.closed = true;
     note_seat(seat->first);
-    const std::string story = fmt::format("on {}: {}", supervisor.hello->host(), shortened(obituary.how(), 2000));
+    const std::string story = fmt::format("on {}: {}", supervisor.hello->host(), shortened(worker_exit.how(), 2000));
     seat->second.failure = story;
     remember_loss(story);
     record_loss(story);
     if (settings_.supervisors != 1) core_.warn(story);  // A cluster's only supervisor writes to the same log.
     return;
   }
-  Member* worker = worker_named(obituary.name());
-  if (worker == nullptr || worker->hello->pid() != obituary.pid()) return;
-  worker->death = Death{static_cast<Death::Cause>(obituary.cause()), obituary.how(), obituary.backtrace()};
-  for (const wire::Suspect& row : obituary.suspects())
+  Member* worker = worker_named(worker_exit.name());
+  if (worker == nullptr || worker->hello->pid() != worker_exit.pid()) return;
+  worker->death =
+      WorkerExit{static_cast<WorkerExit::Cause>(worker_exit.cause()), worker_exit.how(), worker_exit.backtrace()};
+  for (const wire::Suspect& row : worker_exit.suspects())
     worker->death->suspects.push_back({TaskPath{row.path()}, TaskPath{row.position()}});
   if (!worker->connection) return remove(*worker);
   // Its last reports may still be unread.
@@ -146,7 +147,7 @@ void Server::retire(Member& member) {
     retiring_with_news_.insert(member.number);
     return core_.drain(member.peer);
   }
-  for (const wire::Seat& seat : member.hello->supervisor().seats()) {
+  for (const wire::WorkerSpec& seat : member.hello->supervisor().seats()) {
     seats_.at(seat.name()).closed = true;
     note_seat(seat.name());
     if (Member* worker = worker_named(seat.name())) retire(*worker);
@@ -156,7 +157,7 @@ void Server::retire(Member& member) {
 
 void Server::send_home(Member& supervisor) {
   wire::Envelope envelope;
-  envelope.mutable_directive()->set_retire(true);
+  envelope.mutable_control()->set_retire(true);
   send(supervisor, envelope);
   retire(supervisor);
 }
@@ -169,22 +170,22 @@ void Server::take_quarantine(const Member& supervisor, const wire::Quarantine& q
                             quarantine.reason()));
 }
 
-void Server::release_drained_workers(const std::set<Gate::Number>& numbers) {
-  for (const Gate::Number number : numbers) {
+void Server::release_drained_workers(const std::set<Acceptor::Number>& numbers) {
+  for (const Acceptor::Number number : numbers) {
     if (!retiring_.contains(number)) continue;
     Member& worker = members_.at(number);
     if (!worker.connection || !core_.drained(worker.peer)) continue;
-    worker.death = Death{Death::Cause::outside, "has drained"};
-    dismiss(worker, wire::Farewell::SHUTDOWN, "it has handed over its work");
+    worker.death = WorkerExit{WorkerExit::Cause::outside, "has drained"};
+    dismiss(worker, wire::CloseNotice::SHUTDOWN, "it has handed over its work");
   }
 }
 
-void Server::dismiss(Member& member, wire::Farewell::Kind kind, const std::string& reason) {
-  if (kind == wire::Farewell::REFUSED)
+void Server::dismiss(Member& member, wire::CloseNotice::Kind kind, const std::string& reason) {
+  if (kind == wire::CloseNotice::REFUSED)
     log::warning("refused process {} on {}: {}", member.hello->pid(), member.hello->host(), reason);
   wire::Envelope envelope;
-  envelope.mutable_farewell()->set_kind(kind);
-  envelope.mutable_farewell()->set_reason(reason);
+  envelope.mutable_close_notice()->set_kind(kind);
+  envelope.mutable_close_notice()->set_reason(reason);
   send(member, envelope);
   if (member.connection) take_connection(member)->close_gently();
   remove(member);
@@ -194,8 +195,8 @@ void Server::remove(Member& member) {
   if (member.connection) take_connection(member)->close();
   if (member.role == Role::worker) {
     const std::string& name = member.hello->worker().seat().name();
-    const Death death =
-        member.death.value_or(Death{Death::Cause::outside, "lost its connection, and its supervisor did not say why"});
+    const WorkerExit death = member.death.value_or(
+        WorkerExit{WorkerExit::Cause::outside, "lost its connection, and its supervisor did not say why"});
     const std::string story = fmt::format("worker {} on {} {}", name, member.hello->host(), death.how);
     log::write(member.retiring || settings_.supervisors == 1 ? log::Level::info : log::Level::warning, story);
     remember_loss(story);
@@ -212,7 +213,7 @@ void Server::remove(Member& member) {
     clients_.erase(member.number);
   } else if (member.role == Role::supervisor) {
     supervisors_.erase(member.hello->supervisor().key());
-    for (const wire::Seat& seat : member.hello->supervisor().seats()) {
+    for (const wire::WorkerSpec& seat : member.hello->supervisor().seats()) {
       seats_.erase(seat.name());
       note_seat(seat.name());
       Member* worker = worker_named(seat.name());
@@ -237,7 +238,7 @@ void Server::give_up_if_no_seat_works() {
 }
 
 void Server::remember_loss(const std::string& story) {
-  if (recent_losses_.size() == most_remembered_losses) recent_losses_.pop_front();
+  if (recent_losses_.size() == max_remembered_losses) recent_losses_.pop_front();
   recent_losses_.push_back(story);
   outlook_changed_ = true;
 }

@@ -34,7 +34,7 @@ std::optional<struct flock> lock_for(const fs::path& hidden, short type) {
   return lock;
 }
 
-void claim(const Descriptor& file, const fs::path& hidden) {
+void claim(const FileDescriptor& file, const fs::path& hidden) {
   if (auto lock = lock_for(hidden, F_RDLCK)) ::fcntl(file.get(), F_OFD_SETLK, &*lock);
 }
 
@@ -42,7 +42,7 @@ void claim(const Descriptor& file, const fs::path& hidden) {
 bool is_abandoned(const fs::path& path) {
   std::optional<struct flock> lock = lock_for(path, F_WRLCK);
   if (!lock) return false;
-  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)};
+  const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)};
   return file && ::fcntl(file.get(), F_OFD_GETLK, &*lock) == 0 && lock->l_type == F_UNLCK;
 }
 
@@ -87,7 +87,7 @@ bool PinnedProgram::copy_held_file() {
   if (::fstat(file_.get(), &about) != 0 || about.st_nlink != 0) return false;
   std::error_code error;
   fs::copy_file(fmt::format("/proc/self/fd/{}", file_.get()), hidden_, error);
-  Descriptor copy{error ? -1 : ::open(hidden_.c_str(), O_RDONLY | O_CLOEXEC)};
+  FileDescriptor copy{error ? -1 : ::open(hidden_.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!copy) {
     ::unlink(hidden_.c_str());
     return false;

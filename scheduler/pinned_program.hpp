@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "common/descriptor.hpp"
+#include "common/os/file_descriptor.hpp"
 
 namespace weft::detail {
 
@@ -26,7 +26,7 @@ class PinnedProgram {
 
   std::filesystem::path original_;
   std::filesystem::path hidden_;
-  Descriptor file_;
+  FileDescriptor file_;
 };
 
 }  // namespace weft::detail

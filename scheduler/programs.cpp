@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "common/hash.hpp"
-#include "common/log.hpp"
-#include "common/run_environment.hpp"
+#include "common/base/hash.hpp"
+#include "common/base/log.hpp"
+#include "common/protocol/run_environment.hpp"
 #include "scheduler/run_warnings.hpp"
 #include "scheduler/server.hpp"
 
@@ -30,7 +30,7 @@ void Server::queue_client(Member& member) {
 }
 
 void Server::admit_clients() {
-  for (const Gate::Number number : std::deque{queued_clients_}) {
+  for (const Acceptor::Number number : std::deque{queued_clients_}) {
     Member& client = members_.at(number);
     const wire::Program& program = client.hello->client().program();
     if (!in_use()) {
@@ -65,7 +65,7 @@ bool Server::start_run(Member& client) {
   const bool any_follower = std::ranges::any_of(
       supervisors_, [](const auto& entry) { return entry.second->hello->supervisor().follows_client(); });
   if (!any_follower && !outdated.empty() && outdated.size() == core_.workers().size() && !follows(*outdated.front())) {
-    dismiss(client, wire::Farewell::REFUSED, describe_mismatch(*outdated.front(), wanted));
+    dismiss(client, wire::CloseNotice::REFUSED, describe_mismatch(*outdated.front(), wanted));
     return false;
   }
 
@@ -82,11 +82,11 @@ bool Server::start_run(Member& client) {
   for (Member* worker : outdated) {
     worker->retiring = true;
     if (follows(*worker)) {
-      worker->death = Death{Death::Cause::outside, "made way for the next run"};
-      dismiss(*worker, wire::Farewell::SHUTDOWN, "the next run has begun");
+      worker->death = WorkerExit{WorkerExit::Cause::outside, "made way for the next run"};
+      dismiss(*worker, wire::CloseNotice::SHUTDOWN, "the next run has begun");
     } else {
-      worker->death = Death{Death::Cause::outside, "ran another build than the client's"};
-      dismiss(*worker, wire::Farewell::REFUSED, describe_mismatch(*worker, wanted));
+      worker->death = WorkerExit{WorkerExit::Cause::outside, "ran another build than the client's"};
+      dismiss(*worker, wire::CloseNotice::REFUSED, describe_mismatch(*worker, wanted));
     }
   }
   for (const auto& [name, peer] : core_.workers()) direct(*by_peer_.at(peer->id));
@@ -98,14 +98,14 @@ void Server::direct(Member& member) {
   if (!in_use()) return;
   wire::Envelope envelope;
   if (member.role == Role::worker) {
-    envelope.mutable_directive()->set_folder(program_.folder());
+    envelope.mutable_control()->set_folder(program_.folder());
     if (member.first_run == 0) member.first_run = program_.run();
   } else if (member.hello->supervisor().follows_client() && !member.retiring) {
-    wire::Program& program = *envelope.mutable_directive()->mutable_program();
+    wire::Program& program = *envelope.mutable_control()->mutable_program();
     program = program_;
     mark_defaults(current_environment(), supply_.has_value(), program);
     if (pinned_program_) program.set_path(pinned_program_->pin());
-    for (const wire::Seat& seat : member.hello->supervisor().seats()) {
+    for (const wire::WorkerSpec& seat : member.hello->supervisor().seats()) {
       seats_.at(seat.name()).closed = false;
       note_seat(seat.name());
     }

@@ -10,11 +10,11 @@
 namespace weft::detail {
 
 void Server::take_request(Member& member, const wire::Request& request) {
-  constexpr std::size_t most_open_requests = 4096;
+  constexpr std::size_t max_open_requests = 4096;
   if (request.has_shutdown()) return shutdown(fmt::format("`weft shutdown` was run on {}.", member.hello->host()));
   if (request.kind_case() == wire::Request::KIND_NOT_SET) throw ProtocolError{"it made a request of no known kind"};
   if (request.has_status()) {
-    if (status_requests_.size() >= most_open_requests) throw ProtocolError{"it has too many requests open"};
+    if (status_requests_.size() >= max_open_requests) throw ProtocolError{"it has too many requests open"};
     status_requests_.emplace_back(member.number, request.number());
     return answer_status_requests();
   }
@@ -22,7 +22,7 @@ void Server::take_request(Member& member, const wire::Request& request) {
 
   // A wait for workers that has timed out is never taken back, so old ones make way.
   std::vector<wire::Request>& open = member.open_requests;
-  if (open.size() == most_open_requests) {
+  if (open.size() == max_open_requests) {
     const auto oldest =
         std::find_if(open.begin(), open.end(), [](const wire::Request& each) { return each.has_workers(); });
     if (oldest == open.end()) throw ProtocolError{"it has too many requests open"};
@@ -71,7 +71,7 @@ bool Server::try_to_answer(Member& member, const wire::Request& request) {
 }
 
 void Server::answer_open_requests() {
-  std::erase_if(asking_, [&](Gate::Number number) {
+  std::erase_if(asking_, [&](Acceptor::Number number) {
     Member& member = members_.at(number);
     std::erase_if(member.open_requests, [&](const wire::Request& request) { return try_to_answer(member, request); });
     return member.open_requests.empty();

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <wire.pb.h>
 
-#include "common/run_environment.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/protocol/run_environment.hpp"
 
 namespace weft::detail {
 namespace {

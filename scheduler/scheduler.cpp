@@ -6,14 +6,14 @@
 
 namespace weft::detail {
 
-Scheduler::Scheduler(Loop& loop, const Settings& settings, std::function<void()> ended)
+Scheduler::Scheduler(EventLoop& loop, const Settings& settings, std::function<void()> ended)
     : loop_{loop},
       has_checkpoint_{!settings.checkpoint_file.empty()},
       server_{std::make_unique<Server>(loop, settings, std::move(ended))} {}
 
 Scheduler::~Scheduler() = default;
 
-const Contact& Scheduler::contact() const { return server_->contact(); }
+const ConnectionInfo& Scheduler::contact() const { return server_->contact(); }
 
 void Scheduler::shutdown(const std::string& reason) { server_->shutdown(reason); }
 

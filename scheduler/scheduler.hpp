@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "common/wire/contact.hpp"
-#include "common/wire/loop.hpp"
+#include "common/net/event_loop.hpp"
+#include "common/protocol/connection_info.hpp"
 #include "scheduler/supply.hpp"
 
 namespace weft::detail {
@@ -26,19 +26,19 @@ class Scheduler {
     std::string checkpoint_file{};    ///< Empty: none.
     std::string run{};
     std::string job{};  ///< The Slurm job that it runs in.
-    Span worker_ttl = std::chrono::seconds{30};
-    Span idle_timeout{};  ///< Zero: off.
-    Span no_workers_timeout = std::chrono::minutes{10};
+    Duration worker_ttl = std::chrono::seconds{30};
+    Duration idle_timeout{};  ///< Zero: off.
+    Duration no_workers_timeout = std::chrono::minutes{10};
     /// If not zero, this many supervisors make up the whole cluster, and no other will come.
     std::size_t supervisors = 0;
   };
 
   /// `ended` is called after `shutdown`, once the peers have been told. Throws Error if it cannot listen, write its
   /// file or open its checkpoint.
-  Scheduler(Loop& loop, const Settings& settings, std::function<void()> ended);
+  Scheduler(EventLoop& loop, const Settings& settings, std::function<void()> ended);
   ~Scheduler();
 
-  [[nodiscard]] const Contact& contact() const;
+  [[nodiscard]] const ConnectionInfo& contact() const;
   /// `reason` completes "the cluster was shut down: ...".
   void shutdown(const std::string& reason);
   /// For a process that is about to die: writes the report, and what the checkpoint has been given, within seconds.
@@ -56,7 +56,7 @@ class Scheduler {
   void warn(const std::string& text);
 
  private:
-  Loop& loop_;
+  EventLoop& loop_;
   bool has_checkpoint_;
   std::unique_ptr<Server> server_;
 };

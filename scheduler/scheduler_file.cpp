@@ -6,21 +6,21 @@
 
 #include <weft/error.hpp>
 
-#include "common/log.hpp"
-#include "common/wire/connection.hpp"
+#include "common/base/log.hpp"
+#include "common/net/connection.hpp"
 
 namespace weft::detail {
 namespace {
 
 // The address of the file's scheduler, if that still knows the file's token.
 std::optional<std::string> living_owner(const std::string& path) {
-  Contact earlier;
+  ConnectionInfo earlier;
   try {
     earlier = read_scheduler_file(path);
   } catch (const Error&) {
     return std::nullopt;
   }
-  Loop loop;
+  EventLoop loop;
   std::optional<std::string> owner;
   const auto opened = [&] {
     owner = earlier.url();
@@ -36,7 +36,7 @@ std::optional<std::string> living_owner(const std::string& path) {
 
 }  // namespace
 
-void publish_contact(const std::string& path, const Contact& contact) {
+void publish_contact(const std::string& path, const ConnectionInfo& contact) {
   const std::optional<std::string> owner = living_owner(path);
   if (!owner) {
     write_scheduler_file(path, contact);
@@ -52,7 +52,7 @@ void publish_contact(const std::string& path, const Contact& contact) {
   if (!contact.run.empty()) write_scheduler_file(file_of_run(path, contact.run), contact);
 }
 
-void withdraw_contact(const std::string& path, const Contact& contact, bool ranks_to_come) {
+void withdraw_contact(const std::string& path, const ConnectionInfo& contact, bool ranks_to_come) {
   remove_scheduler_file(path, contact);
   if (!contact.run.empty() && !ranks_to_come) remove_scheduler_file(file_of_run(path, contact.run), contact);
 }

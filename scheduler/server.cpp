@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "common/log.hpp"
-#include "common/pages.hpp"
-#include "common/units.hpp"
+#include "common/base/log.hpp"
+#include "common/base/units.hpp"
+#include "common/memory/pages.hpp"
 #include "scheduler/checkpoint/store.hpp"
 #include "scheduler/scheduler_file.hpp"
 
@@ -16,24 +16,25 @@ namespace {
 using namespace std::chrono_literals;
 
 // A peer with this much unread gets no more mail and, unless it is a worker, is not listened to.
-constexpr std::size_t most_backlog_bytes = std::size_t{1} << 20;
+constexpr std::size_t max_backlog_bytes = std::size_t{1} << 20;
 // Each costs a system call.
-constexpr std::size_t most_deliveries_per_pass = 256;
-constexpr std::size_t most_batches_per_delivery = 4;
-constexpr std::size_t most_removals_per_pass = 16;
+constexpr std::size_t max_deliveries_per_pass = 256;
+constexpr std::size_t max_batches_per_delivery = 4;
+constexpr std::size_t max_removals_per_pass = 16;
 // Naming the functions of a backtrace may take the supervisor two seconds.
-constexpr Span obituary_patience = 5s;
+constexpr Duration worker_exit_patience = 5s;
 // After a GPU worker's death it also probes the card, to tell the task's bug from the card's.
-constexpr Span gpu_obituary_patience = 40s;
+constexpr Duration gpu_worker_exit_patience = 40s;
 
 // With nothing to do there is only silence to watch for, and each wake-up is all that an idle cluster costs.
-Span tick_interval_for(const Scheduler::Settings& settings, bool resting) {
-  return std::clamp<Span>(settings.worker_ttl / 8, 5ms, resting && settings.idle_timeout == Span{} ? 1s : 250ms);
+Duration tick_interval_for(const Scheduler::Settings& settings, bool resting) {
+  return std::clamp<Duration>(settings.worker_ttl / 8, 5ms,
+                              resting && settings.idle_timeout == Duration{} ? 1s : 250ms);
 }
 
 }  // namespace
 
-Server::Server(Loop& loop, Scheduler::Settings settings, std::function<void()> ended)
+Server::Server(EventLoop& loop, Scheduler::Settings settings, std::function<void()> ended)
     : loop_{loop},
       settings_{std::move(settings)},
       ended_{std::move(ended)},
@@ -43,7 +44,7 @@ Server::Server(Loop& loop, Scheduler::Settings settings, std::function<void()> e
   open_checkpoint();
   contact_.credentials = {make_token(), settings_.tls};
   contact_.run = settings_.run;
-  const auto opened = [this](Gate::Number number, std::shared_ptr<Connection> connection) {
+  const auto opened = [this](Acceptor::Number number, std::shared_ptr<Connection> connection) {
     if (stopping_) return connection->close();
     Member& member = members_[number];
     member.number = number;
@@ -52,13 +53,15 @@ Server::Server(Loop& loop, Scheduler::Settings settings, std::function<void()> e
   };
   gate_.emplace(
       loop,
-      Gate::Settings{
+      Acceptor::Settings{
           settings_.host, settings_.ports, contact_.credentials, std::min(handshake_limit, settings_.worker_ttl),
           "This is the task port of a weft scheduler, not its dashboard. `weft dashboard` says where that is.\n"},
-      Gate::Handlers{
-          opened, [this](Gate::Number number, Frame frame) { on_frame(members_.at(number), std::move(frame)); },
-          [this](Gate::Number number) { deliver(members_.at(number)); },
-          [this](Gate::Number number, const Connection::Ending& ending) { on_closed(members_.at(number), ending); }});
+      Acceptor::Handlers{
+          opened, [this](Acceptor::Number number, Frame frame) { on_frame(members_.at(number), std::move(frame)); },
+          [this](Acceptor::Number number) { deliver(members_.at(number)); },
+          [this](Acceptor::Number number, const Connection::Ending& ending) {
+            on_closed(members_.at(number), ending);
+          }});
 
   const std::vector<std::string> hosts = is_wildcard(settings_.host) ? own_addresses() : std::vector{settings_.host};
   contact_.address = {hosts.front(), gate_->port()};
@@ -83,7 +86,7 @@ void Server::send(Member& member, const wire::Envelope& envelope) {
 
 void Server::on_frame(Member& member, Frame frame) {
   const Step step{longest_step_};
-  const Gate::Number number = member.number;
+  const Acceptor::Number number = member.number;
   const wire::Envelope& envelope = decoder_.parse(std::move(frame));
   if (List<Member>::linked(member)) silence_watch_.heard(member, tick_interval_);
   request_pass();
@@ -107,8 +110,8 @@ void Server::on_frame(Member& member, Frame frame) {
     greet(member, envelope.hello());
   } else if (envelope.has_request()) {
     if (!answer_for_checkpoint(member, envelope.request())) take_request(member, envelope.request());
-  } else if (envelope.has_obituary() && member.role == Role::supervisor) {
-    take_obituary(member, envelope.obituary());
+  } else if (envelope.has_worker_exit() && member.role == Role::supervisor) {
+    take_worker_exit(member, envelope.worker_exit());
   } else if (envelope.has_quarantine() && member.role == Role::supervisor) {
     take_quarantine(member, envelope.quarantine());
   } else if (envelope.retire() && member.role >= Role::worker) {
@@ -118,7 +121,7 @@ void Server::on_frame(Member& member, Frame frame) {
   }
   decoder_.clear();
   if (!stopping_ && members_.contains(number) && member.role != Role::worker &&
-      member.connection->backlog() > most_backlog_bytes) {
+      member.connection->backlog() > max_backlog_bytes) {
     member.connection->pause_reading(true);
   }
 }
@@ -133,7 +136,7 @@ void Server::on_closed(Member& member, const Connection::Ending& ending) {
   // Its tasks wait for the supervisor's account, or the one that killed it would be off to kill the next worker.
   core_.suspend(member.peer);
   dying_[member.number] =
-      Clock::now() + (member.hello->worker().seat().has_gpu() ? gpu_obituary_patience : obituary_patience);
+      Clock::now() + (member.hello->worker().seat().has_gpu() ? gpu_worker_exit_patience : worker_exit_patience);
 }
 
 std::shared_ptr<Connection> Server::take_connection(Member& member) {
@@ -165,7 +168,7 @@ void Server::pass() {
 
 void Server::deliver_some() {
   for (const PeerId peer : core_.take_addressees()) addressees_.push_back(peer);
-  for (std::size_t left = most_deliveries_per_pass; left > 0 && !addressees_.empty(); --left) {
+  for (std::size_t left = max_deliveries_per_pass; left > 0 && !addressees_.empty(); --left) {
     const auto found = by_peer_.find(addressees_.front());
     addressees_.pop_front();
     if (found != by_peer_.end()) deliver(*found->second);
@@ -176,8 +179,8 @@ void Server::deliver(Member& member, bool all) {
   if (!member.connection) return;
   if (saving_.behind_since && member.role == Role::worker)
     return static_cast<void>(saving_.kept_waiting.insert(member.peer));
-  for (std::size_t batches = 0; member.connection->backlog() <= most_backlog_bytes; ++batches) {
-    if (!all && batches == most_batches_per_delivery) {
+  for (std::size_t batches = 0; member.connection->backlog() <= max_backlog_bytes; ++batches) {
+    if (!all && batches == max_batches_per_delivery) {
       addressees_.push_back(member.peer);
       return request_pass();
     }
@@ -207,11 +210,11 @@ void Server::tick() {
   measure_paces(now);
   if (supply_ && !supply_->failure.empty()) core_.give_up_on_workers(supply_->failure);
   watch_checkpoint(clients_.empty());
-  release_spare_pages();
+  clear_page_cache();
   pass();
 
-  idle_for_ = core_.has_pending_tasks() ? Span{} : idle_for_ + tick_interval_;
-  if (settings_.idle_timeout != Span{} && idle_for_ >= settings_.idle_timeout) {
+  idle_for_ = core_.has_pending_tasks() ? Duration{} : idle_for_ + tick_interval_;
+  if (settings_.idle_timeout != Duration{} && idle_for_ >= settings_.idle_timeout) {
     shutdown(fmt::format("it was idle for {} (--idle-timeout)", format_duration(settings_.idle_timeout)));
   }
   if (stopping_) return;
@@ -222,7 +225,7 @@ void Server::tick() {
 
 // A rack's workers fall silent together.
 void Server::remove_overdue() {
-  for (std::size_t left = most_removals_per_pass; left > 0 && !overdue_.empty(); --left) {
+  for (std::size_t left = max_removals_per_pass; left > 0 && !overdue_.empty(); --left) {
     const auto member = members_.find(overdue_.back());
     overdue_.pop_back();
     if (member == members_.end()) continue;
@@ -237,15 +240,15 @@ void Server::drop_silent(Member& member) {
   member.fell_silent = true;
   const std::string how = fmt::format("was silent for {} (--worker-ttl)", format_duration(settings_.worker_ttl));
   if (member.role == Role::worker) {
-    member.death =
-        Death{Death::Cause::outside, how + " and was dropped: it is frozen, or its node or the network is down"};
+    member.death = WorkerExit{WorkerExit::Cause::outside,
+                              how + " and was dropped: it is frozen, or its node or the network is down"};
     if (Member* supervisor = supervisor_of(member)) {
       wire::Envelope envelope;
-      envelope.mutable_directive()->set_kill_pid(member.hello->pid());
+      envelope.mutable_control()->set_kill_pid(member.hello->pid());
       send(*supervisor, envelope);
     }
   }
-  dismiss(member, wire::Farewell::DROPPED, fmt::format("the scheduler dropped this process, which {}.", how));
+  dismiss(member, wire::CloseNotice::DROPPED, fmt::format("the scheduler dropped this process, which {}.", how));
 }
 
 void Server::shutdown(const std::string& reason) {
@@ -263,7 +266,7 @@ void Server::end(const std::string& reason) {
   pinned_program_.reset();
 
   wire::Envelope envelope;
-  envelope.mutable_farewell()->set_reason("the cluster was shut down: " + reason);
+  envelope.mutable_close_notice()->set_reason("the cluster was shut down: " + reason);
   // Supervisors hear first, or they would replace the workers that end.
   for (const bool supervisors : {true, false}) {
     for (auto& [number, member] : members_) {

@@ -6,10 +6,10 @@
 #include <set>
 #include <string>
 
-#include "common/wire/codec.hpp"
-#include "dashboard/dashboard.hpp"
-#include "dashboard/pace.hpp"
+#include "common/protocol/codec.hpp"
 #include "scheduler/core/scheduler_core.hpp"
+#include "scheduler/dashboard/dashboard.hpp"
+#include "scheduler/dashboard/pace.hpp"
 #include "scheduler/member.hpp"
 #include "scheduler/pinned_program.hpp"
 #include "scheduler/scheduler.hpp"
@@ -23,10 +23,10 @@ class Store;
 /// The sockets and clock around a SchedulerCore, and the question of who belongs to the cluster.
 class Server {
  public:
-  Server(Loop& loop, Scheduler::Settings settings, std::function<void()> ended);
+  Server(EventLoop& loop, Scheduler::Settings settings, std::function<void()> ended);
   ~Server();
 
-  [[nodiscard]] const Contact& contact() const { return contact_; }
+  [[nodiscard]] const ConnectionInfo& contact() const { return contact_; }
   void shutdown(const std::string& reason);
 
   // jobs.cpp: what is known of the batch jobs that bring workers.
@@ -45,7 +45,7 @@ class Server {
   struct WorkerRow;
   /// Measures one turn of the loop, for the status.
   struct Step {
-    Span& longest;
+    Duration& longest;
     Time began = Clock::now();
     ~Step() { longest = std::max(longest, Clock::now() - began); }
   };
@@ -72,13 +72,13 @@ class Server {
   void welcome(Member& member);
   void admit_supervisor(Member& member);
   void admit_worker(Member& member);
-  void take_obituary(Member& supervisor, const wire::Obituary& obituary);
+  void take_worker_exit(Member& supervisor, const wire::WorkerExit& worker_exit);
   void retire(Member& member);
   void send_home(Member& supervisor);
   void take_quarantine(const Member& supervisor, const wire::Quarantine& quarantine);
-  void release_drained_workers(const std::set<Gate::Number>& numbers);
+  void release_drained_workers(const std::set<Acceptor::Number>& numbers);
   /// Says why, and removes it.
-  void dismiss(Member& member, wire::Farewell::Kind kind, const std::string& reason);
+  void dismiss(Member& member, wire::CloseNotice::Kind kind, const std::string& reason);
   void remove(Member& member);
   void remember_loss(const std::string& story);
   void give_up_if_no_seat_works();
@@ -136,28 +136,29 @@ class Server {
   void take_activity(const Member& worker, const wire::Activity& activity);
   void take_output(const Member& supervisor, const wire::Output& output);
   void record_arrival(const Member& worker);
-  void record_departure(const Member& worker, const Death& death, const std::string& story);
+  void record_departure(const Member& worker, const WorkerExit& death, const std::string& story);
   void record_loss(const std::string& story);
 
-  Loop& loop_;
+  EventLoop& loop_;
   Scheduler::Settings settings_;
   std::function<void()> ended_;
-  Contact contact_;
+  ConnectionInfo contact_;
   SchedulerCore core_;
   Encoder encoder_;
   Decoder decoder_;
 
-  std::map<Gate::Number, Member> members_;
+  std::map<Acceptor::Number, Member> members_;
   absl::flat_hash_map<PeerId, Member*> by_peer_;
   std::map<std::uint64_t, Member*> supervisors_;  // By key.
   std::set<std::uint64_t> supervisors_seen_;      // Counted in a cluster of fixed size.
   std::map<std::string, SeatRecord> seats_;
   std::set<std::string> vacant_seats_;
-  std::set<Gate::Number> retiring_;
-  std::set<Gate::Number> retiring_with_news_;
-  std::map<Gate::Number, Time> dying_;  // Workers whose connection or obituary has come, and until when the other may.
-  std::vector<Gate::Number> overdue_;   // Those of them, and the silent, whose time was up at the last tick.
-  std::set<Gate::Number> asking_;
+  std::set<Acceptor::Number> retiring_;
+  std::set<Acceptor::Number> retiring_with_news_;
+  std::map<Acceptor::Number, Time>
+      dying_;  // Workers whose connection or obituary has come, and until when the other may.
+  std::vector<Acceptor::Number> overdue_;  // Those of them, and the silent, whose time was up at the last tick.
+  std::set<Acceptor::Number> asking_;
   std::deque<PeerId> addressees_;
   SilenceWatch silence_watch_{settings_.worker_ttl};
   std::deque<std::string> recent_losses_;
@@ -179,8 +180,8 @@ class Server {
   };
   std::map<std::pair<std::string, std::string>, QuarantineRecord> quarantines_;  // By host and UUID.
 
-  std::deque<Gate::Number> queued_clients_;
-  std::set<Gate::Number> clients_;
+  std::deque<Acceptor::Number> queued_clients_;
+  std::set<Acceptor::Number> clients_;
   wire::Program program_;  // Of the clients that are being served, or were last.
   std::optional<PinnedProgram> pinned_program_;
 
@@ -206,18 +207,18 @@ class Server {
     bool has_waited = false;
   } saving_;
 
-  Span tick_interval_;
-  Span idle_for_{};
+  Duration tick_interval_;
+  Duration idle_for_{};
   bool pass_requested_ = false;
   bool stopping_ = false;
   std::vector<std::weak_ptr<Connection>> departing_;
   Timer tick_timer_;
-  std::optional<Gate> gate_;
+  std::optional<Acceptor> gate_;
 
-  Span longest_step_{};
-  std::vector<std::pair<Gate::Number, std::uint64_t>> status_requests_;  // Who asks, and the request's number.
+  Duration longest_step_{};
+  std::vector<std::pair<Acceptor::Number, std::uint64_t>> status_requests_;  // Who asks, and the request's number.
   bool writing_status_ = false;
-  std::optional<Loop> scribe_;  // Turns snapshots into text, which takes long for many workers.
+  std::optional<EventLoop> scribe_;  // Turns snapshots into text, which takes long for many workers.
 };
 
 }  // namespace weft::detail

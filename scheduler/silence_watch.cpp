@@ -2,9 +2,9 @@
 
 namespace weft::detail {
 
-void SilenceWatch::heard(Member& member, Span until_tick) {
+void SilenceWatch::heard(Member& member, Duration until_tick) {
   forget(member);
-  (void)member.connection->take_sign_of_life();
+  (void)member.connection->take_activity();
   member.last_heard = clock_ + until_tick;
   members_.push_back(member);
 }
@@ -14,12 +14,12 @@ void SilenceWatch::forget(Member& member) {
 }
 
 // Members beat five times within the limit. One that misses a beat may be in the middle of a long frame.
-std::vector<Gate::Number> SilenceWatch::tick(Span elapsed) {
+std::vector<Acceptor::Number> SilenceWatch::tick(Duration elapsed) {
   clock_ += elapsed;
-  std::vector<Gate::Number> silent;
+  std::vector<Acceptor::Number> silent;
   for (Member* next = members_.front(); next != nullptr && clock_ - next->last_heard > limit_ / 4;) {
     Member& member = *std::exchange(next, members_.after(*next));
-    if (member.connection->take_sign_of_life())
+    if (member.connection->take_activity())
       heard(member, {});
     else if (is_silent(member))
       silent.push_back(member.number);

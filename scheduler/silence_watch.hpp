@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "common/list.hpp"
+#include "common/containers/list.hpp"
 #include "scheduler/member.hpp"
 
 namespace weft::detail {
@@ -11,18 +11,18 @@ namespace weft::detail {
 /// a scheduler that was itself stopped does not drop everyone when it wakes.
 class SilenceWatch {
  public:
-  explicit SilenceWatch(Span limit) : limit_{limit} {}
+  explicit SilenceWatch(Duration limit) : limit_{limit} {}
 
   /// Starts to watch it, or starts again. Its silence counts from the next tick, which is that far off at most.
-  void heard(Member& member, Span until_tick);
+  void heard(Member& member, Duration until_tick);
   void forget(Member& member);
   /// Returns those that have now been silent for the limit.
-  [[nodiscard]] std::vector<Gate::Number> tick(Span elapsed);
+  [[nodiscard]] std::vector<Acceptor::Number> tick(Duration elapsed);
   [[nodiscard]] bool is_silent(const Member& member) const { return clock_ - member.last_heard >= limit_; }
 
  private:
-  Span limit_;
-  Span clock_{};
+  Duration limit_;
+  Duration clock_{};
   List<Member> members_;  // The longest silent first.
 };
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "dashboard/problems.hpp"
+#include "scheduler/dashboard/problems.hpp"
 #include "scheduler/server.hpp"
 
 namespace weft::detail {
@@ -37,11 +37,11 @@ Json describe_transport(const wire::Transport& transport) {
           {"bytes_received", transport.bytes_received()}};
 }
 
-Json describe_worker(const wire::Seat& seat, const wire::Hello& hello, const char* state) {
-  const Needs capacity = decode_needs(seat.capacity());
+Json describe_worker(const wire::WorkerSpec& seat, const wire::Hello& hello, const char* state) {
+  const ResourceSet capacity = decode_needs(seat.capacity());
   Json resources = Json::object();
   for (const auto& [resource, amount] : capacity.resources)
-    resources[resource] = static_cast<double>(amount) / Needs::resource_unit;
+    resources[resource] = static_cast<double>(amount) / ResourceSet::resource_unit;
   const auto& cpus = hello.worker().cpus();
   return {{"name", seat.name()},
           {"host", hello.host()},
@@ -98,9 +98,9 @@ dashboard::Pace::Counts counts_of(const FunctionRecord& function) {
 struct Server::WorkerRow {
   const char* state;
   std::shared_ptr<const wire::Hello> hello;
-  const wire::Seat* seat;                           ///< In `hello`.
+  const wire::WorkerSpec* seat;                     ///< In `hello`.
   std::shared_ptr<const wire::Heartbeat> vitals{};  ///< Null, like all that follows, for a seat on standby.
-  Load load{};
+  WorkerLoad load{};
   std::uint64_t stored_bytes = 0;
   std::uint64_t finished = 0;
   double cores = 0;
@@ -175,7 +175,7 @@ std::vector<Server::WorkerRow> Server::list_workers() const {
   // A supervisor that has no program yet stands in for its workers.
   for (const auto& [key, supervisor] : supervisors_) {
     if (supervisor->retiring || !supervisor->hello->supervisor().follows_client()) continue;
-    for (const wire::Seat& seat : supervisor->hello->supervisor().seats()) {
+    for (const wire::WorkerSpec& seat : supervisor->hello->supervisor().seats()) {
       if (vacant_seats_.contains(seat.name())) rows.push_back({"standby", supervisor->hello, &seat});
     }
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/rules.hpp"
+#include "common/protocol/task_policy.hpp"
 
 /// What the scheduler and the keeper of its worker jobs tell each other.
 namespace weft::detail {
@@ -16,7 +16,7 @@ struct Supply {
     std::string reason;
   };
 
-  Needs worker{};  ///< What each worker of a new job will have.
+  ResourceSet worker{};  ///< What each worker of a new job will have.
   std::vector<Job> jobs{};
   bool any_pending = false;
   std::string obstacle{};  ///< Why there are fewer jobs than wanted.
@@ -30,7 +30,7 @@ struct Usage {
   struct Job {
     std::string id;
     int workers = 0;
-    Span idle{};
+    Duration idle{};
     bool draining = false;
     std::uint64_t tasks_finished = 0;
     bool holds_results = false;

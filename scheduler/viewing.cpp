@@ -8,20 +8,20 @@
 
 #include <weft/error.hpp>
 
-#include "common/log.hpp"
-#include "common/text.hpp"
-#include "dashboard/address.hpp"
-#include "dashboard/report.hpp"
-#include "dashboard/terminal.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "scheduler/dashboard/address.hpp"
+#include "scheduler/dashboard/report.hpp"
+#include "scheduler/dashboard/terminal.hpp"
 #include "scheduler/server.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t most_losses = 20;
+constexpr std::size_t max_losses = 20;
 constexpr std::size_t longest_function_name = 200;
 // Heartbeats can arrive in a bunch, and a CPU load over so short a time would be noise.
-constexpr Span shortest_cpu_sample = std::chrono::milliseconds{500};
+constexpr Duration shortest_cpu_sample = std::chrono::milliseconds{500};
 
 }  // namespace
 
@@ -72,7 +72,7 @@ void Server::take_vitals(Member& member, const wire::Heartbeat& heartbeat) {
   member.vitals = std::make_shared<wire::Heartbeat>(heartbeat);
   Member::CpuUse& use = member.cpu_use;
   const Time now = Clock::now();
-  const Span total = std::chrono::nanoseconds{heartbeat.cpu_time_ns()};
+  const Duration total = std::chrono::nanoseconds{heartbeat.cpu_time_ns()};
   if (use.measured && now - *use.measured < shortest_cpu_sample) return;
   use = {now, total,
          use.measured ? std::max(0.0, to_seconds(total) - to_seconds(use.total)) / to_seconds(now - *use.measured) : 0};
@@ -96,23 +96,23 @@ void Server::take_output(const Member& supervisor, const wire::Output& output) {
 }
 
 void Server::record_arrival(const Member& worker) {
-  const wire::Seat& seat = worker.hello->worker().seat();
+  const wire::WorkerSpec& seat = worker.hello->worker().seat();
   history_.timeline.add(seat.name(), {.start = history_.seconds_at(Clock::now())});
   history_.logs.note(seat.name(), fmt::format("joined as process {} on {}, with {}", worker.hello->pid(),
                                               worker.hello->host(), decode_needs(seat.capacity()).text()));
 }
 
-void Server::record_departure(const Member& worker, const Death& death, const std::string& story) {
+void Server::record_departure(const Member& worker, const WorkerExit& death, const std::string& story) {
   history_.logs.note(worker.hello->worker().seat().name(),
                      death.backtrace.empty() ? story : story + "\n" + death.backtrace);
   // One that its supervisor ended on purpose is no loss, but one that fell silent or vanished is.
   const bool planned =
-      death.cause == Death::Cause::outside && (worker.retiring || (worker.death && !worker.fell_silent));
+      death.cause == WorkerExit::Cause::outside && (worker.retiring || (worker.death && !worker.fell_silent));
   if (!planned) record_loss(story);
 }
 
 void Server::record_loss(const std::string& story) {
-  if (losses_.size() == most_losses) losses_.pop_front();
+  if (losses_.size() == max_losses) losses_.pop_front();
   losses_.push_back({Clock::now(), story});
 }
 

@@ -31,7 +31,7 @@ check_python_types() {
   project_files '*.py' | xargs -0 "$system_python" -m mypy --config-file scripts/mypy.ini --cache-dir build/mypy
 }
 
-check_page() { tests/dashboard/browser/lint; }
+check_page() { tests/e2e/browser/lint; }
 
 check_cpp() {
   # clang-tidy needs the headers that protoc writes, and nothing else from the build.
@@ -39,9 +39,9 @@ check_cpp() {
   mapfile -t generated < <(ninja -C build -t targets all | sed -n 's/^\([^/].*\.pb\.h\): .*/\1/p')
   if [[ ${#generated[@]} -gt 0 ]]; then build_targets build "${generated[@]}" || return; fi
   local sources=('*.cpp')
-  if [[ ! -d build/doors/libxgboost ]]; then
+  if [[ ! -d build/libxgboost-include ]]; then
     echo "dev: there is no libxgboost, so clang-tidy leaves out the code that needs it" >&2
-    sources+=(':!*xgboost/*' ':!tests/package/consumer/boost.cpp')
+    sources+=(':!*xgboost/*' ':!tests/packaging/consumer/boost.cpp')
   fi
   # shellcheck disable=SC2154 # conda.sh sets it.
   project_files "${sources[@]}" | xargs -0 "$system_python" scripts/tidy.py "$clang_tidy" build

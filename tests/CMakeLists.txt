@@ -1,7 +1,7 @@
 include(Catch)
 
 add_library(weft_catch STATIC support/catch_main.cpp support/plain_main.cpp)
-target_include_directories(weft_catch PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(weft_catch PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_catch PUBLIC Catch2::Catch2)
 # A shared Catch2 may need the newer libstdc++ beside it, while the linker sees only the compiler's.
 target_link_options(weft_catch INTERFACE LINKER:--allow-shlib-undefined)
@@ -23,8 +23,17 @@ function(weft_test name)
                        SKIP_RETURN_CODE 77)
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(suite ${suites})
-  get_filename_component(folder ${suite} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
+# Adds each subfolder that has a CMakeLists.txt, and searches the others in the same way.
+function(weft_add_suites parent)
+  file(GLOB entries CONFIGURE_DEPENDS ${parent}/*)
+  foreach(entry ${entries})
+    if(EXISTS ${entry}/CMakeLists.txt)
+      add_subdirectory(${entry})
+    elseif(IS_DIRECTORY ${entry})
+      weft_add_suites(${entry})
+    endif()
+  endforeach()
+endfunction()
+
+include_directories(${PROJECT_SOURCE_DIR})
+weft_add_suites(${CMAKE_CURRENT_SOURCE_DIR})

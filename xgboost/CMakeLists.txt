@@ -42,11 +42,11 @@ set(WEFT_HAS_XGBOOST ON PARENT_SCOPE)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_xgboost SHARED ${sources})
 add_library(weft::xgboost ALIAS weft_xgboost)
-target_include_directories(weft_xgboost PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(weft_xgboost PRIVATE ${PROJECT_SOURCE_DIR})
 # Only this one folder of the prefix, whose other headers could shadow the system's.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/doors/libxgboost)
-file(CREATE_LINK ${headers}/xgboost ${PROJECT_BINARY_DIR}/doors/libxgboost/xgboost SYMBOLIC)
-target_include_directories(weft_xgboost SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/doors/libxgboost)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libxgboost-include)
+file(CREATE_LINK ${headers}/xgboost ${PROJECT_BINARY_DIR}/libxgboost-include/xgboost SYMBOLIC)
+target_include_directories(weft_xgboost SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/libxgboost-include)
 # A libxgboost from conda may need the newer libstdc++ beside it. Linking it publicly puts that folder on the run path
 # of the program, which is the first to load libstdc++. The linker sees only the compiler's, and must not mind.
 target_link_libraries(weft_xgboost PUBLIC weft ${library} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
@@ -58,5 +58,5 @@ set_target_properties(weft_xgboost PROPERTIES EXPORT_NAME xgboost VERSION ${PROJ
 
 install(TARGETS weft_xgboost EXPORT weft-xgboost-targets COMPONENT weft_xgboost)
 install(EXPORT weft-xgboost-targets NAMESPACE weft:: DESTINATION ${package_folder} COMPONENT weft_xgboost)
-install(DIRECTORY include/ TYPE INCLUDE COMPONENT weft_xgboost)
+install(FILES ${PROJECT_SOURCE_DIR}/include/weft/xgboost.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft COMPONENT weft_xgboost)
 add_dependencies(weft_installed weft_xgboost)

@@ -1,12 +1,12 @@
-#include "crew.hpp"
+#include "xgboost/crew.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cstdio>
 
-#include "library.hpp"
-#include "nccl.hpp"
+#include "xgboost/library.hpp"
+#include "xgboost/nccl.hpp"
 
 namespace weft::detail::boosting {
 namespace {

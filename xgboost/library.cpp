@@ -1,4 +1,4 @@
-#include "library.hpp"
+#include "xgboost/library.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "member.hpp"
+#include "xgboost/member.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -9,8 +9,8 @@
 
 #include <weft/gang.hpp>
 
-#include "library.hpp"
-#include "nccl.hpp"
+#include "xgboost/library.hpp"
+#include "xgboost/nccl.hpp"
 
 namespace weft::detail::boosting {
 namespace {

@@ -14,7 +14,7 @@
 
 #include <weft/xgboost.hpp>
 
-#include "library.hpp"
+#include "xgboost/library.hpp"
 
 namespace weft::xgboost {
 namespace {

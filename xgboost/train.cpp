@@ -7,8 +7,8 @@
 #include <charconv>
 #include <cstdio>
 
-#include "crew.hpp"
-#include "member.hpp"
+#include "xgboost/crew.hpp"
+#include "xgboost/member.hpp"
 
 namespace weft::xgboost {
 namespace {

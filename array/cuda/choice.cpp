@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "worker/gpu_task.hpp"
+#include "worker/gpu_tasks/gpu_task.hpp"
 
 namespace weft::detail::arrays {
 namespace {

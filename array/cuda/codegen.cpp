@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "common/ids.hpp"
+#include "common/base/ids.hpp"
 
 namespace weft::detail::arrays::cuda {
 namespace {

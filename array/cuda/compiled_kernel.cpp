@@ -5,7 +5,7 @@
 #include "array/cuda/codegen.hpp"
 #include "array/cuda/geometry.hpp"
 #include "array/states.hpp"
-#include "worker/gpu_task.hpp"
+#include "worker/gpu_tasks/gpu_task.hpp"
 
 namespace weft::detail::arrays::cuda {
 namespace {

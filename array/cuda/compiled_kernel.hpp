@@ -4,7 +4,7 @@
 
 #include "array/cuda/launcher.hpp"
 #include "array/cuda/variant.hpp"
-#include "gpu/module.hpp"
+#include "worker/gpu/module.hpp"
 
 namespace weft::detail::arrays::cuda {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/nvrtc.hpp"
+#include "worker/gpu/nvrtc.hpp"
 
 namespace weft::detail::arrays::cuda {
 

@@ -6,7 +6,7 @@
 #include "array/cuda/kernel_cache.hpp"
 #include "array/inside.hpp"
 #include "array/states.hpp"
-#include "worker/worker_card.hpp"
+#include "worker/gpu_tasks/worker_card.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -141,9 +141,8 @@ bool suits_card(const Work& work) {
   const bool has_integer_power = std::ranges::any_of(
       work.program.steps, [](const Step& step) { return step.op == Op::power && step.type < DType::float32; });
   return interpreter::image() != nullptr && count_of(work.box.shape) != 0 && !has_integer_power &&
-         work.program.registers <= interpreter::most_registers &&
-         std::ranges::count_if(work.box.shape, [](std::int64_t length) { return length > 1; }) <=
-             interpreter::most_axes;
+         work.program.registers <= interpreter::max_registers &&
+         std::ranges::count_if(work.box.shape, [](std::int64_t length) { return length > 1; }) <= interpreter::max_axes;
 }
 
 bool only_copies(const Program& program) { return program.steps.size() == 1 && program.steps[0].op == Op::load; }

@@ -2,8 +2,8 @@
 
 #include "array/cuda/interpreter_image.hpp"
 #include "array/states.hpp"
-#include "gpu/module.hpp"
-#include "worker/gpu_task.hpp"
+#include "worker/gpu/module.hpp"
+#include "worker/gpu_tasks/gpu_task.hpp"
 
 namespace weft::detail::arrays::cuda {
 namespace {

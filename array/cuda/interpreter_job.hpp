@@ -9,14 +9,14 @@
 /// same steps.
 namespace weft::detail::arrays::interpreter {
 
-inline constexpr int most_axes = 6;
-inline constexpr int most_registers = 32;
+inline constexpr int max_axes = 6;
+inline constexpr int max_registers = 32;
 
 /// A Walk, in the card's memory.
 struct Place {
   void* data = nullptr;
   std::uint64_t first = 0;
-  std::int64_t strides[most_axes]{};
+  std::int64_t strides[max_axes]{};
   std::uint32_t key = 0;
 };
 
@@ -29,7 +29,7 @@ struct Job {
   Fold fold = Fold::none;
   bool lanes_are_neighbours = true;  ///< Or else rows are, whichever lie side by side in the operands.
   std::int64_t rows = 1, length = 1, lanes = 1;
-  std::int64_t shape[most_axes]{};  ///< The axes of the rows, those along a row, and then ones.
+  std::int64_t shape[max_axes]{};  ///< The axes of the rows, those along a row, and then ones.
   Place result{};
 };
 
@@ -42,12 +42,12 @@ struct Merging {
 };
 
 struct Index {
-  std::int64_t at[most_axes];
+  std::int64_t at[max_axes];
 };
 
 WEFT_ANYWHERE Index index_of(std::int64_t number, const Job& job) {
   Index index{};
-  for (int axis = most_axes - 1; axis >= 0; --axis) {
+  for (int axis = max_axes - 1; axis >= 0; --axis) {
     index.at[axis] = number % job.shape[axis];
     number /= job.shape[axis];
   }
@@ -57,7 +57,7 @@ WEFT_ANYWHERE Index index_of(std::int64_t number, const Job& job) {
 /// A card has no instruction for division, so indices are added digit by digit.
 WEFT_ANYWHERE void move_on(Index& index, const Index& jump, const Job& job) {
   bool carries = false;
-  for (int axis = most_axes - 1; axis >= 0; --axis) {
+  for (int axis = max_axes - 1; axis >= 0; --axis) {
     index.at[axis] += jump.at[axis] + (carries ? 1 : 0);
     carries = index.at[axis] >= job.shape[axis];
     if (carries) index.at[axis] -= job.shape[axis];
@@ -66,7 +66,7 @@ WEFT_ANYWHERE void move_on(Index& index, const Index& jump, const Job& job) {
 
 WEFT_ANYWHERE std::uint64_t position(const Place& place, const Index& index) {
   std::uint64_t sum = place.first;
-  for (int axis = 0; axis < most_axes; ++axis) sum += index.at[axis] * place.strides[axis];
+  for (int axis = 0; axis < max_axes; ++axis) sum += index.at[axis] * place.strides[axis];
   return sum;
 }
 
@@ -108,7 +108,7 @@ WEFT_ANYWHERE std::uint64_t evaluate(const Job& job, const Index& index, std::ui
 }
 
 WEFT_ANYWHERE void run_lane(const Job& job, std::int64_t row, std::int64_t lane) {
-  std::uint64_t registers[most_registers];
+  std::uint64_t registers[max_registers];
   // Untyped, or the interpreter would be compiled once for each kind of fold.
   std::uint64_t state[sizeof(Moments) / 8];
   with_fold(job.fold, [&](auto empty) { memcpy(state, &empty, sizeof empty); });

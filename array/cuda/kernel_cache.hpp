@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "array/cuda/compiled_kernel.hpp"
-#include "gpu/kernel_compiler.hpp"
+#include "worker/gpu/kernel_compiler.hpp"
 
 namespace weft::detail::arrays::cuda {
 

@@ -45,13 +45,13 @@ void sort_axes(Piece& piece, Key key) {
 /// The leaf of which the piece reads most bytes, or null if it reads none.
 const Walk* largest_leaf(const Program& program, const Piece& piece) {
   const Walk* largest = nullptr;
-  double most_bytes = 0;
+  double max_bytes = 0;
   for (std::size_t i = 0; i < piece.leaves.size(); ++i) {
     auto bytes = static_cast<double>(is_in_memory(program.leaves[i]) ? size_of(program.leaves[i].dtype) : 0);
     for (std::size_t axis = 0; axis < piece.shape.size(); ++axis)
       bytes *= static_cast<double>(piece.leaves[i].strides[axis] != 0 ? piece.shape[axis] : 1);
-    if (bytes <= most_bytes) continue;
-    most_bytes = bytes;
+    if (bytes <= max_bytes) continue;
+    max_bytes = bytes;
     largest = &piece.leaves[i];
   }
   return largest;

@@ -29,14 +29,14 @@ using Decoder = std::function<std::size_t(std::string_view in, std::span<char> o
 class Pipeline {
  public:
   Pipeline() = default;
-  explicit Pipeline(std::size_t decoded_size) : decoded_size_{decoded_size}, most_encoded_{decoded_size} {}
+  explicit Pipeline(std::size_t decoded_size) : decoded_size_{decoded_size}, max_encoded_{decoded_size} {}
 
   /// In the order of encoding. `most_encoded` is the most that this codec makes of `most_encoded()` bytes.
-  void add(std::string name, Decoder decoder, std::size_t most_encoded);
+  void add(std::string name, Decoder decoder, std::size_t max_encoded);
 
   [[nodiscard]] bool empty() const { return steps_.empty(); }
   [[nodiscard]] std::size_t decoded_size() const { return decoded_size_; }
-  [[nodiscard]] std::size_t most_encoded() const { return most_encoded_; }
+  [[nodiscard]] std::size_t max_encoded() const { return max_encoded_; }
 
   /// Throws Error if no chunk can have that many bytes in its file.
   void check_size(std::uint64_t size) const;
@@ -47,11 +47,11 @@ class Pipeline {
   struct Step {
     std::string name;
     Decoder decoder;
-    std::size_t most_decoded;
+    std::size_t max_decoded;
   };
 
   std::vector<Step> steps_;
-  std::size_t decoded_size_ = 0, most_encoded_ = 0;
+  std::size_t decoded_size_ = 0, max_encoded_ = 0;
   Scratch input_, output_;
 };
 

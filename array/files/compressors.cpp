@@ -20,7 +20,7 @@ namespace weft::detail::arrays {
 namespace {
 
 // Several libraries count bytes in an int.
-constexpr std::size_t most_at_once = 1 << 30;
+constexpr std::size_t max_at_once = 1 << 30;
 
 [[noreturn]] void fail_as_unending() { fail("it is cut short, or holds more than a chunk"); }
 
@@ -63,8 +63,8 @@ std::size_t pump(Stream& stream, std::string_view in, std::span<char> out, Step 
   stream.next_out = reinterpret_cast<decltype(stream.next_out)>(out.data());
   std::size_t unread = in.size(), room = out.size();
   for (bool has_ended = false; !has_ended;) {
-    const auto offered = static_cast<unsigned>(std::min(unread, most_at_once));
-    const auto free = static_cast<unsigned>(std::min(room, most_at_once));
+    const auto offered = static_cast<unsigned>(std::min(unread, max_at_once));
+    const auto free = static_cast<unsigned>(std::min(room, max_at_once));
     stream.avail_in = offered;
     stream.avail_out = free;
     has_ended = step();
@@ -100,9 +100,9 @@ std::size_t from_bz2(std::string_view in, std::span<char> out) {
 }
 
 std::size_t from_lzma(std::string_view in, std::span<char> out) {
-  constexpr std::uint64_t most_memory = std::uint64_t{1} << 30;
+  constexpr std::uint64_t max_memory = std::uint64_t{1} << 30;
   lzma_stream stream{};
-  if (lzma_auto_decoder(&stream, most_memory, 0) != LZMA_OK) throw std::bad_alloc{};
+  if (lzma_auto_decoder(&stream, max_memory, 0) != LZMA_OK) throw std::bad_alloc{};
   const std::unique_ptr<lzma_stream, void (*)(lzma_stream*)> guard{&stream, lzma_end};
   return pump(stream, in, out, [&] {
     const lzma_ret status = lzma_code(&stream, LZMA_RUN);
@@ -117,8 +117,8 @@ const unsigned char* unsigned_bytes(std::string_view bytes) {
 
 std::uint32_t crc32c_of(std::string_view bytes) {
   unsigned sum = ~0U;
-  for (std::size_t done = 0; done < bytes.size(); done += most_at_once) {
-    const std::string_view part = bytes.substr(done, most_at_once);
+  for (std::size_t done = 0; done < bytes.size(); done += max_at_once) {
+    const std::string_view part = bytes.substr(done, max_at_once);
     sum = crc32_iscsi(const_cast<unsigned char*>(unsigned_bytes(part)), static_cast<int>(part.size()), sum);
   }
   return ~sum;

@@ -5,14 +5,14 @@
 #include <array>
 #include <limits>
 
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
 
 namespace weft::detail::arrays {
 namespace {
 
-constexpr std::uint64_t most_bytes = 64 << 20;
-constexpr int most_depth = 100;
+constexpr std::uint64_t max_bytes = 64 << 20;
+constexpr int max_depth = 100;
 
 // The parser knows no NaN, so such words pass through it as strings that start with a noncharacter.
 constexpr std::string_view mark = "\xef\xb7\x90";
@@ -27,7 +27,7 @@ std::string with_words_quoted(std::string_view text, std::string_view name) {
       while (length < text.size() && text[length] != '"') length += text[length] == '\\' ? 2 : 1;
       length = std::min(length + 1, text.size());
     } else if (text[0] == '[' || text[0] == '{') {
-      if (++depth > most_depth) fail("its {} is nested more than {} deep.", name, most_depth);
+      if (++depth > max_depth) fail("its {} is nested more than {} deep.", name, max_depth);
     } else if (text[0] == ']' || text[0] == '}') {
       --depth;
     }
@@ -60,8 +60,8 @@ std::optional<std::string> read_document(const Path& path) {
   try {
     const std::optional<File> file = File::to_read(path);
     if (!file) return std::nullopt;
-    if (file->size() > most_bytes)
-      fail("it has {}, and weft reads up to {}.", format_bytes(file->size()), format_bytes(most_bytes));
+    if (file->size() > max_bytes)
+      fail("it has {}, and weft reads up to {}.", format_bytes(file->size()), format_bytes(max_bytes));
     std::string text(file->size(), '\0');
     file->read(0, text);
     return text;

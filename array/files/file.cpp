@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -29,7 +29,7 @@ Path full_path(const std::string& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
-File::File(Descriptor descriptor) : descriptor_{std::move(descriptor)} {
+File::File(FileDescriptor descriptor) : descriptor_{std::move(descriptor)} {
   struct stat status {};
   if (::fstat(descriptor_.get(), &status) != 0) fail_with_errno();
   if (!S_ISREG(status.st_mode)) fail("it is {}.", S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
@@ -39,14 +39,14 @@ File::File(Descriptor descriptor) : descriptor_{std::move(descriptor)} {
 
 std::optional<File> File::to_read(const Path& path) {
   // Opening a pipe would wait for a writer.
-  Descriptor descriptor{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  FileDescriptor descriptor{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   if (!descriptor && errno == ENOENT) return std::nullopt;
   if (!descriptor) fail_with_errno();
   return File{std::move(descriptor)};
 }
 
 File File::to_write(const Path& path, int flags) {
-  Descriptor descriptor{::open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666)};
+  FileDescriptor descriptor{::open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666)};
   if (!descriptor && errno == ENOENT) fail("{}", not_seen_here);
   if (!descriptor) fail_with_errno();
   return File{std::move(descriptor)};

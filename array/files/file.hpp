@@ -12,7 +12,7 @@
 
 #include <weft/error.hpp>
 
-#include "common/descriptor.hpp"
+#include "common/os/file_descriptor.hpp"
 
 namespace weft::detail::arrays {
 
@@ -68,9 +68,9 @@ class File {
   void finish();
 
  private:
-  explicit File(Descriptor descriptor);
+  explicit File(FileDescriptor descriptor);
 
-  Descriptor descriptor_;
+  FileDescriptor descriptor_;
   std::uint64_t size_ = 0;
   timespec changed_{};
 };

@@ -9,8 +9,8 @@ namespace weft::detail::arrays {
 namespace {
 
 // Reading over a gap of up to this many bytes is cheaper than another system call.
-constexpr std::int64_t most_gap = 8 << 10;
-constexpr std::int64_t most_span = 4 << 20;
+constexpr std::int64_t max_gap = 8 << 10;
+constexpr std::int64_t max_span = 4 << 20;
 
 // True if the box lies in the same way under both strides.
 bool lies_alike(const Shape& shape, const Shape& a, const Shape& b) {
@@ -72,8 +72,8 @@ void BoxReader::read(const File& file, std::uint64_t start, const Box& box, char
   for (std::size_t position = layout_.order.size(); position-- > 0;) {
     const std::int64_t axis = layout_.order[position], step = strides[axis] * width;
     if (box.shape[axis] == 1) continue;
-    if (step - span > most_gap) break;
-    piece[axis] = std::min(box.shape[axis], 1 + (most_span - span) / step);
+    if (step - span > max_gap) break;
+    piece[axis] = std::min(box.shape[axis], 1 + (max_span - span) / step);
     pieces[axis] = (box.shape[axis] + piece[axis] - 1) / piece[axis];
     span += (piece[axis] - 1) * step;
     if (pieces[axis] > 1) break;

@@ -6,7 +6,7 @@
 
 #include "array/files/npy_header.hpp"
 #include "array/files/staging.hpp"
-#include "common/hash.hpp"
+#include "common/base/hash.hpp"
 
 namespace weft::detail::arrays {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <set>
 
-#include "common/number.hpp"
-#include "common/text.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::arrays {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::uint64_t most_header_bytes = 1 << 20;
+constexpr std::uint64_t max_header_bytes = 1 << 20;
 
 /// Reads the Python literal in a header: {'descr': '<f8', 'fortran_order': False, 'shape': (3, 4), }
 class Literal {
@@ -109,7 +109,7 @@ NpyHeader read_npy_header(const File& file) {
     fail("it has version {}.{} of the .npy format, and weft reads 1.0, 2.0 and 3.0.", byte(6), byte(7));
   const std::size_t prefix = byte(6) == 1 ? 10 : 12;
   const std::uint64_t length = byte(8) | byte(9) << 8 | (prefix == 10 ? 0 : byte(10) << 16 | byte(11) << 24);
-  if (length > most_header_bytes)
+  if (length > max_header_bytes)
     fail("its header claims {} bytes, and weft reads up to 1 MiB. It is damaged, or holds records.", length);
   read_up_to(prefix + length);
   Literal{std::string_view{bytes}.substr(prefix)}.read_into(header);

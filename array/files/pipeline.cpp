@@ -2,13 +2,13 @@
 
 namespace weft::detail::arrays {
 
-void Pipeline::add(std::string name, Decoder decoder, std::size_t most_encoded) {
-  steps_.push_back({std::move(name), std::move(decoder), most_encoded_});
-  most_encoded_ = most_encoded;
+void Pipeline::add(std::string name, Decoder decoder, std::size_t max_encoded) {
+  steps_.push_back({std::move(name), std::move(decoder), max_encoded_});
+  max_encoded_ = max_encoded;
 }
 
 void Pipeline::check_size(std::uint64_t size) const {
-  if (empty() ? size != decoded_size_ : size == 0 || size > most_encoded_)
+  if (empty() ? size != decoded_size_ : size == 0 || size > max_encoded_)
     fail("it is damaged: it has {} bytes, for {} bytes of elements. Copy or write it again.", size, decoded_size_);
 }
 
@@ -18,7 +18,7 @@ void Pipeline::decode(const File& file, std::uint64_t start, std::uint64_t size,
   file.read(start, bytes);
   for (std::size_t index = steps_.size(); index-- > 0;) {
     const Step& step = steps_[index];
-    const std::span<char> room = index == 0 ? std::span{out, decoded_size_} : output_.take(step.most_decoded);
+    const std::span<char> room = index == 0 ? std::span{out, decoded_size_} : output_.take(step.max_decoded);
     try {
       bytes = room.first(step.decoder({bytes.data(), bytes.size()}, room));
     } catch (const Error& error) {

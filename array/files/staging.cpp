@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -26,7 +26,7 @@ void mention_leftovers(const Path& parent, const std::string& prefix) {
 
 // Some file systems cannot, and those make their entries durable as they go.
 void sync_folder(const Path& path) {
-  const Descriptor folder{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  const FileDescriptor folder{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
   if (folder) static_cast<void>(::fsync(folder.get()));
 }
 

@@ -6,13 +6,13 @@
 #include <bit>
 
 #include "array/files/zarr_metadata.hpp"
-#include "common/units.hpp"
+#include "common/base/units.hpp"
 
 namespace weft::detail::arrays {
 namespace {
 
-constexpr std::size_t most_codecs = 16;
-constexpr std::int64_t most_chunks_in_shard = 1 << 24;
+constexpr std::size_t max_codecs = 16;
+constexpr std::int64_t max_chunks_in_shard = 1 << 24;
 
 [[noreturn]] void reject_codec(std::string_view name, std::string_view how = "") {
   fail("it uses the codec {}{}, which weft cannot decode. Write it with zstd, Blosc, gzip or LZ4.", in_quotes(name),
@@ -21,8 +21,8 @@ constexpr std::int64_t most_chunks_in_shard = 1 << 24;
 
 const Json& codecs_in(const Json& object, const char* field) {
   const Json& list = member(object, field);
-  if (!(list.is_array() || list.is_null()) || list.size() > most_codecs)
-    reject_field(field, list, fmt::format("a list of up to {} codecs", most_codecs));
+  if (!(list.is_array() || list.is_null()) || list.size() > max_codecs)
+    reject_field(field, list, fmt::format("a list of up to {} codecs", max_codecs));
   return list;
 }
 
@@ -31,16 +31,16 @@ struct Chain {
   Chain(const Shape& shape, Stored element)
       : layout{shape, axis_order(shape.size(), false), element.width}, type{element} {
     const std::uint64_t size = static_cast<std::uint64_t>(count_of(shape)) * element.width;
-    if (size > most_zarr_chunk_bytes) {
+    if (size > max_zarr_chunk_bytes) {
       fail("its chunks of {} take {} each, and weft decodes up to {}. Write it in smaller chunks.", text_of(shape),
-           format_bytes(size), format_bytes(most_zarr_chunk_bytes));
+           format_bytes(size), format_bytes(max_zarr_chunk_bytes));
     }
     pipeline = Pipeline{size};
   }
 
   /// By its name and configuration in numcodecs.
   void add(const std::string& name, const Json& settings) {
-    const std::size_t size = pipeline.most_encoded();
+    const std::size_t size = pipeline.max_encoded();
     const std::string location = text_in(member(settings, "location"));
     if (Decoder checker = checksum_checker(name, location.empty() ? name != "crc32c" : location == "start")) {
       pipeline.add(name, std::move(checker), size + 4);
@@ -79,8 +79,8 @@ struct Chain {
       if (!value) reject_field(field, member(settings, field), "a number");
       return *value;
     };
-    const std::size_t size = pipeline.most_encoded() / to.width * from.width;
-    if (size > 2 * most_zarr_chunk_bytes) reject_codec(name, " to make chunks too large");
+    const std::size_t size = pipeline.max_encoded() / to.width * from.width;
+    if (size > 2 * max_zarr_chunk_bytes) reject_codec(name, " to make chunks too large");
     pipeline.add(name,
                  is_cast           ? cast_filter(from, to)
                  : name == "delta" ? delta_filter(from, to)
@@ -104,7 +104,7 @@ struct Chain {
     // With nothing in between, the elements are swapped only as they are used.
     is_swapped = pipeline.empty();
     if (!is_swapped)
-      pipeline.add("bytes", cast_filter({'u', type.width, true}, {'u', type.width}), pipeline.most_encoded());
+      pipeline.add("bytes", cast_filter({'u', type.width, true}, {'u', type.width}), pipeline.max_encoded());
   }
 
   /// The list of Zarr 3: codecs of arrays, then "bytes", then codecs of bytes.
@@ -144,8 +144,8 @@ ShardIndex read_shard_index(const Json& settings, const Shape& shard, const Shap
     table.push_back(shard[axis] / chunk[axis]);
   if (table.size() != shard.size() || chunk.size() != shard.size())
     fail("its metadata is damaged: chunks of {} do not tile shards of {}.", text_of(chunk), text_of(shard));
-  if (count_of(table) > most_chunks_in_shard)
-    fail("its shards have {} chunks each, and weft reads up to {}.", count_of(table), most_chunks_in_shard);
+  if (count_of(table) > max_chunks_in_shard)
+    fail("its shards have {} chunks each, and weft reads up to {}.", count_of(table), max_chunks_in_shard);
 
   const Json& codecs = codecs_in(settings, "index_codecs");
   Chain chain{{count_of(table), 2}, {'u', 8}};

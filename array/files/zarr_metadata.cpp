@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "common/hash.hpp"
-#include "common/text.hpp"
+#include "common/base/hash.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -14,18 +14,18 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void reject_group(const Path& folder) {
-  constexpr std::size_t most_named = 20;
+  constexpr std::size_t max_named = 20;
   std::vector<std::string> names;
   for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
     std::error_code ignored;
     const auto has = [&](const char* name) { return fs::exists(entry.path() / name, ignored); };
     if (has("zarr.json") || has(".zarray") || has(".zgroup"))
       names.push_back(in_quotes(entry.path().filename().native()));
-    if (names.size() > most_named) break;
+    if (names.size() > max_named) break;
   }
   if (names.empty()) fail("it is a Zarr group with nothing in it.");
   std::ranges::sort(names);
-  if (names.size() > most_named) names.back() = "and more";
+  if (names.size() > max_named) names.back() = "and more";
   fail("it is a Zarr group, not an array. Add the name of a member to the path: {}.", joined(names));
 }
 
@@ -145,8 +145,8 @@ std::string name_in(const Json& extension) {
 
 Shape lengths_in(const Json& list, const char* field, std::int64_t least) {
   const auto is_length = [&](const Json& one) { return one.is_number_integer() && one.get<std::int64_t>() >= least; };
-  if (!list.is_array() || list.size() > most_axes || !std::all_of(list.begin(), list.end(), is_length))
-    reject_field(field, list, fmt::format("a list of up to {} whole numbers from {} to 2^63", most_axes, least));
+  if (!list.is_array() || list.size() > max_axes || !std::all_of(list.begin(), list.end(), is_length))
+    reject_field(field, list, fmt::format("a list of up to {} whole numbers from {} to 2^63", max_axes, least));
   return list.get<std::vector<std::int64_t>>();
 }
 

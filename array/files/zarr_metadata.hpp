@@ -8,7 +8,7 @@
 namespace weft::detail::arrays {
 
 /// A chunk is decoded whole, so this bounds what metadata can make a worker allocate.
-inline constexpr std::uint64_t most_zarr_chunk_bytes = std::uint64_t{8} << 30;
+inline constexpr std::uint64_t max_zarr_chunk_bytes = std::uint64_t{8} << 30;
 
 /// How the files of an array are named.
 struct ChunkKeys {

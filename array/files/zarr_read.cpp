@@ -66,7 +66,7 @@ class ZarrSource : public Source {
     if (!file_ && !fs::exists(folder_)) fail("{}", not_seen_here);
     if (file_ && array_.shard_index) {
       Pipeline& pipeline = array_.shard_index->pipeline;
-      const std::uint64_t size = pipeline.most_encoded();
+      const std::uint64_t size = pipeline.max_encoded();
       if (file_->size() < size)
         fail("it is cut short: it has {} bytes, and its index takes {}. Copy or write it again.", file_->size(), size);
       index_ = index_memory_.take(pipeline.decoded_size()).data();
@@ -132,7 +132,7 @@ std::unique_ptr<Source> open_zarr(const SourceInfo& info) {
 
 // A file each, unless that makes chunks too large to hold or too many to track.
 Shape default_chunks(const ZarrArray& array) {
-  constexpr double most_shard_bytes = 128 << 20, most_files = 1 << 18;
+  constexpr double max_shard_bytes = 128 << 20, max_files = 1 << 18;
   auto bytes = static_cast<double>(size_of(array.decoding.dtype()));
   double files = 1;
   for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
@@ -141,7 +141,7 @@ Shape default_chunks(const ZarrArray& array) {
     bytes *= static_cast<double>(std::min(length, file_length));
     files *= static_cast<double>(along);
   }
-  return files > most_files || (array.shard_index && bytes > most_shard_bytes) ? Shape{} : array.file_shape;
+  return files > max_files || (array.shard_index && bytes > max_shard_bytes) ? Shape{} : array.file_shape;
 }
 
 }  // namespace

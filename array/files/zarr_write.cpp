@@ -11,7 +11,7 @@
 #include "array/block_bytes.hpp"
 #include "array/files/staging.hpp"
 #include "array/files/zarr_metadata.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -70,7 +70,7 @@ array::Array on_regular_grid(const array::Array& array) {
     lengths.push_back(std::max<std::int64_t>(1, *std::max_element(along.begin(), along.end())));
     is_regular &= std::all_of(along.begin(), along.end() - 1, [&](std::int64_t one) { return one == lengths.back(); });
   }
-  if (static_cast<std::uint64_t>(count_of(lengths)) * size_of(array.dtype()) > most_zarr_chunk_bytes)
+  if (static_cast<std::uint64_t>(count_of(lengths)) * size_of(array.dtype()) > max_zarr_chunk_bytes)
     return array.rechunk({});
   return is_regular ? array : array.rechunk(lengths);
 }

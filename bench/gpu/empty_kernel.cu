@@ -1,4 +1,4 @@
-#include "empty_kernel.hpp"
+#include "bench/gpu/empty_kernel.hpp"
 
 __global__ void empty_kernel() {}
 

@@ -11,7 +11,7 @@
 
 #include <weft/cuda.hpp>
 
-#include "empty_kernel.hpp"
+#include "bench/gpu/empty_kernel.hpp"
 
 namespace {
 

@@ -15,16 +15,16 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr std::size_t ticks_per_second = 100;
-constexpr std::size_t most_joining = 256;
+constexpr std::size_t max_joining = 256;
 // As a real client's.
 constexpr std::uint64_t largest_batch = 2048;
-constexpr std::size_t most_backlog_bytes = std::size_t{1} << 20;
+constexpr std::size_t max_backlog_bytes = std::size_t{1} << 20;
 
 Value value_for(TaskId id) { return {Bytes{&id, sizeof id}}; }
 
 }  // namespace
 
-LightPeers::LightPeers(Contact scheduler) : scheduler_{std::move(scheduler)} {
+LightPeers::LightPeers(ConnectionInfo scheduler) : scheduler_{std::move(scheduler)} {
   tick();
   replace_client();
 }
@@ -57,11 +57,11 @@ void LightPeers::add_workers(std::size_t count, std::uint32_t window) {
   for (std::size_t i = 0; i < count; ++i) {
     wire::Envelope hello;
     hello.mutable_hello()->set_host("node" + std::to_string(workers_.size() / 32));
-    wire::Seat& seat = *hello.mutable_hello()->mutable_worker()->mutable_seat();
+    wire::WorkerSpec& seat = *hello.mutable_hello()->mutable_worker()->mutable_seat();
     seat.set_name("light-" + std::to_string(workers_.size()));
     seat.mutable_capacity()->set_cpus(1);
     connect(workers_.emplace_back(Peer{.window = window}), hello);
-    run_until([&] { return workers_.size() - joined_ < most_joining; });
+    run_until([&] { return workers_.size() - joined_ < max_joining; });
   }
   run_until([&] { return joined_ == workers_.size(); });
 }
@@ -118,8 +118,8 @@ void LightPeers::take(Peer& peer, Frame frame) {
   } else if (&peer == &client_) {
     return take_results(decoder_.orders());
   } else {
-    const std::vector<Spec>& assigns = decoder_.orders().assigns;
-    for (const Spec& spec : assigns) peer.results.push_back({.id = spec.id, .value = spec.arguments});
+    const std::vector<TaskSpec>& assigns = decoder_.orders().assigns;
+    for (const TaskSpec& spec : assigns) peer.results.push_back({.id = spec.id, .value = spec.arguments});
     peer.received += assigns.size();
     assigned_ += assigns.size();
   }
@@ -129,7 +129,7 @@ void LightPeers::take(Peer& peer, Frame frame) {
 void LightPeers::report(Peer& worker) {
   if (paused_ || worker.muted || !worker.connection) return;
   report_.results.swap(worker.results);
-  report_.load = Load{.idle_mark = worker.received + 1, .room_mark = worker.received + worker.window};
+  report_.load = WorkerLoad{.idle_window_end = worker.received + 1, .window_end = worker.received + worker.window};
   worker.connection->send(encoder_.report(report_));
   report_.clear();
 }
@@ -146,7 +146,7 @@ void LightPeers::take_results(const Orders& orders) {
 }
 
 void LightPeers::top_up() {
-  while (submitted_ < std::min(wanted_, finished_ + ahead_) && client_.connection->backlog() < most_backlog_bytes) {
+  while (submitted_ < std::min(wanted_, finished_ + ahead_) && client_.connection->backlog() < max_backlog_bytes) {
     const std::uint64_t last = std::min({wanted_, finished_ + ahead_, submitted_ + largest_batch});
     while (submitted_ < last) {
       const TaskId id = make_task_id(client_.id, ++submitted_);
@@ -168,7 +168,7 @@ void LightPeers::tick() {
     beat(workers_[i]);
   }
   if (ticks_ % ticks_per_second == 0) beat(client_);
-  timer_.set(Span{1s} / ticks_per_second);
+  timer_.set(Duration{1s} / ticks_per_second);
 }
 
 }  // namespace bench

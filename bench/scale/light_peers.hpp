@@ -4,9 +4,9 @@
 #include <functional>
 #include <optional>
 
-#include "common/wire/codec.hpp"
-#include "common/wire/connection.hpp"
-#include "common/wire/contact.hpp"
+#include "common/net/connection.hpp"
+#include "common/protocol/codec.hpp"
+#include "common/protocol/connection_info.hpp"
 
 namespace bench {
 
@@ -14,7 +14,7 @@ namespace bench {
 /// reports each task as done, with its argument for a value, and sends a heartbeat every second.
 class LightPeers {
  public:
-  explicit LightPeers(weft::detail::Contact scheduler);
+  explicit LightPeers(weft::detail::ConnectionInfo scheduler);
   ~LightPeers();
 
   /// Each asks for `window` tasks at a time. Returns once all have joined.
@@ -57,8 +57,8 @@ class LightPeers {
   void top_up();
   void tick();
 
-  weft::detail::Contact scheduler_;
-  weft::detail::Loop loop_;
+  weft::detail::ConnectionInfo scheduler_;
+  weft::detail::EventLoop loop_;
   weft::detail::Timer timer_{loop_, [this] { tick(); }};
   weft::detail::Encoder encoder_;
   weft::detail::Decoder decoder_;

@@ -7,8 +7,8 @@
 #include "bench/scale/light_peers.hpp"
 #include "bench/scale/scheduler_process.hpp"
 #include "bench/timing.hpp"
-#include "common/number.hpp"
-#include "common/wire/listener.hpp"
+#include "common/base/number.hpp"
+#include "common/net/listener.hpp"
 
 namespace {
 

@@ -10,7 +10,7 @@
 
 #include "bench/process_tree.hpp"
 #include "bench/timing.hpp"
-#include "common/process.hpp"
+#include "common/os/process.hpp"
 
 namespace bench {
 

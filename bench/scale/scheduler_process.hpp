@@ -3,8 +3,8 @@
 #include <atomic>
 #include <filesystem>
 
-#include "common/wire/connection.hpp"
-#include "common/wire/contact.hpp"
+#include "common/net/connection.hpp"
+#include "common/protocol/connection_info.hpp"
 
 namespace bench {
 
@@ -16,7 +16,7 @@ class SchedulerProcess {
   SchedulerProcess& operator=(const SchedulerProcess&) = delete;
   ~SchedulerProcess();
 
-  [[nodiscard]] const weft::detail::Contact& contact() const { return contact_; }
+  [[nodiscard]] const weft::detail::ConnectionInfo& contact() const { return contact_; }
   [[nodiscard]] double cpu_time() const;
   [[nodiscard]] std::uint64_t resident_bytes() const;
   /// The longest that an answer has taken since the last call, in seconds. It stands in line with all other messages.
@@ -27,8 +27,8 @@ class SchedulerProcess {
 
   std::filesystem::path folder_;
   pid_t pid_ = 0;
-  weft::detail::Contact contact_;
-  weft::detail::Loop loop_;
+  weft::detail::ConnectionInfo contact_;
+  weft::detail::EventLoop loop_;
   weft::detail::Timer timer_{loop_, [this] { ask(); }};
   std::shared_ptr<weft::detail::Connection> probe_;
   double asked_ = 0;

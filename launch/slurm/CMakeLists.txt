@@ -1,2 +1,2 @@
-weft_room(slurm)
+weft_library(slurm)
 target_link_libraries(weft_slurm PUBLIC weft_common)

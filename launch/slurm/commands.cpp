@@ -1,4 +1,4 @@
-#include "slurm/commands.hpp"
+#include "launch/slurm/commands.hpp"
 
 #include <fmt/core.h>
 #include <sys/wait.h>
@@ -7,12 +7,12 @@
 #include <thread>
 #include <weft/error.hpp>
 
-#include "common/log.hpp"
-#include "common/number.hpp"
-#include "common/shell.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
-#include "slurm/environment.hpp"
+#include "common/base/log.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/os/shell.hpp"
+#include "launch/slurm/environment.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -44,15 +44,15 @@ std::string in_one_line(const std::string& text) { return printable(shortened(jo
 Commands::Commands(Environment environment, CommandLimits limits)
     : environment_{without_job_variables(std::move(environment))}, limits_{limits} {}
 
-Captured Commands::run(const std::vector<std::string>& arguments, const Environment& environment,
-                       const std::stop_token& stop) {
+CommandOutput Commands::run(const std::vector<std::string>& arguments, const Environment& environment,
+                            const std::stop_token& stop) {
   std::this_thread::sleep_until(next_start_);
   next_start_ = Clock::now() + limits_.spacing;
   log::debug("running {}", shell_line(arguments));
   return run_captured({arguments.front(), arguments, environment}, limits_.time_limit, "", stop);
 }
 
-std::string Commands::describe_failure(const std::string& program, const Captured& captured) const {
+std::string Commands::describe_failure(const std::string& program, const CommandOutput& captured) const {
   if (!captured.wait_status)
     return fmt::format("{} gave no answer in {}", program, format_duration(limits_.time_limit));
   const std::string words = in_one_line(captured.errors.empty() ? captured.output : captured.errors);
@@ -60,7 +60,7 @@ std::string Commands::describe_failure(const std::string& program, const Capture
 }
 
 std::string Commands::ask(const std::vector<std::string>& arguments, const std::stop_token& stop) {
-  Captured captured = run(arguments, environment_, stop);
+  CommandOutput captured = run(arguments, environment_, stop);
   if (!captured.succeeded()) throw Error{describe_failure(arguments.front(), captured)};
   return std::move(captured.output);
 }
@@ -76,7 +76,7 @@ Submission Commands::submit(const std::string& script, const Directives& directi
   }
   arguments.push_back(script);
 
-  Captured captured;
+  CommandOutput captured;
   try {
     captured = run(arguments, without_overrides(environment_, directives), {});
   } catch (const Error& error) {
@@ -113,15 +113,15 @@ void Commands::cancel(const std::vector<std::string>& job_ids) {
   ask(arguments);
 }
 
-Span Commands::time_left(const std::string& job_id, const std::stop_token& stop) {
+Duration Commands::time_left(const std::string& job_id, const std::stop_token& stop) {
   const std::string output = ask({"squeue", "--noheader", "--jobs=" + job_id, "--format=%A|%L"}, stop);
   // The id of one of an array's jobs also names the whole array.
   for (const std::string& line : split(output, '\n')) {
     const std::vector<std::string> fields = columns(line, 2);
     if (fields.size() != 2 || fields[0] != job_id) continue;
-    if (fields[1] == "INVALID") return Span::zero();  // It is past its limit.
+    if (fields[1] == "INVALID") return Duration::zero();  // It is past its limit.
     if (fields[1] == "NOT_SET") return forever;
-    if (const std::optional<Span> left = read_time(fields[1])) return *left;
+    if (const std::optional<Duration> left = read_time(fields[1])) return *left;
   }
   throw_unreadable("squeue", output);
 }

@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "common/process.hpp"
-#include "slurm/directives.hpp"
-#include "slurm/partition.hpp"
-#include "slurm/queue.hpp"
+#include "common/os/process.hpp"
+#include "launch/slurm/directives.hpp"
+#include "launch/slurm/partition.hpp"
+#include "launch/slurm/queue.hpp"
 
 namespace weft::detail::slurm {
 
 struct CommandLimits {
-  Span time_limit = std::chrono::seconds{30};
-  Span spacing = std::chrono::milliseconds{100};  ///< The least time from one command's start to the next one's.
+  Duration time_limit = std::chrono::seconds{30};
+  Duration spacing = std::chrono::milliseconds{100};  ///< The least time from one command's start to the next one's.
 };
 
 /// Slurm's commands, found in the environment's PATH. Each call blocks, and only one thread may call at a time.
@@ -36,7 +36,7 @@ class Commands {
   void cancel(const std::vector<std::string>& job_ids);
 
   /// `forever` for a job without a limit.
-  [[nodiscard]] Span time_left(const std::string& job_id, const std::stop_token& stop = {});
+  [[nodiscard]] Duration time_left(const std::string& job_id, const std::stop_token& stop = {});
 
   /// Status and signal, as in "3:0".
   [[nodiscard]] std::string exit_code(const std::string& job_id, const std::stop_token& stop = {});
@@ -47,9 +47,10 @@ class Commands {
   [[nodiscard]] std::map<std::string, std::string> node_names(const std::stop_token& stop = {});
 
  private:
-  Captured run(const std::vector<std::string>& arguments, const Environment& environment, const std::stop_token& stop);
+  CommandOutput run(const std::vector<std::string>& arguments, const Environment& environment,
+                    const std::stop_token& stop);
   std::string ask(const std::vector<std::string>& arguments, const std::stop_token& stop = {});
-  [[nodiscard]] std::string describe_failure(const std::string& program, const Captured& captured) const;
+  [[nodiscard]] std::string describe_failure(const std::string& program, const CommandOutput& captured) const;
 
   Environment environment_;
   CommandLimits limits_;

@@ -1,4 +1,4 @@
-#include "slurm/directives.hpp"
+#include "launch/slurm/directives.hpp"
 
 #include <fmt/core.h>
 
@@ -8,8 +8,8 @@
 #include <set>
 #include <weft/error.hpp>
 
-#include "common/text.hpp"
-#include "slurm/notation.hpp"
+#include "common/base/text.hpp"
+#include "launch/slurm/notation.hpp"
 
 namespace weft::detail::slurm {
 namespace {

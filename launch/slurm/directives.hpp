@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "slurm/request.hpp"
+#include "launch/slurm/request.hpp"
 
 namespace weft::detail::slurm {
 

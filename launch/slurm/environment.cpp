@@ -1,4 +1,4 @@
-#include "slurm/environment.hpp"
+#include "launch/slurm/environment.hpp"
 
 #include <algorithm>
 #include <array>

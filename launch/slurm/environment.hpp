@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/process.hpp"
-#include "slurm/directives.hpp"
+#include "common/os/process.hpp"
+#include "launch/slurm/directives.hpp"
 
 namespace weft::detail::slurm {
 

@@ -1,4 +1,4 @@
-#include "slurm/fit.hpp"
+#include "launch/slurm/fit.hpp"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <set>
 #include <tuple>
 
-#include "common/number.hpp"
-#include "common/text.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -104,7 +104,7 @@ class Fitter {
   }
 
   void check_walltime() {
-    const std::optional<Span> most = read_time(partition_.setting("MaxTime"));
+    const std::optional<Duration> most = read_time(partition_.setting("MaxTime"));
     if (!most || !needs_.walltime || *needs_.walltime <= *most) return;
     fit_.broken.push_back(
         fmt::format("a walltime of {} is more than {}", time_text(*needs_.walltime), quote("MaxTime")));

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "slurm/needs.hpp"
-#include "slurm/partition.hpp"
+#include "launch/slurm/needs.hpp"
+#include "launch/slurm/partition.hpp"
 
 namespace weft::detail::slurm {
 

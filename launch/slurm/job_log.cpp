@@ -1,4 +1,4 @@
-#include "slurm/job_log.hpp"
+#include "launch/slurm/job_log.hpp"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <map>
 #include <weft/error.hpp>
 
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail::slurm {
 namespace {

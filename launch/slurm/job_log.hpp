@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string>
 
-#include "slurm/directives.hpp"
-#include "slurm/queue.hpp"
+#include "launch/slurm/directives.hpp"
+#include "launch/slurm/queue.hpp"
 
 namespace weft::detail::slurm {
 

@@ -1,4 +1,4 @@
-#include "slurm/keeper.hpp"
+#include "launch/slurm/keeper.hpp"
 
 #include <fmt/core.h>
 
@@ -10,11 +10,11 @@
 #include <utility>
 #include <weft/error.hpp>
 
-#include "common/log.hpp"
-#include "common/text.hpp"
-#include "slurm/job_log.hpp"
-#include "slurm/partition_check.hpp"
-#include "slurm/script.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "launch/slurm/job_log.hpp"
+#include "launch/slurm/partition_check.hpp"
+#include "launch/slurm/script.hpp"
 
 namespace weft::detail::slurm {
 namespace {

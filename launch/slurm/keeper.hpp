@@ -8,20 +8,20 @@
 #include <thread>
 #include <vector>
 
-#include "slurm/commands.hpp"
-#include "slurm/directives.hpp"
-#include "slurm/orphan_guard.hpp"
-#include "slurm/request.hpp"
-#include "slurm/runtime.hpp"
-#include "slurm/scaler.hpp"
+#include "launch/slurm/commands.hpp"
+#include "launch/slurm/directives.hpp"
+#include "launch/slurm/orphan_guard.hpp"
+#include "launch/slurm/request.hpp"
+#include "launch/slurm/runtime.hpp"
+#include "launch/slurm/scaler.hpp"
 
 namespace weft::detail::slurm {
 
 struct KeeperOptions {
   ScalingPolicy policy{};
   CommandLimits limits{};
-  Span poll_interval = std::chrono::milliseconds{200};  ///< Of `Runtime::demand`.
-  Environment environment = current_environment();      ///< For Slurm's commands, and so for the jobs.
+  Duration poll_interval = std::chrono::milliseconds{200};  ///< Of `Runtime::demand`.
+  Environment environment = current_environment();          ///< For Slurm's commands, and so for the jobs.
 };
 
 /// Keeps worker jobs submitted, from a thread of its own. It starts with none wanted.
@@ -58,7 +58,7 @@ class JobKeeper {
   void cancel_everything();
 
   Runtime& runtime_;
-  Span poll_interval_;
+  Duration poll_interval_;
   std::string script_;
   std::string script_path_;
   Directives directives_;

@@ -1,4 +1,4 @@
-#include "slurm/launcher.hpp"
+#include "launch/slurm/launcher.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,12 +8,12 @@
 #include <cctype>
 #include <weft/error.hpp>
 
-#include "common/descriptor.hpp"
-#include "common/log.hpp"
-#include "common/number.hpp"
-#include "common/shell.hpp"
-#include "common/text.hpp"
-#include "slurm/commands.hpp"
+#include "common/base/log.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "common/os/shell.hpp"
+#include "launch/slurm/commands.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -108,7 +108,7 @@ std::string read_launch(Placement& placement, const Environment& environment, Pr
 Placement detect_placement() {
   const Environment environment = current_environment();
   const bool has_terminal =
-      environment.contains("SLURM_PTY_PORT") && Descriptor{::open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC)};
+      environment.contains("SLURM_PTY_PORT") && FileDescriptor{::open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC)};
   return detect_placement(environment, {::getpid(), has_terminal});
 }
 
@@ -140,13 +140,13 @@ std::string login_shell_refusal(const std::vector<std::string>& arguments, const
       first_of(environment, {"SLURM_JOB_ID", "SLURM_JOBID"}), nodes.empty() ? "" : " on " + nodes, shell_line(line));
 }
 
-std::optional<Time> job_deadline(const Environment& environment, Span limit, const std::stop_token& stop) {
+std::optional<Time> job_deadline(const Environment& environment, Duration limit, const std::stop_token& stop) {
   const std::string job = first_of(environment, {"SLURM_JOB_ID", "SLURM_JOBID"});
   if (job.empty()) return std::nullopt;
 
   // Counting from before the question errs on the early side.
   const Time asked = Clock::now();
-  Span left = forever;
+  Duration left = forever;
   if (const auto end = whole_integer<std::int64_t>(first_of(environment, {"SLURM_JOB_END_TIME"})); end > 0) {
     left = from_seconds(static_cast<double>(*end) - to_seconds(std::chrono::system_clock::now().time_since_epoch()));
   } else {
@@ -162,6 +162,6 @@ std::optional<Time> job_deadline(const Environment& environment, Span limit, con
   return asked + left;
 }
 
-Span default_drain_margin(Span life) { return std::min<Span>(std::chrono::minutes{5}, life / 5); }
+Duration default_drain_margin(Duration life) { return std::min<Duration>(std::chrono::minutes{5}, life / 5); }
 
 }  // namespace weft::detail::slurm

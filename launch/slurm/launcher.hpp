@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "common/process.hpp"
-#include "common/time.hpp"
+#include "common/base/time.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail::slurm {
 
@@ -51,9 +51,10 @@ struct ProcessFacts {
 /// When Slurm will end the job that we are in. Nothing outside a job, without a time limit, or if Slurm does not say.
 /// Before Slurm 23.02 this runs squeue and blocks for up to `limit`, so call it once a node and off any hot path.
 [[nodiscard]] std::optional<Time> job_deadline(const Environment& environment = current_environment(),
-                                               Span limit = std::chrono::seconds{10}, const std::stop_token& stop = {});
+                                               Duration limit = std::chrono::seconds{10},
+                                               const std::stop_token& stop = {});
 
 /// How long before its end a worker with this much life starts to drain: five minutes, or a fifth of a short life.
-[[nodiscard]] Span default_drain_margin(Span life);
+[[nodiscard]] Duration default_drain_margin(Duration life);
 
 }  // namespace weft::detail::slurm

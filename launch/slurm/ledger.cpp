@@ -1,4 +1,4 @@
-#include "slurm/ledger.hpp"
+#include "launch/slurm/ledger.hpp"
 
 #include <algorithm>
 #include <iterator>

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "slurm/queue.hpp"
-#include "slurm/runtime.hpp"
+#include "launch/slurm/queue.hpp"
+#include "launch/slurm/runtime.hpp"
 
 namespace weft::detail::slurm {
 
@@ -47,7 +47,7 @@ struct Changes {
 class Ledger {
  public:
   /// A job is proven by finishing a task, or by keeping a worker for `proving_time`.
-  explicit Ledger(Span proving_time) : proving_time_{proving_time} {}
+  explicit Ledger(Duration proving_time) : proving_time_{proving_time} {}
 
   void add(const std::string& id, Time now);
   void apply(const std::vector<JobUse>& uses, Time now, Changes& changes);
@@ -59,7 +59,7 @@ class Ledger {
   [[nodiscard]] int count(Job::Role role) const;
 
  private:
-  Span proving_time_;
+  Duration proving_time_;
   std::vector<Job> jobs_;
 };
 

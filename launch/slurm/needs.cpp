@@ -1,9 +1,9 @@
-#include "slurm/needs.hpp"
+#include "launch/slurm/needs.hpp"
 
 #include <algorithm>
 
-#include "common/number.hpp"
-#include "common/text.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::slurm {
 
@@ -20,7 +20,7 @@ Needs needs_of(const Directives& directives) {
   needs.nodes = std::max(number("nodes"), 1);
   needs.exclusive = directives.find("exclusive") == "";
   needs.walltime = read_time(text("time"));
-  if (needs.walltime == Span::zero()) needs.walltime = forever;
+  if (needs.walltime == Duration::zero()) needs.walltime = forever;
 
   const int tasks = std::max({number("ntasks-per-node"), number("ntasks") / needs.nodes, 1});
   needs.gpus = read_gpus(text("gres"));

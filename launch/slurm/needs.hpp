@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "slurm/directives.hpp"
-#include "slurm/notation.hpp"
+#include "launch/slurm/directives.hpp"
+#include "launch/slurm/notation.hpp"
 
 namespace weft::detail::slurm {
 
@@ -16,7 +16,7 @@ struct Needs {
   int nodes = 1;
   int cpus = 0;
   std::uint64_t memory_mib = 0;
-  std::optional<Span> walltime{};
+  std::optional<Duration> walltime{};
   std::vector<Gpus> gpus{};
   bool exclusive = false;
 };

@@ -1,4 +1,4 @@
-#include "slurm/notation.hpp"
+#include "launch/slurm/notation.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <cctype>
 #include <weft/error.hpp>
 
-#include "common/number.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -27,14 +27,14 @@ std::string without_parentheses(std::string_view text) {
 
 }  // namespace
 
-std::string time_text(Span span) {
+std::string time_text(Duration span) {
   if (span >= forever) return "UNLIMITED";
   const auto s = std::chrono::ceil<std::chrono::seconds>(span).count();
   const std::string clock = fmt::format("{:02}:{:02}:{:02}", s / 3600 % 24, s / 60 % 60, s % 60);
   return s < 86400 ? clock : fmt::format("{}-{}", s / 86400, clock);
 }
 
-std::optional<Span> read_time(std::string_view text) {
+std::optional<Duration> read_time(std::string_view text) {
   try {
     return parse_duration(text);
   } catch (const Error&) {

@@ -6,15 +6,15 @@
 #include <string_view>
 #include <vector>
 
-#include "common/time.hpp"
+#include "common/base/time.hpp"
 
 /// How Slurm writes things.
 namespace weft::detail::slurm {
 
 /// "08:00:00", "2-00:00:00" or "UNLIMITED".
-[[nodiscard]] std::string time_text(Span span);
+[[nodiscard]] std::string time_text(Duration span);
 /// Nothing for words such as "NONE".
-[[nodiscard]] std::optional<Span> read_time(std::string_view text);
+[[nodiscard]] std::optional<Duration> read_time(std::string_view text);
 
 /// "240G", or "1500M" if that is no whole number of GiB.
 [[nodiscard]] std::string memory_text(std::uint64_t mib);

@@ -1,4 +1,4 @@
-#include "slurm/orphan_guard.hpp"
+#include "launch/slurm/orphan_guard.hpp"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <weft/error.hpp>
 
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -32,10 +32,10 @@ OrphanGuard::OrphanGuard(const std::string& script_path, Environment environment
   try {
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw Error{error_text(errno)};
-    lifeline_ = Descriptor{ends[0]};
-    const Descriptor far_end{ends[1]};
+    lifeline_ = FileDescriptor{ends[0]};
+    const FileDescriptor far_end{ends[1]};
     // Whoever reads our output must not have to wait for the guard.
-    const Descriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
+    const FileDescriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
     wait_for_exit(
         spawn({.program = "/bin/sh",
                .arguments = {"sh", "-c", guard_script, "weft-guard", script_path, std::to_string(::getuid())},

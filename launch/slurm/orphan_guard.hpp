@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "common/descriptor.hpp"
-#include "common/process.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail::slurm {
 
@@ -19,7 +19,7 @@ class OrphanGuard {
   ~OrphanGuard();
 
  private:
-  Descriptor lifeline_;
+  FileDescriptor lifeline_;
 };
 
 }  // namespace weft::detail::slurm

@@ -1,7 +1,7 @@
-#include "slurm/partition.hpp"
+#include "launch/slurm/partition.hpp"
 
-#include "common/number.hpp"
-#include "common/text.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::slurm {
 namespace {

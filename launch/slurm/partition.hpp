@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "slurm/notation.hpp"
+#include "launch/slurm/notation.hpp"
 
 namespace weft::detail::slurm {
 

@@ -1,13 +1,13 @@
-#include "slurm/partition_check.hpp"
+#include "launch/slurm/partition_check.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <weft/error.hpp>
 
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "slurm/fit.hpp"
+#include "common/base/text.hpp"
+#include "common/os/process.hpp"
+#include "launch/slurm/fit.hpp"
 
 namespace weft::detail::slurm {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "slurm/commands.hpp"
-#include "slurm/partition.hpp"
-#include "slurm/request.hpp"
+#include "launch/slurm/commands.hpp"
+#include "launch/slurm/partition.hpp"
+#include "launch/slurm/request.hpp"
 
 namespace weft::detail::slurm {
 

@@ -1,4 +1,4 @@
-#include "slurm/queue.hpp"
+#include "launch/slurm/queue.hpp"
 
 #include <algorithm>
 #include <initializer_list>

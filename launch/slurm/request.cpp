@@ -1,20 +1,20 @@
-#include "slurm/request.hpp"
+#include "launch/slurm/request.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <weft/error.hpp>
 
-#include "common/text.hpp"
-#include "common/units.hpp"
-#include "slurm/directives.hpp"
-#include "slurm/launcher.hpp"
-#include "slurm/needs.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "launch/slurm/directives.hpp"
+#include "launch/slurm/launcher.hpp"
+#include "launch/slurm/needs.hpp"
 
 namespace weft::detail::slurm {
 namespace {
 
-constexpr std::uint64_t least_worker_bytes = 1 << 20;
+constexpr std::uint64_t min_worker_bytes = 1 << 20;
 
 void check_numbers(const JobRequest& request) {
   if (request.cores < 1 || request.cores > 65'000) {
@@ -24,7 +24,7 @@ void check_numbers(const JobRequest& request) {
   if (request.processes < 0) {
     throw Error{fmt::format("--processes is {}. Give the number of workers in each job.", request.processes)};
   }
-  if (request.walltime <= Span::zero()) {
+  if (request.walltime <= Duration::zero()) {
     throw Error{"--walltime is zero. Give the life of each job, such as 2h, or UNLIMITED."};
   }
 }
@@ -75,13 +75,13 @@ JobShape job_shape(const JobRequest& request) {
   }
   shape.threads_per_worker = cores / shape.processes;
   shape.memory_per_worker = bytes / shape.processes;
-  if (bytes > 0 && shape.memory_per_worker < least_worker_bytes) {
+  if (bytes > 0 && shape.memory_per_worker < min_worker_bytes) {
     throw Error{fmt::format("--memory leaves each worker {}. A bare number is bytes: give a unit, as in 4GB.",
                             format_bytes(shape.memory_per_worker))};
   }
   shape.walltime = needs.walltime.value_or(request.walltime);
   shape.drain_margin = request.drain_margin.value_or(default_drain_margin(shape.walltime));
-  if (shape.drain_margin < Span::zero() || shape.drain_margin >= shape.walltime) {
+  if (shape.drain_margin < Duration::zero() || shape.drain_margin >= shape.walltime) {
     throw Error{
         fmt::format("a --drain-margin of {} leaves no time for work in a job of {}. Lower it, or raise --walltime.",
                     format_duration(shape.drain_margin), format_duration(shape.walltime))};
@@ -109,7 +109,8 @@ std::string describe_arithmetic(const JobRequest& request) {
   }
   text += "Walltime:      " + format_duration(shape.walltime);
   if (shape.walltime < forever) {
-    if (shape.walltime % std::chrono::minutes{1} != Span::zero()) text += ", which Slurm rounds up to whole minutes";
+    if (shape.walltime % std::chrono::minutes{1} != Duration::zero())
+      text += ", which Slurm rounds up to whole minutes";
     text += fmt::format("; workers start to drain {} before the end", format_duration(shape.drain_margin));
   }
   return text + ".\n";

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/time.hpp"
+#include "common/base/time.hpp"
 
 namespace weft::detail::slurm {
 
@@ -14,7 +14,7 @@ struct JobRequest {
   int cores = 1;
   int processes = 0;               ///< Zero: one for each GPU, or else one.
   std::uint64_t memory_bytes = 0;  ///< For the whole job. Zero: the partition's default.
-  Span walltime = std::chrono::minutes{30};
+  Duration walltime = std::chrono::minutes{30};
   std::string queue{};  ///< One partition, or several with commas. Empty: the default one.
   std::string account{};
   std::string gres{};
@@ -25,7 +25,7 @@ struct JobRequest {
   /// Lines of bash that run before the workers start. Unlike all the other text here, this is code.
   std::vector<std::string> prologue{};
   std::string log_directory = "weft-logs";
-  std::optional<Span> drain_margin{};  ///< Nothing: `default_drain_margin`.
+  std::optional<Duration> drain_margin{};  ///< Nothing: `default_drain_margin`.
   /// The argv that starts all of the job's workers. Take its numbers from `job_shape`.
   std::vector<std::string> worker_command{};
 };
@@ -37,8 +37,8 @@ struct JobShape {
   int gpus = 0;  ///< Of the whole job.
   int nodes = 1;
   std::uint64_t memory_per_worker = 0;  ///< Zero if the request does not say: the workers find out for themselves.
-  Span walltime{};
-  Span drain_margin{};
+  Duration walltime{};
+  Duration drain_margin{};
 
   [[nodiscard]] int slots() const { return processes * threads_per_worker; }
 };

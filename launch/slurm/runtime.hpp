@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/time.hpp"
-#include "slurm/queue.hpp"
+#include "common/base/time.hpp"
+#include "launch/slurm/queue.hpp"
 
 namespace weft::detail::slurm {
 
@@ -13,7 +13,7 @@ namespace weft::detail::slurm {
 struct JobUse {
   std::string job_id;
   int workers = 0;  ///< Connected now, draining ones included.
-  Span idle{};      ///< How long none of them has had a task, parked ones included. Zero while one has.
+  Duration idle{};  ///< How long none of them has had a task, parked ones included. Zero while one has.
   bool draining = false;
   std::uint64_t tasks_finished = 0;
   /// They have values that someone holds and that only a worker can keep. One job then stays, however idle.

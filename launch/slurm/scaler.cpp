@@ -1,20 +1,20 @@
-#include "slurm/scaler.hpp"
+#include "launch/slurm/scaler.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
 
 namespace weft::detail::slurm {
 namespace {
 
 using Role = Job::Role;
 
-constexpr std::size_t most_topics_remembered = 100;
-constexpr Span vague_reason_time = std::chrono::seconds{10};
+constexpr std::size_t max_topics_remembered = 100;
+constexpr Duration vague_reason_time = std::chrono::seconds{10};
 
 /// Whether the job's end suggests that the next one will fare no better.
 bool died_young(const Job& job) {
@@ -32,7 +32,7 @@ std::string describe_end(const Job& job) {
 
 }  // namespace
 
-void Scaler::Hold::extend(action::Report why, Span first_wait, Time now) {
+void Scaler::Hold::extend(action::Report why, Duration first_wait, Time now) {
   report = std::move(why);
   until = now + first_wait * (1 << std::min(times++, 5));
 }
@@ -46,7 +46,7 @@ std::vector<Action> Scaler::step(const Demand& demand, Time now) {
   apply_backstops(now);
   wanted_ = jobs_wanted(demand, now);
   shrink(now);
-  report_setbacks(now);
+  report_member_failures(now);
 
   // Ahead of the reports, since one that is fatal may well end the program.
   if (!to_cancel_.empty()) actions_.insert(actions_.begin(), action::Cancel{std::exchange(to_cancel_, {})});
@@ -172,7 +172,7 @@ void Scaler::review_pending(Time now) {
 
 void Scaler::apply_backstops(Time now) {
   for (Job& job : ledger_.jobs()) {
-    const Span empty = job.empty_since ? now - *job.empty_since : Span::zero();
+    const Duration empty = job.empty_since ? now - *job.empty_since : Duration::zero();
     if (job.counts()) {
       if (empty < policy_.join_limit || job.entry.state != "RUNNING" || failed_listings_ > 0) continue;
       count_death(job, fmt::format("ran for {} without a worker, and was cancelled", format_duration(empty)), now);
@@ -247,7 +247,7 @@ void Scaler::cancel(Job& job, Time now) {
   last_event_ = now;
 }
 
-void Scaler::report_setbacks(Time now) {
+void Scaler::report_member_failures(Time now) {
   // Whoever wants jobs next has not been told.
   if (wanted_ == 0) failure_reported_ = false;
   const Hold& hold = backoff_.report.fatal ? backoff_ : pause_;
@@ -262,7 +262,7 @@ void Scaler::report_setbacks(Time now) {
 }
 
 void Scaler::warn_once(const std::string& topic, action::Report report) {
-  if (topics_warned_of_.size() >= most_topics_remembered) topics_warned_of_.clear();
+  if (topics_warned_of_.size() >= max_topics_remembered) topics_warned_of_.clear();
   if (topics_warned_of_.insert(topic).second) actions_.emplace_back(std::move(report));
 }
 
@@ -279,7 +279,7 @@ bool Scaler::may_submit(Time now) const {
 
 bool Scaler::listing_is_due(Time now) const {
   if (ledger_.jobs().empty() && listings_owed_ == 0) return false;
-  const Span calm = last_listing_ - last_event_;
+  const Duration calm = last_listing_ - last_event_;
   return now - last_listing_ >= std::clamp(calm / 3, policy_.fastest_listing, policy_.slowest_listing);
 }
 

@@ -6,30 +6,30 @@
 #include <variant>
 #include <vector>
 
-#include "slurm/ledger.hpp"
-#include "slurm/runtime.hpp"
+#include "launch/slurm/ledger.hpp"
+#include "launch/slurm/runtime.hpp"
 
 namespace weft::detail::slurm {
 
 struct ScalingPolicy {
   /// How long a job stays idle, or a queued one unneeded, before it is given up.
-  Span idle_time = std::chrono::seconds{30};
+  Duration idle_time = std::chrono::seconds{30};
   /// How long a new job gets to relieve memory pressure or a lack of resources before more are asked for.
-  Span relief_time = std::chrono::seconds{10};
+  Duration relief_time = std::chrono::seconds{10};
   /// squeue runs this often just after something has happened, and ever more seldom while nothing does.
-  Span fastest_listing = std::chrono::seconds{1};
-  Span slowest_listing = std::chrono::seconds{30};
+  Duration fastest_listing = std::chrono::seconds{1};
+  Duration slowest_listing = std::chrono::seconds{30};
   /// The first wait after sbatch declines. It doubles up to 32 times this.
-  Span backoff = std::chrono::seconds{2};
+  Duration backoff = std::chrono::seconds{2};
   /// The first wait after jobs turn out not to work. It doubles up to 32 times this.
-  Span pause = std::chrono::minutes{1};
+  Duration pause = std::chrono::minutes{1};
   int deaths_before_pause = 3;
-  Span proving_time = std::chrono::seconds{10};
+  Duration proving_time = std::chrono::seconds{10};
   /// Backstops, after which scancel ends a job: it runs without a worker; its workers left on purpose, but it has not
   /// ended; its workers were asked to leave, and have not.
-  Span join_limit = std::chrono::minutes{10};
-  Span exit_limit = std::chrono::seconds{15};
-  Span retire_limit = std::chrono::minutes{10};
+  Duration join_limit = std::chrono::minutes{10};
+  Duration exit_limit = std::chrono::seconds{15};
+  Duration retire_limit = std::chrono::minutes{10};
 };
 
 /// How many jobs there may be. Jobs that drain do not count, so that their replacements can queue in time.
@@ -88,7 +88,7 @@ class Scaler {
     Time until{};
     int times = 0;
 
-    void extend(action::Report why, Span first_wait, Time now);
+    void extend(action::Report why, Duration first_wait, Time now);
     explicit operator bool() const { return !report.text.empty(); }
   };
 
@@ -100,7 +100,7 @@ class Scaler {
   [[nodiscard]] int jobs_wanted(const Demand& demand, Time now);
   void shrink(Time now);
   void cancel(Job& job, Time now);
-  void report_setbacks(Time now);
+  void report_member_failures(Time now);
   void warn_once(const std::string& topic, action::Report report);
   [[nodiscard]] bool may_submit(Time now) const;
   [[nodiscard]] bool listing_is_due(Time now) const;

@@ -1,11 +1,11 @@
-#include "slurm/script.hpp"
+#include "launch/slurm/script.hpp"
 
 #include <fmt/core.h>
 
 #include <weft/error.hpp>
 
-#include "common/shell.hpp"
-#include "slurm/directives.hpp"
+#include "common/os/shell.hpp"
+#include "launch/slurm/directives.hpp"
 
 namespace weft::detail::slurm {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "slurm/request.hpp"
+#include "launch/slurm/request.hpp"
 
 namespace weft::detail::slurm {
 

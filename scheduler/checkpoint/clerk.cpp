@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {
@@ -12,14 +12,14 @@ namespace {
 using namespace std::chrono_literals;
 
 // With the commit itself, this keeps what a kill can lose well under a second.
-constexpr Span commit_interval = 200ms;
-constexpr Span retry_interval = 2s;
-constexpr Span warning_interval = 10min;
+constexpr Duration commit_interval = 200ms;
+constexpr Duration retry_interval = 2s;
+constexpr Duration warning_interval = 10min;
 constexpr std::uint64_t commit_at_bytes = std::uint64_t{8} << 20;
 constexpr std::uint64_t behind_at_bytes = std::uint64_t{24} << 20;
 // While commits fail, this much waits in memory for better times.
-constexpr std::uint64_t most_held_bytes = std::uint64_t{64} << 20;
-constexpr std::size_t most_file_threads = 4;
+constexpr std::uint64_t max_held_bytes = std::uint64_t{64} << 20;
+constexpr std::size_t max_file_threads = 4;
 
 // The core bounds the large values that are on their way.
 std::uint64_t weight_of(const Record& record) { return sizeof record + (record.has_file() ? 0 : record.size); }
@@ -75,7 +75,7 @@ Answers Clerk::take_answers() {
   return std::exchange(published_, {});
 }
 
-bool Clerk::flush(Span limit) {
+bool Clerk::flush(Duration limit) {
   const auto flushed = std::make_shared<std::promise<void>>();
   const std::future<void> done = flushed->get_future();
   loop_.post([this, flushed] {
@@ -122,7 +122,7 @@ void Clerk::save(Errands::Save& errand) {
     if (wants_answer) answers_.saves.push_back({record.key, true});
     return settle(record);
   }
-  if (closed_to_writes_ || (failing_ && ready_bytes_ > most_held_bytes)) return drop(record, wants_answer);
+  if (closed_to_writes_ || (failing_ && ready_bytes_ > max_held_bytes)) return drop(record, wants_answer);
   replace_damaged(record.key, errand.earlier);
   if (!record.has_file()) {
     record.seal();
@@ -231,7 +231,7 @@ void Clerk::replace_damaged(const Key& key, const std::vector<Row>& rows) {
 
 void Clerk::use_file_thread(std::function<std::function<void()>()> work) {
   auto thread = std::ranges::min_element(file_threads_, {}, &FileThread::jobs);
-  if (thread == file_threads_.end() || (thread->jobs > 0 && file_threads_.size() < most_file_threads)) {
+  if (thread == file_threads_.end() || (thread->jobs > 0 && file_threads_.size() < max_file_threads)) {
     thread = file_threads_.emplace(file_threads_.end());
     thread->loop.start_thread("weft-values");
   }

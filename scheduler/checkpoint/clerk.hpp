@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "common/wire/loop.hpp"
+#include "common/net/event_loop.hpp"
 #include "scheduler/checkpoint/answers.hpp"
 #include "scheduler/checkpoint/vault.hpp"
 
@@ -55,7 +55,7 @@ class Clerk {
   void take(Errands errands);
   [[nodiscard]] Answers take_answers();
   /// Blocks until all that it has taken is on the disk or has failed. False if that takes longer than `limit`.
-  bool flush(Span limit);
+  bool flush(Duration limit);
   /// Gives up the files that it is writing, and every later one.
   void give_up_files() { giving_up_ = true; }
 
@@ -65,7 +65,7 @@ class Clerk {
 
  private:
   struct FileThread {
-    Loop loop;
+    EventLoop loop;
     std::size_t jobs = 0;
   };
 
@@ -117,7 +117,7 @@ class Clerk {
   Time next_damage_warning_{};
   bool owes_all_clear_ = false;
 
-  Loop loop_;
+  EventLoop loop_;
   Timer commit_timer_;
   std::list<FileThread> file_threads_;
 };

@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "common/descriptor.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {
@@ -17,11 +17,11 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string resolved(const std::string& name) {
-  constexpr int most_links = 40;
+  constexpr int max_links = 40;
   std::error_code error;
   fs::path path = fs::absolute(name, error);
   // A link may lead to a file that is yet to be made.
-  for (int links = 0; links < most_links && fs::is_symlink(path, error); ++links)
+  for (int links = 0; links < max_links && fs::is_symlink(path, error); ++links)
     path = path.parent_path() / fs::read_symlink(path, error);
   const fs::path canonical = fs::weakly_canonical(path, error);
   if (error) throw system_trouble("reach", name, error.value());
@@ -35,7 +35,7 @@ std::string resolved(const std::string& name) {
 
 // Nothing if the file system has no locks.
 std::optional<bool> probe_lock(const std::string& path) {
-  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   struct flock lock {};
   lock.l_type = F_WRLCK;
   if (!file || ::fcntl(file.get(), F_OFD_GETLK, &lock) != 0) return std::nullopt;
@@ -96,7 +96,7 @@ std::size_t read_fully(int descriptor, char* target, std::size_t size, const std
 }
 
 void sync_to_disk(const std::string& path) {
-  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   // Some file systems cannot sync a folder.
   if (!file || (::fsync(file.get()) != 0 && errno != EINVAL)) throw system_trouble("write", path, errno);
 }

@@ -6,14 +6,14 @@
 #include <cerrno>
 #include <thread>
 
-#include "common/log.hpp"
-#include "common/network.hpp"
-#include "common/number.hpp"
-#include "common/process.hpp"
-#include "common/system_files.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
-#include "common/wire/handshake.hpp"
+#include "common/base/log.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/net/address.hpp"
+#include "common/net/handshake.hpp"
+#include "common/os/process.hpp"
+#include "common/os/system_files.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {
@@ -24,16 +24,16 @@ using Milliseconds = std::chrono::milliseconds;
 
 constexpr std::string_view first_line = "weft checkpoint lock 1\n";
 // Slurm does not work between nodes whose clocks differ by more.
-constexpr Milliseconds most_clock_skew = 5min;
+constexpr Milliseconds max_clock_skew = 5min;
 // For a killed process to end, and for a new owner to fill its file.
-constexpr Span moment = 2s;
-constexpr Span poll_interval = 20ms;
+constexpr Duration moment = 2s;
+constexpr Duration poll_interval = 20ms;
 
 Milliseconds wall_time() { return std::chrono::duration_cast<Milliseconds>(WallClock::now().time_since_epoch()); }
 
 // Opening the file anew makes an NFS client ask the server.
 std::optional<std::string> read_small(const std::string& path) {
-  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   if (!file && (errno == ENOENT || errno == ESTALE)) return std::nullopt;
   if (!file) throw system_trouble("read", path, errno);
   std::string text(1024, '\0');
@@ -78,9 +78,9 @@ Error in_use(const Paths& paths, const std::string& text) {
 
 Lease::Lease(Paths paths, LeaseTimes times)
     : paths_{std::move(paths)}, times_{times}, token_{make_token()}, timer_{loop_, [this] { keep_beating(); }} {
-  constexpr int most_tries = 5;
+  constexpr int max_tries = 5;
   for (int tries = 1; !create(paths_.lock) && !take_over(); ++tries) {
-    if (tries == most_tries) throw in_use(paths_, read_small(paths_.lock).value_or(""));
+    if (tries == max_tries) throw in_use(paths_, read_small(paths_.lock).value_or(""));
   }
   timer_.set(times_.beat);
   loop_.start_thread("weft-lease");
@@ -106,7 +106,7 @@ std::string Lease::text_now() const { return fmt::format("{}beat={:015}\n", iden
 
 // False if there is such a file already.
 bool Lease::create(const std::string& path) {
-  Descriptor file{::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+  FileDescriptor file{::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
   if (!file && errno == EEXIST) return false;
   if (!file) throw system_trouble("make", path, errno);
   struct flock lock {};
@@ -138,11 +138,11 @@ bool Lease::outwait(const std::string& text) {
   }
 
   const Milliseconds last_beat{whole_integer<std::int64_t>(field(text, "beat")).value_or(0)};
-  const bool long_dead = last_beat < wall_time() - most_clock_skew;
-  const Span patience = text.empty()             ? std::min(moment, times_.silence)
-                        : is_locked(paths_.lock) ? 4 * times_.silence
-                        : long_dead              ? 2 * times_.beat
-                                                 : times_.silence;
+  const bool long_dead = last_beat < wall_time() - max_clock_skew;
+  const Duration patience = text.empty()             ? std::min(moment, times_.silence)
+                            : is_locked(paths_.lock) ? 4 * times_.silence
+                            : long_dead              ? 2 * times_.beat
+                                                     : times_.silence;
   if (!text.empty()) {
     log::warning("the checkpoint {} is locked by {}. Waiting up to {} to see whether that is still running.",
                  paths_.file, describe_owner(text), format_duration(patience));

@@ -4,15 +4,15 @@
 #include <optional>
 #include <string>
 
-#include "common/descriptor.hpp"
-#include "common/wire/loop.hpp"
+#include "common/net/event_loop.hpp"
+#include "common/os/file_descriptor.hpp"
 #include "scheduler/checkpoint/files.hpp"
 
 namespace weft::detail::checkpoint {
 
 struct LeaseTimes {
-  Span beat = std::chrono::seconds{2};
-  Span silence = std::chrono::seconds{15};  ///< An owner on another node is taken for dead after this.
+  Duration beat = std::chrono::seconds{2};
+  Duration silence = std::chrono::seconds{15};  ///< An owner on another node is taken for dead after this.
 };
 
 /// The right to write a checkpoint. Kernel locks cannot give it: Lustre may be mounted without them or with ones that
@@ -45,12 +45,12 @@ class Lease {
   LeaseTimes times_;
   std::string token_;
   std::string identity_;
-  Descriptor file_;
+  FileDescriptor file_;
   bool taken_from_afar_ = false;
 
   std::mutex mutex_;
   std::chrono::system_clock::time_point last_beat_;
-  Loop loop_;
+  EventLoop loop_;
   Timer timer_;
 };
 

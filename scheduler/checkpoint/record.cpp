@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "common/hash.hpp"
+#include "common/base/hash.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {

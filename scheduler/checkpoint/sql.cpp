@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 #include "scheduler/checkpoint/files.hpp"
 
 namespace weft::detail::checkpoint {

@@ -7,18 +7,18 @@
 #include <limits>
 #include <set>
 
-#include "common/log.hpp"
-#include "common/shell.hpp"
-#include "common/text.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "common/os/shell.hpp"
 #include "scheduler/checkpoint/clerk.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {
 
 // So that answers flow, and commits get their turn, during a million lookups.
-constexpr std::size_t most_errands_at_once = 2048;
+constexpr std::size_t max_errands_at_once = 2048;
 constexpr std::size_t keys_ahead = 8;
-constexpr Span patience_at_the_end = std::chrono::minutes{2};
+constexpr Duration patience_at_the_end = std::chrono::minutes{2};
 
 }  // namespace
 
@@ -97,7 +97,7 @@ void Store::submit(ArchiveOrders orders, const NameOf& name_of) {
   const auto hand_over = [&](std::size_t least) {
     if (errands.size() >= least) clerk_->take(std::exchange(errands, {}));
   };
-  errands.saves.reserve(std::min(orders.saves.size(), most_errands_at_once));
+  errands.saves.reserve(std::min(orders.saves.size(), max_errands_at_once));
   for (std::size_t i = 0; i < orders.saves.size(); ++i) {
     if (i + keys_ahead < orders.saves.size()) index_.prefetch(orders.saves[i + keys_ahead].key);
     ArchiveOrders::Save& save = orders.saves[i];
@@ -114,7 +114,7 @@ void Store::submit(ArchiveOrders orders, const NameOf& name_of) {
     record.value = std::move(save.value);
     errands.saves.push_back({std::move(record), index_.find(save.key), save.large});
     index_.add(save.key, last_row_);
-    hand_over(most_errands_at_once);
+    hand_over(max_errands_at_once);
   }
   for (std::size_t i = 0; i < orders.lookups.size(); ++i) {
     if (i + keys_ahead < orders.lookups.size()) index_.prefetch(orders.lookups[i + keys_ahead]);
@@ -123,7 +123,7 @@ void Store::submit(ArchiveOrders orders, const NameOf& name_of) {
       answers_.lookups.push_back({key});
     else
       errands.lookups.push_back({key, std::move(rows)});
-    hand_over(most_errands_at_once);
+    hand_over(max_errands_at_once);
   }
   for (const ArchiveOrders::Load& load : orders.loads) errands.loads.push_back({load, index_.find(load.key)});
   hand_over(1);
@@ -149,7 +149,7 @@ std::string Store::describe_reuse(const Source& source) const {
       file_, source.name, shell_word(file_));
 }
 
-bool Store::flush(Span limit) { return clerk_->flush(limit); }
+bool Store::flush(Duration limit) { return clerk_->flush(limit); }
 
 bool Store::is_behind() { return clerk_->await_if_behind(); }
 

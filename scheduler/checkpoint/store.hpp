@@ -35,7 +35,7 @@ class Store {
   void submit(ArchiveOrders orders, const NameOf& name_of);
   [[nodiscard]] Answers take_answers();
   /// Blocks until what it has been given is on the disk or has failed. False if that takes longer than `limit`.
-  bool flush(Span limit);
+  bool flush(Duration limit);
 
   /// While it is, it should be given no more. A disk that fails does not make it so: results are then dropped.
   [[nodiscard]] bool is_behind();

@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <ctime>
 
-#include "common/descriptor.hpp"
-#include "common/wire/handshake.hpp"
+#include "common/net/handshake.hpp"
+#include "common/os/file_descriptor.hpp"
 #include "scheduler/checkpoint/files.hpp"
 
 namespace weft::detail::checkpoint {
@@ -75,7 +75,7 @@ bool check_header(const std::string& path) {
   constexpr std::size_t version_offset = 60;
   constexpr std::size_t application_offset = 68;
 
-  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!file && errno == ENOENT) return false;
   if (!file) throw system_trouble("read", path, errno);
   std::string header(header_size, '\0');

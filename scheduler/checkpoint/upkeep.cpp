@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 #include "scheduler/checkpoint/vault.hpp"
 
 namespace weft::detail::checkpoint {
@@ -29,14 +29,14 @@ bool has_open_commit(const Paths& paths) {
 // A commit that is under way may make the file seem damaged.
 template <class Read>
 auto peek(const Paths& paths, Read read) {
-  constexpr int most_tries = 40;
+  constexpr int max_tries = 40;
   for (int tries = 1;; ++tries) {
     try {
       Tables tables{paths.file, Tables::Access::peek};
       return read(tables);
     } catch (const Trouble&) {
       if (!has_open_commit(paths) && (tries > 2 || !Lease::owner_of(paths))) throw;
-      if (tries == most_tries) break;
+      if (tries == max_tries) break;
       std::this_thread::sleep_for(std::chrono::milliseconds{25});
     }
   }

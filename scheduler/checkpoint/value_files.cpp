@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "common/descriptor.hpp"
-#include "common/number.hpp"
+#include "common/base/number.hpp"
+#include "common/os/file_descriptor.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {
@@ -40,8 +40,10 @@ std::string ValueFiles::path_of(Row row) const { return fmt::format("{}/{}.value
 
 void ValueFiles::write(const Record& record, const std::atomic<bool>& give_up) const {
   const std::string path = path_of(record.row);
-  const auto create = [&] { return Descriptor{::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)}; };
-  Descriptor file = create();
+  const auto create = [&] {
+    return FileDescriptor{::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+  };
+  FileDescriptor file = create();
   if (!file && errno == ENOENT) {
     make_folder(parent_);
     make_folder(folder_);
@@ -67,7 +69,7 @@ void ValueFiles::sync_names() const { sync_to_disk(folder_); }
 
 std::optional<Value> ValueFiles::read(const Record& record) const {
   const std::string path = path_of(record.row);
-  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!file && errno == ENOENT) return std::nullopt;
   struct stat about {};
   if (!file || ::fstat(file.get(), &about) != 0) throw system_trouble("read", path, errno);

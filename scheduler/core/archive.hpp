@@ -4,13 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "common/messages.hpp"
+#include "common/protocol/messages.hpp"
 
 /// What the scheduler's core asks of the checkpoint store, and what it hears back.
 namespace weft::detail {
 
 /// Whom an upload is for, if it is for the checkpoint.
-inline constexpr PeerId archive_peer{most_peers + 1};
+inline constexpr PeerId archive_peer{max_peers + 1};
 
 /// Names a call in every run: a hash of its function's name, its arguments and the keys of the futures among them.
 struct Key {

@@ -7,7 +7,7 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t most_results_sent_ahead = 8192;
+constexpr std::size_t max_results_sent_ahead = 8192;
 
 void count_down(std::map<std::int32_t, std::size_t>& counts, std::int32_t priority) {
   const auto entry = counts.find(priority);
@@ -32,16 +32,16 @@ void SchedulerCore::send(Task& task, Peer& worker, bool pinned) {
 
   Orders& orders = mail(worker);
   if (task.troubled || task.failures > 0 || task.level >= level::nested)
-    worker.blames_known = blames_.copy_since(worker.blames_known, orders.blames);
-  Spec& spec = orders.assigns.emplace_back();
+    worker.blames_known = blames_.copy_since(worker.blames_known, orders.crash_records);
+  TaskSpec& spec = orders.assigns.emplace_back();
   spec.id = task.id;
   spec.function = task.function->id;
   spec.arguments = task.bytes;
-  spec.rules = task.rules;
+  spec.policy = task.policy;
   spec.failures = task.failures;
   spec.losses = task.losses;
   spec.level = task.level;
-  spec.place = pinned ? Spec::Place::pinned : Spec::Place::anywhere;
+  spec.place = pinned ? TaskSpec::Place::pinned : TaskSpec::Place::anywhere;
   spec.inputs.reserve(task.input_count);
   for (const Task* link : task.links)
     (spec.inputs.size() < task.input_count ? spec.inputs : spec.futures).push_back(link->id);
@@ -52,7 +52,7 @@ void SchedulerCore::send(Task& task, Peer& worker, bool pinned) {
   }
   // The worker asks for any input that it is not told of here.
   for (Task* input : task.inputs()) {
-    if (!input->has_value() || input->sent_in_batch == worker.batch || orders.results.size() >= most_results_sent_ahead)
+    if (!input->has_value() || input->sent_in_batch == worker.batch || orders.results.size() >= max_results_sent_ahead)
       continue;
     if (input->state == State::stored && worker.stored.contains(input->id)) continue;
     input->sent_in_batch = worker.batch;
@@ -67,7 +67,7 @@ void SchedulerCore::attach(Task& task, Peer& worker) {
   ++worker.assigned_count;
   ++worker.priorities[task.priority()];
   ++assigned_priorities_[task.priority()];
-  task.reserving = task.rules && task.rules->needs.reserves();
+  task.reserving = task.policy && task.policy->needs.reserves();
   if (task.reserving) worker.reserved.reserve(task.needs());
   if (task.reserving && task.needs().gpus > 0) worker.gpu_tasks_recalled = false;
   if (task.in_gang()) worker.gang_slots += task.needs().cpus;
@@ -87,7 +87,7 @@ void SchedulerCore::detach(Task& task) {
   count_down(worker.priorities, task.priority());
   count_down(assigned_priorities_, task.priority());
 
-  if (task.rules) reserving_readers_.erase(task.id);
+  if (task.policy) reserving_readers_.erase(task.id);
   if (task.started) blockages_.erase(task.id);
   task.started = task.withdrawn = task.moved = false;
   review_later(task);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 #include "scheduler/core/gathering.hpp"
 
 namespace weft::detail {
@@ -16,12 +16,12 @@ class Analysis {
  public:
   explicit Analysis(const WaitGraph& graph) : graph_{graph} {}
 
-  Deadlocks run(TaskId first, std::size_t most_steps) {
+  Deadlocks run(TaskId first, std::size_t max_steps) {
     std::size_t expanded = 0;
     auto seed = graph_.blockages.lower_bound(first);
-    for (; seed != graph_.blockages.end() && steps_ < most_steps / 2; ++seed) {
+    for (; seed != graph_.blockages.end() && steps_ < max_steps / 2; ++seed) {
       node_for(graph_.tasks.find(seed->first));
-      for (; expanded < nodes_.size() && steps_ < most_steps; ++expanded) expand(nodes_[expanded]);
+      for (; expanded < nodes_.size() && steps_ < max_steps; ++expanded) expand(nodes_[expanded]);
     }
     Deadlocks found{{}, steps_, seed != graph_.blockages.end() ? seed->first : TaskId::none, expanded < nodes_.size()};
     for (; expanded < nodes_.size(); ++expanded) set_free(nodes_[expanded]);  // So no cycle is ever imagined.
@@ -139,7 +139,7 @@ class Analysis {
   bool will_fit(const Task& task) {
     const std::vector<const Peer*> able = able_workers(task);
     const auto fitting = std::count_if(able.begin(), able.end(), [&](const Peer* worker) {
-      Needs stuck;
+      ResourceSet stuck;
       std::uint32_t gang_slots = task.needs().cpus;
       for (Task* other : reserving_on(*worker)) {
         if (index_.at(other)->free) continue;
@@ -196,9 +196,9 @@ class Analysis {
   }
 
   static std::string tell(const std::vector<Node*>& cycle) {
-    constexpr std::size_t most_told = 20;
+    constexpr std::size_t max_told = 20;
     std::vector<std::string> steps;
-    for (std::size_t i = 0; i < std::min(cycle.size(), most_told); ++i) {
+    for (std::size_t i = 0; i < std::min(cycle.size(), max_told); ++i) {
       const Task& task = *cycle[i]->task;
       const Task& next = *cycle[(i + 1) % cycle.size()]->task;
       if (cycle[i]->reason == Reason::reservations) {
@@ -209,7 +209,7 @@ class Analysis {
                                     cycle[i]->reason == Reason::inputs ? "takes as input" : "waits for", next.label()));
       }
     }
-    if (cycle.size() > most_told) steps.push_back(fmt::format("and {} more", cycle.size() - most_told));
+    if (cycle.size() > max_told) steps.push_back(fmt::format("and {} more", cycle.size() - max_told));
     const bool over_reservations = cycle.front()->reason == Reason::reservations;
     return fmt::format(
         "{} can never go on, because tasks wait for each other in a cycle: {}. {}", cycle.front()->task->label(),
@@ -233,8 +233,8 @@ class Analysis {
 
 }  // namespace
 
-Deadlocks find_deadlocks(const WaitGraph& graph, TaskId first, std::size_t most_steps) {
-  return Analysis{graph}.run(first, most_steps);
+Deadlocks find_deadlocks(const WaitGraph& graph, TaskId first, std::size_t max_steps) {
+  return Analysis{graph}.run(first, max_steps);
 }
 
 }  // namespace weft::detail

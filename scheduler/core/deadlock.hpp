@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/id_table.hpp"
+#include "common/containers/id_table.hpp"
 #include "scheduler/core/peer.hpp"
 
 namespace weft::detail {
@@ -22,7 +22,7 @@ struct WaitGraph {
   const std::map<TaskId, Blockage>& blockages;
   const std::map<std::string, Peer*>& workers;
   /// Whether a worker that has these things is about to join.
-  std::function<bool(const Needs&)> help_is_coming;
+  std::function<bool(const ResourceSet&)> help_is_coming;
   /// The equal call whose result a durable task waits for, if any.
   std::function<Task*(const Task&)> runner_for;
   Time older_than;  ///< Younger waits are taken to be about to end.
@@ -41,6 +41,6 @@ struct Deadlocks {
 
 /// Finds tasks that wait for each other, through futures, inputs, or what waiting tasks have reserved. It starts
 /// from the waits of `first` and later tasks, for as many as `most_steps` allow.
-[[nodiscard]] Deadlocks find_deadlocks(const WaitGraph& graph, TaskId first, std::size_t most_steps);
+[[nodiscard]] Deadlocks find_deadlocks(const WaitGraph& graph, TaskId first, std::size_t max_steps);
 
 }  // namespace weft::detail

@@ -8,15 +8,15 @@
 
 #include <algorithm>
 
-#include "common/hash.hpp"
+#include "common/base/hash.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
 namespace weft::detail {
 namespace {
 
 // Large results pass through the scheduler's memory on their way to the store.
-constexpr std::uint64_t most_saving_bytes = std::uint64_t{128} << 20;
-constexpr std::size_t most_saves_under_way = 256;
+constexpr std::uint64_t max_saving_bytes = std::uint64_t{128} << 20;
+constexpr std::size_t max_saves_under_way = 256;
 
 // Keys are stored, so what goes into one, and how, is part of the checkpoint's format.
 Key chain(Key before, Key more) {
@@ -35,21 +35,21 @@ Key chain(Key before, const Bytes& bytes) {
 void SchedulerCore::set_build(std::string_view build) { build_salt_ = hash_bytes(build); }
 
 // A setup's arguments may change a result as much as the task's own do.
-Key SchedulerCore::key_of_call(FunctionId function, const Value& arguments, const RulesPtr& rules) const {
+Key SchedulerCore::key_of_call(FunctionId function, const Value& arguments, const TaskPolicyPtr& policy) const {
   Key key = chain({number(function), (number(function) & lambda_bit) != 0 ? build_salt_ : 0}, arguments.head);
   for (const Bytes& block : arguments.blocks) key = chain(key, block);
-  if (!rules || rules->setup == TaskId::none) return key;
-  const SetupRegistry::Setup* setup = setups_.find(rules->setup);
-  return chain(key, setup != nullptr ? setup->key : Key{0, number(rules->setup)});
+  if (!policy || policy->setup == TaskId::none) return key;
+  const SetupRegistry::Setup* setup = setups_.find(policy->setup);
+  return chain(key, setup != nullptr ? setup->key : Key{0, number(policy->setup)});
 }
 
 // Every task has one, since any may become the input of a durable one.
 void SchedulerCore::make_key(Task& task) {
-  Key key = key_of_call(task.function->id, task.bytes, task.rules);
+  Key key = key_of_call(task.function->id, task.bytes, task.policy);
   for (const Task* link : task.links) key = chain(key, keys_.at(link->id));
   keys_.emplace(task.id, key);
-  task.durable = task.rules && task.rules->durable && !task.scattered() && task.needs().cpus != 0 && !task.in_gang() &&
-                 task.state == State::waiting;
+  task.durable = task.policy && task.policy->durable && !task.scattered() && task.needs().cpus != 0 &&
+                 !task.in_gang() && task.state == State::waiting;
 }
 
 // A member's result follows from everybody's arguments.
@@ -181,7 +181,7 @@ void SchedulerCore::start_saves() {
   if (!unsaved_.empty()) {
     for (const Save& save : saves_under_way_) bytes += save.size;
   }
-  while (!unsaved_.empty() && bytes < most_saving_bytes && saves_under_way_.size() < most_saves_under_way) {
+  while (!unsaved_.empty() && bytes < max_saving_bytes && saves_under_way_.size() < max_saves_under_way) {
     Task* task = tasks_.find(unsaved_.front());
     unsaved_.pop_front();
     if (task == nullptr || !task->saving) continue;

@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t most_pools = 12;
-constexpr std::size_t most_kinds = 6;
+constexpr std::size_t max_pools = 12;
+constexpr std::size_t max_kinds = 6;
 
 /// From the nearest to taking a task to the farthest.
 enum class Obstacle : std::uint8_t { busy, reserved, parked, leaving, resources, memory, gpus, slots, name };
@@ -28,8 +28,8 @@ constexpr std::array verdicts{"all slots are busy",
                               "not the worker asked for"};
 
 Obstacle obstacle_for(const Task& task, const Peer& worker) {
-  const Needs& needs = task.needs();
-  const Needs& has = worker.profile.capacity;
+  const ResourceSet& needs = task.needs();
+  const ResourceSet& has = worker.profile.capacity;
   if (!needs.allow(worker.profile.name)) return Obstacle::name;
   if (needs.gpus > has.gpus) return Obstacle::gpus;
   if (needs.cpus > has.cpus) return Obstacle::slots;
@@ -51,9 +51,9 @@ const char* reason_for(Obstacle least) {
 }  // namespace
 
 WaitGroup SchedulerCore::explain_pool(const Pool& pool) const {
-  const Needs& needs = *pool.needs;
+  const ResourceSet& needs = *pool.needs;
   const Task& first = *pool.ready.top();
-  std::map<std::pair<Obstacle, Needs>, WaitGroup::Workers> kinds;
+  std::map<std::pair<Obstacle, ResourceSet>, WaitGroup::Workers> kinds;
   for (const auto& [name, worker] : workers()) {
     const Obstacle obstacle = obstacle_for(first, *worker);
     WaitGroup::Workers& kind = kinds[{obstacle, worker->profile.capacity}];
@@ -78,7 +78,7 @@ WaitGroup SchedulerCore::explain_pool(const Pool& pool) const {
                   .needs = needs.text().empty() ? "a worker" : needs.text(),
                   .stuck = least >= Obstacle::leaving,
                   .worker_expected = expected_worker_fits(needs)};
-  for (auto kind = kinds.begin(); kind != kinds.end() && group.workers.size() < most_kinds; ++kind)
+  for (auto kind = kinds.begin(); kind != kinds.end() && group.workers.size() < max_kinds; ++kind)
     group.workers.push_back(std::move(kind->second));
   if (!group.stuck) return group;
 
@@ -89,7 +89,8 @@ WaitGroup SchedulerCore::explain_pool(const Pool& pool) const {
                      ? "Ask for less in the task's options, or start a worker that has it."
                      : "Start workers, or see in their logs why they do not join.";
   if (settings_.no_workers_timeout != forever && !(group.worker_expected && outlook_.jobs_pending)) {
-    const Span left = std::max(settings_.no_workers_timeout - (pool.famine ? pool.famine->length : Span{}), Span{});
+    const Duration left =
+        std::max(settings_.no_workers_timeout - (pool.famine ? pool.famine->length : Duration{}), Duration{});
     group.advice += fmt::format(" Giving up in {} (--no-workers-timeout).",
                                 format_duration(std::chrono::ceil<std::chrono::seconds>(left)));
   }
@@ -109,7 +110,7 @@ std::vector<WaitGroup> SchedulerCore::explain() const {
   std::vector<WaitGroup> groups;
   std::uint64_t unlisted = 0;
   for (const Pool* pool : pools) {
-    if (groups.size() < most_pools)
+    if (groups.size() < max_pools)
       groups.push_back(explain_pool(*pool));
     else
       unlisted += pool->ready.size();

@@ -2,16 +2,16 @@
 
 #include <array>
 
-#include "common/hash.hpp"
-#include "common/text.hpp"
+#include "common/base/hash.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail {
 namespace {
 
 constexpr std::size_t first_kept = 16;
-constexpr std::size_t most_entries = 48;
-constexpr std::size_t most_parents = 64;
-constexpr std::size_t most_workers = 4096;
+constexpr std::size_t max_entries = 48;
+constexpr std::size_t max_parents = 64;
+constexpr std::size_t max_workers = 4096;
 constexpr std::size_t longest_message = 4000;
 
 // weft's own words about a failure name a worker, and sometimes its host, in the first line.
@@ -37,7 +37,7 @@ void FailureBook::note(const Task& task, const Failure& failure, const std::stri
   const std::uint64_t cause =
       hash_bytes(without_places(failure.text.substr(0, passed_on_at)).substr(0, longest_message));
   const auto count_worker = [&](Entry& entry) {
-    if (!worker.empty() && entry.workers.size() < most_workers) entry.workers.insert(hash_bytes(worker));
+    if (!worker.empty() && entry.workers.size() < max_workers) entry.workers.insert(hash_bytes(worker));
   };
   for (Entry& entry : entries_) {
     if (entry.cause != cause) continue;
@@ -45,12 +45,12 @@ void FailureBook::note(const Task& task, const Failure& failure, const std::stri
     ++entry.repeats;
     return count_worker(entry);
   }
-  if (entries_.size() == most_entries) entries_.erase(entries_.begin() + first_kept);
+  if (entries_.size() == max_entries) entries_.erase(entries_.begin() + first_kept);
   Entry& entry =
       entries_.emplace_back(Entry{now, task.function->name, worker, shortened(failure.text, longest_message), cause});
   count_worker(entry);
   for (const Task* child = &task;
-       child->family && child->family->parent != nullptr && entry.parents.size() < most_parents;) {
+       child->family && child->family->parent != nullptr && entry.parents.size() < max_parents;) {
     child = child->family->parent;
     entry.parents.push_back(child->function->name);
   }

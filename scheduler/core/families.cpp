@@ -8,7 +8,7 @@ namespace weft::detail {
 namespace {
 
 // A parent that calls its children one after another drops each result. This many are kept for its next try.
-constexpr std::uint32_t most_kept_results = 4096;
+constexpr std::uint32_t max_kept_results = 4096;
 
 FailurePtr cancelled_with(const Task& ancestor) {
   return make_failure(Failure::Kind::cancelled,
@@ -17,7 +17,7 @@ FailurePtr cancelled_with(const Task& ancestor) {
 
 }  // namespace
 
-void SchedulerCore::adopt(Peer& sender, Task& child, const Spec& spec) {
+void SchedulerCore::adopt(Peer& sender, Task& child, const TaskSpec& spec) {
   child.kin().path = spec.path;
   Task* parent = task_on(sender, spec.parent);
   if (parent == nullptr || parent == &child) return;
@@ -46,7 +46,7 @@ void SchedulerCore::keep_result_for_parent(Task& child) {
   Family& parent = *child.family->parent->family;
   parent.child_finished = true;
   const bool cheap = child.state == State::done && !child.archived && (!child.extra || child.extra->pins.empty());
-  if (!cheap || child.family->kept || parent.kept_results == most_kept_results) return;
+  if (!cheap || child.family->kept || parent.kept_results == max_kept_results) return;
   ++parent.kept_results;
   keep_child(child);
 }

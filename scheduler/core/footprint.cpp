@@ -9,12 +9,12 @@ namespace weft::detail {
 namespace {
 
 // A value that many read is not freed by any one of them, and a reader of many cannot be hurried.
-constexpr std::size_t most_hurried_readers = 4;
-constexpr std::size_t most_hurried_inputs = 64;
-constexpr std::size_t most_promotions = 16384;
+constexpr std::size_t max_hurried_readers = 4;
+constexpr std::size_t max_hurried_inputs = 64;
+constexpr std::size_t max_promotions = 16384;
 constexpr std::uint64_t unread_share_of_memory = 4;  // A quarter.
 // A reader may be waiting, outside weft, for something that a producer does.
-constexpr Span patience_with_readers = std::chrono::seconds{10};
+constexpr Duration patience_with_readers = std::chrono::seconds{10};
 // What the scheduler keeps about a value on a worker takes about as much.
 constexpr std::uint32_t tiny_value_limit = 256;
 
@@ -32,17 +32,17 @@ void SchedulerCore::await_readers(Task& value) {
 }
 
 void SchedulerCore::expect_reader(Task& value, Task& reader) {
-  if (value.needed_by > most_hurried_readers || reader.is_join()) return;
+  if (value.needed_by > max_hurried_readers || reader.is_join()) return;
   if (!value.unread && !value.was_read) {
     value.unread = true;
     unread_bytes_ += value.extra->size;
   }
   if (reader.state == State::waiting) reader.level = std::max(reader.level, level::reader);
   std::vector<Task*> lacking{&reader};
-  for (std::size_t looks = most_promotions; looks > 0 && !lacking.empty(); --looks) {
+  for (std::size_t looks = max_promotions; looks > 0 && !lacking.empty(); --looks) {
     Task& next = *lacking.back();
     lacking.pop_back();
-    if (next.promoted || !next.pending() || next.input_count > most_hurried_inputs) continue;
+    if (next.promoted || !next.pending() || next.input_count > max_hurried_inputs) continue;
     next.promoted = true;
     raise_level(next, level::later_root);
     lacking.insert(lacking.end(), next.inputs().rbegin(), next.inputs().rend());
@@ -82,7 +82,7 @@ void SchedulerCore::deny_relief() {
   if (now_ < next_denial_ || std::any_of(workers().begin(), workers().end(), may_help)) return;
   next_denial_ = now_ + std::chrono::seconds{1};
   for (const auto& [name, worker] : workers()) {
-    if (worker->load.full) mail(*worker).no_relief = true;
+    if (worker->load.full) mail(*worker).all_workers_full = true;
   }
 }
 

@@ -15,7 +15,7 @@ constexpr std::size_t asked_per_step = 4;
 
 bool stays(const Peer& worker) { return !worker.suspended && !worker.draining; }
 
-bool has_room_for(const Needs& needs, const Peer& worker) {
+bool has_room_for(const ResourceSet& needs, const Peer& worker) {
   return stays(worker) && worker.starting_member == nullptr && needs.allow(worker.profile.name) &&
          needs.fit(worker.profile.capacity, worker.reserved) &&
          needs.cpus + worker.gang_slots <= worker.profile.capacity.cpus;
@@ -24,7 +24,7 @@ bool has_room_for(const Needs& needs, const Peer& worker) {
 }  // namespace
 
 void SchedulerCore::place_gangs(Pool& pool) {
-  const Needs& needs = *pool.needs;
+  const ResourceSet& needs = *pool.needs;
   const auto has_room = [&](const Peer* worker) { return has_room_for(needs, *worker); };
   const bool is_new = pool.shortlist.is_new();
   if (std::ranges::none_of(pool.shortlist.draw(SIZE_MAX, needs, workforce_), has_room) && !is_new) return;
@@ -136,7 +136,7 @@ void SchedulerCore::review_earmarks() {
     const Task& waiter = *tasks_.find(entry.first);
     return waiter.in_gang() || (waiter.reserving && waiter.worker->earmarked);
   });
-  if (Span& patience = leader->gang()->patience; now_ - earmarks_.since >= patience) {
+  if (Duration& patience = leader->gang()->patience; now_ - earmarks_.since >= patience) {
     patience *= 2;
     earmarks_.since = now_;
     yield = true;

@@ -9,11 +9,11 @@ namespace {
 
 using Phase = Gathering::Phase;
 
-const char* deed(Meeting::Kind kind) {
-  return kind == Meeting::Kind::barrier  ? "called barrier"
-         : kind == Meeting::Kind::gather ? "called all_gather"
-         : kind == Meeting::Kind::end    ? "returned"
-                                         : "not started";
+const char* deed(Collective::Kind kind) {
+  return kind == Collective::Kind::barrier  ? "called barrier"
+         : kind == Collective::Kind::gather ? "called all_gather"
+         : kind == Collective::Kind::end    ? "returned"
+                                            : "not started";
 }
 
 // The host of "host:port" or "[host]:port".
@@ -27,11 +27,11 @@ Value host_of(const WorkerProfile& worker) {
 }  // namespace
 
 void SchedulerCore::enlist(Peer& sender, Task& task) {
-  std::shared_ptr<Gathering>& partial = sender.partial_gangs[task.rules->gang_number];
-  if (!partial) partial = std::make_shared<Gathering>(Gathering{task.rules, task.needs().gang});
+  std::shared_ptr<Gathering>& partial = sender.partial_gangs[task.policy->gang_number];
+  if (!partial) partial = std::make_shared<Gathering>(Gathering{task.policy, task.needs().gang});
   const std::shared_ptr<Gathering> gang = partial;
-  if (++gang->submitted == gang->size) sender.partial_gangs.erase(task.rules->gang_number);
-  task.rules = gang->rules;
+  if (++gang->submitted == gang->size) sender.partial_gangs.erase(task.policy->gang_number);
+  task.policy = gang->policy;
   if (gang->failure) return fail(task, gang->failure);
   task.more().gang = gang;
   gang->members.push_back(&task);
@@ -47,7 +47,7 @@ void SchedulerCore::muster(Task& member) {
     // A member that failed as another's worker died has probably failed because of that.
     const FailurePtr setback = std::exchange(gang.setback, nullptr);
     const bool counts = setback && !gang.lost_a_worker;
-    if (counts && member.failures >= member.rules->retries) return fail(member, setback);
+    if (counts && member.failures >= member.policy->retries) return fail(member, setback);
     for (Task* each : gang.members) {
       each->failures += counts;
       each->losses += !counts && gang.began;
@@ -60,12 +60,12 @@ void SchedulerCore::muster(Task& member) {
   if (gang.mustered == gang.size && leader.state == State::waiting) enqueue(leader);
 }
 
-void SchedulerCore::take_meeting(Peer& worker, Meeting& meeting) {
+void SchedulerCore::take_meeting(Peer& worker, Collective& meeting) {
   Task* member = task_on(worker, meeting.id);
   if (member == nullptr || member->gang() == nullptr || member->gang()->phase != Phase::running) return;
   const std::shared_ptr<Gathering> gang = member->extra->gang;
   const std::size_t rank = gang->rank_of(*member);
-  if (meeting.values.size() != 1 || gang->brought[rank] || gang->began == (meeting.kind == Meeting::Kind::start))
+  if (meeting.values.size() != 1 || gang->brought[rank] || gang->began == (meeting.kind == Collective::Kind::start))
     throw ProtocolError{"a member of a gang came to a meeting out of turn"};
   if (gang->arrived > 0 && meeting.kind != gang->meeting) {
     const auto other =
@@ -81,9 +81,9 @@ void SchedulerCore::take_meeting(Peer& worker, Meeting& meeting) {
   gang->brought[rank] = gang->began ? std::move(meeting.values.front()) : host_of(worker.profile);
   if (++gang->arrived < gang->size) return;
 
-  Meeting outcome{.kind = meeting.kind};
+  Collective outcome{.kind = meeting.kind};
   for (std::optional<Value>& value : gang->brought) {
-    if (meeting.kind == Meeting::Kind::start || meeting.kind == Meeting::Kind::gather)
+    if (meeting.kind == Collective::Kind::start || meeting.kind == Collective::Kind::gather)
       outcome.values.push_back(std::move(*value));
     value.reset();
   }
@@ -91,13 +91,13 @@ void SchedulerCore::take_meeting(Peer& worker, Meeting& meeting) {
   gang->began = true;
   for (Task* each : gang->members) {
     outcome.id = each->id;
-    mail(*each->worker).meetings.push_back(outcome);
+    mail(*each->worker).collectives.push_back(outcome);
     ++outcome.rank;
     if (each->worker->starting_member != each) continue;
     each->worker->starting_member = nullptr;
     workforce_.update(*each->worker);
   }
-  if (meeting.kind != Meeting::Kind::end) return;
+  if (meeting.kind != Collective::Kind::end) return;
   for (Task* each : gang->members) review_later(*each);
   disband(*gang);
 }

@@ -24,7 +24,7 @@ struct Gathering {
                                     members.begin());
   }
 
-  RulesPtr rules;
+  TaskPolicyPtr policy;
   std::size_t size = 0;
   std::size_t submitted = 0;
   std::vector<Task*> members{};
@@ -37,13 +37,13 @@ struct Gathering {
   bool lost_a_worker = false;
   FailurePtr setback{};
 
-  Meeting::Kind meeting = Meeting::Kind::start;
+  Collective::Kind meeting = Collective::Kind::start;
   std::vector<std::optional<Value>> brought{};  ///< By rank, to the meeting that is under way.
   std::size_t arrived = 0;
 
   /// For how long it keeps workers earmarked against nested tasks, which what they run may need in ways that nobody
   /// sees.
-  Span patience = std::chrono::seconds{30};
+  Duration patience = std::chrono::seconds{30};
 };
 
 /// The workers that one gang waits for. Tasks that would take what it needs stay off them, or it could wait for ever.

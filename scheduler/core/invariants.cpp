@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "common/check.hpp"
+#include "common/base/check.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
 namespace weft::detail {
@@ -38,7 +38,7 @@ void check_task(const Task& task, const Recount& recount) {
 }
 
 void check_worker(const Peer& worker, const IdTable<Task>& tasks) {
-  Needs reserved;
+  ResourceSet reserved;
   std::size_t assigned = 0;
   std::uint32_t gang_slots = 0;
   for (const Task& task : worker.assigned) {
@@ -46,7 +46,7 @@ void check_worker(const Peer& worker, const IdTable<Task>& tasks) {
     ++assigned;
     if (task.in_gang()) gang_slots += task.needs().cpus;
     if (!task.reserving) continue;
-    Needs exclusive = reserved;
+    ResourceSet exclusive = reserved;
     exclusive.gpus = 0;  // The worker itself keeps the tasks for its card apart.
     WEFT_CHECK(task.needs().fit(worker.profile.capacity, exclusive));
     reserved.reserve(task.needs());

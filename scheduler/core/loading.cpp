@@ -6,10 +6,10 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::uint64_t most_loading_bytes = std::uint64_t{128} << 20;
-constexpr std::uint64_t most_loading_bytes_per_peer = std::uint64_t{4} << 20;
+constexpr std::uint64_t max_loading_bytes = std::uint64_t{128} << 20;
+constexpr std::uint64_t max_loading_bytes_per_peer = std::uint64_t{4} << 20;
 // So that tiny ones are bounded in number too.
-constexpr std::uint64_t least_charge = 4096;
+constexpr std::uint64_t min_charge = 4096;
 
 }  // namespace
 
@@ -20,7 +20,7 @@ void SchedulerCore::want_load(const Task& task, Peer& receiver) {
 
 void SchedulerCore::start_loads() {
   std::erase_if(first_copies_, [&](const auto& entry) { return entry.second <= now_; });
-  for (std::size_t turns = load_line_.size(); turns > 0 && loading_bytes_ < most_loading_bytes; --turns) {
+  for (std::size_t turns = load_line_.size(); turns > 0 && loading_bytes_ < max_loading_bytes; --turns) {
     Peer* receiver = find_peer(load_line_.front());
     load_line_.pop_front();
     if (receiver == nullptr) continue;
@@ -37,9 +37,9 @@ void SchedulerCore::start_loads(Peer& receiver) {
       tell(receiver, id);
       continue;
     }
-    if (receiver.loading_bytes >= most_loading_bytes_per_peer || first_copies_.contains(id)) return;
+    if (receiver.loading_bytes >= max_loading_bytes_per_peer || first_copies_.contains(id)) return;
     if (receiver.is_worker && task->extra->size >= settings_.bulky_bytes) first_copies_[id] = never;
-    const std::uint64_t charge = std::max(task->extra->size, least_charge);
+    const std::uint64_t charge = std::max(task->extra->size, min_charge);
     receiver.loading_bytes += charge;
     loading_bytes_ += charge;
     archive_orders_.loads.push_back({keys_.at(id), id, receiver.id, charge});

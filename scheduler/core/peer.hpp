@@ -15,7 +15,7 @@ struct WorkerProfile {
   std::string name;
   std::string host{};
   AddressPtr address{};
-  Needs capacity{};
+  ResourceSet capacity{};
 };
 
 /// The lists that a worker can be on, so that no decision has to search them all.
@@ -46,8 +46,12 @@ struct Peer : Link<On<Roster::usable>>,
               Link<On<Roster::idle_gpu>>,
               Link<On<Roster::waiting_for_gpu>> {
   [[nodiscard]] bool is_jammed() const { return copies_awaited > 0 || load.full; }
-  [[nodiscard]] std::int64_t idle() const { return is_jammed() ? 0 : static_cast<std::int64_t>(load.idle_mark - sent); }
-  [[nodiscard]] std::int64_t room() const { return is_jammed() ? 0 : static_cast<std::int64_t>(load.room_mark - sent); }
+  [[nodiscard]] std::int64_t idle() const {
+    return is_jammed() ? 0 : static_cast<std::int64_t>(load.idle_window_end - sent);
+  }
+  [[nodiscard]] std::int64_t room() const {
+    return is_jammed() ? 0 : static_cast<std::int64_t>(load.window_end - sent);
+  }
 
   PeerId id{};
   bool is_worker = false;
@@ -68,8 +72,8 @@ struct Peer : Link<On<Roster::usable>>,
 
   WorkerProfile profile;
   Time joined{};
-  Needs reserved;
-  Load load;
+  ResourceSet reserved;
+  WorkerLoad load;
   std::uint64_t sent = 0;
   List<Task> assigned;
   std::size_t assigned_count = 0;

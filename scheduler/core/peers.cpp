@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
-#include "common/check.hpp"
-#include "common/units.hpp"
+#include "common/base/check.hpp"
+#include "common/base/units.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t most_news_per_batch = 4096;
-constexpr std::size_t most_unread_warnings = 100;
-constexpr std::uint32_t most_fruitless_lives = 3;
-constexpr std::uint32_t most_memory_deaths = 3;
+constexpr std::size_t max_news_per_batch = 4096;
+constexpr std::size_t max_unread_warnings = 100;
+constexpr std::uint32_t max_fruitless_lives = 3;
+constexpr std::uint32_t max_memory_deaths = 3;
 
 // Otherwise most of them are on its disk.
 bool is_filled_by_values(const Peer& worker) {
@@ -45,7 +45,7 @@ PeerId SchedulerCore::add_worker(WorkerProfile profile, Time now) {
   worker.is_worker = true;
   worker.profile = std::move(profile);
   worker.joined = now;
-  worker.load.idle_mark = worker.load.room_mark = worker.profile.capacity.cpus;
+  worker.load.idle_window_end = worker.load.window_end = worker.profile.capacity.cpus;
   workforce_.add(worker);
   if (settings_.checkpointing) mail(worker).checkpointing = true;
   if (small_limit_ != small_value_limit) mail(worker).small_limit = small_limit_;
@@ -68,7 +68,7 @@ void SchedulerCore::drain(PeerId id) {
   begin_handover(worker);
 }
 
-void SchedulerCore::remove_peer(PeerId id, const Death& death, Time now) {
+void SchedulerCore::remove_peer(PeerId id, const WorkerExit& death, Time now) {
   now_ = now;
   Peer& peer = *peers_.at(id);
   if (peer.is_worker) lose_worker(peer, death);
@@ -89,13 +89,13 @@ void SchedulerCore::remove_peer(PeerId id, const Death& death, Time now) {
   catch_up();
 }
 
-void SchedulerCore::lose_worker(Peer& worker, const Death& death) {
+void SchedulerCore::lose_worker(Peer& worker, const WorkerExit& death) {
   suspend(worker.id);
   workforce_.remove(worker);
   workers_were_lost_ = true;
 
   const std::vector<std::pair<Task*, FailurePtr>> too_large = charge_values(worker, death);
-  if (death.cause != Death::Cause::memory || !is_filled_by_values(worker)) blames_.charge(death, worker.profile);
+  if (death.cause != WorkerExit::Cause::memory || !is_filled_by_values(worker)) blames_.charge(death, worker.profile);
 
   // Children are kept before the worker's holds go, and values are marked lost before anything is queued again.
   for (const TaskId id : TaskIds{worker.stored.begin(), worker.stored.end()}) remove_copy(*tasks_.find(id), worker);
@@ -117,7 +117,7 @@ void SchedulerCore::lose_worker(Peer& worker, const Death& death) {
                                fmt::format("{} made no progress through {} whole worker lifetimes; the last, of worker "
                                            "{}, was {}. Give workers a longer "
                                            "walltime, or split the task into children, whose results outlive a worker.",
-                                           task->label(), most_fruitless_lives, worker.profile.name,
+                                           task->label(), max_fruitless_lives, worker.profile.name,
                                            format_duration(now_ - worker.joined))));
   }
   for (const auto& [task, failure] : too_large) {
@@ -136,16 +136,16 @@ void SchedulerCore::lose_worker(Peer& worker, const Death& death) {
 // A worker can run out of memory over values alone: those that it holds, or those that it is receiving for a task.
 // Doing the same again would end the same way, so that is counted against them. Returns those that have had their
 // tries.
-std::vector<std::pair<Task*, FailurePtr>> SchedulerCore::charge_values(const Peer& worker, const Death& death) {
+std::vector<std::pair<Task*, FailurePtr>> SchedulerCore::charge_values(const Peer& worker, const WorkerExit& death) {
   std::vector<std::pair<Task*, FailurePtr>> condemned;
-  if (death.cause != Death::Cause::memory) return condemned;
+  if (death.cause != WorkerExit::Cause::memory) return condemned;
   const auto charge = [&](Task& task, const std::string& evidence, const char* fix) {
-    if (++task.more().memory_deaths < most_memory_deaths) return;
+    if (++task.more().memory_deaths < max_memory_deaths) return;
     condemned.emplace_back(
         &task, make_failure(Failure::Kind::crashed,
                             fmt::format("{} does not fit in memory: {} workers have died with it. The last, {} on host "
                                         "{}, {}, while {}. Give workers more memory, or {}.",
-                                        task.label(), most_memory_deaths, worker.profile.name, worker.profile.host,
+                                        task.label(), max_memory_deaths, worker.profile.name, worker.profile.host,
                                         death.how, evidence, fix)));
   };
   if (is_filled_by_values(worker)) {
@@ -173,7 +173,7 @@ bool SchedulerCore::outlives_workers(Task& task, const Peer& worker) const {
   if (kin != nullptr) {
     for (const Family& child : kin->children) has_excuse |= child.task->pending();
   }
-  return !has_excuse && ++task.more().fruitless_lives >= most_fruitless_lives;
+  return !has_excuse && ++task.more().fruitless_lives >= max_fruitless_lives;
 }
 
 Orders& SchedulerCore::mail(Peer& peer) {
@@ -215,7 +215,7 @@ Orders* SchedulerCore::next_orders(PeerId id) {
   if (peer == nullptr || !peer->has_mail) return nullptr;
   if (peer->loaded_bytes != 0 && peer->orders.results.empty()) release_loads(*peer);
   start_relays(*peer);
-  for (std::size_t told = 0; !peer->news.empty() && told < most_news_per_batch; peer->news.pop_front()) {
+  for (std::size_t told = 0; !peer->news.empty() && told < max_news_per_batch; peer->news.pop_front()) {
     const Task* task = tasks_.find(peer->news.front());
     if (task == nullptr || task->state < State::stored) continue;  // If it is done again, its holders are told again.
     // Not every holder will read it, so those of a popular value are told only that it is there.
@@ -234,7 +234,7 @@ void SchedulerCore::warn(const std::string& text) {
   warnings_.push_back(text);
   for (const PeerId id : clients_) {
     Peer& client = *peers_.at(id);
-    if (client.orders.warnings.size() < most_unread_warnings) mail(client).warnings.push_back(text);
+    if (client.orders.warnings.size() < max_unread_warnings) mail(client).warnings.push_back(text);
   }
 }
 

@@ -8,21 +8,21 @@ namespace weft::detail {
 namespace {
 
 // Locality and priority send tasks past a worker's window, up to this many for each slot.
-constexpr std::size_t most_extra_per_slot = 1024;
+constexpr std::size_t max_extra_per_slot = 1024;
 // A task may be sent after its unfinished inputs, so that a chain runs without a round trip for each link.
-constexpr std::size_t most_followed_inputs = 4;
-constexpr std::size_t most_followers = 16384;
+constexpr std::size_t max_followed_inputs = 4;
+constexpr std::size_t max_followers = 16384;
 // Inputs smaller than this cost less to move than to wait for.
 constexpr std::uint64_t notable_input_bytes = std::uint64_t{64} << 10;
 // A window this wide means tiny tasks. They go out in runs, which keeps neighbours, and so their dependents, together.
 constexpr std::int64_t wide_window = 16;
 // A value with more copies than this draws no task to any of them: it is everywhere, or on its way there.
-constexpr std::size_t most_compared_copies = 32;
+constexpr std::size_t max_compared_copies = 32;
 // The least occupied is chosen among this many workers, and a few more for each task.
-constexpr std::size_t least_asked = 64;
+constexpr std::size_t min_asked = 64;
 
 bool can_take_extra(const Peer& worker) {
-  return worker.assigned_count < most_extra_per_slot * worker.profile.capacity.cpus;
+  return worker.assigned_count < max_extra_per_slot * worker.profile.capacity.cpus;
 }
 
 bool overtakes(const Task& task, const Peer& worker) {
@@ -35,7 +35,7 @@ bool has_inputs_for_gpu(const Task& task, const Peer& worker, bool may_fetch) {
   return std::all_of(task.inputs().begin(), task.inputs().end(), [&](const Task* input) {
     if (input->state != Task::State::stored || worker.stored.contains(input->id)) return true;
     const auto& copies = input->extra->copies;
-    return may_fetch && copies.size() <= most_compared_copies && std::none_of(copies.begin(), copies.end(), has_gpu);
+    return may_fetch && copies.size() <= max_compared_copies && std::none_of(copies.begin(), copies.end(), has_gpu);
   });
 }
 
@@ -109,7 +109,7 @@ Peer* SchedulerCore::holder_of_inputs(const Task& task) const {
   Peer* best = nullptr;
   const auto rank = [&](const Peer* worker) { return std::pair{local_bytes[worker], worker->room()}; };
   for (const Task* input : task.inputs()) {
-    if (input->state != State::stored || input->extra->copies.size() > most_compared_copies) continue;
+    if (input->state != State::stored || input->extra->copies.size() > max_compared_copies) continue;
     for (Peer* worker : input->extra->copies) {
       if (!workforce_.takes(*worker, task) || !can_take_extra(*worker)) continue;
       local_bytes[worker] += input->extra->size;
@@ -121,9 +121,9 @@ Peer* SchedulerCore::holder_of_inputs(const Task& task) const {
 
 // A worker runs its queue in order of priority, so a task is sent to one that would otherwise start a lesser one.
 Peer* SchedulerCore::worker_to_overtake(const Task& task) {
-  constexpr std::size_t most_asked = 32;
+  constexpr std::size_t max_asked = 32;
   if (assigned_priorities_.empty() || assigned_priorities_.begin()->first >= task.priority()) return nullptr;
-  for (std::size_t i = 0; i < std::min(most_asked, workforce_.count(Roster::usable)); ++i) {
+  for (std::size_t i = 0; i < std::min(max_asked, workforce_.count(Roster::usable)); ++i) {
     Peer* worker = workforce_.next<Roster::usable>();
     if (workforce_.takes(*worker, task) && overtakes(task, *worker)) return worker;
   }
@@ -132,7 +132,7 @@ Peer* SchedulerCore::worker_to_overtake(const Task& task) {
 
 // Only an input's first dependent follows it, or a wide fan-out would land on one worker.
 Peer* SchedulerCore::worker_to_follow(const Task& task) const {
-  if (task.state != State::waiting || !task.plain() || task.moved || task.input_count > most_followed_inputs ||
+  if (task.state != State::waiting || !task.plain() || task.moved || task.input_count > max_followed_inputs ||
       task.is_join())
     return nullptr;
   Peer* worker = nullptr;
@@ -143,7 +143,7 @@ Peer* SchedulerCore::worker_to_follow(const Task& task) const {
     if (!leads || (worker != nullptr && worker != input->worker)) return nullptr;
     worker = input->worker;
   }
-  if (worker == nullptr || worker->assigned_count >= most_followers || !workforce_.takes(*worker, task)) return nullptr;
+  if (worker == nullptr || worker->assigned_count >= max_followers || !workforce_.takes(*worker, task)) return nullptr;
   const auto costly = [&](const Task* input) {
     return input->state == State::stored && input->extra->size >= notable_input_bytes &&
            !worker->stored.contains(input->id);
@@ -203,7 +203,7 @@ void SchedulerCore::place_plain() {
 // Behind a long task there is room for one, whose inputs are fetched and uploaded meanwhile.
 bool SchedulerCore::can_line_up(const Task& task, const Peer& worker) const {
   constexpr std::uint32_t longest_line = 64;
-  const Needs& needs = task.needs();
+  const ResourceSet& needs = task.needs();
   if (needs.gpus != 1 || worker.profile.capacity.gpus != 1 || needs.memory != 0 || !needs.resources.empty() ||
       worker.gang_slots != 0 || needs.cpus > worker.profile.capacity.cpus || worker.room() <= 0 ||
       worker.reserved.gpus == 0 || worker.reserved.gpus >= longest_line)
@@ -224,7 +224,7 @@ bool SchedulerCore::can_line_up(const Task& task, const Peer& worker) const {
 void SchedulerCore::place_special(Pool& pool) {
   pool.held_back = false;
   while (!pool.ready.empty()) {
-    const std::size_t wanted = least_asked + 4 * std::min(pool.ready.size(), placements_left_);
+    const std::size_t wanted = min_asked + 4 * std::min(pool.ready.size(), placements_left_);
     const std::vector<Peer*> asked = pool.shortlist.draw(wanted, *pool.needs, workforce_);
     if (asked.empty()) return;
     if (place_among(asked, pool) && !pool.held_back && !pool.ready.empty()) continue;
@@ -235,7 +235,7 @@ void SchedulerCore::place_special(Pool& pool) {
 
 // False if the pass is over before they have all had their fill.
 bool SchedulerCore::place_among(const std::vector<Peer*>& asked, Pool& pool) {
-  const Needs& needs = *pool.needs;
+  const ResourceSet& needs = *pool.needs;
   // Queueing a task behind others while some worker idles would only get it recalled, unless it has no choice.
   const bool pinned = needs.workers.size() == 1;
   const bool may_queue = pinned || workforce_.count(Roster::idle) + workforce_.count(Roster::idle_for_nested) == 0;

@@ -6,7 +6,7 @@ namespace weft::detail {
 namespace {
 
 // A pool that keeps running dry would forget its refusals each time, so a few are kept although they are empty.
-constexpr std::size_t most_kept_empty = 8;
+constexpr std::size_t max_kept_empty = 8;
 
 }  // namespace
 
@@ -23,7 +23,7 @@ bool Shortlist::outranks_refused(const Task& task) const {
   return (lowest_refused_ && task.priority() > *lowest_refused_) || (root_was_refused_ && task.level >= level::nested);
 }
 
-Peer* Shortlist::next_unasked(const Needs& needs, Workforce& workforce) {
+Peer* Shortlist::next_unasked(const ResourceSet& needs, Workforce& workforce) {
   while (asked_ < needs.workers.size()) {
     const auto found = workforce.by_name().find(needs.workers[asked_++]);
     if (found != workforce.by_name().end()) return found->second;
@@ -39,7 +39,7 @@ Peer* Shortlist::next_unasked(const Needs& needs, Workforce& workforce) {
   return has_gone_round ? nullptr : &worker;
 }
 
-std::vector<Peer*> Shortlist::draw(std::size_t most, const Needs& needs, Workforce& workforce) {
+std::vector<Peer*> Shortlist::draw(std::size_t most, const ResourceSet& needs, Workforce& workforce) {
   std::vector<Peer*> drawn;
   while (drawn.size() < most) {
     Peer* worker = next_unasked(needs, workforce);
@@ -109,7 +109,7 @@ std::vector<Pool*> Pools::take_due() {
     pool->due = false;
     if (!pool->ready.empty()) return false;
     pool->famine.reset();
-    if (!pool->needs->workers.empty() || for_anyone_.size() > most_kept_empty) remove(*pool);
+    if (!pool->needs->workers.empty() || for_anyone_.size() > max_kept_empty) remove(*pool);
     return true;
   });
   const auto rank = [](const Pool* pool) {

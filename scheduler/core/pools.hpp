@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/ready_queue.hpp"
+#include "common/containers/ready_queue.hpp"
 #include "scheduler/core/workforce.hpp"
 
 namespace weft::detail {
@@ -26,10 +26,10 @@ class Shortlist {
   /// Whether a worker that has refused might take this one.
   [[nodiscard]] bool outranks_refused(const Task& task) const;
   /// Takes up to `most` off the list.
-  [[nodiscard]] std::vector<Peer*> draw(std::size_t most, const Needs& needs, Workforce& workforce);
+  [[nodiscard]] std::vector<Peer*> draw(std::size_t most, const ResourceSet& needs, Workforce& workforce);
 
  private:
-  [[nodiscard]] Peer* next_unasked(const Needs& needs, Workforce& workforce);
+  [[nodiscard]] Peer* next_unasked(const ResourceSet& needs, Workforce& workforce);
 
   std::deque<PeerId> line_;
   absl::flat_hash_set<PeerId> in_line_;
@@ -43,12 +43,12 @@ class Shortlist {
 struct Pool {
   /// No worker that is here could ever take them.
   struct Famine {
-    Span length{};
+    Duration length{};
     bool warned = false;
     std::string verdict{};  ///< Why they are being failed, if they are.
   };
 
-  const Needs* needs = nullptr;
+  const ResourceSet* needs = nullptr;
   ReadyQueue<Task> ready;
   Shortlist shortlist;
   std::optional<Famine> famine;
@@ -63,8 +63,8 @@ class Pools {
 
   [[nodiscard]] Pool& plain() { return plain_; }
   [[nodiscard]] const Pool& plain() const { return plain_; }
-  [[nodiscard]] std::map<Needs, Pool>& all() { return all_; }
-  [[nodiscard]] const std::map<Needs, Pool>& all() const { return all_; }
+  [[nodiscard]] std::map<ResourceSet, Pool>& all() { return all_; }
+  [[nodiscard]] const std::map<ResourceSet, Pool>& all() const { return all_; }
 
   void push(Task& task);
   void erase(Task& task);
@@ -82,8 +82,8 @@ class Pools {
  private:
   void remove(Pool& pool);
 
-  std::map<Needs, Pool> all_;
-  Pool& plain_ = all_[Needs{}];
+  std::map<ResourceSet, Pool> all_;
+  Pool& plain_ = all_[ResourceSet{}];
   std::vector<Pool*> for_anyone_;
   std::multimap<std::string_view, Pool*> for_named_;
   std::vector<Pool*> due_;

@@ -26,12 +26,12 @@ void SchedulerCore::receive(PeerId sender, Report& report, Time now) {
 
 void SchedulerCore::take_rows(Peer& sender, Report& report) {
   const bool speaks_as_worker = report.load || report.recall_answered || !report.copies.empty() ||
-                                !report.tallies.empty() || !report.results.empty() || !report.uploads.empty();
+                                !report.task_counts.empty() || !report.results.empty() || !report.uploads.empty();
   if (speaks_as_worker && !sender.is_worker) throw ProtocolError{"a client reported as a worker"};
 
   for (FunctionName& row : report.functions) function(row.id).name = std::move(row.name);
-  for (Spec& spec : report.setups) add_setup(sender, spec);
-  for (Spec& spec : report.submits) submit(sender, spec);
+  for (TaskSpec& spec : report.setups) add_setup(sender, spec);
+  for (TaskSpec& spec : report.submits) submit(sender, spec);
   for (const TaskId id : report.holds) hold(sender, id, true);
   for (const TaskId id : report.fired) fire(id);
   for (const TaskId id : report.started) {
@@ -40,21 +40,21 @@ void SchedulerCore::take_rows(Peer& sender, Report& report) {
   for (const TaskId id : report.forwarding) {
     if (Task* task = task_on(sender, id)) unreserve(*task);
   }
-  for (const TaskId id : report.stubborn) {
+  for (const TaskId id : report.unresponsive) {
     // A member of a gang may be stuck only because another has died.
     Task* task = task_on(sender, id);
     if (task == nullptr || (task->gang() != nullptr && task->gang()->lost_a_worker)) continue;
     task->troubled = true;
     blames_.charge_for_replacement(*task);
   }
-  for (const Stop& stop : report.cancels) {
+  for (const StopRequest& stop : report.cancels) {
     Task* task = tasks_.find(stop.id);
     if (task == nullptr) continue;
     cancel(*task, stop.failure->text.empty() ? make_failure(stop.failure->kind, task->label() + " was cancelled.")
                                              : stop.failure);
   }
-  for (Meeting& meeting : report.meetings) take_meeting(sender, meeting);
-  for (const Stop& setback : report.setbacks) {
+  for (Collective& meeting : report.collectives) take_meeting(sender, meeting);
+  for (const StopRequest& setback : report.member_failures) {
     Task* task = task_on(sender, setback.id);
     if (task != nullptr && task->gang() != nullptr)
       break_up(*task->gang(), setback.failure);
@@ -65,11 +65,11 @@ void SchedulerCore::take_rows(Peer& sender, Report& report) {
   for (const TaskId id : report.retries) take_back(sender, id, true);
   for (const TaskId id : report.returns) take_back(sender, id, false);
   for (const TaskId id : report.copies) add_copy(sender, id);
-  for (const Miss& miss : report.misses) take_miss(sender, miss);
+  for (const FetchFailure& miss : report.misses) take_miss(sender, miss);
   for (Result& upload : report.uploads) take_upload(sender, upload);
-  for (Waiting& waiting : report.waits) note_wait(sender, waiting);
+  for (TaskWait& waiting : report.waits) note_wait(sender, waiting);
   for (const TaskId id : report.releases) release(sender, id);
-  for (const Tally& tally : report.tallies) {
+  for (const TaskCounts& tally : report.task_counts) {
     FunctionRecord& record = function(tally.function);
     record.finished += tally.finished;
     record.failed += tally.failed;
@@ -92,18 +92,18 @@ Task* SchedulerCore::task_on(const Peer& worker, TaskId id) const {
   return task != nullptr && task->worker == &worker ? task : nullptr;
 }
 
-void SchedulerCore::submit(Peer& sender, Spec& spec) {
+void SchedulerCore::submit(Peer& sender, TaskSpec& spec) {
   if (origin_of(spec.id) != sender.id || spec.id <= sender.last_submitted)
     throw ProtocolError{"a task has an id that is not its submitter's next"};
-  const bool already_there = spec.place != Spec::Place::anywhere;
-  if (already_there && !(sender.is_worker && rules_of(spec.rules).needs.plain()))
+  const bool already_there = spec.place != TaskSpec::Place::anywhere;
+  if (already_there && !(sender.is_worker && policy_of(spec.policy).needs.plain()))
     throw ProtocolError{"a task claims a place that it cannot have"};
 
-  if (spec.function == FunctionId::scatter && rules_of(spec.rules).needs.gang != 0)
+  if (spec.function == FunctionId::scatter && policy_of(spec.policy).needs.gang != 0)
     throw ProtocolError{"data claims to be in a gang"};
-  if (spec.rules && spec.rules->is_setup) throw ProtocolError{"a task claims to be a setup"};
+  if (spec.policy && spec.policy->is_setup) throw ProtocolError{"a task claims to be a setup"};
   if (is_join(spec.function) &&
-      (spec.rules || already_there || (spec.function == FunctionId::first_of && spec.inputs.empty())))
+      (spec.policy || already_there || (spec.function == FunctionId::first_of && spec.inputs.empty())))
     throw ProtocolError{"a join makes no sense"};
 
   decltype(Task::links) links;
@@ -128,10 +128,10 @@ void SchedulerCore::submit(Peer& sender, Spec& spec) {
   }
   task.id = sender.last_submitted = spec.id;
   task.function = &function(spec.function);
-  task.rules = std::move(spec.rules);
+  task.policy = std::move(spec.policy);
   task.bytes = std::move(spec.arguments);
   task.level = spec.level;
-  task.counted = spec.place == Spec::Place::finished;
+  task.counted = spec.place == TaskSpec::Place::finished;
   task.root = spec.path == TaskPath::none;
   task.held_by_submitter = true;
   task.needed_by = 1;
@@ -141,7 +141,7 @@ void SchedulerCore::submit(Peer& sender, Spec& spec) {
   set_grip(task, Task::Grip::values);
   if (already_there) attach(task, sender);
 
-  durable_counts_.submitted += task.rules && task.rules->durable;
+  durable_counts_.submitted += task.policy && task.policy->durable;
   if (settings_.checkpointing) make_key(task);
   if (task.in_gang()) enlist(sender, task);
   if (!links_are_whole) return fail(task, forgotten());
@@ -154,7 +154,7 @@ void SchedulerCore::submit(Peer& sender, Spec& spec) {
       pin_contents(task, std::move(spec.futures));
       return complete(task, State::done, nullptr);
     }
-    task.rules = std::make_shared<const Rules>(Rules{.needs = {.cpus = 0, .workers = task.needs().workers}});
+    task.policy = std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.cpus = 0, .workers = task.needs().workers}});
   }
   evaluate(task);
 }
@@ -253,7 +253,7 @@ void SchedulerCore::take_back(Peer& worker, TaskId id, bool failed) {
   requeue(*task);
 }
 
-void SchedulerCore::note_wait(Peer& worker, Waiting& waiting) {
+void SchedulerCore::note_wait(Peer& worker, TaskWait& waiting) {
   Task* task = task_on(worker, waiting.id);
   if (task == nullptr) return;
   if (waiting.on.empty()) return static_cast<void>(blockages_.erase(waiting.id));

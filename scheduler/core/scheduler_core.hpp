@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "common/id_table.hpp"
-#include "common/slab.hpp"
+#include "common/containers/id_table.hpp"
+#include "common/containers/slab.hpp"
 
 #include "scheduler/core/archive.hpp"
 #include "scheduler/core/blame_book.hpp"
@@ -25,10 +25,10 @@ namespace weft::detail {
 
 /// What is known of workers that are not here.
 struct Outlook {
-  std::optional<Needs> job_worker{};  ///< What those of a batch job would have.
-  bool can_grow = true;               ///< Others than the expected may come.
-  bool jobs_pending = false;          ///< Slurm has some in its queue, so waiting for them does not count.
-  std::string note{};                 ///< For error messages.
+  std::optional<ResourceSet> job_worker{};  ///< What those of a batch job would have.
+  bool can_grow = true;                     ///< Others than the expected may come.
+  bool jobs_pending = false;                ///< Slurm has some in its queue, so waiting for them does not count.
+  std::string note{};                       ///< For error messages.
 };
 
 struct TaskCounts {
@@ -46,7 +46,7 @@ struct TaskCounts {
 class SchedulerCore {
  public:
   struct Settings {
-    Span no_workers_timeout = std::chrono::minutes{10};
+    Duration no_workers_timeout = std::chrono::minutes{10};
     /// For recipes of finished tasks, and for the values that only recipes keep.
     std::uint64_t recipe_budget = std::uint64_t{128} << 20;
     /// For large values that retiring workers leave here when there is no other worker.
@@ -72,14 +72,14 @@ class SchedulerCore {
   [[nodiscard]] PeerId add_worker(WorkerProfile profile, Time now);
   /// Gives the worker nothing more, until it is known how it died.
   void suspend(PeerId worker);
-  void remove_peer(PeerId id, const Death& death, Time now);
+  void remove_peer(PeerId id, const WorkerExit& death, Time now);
   /// The worker is to finish what it has started and hand over its values.
   void drain(PeerId worker);
   /// Throws ProtocolError, after which the sender must be removed.
   void receive(PeerId sender, Report& report, Time now);
   void set_outlook(Outlook outlook);
   /// A worker of this name is starting or being restarted or, without a capacity, no longer is.
-  void expect_worker(const std::string& name, std::optional<Needs> capacity);
+  void expect_worker(const std::string& name, std::optional<ResourceSet> capacity);
   /// Starts whatever copying is needed. True once there are enough copies, or there never will be.
   [[nodiscard]] bool replicate(TaskId id, std::size_t copies);
   /// Tells every client.
@@ -134,9 +134,9 @@ class SchedulerCore {
     return workforce_.count(Roster::usable) + workforce_.count(Roster::leaving);
   }
   [[nodiscard]] const std::map<FunctionId, FunctionRecord>& functions() const { return functions_; }
-  [[nodiscard]] const std::map<Needs, Pool>& pools() const { return pools_.all(); }
+  [[nodiscard]] const std::map<ResourceSet, Pool>& pools() const { return pools_.all(); }
   [[nodiscard]] std::uint64_t recipe_bytes() const { return recipe_bytes_; }
-  [[nodiscard]] bool out_of_peer_ids() const { return last_peer_ == most_peers; }
+  [[nodiscard]] bool out_of_peer_ids() const { return last_peer_ == max_peers; }
 
   /// Recounts what the fast paths cache. It walks everything, so only tests call it.
   void check_invariants() const;
@@ -173,14 +173,14 @@ class SchedulerCore {
 
   // reports.cpp: what peers say.
   void take_rows(Peer& sender, Report& report);
-  void submit(Peer& sender, Spec& spec);
+  void submit(Peer& sender, TaskSpec& spec);
   void hold(Peer& sender, TaskId id, bool tell_now);
   void release(Peer& sender, TaskId id);
   void fire(TaskId id);
   void end_fired(Task& task, const Failure* failure);
   void take_result(Peer& worker, Result& result);
   void take_back(Peer& worker, TaskId id, bool failed);
-  void note_wait(Peer& worker, Waiting& waiting);
+  void note_wait(Peer& worker, TaskWait& waiting);
   [[nodiscard]] Task* task_on(const Peer& worker, TaskId id) const;
   [[nodiscard]] FunctionRecord& function(FunctionId id);
 
@@ -217,12 +217,12 @@ class SchedulerCore {
   void finish_join_later(Task& join);
 
   // setups.cpp: calls that every worker runs.
-  void add_setup(Peer& client, Spec& call);
-  void send_setup(const Spec& call, Peer& worker);
+  void add_setup(Peer& client, TaskSpec& call);
+  void send_setup(const TaskSpec& call, Peer& worker);
   void drop_unused_setups();
 
   // families.cpp: parents and children.
-  void adopt(Peer& sender, Task& child, const Spec& spec);
+  void adopt(Peer& sender, Task& child, const TaskSpec& spec);
   void keep_child(Task& child);
   void keep_children(Task& parent);
   void keep_result_for_parent(Task& child);
@@ -240,7 +240,7 @@ class SchedulerCore {
   void add_copy(Peer& worker, TaskId id);
   void remove_copy(Task& task, Peer& worker);
   void drop_copies(Task& task);
-  void take_miss(Peer& sender, const Miss& miss);
+  void take_miss(Peer& sender, const FetchFailure& miss);
   void start_relays(Peer& receiver);
   void take_upload(Peer& worker, Result& upload);
   void end_relay(PeerId receiver, Result* value, TaskId id);
@@ -275,7 +275,7 @@ class SchedulerCore {
   void deny_relief();
 
   // durability.cpp: keys, lookups and saves.
-  [[nodiscard]] Key key_of_call(FunctionId function, const Value& arguments, const RulesPtr& rules) const;
+  [[nodiscard]] Key key_of_call(FunctionId function, const Value& arguments, const TaskPolicyPtr& policy) const;
   void make_key(Task& task);
   void mix_keys(const std::vector<Task*>& members);
   void join_call(Task& task);
@@ -301,7 +301,7 @@ class SchedulerCore {
   // gangs.cpp: tasks that start, meet and end together.
   void enlist(Peer& sender, Task& task);
   void muster(Task& member);
-  void take_meeting(Peer& worker, Meeting& meeting);
+  void take_meeting(Peer& worker, Collective& meeting);
   void break_up(Gathering& gang, const FailurePtr& setback);
   void member_left(Task& member);
   void review_gang(Task& member);
@@ -341,10 +341,10 @@ class SchedulerCore {
 
   // watchdog.cpp: waits that cannot end.
   void starve(Pool& pool);
-  void watch_starved_pools(Span elapsed);
+  void watch_starved_pools(Duration elapsed);
   void fail_pool(Pool& pool, std::string why);
-  [[nodiscard]] std::string describe_shortage(const Needs& needs) const;
-  [[nodiscard]] bool expected_worker_fits(const Needs& needs) const;
+  [[nodiscard]] std::string describe_shortage(const ResourceSet& needs) const;
+  [[nodiscard]] bool expected_worker_fits(const ResourceSet& needs) const;
   void break_deadlocks();
 
   // explanation.cpp: why tasks wait.
@@ -353,8 +353,8 @@ class SchedulerCore {
   // peers.cpp: arrivals, departures and mail.
   [[nodiscard]] Peer& new_peer();
   [[nodiscard]] Peer* find_peer(PeerId id) const;
-  void lose_worker(Peer& worker, const Death& death);
-  [[nodiscard]] std::vector<std::pair<Task*, FailurePtr>> charge_values(const Peer& worker, const Death& death);
+  void lose_worker(Peer& worker, const WorkerExit& death);
+  [[nodiscard]] std::vector<std::pair<Task*, FailurePtr>> charge_values(const Peer& worker, const WorkerExit& death);
 
   [[nodiscard]] bool outlives_workers(Task& task, const Peer& worker) const;
   Orders& mail(Peer& peer);
@@ -389,7 +389,7 @@ class SchedulerCore {
   std::vector<std::string> warnings_;
   Workforce workforce_;
   Outlook outlook_;
-  std::map<std::string, Needs> expected_;
+  std::map<std::string, ResourceSet> expected_;
   BlameBook blames_;
   FailureBook failures_;
   SetupRegistry setups_;
@@ -404,7 +404,7 @@ class SchedulerCore {
   std::map<TaskId, Blockage> blockages_;
   TaskId next_searched_{};
   Time next_whole_search_ = never;
-  Span whole_search_pause_{};
+  Duration whole_search_pause_{};
 
   std::uint64_t recipe_bytes_ = 0;
   std::uint64_t refuge_bytes_ = 0;

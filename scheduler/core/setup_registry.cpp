@@ -4,14 +4,14 @@
 
 namespace weft::detail {
 
-void SetupRegistry::check(PeerId sender, const Spec& call) {
-  const Rules& rules = rules_of(call.rules);
-  if (origin_of(call.id) != sender || !rules.is_setup || rules.needs != Needs{.cpus = 0} || !call.inputs.empty() ||
-      !call.futures.empty() || call.function == FunctionId::scatter)
+void SetupRegistry::check(PeerId sender, const TaskSpec& call) {
+  const TaskPolicy& policy = policy_of(call.policy);
+  if (origin_of(call.id) != sender || !policy.is_setup || policy.needs != ResourceSet{.cpus = 0} ||
+      !call.inputs.empty() || !call.futures.empty() || call.function == FunctionId::scatter)
     throw ProtocolError{"a setup makes no sense"};
 }
 
-const SetupRegistry::Setup& SetupRegistry::add(Spec call, Key key) {
+const SetupRegistry::Setup& SetupRegistry::add(TaskSpec call, Key key) {
   if (find(call.id) != nullptr) throw ProtocolError{"two setups have the same id"};
   return setups_.emplace_back(Setup{std::move(call), key});
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "common/messages.hpp"
+#include "common/protocol/messages.hpp"
 #include "scheduler/core/archive.hpp"
 
 namespace weft::detail {
@@ -12,14 +12,14 @@ namespace weft::detail {
 class SetupRegistry {
  public:
   struct Setup {
-    Spec call;
+    TaskSpec call;
     Key key;  ///< Of this call and its client's earlier ones, if there is a checkpoint.
   };
 
   /// Throws ProtocolError unless it is a setup as a client makes them.
-  static void check(PeerId sender, const Spec& call);
+  static void check(PeerId sender, const TaskSpec& call);
 
-  const Setup& add(Spec call, Key key);
+  const Setup& add(TaskSpec call, Key key);
   void drop(TaskId id);
 
   [[nodiscard]] const std::vector<Setup>& all() const { return setups_; }

@@ -8,25 +8,25 @@
 
 namespace weft::detail {
 
-void SchedulerCore::add_setup(Peer& client, Spec& call) {
+void SchedulerCore::add_setup(Peer& client, TaskSpec& call) {
   if (client.is_worker || tasks_.find(call.id) != nullptr) throw ProtocolError{"a setup makes no sense"};
   SetupRegistry::check(client.id, call);
   const auto is_foreign = [&](const SetupRegistry::Setup& other) { return origin_of(other.call.id) != client.id; };
-  if (call.rules->setup == TaskId::none && std::ranges::any_of(setups_.all(), is_foreign)) {
+  if (call.policy->setup == TaskId::none && std::ranges::any_of(setups_.all(), is_foreign)) {
     warn(
         fmt::format("setup {} runs on workers that also serve another client's tasks, which have a setup of their own. "
                     "Where the two set the same globals, the tasks of both see the later value.",
                     function(call.function).name));
   }
-  const Key key = settings_.checkpointing ? key_of_call(call.function, call.arguments, call.rules) : Key{};
-  const Spec& added = setups_.add(std::move(call), key).call;
+  const Key key = settings_.checkpointing ? key_of_call(call.function, call.arguments, call.policy) : Key{};
+  const TaskSpec& added = setups_.add(std::move(call), key).call;
   for (const auto& [name, worker] : workers()) send_setup(added, *worker);
 }
 
-void SchedulerCore::send_setup(const Spec& call, Peer& worker) {
+void SchedulerCore::send_setup(const TaskSpec& call, Peer& worker) {
   Orders& orders = mail(worker);
   // A worker fails a setup that has crashed too many others, as it would a task.
-  worker.blames_known = blames_.copy_since(worker.blames_known, orders.blames);
+  worker.blames_known = blames_.copy_since(worker.blames_known, orders.crash_records);
   orders.assigns.push_back(call);
   // The worker counts it among its assignments, though it takes no slot.
   ++worker.sent;

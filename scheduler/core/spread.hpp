@@ -3,8 +3,8 @@
 #include <deque>
 #include <vector>
 
-#include "common/ids.hpp"
-#include "common/time.hpp"
+#include "common/base/ids.hpp"
+#include "common/base/time.hpp"
 
 namespace weft::detail {
 
@@ -14,7 +14,7 @@ struct Spread {
   static constexpr std::size_t readers_per_copy = 2;
 
   /// For one transfer over a slow network.
-  static Span time_limit(std::uint64_t bytes) { return from_seconds(1 + static_cast<double>(bytes) / 50e6); }
+  static Duration time_limit(std::uint64_t bytes) { return from_seconds(1 + static_cast<double>(bytes) / 50e6); }
 
   struct Reader {
     PeerId id;

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "common/list.hpp"
-#include "common/messages.hpp"
+#include "common/containers/list.hpp"
+#include "common/protocol/messages.hpp"
 
 namespace weft::detail {
 
@@ -77,15 +77,15 @@ struct Task : Link<> {
     std::shared_ptr<Gathering> gang;  ///< Until the gang has succeeded or failed.
   };
 
-  [[nodiscard]] std::int32_t priority() const { return rules ? rules->priority : 0; }
-  [[nodiscard]] const Needs& needs() const { return rules_of(rules).needs; }
-  [[nodiscard]] bool plain() const { return !rules || rules->needs.plain(); }
+  [[nodiscard]] std::int32_t priority() const { return policy ? policy->priority : 0; }
+  [[nodiscard]] const ResourceSet& needs() const { return policy_of(policy).needs; }
+  [[nodiscard]] bool plain() const { return !policy || policy->needs.plain(); }
   [[nodiscard]] bool scattered() const { return function->id == FunctionId::scatter; }
   [[nodiscard]] bool is_join() const { return detail::is_join(function->id); }
   /// It ends with the first of its inputs, even if that one fails.
   [[nodiscard]] bool is_race() const { return function->id == FunctionId::first_of; }
   [[nodiscard]] bool pending() const { return state <= State::assigned; }
-  [[nodiscard]] bool in_gang() const { return rules && rules->needs.gang != 0; }
+  [[nodiscard]] bool in_gang() const { return policy && policy->needs.gang != 0; }
   [[nodiscard]] Gathering* gang() const { return extra ? extra->gang.get() : nullptr; }
   [[nodiscard]] bool has_value() const { return state == State::stored || state == State::done; }
   [[nodiscard]] std::span<Task* const> inputs() const { return {links.data(), input_count}; }
@@ -96,7 +96,7 @@ struct Task : Link<> {
 
   TaskId id{};
   FunctionRecord* function = nullptr;
-  RulesPtr rules;
+  TaskPolicyPtr policy;
   Value bytes;                          ///< Its arguments or, once `done`, its value.
   absl::InlinedVector<Task*, 2> links;  ///< Its inputs, then the futures in its arguments.
   Dependents dependents;                ///< Each counts it in `missing`, until it is done.

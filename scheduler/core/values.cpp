@@ -8,8 +8,8 @@ namespace weft::detail {
 namespace {
 
 // A relayed value passes through the scheduler's memory, so each receiver gets only a few at a time.
-constexpr std::uint32_t most_relays_per_peer = 4;
-constexpr std::size_t most_copies_for_recipes = 8;
+constexpr std::uint32_t max_relays_per_peer = 4;
+constexpr std::size_t max_copies_for_recipes = 8;
 constexpr std::uint64_t record_bytes = 400;  // A task, its extras and the allocator's share.
 
 std::size_t lasting_copies(const Task& task) {
@@ -82,7 +82,7 @@ void SchedulerCore::drop_copies(Task& task) {
   end_spread(task.id);
 }
 
-void SchedulerCore::take_miss(Peer& sender, const Miss& miss) {
+void SchedulerCore::take_miss(Peer& sender, const FetchFailure& miss) {
   if (miss.hold) hold(sender, miss.id, false);
   const Task* task = tasks_.find(miss.id);
   if (task == nullptr || task->pending()) return;
@@ -99,7 +99,7 @@ void SchedulerCore::take_miss(Peer& sender, const Miss& miss) {
 
 void SchedulerCore::start_relays(Peer& receiver) {
   std::uint64_t bytes = 0;
-  while (!receiver.relays_wanted.empty() && receiver.relays_under_way < most_relays_per_peer && bytes < (1 << 20)) {
+  while (!receiver.relays_wanted.empty() && receiver.relays_under_way < max_relays_per_peer && bytes < (1 << 20)) {
     const Task* task = tasks_.find(receiver.relays_wanted.front());
     receiver.relays_wanted.pop_front();
     if (task == nullptr) continue;
@@ -219,7 +219,7 @@ void SchedulerCore::continue_handovers() {
 }
 
 void SchedulerCore::hand_over_values(Peer& worker, std::size_t count) {
-  constexpr std::size_t most_uploads = 64;
+  constexpr std::size_t max_uploads = 64;
   std::uint64_t uploading = 0;
   const bool may_upload = worker.uploads_owed.empty();
   for (; count > 0; --count) {
@@ -228,7 +228,7 @@ void SchedulerCore::hand_over_values(Peer& worker, std::size_t count) {
     if (task.archived) continue;
     if (workforce_.count(Roster::usable) > 0) {
       (void)replicate(id, 1);
-    } else if (may_upload && worker.uploads_owed.size() < most_uploads &&
+    } else if (may_upload && worker.uploads_owed.size() < max_uploads &&
                refuge_bytes_ + uploading + task.extra->size <= settings_.refuge_budget) {
       uploading += task.extra->size;
       worker.uploads_owed.push_back({id, PeerId::none});
@@ -283,7 +283,7 @@ void SchedulerCore::trim_recipes() {
     return to_review_.empty() && recipe_bytes_ > limit;
   };
   while (over(settings_.recipe_budget / 2) && !stored_with_recipes_.empty()) {
-    if (being_copied_.size() >= most_copies_for_recipes && !over(settings_.recipe_budget)) break;
+    if (being_copied_.size() >= max_copies_for_recipes && !over(settings_.recipe_budget)) break;
     Task& task = *stored_with_recipes_.pop_front();
     if (over(settings_.recipe_budget)) {
       drop_recipe(task);

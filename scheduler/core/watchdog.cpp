@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
 namespace weft::detail {
@@ -13,21 +13,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Span patience_before_warning = 10s;
+constexpr Duration patience_before_warning = 10s;
 // `Client::run` names a worker that was just there. It waits only for that one to be restarted.
-constexpr Span patience_for_one_worker = 5s;
-constexpr Span age_of_suspect_waits = 500ms;
+constexpr Duration patience_for_one_worker = 5s;
+constexpr Duration age_of_suspect_waits = 500ms;
 // Each tick searches part of the waits for cycles. If one of them alone leads further than that, all are searched a
 // while later, which may take a hundredth of the scheduler's time.
-constexpr Span patience_before_whole_search = 30s;
-constexpr Span pause_per_search_step = 50us;
+constexpr Duration patience_before_whole_search = 30s;
+constexpr Duration pause_per_search_step = 50us;
 
 }  // namespace
 
 void SchedulerCore::tick(Time now) {
   now_ = now;
   // A long gap means that this process was stopped, which is nobody's time to join.
-  watch_starved_pools(std::min<Span>(now - last_tick_.value_or(now), 1s));
+  watch_starved_pools(std::min<Duration>(now - last_tick_.value_or(now), 1s));
   last_tick_ = now;
   if (!blockages_.empty()) break_deadlocks();
   catch_up();
@@ -47,14 +47,14 @@ void SchedulerCore::set_outlook(Outlook outlook) {
   }
 }
 
-void SchedulerCore::expect_worker(const std::string& name, std::optional<Needs> capacity) {
+void SchedulerCore::expect_worker(const std::string& name, std::optional<ResourceSet> capacity) {
   if (capacity)
     expected_[name] = std::move(*capacity);
   else
     expected_.erase(name);
 }
 
-bool SchedulerCore::expected_worker_fits(const Needs& needs) const {
+bool SchedulerCore::expected_worker_fits(const ResourceSet& needs) const {
   if (outlook_.job_worker && needs.fit(*outlook_.job_worker, {})) return true;
   const std::size_t wanted = std::max(1U, needs.gang);
   std::size_t count = 0;
@@ -77,7 +77,7 @@ void SchedulerCore::give_up_on_workers(const std::string& reason) {
   }
 }
 
-void SchedulerCore::watch_starved_pools(Span elapsed) {
+void SchedulerCore::watch_starved_pools(Duration elapsed) {
   for (auto& [needs, pool] : pools_.all()) {
     if (!pool.famine || pool.ready.empty()) continue;
     Pool::Famine& famine = *pool.famine;
@@ -85,7 +85,7 @@ void SchedulerCore::watch_starved_pools(Span elapsed) {
     famine.length += elapsed;
     if (queued) famine.length = std::min(famine.length, patience_before_warning);
     const bool for_run = needs.cpus == 0 && !pool.ready.top()->scattered();
-    const Span limit = for_run ? patience_for_one_worker : settings_.no_workers_timeout;
+    const Duration limit = for_run ? patience_for_one_worker : settings_.no_workers_timeout;
     if (famine.length >= limit && (!queued || for_run)) {
       fail_pool(pool, fmt::format("{} joined within {}",
                                   needs.gang == 0 ? "no worker that could take it"
@@ -101,7 +101,7 @@ void SchedulerCore::watch_starved_pools(Span elapsed) {
 }
 
 void SchedulerCore::fail_pool(Pool& pool, std::string why) {
-  const Needs& needs = *pool.needs;
+  const ResourceSet& needs = *pool.needs;
   const std::string shortage = describe_shortage(needs);
   const bool lacks_slots = std::ranges::all_of(
       workers(), [&](const auto& worker) { return worker.second->profile.capacity.cpus < needs.cpus; });
@@ -122,14 +122,14 @@ void SchedulerCore::fail_pool(Pool& pool, std::string why) {
   pass_due_ |= !pool.ready.empty();
 }
 
-std::string SchedulerCore::describe_shortage(const Needs& needs) const {
-  constexpr std::size_t most_kinds = 5;
-  constexpr std::ptrdiff_t most_names = 40;
+std::string SchedulerCore::describe_shortage(const ResourceSet& needs) const {
+  constexpr std::size_t max_kinds = 5;
+  constexpr std::ptrdiff_t max_names = 40;
   const Workforce::Kinds& kinds = workforce_.kinds();
   std::vector<std::string> lines;
-  for (auto kind = kinds.rbegin(); kind != kinds.rend() && lines.size() < most_kinds; ++kind) {
+  for (auto kind = kinds.rbegin(); kind != kinds.rend() && lines.size() < max_kinds; ++kind) {
     const auto& [capacity, all] = *kind;
-    const std::vector<std::string> names{all.begin(), std::ranges::next(all.begin(), most_names, all.end())};
+    const std::vector<std::string> names{all.begin(), std::ranges::next(all.begin(), max_names, all.end())};
     lines.push_back(fmt::format("{} {} {}{}", shortened(joined(names), 80), names.size() == 1 ? "has" : "have",
                                 capacity.text(), needs.gpus > 0 && capacity.gpus == 0 ? " and no GPU" : ""));
   }
@@ -140,7 +140,7 @@ std::string SchedulerCore::describe_shortage(const Needs& needs) const {
 }
 
 void SchedulerCore::break_deadlocks() {
-  const auto help_is_coming = [&](const Needs& needs) {
+  const auto help_is_coming = [&](const ResourceSet& needs) {
     if (outlook_.jobs_pending && outlook_.job_worker && needs.fit(*outlook_.job_worker, {})) return true;
     return std::ranges::any_of(
         expected_, [&](const auto& worker) { return needs.allow(worker.first) && needs.fit(worker.second, {}); });

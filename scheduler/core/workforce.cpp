@@ -1,6 +1,6 @@
 #include "scheduler/core/workforce.hpp"
 
-#include "common/check.hpp"
+#include "common/base/check.hpp"
 
 namespace weft::detail {
 
@@ -40,9 +40,9 @@ void Workforce::remove(Peer& worker) {
   std::erase(changed_, &worker);
 }
 
-void Workforce::set_load(Peer& worker, const Load& load) { count_load(std::exchange(worker.load, load), load); }
+void Workforce::set_load(Peer& worker, const WorkerLoad& load) { count_load(std::exchange(worker.load, load), load); }
 
-void Workforce::count_load(const Load& before, const Load& after) {
+void Workforce::count_load(const WorkerLoad& before, const WorkerLoad& after) {
   busyness_.unstarted += std::uint64_t{after.unstarted} - before.unstarted;
   busyness_.running += std::uint64_t{after.running} - before.running;
   busyness_.seceded += std::uint64_t{after.seceded} - before.seceded;
@@ -58,7 +58,7 @@ Peer& Workforce::at_or_after(PeerId id) const {
   return *(found == by_id_.end() ? by_id_.begin() : found)->second;
 }
 
-bool Workforce::has_able(const Needs& needs, std::size_t wanted) const {
+bool Workforce::has_able(const ResourceSet& needs, std::size_t wanted) const {
   std::size_t able = 0;
   for (const std::string& name : needs.workers) {
     const auto found = by_name_.find(name);

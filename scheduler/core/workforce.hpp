@@ -20,13 +20,13 @@ class Workforce {
     std::uint64_t running = 0;
     std::uint64_t seceded = 0;
   };
-  using Kinds = std::map<Needs, std::set<std::string_view>>;
+  using Kinds = std::map<ResourceSet, std::set<std::string_view>>;
 
   void add(Peer& worker);
   void remove(Peer& worker);
   /// Call it after changing anything that decides which rosters the worker is on.
   void update(Peer& worker);
-  void set_load(Peer& worker, const Load& load);
+  void set_load(Peer& worker, const WorkerLoad& load);
 
   [[nodiscard]] const std::map<std::string, Peer*>& by_name() const { return by_name_; }
   /// Their names, by their capacity.
@@ -37,7 +37,7 @@ class Workforce {
   /// Each in turn, so that searches do not all begin with the same. There must be a worker.
   [[nodiscard]] PeerId next_start() { return start_ = at_or_after(PeerId{number(start_) + 1}).id; }
   /// Whether this many would have what is needed, if they were doing nothing.
-  [[nodiscard]] bool has_able(const Needs& needs, std::size_t wanted) const;
+  [[nodiscard]] bool has_able(const ResourceSet& needs, std::size_t wanted) const;
   [[nodiscard]] const List<Peer, On<Roster::leaving>>& leaving() const {
     return std::get<List<Peer, On<Roster::leaving>>>(rosters_);
   }
@@ -69,7 +69,7 @@ class Workforce {
   template <Roster Which>
   void enrol(Peer& worker, bool member);
   void sort(Peer& worker);
-  void count_load(const Load& before, const Load& after);
+  void count_load(const WorkerLoad& before, const WorkerLoad& after);
 
   template <Roster... Which>
   using Lists = std::tuple<List<Peer, On<Which>>...>;

@@ -1,4 +1,4 @@
-weft_room(dashboard)
+weft_library(dashboard)
 target_link_libraries(weft_dashboard PUBLIC weft_common nlohmann_json::nlohmann_json PRIVATE ${httplib_target})
 get_target_property(httplib_type ${httplib_target} TYPE)
 if(httplib_FOUND AND httplib_type STREQUAL INTERFACE_LIBRARY)

@@ -1,12 +1,12 @@
-#include "dashboard/access.hpp"
+#include "scheduler/dashboard/access.hpp"
 
 #include <fmt/core.h>
 #include <strings.h>
 
 #include <algorithm>
 
-#include "common/text.hpp"
-#include "common/wire/handshake.hpp"
+#include "common/base/text.hpp"
+#include "common/net/handshake.hpp"
 
 namespace weft::detail::dashboard {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 // Cookies ignore ports, so all the clusters that a laptop has been tunnelled to share this one. It has the keys that
 // were used last, with dots between them.
 constexpr std::string_view cookie_start = "weft_keys=";
-constexpr std::size_t most_keys = 8;
+constexpr std::size_t max_keys = 8;
 constexpr std::size_t key_length = 32;
 
 std::vector<std::string> keys_in_cookies(const Request& request) {
@@ -56,7 +56,7 @@ bool Access::admits(const Request& request) const {
 std::string Access::cookie(const Request& request) const {
   std::vector<std::string> keys{view_key_};
   for (const std::string& key : keys_in_cookies(request)) {
-    if (keys.size() < most_keys && std::ranges::count(keys, key) == 0) keys.push_back(key);
+    if (keys.size() < max_keys && std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
   return fmt::format("{}{}; Max-Age=604800; HttpOnly; SameSite=Lax", cookie_start, joined(keys, "."));
 }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "dashboard/http_codec.hpp"
+#include "scheduler/dashboard/http_codec.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -1,4 +1,4 @@
-#include "dashboard/address.hpp"
+#include "scheduler/dashboard/address.hpp"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 
 #include <weft/error.hpp>
 
-#include "common/number.hpp"
-#include "common/text.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::dashboard {
 

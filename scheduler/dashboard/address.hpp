@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "common/network.hpp"
+#include "common/net/address.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -1,4 +1,4 @@
-#include "dashboard/dashboard.hpp"
+#include "scheduler/dashboard/dashboard.hpp"
 
 #include <fmt/core.h>
 
@@ -6,13 +6,13 @@
 
 #include <weft/error.hpp>
 
-#include "common/log.hpp"
-#include "common/number.hpp"
-#include "dashboard/access.hpp"
-#include "dashboard/http_port.hpp"
-#include "dashboard/metrics.hpp"
-#include "dashboard/page.hpp"
-#include "dashboard/tunnel.hpp"
+#include "common/base/log.hpp"
+#include "common/base/number.hpp"
+#include "scheduler/dashboard/access.hpp"
+#include "scheduler/dashboard/http_port.hpp"
+#include "scheduler/dashboard/metrics.hpp"
+#include "scheduler/dashboard/page.hpp"
+#include "scheduler/dashboard/tunnel.hpp"
 
 namespace weft::detail::dashboard {
 namespace {
@@ -20,9 +20,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int rest_per_cost = 50;
-constexpr Span least_rest = 10ms;
+constexpr Duration min_rest = 10ms;
 // A scheduler that was stopped in the middle of a snapshot seems to have spent all that time on it.
-constexpr Span longest_rest = 5s;
+constexpr Duration longest_rest = 5s;
 constexpr std::size_t lanes_per_page = 16;
 
 Response json_response(std::string text) { return {.type = "application/json", .body = std::move(text)}; }
@@ -39,7 +39,7 @@ Response refusal() {
 
 class Dashboard::Site : public std::enable_shared_from_this<Site> {
  public:
-  Site(Loop& scheduler_loop, const Settings& settings, const History& history, std::function<Snapshot()> describe)
+  Site(EventLoop& scheduler_loop, const Settings& settings, const History& history, std::function<Snapshot()> describe)
       : access{settings.token},
         scheduler_loop_{scheduler_loop},
         history_{history},
@@ -55,7 +55,7 @@ class Dashboard::Site : public std::enable_shared_from_this<Site> {
     }
   }
 
-  Loop loop;
+  EventLoop loop;
   const Access access;
   std::optional<HttpPort> port;
 
@@ -117,12 +117,12 @@ class Dashboard::Site : public std::enable_shared_from_this<Site> {
     status_ = to_text(snapshot());
     metrics_.clear();
     status_taken_ = taken;
-    rest_until_ = taken + std::clamp((Clock::now() - taken) * rest_per_cost, least_rest, longest_rest);
+    rest_until_ = taken + std::clamp((Clock::now() - taken) * rest_per_cost, min_rest, longest_rest);
     snapshot_due_ = false;
     port->retry_held();
   }
 
-  Loop& scheduler_loop_;
+  EventLoop& scheduler_loop_;
   const History& history_;
   std::function<Snapshot()> describe_;
   Timer snapshot_timer_;
@@ -133,7 +133,7 @@ class Dashboard::Site : public std::enable_shared_from_this<Site> {
   std::string metrics_;
 };
 
-Dashboard::Dashboard(Loop& scheduler_loop, const Settings& settings, const History& history,
+Dashboard::Dashboard(EventLoop& scheduler_loop, const Settings& settings, const History& history,
                      std::function<Snapshot()> describe)
     : site_{std::make_shared<Site>(scheduler_loop, settings, history, std::move(describe))},
       port_{site_->port->port()},

@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include "common/network.hpp"
-#include "common/wire/loop.hpp"
-#include "dashboard/logbook.hpp"
-#include "dashboard/timeline.hpp"
+#include "common/net/address.hpp"
+#include "common/net/event_loop.hpp"
+#include "scheduler/dashboard/logbook.hpp"
+#include "scheduler/dashboard/timeline.hpp"
 
 namespace weft::detail::dashboard {
 
@@ -35,7 +35,8 @@ class Dashboard {
 
   /// `describe` is called on `scheduler_loop`. With its snapshots, it takes at most a fiftieth of the time however many
   /// people ask. Throws Error if it cannot listen.
-  Dashboard(Loop& scheduler_loop, const Settings& settings, const History& history, std::function<Snapshot()> describe);
+  Dashboard(EventLoop& scheduler_loop, const Settings& settings, const History& history,
+            std::function<Snapshot()> describe);
   ~Dashboard();
 
   [[nodiscard]] std::uint16_t port() const { return port_; }

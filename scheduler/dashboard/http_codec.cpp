@@ -1,4 +1,4 @@
-#include "dashboard/http_codec.hpp"
+#include "scheduler/dashboard/http_codec.hpp"
 
 #include <httplib.h>
 

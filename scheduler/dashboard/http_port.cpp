@@ -1,4 +1,4 @@
-#include "dashboard/http_port.hpp"
+#include "scheduler/dashboard/http_port.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,9 +10,9 @@
 namespace weft::detail::dashboard {
 namespace {
 
-constexpr std::size_t most_visits = 128;
+constexpr std::size_t max_visits = 128;
 constexpr std::size_t longest_head = std::size_t{32} << 10;
-constexpr Span longest_visit = std::chrono::seconds{20};
+constexpr Duration longest_visit = std::chrono::seconds{20};
 constexpr const char* too_long =
     "HTTP/1.1 431 Request Header Fields Too Large\r\nConnection: close\r\n\r\n"
     "The request has over 32 KiB of headers. Clear the browser's cookies for this host.\n";
@@ -22,7 +22,7 @@ constexpr const char* too_long =
 struct HttpPort::Visit {
   enum class Stage : std::uint8_t { reading, held, writing, answered };
 
-  explicit Visit(Loop& loop) : socket{loop.context()} {}
+  explicit Visit(EventLoop& loop) : socket{loop.context()} {}
 
   asio::ip::tcp::socket socket;
   Stage stage = Stage::reading;
@@ -33,21 +33,22 @@ struct HttpPort::Visit {
   std::string reply;
 };
 
-HttpPort::HttpPort(Loop& loop, const std::string& host, PortRange ports, Handler handler)
+HttpPort::HttpPort(EventLoop& loop, const std::string& host, PortRange ports, Handler handler)
     : loop_{loop},
       handler_{std::move(handler)},
       overdue_timer_{loop, [this] { end_overdue(); }},
       listener_{loop,
                 host,
                 ports,
-                {[this](Descriptor descriptor) { admit(std::move(descriptor)); }, [this] { return evict_one(); }}} {}
+                {[this](FileDescriptor descriptor) { admit(std::move(descriptor)); }, [this] { return evict_one(); }}} {
+}
 
 HttpPort::~HttpPort() {
   while (evict_one()) continue;
 }
 
-void HttpPort::admit(Descriptor descriptor) {
-  if (visits_.size() == most_visits) evict_one();
+void HttpPort::admit(FileDescriptor descriptor) {
+  if (visits_.size() == max_visits) evict_one();
   const auto visit = std::make_shared<Visit>(loop_);
   asio::error_code error;
   visit->socket.assign(asio::ip::tcp::v6(), descriptor.get(), error);  // Reading and writing ignore the family.

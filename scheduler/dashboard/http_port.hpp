@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "common/wire/listener.hpp"
-#include "dashboard/http_codec.hpp"
+#include "common/net/listener.hpp"
+#include "scheduler/dashboard/http_codec.hpp"
 
 namespace weft::detail::dashboard {
 
@@ -17,7 +17,7 @@ class HttpPort {
   using Handler = std::function<std::optional<Response>(const Request&, Time arrived)>;
 
   /// Throws Error if it cannot listen.
-  HttpPort(Loop& loop, const std::string& host, PortRange ports, Handler handler);
+  HttpPort(EventLoop& loop, const std::string& host, PortRange ports, Handler handler);
   ~HttpPort();
 
   [[nodiscard]] std::uint16_t port() const { return listener_.port(); }
@@ -27,7 +27,7 @@ class HttpPort {
   struct Visit;
   using VisitPtr = std::shared_ptr<Visit>;
 
-  void admit(Descriptor descriptor);
+  void admit(FileDescriptor descriptor);
   bool evict_one();
   void read(const VisitPtr& visit);
   void answer(const VisitPtr& visit);
@@ -35,7 +35,7 @@ class HttpPort {
   void end(const VisitPtr& visit);
   void end_overdue();
 
-  Loop& loop_;
+  EventLoop& loop_;
   Handler handler_;
   HttpCodec codec_;
   std::list<VisitPtr> visits_;  // Oldest first.

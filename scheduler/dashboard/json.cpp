@@ -1,4 +1,4 @@
-#include "dashboard/json.hpp"
+#include "scheduler/dashboard/json.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "dashboard/logbook.hpp"
+#include "scheduler/dashboard/logbook.hpp"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@ namespace weft::detail::dashboard {
 namespace {
 
 void add_to(std::string& log, std::string_view text) {
-  constexpr std::size_t most = Logbook::most_bytes_each;
+  constexpr std::size_t most = Logbook::max_bytes_each;
   log += text;
   if (log.size() <= most) return;
   const std::size_t excess = log.size() - most;

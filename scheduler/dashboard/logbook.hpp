@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dashboard/recent_workers.hpp"
+#include "scheduler/dashboard/recent_workers.hpp"
 
 namespace weft::detail::dashboard {
 
@@ -13,7 +13,7 @@ namespace weft::detail::dashboard {
 /// Any thread may use it.
 class Logbook {
  public:
-  static constexpr std::size_t most_bytes_each = std::size_t{32} << 10;
+  static constexpr std::size_t max_bytes_each = std::size_t{32} << 10;
 
   void append(const std::string& worker, std::string_view text);
   /// Adds a line of the scheduler's about the worker.

@@ -1,4 +1,4 @@
-#include "dashboard/metrics.hpp"
+#include "scheduler/dashboard/metrics.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "dashboard/pace.hpp"
+#include "scheduler/dashboard/pace.hpp"
 
 #include <algorithm>
 
@@ -7,10 +7,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t most_samples = 30;
-constexpr Span sample_interval = 1s;
-constexpr Span pause_that_ends_a_burst = 2s;
-constexpr Span shortest_stall = 10s;
+constexpr std::size_t max_samples = 30;
+constexpr Duration sample_interval = 1s;
+constexpr Duration pause_that_ends_a_burst = 2s;
+constexpr Duration shortest_stall = 10s;
 constexpr int pauses_in_a_stall = 3;
 
 bool has_roots(const Pace::Counts& counts) { return counts.roots_pending != 0; }
@@ -29,7 +29,7 @@ void Pace::observe(Time now, const Counts& counts) {
   const Sample& last = samples_.back();
   if (counts.ended != last.counts.ended) {
     if (now - last.at < sample_interval) return;
-    if (samples_.size() == most_samples) samples_.pop_front();
+    if (samples_.size() == max_samples) samples_.pop_front();
     samples_.push_back({now, counts});
   } else if (counts.pending == 0 && (samples_.size() == 1 || now - last.at >= pause_that_ends_a_burst)) {
     samples_ = {{now, counts}};
@@ -38,7 +38,7 @@ void Pace::observe(Time now, const Counts& counts) {
 
 bool Pace::has_stalled(Time now, const Counts& counts) const {
   if (counts.ended != samples_.back().counts.ended) return false;
-  Span longest_pause{};
+  Duration longest_pause{};
   for (std::size_t i = 1; i < samples_.size(); ++i)
     longest_pause = std::max(longest_pause, samples_[i].at - samples_[i - 1].at);
   return now - samples_.back().at > std::max(shortest_stall, pauses_in_a_stall * longest_pause);

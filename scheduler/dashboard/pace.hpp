@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "common/time.hpp"
+#include "common/base/time.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -1,9 +1,9 @@
-#include "dashboard/page.hpp"
+#include "scheduler/dashboard/page.hpp"
 
 #include <fmt/core.h>
 
-#include "common/wire/handshake.hpp"
-#include "dashboard/assets.hpp"
+#include "common/net/handshake.hpp"
+#include "scheduler/dashboard/assets.hpp"
 
 namespace weft::detail::dashboard {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "dashboard/json.hpp"
+#include "scheduler/dashboard/json.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -1,4 +1,4 @@
-#include "dashboard/problems.hpp"
+#include "scheduler/dashboard/problems.hpp"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
 
 namespace weft::detail::dashboard {
 namespace {
@@ -15,16 +15,16 @@ namespace {
 constexpr double nearly_full = 0.9;
 constexpr double near_deadline_seconds = 600;
 constexpr double recent_loss_seconds = 600;
-constexpr std::size_t most_of_a_kind = 3;
+constexpr std::size_t max_per_kind = 3;
 
 using Sentences = std::vector<std::string>;
 
 std::string first_line(const std::string& text) { return shortened(text.substr(0, text.find('\n')), 300); }
 
 std::string some_of(const Sentences& names) {
-  if (names.size() <= most_of_a_kind) return joined(names);
-  return fmt::format("{} and {} more", joined({names.begin(), names.begin() + most_of_a_kind}),
-                     names.size() - most_of_a_kind);
+  if (names.size() <= max_per_kind) return joined(names);
+  return fmt::format("{} and {} more", joined({names.begin(), names.begin() + max_per_kind}),
+                     names.size() - max_per_kind);
 }
 
 Sentences stuck_tasks(const Json& status, bool help_is_coming) {
@@ -130,9 +130,9 @@ Sentences note_at(const Json& object, const char* field) {
 Json find_problems(const Json& status) {
   Json problems = Json::array();
   const auto add = [&](const char* level, Sentences sentences) {
-    if (sentences.size() > most_of_a_kind) {
-      sentences[most_of_a_kind - 1] += fmt::format(" ({} more like it.)", sentences.size() - most_of_a_kind);
-      sentences.resize(most_of_a_kind);
+    if (sentences.size() > max_per_kind) {
+      sentences[max_per_kind - 1] += fmt::format(" ({} more like it.)", sentences.size() - max_per_kind);
+      sentences.resize(max_per_kind);
     }
     for (const std::string& text : sentences) problems.push_back({{"level", level}, {"text", text}});
   };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dashboard/json.hpp"
+#include "scheduler/dashboard/json.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -7,7 +7,7 @@
 
 namespace weft::detail::dashboard {
 
-inline constexpr std::size_t most_recent_workers = 2048;
+inline constexpr std::size_t max_recent_workers = 2048;
 
 /// A `T` for each of the workers that were heard from last. In a larger cluster nearly every message pushes one out, on
 /// the scheduler's thread, so finding it takes no search.
@@ -34,7 +34,7 @@ class RecentWorkers {
     Entry& entry = found->second;
     if (is_new) entry.place = by_age_.insert(by_age_.end(), worker);
     by_age_.splice(by_age_.end(), by_age_, entry.place);
-    if (by_age_.size() > most_recent_workers) {
+    if (by_age_.size() > max_recent_workers) {
       entries_.erase(by_age_.front());
       by_age_.pop_front();
     }

@@ -1,4 +1,4 @@
-#include "dashboard/report.hpp"
+#include "scheduler/dashboard/report.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -11,8 +11,8 @@
 
 #include <weft/error.hpp>
 
-#include "common/text.hpp"
-#include "dashboard/page.hpp"
+#include "common/base/text.hpp"
+#include "scheduler/dashboard/page.hpp"
 
 namespace weft::detail::dashboard {
 namespace {

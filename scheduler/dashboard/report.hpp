@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "dashboard/dashboard.hpp"
+#include "scheduler/dashboard/dashboard.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -1,4 +1,4 @@
-#include "dashboard/terminal.hpp"
+#include "scheduler/dashboard/terminal.hpp"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
 
 namespace weft::detail::dashboard {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "dashboard/json.hpp"
+#include "scheduler/dashboard/json.hpp"
 
 /// The status as text. Control characters in users' text are escaped, so it cannot steer the terminal.
 namespace weft::detail::dashboard {

@@ -1,4 +1,4 @@
-#include "dashboard/timeline.hpp"
+#include "scheduler/dashboard/timeline.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@ namespace weft::detail::dashboard {
 namespace {
 
 // Later ones share the empty name.
-constexpr std::size_t most_functions = 256;
+constexpr std::size_t max_functions = 256;
 
 }  // namespace
 
@@ -56,7 +56,7 @@ void Timeline::Track::add(const Slice& slice, std::uint16_t function, bool keep_
 
 std::uint16_t Timeline::number_of(const std::string& function) {
   const auto position = std::find(functions_.begin(), functions_.end(), function) - functions_.begin();
-  if (position == most_functions) return 0;
+  if (position == max_functions) return 0;
   if (position == std::ssize(functions_)) functions_.push_back(function);
   return static_cast<std::uint16_t>(position);
 }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "dashboard/json.hpp"
-#include "dashboard/recent_workers.hpp"
+#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/recent_workers.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -1,4 +1,4 @@
-#include "dashboard/tunnel.hpp"
+#include "scheduler/dashboard/tunnel.hpp"
 
 #include <fmt/core.h>
 #include <pwd.h>
@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "common/shell.hpp"
+#include "common/os/shell.hpp"
 
 namespace weft::detail::dashboard {
 namespace {

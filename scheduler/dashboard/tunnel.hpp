@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "common/network.hpp"
-#include "common/process.hpp"
+#include "common/net/address.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail::dashboard {
 

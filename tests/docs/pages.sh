@@ -4,7 +4,7 @@
 set -euo pipefail
 weft=$2
 extracted=$3
-source tests/command/lines.sh
+source tests/e2e/cli/lines.sh
 
 manual=(README.md docs/*.md)
 pages=("${manual[@]}" examples/README.md)

@@ -13,11 +13,7 @@ add_library(weft_by_hand STATIC by_hand/cluster.cpp by_hand/process.cpp)
 target_link_libraries(weft_by_hand INTERFACE $<TARGET_LINKER_FILE:weft> PUBLIC weft_e2e weft_common)
 target_compile_definitions(weft_by_hand PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft_cli>")
 
-add_subdirectory(api)
-add_subdirectory(faults)
-add_subdirectory(memory)
-add_subdirectory(runs)
-add_subdirectory(slurm)
+weft_add_suites(${CMAKE_CURRENT_SOURCE_DIR})
 
 foreach(case system_headers awkward_tree missing_folder progress)
   add_test(NAME "examples: ${case}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples.sh ${case}

@@ -1,5 +1,5 @@
-#include "e2e/support/program.hpp"
-#include "support/catch_main.hpp"
+#include "tests/e2e/support/program.hpp"
+#include "tests/support/catch_main.hpp"
 
 int main(int argc, char** argv) {
   e2e::enter(argc, argv);

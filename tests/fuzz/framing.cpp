@@ -1,8 +1,8 @@
 // However a stream is cut into reads, it gives the same frames.
 
-#include "common/check.hpp"
-#include "common/wire/codec.hpp"
-#include "targets.hpp"
+#include "common/base/check.hpp"
+#include "common/protocol/codec.hpp"
+#include "tests/fuzz/targets.hpp"
 
 namespace fuzz {
 namespace {

@@ -1,7 +1,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "targets.hpp"
+#include "tests/fuzz/targets.hpp"
 
 #ifndef WEFT_FUZZ_TARGET
 #define WEFT_FUZZ_TARGET framing

@@ -1,9 +1,9 @@
 // Nothing that was made without the token, a replay of a good exchange included, gets past either side.
 
-#include "common/wire/handshake.hpp"
+#include "common/net/handshake.hpp"
 
-#include "common/check.hpp"
-#include "targets.hpp"
+#include "common/base/check.hpp"
+#include "tests/fuzz/targets.hpp"
 
 namespace fuzz {
 namespace {

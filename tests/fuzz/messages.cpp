@@ -3,10 +3,10 @@
 
 #include <array>
 
-#include "common/check.hpp"
-#include "common/wire/codec.hpp"
+#include "common/base/check.hpp"
+#include "common/protocol/codec.hpp"
 #include "scheduler/core/scheduler_core.hpp"
-#include "targets.hpp"
+#include "tests/fuzz/targets.hpp"
 
 namespace fuzz {
 namespace {
@@ -71,12 +71,12 @@ std::vector<std::string> samples() {
   };
   const auto id = [](std::uint32_t peer, std::uint64_t sequence) { return make_task_id(PeerId{peer}, sequence); };
   const FunctionId function{1};
-  const auto rules =
-      std::make_shared<const Rules>(Rules{.retries = 1, .priority = 1, .needs = {.resources = {{"r", 1}}}});
+  const auto policy =
+      std::make_shared<const TaskPolicy>(TaskPolicy{.retries = 1, .priority = 1, .needs = {.resources = {{"r", 1}}}});
 
   say(0, [&](Report& r) {
     r.submits = {{.id = id(1, 1), .function = function},
-                 {.id = id(1, 2), .function = function, .inputs = {id(1, 1)}, .rules = rules}};
+                 {.id = id(1, 2), .function = function, .inputs = {id(1, 1)}, .policy = policy}};
   });
   say(1, [&](Report& r) {
     r.submits = {{.id = id(2, 1),
@@ -84,10 +84,10 @@ std::vector<std::string> samples() {
                   .parent = id(1, 1),
                   .path = TaskPath{5},
                   .level = 2,
-                  .place = Spec::Place::here}};
+                  .place = TaskSpec::Place::here}};
     r.started = {id(1, 1)};
     r.waits = {{id(1, 1), {id(2, 1)}, false}};
-    r.load = Load{2, 4, 1, 1};
+    r.load = WorkerLoad{2, 4, 1, 1};
   });
   say(1, [&](Report& r) {
     r.results = {{.id = id(1, 1), .kind = Result::Kind::stored, .size = 5000, .futures = {id(2, 1)}}};
@@ -96,7 +96,7 @@ std::vector<std::string> samples() {
   });
   say(0, [&](Report& r) { r.misses = {{id(1, 1), PeerId{2}, true}}; });
   say(1, [&](Report& r) { r.uploads = {{.id = id(1, 1), .kind = Result::Kind::absent, .holder = PeerId{1}}}; });
-  say(2, [&](Report& r) { r.holds = r.copies = r.retries = r.stubborn = {id(1, 1), id(2, 1)}; });
+  say(2, [&](Report& r) { r.holds = r.copies = r.retries = r.unresponsive = {id(1, 1), id(2, 1)}; });
   say(0, [&](Report& r) {
     r.cancels = {{id(1, 2), make_failure(Failure::Kind::cancelled, "")}};
     r.releases = {id(1, 1)};

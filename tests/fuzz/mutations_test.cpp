@@ -1,7 +1,7 @@
 #include <random>
 
-#include "support/catch.hpp"
-#include "targets.hpp"
+#include "tests/fuzz/targets.hpp"
+#include "tests/support/catch.hpp"
 
 namespace {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/wire/frame.hpp"
+#include "common/net/frame.hpp"
 
 /// Code that reads bytes from other processes. Whatever they are, it must accept them or refuse them with its own
 /// error: a crash or any other exception is a finding.

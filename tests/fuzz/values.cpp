@@ -8,8 +8,8 @@
 
 #include <weft/weft.hpp>
 
-#include "common/check.hpp"
-#include "targets.hpp"
+#include "common/base/check.hpp"
+#include "tests/fuzz/targets.hpp"
 
 namespace fuzz {
 namespace {

@@ -1,27 +1,32 @@
-// The #include lines of the product keep to the order of folders in docs/architecture.md. The build refuses some wrong
-// includes too, but not those that a link or a relative path happens to allow.
+// The #include lines of the product respect the order of its folders, which docs/architecture.md explains.
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
+#include <string_view>
 #include <vector>
 
-#include "support/catch.hpp"
-#include "support/scratch_folder.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace {
 
 namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
 
-std::string between(const std::string& line, const char* openers, const char* closers) {
-  const std::size_t start = line.find_first_of(openers) + 1;
-  return line.substr(start, line.find_first_of(closers, start) - start);
-}
+/// A folder may include only itself and those after it.
+constexpr auto layers = std::to_array<std::string_view>(
+    {"xgboost", "cli", "launch", "array", "worker", "scheduler", "client", "transfer", "common", "proto", "include"});
+
+struct Include {
+  std::string header;
+  bool quoted;
+};
 
 std::string folder_of(const std::string& file) { return file.substr(0, file.find('/')); }
 
-bool is_public(const std::string& file) { return file.find("/include/weft/") != std::string::npos; }
+bool is_public(const std::string& file) { return file.starts_with("include/"); }
 
 bool is_standard(const std::string& header) { return header.find_first_of("./") == std::string::npos; }
 
@@ -37,32 +42,32 @@ bool is_for_io(const std::string& header) {
          header.starts_with("spdlog/");
 }
 
+/// The included file's path from the root. Empty for another library's header.
+std::string path_of(const Include& include) {
+  if (include.header.ends_with(".pb.h")) return "proto/" + include.header;
+  if (include.header.starts_with("weft/")) return "include/" + include.header;
+  return include.quoted ? include.header : "";
+}
+
 class Tree {
  public:
   explicit Tree(fs::path root) : root_{std::move(root)} {
-    std::ifstream page{root_ / "docs/architecture.md"};
-    for (std::string line; std::getline(page, line) && line != "## Folders";) continue;
-    for (std::string line; std::getline(page, line) && !line.starts_with("## ");) {
-      if (line.starts_with("| `")) order_.push_back(between(line, "`", "/`"));
-    }
-    for (const std::string& folder : order_) {
+    for (const std::string_view folder : layers) {
+      if (!fs::exists(root_ / folder)) continue;
       for (const fs::path& path : fs::recursive_directory_iterator{root_ / folder}) {
-        // A folder with a target of its own is included by its last name.
-        if (path.filename() == "CMakeLists.txt") bases_.insert(path.parent_path().parent_path());
-        if (path.filename() == "include") bases_.insert(path);
         if (path.extension() == ".cpp" || path.extension() == ".hpp" || path.extension() == ".cu") read(path);
       }
     }
   }
 
-  [[nodiscard]] std::size_t size() const { return headers_.size(); }
+  [[nodiscard]] std::size_t size() const { return includes_.size(); }
 
   [[nodiscard]] Names violations() const {
     Names found;
-    for (const auto& [file, headers] : headers_) {
-      for (const std::string& header : headers) {
-        if (const char* fault = fault_of(file, header))
-          found.emplace_back(file).append(" includes ").append(header).append(", ").append(fault);
+    for (const auto& [file, includes] : includes_) {
+      for (const Include& include : includes) {
+        if (const char* fault = fault_of(file, include))
+          found.emplace_back(file).append(" includes ").append(include.header).append(", ").append(fault);
       }
     }
     return found;
@@ -70,52 +75,40 @@ class Tree {
 
  private:
   void read(const fs::path& path) {
-    Names& headers = headers_[path.lexically_relative(root_)];
+    std::vector<Include>& includes = includes_[path.lexically_relative(root_)];
     std::ifstream text{path};
     for (std::string line; std::getline(text, line);) {
-      if (line.starts_with("#include")) headers.push_back(between(line, "<\"", ">\""));
+      const std::size_t open = line.find_first_of("<\"");
+      if (!line.starts_with("#include") || open == std::string::npos) continue;
+      includes.push_back({line.substr(open + 1, line.find_first_of(">\"", open + 1) - open - 1), line[open] == '"'});
     }
   }
 
-  /// From the root. Empty for another library's header.
-  [[nodiscard]] std::string locate(const std::string& file, const std::string& header) const {
-    if (header.ends_with(".pb.h")) return "proto/" + header;
-    std::vector<fs::path> bases{(root_ / file).parent_path(), root_};
-    bases.insert(bases.end(), bases_.begin(), bases_.end());
-    for (const fs::path& base : bases) {
-      if (!is_standard(header) && fs::exists(base / header))
-        return (base / header).lexically_normal().lexically_relative(root_);
-    }
-    return {};
+  [[nodiscard]] bool leads_to_io(const Include& include, std::set<std::string>& seen) const {
+    if (is_for_io(include.header)) return true;
+    const auto next = includes_.find(path_of(include));
+    return next != includes_.end() && seen.insert(next->first).second &&
+           std::ranges::any_of(next->second, [&](const Include& each) { return leads_to_io(each, seen); });
   }
 
-  [[nodiscard]] bool leads_to_io(const std::string& file, const std::string& header,
-                                 std::set<std::string>& seen) const {
-    if (is_for_io(header)) return true;
-    const auto next = headers_.find(locate(file, header));
-    return next != headers_.end() && seen.insert(next->first).second &&
-           std::ranges::any_of(next->second, [&](const auto& each) { return leads_to_io(next->first, each, seen); });
-  }
-
-  [[nodiscard]] const char* fault_of(const std::string& file, const std::string& header) const {
-    const std::string target = locate(file, header);
+  [[nodiscard]] const char* fault_of(const std::string& file, const Include& include) const {
+    const std::string target = path_of(include);
+    if (is_public(file) && !is_public(target) && !is_standard(include.header) && !is_adapted(file, include.header))
+      return "which is neither public nor standard";
     if (!target.empty()) {
-      const auto user = std::ranges::find(order_, folder_of(file));
-      if (std::find(user, order_.end(), folder_of(target)) == order_.end()) return "which is not below it";
+      if (folder_of(target) != "proto" && !fs::exists(root_ / target)) return "which is not a path from the root";
+      const auto* user = std::ranges::find(layers, folder_of(file));
+      if (std::find(user, layers.end(), folder_of(target)) == layers.end()) return "which is not below it";
       if (*user == "worker" && folder_of(target) == "scheduler") return "but neither may use the other";
     }
-    if (is_public(file) && !is_public(target) && !is_standard(header) && !is_adapted(file, header))
-      return "which is neither public nor standard";
     std::set<std::string> seen;
-    if (file.find("/core/") != std::string::npos && leads_to_io(file, header, seen))
+    if (file.find("/core/") != std::string::npos && leads_to_io(include, seen))
       return "which brings Asio, protobuf or spdlog into a core";
     return nullptr;
   }
 
   fs::path root_;
-  Names order_;  ///< From the top.
-  std::set<fs::path> bases_;
-  std::map<std::string, Names> headers_;
+  std::map<std::string, std::vector<Include>> includes_;
 };
 
 }  // namespace
@@ -128,20 +121,17 @@ TEST_CASE("the folders depend on each other one way") {
 
 TEST_CASE("each kind of wrong include is found") {
   const ScratchFolder root;
-  root.write("docs/architecture.md", "## Folders\n| `worker/` |\n| `scheduler/` |\n| `common/` |\n");
-  for (const char* file : {"worker/gpu/CMakeLists.txt", "worker/gpu/card.hpp", "scheduler/task.hpp", "tests/fake.hpp",
-                           "common/include/weft/error.hpp"})
+  for (const char* file : {"worker/device.hpp", "scheduler/task.hpp", "tests/fake.hpp", "include/weft/error.hpp"})
     root.write(file, "");
   root.write("common/loop.hpp", "#include <asio/io_context.hpp>\n#include <weft/error.hpp>\n");
 
   const auto [file, header, fault] = GENERATE(table<std::string, std::string, std::string>({
       {"common/a.cpp", "scheduler/task.hpp", "which is not below it"},
-      {"common/a.cpp", "gpu/card.hpp", "which is not below it"},
-      {"scheduler/a.cpp", "../worker/gpu/card.hpp", "which is not below it"},
+      {"worker/a.cpp", "device.hpp", "which is not a path from the root"},
       {"worker/a.cpp", "tests/fake.hpp", "which is not below it"},
       {"worker/a.cpp", "scheduler/task.hpp", "but neither may use the other"},
-      {"common/include/weft/a.hpp", "common/loop.hpp", "which is neither public nor standard"},
-      {"common/include/weft/a.hpp", "fmt/core.h", "which is neither public nor standard"},
+      {"include/weft/a.hpp", "common/loop.hpp", "which is neither public nor standard"},
+      {"include/weft/a.hpp", "fmt/core.h", "which is neither public nor standard"},
       {"worker/core/a.cpp", "common/loop.hpp", "which brings Asio, protobuf or spdlog into a core"},
   }));
   root.write(file, "#include <vector>\n#include <weft/error.hpp>\n#include \"" + header + "\"\n");

@@ -31,9 +31,10 @@ struct Bench {
     return passes;
   }
 
-  TaskId submit(const TaskIds& inputs = {}, const RulesPtr& rules = nullptr, FunctionId function = FunctionId{1}) {
+  TaskId submit(const TaskIds& inputs = {}, const TaskPolicyPtr& policy = nullptr,
+                FunctionId function = FunctionId{1}) {
     const TaskId id = make_task_id(client, ++submitted);
-    say(client, [&](Report& r) { r.submits = {{.id = id, .function = function, .inputs = inputs, .rules = rules}}; });
+    say(client, [&](Report& r) { r.submits = {{.id = id, .function = function, .inputs = inputs, .policy = policy}}; });
     return id;
   }
 
@@ -42,7 +43,7 @@ struct Bench {
     return orders != nullptr ? std::exchange(*orders, {}) : Orders{};
   }
 
-  void pass(Span time) {
+  void pass(Duration time) {
     for (const Time end = now + time; now < end; now += std::chrono::milliseconds{250}) {
       core.tick(now);
       settle();
@@ -50,7 +51,7 @@ struct Bench {
   }
 
   /// Each is on a host of its own.
-  PeerId add_worker(const std::string& name, const Needs& capacity = {}) {
+  PeerId add_worker(const std::string& name, const ResourceSet& capacity = {}) {
     return core.add_worker({name, name, std::make_shared<const std::string>(name + ":1"), capacity}, now);
   }
 

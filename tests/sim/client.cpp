@@ -1,4 +1,4 @@
-#include "client.hpp"
+#include "tests/sim/client.hpp"
 
 #include <fmt/core.h>
 
@@ -51,7 +51,7 @@ void Client::submit_next() {
   }
   cells_.clear();
   read_due_ = true;
-  after(random.one_in(2) ? Span{} : random.up_to(100ms), [this] { read_due_ = false; });
+  after(random.one_in(2) ? Duration{} : random.up_to(100ms), [this] { read_due_ = false; });
 }
 
 void Client::cancel_one() {

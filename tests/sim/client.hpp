@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "process.hpp"
+#include "tests/sim/process.hpp"
 
 namespace sim {
 

@@ -1,15 +1,15 @@
-#include "cluster.hpp"
+#include "tests/sim/cluster.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <stdexcept>
 
-#include "client.hpp"
-#include "common/hash.hpp"
-#include "common/process.hpp"
-#include "trace.hpp"
-#include "worker.hpp"
+#include "common/base/hash.hpp"
+#include "common/os/process.hpp"
+#include "tests/sim/client.hpp"
+#include "tests/sim/trace.hpp"
+#include "tests/sim/worker.hpp"
 
 namespace sim {
 
@@ -44,7 +44,7 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
   store.faulty = with_faults;
   const std::size_t count = (features.needs ? 2 : 1) + random.below(random.one_in(8) ? 6 : 3);
   for (std::size_t i = 0; i < count; ++i) {
-    Needs capacity{.cpus = static_cast<std::uint32_t>((i == 0 && features.needs ? 2 : 1) + random.below(2))};
+    ResourceSet capacity{.cpus = static_cast<std::uint32_t>((i == 0 && features.needs ? 2 : 1) + random.below(2))};
     if (i < 2 || random.one_in(2)) capacity.resources = {{"inner", 1}, {"outer", 1}};
     capacity.gpus = i < 2 ? 1 : 0;
     capacity.memory = 8 * small_value_limit;
@@ -64,11 +64,11 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
 
 Cluster::~Cluster() = default;
 
-void Cluster::after(Span delay, std::function<void()> event) {
-  events_.emplace(now_ + std::max(delay, Span{}), std::move(event));
+void Cluster::after(Duration delay, std::function<void()> event) {
+  events_.emplace(now_ + std::max(delay, Duration{}), std::move(event));
 }
 
-Span Cluster::latency() { return 10us + random.up_to(random.one_in(30) ? 20 * usual_latency_ : usual_latency_); }
+Duration Cluster::latency() { return 10us + random.up_to(random.one_in(30) ? 20 * usual_latency_ : usual_latency_); }
 
 void Cluster::start_worker(std::size_t seat) {
   WorkerProfile profile = seats_[seat];
@@ -76,7 +76,7 @@ void Cluster::start_worker(std::size_t seat) {
   seats_[seat].address = profile.address;
   const PeerId peer = scheduler_.add_worker(profile, now_);
   WorkerCore::Settings settings{profile.name, profile.capacity.cpus};
-  if (random.one_in(2)) settings.most_parked = 1 + random.below(3);
+  if (random.one_in(2)) settings.max_parked = 1 + random.below(3);
   processes_[peer] = workers_[seat] = std::make_shared<Worker>(*this, peer, seat, settings);
   on_scheduler([] {});
 }
@@ -110,7 +110,7 @@ void Cluster::plan_fault() {
                  [this, client] { on_scheduler([&] { scheduler_.remove_peer(client->id, {}, now_); }); });
   }
   if (worker == nullptr) return;
-  const auto kill_later = [&](Span delay) {
+  const auto kill_later = [&](Duration delay) {
     after(delay, [this, doomed = workers_[worker->seat]] {
       if (doomed->alive) kill(*doomed, {});
     });
@@ -126,17 +126,17 @@ void Cluster::plan_fault() {
     on_scheduler([&] { scheduler_.drain(worker->id); });
     kill_later(random.one_in(2) ? random.up_to(30ms) : 3s);
   } else {
-    kill(*worker, {Death::Cause::killed, "was killed", "", worker->suspects()});
+    kill(*worker, {WorkerExit::Cause::killed, "was killed", "", worker->suspects()});
   }
 }
 
 // What it has sent still arrives. Then its connection ends, and later the scheduler hears why.
-void Cluster::kill(Worker& worker, const Death& death) {
+void Cluster::kill(Worker& worker, const WorkerExit& death) {
   trace(now_, worker.id, "dies ", [&] { return death.how; });
   ++deaths_;
   worker.alive = false;
   workers_[worker.seat] = nullptr;
-  const Span closed = std::max(worker.link_free_up - now_, Span{}) + latency();
+  const Duration closed = std::max(worker.link_free_up - now_, Duration{}) + latency();
   after(closed, [this, id = worker.id] { on_scheduler([&] { scheduler_.suspend(id); }); });
   after(closed + latency(), [this, id = worker.id, seat = worker.seat, death] {
     on_scheduler([&] { scheduler_.remove_peer(id, death, now_); });
@@ -147,7 +147,7 @@ void Cluster::kill(Worker& worker, const Death& death) {
 
 void Cluster::parse(const FrameParts& frame) {
   FrameReader reader;
-  reader.limits = member_limits;
+  reader.limits = authenticated_limits;
   for (const Bytes& part : frame) {
     for (std::string_view rest = part.view(); !rest.empty();) {
       const std::span<char> space = reader.space();
@@ -177,7 +177,7 @@ void Cluster::send_report(Process& sender, const Report& report) {
 // Sometimes several events share a pass, as when the real scheduler is busy.
 void Cluster::on_scheduler(const std::function<void()>& event) {
   event();
-  if (!std::exchange(pass_due_, true)) after(random.one_in(4) ? random.up_to(500us) : Span{}, [this] { pass(); });
+  if (!std::exchange(pass_due_, true)) after(random.one_in(4) ? random.up_to(500us) : Duration{}, [this] { pass(); });
 }
 
 void Cluster::pass() {

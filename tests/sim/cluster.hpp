@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "common/wire/codec.hpp"
+#include "common/protocol/codec.hpp"
 #include "scheduler/core/scheduler_core.hpp"
-#include "script.hpp"
-#include "store.hpp"
+#include "tests/sim/script.hpp"
+#include "tests/sim/store.hpp"
 
 namespace sim {
 
@@ -33,14 +33,14 @@ class Cluster {
   [[nodiscard]] std::uint64_t results_reused() const { return scheduler_.durable_counts().reused; }
 
   // For the processes.
-  void after(Span delay, std::function<void()> event);
+  void after(Duration delay, std::function<void()> event);
   [[nodiscard]] Time now() const { return now_; }
-  [[nodiscard]] Span latency();
+  [[nodiscard]] Duration latency();
   void send_report(Process& sender, const Report& report);
   [[nodiscard]] Orders& decode_orders(const FrameParts& frame);
   /// Null if it is dead, or its data port cannot be reached.
   [[nodiscard]] Worker* worker_at(const std::string& address);
-  void kill(Worker& worker, const Death& death);
+  void kill(Worker& worker, const WorkerExit& death);
   void on_scheduler(const std::function<void()>& event);
 
   Random random;
@@ -59,7 +59,7 @@ class Cluster {
 
   Time now_{std::chrono::hours{1}};
   std::multimap<Time, std::function<void()>> events_;
-  Span usual_latency_;
+  Duration usual_latency_;
   bool small_recipe_budget_;
   SchedulerCore scheduler_;
   Store& store_;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "bench.hpp"
-#include "support/catch.hpp"
+#include "tests/sim/bench.hpp"
+#include "tests/support/catch.hpp"
 
 using namespace weft::detail;
 using namespace std::chrono_literals;
@@ -19,7 +19,7 @@ constexpr FunctionId consume{5};
 struct Plant : sim::Bench {
   struct Hand {
     PeerId id;
-    std::deque<Spec> queue{};
+    std::deque<TaskSpec> queue{};
     std::uint64_t received = 0;
     int worked = 0;
   };
@@ -27,11 +27,11 @@ struct Plant : sim::Bench {
   void hire(const std::string& name) { hands.push_back({add_worker(name, {.memory = 20 * chunk})}); }
 
   void step(Hand& hand) {
-    for (Spec& spec : mail(hand.id).assigns) {
+    for (TaskSpec& spec : mail(hand.id).assigns) {
       ++hand.received;
       hand.queue.push_back(std::move(spec));
     }
-    const auto is_ready = [&](const Spec& spec) {
+    const auto is_ready = [&](const TaskSpec& spec) {
       return std::all_of(spec.inputs.begin(), spec.inputs.end(), [&](TaskId id) { return finished.contains(id); });
     };
     const auto next = std::find_if(hand.queue.begin(), hand.queue.end(), is_ready);
@@ -43,7 +43,7 @@ struct Plant : sim::Bench {
         hand.queue.erase(next);
       }
       const std::uint64_t mark = hand.received + std::none_of(hand.queue.begin(), hand.queue.end(), is_ready);
-      r.load = Load{mark, mark};
+      r.load = WorkerLoad{mark, mark};
     });
   }
 
@@ -124,7 +124,7 @@ TEST_CASE_METHOD(sim::Bench, "a value that every worker wants spreads from the c
   say(workers[0], [&](Report& r) { r.results = {{.id = value, .kind = Result::Kind::stored, .size = chunk}}; });
   for (int i = 1; i < 81; ++i) {
     workers.push_back(add_worker(std::to_string(i)));
-    submit({value}, std::make_shared<const Rules>(Rules{.needs = {.workers = {std::to_string(i)}}}));
+    submit({value}, std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.workers = {std::to_string(i)}}}));
   }
   const bool first_reader_never_fetches = GENERATE(false, true);
 
@@ -156,7 +156,7 @@ TEST_CASE("a resumed run loads a popular value once, and only a few values at a 
   sim::Bench bench{{.checkpointing = true}};
   const auto find_in_checkpoint = [&](std::uint64_t number) {
     const TaskId id =
-        bench.submit({}, std::make_shared<const Rules>(Rules{.durable = true}), FunctionId{1 + 4 * number});
+        bench.submit({}, std::make_shared<const TaskPolicy>(TaskPolicy{.durable = true}), FunctionId{1 + 4 * number});
     bench.core.looked_up(bench.core.take_archive_orders().lookups.at(0), Archived{5 * chunk});
     return id;
   };
@@ -185,13 +185,14 @@ TEST_CASE("durable tasks wait while their large results outrun the checkpoint") 
   const PeerId worker = bench.add_worker("w");
   std::uint64_t started = 0;
   for (std::uint64_t i = 0; i < 20; ++i) {
-    const TaskId id = bench.submit({}, std::make_shared<const Rules>(Rules{.durable = true}), FunctionId{1 + 4 * i});
+    const TaskId id =
+        bench.submit({}, std::make_shared<const TaskPolicy>(TaskPolicy{.durable = true}), FunctionId{1 + 4 * i});
     bench.core.looked_up(bench.core.take_archive_orders().lookups.at(0), std::nullopt);
     bench.core.schedule(bench.now);
     started += bench.mail(worker).assigns.size();
     bench.say(worker, [&](Report& r) {
       r.results = {{.id = id, .kind = Result::Kind::stored, .size = 5 * chunk}};
-      r.load = Load{started + 1, started + 1};
+      r.load = WorkerLoad{started + 1, started + 1};
     });
   }
   CHECK(started == 5);

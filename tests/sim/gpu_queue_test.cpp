@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "bench.hpp"
-#include "support/catch.hpp"
+#include "tests/sim/bench.hpp"
+#include "tests/support/catch.hpp"
 #include "worker/core/worker_core.hpp"
 
 using namespace weft::detail;
@@ -13,8 +13,8 @@ namespace {
 
 constexpr FunctionId users{1}, pipelined{2};
 
-RulesPtr on_gpu(std::int32_t priority = 0, Span timeout = {}) {
-  return std::make_shared<const Rules>(Rules{.priority = priority, .timeout = timeout, .needs = {.gpus = 1}});
+TaskPolicyPtr on_gpu(std::int32_t priority = 0, Duration timeout = {}) {
+  return std::make_shared<const TaskPolicy>(TaskPolicy{.priority = priority, .timeout = timeout, .needs = {.gpus = 1}});
 }
 
 /// A worker with one slot, whose tasks end when the test says so.
@@ -30,10 +30,10 @@ struct GpuWorker final : WorkerCore::Host {
   void prepare_upload(Upload) override {}
   void warn(std::string) override {}
 
-  TaskId assign(FunctionId function, std::int32_t priority = 0, Span timeout = {}) {
+  TaskId assign(FunctionId function, std::int32_t priority = 0, Duration timeout = {}) {
     Orders orders;
     const TaskId id = make_task_id(PeerId{1}, ++assigned);
-    orders.assigns = {{.id = id, .function = function, .rules = on_gpu(priority, timeout)}};
+    orders.assigns = {{.id = id, .function = function, .policy = on_gpu(priority, timeout)}};
     core.receive(orders);
     core.check_invariants();
     return id;
@@ -50,7 +50,7 @@ struct GpuWorker final : WorkerCore::Host {
     core.finish(*std::ranges::find_if(strands, runs_it), {});
     core.check_invariants();
   }
-  TaskIds returned_after(Span time) {
+  TaskIds returned_after(Duration time) {
     static_cast<void>(core.tick(clock += time));
     core.check_invariants();
     return std::exchange(core.finish_report().returns, {});
@@ -116,13 +116,13 @@ TEST_CASE("behind a long task the next one waits up to a second, and the others 
 TEST_CASE("a returned task lines up again, unless another GPU is free or the running task waits") {
   sim::Bench bench;
   const PeerId worker = bench.add_worker("w", {.cpus = 2, .gpus = 1});
-  const Load roomy{.idle_mark = 100, .room_mark = 100};
+  const WorkerLoad roomy{.idle_window_end = 100, .window_end = 100};
   bench.say(worker, [&](Report& report) { report.load = roomy; });
   const TaskId running = bench.submit({}, on_gpu()), next = bench.submit({}, on_gpu()),
                later = bench.submit({}, on_gpu());
   const auto assigned_to = [&](PeerId peer) {
     TaskIds ids;
-    for (const Spec& spec : bench.mail(peer).assigns) ids.push_back(spec.id);
+    for (const TaskSpec& spec : bench.mail(peer).assigns) ids.push_back(spec.id);
     return ids;
   };
   CHECK(assigned_to(worker) == TaskIds{running, next, later});

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "bench.hpp"
-#include "support/catch.hpp"
+#include "tests/sim/bench.hpp"
+#include "tests/support/catch.hpp"
 
 using namespace weft::detail;
 using namespace std::chrono_literals;
@@ -24,8 +24,8 @@ std::size_t position_in(const Orders& orders, TaskId race) {
 
 TaskId add_setup(Bench& bench) {
   const TaskId id = make_task_id(bench.client, ++bench.submitted);
-  const auto rules = std::make_shared<const Rules>(Rules{.needs = {.cpus = 0}, .is_setup = true});
-  bench.say(bench.client, [&](Report& r) { r.setups = {{.id = id, .function = FunctionId{1}, .rules = rules}}; });
+  const auto policy = std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.cpus = 0}, .is_setup = true});
+  bench.say(bench.client, [&](Report& r) { r.setups = {{.id = id, .function = FunctionId{1}, .policy = policy}}; });
   return id;
 }
 

@@ -1,7 +1,7 @@
-#include "process.hpp"
+#include "tests/sim/process.hpp"
 
-#include "client/joins.hpp"
-#include "worker.hpp"
+#include "client/api/joins.hpp"
+#include "tests/sim/worker.hpp"
 
 namespace sim {
 
@@ -16,11 +16,11 @@ Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& ea
     const std::uint64_t seed = submission.arguments.seed;
     return start({.arguments = encode(seed, seed % 4 != 0)});
   }
-  RulesPtr rules = submission.rules;
+  TaskPolicyPtr policy = submission.policy;
   if (submission.partner) {
-    Rules numbered = *rules;
+    TaskPolicy numbered = *policy;
     numbered.gang_number = ++gangs_;
-    rules = std::make_shared<const Rules>(numbered);
+    policy = std::make_shared<const TaskPolicy>(numbered);
   }
   std::vector<Cell*> joins;
   const auto add_join = [&](FunctionId kind, const std::vector<std::size_t>& awaited) {
@@ -33,7 +33,7 @@ Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& ea
   const auto call_with = [&](Arguments arguments) {
     arguments.joins = submission.arguments.joins;
     arguments.setup = setup;
-    Call call{.function = &function(), .arguments = {Bytes{&arguments, sizeof arguments}}, .rules = rules};
+    Call call{.function = &function(), .arguments = {Bytes{&arguments, sizeof arguments}}, .policy = policy};
     for (const std::size_t input : submission.inputs) Ledger::retain(*call.inputs.emplace_back(earlier[input]));
     for (Cell* join : joins) Ledger::retain(*call.inputs.emplace_back(join));
     for (const std::size_t future : submission.futures) Ledger::retain(*call.futures.emplace_back(earlier[future]));
@@ -46,7 +46,7 @@ Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& ea
   return cell;
 }
 
-void Process::after(Span delay, std::function<void()> event) {
+void Process::after(Duration delay, std::function<void()> event) {
   cluster_.after(delay, [self = shared_from_this(), event = std::move(event)] { self->handle(event); });
 }
 
@@ -88,7 +88,7 @@ void Process::fetch(const FetchOrder& order) {
   });
 }
 
-void Process::freeze(Span length) {
+void Process::freeze(Duration length) {
   if (std::exchange(frozen_, true)) return;
   cluster_.after(length, [self = shared_from_this()] {
     self->frozen_ = false;

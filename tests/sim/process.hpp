@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
-#include "client/ledger.hpp"
-#include "cluster.hpp"
+#include "client/session/ledger.hpp"
+#include "tests/sim/cluster.hpp"
 
 namespace sim {
 
@@ -16,9 +16,9 @@ class Process : public std::enable_shared_from_this<Process> {
   virtual ~Process() = default;
 
   /// Runs the event in this process, unless that is dead by then. A frozen one runs it when it thaws.
-  void after(Span delay, std::function<void()> event);
+  void after(Duration delay, std::function<void()> event);
   void receive(FrameParts orders);
-  void freeze(Span length);
+  void freeze(Duration length);
 
   [[nodiscard]] virtual Ledger& ledger() = 0;
 

@@ -1,7 +1,7 @@
 // No pass of the scheduler's core does work in proportion to all tasks or all workers.
 
-#include "bench.hpp"
-#include "support/catch.hpp"
+#include "tests/sim/bench.hpp"
+#include "tests/support/catch.hpp"
 
 using namespace weft::detail;
 using namespace std::chrono_literals;
@@ -14,12 +14,12 @@ constexpr std::size_t many = 600;
 struct Crowded : sim::Bench {
   Crowded() : Bench{{.no_workers_timeout = 1s, .steps_per_pass = steps}} {}
 
-  TaskIds submit_many(const TaskIds& inputs = {}, const RulesPtr& rules = nullptr) {
+  TaskIds submit_many(const TaskIds& inputs = {}, const TaskPolicyPtr& policy = nullptr) {
     TaskIds ids;
     say(client, [&](Report& r) {
       for (std::size_t i = 0; i < many; ++i) {
         ids.push_back(make_task_id(client, ++submitted));
-        r.submits.push_back({.id = ids.back(), .function = FunctionId{1}, .inputs = inputs, .rules = rules});
+        r.submits.push_back({.id = ids.back(), .function = FunctionId{1}, .inputs = inputs, .policy = policy});
       }
     });
     return ids;
@@ -33,7 +33,9 @@ struct Crowded : sim::Bench {
   }
 };
 
-RulesPtr needing(Needs needs) { return std::make_shared<const Rules>(Rules{.needs = std::move(needs)}); }
+TaskPolicyPtr needing(ResourceSet needs) {
+  return std::make_shared<const TaskPolicy>(TaskPolicy{.needs = std::move(needs)});
+}
 
 }  // namespace
 
@@ -75,7 +77,7 @@ TEST_CASE_METHOD(Crowded, "a long chain is dropped over many passes") {
 }
 
 TEST_CASE_METHOD(Crowded, "tasks that no worker can take are failed over many passes") {
-  submit_many({}, GENERATE(RulesPtr{}, needing({.gpus = 1})));
+  submit_many({}, GENERATE(TaskPolicyPtr{}, needing({.gpus = 1})));
   core.set_outlook({.can_grow = false});
   CHECK(settle() >= many / steps);
   CHECK(core.counts().failed == many);
@@ -91,7 +93,7 @@ TEST_CASE_METHOD(Crowded, "every able worker is found, and one pass fills only s
   receive(client, [&](Report& r) {
     while (r.submits.size() < many)
       r.submits.push_back(
-          {.id = make_task_id(client, ++submitted), .function = FunctionId{1}, .rules = needing({.memory = 100})});
+          {.id = make_task_id(client, ++submitted), .function = FunctionId{1}, .policy = needing({.memory = 100})});
   });
   core.schedule(now);
   CHECK(core.take_addressees().size() == steps);
@@ -104,13 +106,13 @@ TEST_CASE_METHOD(Crowded, "a death is told only to the worker that gets the susp
   const TaskId task = submit();
   for (std::size_t i = 0; i < many; ++i) add_worker(std::to_string(i));
   settle();
-  core.remove_peer(dead, {.cause = Death::Cause::crashed, .suspects = {{root_path(task), root_path(task)}}}, now);
+  core.remove_peer(dead, {.cause = WorkerExit::Cause::crashed, .suspects = {{root_path(task), root_path(task)}}}, now);
   core.schedule(now);
   const std::vector<PeerId> told = core.take_addressees();
   REQUIRE(told.size() == 1);
   const Orders orders = mail(told[0]);
   CHECK(orders.assigns.at(0).id == task);
-  CHECK(orders.blames.at(0).strikes == 1);
+  CHECK(orders.crash_records.at(0).crashes == 1);
 }
 
 TEST_CASE_METHOD(Crowded, "a cycle is found among many waits, and even if it is longer than one search") {
@@ -129,7 +131,7 @@ TEST_CASE_METHOD(Crowded, "a cycle is found among many waits, and even if it is 
 TEST_CASE_METHOD(Crowded, "no task of a client that has gone is started while the rest are forgotten") {
   const bool special = GENERATE(false, true);
   submit_many({}, special ? needing({.gpus = 1}) : nullptr);
-  const auto urgent = std::make_shared<const Rules>(Rules{.priority = 1, .needs = {.gpus = special}});
+  const auto urgent = std::make_shared<const TaskPolicy>(TaskPolicy{.priority = 1, .needs = {.gpus = special}});
   submit({}, urgent);
   core.remove_peer(client, {}, now);
   const PeerId worker = add_worker("w", {.gpus = 1});
@@ -151,10 +153,10 @@ TEST_CASE_METHOD(Crowded, "many gangs are placed over many passes") {
   std::vector<PeerId> workers;
   while (workers.size() < 100) workers.push_back(add_worker(std::to_string(workers.size())));
   settle();
-  const RulesPtr pairs = needing({.gang = 2});
+  const TaskPolicyPtr pairs = needing({.gang = 2});
   for (std::size_t i = 0; i < workers.size(); ++i) {
     receive(client, [&](Report& r) {
-      r.submits = {{.id = make_task_id(client, ++submitted), .function = FunctionId{1}, .rules = pairs}};
+      r.submits = {{.id = make_task_id(client, ++submitted), .function = FunctionId{1}, .policy = pairs}};
     });
   }
   CHECK(settle() >= workers.size() / 2);

@@ -1,8 +1,8 @@
-#include "cluster.hpp"
-#include "common/number.hpp"
-#include "common/process.hpp"
-#include "support/catch.hpp"
-#include "worker.hpp"
+#include "common/base/number.hpp"
+#include "common/os/process.hpp"
+#include "tests/sim/cluster.hpp"
+#include "tests/sim/worker.hpp"
+#include "tests/support/catch.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // Single races and limits of the scheduler's core, by hand.
 
-#include "bench.hpp"
-#include "support/catch.hpp"
+#include "tests/sim/bench.hpp"
+#include "tests/support/catch.hpp"
 
 using namespace weft::detail;
 using namespace std::chrono_literals;
@@ -9,7 +9,7 @@ using sim::Bench;
 
 TEST_CASE_METHOD(Bench, "a task that no worker can take gets a warning and then an error") {
   add_worker("small");
-  submit({}, std::make_shared<const Rules>(Rules{.needs = {.gpus = 1}}));
+  submit({}, std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.gpus = 1}}));
   pass(9s);
   CHECK(mail(client).empty());
   pass(2s);
@@ -25,11 +25,11 @@ TEST_CASE_METHOD(Bench, "a task that no worker can take gets a warning and then 
 }
 
 TEST_CASE_METHOD(Bench, "time in the batch queue does not count against a task") {
-  core.set_outlook({.job_worker = Needs{}, .jobs_pending = true});
+  core.set_outlook({.job_worker = ResourceSet{}, .jobs_pending = true});
   submit();
   pass(10min);
   CHECK(mail(client).results.empty());
-  core.set_outlook({.job_worker = Needs{}});
+  core.set_outlook({.job_worker = ResourceSet{}});
   pass(1min);
   CHECK(mail(client).results.size() == 1);
 }
@@ -62,13 +62,14 @@ TEST_CASE_METHOD(Bench, "a result from a worker that does not have the task chan
 TEST_CASE("a root that cannot go does not use up a short pass") {
   Bench bench{{.steps_per_pass = 1}};
   const PeerId worker = bench.add_worker("w");
-  bench.say(worker, [](Report& r) { r.load = Load{.idle_mark = 1, .room_mark = 1, .takes_roots = false}; });
+  bench.say(worker,
+            [](Report& r) { r.load = WorkerLoad{.idle_window_end = 1, .window_end = 1, .takes_roots = false}; });
   const TaskId child = make_task_id(bench.client, 2);
   Report report;
   report.submits = {{.id = make_task_id(bench.client, 1), .function = FunctionId{1}},
                     {.id = child,
                      .function = FunctionId{1},
-                     .rules = std::make_shared<const Rules>(Rules{.priority = -1}),
+                     .policy = std::make_shared<const TaskPolicy>(TaskPolicy{.priority = -1}),
                      .level = level::nested}};
   bench.core.receive(bench.client, report, bench.now);
   for (int pass = 0; pass < 10; ++pass) bench.core.schedule(bench.now);
@@ -77,10 +78,11 @@ TEST_CASE("a root that cannot go does not use up a short pass") {
 
 TEST_CASE_METHOD(Bench, "ids that make no sense are protocol errors") {
   submit();
-  const Spec spec = GENERATE_REF(Spec{.id = make_task_id(client, 1)}, Spec{.id = make_task_id(PeerId{7}, 1)},
-                                 Spec{.id = make_task_id(client, 2), .inputs = {make_task_id(client, 3)}},
-                                 Spec{.id = make_task_id(client, 2), .futures = {make_task_id(PeerId{7}, 1)}},
-                                 Spec{.id = make_task_id(client, 2), .place = Spec::Place::here});
+  const TaskSpec spec =
+      GENERATE_REF(TaskSpec{.id = make_task_id(client, 1)}, TaskSpec{.id = make_task_id(PeerId{7}, 1)},
+                   TaskSpec{.id = make_task_id(client, 2), .inputs = {make_task_id(client, 3)}},
+                   TaskSpec{.id = make_task_id(client, 2), .futures = {make_task_id(PeerId{7}, 1)}},
+                   TaskSpec{.id = make_task_id(client, 2), .place = TaskSpec::Place::here});
   CHECK_THROWS_AS(say(client, [&](Report& r) { r.submits = {spec}; }), ProtocolError);
   core.remove_peer(client, {}, now);
   CHECK(core.counts().held == 0);
@@ -90,21 +92,23 @@ TEST_CASE_METHOD(Bench, "ids that make no sense are protocol errors") {
 TEST_CASE_METHOD(Bench, "a member that ignores its stop flag is charged, unless its gang lost a worker") {
   const PeerId deaf = add_worker("deaf");
   const PeerId other = add_worker("other");
-  const auto rules = std::make_shared<const Rules>(Rules{.needs = {.gang = 2}});
-  const TaskIds members{submit({}, rules), submit({}, rules)};
+  const auto policy = std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.gang = 2}});
+  const TaskIds members{submit({}, policy), submit({}, policy)};
   REQUIRE(mail(deaf).assigns.at(0).id == members[0]);
   const bool lost = GENERATE(false, true);
   if (lost)
     core.remove_peer(other, {}, now);
   else
-    say(other, [&](Report& r) { r.setbacks = {{members[1], make_failure(Failure::Kind::threw, "as planned")}}; });
+    say(other, [&](Report& r) {
+      r.member_failures = {{members[1], make_failure(Failure::Kind::threw, "as planned")}};
+    });
   CHECK(mail(deaf).interrupts.size() == 1);
-  say(deaf, [&](Report& r) { r.stubborn = r.retries = {members[0]}; });
+  say(deaf, [&](Report& r) { r.unresponsive = r.retries = {members[0]}; });
   const PeerId next = add_worker("next", {.gpus = 1});
-  const Spec child{.id = make_task_id(client, ++submitted),
-                   .function = FunctionId{1},
-                   .rules = std::make_shared<const Rules>(Rules{.needs = {.gpus = 1}}),
-                   .level = level::nested};
+  const TaskSpec child{.id = make_task_id(client, ++submitted),
+                       .function = FunctionId{1},
+                       .policy = std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.gpus = 1}}),
+                       .level = level::nested};
   say(client, [&](Report& r) { r.submits = {child}; });
-  CHECK(mail(next).blames.empty() == lost);
+  CHECK(mail(next).crash_records.empty() == lost);
 }

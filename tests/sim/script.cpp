@@ -1,9 +1,9 @@
-#include "script.hpp"
+#include "tests/sim/script.hpp"
 
 #include <cstring>
 #include <string>
 
-#include "common/hash.hpp"
+#include "common/base/hash.hpp"
 
 namespace sim {
 namespace {
@@ -41,31 +41,32 @@ Submission random_submission(Random& random, const Features& features, std::uint
   }
   const bool has_inputs = !made.inputs.empty() || made.arguments.joins > 0;
 
-  Rules rules;
+  TaskPolicy policy;
   const bool may_be_gang = features.root_gangs ? is_root : !is_root && depth == 0;
   if (features.needs && may_be_gang && made.futures.empty() && random.one_in(3)) {
     made.partner = {random.next(), depth, random_kind(random, {features.crashes, features.timeouts})};
-    rules.needs.gang = 2;
+    policy.needs.gang = 2;
   }
   const auto any_is = [&](Kind wanted) { return kind == wanted || (made.partner && made.partner->kind == wanted); };
-  rules.retries = any_is(Kind::throws_once) || random.one_in(6) ? 1 : 0;
-  if (any_is(Kind::spins) || any_is(Kind::spins_deaf)) rules.timeout = 3ms;
-  rules.durable = features.checkpoint && !random.one_in(3);
+  policy.retries = any_is(Kind::throws_once) || random.one_in(6) ? 1 : 0;
+  if (any_is(Kind::spins) || any_is(Kind::spins_deaf)) policy.timeout = 3ms;
+  policy.durable = features.checkpoint && !random.one_in(3);
   made.fired = random.one_in(20);
-  if (random.one_in(8)) rules.priority = static_cast<std::int32_t>(random.below(5)) - 2;
+  if (random.one_in(8)) policy.priority = static_cast<std::int32_t>(random.below(5)) - 2;
   if (features.needs && !made.partner && random.one_in(8))
-    rules.needs.cpus = 2;
+    policy.needs.cpus = 2;
   else if (features.needs && !made.partner && random.one_in(8))
-    rules.needs.workers = {"w1"};
+    policy.needs.workers = {"w1"};
   if (features.needs && made.futures.empty() && random.one_in(4)) {
     if (is_root)
-      rules.needs.resources["outer"] = 1;
+      policy.needs.resources["outer"] = 1;
     else if (depth == 0 && !has_inputs)
-      rules.needs.resources["inner"] = 1;
+      policy.needs.resources["inner"] = 1;
   }
-  if (features.needs && depth == 0 && made.futures.empty() && !has_inputs && random.one_in(2)) rules.needs.gpus = 1;
-  if (rules.durable || rules.retries != 0 || rules.priority != 0 || rules.timeout != Span{} || !rules.needs.plain())
-    made.rules = std::make_shared<const Rules>(rules);
+  if (features.needs && depth == 0 && made.futures.empty() && !has_inputs && random.one_in(2)) policy.needs.gpus = 1;
+  if (policy.durable || policy.retries != 0 || policy.priority != 0 || policy.timeout != Duration{} ||
+      !policy.needs.plain())
+    made.policy = std::make_shared<const TaskPolicy>(policy);
   return made;
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/messages.hpp"
+#include "common/protocol/messages.hpp"
 
 /// The simulator's tasks. What one does follows from its arguments alone, so it has a serial answer.
 namespace sim {
@@ -19,7 +19,9 @@ class Random {
   std::uint64_t next();
   std::size_t below(std::size_t limit) { return next() % limit; }
   bool one_in(std::size_t n) { return below(n) == 0; }
-  Span up_to(Span limit) { return Span{static_cast<Span::rep>(below(static_cast<std::size_t>(limit.count()) + 1))}; }
+  Duration up_to(Duration limit) {
+    return Duration{static_cast<Duration::rep>(below(static_cast<std::size_t>(limit.count()) + 1))};
+  }
 
  private:
   std::uint64_t state_;
@@ -50,7 +52,7 @@ struct Submission {
   Arguments arguments;
   std::vector<std::size_t> inputs;
   std::vector<std::size_t> futures;
-  RulesPtr rules;
+  TaskPolicyPtr policy;
   std::optional<Arguments> partner{};  ///< With which it is a gang of two. Nobody holds that one's future.
   bool fired = false;
   std::vector<std::size_t> after_all{};    ///< It starts once these have succeeded,
@@ -73,7 +75,7 @@ struct Step {
 
   Kind kind;
   std::size_t child = 0;
-  Span time{};
+  Duration time{};
   Submission submission{};
 };
 

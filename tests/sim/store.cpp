@@ -1,6 +1,6 @@
-#include "store.hpp"
+#include "tests/sim/store.hpp"
 
-#include "cluster.hpp"
+#include "tests/sim/cluster.hpp"
 
 namespace sim {
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "scheduler/core/scheduler_core.hpp"
-#include "script.hpp"
+#include "tests/sim/script.hpp"
 
 namespace sim {
 

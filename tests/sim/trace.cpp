@@ -1,4 +1,4 @@
-#include "trace.hpp"
+#include "tests/sim/trace.hpp"
 
 #include <fmt/core.h>
 
@@ -10,9 +10,9 @@ using namespace weft::detail;
 std::string text(TaskId id) {
   return fmt::format("{}.{}", number(origin_of(id)), number(id) - number(make_task_id(origin_of(id), 0)));
 }
-std::string text(const Spec& spec);
+std::string text(const TaskSpec& spec);
 std::string text(const Result& result);
-std::string text(const Waiting& waiting);
+std::string text(const TaskWait& waiting);
 
 template <class Row>
 std::string text(const Row& row) {
@@ -26,8 +26,10 @@ std::string list(const char* name, const std::vector<Row>& rows) {
   return rows.empty() ? "" : fmt::format("{}[{}]", name, all);
 }
 
-std::string text(const Spec& spec) { return text(spec.id) + list("<in", spec.inputs) + list("<futures", spec.futures); }
-std::string text(const Waiting& waiting) { return text(waiting.id) + list(">", waiting.on); }
+std::string text(const TaskSpec& spec) {
+  return text(spec.id) + list("<in", spec.inputs) + list("<futures", spec.futures);
+}
+std::string text(const TaskWait& waiting) { return text(waiting.id) + list(">", waiting.on); }
 std::string text(const Result& result) {
   return fmt::format("{}={}{}", text(result.id), "vsfa"[number(result.kind)], list("", result.futures));
 }
@@ -36,8 +38,8 @@ std::string text(const Result& result) {
 
 std::string describe(const Report& r) {
   return list(" setups", r.setups) + list(" submits", r.submits) + list(" holds", r.holds) +
-         list(" started", r.started) + list(" stubborn", r.stubborn) + list(" cancels", r.cancels) +
-         list(" fired", r.fired) + list(" meetings", r.meetings) + list(" setbacks", r.setbacks) +
+         list(" started", r.started) + list(" stubborn", r.unresponsive) + list(" cancels", r.cancels) +
+         list(" fired", r.fired) + list(" meetings", r.collectives) + list(" setbacks", r.member_failures) +
          list(" results", r.results) + list(" retries", r.retries) + list(" returns", r.returns) +
          list(" copies", r.copies) + list(" misses", r.misses) + list(" uploads", r.uploads) + list(" waits", r.waits) +
          list(" releases", r.releases);
@@ -46,7 +48,7 @@ std::string describe(const Report& r) {
 std::string describe(const Orders& o) {
   return list(" drops", o.drops) + list(" assigns", o.assigns) + list(" children", o.children) +
          list(" keeps", o.keeps) + list(" results", o.results) + list(" stops", o.stops) +
-         list(" meetings", o.meetings) + list(" interrupts", o.interrupts) + list(" withdrawals", o.withdrawals) +
+         list(" meetings", o.collectives) + list(" interrupts", o.interrupts) + list(" withdrawals", o.withdrawals) +
          list(" uploads", o.uploads) + (o.recall != 0 ? " recall" : "") + (o.drain ? " drain" : "");
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/messages.hpp"
+#include "common/protocol/messages.hpp"
 
 /// Batches as text, for following one scenario. A task is written as its submitter and number.
 namespace sim {

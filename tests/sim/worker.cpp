@@ -1,11 +1,11 @@
-#include "worker.hpp"
+#include "tests/sim/worker.hpp"
 
 #include <algorithm>
 #include <cstring>
 
 #include <weft/error.hpp>
 
-#include "common/hash.hpp"
+#include "common/base/hash.hpp"
 #include "worker/core/spilled.hpp"
 
 namespace sim {
@@ -17,7 +17,7 @@ namespace {
 
 struct Written final : OnDisk {
   Written(const Bytes& part, bool is_damaged) : bytes{part.view()}, damaged{is_damaged} {}
-  [[nodiscard]] Bytes bring_home() const override { return damaged ? throw weft::Error{"damaged"} : bytes; }
+  [[nodiscard]] Bytes copy_to_host() const override { return damaged ? throw weft::Error{"damaged"} : bytes; }
 
   Bytes bytes;
   bool damaged;
@@ -38,8 +38,8 @@ Worker::Worker(Cluster& cluster, PeerId peer, std::size_t seat_number, WorkerCor
 
 Worker::~Worker() = default;
 
-std::vector<Death::Suspect> Worker::suspects() const {
-  std::vector<Death::Suspect> running;
+std::vector<WorkerExit::Suspect> Worker::suspects() const {
+  std::vector<WorkerExit::Suspect> running;
   for (const Thread& thread : threads_) {
     if (thread.state == Strand::State::running) running.push_back({thread.top->path, thread.top->position});
   }
@@ -51,7 +51,7 @@ Worker::Spills& Worker::spills() {
   return totals;
 }
 
-Span Worker::disk_time() { return cluster_.random.up_to(cluster_.random.one_in(20) ? 50ms : 300us); }
+Duration Worker::disk_time() { return cluster_.random.up_to(cluster_.random.one_in(20) ? 50ms : 300us); }
 
 // A file is damaged only once a worker has died, since that is when the client excuses lost data.
 void Worker::write_out(std::vector<Spill> batch) {
@@ -61,7 +61,7 @@ void Worker::write_out(std::vector<Spill> batch) {
     for (Spill& spill : std::span{batch}.first(count)) {
       Bytes& head = spill.value.head;
       const bool damaged = cluster_.deaths() > 0 && cluster_.random.one_in(6);
-      head = stand_in_for(std::make_unique<Written>(head, damaged), head.size());
+      head = placeholder_for(std::make_unique<Written>(head, damaged), head.size());
     }
     spills().written += count;
     spills().refused += last_write_failed_;
@@ -118,7 +118,7 @@ void Worker::after_event() {
   if (!core_.reason_to_end().empty()) cluster_.kill(*this, {});
 }
 
-void Worker::go_on(Thread& thread, Span delay) {
+void Worker::go_on(Thread& thread, Duration delay) {
   after(delay + cluster_.random.up_to(20us), [this, &thread, turn = ++thread.turn] {
     if (turn == thread.turn && thread.state == Strand::State::running) step(thread);
   });
@@ -147,7 +147,7 @@ void Worker::step(Thread& thread) {
   const bool begun = !frame.job->in_gang() || frame.job->roll_call;
   if (frame.job->stopped() && (frame.arguments.kind != Kind::spins_deaf || !begun))
     return leave(thread, {.failure = frame.job->stop_reason});
-  if (!begun) return core_.meet(thread, Meeting::Kind::start, {});
+  if (!begun) return core_.meet(thread, Collective::Kind::start, {});
   if (Cell* cell = std::exchange(frame.to_cancel, nullptr)) {
     core_.cancel(*cell);
     return core_.release(*cell);
@@ -156,7 +156,7 @@ void Worker::step(Thread& thread) {
     return go_on(thread, frame.job->stopped() ? 2s : 1ms);
   if (!frame.to_absorb.empty()) return absorb_next(thread, frame);
   if (frame.job->in_gang() && !std::exchange(frame.has_met, true))
-    return core_.meet(thread, Meeting::Kind::barrier, {});
+    return core_.meet(thread, Collective::Kind::barrier, {});
   if (frame.next_step == frame.script.steps.size()) return end_script(thread, frame);
   take(thread, frame, frame.script.steps[frame.next_step++]);
 }
@@ -234,8 +234,8 @@ void Worker::end_script(Thread& thread, Frame& frame) {
     // A crash on another thread of the task, or a kill for memory, does not say whose it is.
     const bool anonymous = frame.arguments.seed % 3 == 0;
     return cluster_.kill(
-        *this, {Death::Cause::crashed, "crashed", "",
-                anonymous ? suspects() : std::vector<Death::Suspect>{{frame.job->path, frame.job->position}}});
+        *this, {WorkerExit::Cause::crashed, "crashed", "",
+                anonymous ? suspects() : std::vector<WorkerExit::Suspect>{{frame.job->path, frame.job->position}}});
   }
   if (kind == Kind::throws || (kind == Kind::throws_once && frame.job->attempt == 0)) {
     return leave(thread, {.failure = make_failure(Failure::Kind::threw, "as planned")});
@@ -248,7 +248,7 @@ void Worker::end_script(Thread& thread, Frame& frame) {
     Ledger::retain(*outcome.futures.emplace_back(frame.children[frame.script.ending_child]));
   if (!frame.job->in_gang()) return leave(thread, std::move(outcome));
   frame.outcome = std::move(outcome);
-  core_.meet(thread, Meeting::Kind::end, {});
+  core_.meet(thread, Collective::Kind::end, {});
 }
 
 void Worker::leave(Thread& thread, Outcome outcome) {

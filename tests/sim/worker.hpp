@@ -3,7 +3,7 @@
 #include <deque>
 #include <set>
 
-#include "process.hpp"
+#include "tests/sim/process.hpp"
 #include "worker/core/worker_core.hpp"
 
 namespace sim {
@@ -17,7 +17,7 @@ class Worker final : public Process, WorkerCore::Host {
   [[nodiscard]] Ledger& ledger() override { return core_; }
   [[nodiscard]] WorkerCore& core() { return core_; }
   /// The tasks that its board would show.
-  [[nodiscard]] std::vector<Death::Suspect> suspects() const;
+  [[nodiscard]] std::vector<WorkerExit::Suspect> suspects() const;
   /// As its data port answers, but at once.
   [[nodiscard]] Result supply(TaskId task);
 
@@ -68,11 +68,11 @@ class Worker final : public Process, WorkerCore::Host {
   [[nodiscard]] bool is_pipelined(const Function&) override { return seat == 0; }
 
   void measure();
-  [[nodiscard]] Span disk_time();
+  [[nodiscard]] Duration disk_time();
   [[nodiscard]] std::optional<Value> read(const Value& spilled);
   [[nodiscard]] std::optional<Value> take_value(Thread& thread, Frame& frame, Cell& cell);
 
-  void go_on(Thread& thread, Span delay);
+  void go_on(Thread& thread, Duration delay);
   void step(Thread& thread);
   Frame& enter(Thread& thread);
   void absorb_next(Thread& thread, Frame& frame);

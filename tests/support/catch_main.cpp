@@ -8,8 +8,8 @@
 #include <atomic>
 #include <iostream>
 
-#include "support/catch_main.hpp"
-#include "support/skip.hpp"
+#include "tests/support/catch_main.hpp"
+#include "tests/support/skip.hpp"
 
 namespace {
 std::atomic<bool> has_skipped = false;

@@ -1,3 +1,3 @@
-#include "support/catch_main.hpp"
+#include "tests/support/catch_main.hpp"
 
 int main(int argc, char** argv) { return run_tests(argc, argv); }

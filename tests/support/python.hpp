@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "support/skip.hpp"
+#include "tests/support/skip.hpp"
 
 /// The Python of scripts/conda.sh, with NumPy, zarr, xarray and XGBoost. Link weft_python.
 

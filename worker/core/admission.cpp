@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "common/units.hpp"
+#include "common/base/units.hpp"
 #include "worker/core/spilled.hpp"
 #include "worker/core/worker_core.hpp"
 
@@ -15,15 +15,15 @@ namespace {
 using namespace std::chrono_literals;
 
 // A function that has never run here may be just what the running tasks are waiting for.
-constexpr Span patience_for_unknown = 2s;
-constexpr Span notable_hold = 10s;
-constexpr Span time_between_warnings = 10min;
+constexpr Duration patience_for_unknown = 2s;
+constexpr Duration notable_hold = 10s;
+constexpr Duration time_between_warnings = 10min;
 // With a full disk: the time for the program to drop some futures, and for another worker that fits to fall idle.
-constexpr Span patience_when_full = 3s;
-constexpr Span patience_for_rare_needs = 5min;
-constexpr std::size_t most_looks = 16;
+constexpr Duration patience_when_full = 3s;
+constexpr Duration patience_for_rare_needs = 5min;
+constexpr std::size_t max_looks = 16;
 
-std::uint64_t declared_memory(const Job& job) { return job.rules ? job.rules->needs.memory : 0; }
+std::uint64_t declared_memory(const Job& job) { return job.policy ? job.policy->needs.memory : 0; }
 
 }  // namespace
 
@@ -82,7 +82,7 @@ Job* WorkerCore::choose_by_memory(Job& first) {
   stir();
 
   Job* chosen = nullptr;
-  std::size_t looks = most_looks;
+  std::size_t looks = max_looks;
   ready_.visit_backwards(!takes_roots(), [&](Job& job) {
     const bool may_overtake = job.routine != first.routine && job.cpus <= free_slots_;
     if (may_overtake && weigh(job, nullptr) == Hindrance::none &&
@@ -128,10 +128,10 @@ void WorkerCore::fail_hopeless_jobs(Time now) {
   if (!write_hangs_ && write_failed_at_ < *full_since_ + patience_when_full) return;  // The disk gets a last chance.
   const bool long_enough = now - *full_since_ >= patience_for_rare_needs;
   std::vector<Cell*> hopeless;
-  std::size_t looks = 64 * most_looks;
+  std::size_t looks = 64 * max_looks;
   ready_.visit_backwards(false, [&](Job& job) {
     const bool has_nowhere_else =
-        job.pinned || now < no_relief_until_ || (long_enough && !rules_of(job.rules).needs.plain());
+        job.pinned || now < all_workers_full_until_ || (long_enough && !policy_of(job.policy).needs.plain());
     if (has_nowhere_else && weigh(job, nullptr) == Hindrance::full && (!writing_ || write_hangs_))
       retain(*hopeless.emplace_back(job.cell));
     return --looks > 0;

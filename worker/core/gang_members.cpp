@@ -6,22 +6,22 @@ namespace weft::detail {
 
 // Before the start it keeps its slots, so that all begin at once. Later it gives them up, since another member may be
 // waiting for a task that needs them.
-void WorkerCore::meet(Strand& strand, Meeting::Kind kind, Value value) {
+void WorkerCore::meet(Strand& strand, Collective::Kind kind, Value value) {
   Job& job = *strand.top;
   if (job.stopped()) return;
   stop_clock(job);
   report_started(strand);
-  if (kind != Meeting::Kind::start) lend_slots(strand);
+  if (kind != Collective::Kind::start) lend_slots(strand);
   strand.state = Strand::State::meeting;
-  report_.meetings.push_back({.id = job.cell->id, .kind = kind, .values = {std::move(value)}});
+  report_.collectives.push_back({.id = job.cell->id, .kind = kind, .values = {std::move(value)}});
   hurry();
 }
 
-void WorkerCore::adjourn(Job& job, Meeting& meeting) {
+void WorkerCore::adjourn(Job& job, Collective& meeting) {
   if (job.stage != Job::Stage::running || job.strand->top != &job || job.strand->state != Strand::State::meeting)
     return;
-  if (meeting.kind == Meeting::Kind::start)
-    job.roll_call = std::make_unique<Meeting>(std::move(meeting));
+  if (meeting.kind == Collective::Kind::start)
+    job.roll_call = std::make_unique<Collective>(std::move(meeting));
   else
     job.strand->minutes = std::move(meeting.values);
   leave_meeting(*job.strand);

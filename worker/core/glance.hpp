@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "client/registry.hpp"
+#include "client/functions/registry.hpp"
 
 namespace weft::detail {
 

@@ -5,12 +5,12 @@
 namespace weft::detail {
 namespace {
 
-constexpr Span usual_wait = std::chrono::milliseconds{10};
-constexpr Span wait_of_next = std::chrono::seconds{1};
+constexpr Duration usual_wait = std::chrono::milliseconds{10};
+constexpr Duration wait_of_next = std::chrono::seconds{1};
 
 /// A task that is suspected of a crash runs alone. So does one with a timeout, which must not count others' kernels.
 bool may_overlap(const Job& job) {
-  return job.routine->is_pipelined && job.extra_grace_ticks == 0 && job.rules->timeout == Span::zero();
+  return job.routine->is_pipelined && job.extra_grace_ticks == 0 && job.policy->timeout == Duration::zero();
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ GpuQueue::Deadline GpuQueue::first_deadline() const {
   const Job* const next_job = is_recalled_ ? nullptr : next();
   Deadline first;
   for (Job& job : waiting_) {
-    const Span wait = &job == next_job ? wait_of_next : usual_wait;
+    const Duration wait = &job == next_job ? wait_of_next : usual_wait;
     if (job.since + wait < first.time) first = {&job, job.since + wait};
   }
   return first;

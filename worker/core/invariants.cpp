@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "common/check.hpp"
+#include "common/base/check.hpp"
 #include "worker/core/spilled.hpp"
 #include "worker/core/worker_core.hpp"
 
@@ -42,7 +42,7 @@ void WorkerCore::check_invariants() const {
     ready += job.stage == Job::Stage::ready;
     started += job.stage == Job::Stage::running || job.stage == Job::Stage::forwarding;
     const bool has_turn = job.stage == Job::Stage::ready || job.stage == Job::Stage::running;
-    WEFT_CHECK((has_turn && rules_of(job.rules).needs.gpus > 0) == gpu_.is_held_by(job));
+    WEFT_CHECK((has_turn && policy_of(job.policy).needs.gpus > 0) == gpu_.is_held_by(job));
     if (job.stage == Job::Stage::blocked && job.list != &gpu_.waiting() && job.list != &awaiting_setup_) {
       // An input that it has stopped watching may have been lost since. That shows when it starts.
       const auto watched = std::count_if(job.watchers.begin(), job.watchers.end(), [](const Watcher& watcher) {

@@ -8,7 +8,7 @@ namespace weft::detail {
 
 std::uint64_t Siblings::next_number(std::uint64_t key) {
   // Past this many kinds of children, a new kind is numbered by its position alone, so that memory stays bounded.
-  constexpr std::size_t most_remembered = std::size_t{1} << 18;
+  constexpr std::size_t max_remembered = std::size_t{1} << 18;
 
   const std::uint64_t position = count_++;
   const auto known = static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(position, first_.size()));
@@ -18,7 +18,7 @@ std::uint64_t Siblings::next_number(std::uint64_t key) {
     return among_first;
   }
   if (!later_) later_ = std::make_unique<absl::flat_hash_map<std::uint64_t, std::uint64_t>>();
-  if (later_->size() >= most_remembered) return position;
+  if (later_->size() >= max_remembered) return position;
   return among_first + (*later_)[key]++;
 }
 

@@ -7,9 +7,9 @@
 #include <map>
 #include <optional>
 
-#include "client/cell.hpp"
-#include "client/registry.hpp"
-#include "client/wait.hpp"
+#include "client/functions/registry.hpp"
+#include "client/session/cell.hpp"
+#include "client/session/wait.hpp"
 
 namespace weft::detail {
 
@@ -19,7 +19,7 @@ struct Strand;
 /// What a worker knows of one function.
 struct Routine {
   const Function* function = nullptr;  ///< Null for scattered data, and for a function that this program lacks.
-  Tally tally{};
+  TaskCounts tally{};
   /// How many of its tasks in a row seceded to block, and not to wait for children.
   std::uint32_t blocking_streak = 0;
   /// The memory that one of its tasks is expected to take, its result included. Zero lets it start without a thought.
@@ -58,13 +58,13 @@ struct Job final : Link<>, Link<Unreported>, Link<Sibling>, Observer {
   Job(Cell& own, Routine& kind) : cell{&own}, routine{&kind} {}
 
   /// A member of a gang goes first, since the others hold their slots until it starts.
-  [[nodiscard]] std::int32_t priority() const { return !rules ? 0 : in_gang() ? INT32_MAX : rules->priority; }
-  [[nodiscard]] bool in_gang() const { return rules && rules->needs.gang != 0; }
-  [[nodiscard]] bool is_setup() const { return rules && rules->is_setup; }
+  [[nodiscard]] std::int32_t priority() const { return !policy ? 0 : in_gang() ? INT32_MAX : policy->priority; }
+  [[nodiscard]] bool in_gang() const { return policy && policy->needs.gang != 0; }
+  [[nodiscard]] bool is_setup() const { return policy && policy->is_setup; }
   /// It was one of several that were running at a crash.
   [[nodiscard]] bool is_suspect() const { return extra_grace_ticks != 0; }
   [[nodiscard]] bool stopped() const { return stop.load(std::memory_order_relaxed); }
-  [[nodiscard]] bool has_retries_left() const { return rules && failures < rules->retries; }
+  [[nodiscard]] bool has_retries_left() const { return policy && failures < policy->retries; }
   /// Whether its code may go on without slots. A suspect's may not, even if it has seceded.
   [[nodiscard]] bool runs_without_slots() const { return cpus == 0 || (seceded && extra_grace_ticks == 0); }
   [[nodiscard]] std::uint64_t taken() const { return growth > 0 ? static_cast<std::uint64_t>(growth) : 0; }
@@ -77,7 +77,7 @@ struct Job final : Link<>, Link<Unreported>, Link<Sibling>, Observer {
   Value arguments;
   std::vector<Cell*> inputs;
   std::vector<Cell*> futures;
-  RulesPtr rules;
+  TaskPolicyPtr policy;
   TaskPath path{};
   TaskPath position{};  ///< Stays the same on each try of its parent even if its arguments do not.
 
@@ -114,10 +114,10 @@ struct Job final : Link<>, Link<Unreported>, Link<Sibling>, Observer {
   std::unique_ptr<absl::flat_hash_map<TaskPath, TaskId>> kept_children;
 
   /// How much longer its own code may run, before it times out or, once stopped, is given up on. Zero: no limit.
-  Span allowance{};
+  Duration allowance{};
   std::optional<Alarms::iterator> alarm;
   FailurePtr stop_reason;
-  std::unique_ptr<Meeting> roll_call;  ///< Of a member of a gang: the outcome of its first meeting.
+  std::unique_ptr<Collective> roll_call;  ///< Of a member of a gang: the outcome of its first meeting.
 };
 
 /// A thread that runs tasks, as the core sees it. Its jobs form a stack, each waiting for the one above.

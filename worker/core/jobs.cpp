@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "common/check.hpp"
-#include "common/hash.hpp"
+#include "common/base/check.hpp"
+#include "common/base/hash.hpp"
 #include "worker/core/worker_core.hpp"
 
 namespace weft::detail {
@@ -13,10 +13,10 @@ namespace {
 
 using Stage = Job::Stage;
 
-constexpr std::uint32_t least_crash_tries = 3;
+constexpr std::uint32_t min_crash_tries = 3;
 constexpr std::uint32_t extra_tries_by_position = 7;
 // A task that is running whenever its worker is killed is probably killing it.
-constexpr std::uint32_t most_suspicions = 25;
+constexpr std::uint32_t max_suspicions = 25;
 
 // A child's ids differ from one try of its parent to the next, but its path does not.
 std::uint64_t hash_call(const Call& call, FunctionId function) {
@@ -65,7 +65,7 @@ Job& WorkerCore::new_job(Cell& cell, Routine& routine) {
 
 Cell& WorkerCore::submit_child(Job& parent, Call&& call) {
   const FunctionId function = call.function != nullptr ? call.function->id : FunctionId::scatter;
-  if (parent.rules && parent.rules->setup != TaskId::none) require_setup(call, parent.rules->setup);
+  if (parent.policy && parent.policy->setup != TaskId::none) require_setup(call, parent.policy->setup);
   const std::uint64_t key = hash_call(call, function);
   const TaskPath path{hash_pair(number(parent.path) + parent.siblings.next_number(key) * 0x9e3779b97f4a7c15, key)};
   const auto child_level = static_cast<std::uint8_t>(std::clamp<int>(parent.level + 1, level::nested, level::deepest));
@@ -82,8 +82,8 @@ Cell& WorkerCore::submit_child(Job& parent, Call&& call) {
     }
   }
   // Only the scheduler knows where there are GPUs, memory and resources to spare, and what the checkpoint holds.
-  const bool has_key = checkpointing_ && (call.function == nullptr || rules_of(call.rules).durable);
-  if (has_key || is_join(function) || (call.rules && !call.rules->needs.plain())) {
+  const bool has_key = checkpointing_ && (call.function == nullptr || policy_of(call.policy).durable);
+  if (has_key || is_join(function) || (call.policy && !call.policy->needs.plain())) {
     Cell& cell =
         submit_to_scheduler(std::move(call), {.parent = name(*parent.cell), .path = path, .level = child_level});
     cell.path = path;
@@ -95,7 +95,7 @@ Cell& WorkerCore::submit_child(Job& parent, Call&& call) {
   job.arguments = std::move(call.arguments);
   job.inputs = std::move(call.inputs);
   job.futures = std::move(call.futures);
-  job.rules = std::move(call.rules);
+  job.policy = std::move(call.policy);
   job.path = cell.path = path;
   job.position = TaskPath{hash_pair(number(parent.position) ^ number(function), parent.siblings.count())};
   job.level = child_level;
@@ -114,13 +114,13 @@ Cell& WorkerCore::submit_child(Job& parent, Call&& call) {
   return cell;
 }
 
-Job& WorkerCore::accept(Spec& spec) {
+Job& WorkerCore::accept(TaskSpec& spec) {
   ++received_;
   Cell& cell = refer_to(spec.id);
   WEFT_CHECK(cell.job == nullptr);
   Job& job = new_job(cell, routine_for(spec.function, nullptr));
   job.arguments = std::move(spec.arguments);
-  job.rules = std::move(spec.rules);
+  job.policy = std::move(spec.policy);
   // A setup's arguments are not spilled, since nobody would send it again if the disk lost them.
   if (job.is_setup())
     setups_.add(spec.id);
@@ -131,9 +131,9 @@ Job& WorkerCore::accept(Spec& spec) {
   if (!spec.futures.empty()) job.futures = hold_all(spec.futures);
   job.path = job.position = spec.path != TaskPath::none ? spec.path : root_path(spec.id);
   job.level = spec.level;
-  job.pinned = spec.place == Spec::Place::pinned;
-  job.cpus = std::min(rules_of(job.rules).needs.cpus, settings_.slots);
-  if (rules_of(job.rules).needs.gpus > 0) gpu_.set_recalled(false);
+  job.pinned = spec.place == TaskSpec::Place::pinned;
+  job.cpus = std::min(policy_of(job.policy).needs.cpus, settings_.slots);
+  if (policy_of(job.policy).needs.gpus > 0) gpu_.set_recalled(false);
   job.failures = spec.failures;
   job.attempt = spec.failures + spec.losses;
   cell.references.fetch_sub(1, std::memory_order_relaxed);  // The job keeps it.
@@ -146,14 +146,14 @@ FailurePtr WorkerCore::apply_blame(Job& job) {
   for (const TaskPath key : {job.path, job.position}) {
     const auto found = blames_.find(key);
     if (found == blames_.end()) continue;
-    const Blame& blame = found->second;
+    const CrashRecord& blame = found->second;
     const std::uint64_t tries =
-        std::max<std::uint64_t>(least_crash_tries, rules_of(job.rules).retries + std::uint64_t{1}) +
+        std::max<std::uint64_t>(min_crash_tries, policy_of(job.policy).retries + std::uint64_t{1}) +
         (key == job.path ? 0 : extra_tries_by_position);
-    if (blame.strikes >= tries || blame.suspicions >= most_suspicions)
+    if (blame.crashes >= tries || blame.suspicions >= max_suspicions)
       return make_failure(blame.failure->kind, job.label() + " " + blame.failure->text);
     if (key == job.path && blame.failure->kind == Failure::Kind::crashed) {
-      job.attempt = std::max(job.attempt, job.failures + blame.strikes + blame.suspicions);
+      job.attempt = std::max(job.attempt, job.failures + blame.crashes + blame.suspicions);
     }
     if (!blame.alone || job.cpus == 0) continue;
     job.cpus = settings_.slots;
@@ -248,7 +248,7 @@ void WorkerCore::take_outcome(Job& job, Outcome&& outcome) {
   }
   if (outcome.failure) {
     if (job.in_gang() && !cell.settled(true)) {
-      if (!job.stopped()) report_.setbacks.push_back({cell.id, outcome.failure});
+      if (!job.stopped()) report_.member_failures.push_back({cell.id, outcome.failure});
       hand_back(job, &Report::returns);
     } else if (!job.has_retries_left() || cell.settled(true)) {
       fail_in_public(job, std::move(outcome.failure));
@@ -261,7 +261,7 @@ void WorkerCore::take_outcome(Job& job, Outcome&& outcome) {
     gpu_.release(job);
     job.target = outcome.futures.front();
     if (job.target->settled(true)) return proceed(job);
-    if (rules_of(job.rules).needs.reserves()) {
+    if (policy_of(job.policy).needs.reserves()) {
       report_.forwarding.push_back(cell.id);
       hurry();
     }
@@ -337,7 +337,7 @@ void WorkerCore::detach(Job& job) {
   if (job.stage == Stage::finished) return;
   if (job.stage == Stage::ready) dequeue(job);
   if (job.arguments_shelved) shelf_.remove(job.arguments);
-  if (job.rules) gpu_.release(job);
+  if (job.policy) gpu_.release(job);
   --(job.stage <= Stage::ready ? unstarted_ : started_);
   job.stage = Stage::finished;
   move_to(job, nullptr);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "common/check.hpp"
-#include "common/units.hpp"
+#include "common/base/check.hpp"
+#include "common/base/units.hpp"
 #include "worker/core/spilled.hpp"
 #include "worker/core/worker_core.hpp"
 
@@ -14,14 +14,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t most_batch_bytes = std::uint64_t{64} << 20;
+constexpr std::uint64_t max_batch_bytes = std::uint64_t{64} << 20;
 // Spilling goes this far past its goal, so that small values share their writes.
-constexpr std::uint64_t most_overshoot = std::uint64_t{4} << 20;
+constexpr std::uint64_t max_overshoot = std::uint64_t{4} << 20;
 
-constexpr Span time_between_warnings = 1min;
-constexpr Span slow_write = 10s;
+constexpr Duration time_between_warnings = 1min;
+constexpr Duration slow_write = 10s;
 // A write counts as failed after this long, and as long again as it would take at this pace.
-constexpr Span patience_with_write = 5min;
+constexpr Duration patience_with_write = 5min;
 constexpr double slowest_bytes_per_second = 10e6;
 
 std::uint64_t less(std::uint64_t amount, std::uint64_t taken) { return amount - std::min(amount, taken); }
@@ -74,10 +74,10 @@ void WorkerCore::spill(std::uint64_t wanted, const Job* next) {
   }
   const bool may_write =
       !writing_ && (disk_trouble_.empty() || host_.now() >= write_failed_at_ + pause_after_failed_write);
-  std::vector<Spill> batch = shelf_.shed({.keep = keep - std::min(marks_.floor, most_overshoot),
+  std::vector<Spill> batch = shelf_.shed({.keep = keep - std::min(marks_.floor, max_overshoot),
                                           .most = std::max(marks_.floor, less(marks_.ceiling, rest)),
                                           .in_use_after = in_use_after,
-                                          .batch_bytes = may_write ? std::min(2 * marks_.floor, most_batch_bytes) : 0});
+                                          .batch_bytes = may_write ? std::min(2 * marks_.floor, max_batch_bytes) : 0});
   if (batch.empty()) return;
   writing_ = true;
   write_began_ = host_.now();
@@ -117,7 +117,7 @@ void WorkerCore::warn_of_disk(Time now, const std::string& trouble) {
 
 void WorkerCore::watch_write() {
   const Time now = host_.now();
-  const Span waited = now - write_began_;
+  const Duration waited = now - write_began_;
   if (!writing_ || waited < slow_write) return;
   const std::uint64_t bytes = shelf_.bytes() - shelf_.staying_bytes();
   const std::string trouble =

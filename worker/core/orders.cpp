@@ -18,13 +18,13 @@ void WorkerCore::receive(Orders& orders) {
   for (const TaskId id : orders.drops) drop(id);
   checkpointing_ |= orders.checkpointing;
   if (orders.small_limit != 0) small_limit_ = std::min<std::size_t>(orders.small_limit, small_value_limit);
-  for (Meeting& meeting : orders.meetings) {
+  for (Collective& meeting : orders.collectives) {
     if (Job* job = job_of(meeting.id)) adjourn(*job, meeting);
   }
-  for (Blame& blame : orders.blames) remember(std::move(blame));
+  for (CrashRecord& blame : orders.crash_records) remember(std::move(blame));
   List<Job> arrivals;
-  for (Spec& spec : orders.assigns) move_to(accept(spec), &arrivals);
-  for (const KeptChild& child : orders.children) {
+  for (TaskSpec& spec : orders.assigns) move_to(accept(spec), &arrivals);
+  for (const SurvivingChild& child : orders.children) {
     Job* parent = job_of(child.parent);
     if (parent == nullptr) continue;
     if (!parent->kept_children) parent->kept_children = std::make_unique<absl::flat_hash_map<TaskPath, TaskId>>();
@@ -32,14 +32,14 @@ void WorkerCore::receive(Orders& orders) {
   }
   for (const TaskId id : orders.keeps) keep(id);
   Ledger::receive(orders);
-  for (const Stop& stop : orders.stops) {
+  for (const StopRequest& stop : orders.stops) {
     if (Job* job = job_of(stop.id)) abort(*job, stop.failure);
   }
   while (Job* job = arrivals.front()) {
     move_to(*job, nullptr);
     admit(*job);
   }
-  for (const Stop& stop : orders.interrupts) {
+  for (const StopRequest& stop : orders.interrupts) {
     if (Job* job = job_of(stop.id)) call_off(*job, stop.failure);
   }
   for (const TaskId id : orders.withdrawals) {
@@ -47,14 +47,14 @@ void WorkerCore::receive(Orders& orders) {
     if (job != nullptr && job->stage != Job::Stage::running) hand_back(*job, &Report::returns);
   }
   for (const Upload& order : orders.uploads) {
-    if (Result result = serve(order.id); is_spilled(result.value) || has_foreign_blocks(result.value))
+    if (Result result = serve(order.id); is_spilled(result.value) || has_device_blocks(result.value))
       host_.prepare_upload(order);
     else
       upload(std::move(result), order.to);
   }
   if (orders.recall_gpu_tasks) gpu_.set_recalled(true);
   draining_ |= orders.drain;
-  if (orders.no_relief) no_relief_until_ = host_.now() + std::chrono::seconds{3};
+  if (orders.all_workers_full) all_workers_full_until_ = host_.now() + std::chrono::seconds{3};
   catch_up();
   if (orders.recall != 0) answer_recall(orders.recall, orders.recall_nested_only);
   if (free_slots_ > 0 && !report_.results.empty()) hurry();
@@ -82,10 +82,10 @@ void WorkerCore::keep(TaskId id) {
   release(cell);
 }
 
-void WorkerCore::remember(Blame blame) {
+void WorkerCore::remember(CrashRecord blame) {
   const TaskPath path = blame.path;
   if (blames_.insert_or_assign(path, std::move(blame)).second) blame_order_.push_back(path);
-  if (blame_order_.size() <= most_blames) return;
+  if (blame_order_.size() <= max_crash_records) return;
   blames_.erase(blame_order_.front());
   blame_order_.pop_front();
 }

@@ -10,13 +10,13 @@ namespace {
 using namespace std::chrono_literals;
 
 // A worker asks for enough tasks to last this long, which covers the scheduler's answer.
-constexpr Span queued_work = 2ms;
-constexpr std::int64_t most_queued_per_slot = 4096;
+constexpr Duration queued_work = 2ms;
+constexpr std::int64_t max_queued_per_slot = 4096;
 
 // Most waits end sooner than this, and are never reported.
-constexpr Span notable_wait = 10ms;
+constexpr Duration notable_wait = 10ms;
 // Listing a great many futures is put off until a wait has lasted this long.
-constexpr Span long_wait = 1s;
+constexpr Duration long_wait = 1s;
 constexpr std::size_t few_futures = 64;
 
 // Counts that only people read are brought up to date this often.
@@ -25,7 +25,7 @@ constexpr std::uint32_t ticks_before_returning_roots = 10;
 
 // So many failures of unreported tasks are reported in full. The rest shrink to a count like any other tiny task.
 constexpr std::uint32_t public_failures_per_period = 8;
-constexpr Span failure_period = 1s;
+constexpr Duration failure_period = 1s;
 
 }  // namespace
 
@@ -43,18 +43,18 @@ void WorkerCore::report_job(Job& job) {
   unreported_.erase(job);
   give_id(cell);
   if (job.routine->function != nullptr) announce(*job.routine->function);
-  Spec& spec = report_.submits.emplace_back();
+  TaskSpec& spec = report_.submits.emplace_back();
   spec.id = cell.id;
   spec.function = job.routine->tally.function;
   if (!finished || checkpointing_ || cell.value.size() > small_value_limit) spec.arguments = job.arguments;
   if (job.stage <= Job::Stage::ready && job.arguments.size() > light_value_limit) shelve_arguments(job);
   spec.inputs = name_all(job.inputs);
   spec.futures = name_all(job.futures);
-  spec.rules = job.rules;
+  spec.policy = job.policy;
   spec.parent = job.parent != nullptr ? job.parent->cell->id : TaskId::none;
   spec.path = job.path;
   spec.level = job.level;
-  spec.place = finished ? Spec::Place::finished : Spec::Place::here;
+  spec.place = finished ? TaskSpec::Place::finished : TaskSpec::Place::here;
 
   if (finished) {
     finished_to_report_.push_back(&job);
@@ -122,7 +122,7 @@ void WorkerCore::report_started(Strand& strand) {
 
 void WorkerCore::report_waits(Time now) {
   // When it takes no roots, the scheduler must learn at once which of them are needed.
-  const Span patience = takes_roots() ? notable_wait : Span::zero();
+  const Duration patience = takes_roots() ? notable_wait : Duration::zero();
   while (!waiting_.empty() && now - waiting_.front()->since >= patience) report_wait(*waiting_.front(), false);
   while (!long_waiting_.empty() && now - long_waiting_.front()->since >= long_wait)
     report_wait(*long_waiting_.front(), true);
@@ -140,7 +140,7 @@ void WorkerCore::report_wait(Job& job, bool in_full) {
       wait != nullptr ? wait->pending(partial ? few_futures : wait->pending_count()) : std::vector{job.target};
   const bool may_give_up = partial || (wait != nullptr && job.strand->wait_has_deadline);
   retain(cell);
-  Waiting row{name(cell), name_all(awaited), may_give_up};
+  TaskWait row{name(cell), name_all(awaited), may_give_up};
   report_.waits.push_back(std::move(row));
   for (Job* above = &job; wait != nullptr && above->below != nullptr; above = above->below) {
     if (std::exchange(above->below->wait_reported, true)) break;
@@ -153,7 +153,7 @@ void WorkerCore::end_reported_wait(Job& job) {
   if (std::exchange(job.wait_reported, false)) report_.waits.push_back({job.cell->id, {}, false});
 }
 
-Load WorkerCore::load() const {
+WorkerLoad WorkerCore::load() const {
   const std::int64_t fetching = static_cast<std::int64_t>(fetches_under_way());
   const bool roots = takes_roots();
   const bool backed_up = !resuming_.empty() || ready_.top(!roots) != nullptr;
@@ -161,14 +161,14 @@ Load WorkerCore::load() const {
   const bool setting_up = !awaiting_setup_.empty();
   const std::int64_t idle = backed_up || setting_up ? 0 : std::max<std::int64_t>(0, free_slots_ - fetching);
   const std::int64_t per_slot =
-      std::clamp<std::int64_t>(queued_work / std::max(usual_duration_, Span{1}), 1, most_queued_per_slot);
+      std::clamp<std::int64_t>(queued_work / std::max(usual_duration_, Duration{1}), 1, max_queued_per_slot);
   const std::int64_t room =
       setting_up
           ? 0
           : std::max(idle, per_slot * settings_.slots + idle - static_cast<std::int64_t>(ready_.size()) - fetching);
 
-  Load load{.idle_mark = received_ + static_cast<std::uint64_t>(idle),
-            .room_mark = received_ + static_cast<std::uint64_t>(room)};
+  WorkerLoad load{.idle_window_end = received_ + static_cast<std::uint64_t>(idle),
+                  .window_end = received_ + static_cast<std::uint64_t>(room)};
   if (!nothing_spare_until_) {
     load.spare = spare_;
     load.spare_nested = spare_nested_;
@@ -194,10 +194,10 @@ Glance WorkerCore::glance() const {
 }
 
 // Whether the scheduler would act differently if it knew.
-bool WorkerCore::worth_reporting(const Load& now) const {
-  const Load& known = reported_load_;
-  return now.idle_mark != std::max(known.idle_mark, received_) ||
-         (known.room_mark <= received_ && now.room_mark > received_) || (now.spare > 0) != (known.spare > 0) ||
+bool WorkerCore::worth_reporting(const WorkerLoad& now) const {
+  const WorkerLoad& known = reported_load_;
+  return now.idle_window_end != std::max(known.idle_window_end, received_) ||
+         (known.window_end <= received_ && now.window_end > received_) || (now.spare > 0) != (known.spare > 0) ||
          (now.spare_nested > 0) != (known.spare_nested > 0) || now.takes_roots != known.takes_roots ||
          now.full != known.full;
 }
@@ -207,11 +207,11 @@ Report& WorkerCore::finish_report() {
     if (routine.tally.finished == 0 && routine.tally.failed == 0) continue;
     if (routine.function != nullptr) {
       announce(*routine.function);
-      report_.tallies.push_back(routine.tally);
+      report_.task_counts.push_back(routine.tally);
     }
     routine.tally = {id};
   }
-  if (const Load now = load(); now != reported_load_) report_.load = reported_load_ = now;
+  if (const WorkerLoad now = load(); now != reported_load_) report_.load = reported_load_ = now;
   load_reported_tick_ = tick_;
   return report_;
 }

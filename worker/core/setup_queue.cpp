@@ -11,14 +11,14 @@ void SetupQueue::end(TaskId setup, const FailurePtr& failure) {
   outcomes_[setup] = failure;
 }
 
-SetupQueue::Verdict SetupQueue::check(TaskId id, const Rules& rules) const {
-  if (rules.is_setup && unfinished_.front() != id) return {.must_wait = true};
-  if (rules.setup == TaskId::none) return {};
-  if (const auto outcome = outcomes_.find(rules.setup); outcome != outcomes_.end()) {
-    if (!outcome->second || rules.is_setup) return {.failure = outcome->second};
+SetupQueue::Verdict SetupQueue::check(TaskId id, const TaskPolicy& policy) const {
+  if (policy.is_setup && unfinished_.front() != id) return {.must_wait = true};
+  if (policy.setup == TaskId::none) return {};
+  if (const auto outcome = outcomes_.find(policy.setup); outcome != outcomes_.end()) {
+    if (!outcome->second || policy.is_setup) return {.failure = outcome->second};
     return {.failure = with_line(*outcome->second, "The tasks that come after this setup cannot run without it.")};
   }
-  if (std::ranges::find(unfinished_, rules.setup) != unfinished_.end()) return {.must_wait = true};
+  if (std::ranges::find(unfinished_, policy.setup) != unfinished_.end()) return {.must_wait = true};
   // The scheduler sends a worker every setup that it has before any task, and drops only those of clients that left.
   return {.failure = make_failure(Failure::Kind::cancelled,
                                   "the task was cancelled because its client has gone, and with it the task's setup.")};

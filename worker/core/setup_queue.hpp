@@ -4,8 +4,8 @@
 
 #include <deque>
 
-#include "common/failure.hpp"
-#include "common/rules.hpp"
+#include "common/protocol/failure.hpp"
+#include "common/protocol/task_policy.hpp"
 
 namespace weft::detail {
 
@@ -24,7 +24,7 @@ class SetupQueue {
 
   [[nodiscard]] bool is_busy() const { return !unfinished_.empty(); }
   /// Whether a task or setup with these rules may start.
-  [[nodiscard]] Verdict check(TaskId id, const Rules& rules) const;
+  [[nodiscard]] Verdict check(TaskId id, const TaskPolicy& policy) const;
 
  private:
   std::deque<TaskId> unfinished_;

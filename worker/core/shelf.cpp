@@ -1,6 +1,6 @@
 #include "worker/core/shelf.hpp"
 
-#include "common/check.hpp"
+#include "common/base/check.hpp"
 #include "worker/core/spilled.hpp"
 
 namespace weft::detail {

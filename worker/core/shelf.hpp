@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/cell.hpp"
+#include "client/session/cell.hpp"
 
 namespace weft::detail {
 

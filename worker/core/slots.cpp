@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/check.hpp"
+#include "common/base/check.hpp"
 #include "worker/core/spilled.hpp"
 #include "worker/core/worker_core.hpp"
 
@@ -19,13 +19,13 @@ constexpr std::uint32_t streak_that_shows_blocking = 2;
 }  // namespace
 
 bool WorkerCore::takes_roots() const {
-  return !draining_ && parked_ < settings_.most_parked && busy_strands_ < settings_.most_threads;
+  return !draining_ && parked_ < settings_.max_parked && busy_strands_ < settings_.max_threads;
 }
 
 // A suspect of a crash must run alone, or a setup beside it would share the blame for the next.
 SetupQueue::Verdict WorkerCore::check_setups(const Job& job) const {
   if (job.is_suspect() && setups_.is_busy()) return {.must_wait = true};
-  return setups_.check(job.cell->id, rules_of(job.rules));
+  return setups_.check(job.cell->id, policy_of(job.policy));
 }
 
 // Otherwise the job has failed, or waits until the next setup ends.
@@ -40,9 +40,9 @@ bool WorkerCore::passes_setups(Job& job) {
 }
 
 void WorkerCore::make_ready(Job& job) {
-  if ((job.rules || job.is_suspect()) && !passes_setups(job)) return;
+  if ((job.policy || job.is_suspect()) && !passes_setups(job)) return;
   if (job.cpus == 0) return start(job);
-  const bool needs_gpu = job.rules && job.rules->needs.gpus > 0;
+  const bool needs_gpu = job.policy && job.policy->needs.gpus > 0;
   job.input_bytes = 0;
   for (const Cell* input : job.inputs) job.input_bytes += input->value.size();
   if (job.input_bytes > negligible_input_bytes || needs_gpu)
@@ -70,7 +70,7 @@ void WorkerCore::announce_gpu_inputs(const Job& job) {
   if (job.routine->is_pipelined) return;
   std::vector<Bytes> blocks;
   for (const Cell* input : job.inputs) {
-    if (!input->has_value() || is_spilled(input->value) || has_foreign_blocks(input->value)) continue;
+    if (!input->has_value() || is_spilled(input->value) || has_device_blocks(input->value)) continue;
     blocks.insert(blocks.end(), input->value.blocks.begin(), input->value.blocks.end());
   }
   if (!blocks.empty()) host_.expect_on_gpu(job.routine->tally.function, blocks);
@@ -174,8 +174,8 @@ void WorkerCore::push_job(Strand& strand, Job& job) {
   ++started_;
   job.strand = &strand;
   job.below = std::exchange(strand.top, &job);
-  if (!job.rules) return;
-  job.allowance = job.rules->timeout;
+  if (!job.policy) return;
+  job.allowance = job.policy->timeout;
   start_clock(job);
 }
 

@@ -5,13 +5,13 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::size_t least_spilled_part = 128;
+constexpr std::size_t min_spilled_part = 128;
 
-const OnDisk* on_disk(const Bytes& part) { return dynamic_cast<const OnDisk*>(foreign_of(part)); }
+const OnDisk* on_disk(const Bytes& part) { return dynamic_cast<const OnDisk*>(device_storage_of(part)); }
 
 }  // namespace
 
-bool is_spillable(const Bytes& part) { return part.size() >= least_spilled_part && foreign_of(part) == nullptr; }
+bool is_spillable(const Bytes& part) { return part.size() >= min_spilled_part && device_storage_of(part) == nullptr; }
 
 std::uint64_t spillable_bytes(const Value& value) {
   std::uint64_t bytes = 0;
@@ -32,7 +32,7 @@ bool is_same_copy(const Value& first, const Value& second) {
 
 Value read_back(Value value) {
   for_each_part(value, [](Bytes& part) {
-    if (const OnDisk* place = on_disk(part)) part = place->bring_home();
+    if (const OnDisk* place = on_disk(part)) part = place->copy_to_host();
   });
   return value;
 }

@@ -2,13 +2,13 @@
 
 #include <cstdint>
 
-#include "common/foreign_bytes.hpp"
+#include "common/memory/device_storage.hpp"
 
 /// A spilled value keeps its shape and size, with stand-ins for the parts that are on disk. Copies of it share them.
 namespace weft::detail {
 
 /// One part of a value, in a file. `bring_home` throws Error unless it finds the very bytes that were written.
-class OnDisk : public Foreign {};
+class OnDisk : public DeviceStorage {};
 
 /// False for a part that is elsewhere already, or smaller than what would stand in for it.
 [[nodiscard]] bool is_spillable(const Bytes& part);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/units.hpp"
+#include "common/base/units.hpp"
 #include "worker/core/worker_core.hpp"
 
 namespace weft::detail {
@@ -70,14 +70,14 @@ void WorkerCore::interrupt(Job& job, const FailurePtr& reason) {
 }
 
 void WorkerCore::start_clock(Job& job) {
-  if (job.allowance == Span::zero() || job.alarm || (job.seceded && !job.stopped())) return;
+  if (job.allowance == Duration::zero() || job.alarm || (job.seceded && !job.stopped())) return;
   job.alarm = alarms_.emplace(host_.now() + job.allowance, &job);
   stir();
 }
 
 void WorkerCore::stop_clock(Job& job) {
   if (!job.alarm) return;
-  job.allowance = std::max(Span{1}, (*job.alarm)->first - host_.now());
+  job.allowance = std::max(Duration{1}, (*job.alarm)->first - host_.now());
   alarms_.erase(*job.alarm);
   job.alarm.reset();
 }
@@ -90,7 +90,7 @@ void WorkerCore::ring_alarms(Time now) {
                                    job.label(), format_duration(stop_grace));
       // What has been done here so far is worth saving, and the parent's next try must find this child.
       if (!unreported_.empty()) name(*unreported_.back()->cell);
-      report_.stubborn.push_back(job.cell->id);
+      report_.unresponsive.push_back(job.cell->id);
       if (!job.cell->settled(true)) report_.retries.push_back(job.cell->id);
       return hurry();
     }
@@ -98,9 +98,9 @@ void WorkerCore::ring_alarms(Time now) {
         Failure::Kind::timed_out,
         fmt::format(
             "{} timed out: it computed for more than {} on worker {}, on try {}. Raise its `timeout`, or split it.",
-            job.label(), format_duration(job.rules->timeout), settings_.name, job.failures + 1));
+            job.label(), format_duration(job.policy->timeout), settings_.name, job.failures + 1));
     if (job.in_gang()) {
-      report_.setbacks.push_back({job.cell->id, failure});
+      report_.member_failures.push_back({job.cell->id, failure});
       hurry();
     }
     if (job.has_retries_left() || job.in_gang()) {

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "client/ledger.hpp"
-#include "common/ready_queue.hpp"
+#include "client/session/ledger.hpp"
+#include "common/containers/ready_queue.hpp"
 #include "worker/core/glance.hpp"
 #include "worker/core/gpu_queue.hpp"
 #include "worker/core/job.hpp"
@@ -57,13 +57,13 @@ class WorkerCore final : public Ledger {
     std::string name;
     std::uint32_t slots = 1;
     /// With this many threads parked on futures, or in all, it starts no new roots.
-    std::size_t most_parked = 32 + 2 * std::size_t{slots};
-    std::size_t most_threads = 2048 + std::size_t{slots};
+    std::size_t max_parked = 32 + 2 * std::size_t{slots};
+    std::size_t max_threads = 2048 + std::size_t{slots};
     std::uint64_t memory_limit = 0;  ///< Zero means none.
   };
 
   /// How long a task may ignore its stop flag.
-  static constexpr Span stop_grace = std::chrono::seconds{5};
+  static constexpr Duration stop_grace = std::chrono::seconds{5};
 
   WorkerCore(Host& host, Settings settings);
   ~WorkerCore() override;
@@ -79,7 +79,7 @@ class WorkerCore final : public Ledger {
   void rejoin(Strand& strand);
   void park(Strand& strand, Wait& wait, bool has_deadline);
   /// The top job waits for the rest of its gang, unless it is stopped first.
-  void meet(Strand& strand, Meeting::Kind kind, Value value);
+  void meet(Strand& strand, Collective::Kind kind, Value value);
   /// The deadline of a parked strand has passed.
   void give_up_waiting(Strand& strand);
   void finish(Strand& strand, Outcome&& outcome);
@@ -144,12 +144,12 @@ class WorkerCore final : public Ledger {
   };
   /// The inputs of a task that has more are not looked at one by one whenever memory is weighed.
   static constexpr std::size_t few_inputs = 64;
-  static constexpr Span pause_after_failed_write = std::chrono::seconds{1};
+  static constexpr Duration pause_after_failed_write = std::chrono::seconds{1};
 
   // jobs.cpp: a job from arrival to outcome.
   [[nodiscard]] Routine& routine_for(FunctionId id, const Function* function);
   [[nodiscard]] Job& new_job(Cell& cell, Routine& routine);
-  [[nodiscard]] Job& accept(Spec& spec);
+  [[nodiscard]] Job& accept(TaskSpec& spec);
   void admit(Job& job);
   [[nodiscard]] FailurePtr apply_blame(Job& job);
   void unblock(Job& job);
@@ -200,7 +200,7 @@ class WorkerCore final : public Ledger {
 
   // admission.cpp: which tasks there is memory for.
   [[nodiscard]] static bool needs_no_memory(const Job& job) {
-    return (job.routine->appetite | job.input_bytes) == 0 && !job.arguments_shelved && !job.rules;
+    return (job.routine->appetite | job.input_bytes) == 0 && !job.arguments_shelved && !job.policy;
   }
   [[nodiscard]] static std::uint64_t bytes_to_read(const Job& job);
   [[nodiscard]] Hindrance weigh(Job& job, const Strand* waiter);
@@ -219,7 +219,7 @@ class WorkerCore final : public Ledger {
   void ring_alarms(Time now);
 
   // gang_members.cpp: jobs that start, meet and end with others elsewhere.
-  void adjourn(Job& job, Meeting& meeting);
+  void adjourn(Job& job, Collective& meeting);
   void leave_meeting(Strand& strand);
   void call_off(Job& job, const FailurePtr& reason);
 
@@ -232,13 +232,13 @@ class WorkerCore final : public Ledger {
   void report_waits(Time now);
   void report_wait(Job& job, bool in_full);
   void end_reported_wait(Job& job);
-  [[nodiscard]] Load load() const;
-  [[nodiscard]] bool worth_reporting(const Load& now) const;
+  [[nodiscard]] WorkerLoad load() const;
+  [[nodiscard]] bool worth_reporting(const WorkerLoad& now) const;
 
   // orders.cpp: what it orders.
   void drop(TaskId id);
   void keep(TaskId id);
-  void remember(Blame blame);
+  void remember(CrashRecord blame);
   void answer_recall(std::uint32_t count, bool nested_only);
   void return_roots();
   void return_overdue_gpu_jobs(Time now);
@@ -250,7 +250,7 @@ class WorkerCore final : public Ledger {
   Slab<Job> job_slab_;
   std::map<FunctionId, Routine> routines_;
   Routine* last_routine_ = nullptr;
-  absl::flat_hash_map<TaskPath, Blame> blames_;
+  absl::flat_hash_map<TaskPath, CrashRecord> blames_;
   std::deque<TaskPath> blame_order_;
 
   List<Job, Unreported> unreported_;  // Oldest first, so a task's parent and inputs come before it.
@@ -291,15 +291,15 @@ class WorkerCore final : public Ledger {
   std::optional<Time> held_since_;
   std::optional<Time> full_since_;
   std::optional<Time> called_full_until_;  // Or two full workers would pass a task back and forth for ever.
-  Time no_relief_until_{};                 // Every other worker is full too.
+  Time all_workers_full_until_{};          // Every other worker is full too.
   Time next_disk_warning_{};
   Time next_hold_warning_{};
 
   std::uint64_t tick_ = 0;
   Time last_tick_time_{};
   std::uint64_t received_ = 0;
-  Span usual_duration_;
-  Load reported_load_{};
+  Duration usual_duration_;
+  WorkerLoad reported_load_{};
   std::uint64_t load_reported_tick_ = 0;
   std::uint32_t throttled_ticks_ = 0;
   std::optional<Time> nothing_spare_until_;

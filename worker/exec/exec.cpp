@@ -8,25 +8,25 @@
 
 #include <weft/task.hpp>
 
-#include "common/affinity.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/os/affinity.hpp"
 #include "worker/exec/keeper.hpp"
 #include "worker/exec/process_tree.hpp"
 #include "worker/exec/streams.hpp"
 #include "worker/exec/variables.hpp"
-#include "worker/worker.hpp"
+#include "worker/runtime/worker.hpp"
 
 namespace weft::detail::external {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Span stop_flag_interval = 50ms;
-constexpr Span weighing_interval = 100ms;
+constexpr Duration stop_flag_interval = 50ms;
+constexpr Duration weighing_interval = 100ms;
 constexpr int rest_per_weighing = 50;
-constexpr int most_starts = 4;
+constexpr int max_starts = 4;
 
 std::string named(const std::vector<std::string>& command) {
   return fmt::format("`{}`", printable(shortened(joined(command, " "), 300)));
@@ -84,7 +84,7 @@ class Scales {
   void weigh_if_due(pid_t keeper, Time now) {
     if (now < due_ || Worker::instance() == nullptr) return;
     show(memory_of(descendants_of(keeper)));
-    due_ = now + std::clamp<Span>((Clock::now() - now) * rest_per_weighing, weighing_interval, 2s);
+    due_ = now + std::clamp<Duration>((Clock::now() - now) * rest_per_weighing, weighing_interval, 2s);
   }
 
  private:
@@ -116,7 +116,7 @@ Watched watch(const Errand& errand, Streams& streams, Time deadline) {
       keeper->call_off();
     }
     scales.weigh_if_due(keeper->pid(), now);
-    const Span pause = watched.called_off ? stop_flag_interval : std::min(deadline - now, stop_flag_interval);
+    const Duration pause = watched.called_off ? stop_flag_interval : std::min(deadline - now, stop_flag_interval);
     if (::poll(waits.data(), waits.size(),
                static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count())) <= 0)
       continue;
@@ -140,7 +140,7 @@ void throw_if_stopped(const std::vector<std::string>& command) {
 Execution execute(const std::vector<std::string>& command, const ExecOptions& options, const OutputTap& tap) {
   check_request(command, options);
   throw_if_stopped(command);
-  const Span limit = options.timeout ? from_seconds(options.timeout->count()) : forever;
+  const Duration limit = options.timeout ? from_seconds(options.timeout->count()) : forever;
   Errand errand = plan_errand(command, options);
   for (int start = 1;; ++start) {
     Streams streams{options, errand.folder, tap, errand.streams};
@@ -150,7 +150,7 @@ Execution execute(const std::vector<std::string>& command, const ExecOptions& op
     // Slurm is ending the job, which is no fault of the command's. The task either gets done in the time that is left,
     // or is lost with its worker and runs elsewhere.
     if (verdict.wait_status != 0 && verdict.job_was_signalled && !called_off && Worker::instance() != nullptr &&
-        start < most_starts) {
+        start < max_starts) {
       log::warning("starting {} again, since the SIGTERM that ended it was sent to the whole job", named(command));
       if (tap.start_over) tap.start_over();
       continue;

@@ -11,8 +11,8 @@
 
 #include <weft/error.hpp>
 
-#include "common/fork.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/os/fork.hpp"
 #include "worker/exec/process_tree.hpp"
 
 namespace weft::detail::external {
@@ -65,9 +65,9 @@ Keeper::Keeper() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw Error{fmt::format("cannot make a socket for running a command: {}. Raise `ulimit -n`.", error_text(errno))};
   for (const int end : ends) close_on_fork(end);
-  socket_ = Descriptor{ends[0]};
-  const Descriptor far_end{ends[1]};
-  const Descriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
+  socket_ = FileDescriptor{ends[0]};
+  const FileDescriptor far_end{ends[1]};
+  const FileDescriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
   Command command{.program = "/proc/self/exe",
                   .arguments = {keeper_name},
                   .descriptors = {{0, nothing.get()}, {1, nothing.get()}, {keeper_socket, far_end.get()}},

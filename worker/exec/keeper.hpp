@@ -30,7 +30,7 @@ class Keeper {
   [[nodiscard]] Verdict verdict();
 
  private:
-  Descriptor socket_;
+  FileDescriptor socket_;
   pid_t pid_ = 0;
 };
 

@@ -13,8 +13,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "common/affinity.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/os/affinity.hpp"
 #include "worker/exec/keeper_protocol.hpp"
 #include "worker/exec/process_tree.hpp"
 
@@ -26,13 +26,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Span time_to_clean_up = 500ms;
+constexpr Duration time_to_clean_up = 500ms;
 // The gzip of `tool > >(gzip > out.gz)` ends a moment after its shell.
-constexpr Span time_for_stragglers = 1s;
+constexpr Duration time_for_stragglers = 1s;
 // A process of another user, or one that is stuck in the kernel, will not die.
-constexpr Span time_to_die = 3s;
+constexpr Duration time_to_die = 3s;
 // Slurm signals a job's processes one after the other.
-constexpr Span time_for_own_signal = 200ms;
+constexpr Duration time_for_own_signal = 200ms;
 
 /// One command, from its start until nothing of it is left.
 class Charge {
@@ -42,7 +42,7 @@ class Charge {
   Verdict run(Errand errand) {
     read_signals();
     verdict_ = {};
-    const Descriptor errors = std::move(errand.streams[2]);
+    const FileDescriptor errors = std::move(errand.streams[2]);
     try {
       start(std::move(errand), errors.get());
     } catch (const std::exception& error) {
@@ -102,7 +102,7 @@ class Charge {
   void wait_until(Time deadline, Condition met) {
     while (!met() && Clock::now() < deadline) {
       std::array<pollfd, 2> waits{{{signals_, POLLIN, 0}, {orphaned_ ? -1 : keeper_socket, POLLIN, 0}}};
-      const auto left = std::chrono::ceil<std::chrono::milliseconds>(std::max(deadline - Clock::now(), Span{}));
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(std::max(deadline - Clock::now(), Duration{}));
       ::poll(waits.data(), waits.size(), deadline == never ? -1 : static_cast<int>(left.count()));
       if (char byte = 0; waits[1].revents != 0) {
         called_off_ = true;

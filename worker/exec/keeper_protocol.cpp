@@ -97,7 +97,7 @@ std::optional<Errand> receive_errand(int socket) {
   Numbers numbers{};
   if (rights == nullptr || rights->cmsg_len != CMSG_LEN(sizeof numbers)) return std::nullopt;
   std::memcpy(numbers.data(), CMSG_DATA(rights), sizeof numbers);
-  Errand errand{{}, {}, {}, {}, {Descriptor{numbers[0]}, Descriptor{numbers[1]}, Descriptor{numbers[2]}}};
+  Errand errand{{}, {}, {}, {}, {FileDescriptor{numbers[0]}, FileDescriptor{numbers[1]}, FileDescriptor{numbers[2]}}};
 
   std::string text(head.text_size, '\0');
   if (!receive_all(socket, text.data(), text.size())) return std::nullopt;

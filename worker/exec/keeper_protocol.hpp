@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "common/descriptor.hpp"
-#include "common/process.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "common/os/process.hpp"
 
 /// What passes over the socket between a keeper and the process that it serves. They are one build.
 ///
@@ -27,7 +27,7 @@ struct Errand {
   Environment environment;
   std::string folder;
   std::vector<int> cpus{};
-  std::array<Descriptor, 3> streams{};  ///< The command's 0, 1 and 2.
+  std::array<FileDescriptor, 3> streams{};  ///< The command's 0, 1 and 2.
 };
 
 struct Verdict {

@@ -8,9 +8,9 @@
 #include <map>
 #include <sstream>
 
-#include "common/number.hpp"
-#include "common/pages.hpp"
-#include "common/system_files.hpp"
+#include "common/base/number.hpp"
+#include "common/memory/pages.hpp"
+#include "common/os/system_files.hpp"
 
 namespace weft::detail::external {
 namespace {

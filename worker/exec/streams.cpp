@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "common/fork.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/os/fork.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail::external {
 namespace {
@@ -18,23 +18,23 @@ namespace {
 constexpr std::size_t quoted_bytes = 2000;
 constexpr int quoted_lines = 20;
 // The most that a pipe can be made to hold, and so enough to empty it after its writers have ended.
-constexpr std::size_t most_at_once = std::size_t{1} << 20;
+constexpr std::size_t max_at_once = std::size_t{1} << 20;
 
-Descriptor open_file(const std::string& path, int flags, const char* option) {
-  Descriptor file{::open(path.c_str(), flags | O_CLOEXEC, 0666)};
+FileDescriptor open_file(const std::string& path, int flags, const char* option) {
+  FileDescriptor file{::open(path.c_str(), flags | O_CLOEXEC, 0666)};
   if (!file) throw Error{fmt::format("cannot open {}, the command's `{}`: {}.", path, option, error_text(errno))};
   return file;
 }
 
 // Unlike a pipe, it needs no feeding, and a command may read as little of it as it likes.
-Descriptor memory_file(std::string_view bytes) {
-  Descriptor file{::memfd_create("weft-input", MFD_CLOEXEC)};
+FileDescriptor memory_file(std::string_view bytes) {
+  FileDescriptor file{::memfd_create("weft-input", MFD_CLOEXEC)};
   if (!file || !write_all(file.get(), bytes) || ::lseek(file.get(), 0, SEEK_SET) != 0)
     throw Error{fmt::format("cannot hold the command's `input`: {}. Use `input_file`.", error_text(errno))};
   return file;
 }
 
-bool is_open_on(const Descriptor& file, const std::string& path) {
+bool is_open_on(const FileDescriptor& file, const std::string& path) {
   struct stat held {};
   struct stat named {};
   return ::fstat(file.get(), &held) == 0 && ::stat(path.c_str(), &named) == 0 && S_ISREG(held.st_mode) &&
@@ -42,7 +42,7 @@ bool is_open_on(const Descriptor& file, const std::string& path) {
 }
 
 std::string end_of_file(const std::string& path) {
-  const Descriptor file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+  const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   struct stat about {};
   if (::fstat(file.get(), &about) != 0 || !S_ISREG(about.st_mode)) return {};
   std::string text(std::min<std::size_t>(about.st_size, quoted_bytes), '\0');
@@ -59,7 +59,7 @@ bool keep_last(std::string& text, std::size_t size) {
 }  // namespace
 
 Streams::Streams(const ExecOptions& options, const std::string& folder, const OutputTap& tap,
-                 std::array<Descriptor, 3>& theirs)
+                 std::array<FileDescriptor, 3>& theirs)
     : limit_{options.output_limit}, tap_{tap} {
   const auto located = [&](const std::string& path) { return (std::filesystem::path{folder} / path).string(); };
   theirs[0] = !options.input.empty() ? memory_file(options.input)
@@ -72,8 +72,8 @@ Streams::Streams(const ExecOptions& options, const std::string& folder, const Ou
       if (::pipe2(ends.data(), O_CLOEXEC) != 0)
         throw Error{fmt::format("cannot make a pipe: {}. Raise `ulimit -n`.", error_text(errno))};
       close_on_fork(ends[0]);
-      captures_.at(stream - 1).pipe = Descriptor{ends[0]};
-      theirs.at(stream) = Descriptor{ends[1]};
+      captures_.at(stream - 1).pipe = FileDescriptor{ends[0]};
+      theirs.at(stream) = FileDescriptor{ends[1]};
       ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
       continue;
     }
@@ -83,7 +83,7 @@ Streams::Streams(const ExecOptions& options, const std::string& folder, const Ou
     if (stream == 2) errors_path_ = path;
     theirs.at(stream) =
         stream == 2 && is_open_on(theirs[1], path)
-            ? Descriptor{::fcntl(theirs[1].get(), F_DUPFD_CLOEXEC, 0)}
+            ? FileDescriptor{::fcntl(theirs[1].get(), F_DUPFD_CLOEXEC, 0)}
             : open_file(path, O_WRONLY | O_CREAT | O_TRUNC, stream == 1 ? "output_file" : "errors_file");
   }
 }
@@ -92,7 +92,7 @@ void Streams::read(int stream) {
   Capture& capture = captures_.at(stream - 1);
   const std::size_t kept = std::max(limit_, quoted_bytes);
   std::array<char, 64 << 10> buffer;
-  for (std::size_t taken = 0; capture.pipe && taken < most_at_once;) {
+  for (std::size_t taken = 0; capture.pipe && taken < max_at_once;) {
     const ssize_t size = ::read(capture.pipe.get(), buffer.data(), buffer.size());
     if (size <= 0) return;
     const std::string_view text{buffer.data(), static_cast<std::size_t>(size)};

@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "common/descriptor.hpp"
+#include "common/os/file_descriptor.hpp"
 #include "worker/exec/exec.hpp"
 
 namespace weft::detail::external {
@@ -13,7 +13,7 @@ class Streams {
  public:
   /// Opens them, and puts the command's ends in `theirs`. Throws Error.
   Streams(const ExecOptions& options, const std::string& folder, const OutputTap& tap,
-          std::array<Descriptor, 3>& theirs);
+          std::array<FileDescriptor, 3>& theirs);
 
   /// Our end of stream 1 or 2, or -1 if it goes to a file.
   [[nodiscard]] int pipe(int stream) const { return captures_.at(stream - 1).pipe.get(); }
@@ -26,7 +26,7 @@ class Streams {
 
  private:
   struct Capture {
-    Descriptor pipe;
+    FileDescriptor pipe;
     std::string text;
     bool cut = false;
   };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/process.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail::external {
 

@@ -1,4 +1,4 @@
-weft_room(gpu)
+weft_library(gpu)
 
 weft_link_library(weft_gpu hwloc)
 target_link_libraries(weft_gpu PUBLIC weft_common PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

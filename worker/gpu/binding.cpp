@@ -1,4 +1,4 @@
-#include "gpu/binding.hpp"
+#include "worker/gpu/binding.hpp"
 
 #include <fmt/core.h>
 #include <linux/mempolicy.h>
@@ -10,19 +10,19 @@
 #include <climits>
 #include <filesystem>
 
-#include "common/affinity.hpp"
-#include "common/number.hpp"
-#include "common/text.hpp"
-#include "gpu/ranges.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "common/os/affinity.hpp"
+#include "worker/gpu/ranges.hpp"
 
 // These are system calls, not hwloc's: it would need a topology loaded again in every worker, and with one from
 // HWLOC_XMLFILE it reports success and binds nothing.
 namespace weft::detail::gpu {
 namespace {
 
-constexpr int most_nodes = 1 << 10;
+constexpr int max_nodes = 1 << 10;
 constexpr int word_bits = sizeof(unsigned long) * CHAR_BIT;
-using NodeMask = std::array<unsigned long, most_nodes / word_bits>;
+using NodeMask = std::array<unsigned long, max_nodes / word_bits>;
 
 /// Returns an errno value, or zero.
 int bind_threads(const std::vector<int>& cpus) {
@@ -40,9 +40,9 @@ int bind_threads(const std::vector<int>& cpus) {
 
 Binding read_binding() {
   NodeMask nodes{};
-  ::syscall(SYS_get_mempolicy, nullptr, nodes.data(), long{most_nodes}, nullptr, 0L);
+  ::syscall(SYS_get_mempolicy, nullptr, nodes.data(), long{max_nodes}, nullptr, 0L);
   std::vector<int> preferred;
-  for (int node = 0; node < most_nodes; ++node) {
+  for (int node = 0; node < max_nodes; ++node) {
     if ((nodes[node / word_bits] >> node % word_bits & 1) != 0) preferred.push_back(node);
   }
   return {.cpus = affinity_of(), .numa_node = preferred.size() == 1 ? preferred.front() : -1};
@@ -53,12 +53,12 @@ Binding read_binding() {
 Binding bind_process(const Placement& placement) {
   if (placement.cpus.empty()) return read_binding();
   const int failure = bind_threads(placement.cpus);
-  if (failure == 0 && placement.numa_node >= 0 && placement.numa_node < most_nodes) {
+  if (failure == 0 && placement.numa_node >= 0 && placement.numa_node < max_nodes) {
     // Preferred, not bound: a full node must not kill a worker. Containers often forbid the call, and then pages
     // still come from near the CPU that first touches them, so that deserves no warning.
     NodeMask node{};
     node[placement.numa_node / word_bits] = 1UL << placement.numa_node % word_bits;
-    ::syscall(SYS_set_mempolicy, MPOL_PREFERRED, node.data(), long{most_nodes});
+    ::syscall(SYS_set_mempolicy, MPOL_PREFERRED, node.data(), long{max_nodes});
   }
   Binding binding = read_binding();
   if (binding.cpus != placement.cpus) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu/pinning.hpp"
+#include "worker/gpu/pinning.hpp"
 
 namespace weft::detail::gpu {
 

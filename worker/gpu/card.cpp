@@ -1,4 +1,4 @@
-#include "gpu/card.hpp"
+#include "worker/gpu/card.hpp"
 
 #include <fmt/core.h>
 

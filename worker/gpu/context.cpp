@@ -1,4 +1,4 @@
-#include "gpu/context.hpp"
+#include "worker/gpu/context.hpp"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <cctype>
 #include <thread>
 
-#include "common/process.hpp"
-#include "gpu/nvml.hpp"
+#include "common/os/process.hpp"
+#include "worker/gpu/nvml.hpp"
 
 namespace weft::detail::gpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "gpu/card.hpp"
-#include "gpu/driver.hpp"
+#include "worker/gpu/card.hpp"
+#include "worker/gpu/driver.hpp"
 
 namespace weft::detail::gpu {
 

@@ -1,4 +1,4 @@
-#include "gpu/copy_lane.hpp"
+#include "worker/gpu/copy_lane.hpp"
 
 #include <algorithm>
 #include <cstring>

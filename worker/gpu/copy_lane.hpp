@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-#include "gpu/context.hpp"
+#include "worker/gpu/context.hpp"
 
 namespace weft::detail::gpu {
 

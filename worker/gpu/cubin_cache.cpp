@@ -1,4 +1,4 @@
-#include "gpu/cubin_cache.hpp"
+#include "worker/gpu/cubin_cache.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,11 +11,11 @@
 
 #include <weft/error.hpp>
 
-#include "common/descriptor.hpp"
-#include "common/hash.hpp"
-#include "common/process.hpp"
-#include "common/system_files.hpp"
-#include "common/text.hpp"
+#include "common/base/hash.hpp"
+#include "common/base/text.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "common/os/process.hpp"
+#include "common/os/system_files.hpp"
 
 namespace weft::detail::gpu {
 namespace {
@@ -64,7 +64,7 @@ std::optional<std::string> CubinCache::find(std::string_view key) const {
 void CubinCache::store(std::string_view key, std::string_view cubin) const {
   const fs::path path = path_for(key);
   std::string temporary = path.string() + ".XXXXXX";
-  const Descriptor file{::mkostemp(temporary.data(), O_CLOEXEC)};
+  const FileDescriptor file{::mkostemp(temporary.data(), O_CLOEXEC)};
   if (!file) return;
   if (!write_all(file.get(), header_for(key, cubin).append(cubin)) || ::rename(temporary.c_str(), path.c_str()) != 0)
     ::unlink(temporary.c_str());

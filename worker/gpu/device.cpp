@@ -1,4 +1,4 @@
-#include "gpu/device.hpp"
+#include "worker/gpu/device.hpp"
 
 namespace weft::detail::gpu {
 

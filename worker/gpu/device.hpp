@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "gpu/context.hpp"
-#include "gpu/device_memory.hpp"
-#include "gpu/recycler.hpp"
+#include "worker/gpu/context.hpp"
+#include "worker/gpu/device_memory.hpp"
+#include "worker/gpu/recycler.hpp"
 
 namespace weft::detail::gpu {
 

@@ -1,4 +1,4 @@
-#include "gpu/device_memory.hpp"
+#include "worker/gpu/device_memory.hpp"
 
 #include <fmt/core.h>
 
@@ -8,8 +8,8 @@
 #include <vector>
 #include <weft/detail/bytes.hpp>
 
-#include "common/check.hpp"
-#include "common/units.hpp"
+#include "common/base/check.hpp"
+#include "common/base/units.hpp"
 
 namespace weft::detail::gpu {
 

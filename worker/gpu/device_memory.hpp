@@ -6,9 +6,9 @@
 #include <memory>
 #include <mutex>
 
-#include "gpu/context.hpp"
-#include "gpu/copy_lane.hpp"
-#include "gpu/recycler.hpp"
+#include "worker/gpu/context.hpp"
+#include "worker/gpu/copy_lane.hpp"
+#include "worker/gpu/recycler.hpp"
 
 namespace weft::detail::gpu {
 

@@ -1,4 +1,4 @@
-#include "gpu/discovery.hpp"
+#include "worker/gpu/discovery.hpp"
 
 #include <fmt/core.h>
 #include <sys/socket.h>
@@ -7,20 +7,20 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "common/network.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/net/address.hpp"
 
 namespace weft::detail::gpu {
 namespace {
 
 /// False if another rank of this launch has the card. The lock is a name in the kernel's abstract socket namespace,
 /// never listened on, because that needs no folder and ends with its process.
-bool claim(const Card& card, const std::string& launch, std::vector<Descriptor>& claims) {
+bool claim(const Card& card, const std::string& launch, std::vector<FileDescriptor>& claims) {
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
   fmt::format_to_n(address.sun_path + 1, sizeof address.sun_path - 1, "weft-{}-{:x}-{}", ::getuid(),
                    std::hash<std::string>{}(launch), card.uuid);
-  Descriptor lock{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  FileDescriptor lock{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   if (::bind(lock.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return errno != EADDRINUSE;
   claims.push_back(std::move(lock));
   return true;

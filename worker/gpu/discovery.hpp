@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "common/descriptor.hpp"
-#include "gpu/probe.hpp"
-#include "gpu/selection.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "worker/gpu/probe.hpp"
+#include "worker/gpu/selection.hpp"
 
 namespace weft::detail::gpu {
 
@@ -31,10 +31,10 @@ struct Discovery {
   std::vector<Card> cards{};   ///< Healthy and ours: start one worker for each.
   std::vector<Card> shared{};  ///< As in Selection.
   std::vector<Quarantine> quarantined{};
-  std::vector<std::string> warnings{};  ///< To be logged, with each quarantine's report.
-  std::string why_none{};               ///< Why `cards` is empty, if so.
-  bool refused = false;                 ///< Print `why_none` and exit 1.
-  std::vector<Descriptor> claims{};     ///< Keep the node's other ranks off our cards for as long as they are open.
+  std::vector<std::string> warnings{};   ///< To be logged, with each quarantine's report.
+  std::string why_none{};                ///< Why `cards` is empty, if so.
+  bool refused = false;                  ///< Print `why_none` and exit 1.
+  std::vector<FileDescriptor> claims{};  ///< Keep the node's other ranks off our cards for as long as they are open.
 };
 
 /// Finds this process's cards and checks their health. With no driver and no grant it starts no process.

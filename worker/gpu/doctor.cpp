@@ -1,4 +1,4 @@
-#include "gpu/doctor.hpp"
+#include "worker/gpu/doctor.hpp"
 
 #include <fmt/core.h>
 
@@ -6,14 +6,14 @@
 #include <nlohmann/json.hpp>
 #include <weft/error.hpp>
 
-#include "common/allocation.hpp"
-#include "common/network.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
-#include "gpu/discovery.hpp"
-#include "gpu/kernel_image.hpp"
-#include "gpu/pinning.hpp"
-#include "gpu/ranges.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/net/address.hpp"
+#include "common/os/allocation.hpp"
+#include "worker/gpu/discovery.hpp"
+#include "worker/gpu/kernel_image.hpp"
+#include "worker/gpu/pinning.hpp"
+#include "worker/gpu/ranges.hpp"
 
 namespace weft::detail::gpu {
 namespace {
@@ -148,7 +148,7 @@ void describe_kernels(const KernelStatus& kernels, Json& entry, Report& report) 
     report.notes.push_back(kernels.problem);
 }
 
-void describe_gpus(const Prober& prober, Span burn, const Situation& situation, const std::vector<int>& owned,
+void describe_gpus(const Prober& prober, Duration burn, const Situation& situation, const std::vector<int>& owned,
                    Report& report) {
   const auto& [grant, inventory] = situation;
   const Selection selection = select_cards({}, grant, inventory);
@@ -181,7 +181,7 @@ void describe_gpus(const Prober& prober, Span burn, const Situation& situation, 
   const bool cards_go_unused = grant.job.empty() && !inventory.cards.empty() && !inventory.unusable.empty();
   if (selection.refused || cards_go_unused) {
     report.faults.push_back(selection.why_none);
-  } else if (selection.own.empty() && burn > Span::zero()) {
+  } else if (selection.own.empty() && burn > Duration::zero()) {
     report.faults.push_back("there is no GPU to burn: " + selection.why_none);
   } else {
     if (selection.own.empty()) report.line("GPUs", "none for this process: " + selection.why_none);
@@ -205,7 +205,7 @@ void describe_gpus(const Prober& prober, Span burn, const Situation& situation, 
 
 }  // namespace
 
-Diagnosis doctor(const Prober& prober, Span burn) {
+Diagnosis doctor(const Prober& prober, Duration burn) {
   const Environment& environment = prober.command.environment;
   const Situation situation = look_around(prober, 1);
   const Allocation allocation = detect_allocation(detect_allocation().cpu_ids, environment, 1, "/");

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "gpu/probe.hpp"
+#include "worker/gpu/probe.hpp"
 
 namespace weft::detail::gpu {
 
@@ -14,6 +14,6 @@ struct Diagnosis {
 
 /// Describes what this process sees, checks the cards that a worker here would take, and explains each mismatch.
 /// With `burn`, each of those cards is also worked for that long.
-[[nodiscard]] Diagnosis doctor(const Prober& prober, Span burn = {});
+[[nodiscard]] Diagnosis doctor(const Prober& prober, Duration burn = {});
 
 }  // namespace weft::detail::gpu

@@ -1,4 +1,4 @@
-#include "gpu/driver.hpp"
+#include "worker/gpu/driver.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "gpu/kernel_image.hpp"
+#include "worker/gpu/kernel_image.hpp"
 
 namespace weft::detail::gpu {
 namespace {

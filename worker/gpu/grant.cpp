@@ -1,14 +1,14 @@
-#include "gpu/grant.hpp"
+#include "worker/gpu/grant.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <weft/error.hpp>
 
-#include "common/log.hpp"
-#include "common/number.hpp"
-#include "common/text.hpp"
-#include "gpu/ranges.hpp"
+#include "common/base/log.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "worker/gpu/ranges.hpp"
 
 namespace weft::detail::gpu {
 namespace {
@@ -119,7 +119,7 @@ void apply_job_record(Grant& grant, std::string_view record) {
 void consult_slurm(Grant& grant, const Environment& environment) {
   try {
     const Command scontrol{"scontrol", {"scontrol", "--details", "show", "job", grant.job}, environment};
-    const Captured record = run_captured(scontrol, std::chrono::seconds{10});
+    const CommandOutput record = run_captured(scontrol, std::chrono::seconds{10});
     if (record.succeeded()) apply_job_record(grant, record.output);
   } catch (const Error& error) {
     log::debug("the job's GPUs are known only from its variables: {}", error.what());

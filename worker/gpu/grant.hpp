@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/process.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail::gpu {
 

@@ -1,4 +1,4 @@
-#include "gpu/health.hpp"
+#include "worker/gpu/health.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 #include <array>
 #include <vector>
 
-#include "gpu/context.hpp"
-#include "gpu/kernel_image.hpp"
-#include "gpu/kernel_math.hpp"
+#include "worker/gpu/context.hpp"
+#include "worker/gpu/kernel_image.hpp"
+#include "worker/gpu/kernel_math.hpp"
 
 namespace weft::detail::gpu {
 namespace {
@@ -111,9 +111,9 @@ std::vector<Slab> fill_memory(Tester& tester, std::uint64_t free_bytes, Time dea
   return slabs;
 }
 
-Health burn_card(const Context& context, Tester& tester, Slab work, Span duration) {
+Health burn_card(const Context& context, Tester& tester, Slab work, Duration duration) {
   constexpr std::uint64_t sample = 4;  // The card idles while the host works these out.
-  constexpr std::uint32_t most_rounds = 1 << 16;
+  constexpr std::uint32_t max_rounds = 1 << 16;
   const Time start = Clock::now();
   std::vector<Slab> slabs = fill_memory(tester, context.free_bytes(), start + duration / 4);
   Health health;
@@ -124,8 +124,8 @@ Health burn_card(const Context& context, Tester& tester, Slab work, Span duratio
     tester.fill(work);
     tester.verify(work, sample);
     // Long kernels keep the card busy, and short passes keep to the duration.
-    const Span wanted = std::min<Span>(std::chrono::milliseconds{50}, duration / (4 * (slabs.size() + 1)));
-    if (Clock::now() - pass_start < wanted) work.pattern.rounds = std::min(2 * work.pattern.rounds, most_rounds);
+    const Duration wanted = std::min<Duration>(std::chrono::milliseconds{50}, duration / (4 * (slabs.size() + 1)));
+    if (Clock::now() - pass_start < wanted) work.pattern.rounds = std::min(2 * work.pattern.rounds, max_rounds);
     if (!slabs.empty()) {
       Slab& slab = slabs[health.burn_passes % slabs.size()];
       tester.verify(slab, sample);
@@ -161,14 +161,14 @@ Health judge(const CudaError& error) {
 
 }  // namespace
 
-Health examine(const std::string& uuid, Span burn) {
+Health examine(const std::string& uuid, Duration burn) {
   try {
     const Context context{uuid};
     Tester tester{context};
     const Slab work = Tester::allocate({.count = tester.width(), .seed = 1U << 31, .rounds = 8});
     tester.fill(work);
     tester.verify(work, work.pattern.count);
-    return burn > Span::zero() ? burn_card(context, tester, work, burn) : Health{};
+    return burn > Duration::zero() ? burn_card(context, tester, work, burn) : Health{};
   } catch (const DriverUnusable& error) {
     return {Condition::untested, error.what()};
   } catch (const CardTaken& error) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "common/time.hpp"
+#include "common/base/time.hpp"
 
 namespace weft::detail::gpu {
 
@@ -23,6 +23,6 @@ struct Health {
 
 /// Runs the health kernel on a card and checks its result, then burns the card for `burn`. It may hang, and it leaves
 /// what it allocated to the end of the process, so only a probe process calls it.
-[[nodiscard]] Health examine(const std::string& uuid, Span burn);
+[[nodiscard]] Health examine(const std::string& uuid, Duration burn);
 
 }  // namespace weft::detail::gpu

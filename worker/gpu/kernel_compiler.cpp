@@ -1,9 +1,9 @@
-#include "gpu/kernel_compiler.hpp"
+#include "worker/gpu/kernel_compiler.hpp"
 
 #include <fmt/core.h>
 
-#include "common/hash.hpp"
-#include "common/log.hpp"
+#include "common/base/hash.hpp"
+#include "common/base/log.hpp"
 
 namespace weft::detail::gpu {
 

@@ -5,10 +5,10 @@
 #include <mutex>
 #include <optional>
 
-#include "gpu/context.hpp"
-#include "gpu/cubin_cache.hpp"
-#include "gpu/module.hpp"
-#include "gpu/nvrtc.hpp"
+#include "worker/gpu/context.hpp"
+#include "worker/gpu/cubin_cache.hpp"
+#include "worker/gpu/module.hpp"
+#include "worker/gpu/nvrtc.hpp"
 
 namespace weft::detail::gpu {
 

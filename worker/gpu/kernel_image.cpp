@@ -1,4 +1,4 @@
-#include "gpu/kernel_image.hpp"
+#include "worker/gpu/kernel_image.hpp"
 
 #ifdef WEFT_FATBIN
 asm(".pushsection .rodata\n.balign 16\nweft_health_fatbin:\n.incbin \"" WEFT_FATBIN "\"\n.popsection");

@@ -1,6 +1,6 @@
 #include <cub/block/block_reduce.cuh>
 
-#include "gpu/kernel_math.hpp"
+#include "worker/gpu/kernel_math.hpp"
 
 using weft::detail::gpu::Pattern;
 

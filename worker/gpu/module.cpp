@@ -1,6 +1,6 @@
-#include "gpu/module.hpp"
+#include "worker/gpu/module.hpp"
 
-#include "common/check.hpp"
+#include "common/base/check.hpp"
 
 namespace weft::detail::gpu {
 

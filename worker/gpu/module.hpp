@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/driver.hpp"
+#include "worker/gpu/driver.hpp"
 
 namespace weft::detail::gpu {
 

@@ -1,4 +1,4 @@
-#include "gpu/nvml.hpp"
+#include "worker/gpu/nvml.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>

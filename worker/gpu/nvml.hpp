@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/card.hpp"
+#include "worker/gpu/card.hpp"
 
 namespace weft::detail::gpu {
 

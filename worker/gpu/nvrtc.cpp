@@ -1,4 +1,4 @@
-#include "gpu/nvrtc.hpp"
+#include "worker/gpu/nvrtc.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -11,7 +11,7 @@
 
 #include <weft/error.hpp>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 #ifndef WEFT_CUDA_LIBRARY_FOLDER
 #define WEFT_CUDA_LIBRARY_FOLDER ""

@@ -1,4 +1,4 @@
-#include "gpu/pinning.hpp"
+#include "worker/gpu/pinning.hpp"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include "common/text.hpp"
-#include "gpu/ranges.hpp"
+#include "common/base/text.hpp"
+#include "worker/gpu/ranges.hpp"
 
 namespace weft::detail::gpu {
 namespace {

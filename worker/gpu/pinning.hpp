@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "gpu/card.hpp"
-#include "gpu/topology.hpp"
+#include "worker/gpu/card.hpp"
+#include "worker/gpu/topology.hpp"
 
 namespace weft::detail::gpu {
 

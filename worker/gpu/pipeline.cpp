@@ -1,4 +1,4 @@
-#include "gpu/pipeline.hpp"
+#include "worker/gpu/pipeline.hpp"
 
 namespace weft::detail::gpu {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "gpu/context.hpp"
+#include "worker/gpu/context.hpp"
 
 namespace weft::detail::gpu {
 

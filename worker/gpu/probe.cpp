@@ -1,4 +1,4 @@
-#include "gpu/probe.hpp"
+#include "worker/gpu/probe.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -9,10 +9,10 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "common/text.hpp"
-#include "common/units.hpp"
-#include "gpu/context.hpp"
-#include "gpu/nvml.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "worker/gpu/context.hpp"
+#include "worker/gpu/nvml.hpp"
 
 namespace weft::detail::gpu {
 
@@ -58,9 +58,10 @@ struct Reply {
 };
 
 /// A process stuck inside the driver can outlive SIGKILL, so the thread that waits for it may have to be left behind.
-Captured run_or_abandon(Command command, Span limit) {
-  std::packaged_task<Captured()> run{[command = std::move(command), limit] { return run_captured(command, limit); }};
-  std::future<Captured> result = run.get_future();
+CommandOutput run_or_abandon(Command command, Duration limit) {
+  std::packaged_task<CommandOutput()> run{
+      [command = std::move(command), limit] { return run_captured(command, limit); }};
+  std::future<CommandOutput> result = run.get_future();
   std::thread runner{std::move(run)};
   if (result.wait_for(limit + std::chrono::seconds{5}) == std::future_status::ready) {
     runner.join();
@@ -70,11 +71,11 @@ Captured run_or_abandon(Command command, Span limit) {
   return {.wait_status = std::nullopt, .output = fmt::format(R"({}{{"started":true}})", mark), .errors = ""};
 }
 
-Reply ask(Command command, const Json& request, Span limit) {
+Reply ask(Command command, const Json& request, Duration limit) {
   command.environment[request_variable] = request.dump();
   Reply reply;
   try {
-    const Captured captured = run_or_abandon(std::move(command), limit);
+    const CommandOutput captured = run_or_abandon(std::move(command), limit);
     for (const std::string& line : split(captured.output, '\n')) {
       if (!line.starts_with(mark)) continue;
       const Json fields = Json::parse(line.substr(mark.size()), nullptr, false);
@@ -100,7 +101,7 @@ void merge(Inventory& inventory, const std::vector<Card>& seen_by_cuda) {
   }
 }
 
-Health check_one(Command command, const Card& card, Span burn, Span limit) {
+Health check_one(Command command, const Card& card, Duration burn, Duration limit) {
   command.environment["CUDA_VISIBLE_DEVICES"] = card.uuid;
   // A burn finishes its round of checks after its time is up.
   const Reply reply = ask(command, {{"uuid", card.uuid}, {"burn", to_seconds(burn)}}, limit + 2 * burn);
@@ -152,7 +153,7 @@ Inventory Prober::survey() const {
   return inventory;
 }
 
-std::vector<Health> Prober::check(const std::vector<Card>& cards, Span burn) const {
+std::vector<Health> Prober::check(const std::vector<Card>& cards, Duration burn) const {
   std::vector<std::future<Health>> probes;
   probes.reserve(cards.size());
   for (const Card& card : cards)

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "common/process.hpp"
-#include "gpu/card.hpp"
-#include "gpu/health.hpp"
-#include "gpu/kernel_compiler.hpp"
+#include "common/os/process.hpp"
+#include "worker/gpu/card.hpp"
+#include "worker/gpu/health.hpp"
+#include "worker/gpu/kernel_compiler.hpp"
 
 namespace weft::detail::gpu {
 
@@ -19,13 +19,13 @@ struct Prober {
   /// Runs a program that calls serve_probe_if_asked(). Its environment is the one whose GPUs are in question.
   Command command;
   /// For each process. Without persistence mode, the driver can take many seconds to wake a node's cards.
-  Span limit = std::chrono::seconds{30};
+  Duration limit = std::chrono::seconds{30};
 
   /// Lists the cards and opens none. Starts no process where there is no driver.
   [[nodiscard]] Inventory survey() const;
 
   /// The health of each card, all checked at once, and then burned for `burn`.
-  [[nodiscard]] std::vector<Health> check(const std::vector<Card>& cards, Span burn = {}) const;
+  [[nodiscard]] std::vector<Health> check(const std::vector<Card>& cards, Duration burn = {}) const;
 
   /// Whether array kernels can be compiled for a healthy card.
   [[nodiscard]] KernelStatus try_compiler(const Card& card) const;

@@ -1,9 +1,9 @@
-#include "gpu/ranges.hpp"
+#include "worker/gpu/ranges.hpp"
 
 #include <fmt/core.h>
 
-#include "common/number.hpp"
-#include "common/text.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail::gpu {
 

@@ -1,4 +1,4 @@
-#include "gpu/selection.hpp"
+#include "worker/gpu/selection.hpp"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <tuple>
 #include <weft/error.hpp>
 
-#include "common/check.hpp"
-#include "common/number.hpp"
-#include "common/text.hpp"
-#include "gpu/ranges.hpp"
+#include "common/base/check.hpp"
+#include "common/base/number.hpp"
+#include "common/base/text.hpp"
+#include "worker/gpu/ranges.hpp"
 
 namespace weft::detail::gpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "gpu/card.hpp"
-#include "gpu/grant.hpp"
+#include "worker/gpu/card.hpp"
+#include "worker/gpu/grant.hpp"
 
 namespace weft::detail::gpu {
 

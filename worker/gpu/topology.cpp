@@ -1,12 +1,12 @@
-#include "gpu/topology.hpp"
+#include "worker/gpu/topology.hpp"
 
 #include <hwloc.h>
 
 #include <memory>
 
-#include "common/process.hpp"
-#include "common/system_files.hpp"
-#include "gpu/ranges.hpp"
+#include "common/os/process.hpp"
+#include "common/os/system_files.hpp"
+#include "worker/gpu/ranges.hpp"
 
 namespace weft::detail::gpu {
 namespace {

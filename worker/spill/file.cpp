@@ -12,8 +12,8 @@
 
 #include <weft/error.hpp>
 
-#include "common/hash.hpp"
-#include "common/text.hpp"
+#include "common/base/hash.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail {
 namespace {
@@ -26,8 +26,8 @@ struct Header {
 // A window starts at a multiple of the step, and reaches far enough to hold any small part that starts in that step.
 constexpr std::uint64_t window_step = std::uint64_t{128} << 10;
 constexpr std::uint64_t largest_small_part = std::uint64_t{16} << 10;
-constexpr std::size_t most_windows = 8;
-constexpr std::uint64_t least_returned_run = std::uint64_t{64} << 10;
+constexpr std::size_t max_windows = 8;
+constexpr std::uint64_t min_returned_run = std::uint64_t{64} << 10;
 
 // These leave the reason in errno, or zero there if the file ends too soon.
 bool write_all(int file, std::vector<iovec> runs) {
@@ -73,7 +73,7 @@ SpillFile::SpillFile(std::shared_ptr<const SpillFolder> folder, std::uint64_t nu
     size_ += part->size();
     kept_bytes_ += part->size();
   }
-  Descriptor file{::openat(folder_->descriptor(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
+  FileDescriptor file{::openat(folder_->descriptor(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
   if (!file) throw std::system_error{errno, std::generic_category()};
   bool written = write_all(file.get(), std::move(runs));
   // Unwritten pages count against a job's memory and cannot be reclaimed, so they should not be left to pile up.
@@ -91,7 +91,7 @@ void SpillFile::reject(const std::string& why) const {
 }
 
 Bytes SpillFile::read_range(std::uint64_t start, std::uint64_t size) const {
-  const Descriptor file{::openat(folder_->descriptor(), name_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+  const FileDescriptor file{::openat(folder_->descriptor(), name_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   const auto expect = [&](bool succeeded) {
     if (!succeeded) reject(errno != 0 ? error_text(errno) : "it has been cut short");
   };
@@ -114,7 +114,7 @@ Bytes SpillFile::Windows::around(const SpillFile& file, std::uint64_t start) {
   lock.unlock();
   Bytes bytes = file.read_range(start, std::min(window_step + largest_small_part, file.size_ - start));
   lock.lock();
-  if (recent_.size() == most_windows) recent_.erase(recent_.begin());
+  if (recent_.size() == max_windows) recent_.erase(recent_.begin());
   recent_.push_back({file.number_, start, bytes});
   return bytes;
 }
@@ -138,7 +138,7 @@ bool SpillFile::discard(std::size_t part) {
   kept_bytes_ -= parts_[part].size;
   untidy_bytes_ += parts_[part].size;
   // Each time that it has shrunk to a quarter, so a file is tidied only a few times.
-  const bool due = kept_bytes_ == 0 || (untidy_bytes_ >= 3 * kept_bytes_ && untidy_bytes_ >= least_returned_run);
+  const bool due = kept_bytes_ == 0 || (untidy_bytes_ >= 3 * kept_bytes_ && untidy_bytes_ >= min_returned_run);
   return due && !std::exchange(tidy_due_, true);
 }
 
@@ -159,14 +159,14 @@ void SpillFile::tidy() {
     const std::uint64_t start = parts_[static_cast<std::size_t>(first - fates_.begin())].offset;
     const std::uint64_t end =
         last == fates_.end() ? size_ : parts_[static_cast<std::size_t>(last - fates_.begin())].offset;
-    if (end - start < least_returned_run) continue;
+    if (end - start < min_returned_run) continue;
     std::fill(first, last, Fate::returned);
     runs.emplace_back(start, end - start);
   }
   lock.unlock();
   if (runs.empty()) return;
   // Where holes cannot be punched, the space comes back with the file's last part.
-  const Descriptor file{::openat(folder_->descriptor(), name_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
+  const FileDescriptor file{::openat(folder_->descriptor(), name_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
   for (const auto& [start, size] : runs) {
     if (::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(start),
                     static_cast<off_t>(size)) != 0)

@@ -14,8 +14,8 @@
 #include <filesystem>
 #include <system_error>
 
-#include "common/network.hpp"
-#include "common/number.hpp"
+#include "common/base/number.hpp"
+#include "common/net/address.hpp"
 
 namespace weft::detail {
 namespace {
@@ -30,18 +30,18 @@ std::string name_prefix() {
   return fmt::format("weft-spill-{}-", host);
 }
 
-Descriptor open_folder(const std::string& path) {
-  return Descriptor{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+FileDescriptor open_folder(const std::string& path) {
+  return FileDescriptor{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
 }
 
-Descriptor open_lock(const Descriptor& folder) {
-  return Descriptor{::openat(folder.get(), lock_name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)};
+FileDescriptor open_lock(const FileDescriptor& folder) {
+  return FileDescriptor{::openat(folder.get(), lock_name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)};
 }
 
 enum class Locking { locked, taken, unsupported };
 
 // This kind of lock ends with its process, even if a child that a task forked lives on.
-Locking try_lock(const Descriptor& file) {
+Locking try_lock(const FileDescriptor& file) {
   struct flock whole {};
   whole.l_type = F_WRLCK;
   if (::fcntl(file.get(), F_SETLK, &whole) == 0) return Locking::locked;
@@ -50,7 +50,7 @@ Locking try_lock(const Descriptor& file) {
 
 // It allocates nothing, and removes only names that a worker makes.
 bool remove_folder(int folder, const char* path) {
-  const Descriptor listing{::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  const FileDescriptor listing{::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
   alignas(dirent64) std::array<char, 4096> entries;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   for (long size = 0; (size = ::syscall(SYS_getdents64, listing.get(), entries.data(), entries.size())) > 0;) {
     for (long at = 0; at < size;) {
@@ -64,10 +64,10 @@ bool remove_folder(int folder, const char* path) {
 }
 
 bool sweep(const std::string& path, pid_t owner) {
-  const Descriptor folder = open_folder(path);
+  const FileDescriptor folder = open_folder(path);
   struct stat status {};
   if (!folder || ::fstat(folder.get(), &status) != 0 || status.st_uid != ::geteuid()) return false;
-  Descriptor lock = open_lock(folder);
+  FileDescriptor lock = open_lock(folder);
   const Locking locking = lock ? try_lock(lock) : Locking::unsupported;
   if (locking == Locking::taken) return false;
   if (locking == Locking::unsupported && (::kill(owner, 0) == 0 || errno != ESRCH)) return false;
@@ -84,7 +84,7 @@ SpillFolder::SpillFolder(const std::string& place) {
     path_ = fmt::format("{}/{}{}{}", place, name_prefix(), ::getpid(), random_part);
     if (::mkdtemp(path_.data()) == nullptr) break;
     folder_ = open_folder(path_);
-    lock_ = folder_ ? open_lock(folder_) : Descriptor{};
+    lock_ = folder_ ? open_lock(folder_) : FileDescriptor{};
     if (!lock_ && errno != ENOENT) {
       const int error = errno;
       ::rmdir(path_.c_str());

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/descriptor.hpp"
+#include "common/os/file_descriptor.hpp"
 
 namespace weft::detail {
 
@@ -20,8 +20,8 @@ class SpillFolder {
 
  private:
   std::string path_;
-  Descriptor folder_;
-  Descriptor lock_;
+  FileDescriptor folder_;
+  FileDescriptor lock_;
 };
 
 /// Removes the folders under `place` that workers of this user and host had when they died, and returns their number.

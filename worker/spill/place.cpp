@@ -11,7 +11,7 @@
 
 #include <weft/error.hpp>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 namespace weft::detail {
 namespace {

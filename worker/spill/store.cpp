@@ -5,13 +5,13 @@
 #include <filesystem>
 #include <system_error>
 
-#include "common/units.hpp"
+#include "common/base/units.hpp"
 #include "worker/core/spilled.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr std::uint64_t least_lone_part = std::uint64_t{1} << 20;
+constexpr std::uint64_t min_lone_part = std::uint64_t{1} << 20;
 constexpr std::uint64_t shared_file_bytes = std::uint64_t{4} << 20;
 
 }  // namespace
@@ -26,7 +26,7 @@ class SpillStore::StandIn final : public OnDisk {
   StandIn& operator=(const StandIn&) = delete;
   ~StandIn() override { store_.discard(file_, part_, size_); }
 
-  [[nodiscard]] Bytes bring_home() const override { return file_->read(part_, store_.windows_); }
+  [[nodiscard]] Bytes copy_to_host() const override { return file_->read(part_, store_.windows_); }
 
  private:
   SpillStore& store_;
@@ -47,7 +47,7 @@ std::string SpillStore::write(std::vector<Spill>& batch) {
     for (Spill& spill : batch) {
       for_each_part(spill.value, [&](Bytes& part) {
         if (!is_spillable(part)) return;
-        if (part.size() >= least_lone_part) return write_file(std::array{&part});
+        if (part.size() >= min_lone_part) return write_file(std::array{&part});
         small.push_back(&part);
         small_bytes += part.size();
         if (small_bytes < shared_file_bytes) return;
@@ -81,7 +81,7 @@ void SpillStore::write_file(std::span<Bytes* const> parts) {
   }
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const std::size_t size = parts[i]->size();
-    *parts[i] = stand_in_for(std::make_unique<StandIn>(*this, file, i, size), size);
+    *parts[i] = placeholder_for(std::make_unique<StandIn>(*this, file, i, size), size);
   }
 }
 

@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
 // Unless memory is tight, freed pages get this long to be used again.
-constexpr Span patience = 500ms;
+constexpr Duration patience = 500ms;
 // It may take one part in this many of the time.
 constexpr int rest_per_trim = 20;
 
@@ -29,15 +29,15 @@ Trimmer::Trimmer(std::uint64_t memory_limit, std::uint32_t slots)
 bool Trimmer::is_due(const MemoryUse& use, Time now) {
   if (trimming_) return false;
   if (std::exchange(starts_afresh_, false)) {
-    least_other_ = use.other;
-    most_values_ = use.values;
+    min_other_ = use.other;
+    max_values_ = use.values;
   }
-  least_other_ = std::min(least_other_, use.other);
-  most_values_ = std::max(most_values_, use.values);
+  min_other_ = std::min(min_other_, use.other);
+  max_values_ = std::max(max_values_, use.values);
 
   // Whether what has come since is free, or in use by tasks, only a trim can tell.
-  const bool has_grown = use.other > least_other_ + notable_;
-  const bool values_have_gone = most_values_ > use.values + notable_;
+  const bool has_grown = use.other > min_other_ + notable_;
+  const bool values_have_gone = max_values_ > use.values + notable_;
   if (!has_grown || !(use.tight || values_have_gone || !use.changing)) {
     wanted_since_ = never;
     return false;

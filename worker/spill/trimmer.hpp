@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "common/time.hpp"
+#include "common/base/time.hpp"
 #include "worker/core/glance.hpp"
 
 namespace weft::detail {
@@ -23,8 +23,8 @@ class Trimmer {
 
  private:
   std::uint64_t notable_;
-  std::uint64_t least_other_ = 0;  // These two since the last trim.
-  std::uint64_t most_values_ = 0;
+  std::uint64_t min_other_ = 0;  // These two since the last trim.
+  std::uint64_t max_values_ = 0;
   Time wanted_since_ = never;
   bool starts_afresh_ = true;
   std::atomic<bool> trimming_{false};

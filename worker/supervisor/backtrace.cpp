@@ -8,8 +8,8 @@
 
 #include <weft/error.hpp>
 
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail {
 namespace {
@@ -23,7 +23,7 @@ struct StackFrame {
 
 std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-void look_up(const std::string& module, const std::vector<StackFrame*>& frames, Span limit) {
+void look_up(const std::string& module, const std::vector<StackFrame*>& frames, Duration limit) {
   Command command{"addr2line", {"addr2line", "--functions", "--demangle", "--exe", module}};
   for (const StackFrame* frame : frames) command.arguments.push_back(frame->offset);
   command.environment.erase("DEBUGINFOD_URLS");

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "common/log.hpp"
-#include "common/network.hpp"
+#include "common/base/log.hpp"
+#include "common/net/address.hpp"
 #include "worker/supervisor/supervisor.hpp"
 
 namespace weft::detail {
@@ -29,7 +29,7 @@ void Supervisor::open_inquest(Seat& seat, pid_t pid, const WorkerProcess::Ending
 void Supervisor::close_inquest(Seat& seat) {
   Inquest inquest = *std::exchange(seat.inquest, std::nullopt);
   const gpu::Health health = inquest.health.get();
-  Death& death = inquest.ending.death;
+  WorkerExit& death = inquest.ending.death;
   if (health.condition != gpu::Condition::faulty) {
     if (health.condition == gpu::Condition::healthy && inquest.ending.lost_card && !death.suspects.empty())
       death.how += ". The card passed a health check afterwards, so the fault is the task's own";
@@ -41,7 +41,7 @@ void Supervisor::close_inquest(Seat& seat) {
                       fmt::format("{} (before that, its worker {})", health.reason, death.how)});
   log::warning("{}", quarantine.report());
   send_quarantine(quarantine);
-  send_obituary(seat, inquest.pid, {Death::Cause::outside, "ended, as its GPU is broken"});
+  send_worker_exit(seat, inquest.pid, {WorkerExit::Cause::outside, "ended, as its GPU is broken"});
   const std::string failure =
       fmt::format("giving up on worker {}, whose GPU {} is quarantined.", seat.plan.name, quarantine.card.uuid);
   seat.closed = true;

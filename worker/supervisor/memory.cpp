@@ -7,8 +7,8 @@
 #include <csignal>
 #include <set>
 
-#include "common/pages.hpp"
-#include "common/units.hpp"
+#include "common/base/units.hpp"
+#include "common/memory/pages.hpp"
 #include "worker/exec/keeper_protocol.hpp"
 #include "worker/exec/process_tree.hpp"
 #include "worker/spill/folder.hpp"
@@ -57,7 +57,7 @@ void Supervisor::check_memory(const Seat& seat) {
   }
   const std::uint64_t used = own + commands;
   seat.process->kill(
-      Death::Cause::memory,
+      WorkerExit::Cause::memory,
       fmt::format("was killed as a last resort for using {} of memory{} that it could not spill, past its limit of {} "
                   "(--memory-limit)",
                   format_bytes(used),

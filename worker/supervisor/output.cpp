@@ -10,9 +10,9 @@ namespace weft::detail {
 namespace {
 
 // A lone line goes at once. The longer output keeps coming, the more of it shares a message.
-constexpr Span shortest_pause = std::chrono::milliseconds{10};
-constexpr Span longest_pause = std::chrono::seconds{1};
-constexpr Span patience_with_readers = std::chrono::milliseconds{300};
+constexpr Duration shortest_pause = std::chrono::milliseconds{10};
+constexpr Duration longest_pause = std::chrono::seconds{1};
+constexpr Duration patience_with_readers = std::chrono::milliseconds{300};
 
 }  // namespace
 

@@ -15,22 +15,22 @@
 
 #include <weft/error.hpp>
 
-#include "common/descriptor.hpp"
-#include "common/log.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail {
 namespace {
 
 constexpr std::size_t pipe_capacity = std::size_t{64} << 10;
 constexpr std::size_t longest_tail = std::size_t{16} << 10;
-constexpr Span patience_at_the_end = std::chrono::seconds{3};
+constexpr Duration patience_at_the_end = std::chrono::seconds{3};
 
 // In a program that was started with the stream closed, its number may have gone to something else since.
-Descriptor copy_of_stream(int number) {
-  return Descriptor{::fcntl(number, F_GETFD) == 0 ? ::fcntl(number, F_DUPFD_CLOEXEC, 3) : -1};
+FileDescriptor copy_of_stream(int number) {
+  return FileDescriptor{::fcntl(number, F_GETFD) == 0 ? ::fcntl(number, F_DUPFD_CLOEXEC, 3) : -1};
 }
 
 bool same_file(int a, int b) {
@@ -54,7 +54,7 @@ Error no_pipe() {
 
 void set_aside(const std::string& text) {
   std::string path = environment_variable("TMPDIR").value_or("/tmp") + "/weft-output-XXXXXX";
-  const Descriptor file{::mkostemp(path.data(), O_CLOEXEC)};
+  const FileDescriptor file{::mkostemp(path.data(), O_CLOEXEC)};
   const bool saved = file && write_all(file.get(), text);
   // The log may have the same reader.
   if (pollfd room{STDERR_FILENO, POLLOUT, 0}; ::poll(&room, 1, 0) != 1) return;
@@ -90,17 +90,17 @@ struct OutputRelay::Tails {
 class OutputRelay::Channel {
  public:
   struct Pipe {
-    Descriptor read_end;
-    Descriptor write_end;
+    FileDescriptor read_end;
+    FileDescriptor write_end;
   };
 
-  Channel(Descriptor destination, const std::vector<std::string>& workers, std::shared_ptr<Tails> tails)
+  Channel(FileDescriptor destination, const std::vector<std::string>& workers, std::shared_ptr<Tails> tails)
       : destination_{std::move(destination)}, wake_{::eventfd(0, EFD_CLOEXEC)}, tails_{std::move(tails)} {
     if (!wake_) throw no_pipe();
     for (const std::string& worker : workers) {
       std::array<int, 2> ends{};
       if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw no_pipe();
-      pipes_[worker] = {Descriptor{ends[0]}, Descriptor{ends[1]}};
+      pipes_[worker] = {FileDescriptor{ends[0]}, FileDescriptor{ends[1]}};
       ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
     }
   }
@@ -129,7 +129,7 @@ class OutputRelay::Channel {
     }
   }
 
-  bool flush(Span patience) {
+  bool flush(Duration patience) {
     std::unique_lock lock{mutex_};
     const std::uint64_t mine = ++flushes_asked_;
     ::eventfd_write(wake_.get(), 1);
@@ -171,8 +171,8 @@ class OutputRelay::Channel {
     }
   }
 
-  Descriptor destination_;
-  Descriptor wake_;
+  FileDescriptor destination_;
+  FileDescriptor wake_;
   std::shared_ptr<Tails> tails_;
   std::map<std::string, Pipe> pipes_;
   std::vector<char> buffer_ = std::vector<char>(pipe_capacity);
@@ -188,15 +188,15 @@ class OutputRelay::Channel {
 OutputRelay::OutputRelay(const std::vector<std::string>& workers, std::function<void()> news)
     : tails_{std::make_shared<Tails>()} {
   tails_->news = std::move(news);
-  Descriptor output = copy_of_stream(STDOUT_FILENO);
-  Descriptor errors = copy_of_stream(STDERR_FILENO);
+  FileDescriptor output = copy_of_stream(STDOUT_FILENO);
+  FileDescriptor errors = copy_of_stream(STDERR_FILENO);
   // Streams that end in one place share a pipe, which keeps their lines in order.
   const bool shared = same_file(output.get(), errors.get());
   channels_.push_back(std::make_shared<Channel>(std::move(output), workers, tails_));
   if (!shared) channels_.push_back(std::make_shared<Channel>(std::move(errors), workers, tails_));
   // A reader that has gone must not end the program by way of these threads.
   for (const auto& channel : channels_)
-    channel->thread = start_deaf_thread("weft-output", [channel] { channel->run(); });
+    channel->thread = start_thread_without_signals("weft-output", [channel] { channel->run(); });
 }
 
 OutputRelay::~OutputRelay() {
@@ -220,7 +220,7 @@ std::map<int, int> OutputRelay::descriptors_for(const std::string& worker) const
   return {{STDOUT_FILENO, channels_.front()->write_end(worker)}, {STDERR_FILENO, channels_.back()->write_end(worker)}};
 }
 
-void OutputRelay::flush(Span patience) const {
+void OutputRelay::flush(Duration patience) const {
   for (const auto& channel : channels_) channel->flush(patience);
 }
 

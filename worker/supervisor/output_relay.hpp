@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/time.hpp"
+#include "common/base/time.hpp"
 
 namespace weft::detail {
 
@@ -30,7 +30,7 @@ class OutputRelay {
 
   /// Waits until all that has been written so far is passed on, or a reader takes nothing for `patience`. Any thread
   /// may call it.
-  void flush(Span patience) const;
+  void flush(Duration patience) const;
 
  private:
   struct Tails;

@@ -9,9 +9,9 @@
 
 #include <weft/error.hpp>
 
-#include "common/network.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/text.hpp"
+#include "common/net/address.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/descriptor.hpp"
-#include "common/process.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "common/os/process.hpp"
 
 namespace weft::detail {
 
@@ -35,7 +35,7 @@ class Program {
   std::string path_;
   std::vector<std::string> arguments_;
   ClientRun run_;
-  Descriptor file_;
+  FileDescriptor file_;
 };
 
 }  // namespace weft::detail

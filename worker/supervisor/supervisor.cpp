@@ -8,12 +8,12 @@
 
 #include <weft/error.hpp>
 
-#include "common/hash.hpp"
-#include "common/limits.hpp"
-#include "common/log.hpp"
-#include "common/run_environment.hpp"
-#include "common/text.hpp"
-#include "common/units.hpp"
+#include "common/base/hash.hpp"
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/os/limits.hpp"
+#include "common/protocol/run_environment.hpp"
 
 namespace weft::detail {
 namespace {
@@ -21,11 +21,11 @@ namespace {
 using namespace std::chrono_literals;
 using Phase = Board::Phase;
 
-constexpr int most_failed_starts = 5;
-constexpr Span first_pause = 50ms;
-constexpr Span slow_start = 10s;
+constexpr int max_failed_starts = 5;
+constexpr Duration first_pause = 50ms;
+constexpr Duration slow_start = 10s;
 
-void describe(const SeatPlan& plan, wire::Seat& seat) {
+void describe(const SeatPlan& plan, wire::WorkerSpec& seat) {
   seat.set_name(plan.name);
   encode_needs(plan.capacity, *seat.mutable_capacity());
   if (plan.card) describe_card(*plan.card, *seat.mutable_gpu());
@@ -33,7 +33,7 @@ void describe(const SeatPlan& plan, wire::Seat& seat) {
 
 }  // namespace
 
-Supervisor::Supervisor(Loop& loop, Settings settings, Handlers handlers)
+Supervisor::Supervisor(EventLoop& loop, Settings settings, Handlers handlers)
     : loop_{loop},
       settings_{std::move(settings)},
       handlers_{std::move(handlers)},
@@ -63,8 +63,8 @@ void Supervisor::connect() {
               program_ ? "" : "; waiting for a client, to run its program");
     fill_seats();
   };
-  const auto message = [this](const wire::Envelope& envelope, Decoder&) { obey(envelope.directive()); };
-  const auto add_vitals = [this](wire::Heartbeat& heartbeat) {
+  const auto message = [this](const wire::Envelope& envelope, Decoder&) { obey(envelope.control()); };
+  const auto fill_heartbeat = [this](wire::Heartbeat& heartbeat) {
     Time end = kill_at_.value_or(never);
     for (const Deadline& deadline : deadlines_) end = std::min(end, deadline.at);
     if (end != never)
@@ -77,7 +77,7 @@ void Supervisor::connect() {
                               message,
                               [this](const SchedulerLink::Loss& loss) { on_loss(loss); },
                               {},
-                              add_vitals});
+                              fill_heartbeat});
 }
 
 void Supervisor::introduce(wire::Hello& hello) const {
@@ -93,11 +93,11 @@ void Supervisor::introduce(wire::Hello& hello) const {
   }
 }
 
-void Supervisor::obey(const wire::Directive& directive) {
+void Supervisor::obey(const wire::Control& directive) {
   if (directive.has_kill_pid()) {
     for (const Seat& seat : seats_) {
       if (!seat.process || seat.process->pid() != static_cast<pid_t>(directive.kill_pid())) continue;
-      seat.process->kill(Death::Cause::outside, "was dropped by the scheduler for being silent, and killed");
+      seat.process->kill(WorkerExit::Cause::outside, "was dropped by the scheduler for being silent, and killed");
     }
   } else if (directive.has_retire()) {
     drain("the scheduler no longer needs this job", settings_.drain_limit);
@@ -106,7 +106,7 @@ void Supervisor::obey(const wire::Directive& directive) {
     run_ = wanted.run();
     program_.reset();
     for (Seat& seat : seats_) {
-      if (seat.process) seat.process->kill(Death::Cause::outside, "made way for the next run");
+      if (seat.process) seat.process->kill(WorkerExit::Cause::outside, "made way for the next run");
       seat.failed_starts = 0;
       seat.not_before = {};
     }
@@ -136,7 +136,7 @@ void Supervisor::on_loss(const SchedulerLink::Loss& loss) {
   } else if (loss.kind == Kind::broken) {
     log::warning("{} Trying to reach it again.", loss.reason);
     if (settings_.ends_with_scheduler)
-      settings_.destination.patience = std::min<Span>(settings_.destination.patience, 30s);
+      settings_.destination.patience = std::min<Duration>(settings_.destination.patience, 30s);
     reconnect_timer_.set(was_connected ? 10ms : 1s);
   } else {
     wind_down(settings_.refusal.empty() ? loss.reason : settings_.refusal, {});
@@ -152,7 +152,7 @@ void Supervisor::fill_seats() {
 }
 
 void Supervisor::start(Seat& seat) {
-  wire::Launch launch;
+  wire::WorkerLaunch launch;
   describe(seat.plan, *launch.mutable_seat());
   launch.set_contact(link_->contact().to_json());
   launch.set_supervisor(key_);
@@ -179,7 +179,7 @@ void Supervisor::start(Seat& seat) {
         });
   } catch (const std::exception& error) {
     // It gets the phase after `starting`, since the program is not to blame for missing `weft::init`.
-    on_ended(seat, {Phase::joining, {Death::Cause::crashed, "could not be started: " + with_limit(error)}});
+    on_ended(seat, {Phase::joining, {WorkerExit::Cause::crashed, "could not be started: " + with_limit(error)}});
   }
 }
 
@@ -187,26 +187,26 @@ void Supervisor::on_ended(Seat& seat, const WorkerProcess::Ending& ending) {
   const pid_t pid = seat.process ? seat.process->pid() : 0;
   note_spills(seat);
   seat.process.reset();
-  if (seat.plan.card && ending.death.cause == Death::Cause::crashed && ending.phase != Phase::starting && pid != 0 &&
-      !kill_at_)
+  if (seat.plan.card && ending.death.cause == WorkerExit::Cause::crashed && ending.phase != Phase::starting &&
+      pid != 0 && !kill_at_)
     open_inquest(seat, pid, ending);
   else
     bury(seat, pid, ending);
 }
 
 void Supervisor::bury(Seat& seat, pid_t pid, const WorkerProcess::Ending& ending) {
-  const Death& death = ending.death;
+  const WorkerExit& death = ending.death;
   const std::string story = fmt::format("worker {} {}", seat.plan.name, death.how);
-  const bool on_purpose = death.cause == Death::Cause::outside;
+  const bool on_purpose = death.cause == WorkerExit::Cause::outside;
   seat.failed_starts = ending.phase < Phase::serving && !on_purpose ? seat.failed_starts + 1 : 0;
-  send_obituary(seat, pid, death);
+  send_worker_exit(seat, pid, death);
 
   if (kill_at_) {
     if (!on_purpose) log::warning("{}", story);
     end_if_done();
   } else if (ending.phase == Phase::ends_refused) {
     close_seat(seat, story);
-  } else if (seat.failed_starts >= most_failed_starts && program_) {
+  } else if (seat.failed_starts >= max_failed_starts && program_) {
     close_seat(seat, why_given_up(seat, ending));
   } else {
     if (ending.phase != Phase::ends_for_good && (!on_purpose || ending.phase == Phase::ends_to_be_replaced))
@@ -230,7 +230,7 @@ std::string Supervisor::why_given_up(const Seat& seat, const WorkerProcess::Endi
         "{}, which did not reach weft::init within {}. Call that first in main, or raise --death-timeout.", opening,
         format_duration(settings_.start_limit));
   }
-  const Death& death = ending.death;
+  const WorkerExit& death = ending.death;
   const std::string limit = death.how.find("ulimit") == std::string::npos ? limit_behind(ENOMEM) : "";
   return fmt::format("{}, which died {} times in a row before it joined. The last time, it {}.{}{}{}{}", opening,
                      seat.failed_starts, death.how,
@@ -257,24 +257,24 @@ void Supervisor::close_seat(Seat& seat, const std::string& failure) {
 void Supervisor::send_closure(const Seat& seat, const std::string& failure) {
   if (!connected_) return;
   wire::Envelope envelope;
-  envelope.mutable_obituary()->set_name(seat.plan.name);
-  envelope.mutable_obituary()->set_how(failure);
-  envelope.mutable_obituary()->set_seat_closed(true);
+  envelope.mutable_worker_exit()->set_name(seat.plan.name);
+  envelope.mutable_worker_exit()->set_how(failure);
+  envelope.mutable_worker_exit()->set_no_restart(true);
   link_->send(envelope);
 }
 
-void Supervisor::send_obituary(const Seat& seat, pid_t pid, const Death& death) {
+void Supervisor::send_worker_exit(const Seat& seat, pid_t pid, const WorkerExit& death) {
   if (!connected_) return;
   send_output();  // Its last words come before the news of its death.
   wire::Envelope envelope;
-  wire::Obituary& obituary = *envelope.mutable_obituary();
-  obituary.set_name(seat.plan.name);
-  obituary.set_pid(static_cast<std::uint32_t>(pid));
-  obituary.set_cause(number(death.cause));
-  obituary.set_how(death.how);
-  obituary.set_backtrace(death.backtrace);
-  for (const Death::Suspect& suspect : death.suspects) {
-    wire::Suspect& row = *obituary.add_suspects();
+  wire::WorkerExit& worker_exit = *envelope.mutable_worker_exit();
+  worker_exit.set_name(seat.plan.name);
+  worker_exit.set_pid(static_cast<std::uint32_t>(pid));
+  worker_exit.set_cause(number(death.cause));
+  worker_exit.set_how(death.how);
+  worker_exit.set_backtrace(death.backtrace);
+  for (const WorkerExit::Suspect& suspect : death.suspects) {
+    wire::Suspect& row = *worker_exit.add_suspects();
     row.set_path(number(suspect.path));
     row.set_position(number(suspect.position));
   }
@@ -292,7 +292,7 @@ void Supervisor::watch() {
     if (kill_at_ || (deadline.is_the_jobs && shares_job_with_scheduler_) || !due(deadline.at - deadline.margin))
       continue;
     drain(fmt::format("its {} ends in {}", deadline.is_the_jobs ? "job" : "lifetime",
-                      format_duration(std::max(deadline.at - now, Span{}))),
+                      format_duration(std::max(deadline.at - now, Duration{}))),
           deadline.at - now);
   }
   for (Seat& seat : seats_) {
@@ -303,10 +303,10 @@ void Supervisor::watch() {
     (void)due(seat.not_before);
     if (seat.inquest) (void)due(now + 20ms);
     if (!seat.process) continue;
-    if (kill_at_ && due(*kill_at_)) seat.process->kill(Death::Cause::outside, "was ended at its deadline");
+    if (kill_at_ && due(*kill_at_)) seat.process->kill(WorkerExit::Cause::outside, "was ended at its deadline");
     if (seat.process->phase() == Phase::starting && now - seat.started > settings_.start_limit) {
-      seat.failed_starts = most_failed_starts;
-      seat.process->kill(Death::Cause::killed, "was killed after " + format_duration(settings_.start_limit));
+      seat.failed_starts = max_failed_starts;
+      seat.process->kill(WorkerExit::Cause::killed, "was killed after " + format_duration(settings_.start_limit));
     } else if (seat.process->phase() == Phase::starting && now - seat.started > slow_start &&
                !std::exchange(seat.warned_of_slow_start, true)) {
       log::warning(
@@ -318,12 +318,12 @@ void Supervisor::watch() {
   if (!ended_) watch_timer_.set(next);
 }
 
-void Supervisor::set_deadline(Time deadline, Span margin, bool is_the_jobs) {
+void Supervisor::set_deadline(Time deadline, Duration margin, bool is_the_jobs) {
   deadlines_.push_back({deadline, margin, is_the_jobs});
   watch();
 }
 
-void Supervisor::drain(const std::string& why, Span limit) {
+void Supervisor::drain(const std::string& why, Duration limit) {
   if (kill_at_) return;
   log::info("draining, because {}", why);
   if (connected_) {
@@ -331,17 +331,17 @@ void Supervisor::drain(const std::string& why, Span limit) {
     envelope.set_retire(true);
     link_->send(envelope);
   }
-  wind_down({}, connected_ ? limit : Span{});
+  wind_down({}, connected_ ? limit : Duration{});
 }
 
 void Supervisor::stop() { wind_down({}, {}); }
 
-void Supervisor::wind_down(const std::string& failure, Span limit) {
+void Supervisor::wind_down(const std::string& failure, Duration limit) {
   if (!failure.empty()) failure_ = failure;
   kill_at_ = std::min(kill_at_.value_or(never), Clock::now() + limit);
   for (const Seat& seat : seats_) {
     if (seat.process && seat.process->phase() < Phase::serving)
-      seat.process->kill(Death::Cause::outside, "was no longer wanted");
+      seat.process->kill(WorkerExit::Cause::outside, "was no longer wanted");
   }
   watch_timer_.set(Time{});
   end_if_done();

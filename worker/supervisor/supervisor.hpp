@@ -9,15 +9,15 @@
 #include <string>
 #include <vector>
 
-#include "common/rules.hpp"
-#include "common/wire/link.hpp"
-#include "gpu/pinning.hpp"
-#include "gpu/probe.hpp"
+#include "common/protocol/scheduler_link.hpp"
+#include "common/protocol/task_policy.hpp"
+#include "worker/gpu/pinning.hpp"
+#include "worker/gpu/probe.hpp"
 #include "worker/supervisor/output_relay.hpp"
 #include "worker/supervisor/worker_process.hpp"
 
 namespace weft::wire {
-class Directive;
+class Control;
 class Gpu;
 }  // namespace weft::wire
 
@@ -26,7 +26,7 @@ namespace weft::detail {
 /// A place for one worker, which outlasts the processes that fill it.
 struct SeatPlan {
   std::string name;
-  Needs capacity;
+  ResourceSet capacity;
   Environment variables{};  ///< On top of the supervisor's.
   gpu::Placement place{};
   std::optional<gpu::Card> card{};
@@ -38,7 +38,7 @@ void describe_card(const gpu::Card& card, wire::Gpu& out);
 class Supervisor {
  public:
   struct Settings {
-    Destination destination;
+    ConnectOptions destination;
     std::vector<SeatPlan> seats;
     std::shared_ptr<const Program> program{};  ///< Null: that of the client whose turn it is.
     std::string data_host{};
@@ -49,8 +49,8 @@ class Supervisor {
     /// The scheduler is part of this launch, so there will be no other to wait for once it has gone.
     bool ends_with_scheduler = false;
     std::string job{};
-    Span start_limit = forever;  ///< For a process to reach weft::init.
-    Span drain_limit = std::chrono::minutes{5};
+    Duration start_limit = forever;  ///< For a process to reach weft::init.
+    Duration drain_limit = std::chrono::minutes{5};
     gpu::Prober prober{};
     std::uint64_t device_memory_limit = 0;
     std::vector<gpu::Quarantine> quarantined{};  ///< The scheduler is told of each.
@@ -66,14 +66,14 @@ class Supervisor {
     std::function<void(const std::string& why)> seat_lost{};
   };
 
-  Supervisor(Loop& loop, Settings settings, Handlers handlers);
+  Supervisor(EventLoop& loop, Settings settings, Handlers handlers);
   ~Supervisor();
 
   /// The workers start no more roots, hand over their values and end. Those that are left after `limit` are killed.
-  void drain(const std::string& why, Span limit);
+  void drain(const std::string& why, Duration limit);
   /// Drains `margin` before `deadline`. A job's own deadline does not count if the scheduler shares it, since then no
   /// worker would come after.
-  void set_deadline(Time deadline, Span margin, bool is_the_jobs);
+  void set_deadline(Time deadline, Duration margin, bool is_the_jobs);
   /// Kills the workers.
   void stop();
   /// Passes on what the workers have written so far, and sends it to the dashboard. Any other thread may call it.
@@ -100,7 +100,7 @@ class Supervisor {
 
   void connect();
   void introduce(wire::Hello& hello) const;
-  void obey(const wire::Directive& directive);
+  void obey(const wire::Control& directive);
   void on_loss(const SchedulerLink::Loss& loss);
   void fill_seats();
   void start(Seat& seat);
@@ -109,9 +109,9 @@ class Supervisor {
   [[nodiscard]] std::string why_given_up(const Seat& seat, const WorkerProcess::Ending& ending) const;
   void close_seat(Seat& seat, const std::string& failure);
   void send_closure(const Seat& seat, const std::string& failure);
-  void send_obituary(const Seat& seat, pid_t pid, const Death& death);
+  void send_worker_exit(const Seat& seat, pid_t pid, const WorkerExit& death);
   void watch();
-  void wind_down(const std::string& failure, Span limit);
+  void wind_down(const std::string& failure, Duration limit);
   void end_if_done();
 
   // memory.cpp
@@ -128,7 +128,7 @@ class Supervisor {
   void close_inquest(Seat& seat);
   void send_quarantine(const gpu::Quarantine& quarantine);
 
-  Loop& loop_;
+  EventLoop& loop_;
   Settings settings_;
   Handlers handlers_;
   std::uint64_t key_;
@@ -139,7 +139,7 @@ class Supervisor {
   bool shares_job_with_scheduler_ = false;
   struct Deadline {
     Time at;
-    Span margin;
+    Duration margin;
     bool is_the_jobs;
   };
   std::vector<Deadline> deadlines_;
@@ -150,7 +150,7 @@ class Supervisor {
   Timer reconnect_timer_;
   Timer output_timer_;
   Time output_sent_{};
-  Span output_pause_{};
+  Duration output_pause_{};
   std::set<std::string> spill_places_;
   std::optional<OutputRelay> output_;  // It outlasts the workers, to pass on the last that they write.
   std::deque<Seat> seats_;

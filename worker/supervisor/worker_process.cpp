@@ -8,8 +8,8 @@
 #include <csignal>
 #include <future>
 
-#include "common/allocation.hpp"
-#include "common/limits.hpp"
+#include "common/os/allocation.hpp"
+#include "common/os/limits.hpp"
 #include "worker/supervisor/backtrace.hpp"
 
 namespace weft::detail {
@@ -39,7 +39,7 @@ WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::
     : program_{std::move(program)} {
   board_->launch.append(launch);
   // It has a process group of its own, which must not read from the terminal.
-  const Descriptor no_input{::open("/dev/null", O_RDONLY | O_CLOEXEC)};
+  const FileDescriptor no_input{::open("/dev/null", O_RDONLY | O_CLOEXEC)};
   Command command{.program = program_->executable(), .arguments = program_->arguments(), .own_process_group = true};
   command.descriptors = {{STDIN_FILENO, no_input.get()}, {board_descriptor, board_.descriptor()}};
   command.descriptors.merge(streams);
@@ -72,12 +72,12 @@ WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::
 }
 
 WorkerProcess::~WorkerProcess() {
-  kill(Death::Cause::outside, "was ended by its supervisor");
+  kill(WorkerExit::Cause::outside, "was ended by its supervisor");
   thread_.join();
   wait_for_exit(pid_);
 }
 
-void WorkerProcess::kill(Death::Cause cause, const std::string& how) {
+void WorkerProcess::kill(WorkerExit::Cause cause, const std::string& how) {
   if (!killed_) {
     intended_ = {cause, how};
     killed_ = true;
@@ -92,32 +92,33 @@ void WorkerProcess::kill(Death::Cause cause, const std::string& how) {
 WorkerProcess::Ending WorkerProcess::examine(std::optional<int> wait_status, bool kernel_killed_for_memory) const {
   const Board& board = *board_;
   Ending ending{std::min(board.phase.load(), Board::Phase::ends_refused), {}};
-  Death& death = ending.death;
+  WorkerExit& death = ending.death;
   const int signal = wait_status && WIFSIGNALED(*wait_status) ? WTERMSIG(*wait_status) : 0;
   death.how = wait_status ? describe_exit(*wait_status) : "ended";
 
   if (ending.phase > Board::Phase::serving) {
     death.how = "ended: " + std::string{board.last_words.view()};
   } else if (!board.card_error.view().empty()) {
-    death = {Death::Cause::crashed, "ended at a CUDA error: " + std::string{board.card_error.view()}};
+    death = {WorkerExit::Cause::crashed, "ended at a CUDA error: " + std::string{board.card_error.view()}};
     ending.lost_card = true;
   } else if (killed_ && board.death_claimed == 0) {
     death = intended_;
   } else if (kernel_killed_for_memory) {
-    death = {Death::Cause::memory, "was killed by the kernel with SIGKILL, because its job or node ran out of memory"};
+    death = {WorkerExit::Cause::memory,
+             "was killed by the kernel with SIGKILL, because its job or node ran out of memory"};
   } else if (board.signal_came_from_outside != 0 ||
              (board.death_claimed == 0 && (comes_from_outside(signal) || !wait_status))) {
-    death.cause = Death::Cause::killed;
+    death.cause = WorkerExit::Cause::killed;
   } else {
-    death.cause = Death::Cause::crashed;
+    death.cause = WorkerExit::Cause::crashed;
     death.backtrace = readable_backtrace(board.backtrace.view(), program_->readable_path());
   }
 
   const auto suspect = [&](const Board::Slot& slot) {
     if (slot.path != TaskPath::none) death.suspects.push_back({slot.path, slot.position});
   };
-  if (death.cause == Death::Cause::crashed) suspect(board.culprit);
-  if (death.cause != Death::Cause::outside && death.suspects.empty()) {
+  if (death.cause == WorkerExit::Cause::crashed) suspect(board.culprit);
+  if (death.cause != WorkerExit::Cause::outside && death.suspects.empty()) {
     std::for_each_n(board.slots.begin(), std::min<std::size_t>(board.slots_used, Board::slot_count), suspect);
   }
   return ending;

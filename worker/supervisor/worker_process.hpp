@@ -8,9 +8,9 @@
 #include <string>
 #include <thread>
 
-#include "common/messages.hpp"
-#include "common/process.hpp"
-#include "worker/board.hpp"
+#include "common/os/process.hpp"
+#include "common/protocol/messages.hpp"
+#include "worker/supervisor/board.hpp"
 #include "worker/supervisor/program.hpp"
 
 namespace weft::detail {
@@ -21,7 +21,7 @@ class WorkerProcess {
  public:
   struct Ending {
     Board::Phase phase;
-    Death death;
+    WorkerExit death;
     bool lost_card = false;  ///< It ended because its GPU could not be used.
   };
 
@@ -39,7 +39,7 @@ class WorkerProcess {
   [[nodiscard]] const Board& board() const { return *board_; }
 
   /// `how` completes "the worker ...". The first call decides what the ending says.
-  void kill(Death::Cause cause, const std::string& how);
+  void kill(WorkerExit::Cause cause, const std::string& how);
 
  private:
   [[nodiscard]] Ending examine(std::optional<int> wait_status, bool kernel_killed_for_memory) const;
@@ -47,7 +47,7 @@ class WorkerProcess {
   std::shared_ptr<const Program> program_;
   SharedBoard board_;
   pid_t pid_ = 0;
-  Death intended_;
+  WorkerExit intended_;
   std::atomic<bool> killed_{false};
   std::thread thread_;
 };

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <span>
 
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

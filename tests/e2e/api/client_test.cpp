@@ -9,7 +9,7 @@
 #include <list>
 #include <optional>
 
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

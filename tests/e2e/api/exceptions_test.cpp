@@ -1,7 +1,7 @@
 // Users' exception types, and nested exceptions.
 
-#include "e2e/support/captured_errors.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/support/captured_errors.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

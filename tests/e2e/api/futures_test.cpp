@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

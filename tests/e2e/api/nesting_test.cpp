@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "bench/process_tree.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {
@@ -43,14 +43,14 @@ WEFT_TASK(wait_for_child);
 long thread_count(long /*index*/) { return bench::process_state(::getpid()).value().threads; }
 WEFT_TASK(thread_count);
 
-long most_threads_seen_by_children(long /*index*/) {
+long max_threads_seen_by_children(long /*index*/) {
   const weft::Client client = weft::get_client();
   weft::secede();
   const std::vector<long> counts = client.gather(client.map(thread_count, numbers(10, 0)));
   weft::rejoin();
   return std::ranges::max(counts);
 }
-WEFT_TASK(most_threads_seen_by_children);
+WEFT_TASK(max_threads_seen_by_children);
 
 /// Stands for computing, and returns how many tasks of this process were doing so.
 long compute() {
@@ -61,16 +61,16 @@ long compute() {
   return seen;
 }
 
-long most_computing(long depth) {
+long max_computing(long depth) {
   const long before = compute();
   if (depth == 0) return before;
   const weft::Client client = weft::get_client();
   if (depth % 2 == 0) weft::secede();
-  const std::vector<long> below = client.gather(client.map(most_computing, {depth - 1, depth - 1}));
+  const std::vector<long> below = client.gather(client.map(max_computing, {depth - 1, depth - 1}));
   weft::rejoin();
   return std::max({before, below[0], below[1], compute()});
 }
-WEFT_TASK(most_computing);
+WEFT_TASK(max_computing);
 
 long descend(long depth) { return depth == 0 ? 0 : weft::get_client().submit(descend, depth - 1).get() + 1; }
 WEFT_TASK(descend);
@@ -157,14 +157,14 @@ TEST_CASE_METHOD(Sandbox, "twenty parents finish on one slot however they wait f
 
 TEST_CASE_METHOD(Sandbox, "children go before new parents so threads stay few") {
   const weft::Client client = local_cluster(1, 2);
-  const std::vector<long> threads = client.gather(client.map(most_threads_seen_by_children, numbers(500, 0)));
+  const std::vector<long> threads = client.gather(client.map(max_threads_seen_by_children, numbers(500, 0)));
   CHECK(std::ranges::max(threads) < 100);
 }
 
 TEST_CASE_METHOD(Sandbox, "a worker never computes on more than its slots") {
   const int slots = GENERATE(1, 2);
   const weft::Client client = local_cluster(2, slots);
-  const std::vector<long> most = client.gather(client.map(most_computing, std::vector<long>(8, 5)));
+  const std::vector<long> most = client.gather(client.map(max_computing, std::vector<long>(8, 5)));
   CHECK(std::ranges::max(most) <= slots);
 }
 
@@ -216,7 +216,7 @@ TEST_CASE_METHOD(Sandbox, "misusing secede and rejoin neither loses a slot nor m
     CHECK(client.submit(misuse_secession, x).get() == x);
     CHECK_THROWS_AS(client.submit(misuse_secession, x + 1).get(), weft::TaskFailed);
   }
-  CHECK(client.gather(client.map(most_computing, std::vector<long>(20, 1))) == std::vector<long>(20, 1));
+  CHECK(client.gather(client.map(max_computing, std::vector<long>(20, 1))) == std::vector<long>(20, 1));
 }
 
 TEST_CASE_METHOD(Sandbox, "outside a task the calls that need one throw and the others do nothing") {

@@ -13,7 +13,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

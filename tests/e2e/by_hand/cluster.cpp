@@ -1,10 +1,10 @@
-#include "e2e/by_hand/cluster.hpp"
+#include "tests/e2e/by_hand/cluster.hpp"
 
 #include <filesystem>
 
 #include <nlohmann/json.hpp>
 
-#include "e2e/support/program.hpp"
+#include "tests/e2e/support/program.hpp"
 
 namespace e2e {
 

@@ -5,9 +5,9 @@
 
 #include <weft/weft.hpp>
 
-#include "common/network.hpp"
-#include "e2e/by_hand/process.hpp"
-#include "e2e/support/sandbox.hpp"
+#include "common/net/address.hpp"
+#include "tests/e2e/by_hand/process.hpp"
+#include "tests/e2e/support/sandbox.hpp"
 
 namespace e2e {
 

@@ -1,4 +1,4 @@
-#include "e2e/by_hand/process.hpp"
+#include "tests/e2e/by_hand/process.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -8,23 +8,23 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "e2e/support/waiting.hpp"
+#include "common/base/text.hpp"
+#include "common/os/process.hpp"
+#include "tests/e2e/support/waiting.hpp"
 
 namespace e2e {
 namespace {
 
-using weft::detail::Descriptor;
+using weft::detail::FileDescriptor;
 
 /// A file, unlike a pipe, never blocks a writer that nobody is reading.
-Descriptor memory_file() {
-  Descriptor file{::memfd_create("output", MFD_CLOEXEC)};
+FileDescriptor memory_file() {
+  FileDescriptor file{::memfd_create("output", MFD_CLOEXEC)};
   if (!file || ::fcntl(file.get(), F_SETFL, O_APPEND) != 0) throw std::runtime_error{"cannot make a file for output"};
   return file;
 }
 
-std::string contents(const Descriptor& file) { return read_file("/proc/self/fd/" + std::to_string(file.get())); }
+std::string contents(const FileDescriptor& file) { return read_file("/proc/self/fd/" + std::to_string(file.get())); }
 
 }  // namespace
 

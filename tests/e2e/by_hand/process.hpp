@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/descriptor.hpp"
+#include "common/os/file_descriptor.hpp"
 
 namespace e2e {
 
@@ -37,8 +37,8 @@ class Process {
 
  private:
   Words words_;
-  weft::detail::Descriptor output_;
-  weft::detail::Descriptor errors_;
+  weft::detail::FileDescriptor output_;
+  weft::detail::FileDescriptor errors_;
   pid_t pid_ = 0;
   std::optional<int> status_;
 };

@@ -1,6 +1,6 @@
 weft_test(faults weft_by_hand)
 
-get_target_property(has_ucx weft_client WEFT_HAS_UCX)
+get_target_property(has_ucx weft_transfer WEFT_HAS_UCX)
 if(NOT has_ucx)
   target_compile_definitions(faults_tests PRIVATE WEFT_WITHOUT_UCX)
 elseif(WEFT_UCX_LIBRARY MATCHES "^/usr/lib" AND WEFT_TEST_TOOLS AND EXISTS ${WEFT_TEST_TOOLS}/lib/libucp.so.0)

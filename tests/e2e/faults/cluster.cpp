@@ -1,8 +1,8 @@
-#include "e2e/faults/cluster.hpp"
+#include "tests/e2e/faults/cluster.hpp"
 
 #include <csignal>
 
-#include "e2e/support/queries.hpp"
+#include "tests/e2e/support/queries.hpp"
 
 namespace e2e {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "e2e/by_hand/cluster.hpp"
+#include "tests/e2e/by_hand/cluster.hpp"
 
 /// The members of a cluster that faults strike.
 namespace e2e {

@@ -5,9 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "e2e/faults/cluster.hpp"
-#include "e2e/faults/sockets.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/faults/cluster.hpp"
+#include "tests/e2e/faults/sockets.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <csignal>
 
-#include "e2e/faults/cluster.hpp"
-#include "e2e/faults/sockets.hpp"
-#include "e2e/support/captured_errors.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/faults/cluster.hpp"
+#include "tests/e2e/faults/sockets.hpp"
+#include "tests/e2e/support/captured_errors.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 #include <thread>
 
-#include "e2e/by_hand/cluster.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/by_hand/cluster.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

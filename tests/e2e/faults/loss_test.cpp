@@ -3,9 +3,9 @@
 #include <csignal>
 #include <filesystem>
 
-#include "e2e/faults/cluster.hpp"
-#include "e2e/faults/two_hosts.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/faults/cluster.hpp"
+#include "tests/e2e/faults/two_hosts.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

@@ -1,9 +1,9 @@
 #include <string_view>
 
-#include "e2e/faults/cluster.hpp"
-#include "e2e/support/program.hpp"
-#include "e2e/support/tasks.hpp"
-#include "support/catch_main.hpp"
+#include "tests/e2e/faults/cluster.hpp"
+#include "tests/e2e/support/program.hpp"
+#include "tests/e2e/support/tasks.hpp"
+#include "tests/support/catch_main.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "e2e/faults/relay.hpp"
+#include "tests/e2e/faults/relay.hpp"
 
 #include <system_error>
 

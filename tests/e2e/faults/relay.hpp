@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "e2e/faults/sockets.hpp"
+#include "tests/e2e/faults/sockets.hpp"
 
 namespace e2e {
 

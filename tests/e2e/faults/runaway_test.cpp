@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "e2e/by_hand/cluster.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/by_hand/cluster.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

@@ -9,10 +9,10 @@
 #include <list>
 #include <sstream>
 
-#include "e2e/by_hand/cluster.hpp"
-#include "e2e/faults/relay.hpp"
-#include "e2e/faults/sockets.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/by_hand/cluster.hpp"
+#include "tests/e2e/faults/relay.hpp"
+#include "tests/e2e/faults/sockets.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

@@ -1,4 +1,4 @@
-#include "e2e/faults/sockets.hpp"
+#include "tests/e2e/faults/sockets.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,14 +12,14 @@
 namespace e2e {
 namespace {
 
-using weft::detail::Descriptor;
+using weft::detail::FileDescriptor;
 
 void check(int result, const char* call) {
   if (result < 0) throw std::system_error{errno, std::generic_category(), call};
 }
 
-Descriptor tcp_socket() {
-  Descriptor socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+FileDescriptor tcp_socket() {
+  FileDescriptor socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   check(socket.get(), "socket");
   const int on = 1;
   check(::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
@@ -34,21 +34,21 @@ sockaddr_in loopback(int port) {
   return address;
 }
 
-Descriptor bound_socket(int port) {
-  Descriptor socket = tcp_socket();
+FileDescriptor bound_socket(int port) {
+  FileDescriptor socket = tcp_socket();
   const sockaddr_in address = loopback(port);
   check(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind");
   return socket;
 }
 
-int port_of(const Descriptor& socket) {
+int port_of(const FileDescriptor& socket) {
   sockaddr_in address{};
   socklen_t size = sizeof address;
   check(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size), "getsockname");
   return ntohs(address.sin_port);
 }
 
-bool readable(const Descriptor& socket, std::chrono::milliseconds limit) {
+bool readable(const FileDescriptor& socket, std::chrono::milliseconds limit) {
   pollfd request{socket.get(), POLLIN, 0};
   return ::poll(&request, 1, static_cast<int>(std::max(limit, 0ms).count())) > 0;
 }
@@ -97,7 +97,7 @@ int Listener::port() const { return port_of(socket_); }
 
 std::optional<Connection> Listener::accept(std::chrono::milliseconds limit) const {
   if (!readable(socket_, limit)) return std::nullopt;
-  return Connection{Descriptor{::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}};
+  return Connection{FileDescriptor{::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)}};
 }
 
 ClosedPort::ClosedPort() : socket_{bound_socket(0)} {}

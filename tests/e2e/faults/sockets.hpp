@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/descriptor.hpp"
-#include "e2e/support/waiting.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "tests/e2e/support/waiting.hpp"
 
 /// Plain TCP on 127.0.0.1, for talking to the servers that a test has started.
 namespace e2e {
@@ -15,7 +15,7 @@ class Connection {
  public:
   /// Throws if nothing listens there.
   explicit Connection(int port);
-  explicit Connection(weft::detail::Descriptor socket) : socket_{std::move(socket)} {}
+  explicit Connection(weft::detail::FileDescriptor socket) : socket_{std::move(socket)} {}
 
   /// False if the connection has ended.
   bool send(std::string_view bytes) const;
@@ -29,7 +29,7 @@ class Connection {
   void hang_up() const;
 
  private:
-  weft::detail::Descriptor socket_;
+  weft::detail::FileDescriptor socket_;
 };
 
 class Listener {
@@ -41,7 +41,7 @@ class Listener {
   [[nodiscard]] std::optional<Connection> accept(std::chrono::milliseconds limit = patience) const;
 
  private:
-  weft::detail::Descriptor socket_;
+  weft::detail::FileDescriptor socket_;
 };
 
 /// A port that refuses connections, and that no other test can take meanwhile.
@@ -51,7 +51,7 @@ class ClosedPort {
   [[nodiscard]] int port() const;
 
  private:
-  weft::detail::Descriptor socket_;
+  weft::detail::FileDescriptor socket_;
 };
 
 /// The first of `count` free ports in a row, below those that the kernel hands out by itself.

@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "bench/process_tree.hpp"
-#include "e2e/faults/cluster.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/faults/cluster.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 namespace {

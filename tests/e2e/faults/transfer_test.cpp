@@ -10,10 +10,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "e2e/faults/cluster.hpp"
-#include "e2e/faults/two_hosts.hpp"
-#include "e2e/support/e2e.hpp"
-#include "support/skip.hpp"
+#include "tests/e2e/faults/cluster.hpp"
+#include "tests/e2e/faults/two_hosts.hpp"
+#include "tests/e2e/support/e2e.hpp"
+#include "tests/support/skip.hpp"
 
 using namespace e2e;
 using nlohmann::json;

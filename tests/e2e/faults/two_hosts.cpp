@@ -1,5 +1,5 @@
-#include "e2e/faults/two_hosts.hpp"
-#include "support/skip.hpp"
+#include "tests/e2e/faults/two_hosts.hpp"
+#include "tests/support/skip.hpp"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -10,16 +10,16 @@
 namespace e2e {
 namespace {
 
-using weft::detail::Descriptor;
+using weft::detail::FileDescriptor;
 
-Descriptor current_namespace() { return Descriptor{::open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC)}; }
+FileDescriptor current_namespace() { return FileDescriptor{::open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC)}; }
 
-Descriptor enter_new_namespace() {
+FileDescriptor enter_new_namespace() {
   if (::unshare(CLONE_NEWNET) != 0) throw std::system_error{errno, std::generic_category(), "unshare"};
   return current_namespace();
 }
 
-void enter(const Descriptor& space) {
+void enter(const FileDescriptor& space) {
   if (::setns(space.get(), CLONE_NEWNET) != 0) throw std::system_error{errno, std::generic_category(), "setns"};
 }
 
@@ -38,7 +38,7 @@ void bring_up(const std::string& device, const std::string& address, TwoHosts::F
 }  // namespace
 
 bool TwoHosts::possible() {
-  const Descriptor home = current_namespace();
+  const FileDescriptor home = current_namespace();
   try {
     enter(home);  // Find out that there is a way back before leaving.
     enter_new_namespace();
@@ -74,22 +74,22 @@ void TwoHosts::on_far_host(const std::function<void()>& action) const {
 }
 
 void TwoHosts::plug_cable(bool in) const {
-  const char* rules =
+  const char* policy =
       "add table inet cable;"
       "add chain inet cable input { type filter hook input priority 0; };"
       "add chain inet cable output { type filter hook output priority 0; };"
       "add rule inet cable input iifname far drop;"
       "add rule inet cable output oifname far drop";
-  on_far_host([&] { run_tool({"nft", in ? "delete table inet cable" : rules}); });
+  on_far_host([&] { run_tool({"nft", in ? "delete table inet cable" : policy}); });
 }
 
 void TwoHosts::watch_far_port(int port, const std::string& verdict) const {
-  const std::string rules =
+  const std::string policy =
       "add table inet watch;"
       "add chain inet watch input { type filter hook input priority 0; };"
       "add rule inet watch input iifname far tcp dport " +
       std::to_string(port) + " counter " + verdict;
-  on_far_host([&] { run_tool({"nft", rules}); });
+  on_far_host([&] { run_tool({"nft", policy}); });
 }
 
 long TwoHosts::watched_packets() const {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "common/descriptor.hpp"
-#include "e2e/by_hand/process.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "tests/e2e/by_hand/process.hpp"
 
 namespace e2e {
 
@@ -32,9 +32,9 @@ class TwoHosts {
   [[nodiscard]] long watched_packets() const;
 
  private:
-  weft::detail::Descriptor home_;
-  weft::detail::Descriptor far_;
-  weft::detail::Descriptor near_;
+  weft::detail::FileDescriptor home_;
+  weft::detail::FileDescriptor far_;
+  weft::detail::FileDescriptor near_;
   std::string near_address_;
 };
 

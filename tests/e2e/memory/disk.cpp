@@ -1,4 +1,4 @@
-#include "e2e/memory/disk.hpp"
+#include "tests/e2e/memory/disk.hpp"
 
 #include <sys/syscall.h>
 #include <sys/uio.h>

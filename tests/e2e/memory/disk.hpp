@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "e2e/support/waiting.hpp"
+#include "tests/e2e/support/waiting.hpp"
 
 /// Tasks that make their worker's disk misbehave. This program's own pwritev and pread stand before the C library's.
 namespace e2e::disk {

@@ -4,8 +4,8 @@
 #include <fstream>
 #include <thread>
 
-#include "e2e/memory/disk.hpp"
-#include "e2e/memory/fixture.hpp"
+#include "tests/e2e/memory/disk.hpp"
+#include "tests/e2e/memory/fixture.hpp"
 
 namespace e2e {
 namespace {

@@ -1,4 +1,4 @@
-#include "e2e/memory/fixture.hpp"
+#include "tests/e2e/memory/fixture.hpp"
 
 #include <cstring>
 

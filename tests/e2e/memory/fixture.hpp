@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "e2e/support/captured_errors.hpp"
-#include "e2e/support/e2e.hpp"
+#include "tests/e2e/support/captured_errors.hpp"
+#include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
 

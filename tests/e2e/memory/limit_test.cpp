@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "e2e/memory/disk.hpp"
-#include "e2e/memory/fixture.hpp"
+#include "tests/e2e/memory/disk.hpp"
+#include "tests/e2e/memory/fixture.hpp"
 
 namespace e2e {
 namespace {

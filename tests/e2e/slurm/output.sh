@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The workers' output and the report, when things end badly. The program is tests/dashboard/browser/workload.cpp.
+# The workers' output and the report, when things end badly. The program is tests/e2e/browser/workload.cpp.
 
 workload() { env --default-signal WEFT_DASHBOARD_ADDRESS=off WEFT_NTHREADS=1 dashboard_workload; }
 

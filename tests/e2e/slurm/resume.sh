@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs that go on from a checkpoint. The program is tests/resume/program/main.cpp.
+# Runs that go on from a checkpoint. The program is tests/e2e/resume/program/main.cpp.
 
 saved() { grep -qE "^$2 +$3 " <<<"$(weft checkpoint "$1" 2>/dev/null)"; }
 

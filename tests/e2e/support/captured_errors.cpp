@@ -1,4 +1,4 @@
-#include "e2e/support/captured_errors.hpp"
+#include "tests/e2e/support/captured_errors.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <iostream>
 #include <utility>
 
-#include "e2e/support/waiting.hpp"
+#include "tests/e2e/support/waiting.hpp"
 
 namespace e2e {
 

@@ -4,9 +4,9 @@
 
 #include <weft/weft.hpp>
 
-#include "e2e/support/program.hpp"
-#include "e2e/support/queries.hpp"
-#include "e2e/support/sandbox.hpp"
-#include "e2e/support/tasks.hpp"
-#include "e2e/support/waiting.hpp"
-#include "support/catch.hpp"
+#include "tests/e2e/support/program.hpp"
+#include "tests/e2e/support/queries.hpp"
+#include "tests/e2e/support/sandbox.hpp"
+#include "tests/e2e/support/tasks.hpp"
+#include "tests/e2e/support/waiting.hpp"
+#include "tests/support/catch.hpp"

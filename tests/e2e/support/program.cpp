@@ -1,4 +1,4 @@
-#include "e2e/support/program.hpp"
+#include "tests/e2e/support/program.hpp"
 
 #include <unistd.h>
 

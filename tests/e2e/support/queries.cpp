@@ -1,4 +1,4 @@
-#include "e2e/support/queries.hpp"
+#include "tests/e2e/support/queries.hpp"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/process_tree.hpp"
-#include "e2e/support/tasks.hpp"
+#include "tests/e2e/support/tasks.hpp"
 
 namespace e2e {
 

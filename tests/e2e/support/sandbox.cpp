@@ -1,4 +1,4 @@
-#include "e2e/support/sandbox.hpp"
+#include "tests/e2e/support/sandbox.hpp"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -12,7 +12,7 @@
 #include <stdexcept>
 
 #include "bench/process_tree.hpp"
-#include "support/catch.hpp"
+#include "tests/support/catch.hpp"
 
 namespace e2e {
 namespace {

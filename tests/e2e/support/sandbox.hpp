@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "e2e/support/waiting.hpp"
+#include "tests/e2e/support/waiting.hpp"
 
 namespace e2e {
 

@@ -1,4 +1,4 @@
-#include "e2e/support/tasks.hpp"
+#include "tests/e2e/support/tasks.hpp"
 
 #include <numeric>
 #include <stdexcept>

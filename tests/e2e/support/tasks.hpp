@@ -5,7 +5,7 @@
 
 #include <weft/weft.hpp>
 
-#include "e2e/support/waiting.hpp"
+#include "tests/e2e/support/waiting.hpp"
 
 /// The tasks that several files of tests use.
 namespace e2e {

@@ -1,4 +1,4 @@
-#include "e2e/support/waiting.hpp"
+#include "tests/e2e/support/waiting.hpp"
 
 #include <unistd.h>
 

@@ -1,0 +1,136 @@
+#include "cli/run/line_task.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cerrno>
+
+#include <weft/task.hpp>
+
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+#include "common/os/file_descriptor.hpp"
+#include "common/os/process.hpp"
+#include "worker/exec/exec.hpp"
+
+namespace weft::detail::command {
+
+/// The dashboard shows its name.
+struct LineFailed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+namespace {
+
+constexpr std::size_t lines_per_folder = 1000;
+constexpr std::array endings{".out", ".err"};
+
+/// A file is made when its first byte comes, since making files is what a shared file system is slowest at.
+class OutputFiles {
+ public:
+  explicit OutputFiles(std::string stem) : stem_{std::move(stem)} {}
+
+  void append(int stream, std::string_view text) {
+    FileDescriptor& file = files_.at(stream - 1);
+    const std::string path = stem_ + endings.at(stream - 1);
+    const auto open = [&] {
+      file = FileDescriptor{::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
+    };
+    if (!file) open();
+    if (!file && errno == ENOENT && (::mkdir(path.substr(0, path.rfind('/')).c_str(), 0777) == 0 || errno == EEXIST))
+      open();
+    if (!file || !write_all(file.get(), text)) throw trouble(path);
+  }
+
+  void erase() {
+    files_ = {};
+    for (const char* ending : endings) ::unlink((stem_ + ending).c_str());
+  }
+
+  /// Whether there were any. NFS may report a full disk only now.
+  bool close() {
+    const bool any = files_[0] || files_[1];
+    for (std::size_t i = 0; i < files_.size(); ++i) {
+      if (files_[i] && ::close(files_[i].release()) != 0) throw trouble(stem_ + endings.at(i));
+    }
+    return any;
+  }
+
+ private:
+  static Error trouble(const std::string& path) {
+    return Error{fmt::format("cannot write {}: {}. --output must name a folder with room, which every node sees.", path,
+                             error_text(errno))};
+  }
+
+  std::string stem_;
+  std::array<FileDescriptor, 2> files_;
+};
+
+LineOutcome run_line(std::size_t number, const std::string& text, const RunPlace& place,
+                     std::optional<double> timeout) {
+  OutputFiles files{place.stem_for(number)};
+  const int attempt = this_task::attempt();
+  if (attempt > 0) files.erase();
+  ExecOptions options{.folder = place.folder, .output_limit = 0};
+  if (timeout) options.timeout = std::chrono::duration<double>{*timeout};
+  const Time started = Clock::now();
+  external::Execution execution = external::execute(
+      {place.shell, "-c", text}, options,
+      {[&](int stream, std::string_view bytes) { files.append(stream, bytes); }, [&] { files.erase(); }});
+
+  // Their work is not done, so the line must be neither reported nor checkpointed as if it were.
+  if (execution.ending.empty() && execution.stragglers != 0) {
+    execution.ending = "left processes running that had to be ended";
+    execution.end_of_errors = "Remove the & that puts them in the background, or end the line with `wait`.";
+  }
+  const std::string how =
+      fmt::format("{}{} on {}{}", execution.ending.empty() ? "succeeded" : execution.ending,
+                  execution.result.timed_out ? "" : " after " + format_duration(Clock::now() - started),
+                  this_task::worker_name(), attempt == 0 ? "" : fmt::format(", on try {}", attempt + 1));
+  const bool has_output = files.close();
+  if (execution.ending.empty()) return {true, has_output, how};
+  throw LineFailed{fmt::format("line {} {}\n{}", number, how, execution.end_of_errors)};
+}
+WEFT_TASK(run_line, "command");
+
+}  // namespace
+
+std::string RunPlace::stem_for(std::size_t line) const {
+  return fmt::format("{}/{}/{}", output, line / lines_per_folder, line);
+}
+
+// The timeout is the command's and not the task's, which would lose what the command last said.
+Future<LineOutcome> submit_line(const Client& client, const Line& line, const RunPlace& place) {
+  TaskOptions options = *line.options;
+  std::optional<double> timeout;
+  if (options.timeout) timeout = std::exchange(options.timeout, std::nullopt)->count();
+  const bool plain = !options.cpus && !options.gpus && !options.memory && !options.retries;
+  return (plain ? client : client.with(options)).submit(run_line, line.number, line.text, place, timeout);
+}
+
+LineOutcome outcome_of(const Future<LineOutcome>& future, const Line& line, const RunPlace& place) {
+  try {
+    return future.get();
+  } catch (const ConnectionLost&) {
+    throw;
+  } catch (const Error& error) {
+    const auto exists = [&](const char* ending) {
+      return ::access((place.stem_for(line.number) + ending).c_str(), F_OK) == 0;
+    };
+    const bool has_output = std::ranges::any_of(endings, exists);
+    const std::string text = error.what();
+    const std::string mark = fmt::format("LineFailed: line {} ", line.number);
+    const std::size_t start = text.find(mark);
+    if (start == std::string::npos) {
+      const bool never_ran = dynamic_cast<const Unschedulable*>(&error) != nullptr;
+      return {false, has_output, never_ran ? "fits no worker" : "could not be run to its end", text};
+    }
+    const std::string rest = text.substr(start + mark.size());
+    const std::size_t line_end = std::min(rest.find('\n'), rest.size());
+    return {false, has_output, rest.substr(0, line_end), std::string{trimmed(std::string_view{rest}.substr(line_end))}};
+  }
+}
+
+}  // namespace weft::detail::command

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <weft/detail/function.hpp>
+
+#include "common/base/ids.hpp"
+
+namespace weft::detail {
+
+struct Function {
+  FunctionId id{};
+  std::string name{};  ///< For people. Lambdas may share one.
+  Invoker invoke = nullptr;
+  Target target{};
+  LayoutMaker result_layout = nullptr;  ///< Null if its id means nothing in another build.
+};
+
+/// Null if this program has no such function.
+[[nodiscard]] const Function* function_by_id(FunctionId id);
+
+[[nodiscard]] std::vector<const Function*> all_functions();
+
+/// Equal for two processes exactly when their tasks are the same code.
+/// Throws Error if two functions were given the same name.
+[[nodiscard]] std::string build_fingerprint();
+
+}  // namespace weft::detail

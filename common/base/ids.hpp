@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace weft::detail {
+
+/// A client or one life of a worker process. The scheduler counts them from 1 and never reuses one.
+enum class PeerId : std::uint32_t { none = 0 };
+
+/// The submitter's peer id, then its own count of tasks, so that submitting needs no reply.
+enum class TaskId : std::uint64_t { none = 0 };
+
+/// The hash of a function's registered name, which is odd, or one of these.
+enum class FunctionId : std::uint64_t {
+  scatter = 0,   ///< Data, whose argument is its value.
+  all_of = 4,    ///< A join that succeeds, with no value, once all of its inputs have.
+  first_of = 8,  ///< A join whose value is the position of the first of its inputs to end.
+};
+
+/// A join is a task that the scheduler completes itself, without moving the values of its inputs.
+[[nodiscard]] constexpr bool is_join(FunctionId id) { return id == FunctionId::all_of || id == FunctionId::first_of; }
+
+/// What a task is known by from one try of its parent to the next.
+enum class TaskPath : std::uint64_t { none = 0 };
+
+using TaskIds = std::vector<TaskId>;
+
+inline constexpr int sequence_bits = 40;
+inline constexpr std::uint32_t max_peers = (1U << (64 - sequence_bits)) - 2;
+
+template <class Id>
+[[nodiscard]] constexpr auto number(Id id) {
+  return static_cast<std::underlying_type_t<Id>>(id);
+}
+
+/// Set in the id of a lambda, which means nothing in another build.
+inline constexpr std::uint64_t lambda_bit = 2;
+
+[[nodiscard]] constexpr TaskId make_task_id(PeerId origin, std::uint64_t sequence) {
+  return TaskId{std::uint64_t{number(origin)} << sequence_bits | sequence};
+}
+
+[[nodiscard]] constexpr PeerId origin_of(TaskId id) { return static_cast<PeerId>(number(id) >> sequence_bits); }
+
+/// A task without a parent is known by its id.
+[[nodiscard]] constexpr TaskPath root_path(TaskId id) { return TaskPath{number(id)}; }
+
+}  // namespace weft::detail

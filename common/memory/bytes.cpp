@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <new>
+
+#include <weft/detail/bytes.hpp>
+
+#include "common/memory/device_storage.hpp"
+#include "common/memory/mapping.hpp"
+#include "common/memory/shared_pages.hpp"
+
+namespace weft::detail {
+namespace {
+
+// Its data follows it, in the same allocation.
+struct alignas(16) Prefix final : BufferOwner {
+  static void* operator new(std::size_t size) { return ::operator new(size); }
+  static void operator delete(void* start) { ::operator delete(start); }
+};
+
+struct StandIn final : BufferOwner {
+  explicit StandIn(std::unique_ptr<DeviceStorage> bytes) : foreign{std::move(bytes)} {}
+  [[nodiscard]] Kind kind() const override { return Kind::device; }
+
+  std::unique_ptr<DeviceStorage> foreign;
+};
+
+}  // namespace
+
+BufferOwner::~BufferOwner() = default;
+
+void Bytes::allocate(std::size_t size) {
+  if (size >= huge_page) {
+    std::optional<Mapping> spare = take_cached_mapping(size);
+    *this = bytes_in(spare ? std::move(*spare) : Mapping{size}, size);
+    return;
+  }
+  auto* start = static_cast<char*>(Prefix::operator new(sizeof(Prefix) + size));
+  set_heap({start + sizeof(Prefix), size, ::new (start) Prefix});
+}
+
+Bytes Bytes::for_value(std::size_t size) {
+  if (size < huge_page) return uninitialized(size);
+  std::optional<Mapping> spare = take_cached_mapping(size);
+  return bytes_in(spare ? std::move(*spare) : mapping_for_value(size), size);
+}
+
+void Bytes::retain() const noexcept { heap().owner->references_.fetch_add(1, std::memory_order_relaxed); }
+
+void Bytes::release() noexcept {
+  BufferOwner* owner = heap().owner;
+  if (owner->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete owner;
+}
+
+bool Bytes::shared() const { return on_heap() && owner()->references_.load(std::memory_order_acquire) > 1; }
+
+Bytes placeholder_for(std::unique_ptr<DeviceStorage> foreign, std::size_t size) {
+  auto* owner = new StandIn{std::move(foreign)};
+  return Bytes::owned_by(owner, reinterpret_cast<char*>(owner), size);
+}
+
+const DeviceStorage* device_storage_of(const Bytes& bytes) {
+  const BufferOwner* owner = bytes.owner();
+  if (owner == nullptr || owner->kind() != BufferOwner::Kind::device) return nullptr;
+  return static_cast<const StandIn*>(owner)->foreign.get();
+}
+
+bool has_device_blocks(const Value& value) {
+  return std::ranges::any_of(value.blocks, [](const Bytes& block) { return device_storage_of(block) != nullptr; });
+}
+
+}  // namespace weft::detail

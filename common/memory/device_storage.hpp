@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include <weft/detail/bytes.hpp>
+
+namespace weft::detail {
+
+/// Bytes that are not in this process's memory, such as those on a GPU.
+class DeviceStorage {
+ public:
+  virtual ~DeviceStorage() = default;
+
+  /// Copies them here. It blocks for as long as that takes, and throws Error.
+  [[nodiscard]] virtual Bytes copy_to_host() const = 0;
+};
+
+/// A block that stands for `size` foreign bytes, so that a value holds them at no cost to other values. It has their
+/// size, but its data must not be read. Only a stored result has such blocks, and they never leave their worker.
+[[nodiscard]] Bytes placeholder_for(std::unique_ptr<DeviceStorage> foreign, std::size_t size);
+
+/// Null for ordinary bytes.
+[[nodiscard]] const DeviceStorage* device_storage_of(const Bytes& bytes);
+
+[[nodiscard]] bool has_device_blocks(const Value& value);
+
+}  // namespace weft::detail

@@ -1,0 +1,173 @@
+#include "common/memory/shared_pages.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include <weft/error.hpp>
+
+#include "common/base/text.hpp"
+#include "common/base/time.hpp"
+#include "common/os/system_files.hpp"
+
+namespace weft::detail {
+namespace {
+
+// Older C libraries lack these names, and older kernels refuse them.
+constexpr int advice_collapse = 25;       // MADV_COLLAPSE, Linux 6.1.
+constexpr int seal_future_write = 0x010;  // F_SEAL_FUTURE_WRITE, Linux 5.1.
+
+constexpr std::size_t piece_size = 4 * huge_page;
+// A new file takes all of its memory at once, which would be wrong for a vast buffer that is hardly used.
+constexpr std::size_t largest_born_in_file = std::size_t{1} << 30;
+constexpr Duration memory_of_loan = std::chrono::seconds{10};
+
+std::atomic<Time> lending_until{Time{}};
+std::atomic<bool> files_get_huge_pages{false};
+
+MemoryFile make_file(std::size_t size) {
+  rlimit limit{};  // Growing a file past `ulimit -f` would kill the process.
+  if (::getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) return {};
+  MemoryFile file{FileDescriptor{::memfd_create("weft-value", MFD_CLOEXEC | MFD_ALLOW_SEALING)}};
+  if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0) return {};
+  ::fchmod(file.get(), S_IRUSR);
+  return file;
+}
+
+// Afterwards only the mappings that exist can change it.
+void seal(const MemoryFile& file) {
+  ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
+  ::fcntl(file.get(), F_ADD_SEALS, seal_future_write);
+}
+
+bool map_part(const Mapping& mapping, const MemoryFile& file, std::size_t offset, std::size_t size, int flags = 0) {
+  return ::mmap(mapping.start() + offset, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | flags, file.get(),
+                static_cast<off_t>(offset)) != MAP_FAILED;
+}
+
+// Few systems give a file in memory huge pages unasked. The kernel makes one only where there is a small one already.
+void take_huge_pages(char* start, std::size_t size) {
+  const std::size_t whole = size / huge_page * huge_page;
+  if (whole == 0) return;
+  ::madvise(start, whole, MADV_HUGEPAGE);
+  for (std::size_t offset = 0; offset < whole; offset += huge_page) start[offset] = 0;
+  files_get_huge_pages = ::madvise(start, whole, advice_collapse) == 0;
+}
+
+// The edition is left at zero.
+bool move_pieces(const Mapping& mapping, std::size_t used, const MemoryFile& file) {
+  const Mapping window{mapping.size() - sizeof(std::uint64_t)};
+  if (!map_part(window, file, 0, window.size())) return false;
+  for (std::size_t offset = 0; offset < mapping.size(); offset += piece_size) {
+    const std::size_t count = offset < used ? std::min(piece_size, used - offset) : 0;
+    take_huge_pages(window.start() + offset, count);
+    if (::pwrite(file.get(), mapping.start() + offset, count, static_cast<off_t>(offset)) !=
+        static_cast<ssize_t>(count))
+      return false;
+    // Pages that are mapped twice would count twice against the memory limit, and those that are not mapped not at all.
+    const std::size_t size = std::min(piece_size, mapping.size() - offset);
+    ::madvise(window.start() + offset, size, MADV_DONTNEED);
+    if (!map_part(mapping, file, offset, size, count != 0 ? MAP_POPULATE : 0)) return false;
+  }
+  return true;
+}
+
+std::uint64_t inode_of(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+}  // namespace
+
+std::string shm_domain() {
+  const std::string boot = read_system_file("/proc/sys/kernel/random/boot_id");
+  if (boot.empty()) return {};
+  const char* job = std::getenv("SLURM_JOB_ID");  // Each of a job's tasks may have a control group of its own.
+  return fmt::format("{} {} {} {} {} {}", boot, ::geteuid(), inode_of("/proc/self/ns/pid"),
+                     inode_of("/proc/self/ns/user"), inode_of("/proc/self/ns/net"),
+                     job != nullptr ? job : read_system_file("/proc/self/cgroup"));
+}
+
+bool is_private_mapping(const Bytes& bytes) {
+  const Pages* pages = Pages::of(bytes);
+  return pages != nullptr && pages->state == Pages::State::own;
+}
+
+void move_to_file(const Bytes& bytes) {
+  if (!is_private_mapping(bytes)) return;
+  Pages& pages = *Pages::of(bytes);
+  MemoryFile file = make_file(pages.mapping.size());
+  if (!file) return;
+  try {
+    if (!move_pieces(pages.mapping, bytes.size(), file)) {
+      pages.state = Pages::State::spoilt;
+      return;
+    }
+  } catch (const std::bad_alloc&) {
+    return;  // There was no address space for the window, so nothing has moved.
+  }
+  seal(file);
+  pages.mapping.file = std::move(file);
+  pages.state = Pages::State::lendable;
+}
+
+std::optional<ShmHandle> lend(const Bytes& bytes) {
+  Pages* pages = Pages::of(bytes);
+  if (pages == nullptr) return std::nullopt;
+  const Pages::State state = pages->state;
+  struct stat status {};
+  if (state == Pages::State::own || state == Pages::State::spoilt || ::fstat(pages->mapping.file.get(), &status) != 0)
+    return std::nullopt;
+  if (state == Pages::State::lendable) pages->state = Pages::State::lent;
+  lending_until = Clock::now() + memory_of_loan;
+  return ShmHandle{::getpid(), pages->mapping.file.get(), status.st_ino, pages->mapping.edition()};
+}
+
+Bytes borrow(const ShmHandle& loan, std::size_t size) {
+  const std::string path = fmt::format("/proc/{}/fd/{}", loan.pid, loan.descriptor);
+  const auto failure = [&](const std::string& why) { return Error{fmt::format("cannot map {}: {}", path, why)}; };
+  const char* const gone = "it no longer holds the value";
+  // The number may stand for anything by now, and merely opening a device or a pipe has effects.
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) throw failure(error_text(errno));
+  if (!S_ISREG(status.st_mode) || status.st_ino != loan.inode) throw failure(gone);
+  FileDescriptor opened{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+  if (!opened) throw failure(error_text(errno));
+  MemoryFile file{std::move(opened)};
+  if (!file) throw failure("shared values already take a quarter of `ulimit -n`");
+  if (::flock(file.get(), LOCK_SH | LOCK_NB) != 0 || ::fstat(file.get(), &status) != 0 || status.st_ino != loan.inode)
+    throw failure(gone);
+
+  const auto file_size = static_cast<std::size_t>(status.st_size);
+  if (file_size <= size || file_size < huge_page) throw failure(gone);
+  Mapping mapping{file_size - sizeof(std::uint64_t)};
+  if (mapping.size() != file_size) throw failure(gone);
+  if (::mmap(mapping.start(), file_size, PROT_READ, MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED)
+    throw failure(error_text(errno));
+  if (mapping.edition() != loan.edition) throw failure(gone);
+  mapping.file = std::move(file);
+  Bytes bytes = bytes_in(std::move(mapping), size);
+  Pages::of(bytes)->state = Pages::State::borrowed;
+  return bytes;
+}
+
+Mapping mapping_for_value(std::size_t bytes) {
+  Mapping mapping{bytes};
+  if (bytes > largest_born_in_file || !files_get_huge_pages || Clock::now() > lending_until.load()) return mapping;
+  MemoryFile file = make_file(mapping.size());
+  if (!file) return mapping;
+  if (!map_part(mapping, file, 0, mapping.size())) return Mapping{bytes};
+  take_huge_pages(mapping.start(), bytes);
+  seal(file);
+  mapping.file = std::move(file);
+  return mapping;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "common/net/address.hpp"
+#include "common/net/event_loop.hpp"
+#include "common/net/frame.hpp"
+#include "common/net/handshake.hpp"
+#include "common/os/file_descriptor.hpp"
+
+namespace weft::detail {
+
+/// How long a peer has to connect and authenticate, unless the worker ttl is shorter.
+inline constexpr Duration handshake_limit = std::chrono::seconds{10};
+
+/// An authenticated TCP connection that carries frames. It lives until it is closed.
+class Connection {
+ public:
+  struct Ending {
+    std::string reason;
+    bool refused = false;  ///< Wrong token or version.
+    bool misbehaved = false;
+    bool nobody_listens = false;
+  };
+
+  /// Called on the loop's thread. `frame` may throw ProtocolError, which closes the connection.
+  struct Handlers {
+    std::function<void()> opened{};
+    std::function<void(Frame)> frame{};
+    std::function<void()> drained{};              ///< A backlog has been written.
+    std::function<void(const Ending&)> closed{};  ///< Called once, unless `close` is called first.
+  };
+
+  /// Frames may be sent at once. They wait for the handshake.
+  [[nodiscard]] static std::shared_ptr<Connection> dial(EventLoop& loop, const Address& address,
+                                                        const Credentials& credentials, Duration limit,
+                                                        Handlers handlers);
+  [[nodiscard]] static std::shared_ptr<Connection> accept(EventLoop& loop, FileDescriptor socket,
+                                                          const Credentials& credentials,
+                                                          const std::string& browser_hint, Duration limit,
+                                                          Handlers handlers);
+
+  virtual ~Connection() = default;
+
+  // Any thread may call these four. `flush` writes on the caller's thread, so a lone message wakes no other.
+  virtual void queue(FrameParts frame) = 0;
+  virtual void flush() = 0;
+  void send(FrameParts frame) {
+    queue(std::move(frame));
+    flush();
+  }
+  [[nodiscard]] virtual std::size_t backlog() const = 0;
+
+  virtual void close() = 0;
+  /// Calls no more handlers, and closes once the peer has read what is queued, or after a second.
+  virtual void close_gently() = 0;
+  /// While paused it reads nothing, so that TCP pushes back on the peer.
+  virtual void pause_reading(bool paused) = 0;
+  /// Lets the kernel end the connection if the peer's machine stops answering for about this long.
+  virtual void probe_peer(Duration limit) = 0;
+
+  /// Whether any bytes have arrived since the last call.
+  [[nodiscard]] virtual bool take_activity() = 0;
+  [[nodiscard]] virtual Address local_address() const = 0;
+  [[nodiscard]] virtual std::string peer_text() const = 0;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/net/address.hpp"
+#include "common/net/handshake.hpp"
+
+namespace weft::detail {
+
+/// How to reach a scheduler. As JSON, it is the scheduler file.
+struct ConnectionInfo {
+  Address address;
+  Credentials credentials;
+  std::string dashboard{};
+  std::string run{};  ///< Tells the ranks of a job that the file is theirs, and not an earlier job's.
+  std::vector<std::string> other_hosts{};  ///< The scheduler's other addresses, for nodes that cannot reach the first.
+
+  /// "tcp://host:port" or "tls://host:port".
+  [[nodiscard]] std::string url() const;
+  [[nodiscard]] std::string to_json() const;
+  /// Throws Error, saying what is wrong with the text.
+  [[nodiscard]] static ConnectionInfo from_json(const std::string& text);
+};
+
+/// Throws Error if the file is absent or not yet whole.
+[[nodiscard]] ConnectionInfo read_scheduler_file(const std::string& path);
+
+/// Replaces the file in one step, readable by its owner only. Throws Error, and does not replace a file of another
+/// kind.
+void write_scheduler_file(const std::string& path, const ConnectionInfo& contact);
+
+/// The scheduler file through which the ranks of one launch meet. Without a token, it says that rank 0 could not start.
+[[nodiscard]] inline std::string file_of_run(const std::string& path, const std::string& run) {
+  return path + "." + run;
+}
+
+/// Removes the file, unless a later scheduler has written it.
+void remove_scheduler_file(const std::string& path, const ConnectionInfo& contact);
+
+}  // namespace weft::detail

@@ -1,0 +1,298 @@
+#include <wire.pb.h>
+
+#include <algorithm>
+
+#include "common/protocol/codec.hpp"
+#include "common/protocol/reused_envelope.hpp"
+
+namespace weft::detail {
+namespace {
+
+using IdColumn = google::protobuf::RepeatedField<std::uint64_t>;
+
+void require(bool condition, const char* what) {
+  if (!condition) throw ProtocolError{std::string{"a message has "} + what};
+}
+
+template <class Enum>
+Enum checked(std::uint32_t value, Enum last) {
+  require(value <= number(last), "a field that is out of range");
+  return static_cast<Enum>(value);
+}
+
+template <class... Sizes>
+void require_rows(int rows, Sizes... sizes) {
+  require(((sizes == rows) && ...), "columns of different lengths");
+}
+
+// A column may end early. Its other rows are zero.
+template <class Number>
+Number cell(const google::protobuf::RepeatedField<Number>& column, int row) {
+  return row < column.size() ? column[row] : 0;
+}
+
+void get_ids(const IdColumn& column, TaskIds& ids) {
+  for (const std::uint64_t id : column) ids.push_back(TaskId{id});
+}
+
+class ListCursor {
+ public:
+  explicit ListCursor(const wire::IdLists& lists) : lists_{lists} {}
+
+  void get(int row, TaskIds& ids) {
+    const std::uint32_t length = cell(lists_.length(), row);
+    if (length == 0) return;
+    require(length <= static_cast<std::uint32_t>(lists_.ids_size() - next_), "too few ids");
+    ids.resize(length);
+    for (TaskId& id : ids) id = TaskId{lists_.ids(next_++)};
+  }
+
+ private:
+  const wire::IdLists& lists_;
+  int next_ = 0;
+};
+
+class ValueCursor {
+ public:
+  ValueCursor(const wire::Values& values, const std::vector<Bytes>& attachments)
+      : values_{values}, heads_{values.heads()}, attachments_{attachments} {}
+
+  void get(int row, Value& value) {
+    const std::uint32_t count = values_.shape(row) / 2;
+    if (values_.shape(row) % 2 == 0) {
+      require(count <= heads_.size(), "too few bytes");
+      value.head = Bytes{heads_.data(), count};
+      heads_.remove_prefix(count);
+      return;
+    }
+    value.head = attachment();
+    for (std::uint32_t i = 1; i < count; ++i) value.blocks.push_back(attachment());
+  }
+
+ private:
+  const Bytes& attachment() {
+    require(next_ < values_.attachments_size() && values_.attachments(next_) < attachments_.size(),
+            "too few attachments");
+    return attachments_[values_.attachments(next_++)];
+  }
+
+  const wire::Values& values_;
+  std::string_view heads_;
+  const std::vector<Bytes>& attachments_;
+  int next_ = 0;
+};
+
+// Reads the rows of one frame.
+class Batch {
+ public:
+  Batch(const wire::Shared& shared, const std::vector<Bytes>& attachments) : attachments_{attachments} {
+    for (const wire::TaskPolicy& in : shared.policy()) {
+      const Duration timeout =
+          std::clamp<Duration>(std::chrono::nanoseconds{in.timeout_ns()}, Duration::zero(), forever);
+      policy_.push_back(std::make_shared<const TaskPolicy>(
+          TaskPolicy{in.retries(), in.priority(), timeout, in.durable(), decode_needs(in.needs()), in.gang_number(),
+                     TaskId{in.setup()}, in.is_setup()}));
+    }
+    for (const wire::Failure& in : shared.failures()) {
+      Failure failure{checked(in.kind(), Failure::last_kind), in.text()};
+      require(static_cast<std::size_t>(in.thrown_size()) <= Failure::max_thrown, "too many nested exceptions");
+      for (const wire::Thrown& thrown : in.thrown()) failure.thrown.push_back(get(thrown));
+      failures_.push_back(std::make_shared<const Failure>(std::move(failure)));
+    }
+    for (const std::string& in : shared.addresses()) addresses_.push_back(std::make_shared<const std::string>(in));
+  }
+
+  [[nodiscard]] FailurePtr failure(std::uint32_t position) const {
+    require(position != 0, "no failure where one is due");
+    return pick(failures_, position);
+  }
+
+  void get(const wire::TaskSpecs& in, std::vector<TaskSpec>& specs) const {
+    const int rows = in.id_size();
+    require_rows(rows, in.function_size(), in.arguments().shape_size());
+    ValueCursor arguments{in.arguments(), attachments_};
+    ListCursor inputs{in.inputs()};
+    ListCursor futures{in.futures()};
+    for (int row = 0; row < rows; ++row) {
+      TaskSpec& spec = specs.emplace_back();
+      spec.id = TaskId{in.id(row)};
+      spec.function = FunctionId{in.function(row)};
+      arguments.get(row, spec.arguments);
+      inputs.get(row, spec.inputs);
+      futures.get(row, spec.futures);
+      spec.policy = pick(policy_, cell(in.policy(), row));
+      spec.parent = TaskId{cell(in.parent(), row)};
+      spec.path = TaskPath{cell(in.path(), row)};
+      spec.level = static_cast<std::uint8_t>(std::min<std::uint32_t>(cell(in.level(), row), level::deepest));
+      spec.failures = cell(in.failures(), row);
+      spec.losses = cell(in.losses(), row);
+      spec.place = checked(cell(in.place(), row), TaskSpec::Place::pinned);
+    }
+  }
+
+  void get(const wire::Results& in, std::vector<Result>& results) const {
+    const int rows = in.id_size();
+    require_rows(rows, in.value().shape_size());
+    ValueCursor values{in.value(), attachments_};
+    ListCursor futures{in.futures()};
+    for (int row = 0; row < rows; ++row) {
+      Result& result = results.emplace_back();
+      result.id = TaskId{in.id(row)};
+      result.kind = checked(cell(in.kind(), row), Result::Kind::absent);
+      values.get(row, result.value);
+      futures.get(row, result.futures);
+      result.size = std::min<std::uint64_t>(cell(in.size(), row), std::uint64_t{1} << 48);  // So that sums cannot wrap.
+      result.holder = PeerId{cell(in.holder(), row)};
+      if (result.kind == Result::Kind::failed) result.failure = failure(cell(in.shared(), row));
+      if (result.kind == Result::Kind::stored) result.address = pick(addresses_, cell(in.shared(), row));
+    }
+  }
+
+  void get(const google::protobuf::RepeatedPtrField<wire::StopRequest>& rows, std::vector<StopRequest>& stops) const {
+    for (const wire::StopRequest& in : rows) stops.push_back({TaskId{in.id()}, failure(in.failure())});
+  }
+
+  void get(const google::protobuf::RepeatedPtrField<wire::Collective>& rows,
+           std::vector<Collective>& collectives) const {
+    for (const wire::Collective& in : rows) {
+      Collective& meeting =
+          collectives.emplace_back(Collective{TaskId{in.id()}, checked(in.kind(), Collective::Kind::end), in.rank()});
+      ValueCursor values{in.values(), attachments_};
+      for (int row = 0; row < in.values().shape_size(); ++row) values.get(row, meeting.values.emplace_back());
+    }
+  }
+
+ private:
+  [[nodiscard]] Thrown get(const wire::Thrown& in) const {
+    require_rows(in.types_size(), in.objects().shape_size());
+    Thrown thrown{checked(in.kind(), Failure::last_kind), in.text()};
+    ValueCursor objects{in.objects(), attachments_};
+    for (int row = 0; row < in.types_size(); ++row)
+      objects.get(row, thrown.objects.emplace_back(Thrown::Object{in.types(row)}).value);
+    return thrown;
+  }
+
+  template <class Pointer>
+  static Pointer pick(const std::vector<Pointer>& table, std::uint32_t position) {
+    require(position <= table.size(), "a reference to nothing");
+    return position == 0 ? nullptr : table[position - 1];
+  }
+
+  const std::vector<Bytes>& attachments_;
+  std::vector<TaskPolicyPtr> policy_;
+  std::vector<FailurePtr> failures_;
+  std::vector<AddressPtr> addresses_;
+};
+
+}  // namespace
+
+struct Decoder::Messages : ReusedEnvelope {};
+
+Decoder::Decoder() : messages_{std::make_unique<Messages>()} {}
+Decoder::~Decoder() = default;
+
+const wire::Envelope& Decoder::parse(Frame frame) {
+  clear();
+  attachments_ = std::move(frame.attachments);
+  wire::Envelope& envelope = messages_->fresh();
+  require(envelope.ParseFromArray(frame.message.data(), static_cast<int>(frame.message.size())),
+          "bytes that are not protobuf");
+  return envelope;
+}
+
+void Decoder::clear() {
+  attachments_.clear();
+  report_.clear();
+  orders_.clear();
+}
+
+Report& Decoder::report() {
+  const wire::Report& in = messages_->current().report();
+  const Batch batch{in.shared(), attachments_};
+  Report& out = report_;
+  for (const wire::FunctionName& row : in.functions()) out.functions.push_back({FunctionId{row.id()}, row.name()});
+  if (in.has_setups()) batch.get(in.setups(), out.setups);
+  batch.get(in.submits(), out.submits);
+  get_ids(in.holds(), out.holds);
+  get_ids(in.fired(), out.fired);
+  get_ids(in.started(), out.started);
+  get_ids(in.forwarding(), out.forwarding);
+  get_ids(in.unresponsive(), out.unresponsive);
+  batch.get(in.cancels(), out.cancels);
+  batch.get(in.collectives(), out.collectives);
+  batch.get(in.member_failures(), out.member_failures);
+  batch.get(in.results(), out.results);
+  get_ids(in.retries(), out.retries);
+  get_ids(in.returns(), out.returns);
+  get_ids(in.copies(), out.copies);
+  for (const wire::TaskAndPeer& row : in.misses())
+    out.misses.push_back({TaskId{row.id()}, PeerId{row.peer()}, row.hold()});
+  batch.get(in.uploads(), out.uploads);
+  for (const wire::TaskWait& row : in.waits()) {
+    out.waits.push_back({TaskId{row.id()}, {}, row.may_give_up()});
+    get_ids(row.on(), out.waits.back().on);
+  }
+  get_ids(in.releases(), out.releases);
+  for (const wire::TaskCounts& row : in.task_counts())
+    out.task_counts.push_back({FunctionId{row.function()}, row.finished(), row.failed()});
+  if (in.has_load()) {
+    const wire::WorkerLoad& load = in.load();
+    out.load =
+        WorkerLoad{load.idle_window_end(), load.window_end(), load.spare(),       load.spare_nested(), load.running(),
+                   load.seceded(),         load.unstarted(),  load.takes_roots(), load.full()};
+  }
+  out.recall_answered = in.recall_answered();
+  return out;
+}
+
+Orders& Decoder::orders() {
+  const wire::Orders& in = messages_->current().orders();
+  const Batch batch{in.shared(), attachments_};
+  Orders& out = orders_;
+  get_ids(in.drops(), out.drops);
+  batch.get(in.collectives(), out.collectives);
+  for (const wire::CrashRecord& row : in.crash_records()) {
+    out.crash_records.push_back(
+        {TaskPath{row.path()}, row.crashes(), row.suspicions(), row.alone(), batch.failure(row.failure())});
+  }
+  batch.get(in.assigns(), out.assigns);
+  for (const wire::SurvivingChild& row : in.children()) {
+    out.children.push_back({TaskId{row.parent()}, TaskPath{row.path()}, TaskId{row.id()}});
+  }
+  get_ids(in.keeps(), out.keeps);
+  batch.get(in.results(), out.results);
+  batch.get(in.stops(), out.stops);
+  batch.get(in.interrupts(), out.interrupts);
+  get_ids(in.withdrawals(), out.withdrawals);
+  for (const wire::TaskAndPeer& row : in.uploads()) out.uploads.push_back({TaskId{row.id()}, PeerId{row.peer()}});
+  out.recall = in.recall();
+  out.recall_nested_only = in.recall_nested_only();
+  out.drain = in.drain();
+  out.all_workers_full = in.all_workers_full();
+  out.recall_gpu_tasks = in.recall_gpu_tasks();
+  out.checkpointing = in.checkpointing();
+  out.small_limit = in.small_limit();
+  out.warnings.assign(in.warnings().begin(), in.warnings().end());
+  return out;
+}
+
+std::vector<Result> Decoder::delivery() {
+  const wire::Delivery& in = messages_->current().delivery();
+  std::vector<Result> results;
+  Batch{in.shared(), attachments_}.get(in.results(), results);
+  return results;
+}
+
+ResourceSet decode_needs(const wire::ResourceSet& in) {
+  require_rows(in.resource_names_size(), in.resource_amounts_size());
+  ResourceSet needs{in.cpus(), in.gpus(), in.memory(), {}, {in.workers().begin(), in.workers().end()}, in.gang()};
+  std::sort(needs.workers.begin(), needs.workers.end());
+  needs.workers.erase(std::unique(needs.workers.begin(), needs.workers.end()), needs.workers.end());
+  for (int i = 0; i < in.resource_names_size(); ++i) {
+    require(in.resource_amounts(i) > 0, "an amount that is not positive");
+    needs.resources[in.resource_names(i)] = in.resource_amounts(i);
+  }
+  return needs;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,295 @@
+#include <absl/container/flat_hash_map.h>
+#include <wire.pb.h>
+
+#include "common/protocol/codec.hpp"
+#include "common/protocol/reused_envelope.hpp"
+
+namespace weft::detail {
+namespace {
+
+using IdColumn = google::protobuf::RepeatedField<std::uint64_t>;
+
+constexpr std::size_t longest_inline_head = 2048;
+
+void put_ids(const TaskIds& ids, IdColumn& column) {
+  for (const TaskId id : ids) column.Add(number(id));
+}
+
+// Most rows of most columns are zero, and a column ends with its last row that is not.
+template <class Number>
+void put_cell(google::protobuf::RepeatedField<Number>* column, int row, std::type_identity_t<Number> value) {
+  if (value == 0) return;
+  while (column->size() < row) column->Add(0);
+  column->Add(value);
+}
+
+void put_list(const TaskIds& ids, int row, wire::IdLists& lists) {
+  put_cell(lists.mutable_length(), row, static_cast<std::uint32_t>(ids.size()));
+  put_ids(ids, *lists.mutable_ids());
+}
+
+// Writes the rows of one frame. What several of them point to is written once.
+class Batch {
+ public:
+  explicit Batch(wire::Shared& shared) : shared_{shared} {}
+
+  std::vector<Bytes> attachments;
+
+  std::uint32_t share(const FailurePtr& failure) {
+    return position_of(failure.get(), [&] {
+      wire::Failure& out = *shared_.add_failures();
+      out.set_kind(number(failure->kind));
+      out.set_text(failure->text);
+      for (const Thrown& thrown : failure->thrown) put(thrown, *out.add_thrown());
+      return shared_.failures_size();
+    });
+  }
+
+  void put(const std::vector<TaskSpec>& specs, wire::TaskSpecs& out) {
+    const int rows = static_cast<int>(specs.size());
+    out.mutable_id()->Reserve(rows);
+    out.mutable_function()->Reserve(rows);
+    for (int row = 0; row < rows; ++row) {
+      const TaskSpec& spec = specs[row];
+      out.add_id(number(spec.id));
+      out.add_function(number(spec.function));
+      put(spec.arguments, *out.mutable_arguments());
+      if (!spec.inputs.empty()) put_list(spec.inputs, row, *out.mutable_inputs());
+      if (!spec.futures.empty()) put_list(spec.futures, row, *out.mutable_futures());
+      put_cell(out.mutable_policy(), row, share(spec.policy));
+      put_cell(out.mutable_parent(), row, number(spec.parent));
+      put_cell(out.mutable_path(), row, number(spec.path));
+      put_cell(out.mutable_level(), row, spec.level);
+      put_cell(out.mutable_failures(), row, spec.failures);
+      put_cell(out.mutable_losses(), row, spec.losses);
+      put_cell(out.mutable_place(), row, number(spec.place));
+    }
+  }
+
+  void put(const std::vector<Result>& results, wire::Results& out) {
+    const int rows = static_cast<int>(results.size());
+    out.mutable_id()->Reserve(rows);
+    for (int row = 0; row < rows; ++row) {
+      const Result& result = results[row];
+      out.add_id(number(result.id));
+      put_cell(out.mutable_kind(), row, number(result.kind));
+      put(result.value, *out.mutable_value());
+      if (!result.futures.empty()) put_list(result.futures, row, *out.mutable_futures());
+      put_cell(out.mutable_size(), row, result.size);
+      put_cell(out.mutable_holder(), row, number(result.holder));
+      put_cell(out.mutable_shared(), row, result.failure ? share(result.failure) : share(result.address));
+    }
+  }
+
+  void put(const std::vector<StopRequest>& stops, google::protobuf::RepeatedPtrField<wire::StopRequest>& rows) {
+    for (const StopRequest& stop : stops) {
+      wire::StopRequest& out = *rows.Add();
+      out.set_id(number(stop.id));
+      out.set_failure(share(stop.failure));
+    }
+  }
+
+  void put(const std::vector<Collective>& collectives, google::protobuf::RepeatedPtrField<wire::Collective>& rows) {
+    for (const Collective& meeting : collectives) {
+      wire::Collective& out = *rows.Add();
+      out.set_id(number(meeting.id));
+      out.set_kind(number(meeting.kind));
+      out.set_rank(meeting.rank);
+      for (const Value& value : meeting.values) put(value, *out.mutable_values());
+    }
+  }
+
+ private:
+  template <class Add>
+  std::uint32_t position_of(const void* key, Add add) {
+    if (key == nullptr) return 0;
+    if (const auto known = positions_.find(key); known != positions_.end()) return known->second;
+    const auto position = static_cast<std::uint32_t>(add());  // This may add others, which moves the table.
+    positions_.emplace(key, position);
+    return position;
+  }
+
+  std::uint32_t share(const TaskPolicyPtr& policy) {
+    return position_of(policy.get(), [&] {
+      wire::TaskPolicy& out = *shared_.add_policy();
+      out.set_retries(policy->retries);
+      out.set_priority(policy->priority);
+      out.set_timeout_ns(std::chrono::nanoseconds{policy->timeout}.count());
+      out.set_durable(policy->durable);
+      out.set_gang_number(policy->gang_number);
+      out.set_setup(number(policy->setup));
+      out.set_is_setup(policy->is_setup);
+      encode_needs(policy->needs, *out.mutable_needs());
+      return shared_.policy_size();
+    });
+  }
+
+  std::uint32_t share(const AddressPtr& address) {
+    return position_of(address.get(), [&] {
+      shared_.add_addresses(*address);
+      return shared_.addresses_size();
+    });
+  }
+
+  void put(const Thrown& thrown, wire::Thrown& out) {
+    out.set_kind(number(thrown.kind));
+    out.set_text(thrown.text);
+    for (const Thrown::Object& object : thrown.objects) {
+      out.add_types(object.type);
+      put(object.value, *out.mutable_objects());
+    }
+  }
+
+  void put(const Value& value, wire::Values& out) {
+    if (value.blocks.empty() && value.head.size() <= longest_inline_head) {
+      out.add_shape(static_cast<std::uint32_t>(2 * value.head.size()));
+      out.mutable_heads()->append(value.head.view());
+      return;
+    }
+    out.add_shape(static_cast<std::uint32_t>(2 * (1 + value.blocks.size()) + 1));
+    attach(value.head, out);
+    for (const Bytes& block : value.blocks) attach(block, out);
+  }
+
+  void attach(const Bytes& bytes, wire::Values& out) {
+    const std::uint32_t position = position_of(bytes.data(), [&] {
+      attachments.push_back(bytes);
+      return attachments.size();
+    });
+    out.add_attachments(position - 1);
+  }
+
+  wire::Shared& shared_;
+  absl::flat_hash_map<const void*, std::uint32_t> positions_;
+};
+
+void put_load(const WorkerLoad& load, wire::WorkerLoad& out) {
+  out.set_idle_window_end(load.idle_window_end);
+  out.set_window_end(load.window_end);
+  out.set_spare(load.spare);
+  out.set_spare_nested(load.spare_nested);
+  out.set_running(load.running);
+  out.set_seceded(load.seceded);
+  out.set_unstarted(load.unstarted);
+  out.set_takes_roots(load.takes_roots);
+  out.set_full(load.full);
+}
+
+}  // namespace
+
+struct Encoder::Messages : ReusedEnvelope {};
+
+Encoder::Encoder() : messages_{std::make_unique<Messages>()} {}
+Encoder::~Encoder() = default;
+
+FrameParts Encoder::report(const Report& report) {
+  wire::Envelope& envelope = messages_->fresh();
+  wire::Report& out = *envelope.mutable_report();
+  Batch batch{*out.mutable_shared()};
+  for (const FunctionName& function : report.functions) {
+    wire::FunctionName& row = *out.add_functions();
+    row.set_id(number(function.id));
+    row.set_name(function.name);
+  }
+  if (!report.setups.empty()) batch.put(report.setups, *out.mutable_setups());
+  if (!report.submits.empty()) batch.put(report.submits, *out.mutable_submits());
+  put_ids(report.holds, *out.mutable_holds());
+  put_ids(report.fired, *out.mutable_fired());
+  put_ids(report.started, *out.mutable_started());
+  put_ids(report.forwarding, *out.mutable_forwarding());
+  put_ids(report.unresponsive, *out.mutable_unresponsive());
+  batch.put(report.cancels, *out.mutable_cancels());
+  batch.put(report.collectives, *out.mutable_collectives());
+  batch.put(report.member_failures, *out.mutable_member_failures());
+  if (!report.results.empty()) batch.put(report.results, *out.mutable_results());
+  put_ids(report.retries, *out.mutable_retries());
+  put_ids(report.returns, *out.mutable_returns());
+  put_ids(report.copies, *out.mutable_copies());
+  for (const FetchFailure& miss : report.misses) {
+    wire::TaskAndPeer& row = *out.add_misses();
+    row.set_id(number(miss.id));
+    row.set_peer(number(miss.holder));
+    row.set_hold(miss.hold);
+  }
+  if (!report.uploads.empty()) batch.put(report.uploads, *out.mutable_uploads());
+  for (const TaskWait& waiting : report.waits) {
+    wire::TaskWait& row = *out.add_waits();
+    row.set_id(number(waiting.id));
+    put_ids(waiting.on, *row.mutable_on());
+    row.set_may_give_up(waiting.may_give_up);
+  }
+  put_ids(report.releases, *out.mutable_releases());
+  for (const TaskCounts& tally : report.task_counts) {
+    wire::TaskCounts& row = *out.add_task_counts();
+    row.set_function(number(tally.function));
+    row.set_finished(tally.finished);
+    row.set_failed(tally.failed);
+  }
+  if (report.load) put_load(*report.load, *out.mutable_load());
+  out.set_recall_answered(report.recall_answered);
+  return make_frame(envelope, std::move(batch.attachments));
+}
+
+FrameParts Encoder::orders(const Orders& orders) {
+  wire::Envelope& envelope = messages_->fresh();
+  wire::Orders& out = *envelope.mutable_orders();
+  Batch batch{*out.mutable_shared()};
+  put_ids(orders.drops, *out.mutable_drops());
+  batch.put(orders.collectives, *out.mutable_collectives());
+  for (const CrashRecord& blame : orders.crash_records) {
+    wire::CrashRecord& row = *out.add_crash_records();
+    row.set_path(number(blame.path));
+    row.set_crashes(blame.crashes);
+    row.set_suspicions(blame.suspicions);
+    row.set_alone(blame.alone);
+    row.set_failure(batch.share(blame.failure));
+  }
+  if (!orders.assigns.empty()) batch.put(orders.assigns, *out.mutable_assigns());
+  for (const SurvivingChild& child : orders.children) {
+    wire::SurvivingChild& row = *out.add_children();
+    row.set_parent(number(child.parent));
+    row.set_path(number(child.path));
+    row.set_id(number(child.id));
+  }
+  put_ids(orders.keeps, *out.mutable_keeps());
+  if (!orders.results.empty()) batch.put(orders.results, *out.mutable_results());
+  batch.put(orders.stops, *out.mutable_stops());
+  batch.put(orders.interrupts, *out.mutable_interrupts());
+  put_ids(orders.withdrawals, *out.mutable_withdrawals());
+  for (const Upload& upload : orders.uploads) {
+    wire::TaskAndPeer& row = *out.add_uploads();
+    row.set_id(number(upload.id));
+    row.set_peer(number(upload.to));
+  }
+  out.set_recall(orders.recall);
+  out.set_recall_nested_only(orders.recall_nested_only);
+  out.set_drain(orders.drain);
+  out.set_all_workers_full(orders.all_workers_full);
+  out.set_recall_gpu_tasks(orders.recall_gpu_tasks);
+  out.set_checkpointing(orders.checkpointing);
+  out.set_small_limit(orders.small_limit);
+  for (const std::string& warning : orders.warnings) out.add_warnings(warning);
+  return make_frame(envelope, std::move(batch.attachments));
+}
+
+FrameParts Encoder::delivery(const std::vector<Result>& results) {
+  wire::Envelope& envelope = messages_->fresh();
+  wire::Delivery& out = *envelope.mutable_delivery();
+  Batch batch{*out.mutable_shared()};
+  batch.put(results, *out.mutable_results());
+  return make_frame(envelope, std::move(batch.attachments));
+}
+
+void encode_needs(const ResourceSet& needs, wire::ResourceSet& out) {
+  out.set_cpus(needs.cpus);
+  out.set_gpus(needs.gpus);
+  out.set_memory(needs.memory);
+  out.set_gang(needs.gang);
+  for (const auto& [name, amount] : needs.resources) {
+    out.add_resource_names(name);
+    out.add_resource_amounts(amount);
+  }
+  for (const std::string& worker : needs.workers) out.add_workers(worker);
+}
+
+}  // namespace weft::detail

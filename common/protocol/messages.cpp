@@ -1,0 +1,45 @@
+#include "common/protocol/messages.hpp"
+
+#include <tuple>
+
+namespace weft::detail {
+namespace {
+
+template <class R>
+auto report_lists(R& r) {
+  return std::tie(r.functions, r.setups, r.submits, r.holds, r.fired, r.started, r.forwarding, r.unresponsive,
+                  r.cancels, r.collectives, r.member_failures, r.results, r.retries, r.returns, r.copies, r.misses,
+                  r.uploads, r.waits, r.releases, r.task_counts);
+}
+
+template <class O>
+auto order_lists(O& o) {
+  return std::tie(o.drops, o.collectives, o.crash_records, o.assigns, o.children, o.keeps, o.results, o.stops,
+                  o.interrupts, o.withdrawals, o.uploads, o.warnings);
+}
+
+constexpr auto all_empty = [](const auto&... lists) { return (lists.empty() && ...); };
+constexpr auto clear_all = [](auto&... lists) { (lists.clear(), ...); };
+
+}  // namespace
+
+bool Report::empty() const { return !load && !recall_answered && std::apply(all_empty, report_lists(*this)); }
+
+void Report::clear() {
+  std::apply(clear_all, report_lists(*this));
+  load.reset();
+  recall_answered = false;
+}
+
+bool Orders::empty() const {
+  return recall == 0 && small_limit == 0 && !drain && !all_workers_full && !recall_gpu_tasks && !checkpointing &&
+         std::apply(all_empty, order_lists(*this));
+}
+
+void Orders::clear() {
+  std::apply(clear_all, order_lists(*this));
+  recall = small_limit = 0;
+  recall_nested_only = drain = all_workers_full = recall_gpu_tasks = checkpointing = false;
+}
+
+}  // namespace weft::detail

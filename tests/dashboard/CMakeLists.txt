@@ -1,3 +1,0 @@
-weft_test(dashboard weft_dashboard)
-
-add_subdirectory(browser)

@@ -1,0 +1,16 @@
+#include <cstdlib>
+
+#include "common/os/process.hpp"
+#include "tests/e2e/support/program.hpp"
+#include "tests/support/catch_main.hpp"
+
+int main(int argc, char** argv) {
+  e2e::enter(argc, argv);
+  // Stand-in cards are described by variables that begin as weft's do.
+  if (std::getenv("WEFT_FAKE_GPU_COUNT") == nullptr) {
+    const std::optional<std::string> nvrtc = weft::detail::environment_variable("WEFT_NVRTC");
+    e2e::clean_environment();
+    if (nvrtc) ::setenv("WEFT_NVRTC", nvrtc->c_str(), 1);  // The cases for a real card may need it.
+  }
+  return run_tests(argc, argv);
+}

@@ -1,0 +1,8 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "worker/gpu/kernel_math.hpp"
+
+void launch_fill(std::uint32_t* words, weft::detail::gpu::Pattern pattern, unsigned block_threads, cudaStream_t stream);
+void launch_illegal_address(cudaStream_t stream);

@@ -1,0 +1,146 @@
+// A user's program, for tests to run, kill and run again. Each argument is a step, NAME or NAME=A,B, that prints a
+// line. The checkpoint in ../version1 holds results of these functions, so their names and parameters must stay.
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <numeric>
+
+#include "tests/e2e/resume/program/edition.hpp"
+
+void note_run(const std::string& function, long argument) {
+  std::ofstream{"runs", std::ios::app} << function + " " + std::to_string(argument) + "\n";
+}
+
+namespace {
+
+using Numbers = std::vector<long>;
+
+Numbers numbers(long count, long first = 0) {
+  Numbers values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+long sum(const Numbers& values) { return std::accumulate(values.begin(), values.end(), 0L); }
+
+long square(long x) {
+  note_run("square", x);
+  return x * x;
+}
+WEFT_TASK(square);
+
+long total(const Numbers& values) {
+  note_run("total", static_cast<long>(values.size()));
+  return sum(values);
+}
+WEFT_TASK(total);
+
+Numbers series(long first, long count) {
+  note_run("series", first);
+  return numbers(count, first);
+}
+WEFT_TASK(series);
+
+void nothing() { note_run("nothing", 0); }
+WEFT_TASK(nothing);
+
+long fragile() {
+  note_run("fragile", 0);
+  if (!std::filesystem::exists("mended")) throw std::runtime_error{"not yet"};
+  return 1;
+}
+WEFT_TASK(fragile);
+
+// While there is a file hold-X, that leaf does not end.
+long leaf(long x, long nap_us) {
+  note_run("leaf", x);
+  ::usleep(static_cast<useconds_t>(nap_us));
+  while (std::filesystem::exists("hold-" + std::to_string(x))) ::usleep(2000);
+  return x;
+}
+WEFT_TASK(leaf);
+
+long branch(long lo, long hi, long nap_us) {
+  note_run("branch", hi - lo);
+  const weft::Client client = weft::get_client();
+  if (hi - lo == 1) return client.submit(leaf, lo, nap_us).get();
+  const long mid = (lo + hi) / 2;
+  return sum(client.gather({client.submit(branch, lo, mid, nap_us), client.submit(branch, mid, hi, nap_us)}));
+}
+WEFT_TASK(branch);
+
+weft::Future<long> forward(long x) {
+  note_run("forward", x);
+  return weft::get_client().submit(square, x);
+}
+WEFT_TASK(forward);
+
+long attempt(const weft::Client& client) try { return client.submit(fragile).get(); } catch (const weft::TaskFailed&) {
+  return -1;
+}
+
+long total_of_series(const weft::Client& client, long count, long length) {
+  return sum(client.gather(client.map(total, client.map(series, numbers(count), length))));
+}
+
+long fetch_series(const weft::Client& client, long count, long length) {
+  long result = 0;
+  for (const Numbers& values : client.gather(client.map(series, numbers(count), length))) result += sum(values);
+  return result;
+}
+
+long fetch_one_by_one(const weft::Client& client, long count, long length) {
+  long result = 0;
+  for (long first = 0; first < count; ++first) result += sum(client.submit(series, first, length).get());
+  return result;
+}
+
+long await_gate() {
+  while (!std::filesystem::exists("gate")) ::usleep(2000);
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const weft::Client plain = weft::init(argc, argv);
+  const weft::Client client = plain.with({.durable = true});
+  long a = 0;
+  long b = 0;
+  const std::map<std::string, std::function<long()>> steps{
+      {"squares", [&] { return sum(client.gather(client.map(square, numbers(a)))); }},
+      {"plain", [&] { return plain.submit(square, a).get(); }},
+      {"equal", [&] { return sum(client.gather(client.map(square, Numbers(a, b)))); }},
+      {"tree", [&] { return client.submit(branch, 0, a, b).get(); }},
+      {"chain", [&] { return client.submit(square, client.submit(square, a)).get(); }},
+      {"after_plain", [&] { return client.submit(total, plain.submit(series, a, 3)).get(); }},
+      {"scattered", [&] { return client.submit(total, client.scatter(numbers(a, b))).get(); }},
+      {"totals", [&] { return total_of_series(client, a, b); }},
+      {"series", [&] { return fetch_series(client, a, b); }},
+      {"one_by_one", [&] { return fetch_one_by_one(client, a, b); }},
+      {"unfetched", [&] { return client.submit(series, 0, a).wait(), 0L; }},
+      {"nothing", [&] { return client.submit(nothing).get(), 0L; }},
+      {"forward", [&] { return client.submit(forward, a).get(); }},
+      {"fragile", [&] { return attempt(client); }},
+      {"measure", [&] { return static_cast<long>(measure_through(client)); }},
+      {"doubled", [&] { return doubled_through(client); }},
+      {"lambda", [&] { return lambda_through(client); }},
+      {"objects", [&] { return objects_through(client, a); }},
+      {"gate", await_gate},
+      {"exit", []() -> long { std::exit(0); }}};
+  for (const std::string word : std::vector<const char*>{argv + 1, argv + argc}) {
+    const std::size_t equals = word.find('=');
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): only tests write it.
+    if (equals != std::string::npos) std::sscanf(word.c_str() + equals, "=%ld,%ld", &a, &b);
+    std::printf("%ld\n", steps.at(word.substr(0, equals))());
+    std::fflush(stdout);
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return 1;
+}

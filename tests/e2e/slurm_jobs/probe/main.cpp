@@ -1,0 +1,30 @@
+// Prints one line on how it was launched: launcher, rank, size, local rank, ranks on the node, run key, CPUs, MiB and
+// seconds left.
+
+#include <fmt/core.h>
+
+#include <array>
+#include <exception>
+
+#include "common/os/allocation.hpp"
+#include "launch/slurm/launcher.hpp"
+
+int main(int argc, char** argv) try {
+  using namespace weft::detail;
+  const slurm::Placement placement = slurm::detect_placement();
+  if (placement.launcher == slurm::Launcher::login_shell) {
+    fmt::print("{}\n", slurm::login_shell_refusal({argv, argv + argc}));
+    return 0;
+  }
+  undo_default_mpirun_pinning(placement.ranks_on_node);
+  const Allocation allocation = detect_allocation(placement.ranks_on_node);
+  const std::optional<Time> deadline = slurm::job_deadline();
+  constexpr std::array names{"none", "bare", "login_shell", "srun", "mpirun"};
+  fmt::print("{} {} {} {} {} {} {} {} {:.0f}\n", names.at(static_cast<std::size_t>(placement.launcher)), placement.rank,
+             placement.size, placement.local_rank, placement.ranks_on_node, placement.run_key, allocation.cpus,
+             allocation.memory_bytes >> 20, deadline ? to_seconds(*deadline - Clock::now()) : -1);
+  return 0;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}

@@ -1,7 +1,0 @@
-#include "gpu/probe.hpp"
-#include "support/catch_main.hpp"
-
-int main(int argc, char** argv) {
-  weft::detail::gpu::serve_probe_if_asked();
-  return run_tests(argc, argv);
-}

@@ -1,2 +1,0 @@
-weft_test(slurm weft_slurm)
-add_subdirectory(real)

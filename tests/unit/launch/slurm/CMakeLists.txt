@@ -1,0 +1,1 @@
+weft_test(slurm weft_slurm)

@@ -1,0 +1,1 @@
+weft_test(dashboard weft_dashboard)

@@ -1,0 +1,7 @@
+#include "tests/support/catch_main.hpp"
+#include "worker/gpu/probe.hpp"
+
+int main(int argc, char** argv) {
+  weft::detail::gpu::serve_probe_if_asked();
+  return run_tests(argc, argv);
+}

@@ -1,0 +1,230 @@
+#include "worker/gpu/selection.hpp"
+
+#include <fmt/core.h>
+
+#include <weft/error.hpp>
+
+#include "common/base/number.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/unit/worker/gpu/variables.hpp"
+
+using namespace weft::detail;
+using namespace weft::detail::gpu;
+
+namespace {
+
+/// One process of a node whose cards are named by their letters, in PCI order.
+struct Scene {
+  std::string settings{};
+  std::string cards = "abcd";
+  std::string gpus = "auto";
+  LocalRank rank{};
+  std::string record{};      ///< What scontrol would say.
+  std::string cuda_order{};  ///< If it is not the PCI order.
+
+  [[nodiscard]] Inventory inventory(const Grant& grant) const {
+    Inventory result;
+    for (const char letter : cards) {
+      result.cards.push_back({.uuid = fmt::format("GPU-{}0", letter), .pci_bus_id = {letter}, .minor = letter - 'a'});
+    }
+    const std::string counted = cuda_order.empty() ? cards : cuda_order;
+    std::vector<std::string>& order = result.cuda_order.emplace();
+    for (const std::string& entry : split(grant.visible.value_or("0,1,2,3"), ',')) {
+      const std::size_t index = whole_integer<std::size_t>(entry).value_or(counted.size());
+      if (index >= counted.size()) break;
+      order.push_back(fmt::format("GPU-{}0", counted[index]));
+    }
+    return result;
+  }
+
+  [[nodiscard]] Selection select() const {
+    Grant grant = read_grant(variables(settings), rank.count);
+    if (grant.doubtful) apply_job_record(grant, record);
+    return select_cards(Request::parse(gpus), grant, inventory(grant), rank);
+  }
+};
+
+std::string letters(const std::vector<Card>& cards) {
+  std::string text;
+  for (const Card& card : cards) text += card.uuid[4];
+  return text;
+}
+
+std::string own(const Scene& scene) { return letters(scene.select().own); }
+
+/// Each rank's cards, with a bar after them. RANK in the settings stands for its number.
+std::string of_ranks(int count, const Scene& scene) {
+  std::string text;
+  for (int index = 0; index < count; ++index) {
+    Scene one = scene;
+    one.rank = {index, count};
+    for (std::size_t at = 0; (at = one.settings.find("=RANK")) != std::string::npos;)
+      one.settings.replace(at + 1, 4, std::to_string(index));
+    const Selection selection = one.select();
+    CHECK_FALSE(selection.refused);
+    text += letters(selection.own) + '|';
+  }
+  return text;
+}
+
+std::string refusal(const Scene& scene) {
+  const Selection selection = scene.select();
+  CHECK(selection.refused);
+  CHECK(selection.own.empty());
+  return selection.why_none;
+}
+
+std::string job(std::string_view settings) { return fmt::format("SLURM_JOB_ID=7 SLURMD_NODENAME=gn2 {}", settings); }
+
+std::string four_tasks(std::string_view settings) {
+  return job(fmt::format("SLURM_JOB_GPUS=0,1,2,3 SLURM_GPUS_ON_NODE=4 SLURM_GPUS_PER_TASK=a100:1 {}", settings));
+}
+
+}  // namespace
+
+TEST_CASE("outside Slurm the visible cards are taken") {
+  CHECK(own({}) == "abcd");
+  CHECK(own({.settings = "CUDA_VISIBLE_DEVICES=3,1"}) == "bd");
+  CHECK(own({.settings = "CUDA_VISIBLE_DEVICES=GPU-c,GPU-a0"}) == "ac");
+  CHECK(own({.settings = "CUDA_VISIBLE_DEVICES=0", .cuda_order = "dcba"}) == "d");
+  CHECK(own({.gpus = "none"}).empty());
+  const Selection cut = Scene{.settings = "CUDA_VISIBLE_DEVICES=0,2,-1,1"}.select();
+  CHECK(letters(cut.own) == "ac");
+  CHECK_THAT(joined(cut.warnings), ContainsSubstring("gives only 2 GPUs"));
+}
+
+TEST_CASE("a variable that hides every card is an error only if one was asked for") {
+  const std::string value = GENERATE("", "-1", "NoDevFiles");
+  const std::string setting = "CUDA_VISIBLE_DEVICES=" + value;
+  const Selection automatic = Scene{.settings = setting}.select();
+  CHECK(automatic.own.empty());
+  CHECK_FALSE(automatic.refused);
+  CHECK_THAT(refusal({.settings = setting, .gpus = "0"}), ContainsSubstring("is \"" + value + "\""));
+  CHECK_THAT(refusal({.settings = job("SLURM_JOB_GPUS=0 " + setting)}), ContainsSubstring("srun --gres=gpu:1"));
+}
+
+TEST_CASE("a list picks among the cards open to the process") {
+  CHECK(own({.settings = "CUDA_VISIBLE_DEVICES=3,2", .gpus = "0"}) == "d");
+  CHECK(own({.gpus = "GPU-b, 1, 3"}) == "bd");
+  CHECK(of_ranks(2, {.gpus = "1,2"}) == "b|c|");
+  CHECK_THAT(refusal({.settings = job("SLURM_JOB_GPUS=2 CUDA_VISIBLE_DEVICES=2"), .gpus = "GPU-a"}),
+             ContainsSubstring("0 is GPU-c0"));
+  for (const char* bad : {"", "all", "-1", "0,x", "GPU-"}) CHECK_THROWS_AS(Request::parse(bad), weft::Error);
+}
+
+TEST_CASE("four tasks get a card each from every launcher") {
+  CHECK(own({.settings = four_tasks("CUDA_VISIBLE_DEVICES=0,1,2,3")}) == "abcd");
+  CHECK(of_ranks(4, {.settings = four_tasks("SLURM_STEP_ID=0")}) == "a|b|c|d|");
+  CHECK(of_ranks(4, {.settings = four_tasks("SLURM_STEP_ID=0 CUDA_VISIBLE_DEVICES=RANK SLURM_STEP_GPUS=RANK")}) ==
+        "a|b|c|d|");
+  CHECK(of_ranks(4, {.settings = four_tasks("OMPI_COMM_WORLD_RANK=RANK CUDA_VISIBLE_DEVICES=0,1,2,3")}) == "a|b|c|d|");
+  CHECK(of_ranks(4, {.settings = four_tasks("OMPI_COMM_WORLD_RANK=RANK CUDA_VISIBLE_DEVICES=RANK")}) == "a|b|c|d|");
+}
+
+TEST_CASE("ranks that see the same cards share them out") {
+  const Scene step{
+      .settings = job("SLURM_STEP_ID=0 SLURM_STEP_GPUS=0,1,2,3 SLURM_GPUS_ON_NODE=4 CUDA_VISIBLE_DEVICES=0,1,2,3")};
+  CHECK(of_ranks(4, step) == "a|b|c|d|");
+  CHECK(of_ranks(3, step) == "ab|c|d|");
+  CHECK(of_ranks(2, step) == "ab|cd|");
+  CHECK(of_ranks(3, {.settings = job("SLURM_JOB_GPUS=2,3 SLURM_GPUS_ON_NODE=2 CUDA_VISIBLE_DEVICES=2,3")}) == "c|d||");
+}
+
+TEST_CASE("cards that other ranks may not see are left to a claim") {
+  const Selection selection = Scene{.settings = "CUDA_VISIBLE_DEVICES=2,3", .rank = {1, 2}}.select();
+  CHECK(letters(selection.own) == "d");
+  CHECK(letters(selection.spare) == "c");
+  CHECK(selection.shared.empty());
+}
+
+TEST_CASE("behind cgroups every rank's card is number 0") {
+  const Scene third{
+      .settings = four_tasks("SLURM_STEP_ID=0 CUDA_VISIBLE_DEVICES=0 SLURM_STEP_GPUS=2"), .cards = "c", .rank = {2, 4}};
+  CHECK(own(third) == "c");
+  CHECK(third.select().warnings.empty());
+  CHECK(of_ranks(2, {.settings = job("SLURM_JOB_GPUS=2,3 CUDA_VISIBLE_DEVICES=0,1"), .cards = "cd"}) == "c|d|");
+  CHECK(own({.settings = job("SLURM_JOB_GPUS=2,3"), .cards = "cd"}) == "cd");
+}
+
+TEST_CASE("mpirun's second node gets the cards that its one Slurm task was not shown") {
+  Scene scene{.settings =
+                  job("SLURM_JOB_NUM_NODES=2 SLURM_JOB_GPUS=0,2 SLURM_GPUS_PER_TASK=a100:1 SLURM_GPUS_ON_NODE=1 "
+                      "SLURM_STEP_ID=0 SLURM_STEP_GPUS=1 CUDA_VISIBLE_DEVICES=1 OMPI_COMM_WORLD_RANK=RANK")};
+  CHECK(of_ranks(2, scene) == "b||");
+  scene.record =
+      " Nodes=gn1 CPU_IDs=0 Mem=8000 GRES=gpu:a100:2(IDX:0,2)\n Nodes=gn[2-3] CPU_IDs=0 Mem=8000 "
+      "GRES=gpu:a100:2(IDX:1,3)\n";
+  CHECK(of_ranks(2, scene) == "b|d|");
+
+  scene.cards = "b";
+  scene.settings += " CUDA_VISIBLE_DEVICES=0";
+  scene.rank = {0, 2};
+  CHECK(of_ranks(2, scene) == "b||");
+  CHECK_THAT(joined(scene.select().warnings), ContainsSubstring("srun --gpus-per-task=1"));
+}
+
+TEST_CASE("another job's card is never taken") {
+  CHECK(own({.settings = job("SLURM_JOB_GPUS=2,3")}) == "cd");
+  const Selection overwritten = Scene{.settings = job("SLURM_JOB_GPUS=2 CUDA_VISIBLE_DEVICES=0,1,2,3")}.select();
+  CHECK(letters(overwritten.own) == "c");
+  CHECK_THAT(joined(overwritten.warnings), ContainsSubstring("3 GPUs outside this job's grant"));
+  CHECK_THAT(refusal({.settings = job("SLURM_JOB_GPUS=2 CUDA_VISIBLE_DEVICES=0")}), ContainsSubstring("another job's"));
+
+  SECTION("by the first node's numbers") {
+    Scene scene{.settings = job("SLURM_JOB_NUM_NODES=2 SLURM_STEP_ID=0 SLURM_JOB_GPUS=0,1 SLURM_GPUS_ON_NODE=2")};
+    CHECK_THAT(refusal(scene), ContainsSubstring("srun --gres=gpu:2"));
+    scene.record =
+        "Nodes=gn1 CPU_IDs=0 Mem=1 GRES=gpu:2(IDX:0-1)\nNodes=gn2 CPU_IDs=0 Mem=1 GRES=nic:1(IDX:0),gpu:2(IDX:2-3)";
+    CHECK(own(scene) == "cd");
+  }
+  SECTION("by a number that may mean either of two cards") {
+    const Grant grant = read_grant(variables(job("SLURM_JOB_GPUS=0")), 1);
+    Inventory inventory = Scene{}.inventory(grant);
+    std::swap(inventory.cards[0].minor, inventory.cards[1].minor);
+    CHECK(select_cards({}, grant, inventory).refused);
+  }
+  SECTION("by a job that asked for none") {
+    for (const char* leaked : {"", "CUDA_VISIBLE_DEVICES=0"}) {
+      const Selection selection = Scene{.settings = job(leaked)}.select();
+      CHECK(selection.own.empty());
+      CHECK_FALSE(selection.refused);
+    }
+    CHECK_THAT(refusal({.settings = job(""), .gpus = "0"}), ContainsSubstring("--gres=gpu:1"));
+  }
+}
+
+TEST_CASE("salloc's shell is told to use srun") {
+  Scene shell{.settings = "SLURM_JOB_ID=7",
+              .record = "   JOB_GRES=gpu:a100:1\n     Nodes=gn1 CPU_IDs=0 Mem=4000 GRES=gpu:a100:1(IDX:0)\n"};
+  CHECK_THAT(refusal(shell), ContainsSubstring("srun --gres=gpu:1 PROGRAM"));
+  shell.record = "     Nodes=gn1 CPU_IDs=0 Mem=4000 GRES=\n";
+  CHECK_FALSE(shell.select().refused);
+  CHECK(shell.select().warnings.empty());
+  shell.record = "";
+  CHECK(own(shell).empty());
+  CHECK_THAT(joined(shell.select().warnings), ContainsSubstring("scontrol did not say"));
+  CHECK(own({.settings = job("SLURM_STEP_ID=0 SLURM_STEP_GPUS=0 CUDA_VISIBLE_DEVICES=0")}) == "a");
+}
+
+TEST_CASE("a granted GPU that cannot be used is a refusal") {
+  const Grant grant = read_grant(variables(job("SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES=0")), 1);
+  const Selection selection = select_cards({}, grant, {.unusable = "there is no driver."});
+  CHECK(selection.refused);
+  CHECK_THAT(selection.why_none, ContainsSubstring("SLURM_JOB_GPUS=0") && ContainsSubstring("no driver") &&
+                                     ContainsSubstring("--exclude=gn2"));
+  CHECK_FALSE(select_cards(Request::parse("none"), grant, {}).refused);
+}
+
+TEST_CASE("a node is found in Slurm's host lists") {
+  const auto found = [](const char* node, const char* list) {
+    Grant grant{.node = node};
+    apply_job_record(grant, fmt::format("Nodes={} CPU_IDs=0 Mem=1 GRES=gpu:1(IDX:0)", list));
+    return grant.count == 1;
+  };
+  CHECK(found("gn010", "big1,gn[001-003,009-011]"));
+  CHECK(found("big1", "gn[1,3],big1"));
+  CHECK(found("r2n4-ib", "r[1-2]n[3,4]-ib,x"));
+  CHECK_FALSE(found("gn10", "gn[1-2]"));
+  CHECK_FALSE(found("gn1", "gn[01-02],gn11"));
+  CHECK_FALSE(found("gn1", "gn[1"));
+}

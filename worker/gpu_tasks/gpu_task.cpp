@@ -1,0 +1,51 @@
+#include "worker/gpu_tasks/gpu_task.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace weft::detail {
+namespace {
+
+thread_local GpuTask* current_task = nullptr;
+
+/// Written before `main`, and only read afterwards.
+std::vector<Target>& pipelined_functions() {
+  static auto* const all = new std::vector<Target>;
+  return *all;
+}
+
+}  // namespace
+
+bool register_pipelined(const Target& function) noexcept {
+  pipelined_functions().push_back(function);
+  return true;
+}
+
+GpuTaskKind gpu_task_kind(const Target& function) {
+  return std::ranges::count(pipelined_functions(), function) != 0 ? GpuTaskKind::pipelined : GpuTaskKind::user;
+}
+
+GpuTask::GpuTask(gpu::Device& device, gpu::Pipeline& pipeline, GpuTaskKind kind)
+    : device_{device}, pipeline_{pipeline}, kind_{kind}, stream_{device.begin_task()} {}
+
+GpuTask* GpuTask::current() { return current_task; }
+
+GpuTask::Scope::Scope(GpuTask* task) : outer_{std::exchange(current_task, task)} {}
+
+GpuTask::Scope::~Scope() { current_task = outer_; }
+
+void GpuTask::order_with_default_streams() const {
+  if (kind_ == GpuTaskKind::user) stream_.order_with_default_streams();
+}
+
+void GpuTask::release_spare_memory() const {
+  if (kind_ == GpuTaskKind::user) device_.memory().release_spare(device_.max_spare_bytes(), stream());
+}
+
+std::optional<gpu::CudaError> GpuTask::wait() const {
+  order_with_default_streams();
+  // A pipelined task that spun would take the core from the next one, which is preparing its launch.
+  return stream_.finish(kind_ == GpuTaskKind::user ? gpu::TaskStream::Wait::spinning : gpu::TaskStream::Wait::sleeping);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,41 @@
+#include "worker/runtime/openmp.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "common/os/limits.hpp"
+#include "common/os/process.hpp"
+
+namespace weft::detail {
+namespace {
+
+int (*get_max_threads)() = nullptr;
+void (*set_num_threads)(int) = nullptr;  // Null if there is no OpenMP.
+int users_choice = 0;
+
+}  // namespace
+
+void find_openmp() {
+  get_max_threads = reinterpret_cast<int (*)()>(::dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  if (get_max_threads == nullptr) return;
+  set_num_threads = reinterpret_cast<void (*)(int)>(::dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
+
+  // omp_set_num_threads affects only the thread that calls it, so a new thread shows whether the program has done so.
+  const int on_main_thread = get_max_threads();
+  int on_new_thread = 0;
+  start_thread("weft-openmp", [&] { on_new_thread = get_max_threads(); }).join();
+  if (environment_variable("OMP_NUM_THREADS") || on_main_thread != on_new_thread) users_choice = on_main_thread;
+}
+
+OpenMpScope::OpenMpScope(std::uint32_t slots) {
+  if (set_num_threads == nullptr) return;
+  before_ = get_max_threads();
+  set_num_threads(users_choice != 0 ? users_choice : static_cast<int>(std::max(slots, 1U)));
+}
+
+OpenMpScope::~OpenMpScope() {
+  if (before_ != 0) set_num_threads(before_);
+}
+
+}  // namespace weft::detail
