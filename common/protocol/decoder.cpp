@@ -233,7 +233,7 @@ Report& Decoder::report() {
     get_ids(row.on(), out.waits.back().on);
   }
   get_ids(in.releases(), out.releases);
-  for (const wire::TaskCounts& row : in.task_counts())
+  for (const wire::FunctionCounts& row : in.task_counts())
     out.task_counts.push_back({FunctionId{row.function()}, row.finished(), row.failed()});
   if (in.has_load()) {
     const wire::WorkerLoad& load = in.load();

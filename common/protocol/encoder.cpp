@@ -219,8 +219,8 @@ FrameParts Encoder::report(const Report& report) {
     row.set_may_give_up(waiting.may_give_up);
   }
   put_ids(report.releases, *out.mutable_releases());
-  for (const TaskCounts& tally : report.task_counts) {
-    wire::TaskCounts& row = *out.add_task_counts();
+  for (const FunctionCounts& tally : report.task_counts) {
+    wire::FunctionCounts& row = *out.add_task_counts();
     row.set_function(number(tally.function));
     row.set_finished(tally.finished);
     row.set_failed(tally.failed);

@@ -132,7 +132,7 @@ struct Collective {
 };
 
 /// Tasks that ended on a worker before they were reported.
-struct TaskCounts {
+struct FunctionCounts {
   FunctionId function{};
   std::uint64_t finished = 0;
   std::uint64_t failed = 0;
@@ -175,7 +175,7 @@ struct Report {
   std::vector<Result> uploads;
   std::vector<TaskWait> waits;
   TaskIds releases;
-  std::vector<TaskCounts> task_counts;
+  std::vector<FunctionCounts> task_counts;
   std::optional<WorkerLoad> load;
   bool recall_answered = false;
 

@@ -69,7 +69,7 @@ void SchedulerCore::take_rows(Peer& sender, Report& report) {
   for (Result& upload : report.uploads) take_upload(sender, upload);
   for (TaskWait& waiting : report.waits) note_wait(sender, waiting);
   for (const TaskId id : report.releases) release(sender, id);
-  for (const TaskCounts& tally : report.task_counts) {
+  for (const FunctionCounts& tally : report.task_counts) {
     FunctionRecord& record = function(tally.function);
     record.finished += tally.finished;
     record.failed += tally.failed;

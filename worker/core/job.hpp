@@ -19,7 +19,7 @@ struct Strand;
 /// What a worker knows of one function.
 struct Routine {
   const Function* function = nullptr;  ///< Null for scattered data, and for a function that this program lacks.
-  TaskCounts tally{};
+  FunctionCounts tally{};
   /// How many of its tasks in a row seceded to block, and not to wait for children.
   std::uint32_t blocking_streak = 0;
   /// The memory that one of its tasks is expected to take, its result included. Zero lets it start without a thought.
