@@ -21,7 +21,7 @@ namespace weft::detail {
 namespace {
 
 struct Entry : Function {
-  std::string key;  // What the id is the hash of.
+  std::string key;  // The text from which the function's id is hashed.
   std::string place;
   bool name_is_chosen = false;
   bool is_tied_to_build = false;
@@ -53,7 +53,7 @@ struct Registry {
   std::map<std::string, Entry*> first_object_with_type;
   std::map<std::string, MemberGroup> member_groups;
   std::array<std::atomic<const Entry*>, 1024> by_target{};
-  std::vector<const void*> addresses;  // At least one in each module that has to do with a task.
+  std::vector<const void*> addresses;  // At least one address in each module that defines a task.
   std::string conflict;
 
   std::atomic<const Entry*>& bucket(const Target& target) {
@@ -75,7 +75,7 @@ struct Registry {
     by_id[entry.id] = &entry;
   }
 
-  // For code that has no name of its own.
+  // Keys a function that has no unique name by its place in the build.
   void key_by_address(Entry& entry) {
     entry.is_tied_to_build = true;
     entry.result_layout = nullptr;

@@ -11,10 +11,10 @@ namespace weft::detail {
 
 struct Function {
   FunctionId id{};
-  std::string name{};  ///< For people. Lambdas may share one.
+  std::string name{};  ///< The name in messages. Lambdas may share one.
   Invoker invoke = nullptr;
   Target target{};
-  LayoutMaker result_layout = nullptr;  ///< Null if its id means nothing in another build.
+  LayoutMaker result_layout = nullptr;  ///< Null if the function's id is valid in this build only.
 };
 
 /// Null if this program has no such function.

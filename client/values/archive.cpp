@@ -13,7 +13,7 @@ namespace weft::detail {
 
 class SharedObjects {
  public:
-  /// `earlier`, if there is one, has the first numbers.
+  /// Numbering continues after the objects of `earlier`, if that is given.
   explicit SharedObjects(const SharedObjects* earlier = nullptr) : earlier_{earlier} {}
 
   [[nodiscard]] const std::size_t* number_of(const SharedObject& object) const {
@@ -30,7 +30,7 @@ class SharedObjects {
   using Key = std::pair<const void*, const void*>;
   struct Entry {
     std::size_t number;
-    std::shared_ptr<const void> object;  // Held, or a temporary's address could be taken by another object.
+    std::shared_ptr<const void> object;  // Kept alive, or another object could take a temporary's address.
   };
 
   [[nodiscard]] std::size_t size() const { return entries_.size() + (earlier_ != nullptr ? earlier_->size() : 0); }

@@ -7,7 +7,7 @@ namespace weft::detail {
 
 }  // namespace weft::detail
 
-/// Asserts, in every build, something that only a mistake of ours can make false.
+/// Asserts, in every build, a condition that only a bug in weft can make false.
 #define WEFT_CHECK(condition)                                 \
   (__builtin_expect(static_cast<bool>(condition), 1) ? void() \
                                                      : ::weft::detail::check_failed(#condition, __FILE__, __LINE__))

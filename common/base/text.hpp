@@ -20,13 +20,13 @@ namespace weft::detail {
 
 [[nodiscard]] std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
-/// "1 worker", "2 workers".
+/// A count with its noun: "1 worker", "2 workers".
 [[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
 
 /// A C++ symbol or type name as it is written in source, or unchanged if it is not mangled.
 [[nodiscard]] std::string demangled(const std::string& name);
 
-/// The system's words for an errno value.
+/// The system's message for an errno value, followed by the `ulimit` that may have caused it.
 [[nodiscard]] std::string error_text(int error_number);
 
 }  // namespace weft::detail

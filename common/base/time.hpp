@@ -14,7 +14,7 @@ inline constexpr Time never = Time::max();
 
 [[nodiscard]] inline double to_seconds(Duration span) { return std::chrono::duration<double>{span}.count(); }
 
-/// Clamps to between zero and `forever`.
+/// Converts seconds to a duration, clamped to between zero and `forever`.
 [[nodiscard]] inline Duration from_seconds(double seconds) {
   if (!(seconds > 0)) return Duration::zero();
   if (seconds >= to_seconds(forever)) return forever;

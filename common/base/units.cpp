@@ -167,7 +167,7 @@ std::string format_bytes(std::uint64_t bytes) {
   constexpr std::array<std::string_view, 6> units{"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
   auto value = static_cast<double>(bytes);
   std::size_t unit = 0;
-  // What would be rounded to 1024 moves up too.
+  // A value that would be rounded to 1024 takes the next unit too.
   for (; value >= 1023.995 && unit + 1 < units.size(); ++unit) value /= 1024;
   return fmt::format("{} {}", without_trailing_zeros(value, 2), units.at(unit));
 }

@@ -15,10 +15,10 @@ namespace weft::detail {
 /// "UNLIMITED" is `forever`. Throws Error, listing the forms.
 [[nodiscard]] Duration parse_duration(std::string_view text);
 
-/// "1.5 GiB".
+/// Gives text such as "1.5 GiB".
 [[nodiscard]] std::string format_bytes(std::uint64_t bytes);
 
-/// "250 ms", "30 s", "1 h 5 min".
+/// Gives text such as "250 ms", "30 s" or "1 h 5 min".
 [[nodiscard]] std::string format_duration(Duration span);
 
 }  // namespace weft::detail

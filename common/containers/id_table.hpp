@@ -57,13 +57,13 @@ class IdTable {
     }
   }
 
-  /// Up to `most` of the items with this id, and with later ones of the same submitter.
-  [[nodiscard]] std::vector<T*> some_from(TaskId first, std::size_t most) const {
+  /// Up to `limit` items, in order, starting at the id `first` and staying within its submitter's ids.
+  [[nodiscard]] std::vector<T*> some_from(TaskId first, std::size_t limit) const {
     std::vector<T*> items;
     const auto end = pages_.lower_bound(page_key(make_task_id(PeerId{number(origin_of(first)) + 1}, 0)));
-    for (auto page = pages_.lower_bound(page_key(first)); page != end && items.size() < most; ++page) {
+    for (auto page = pages_.lower_bound(page_key(first)); page != end && items.size() < limit; ++page) {
       for (T* item : page->second.items) {
-        if (item != nullptr && item->id >= first && items.size() < most) items.push_back(item);
+        if (item != nullptr && item->id >= first && items.size() < limit) items.push_back(item);
       }
     }
     return items;

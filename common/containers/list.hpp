@@ -11,7 +11,8 @@ struct Link {
   Link* previous = nullptr;
 };
 
-/// A list of objects that it does not own, with constant-time removal and no allocation. It is one pointer wide.
+/// An intrusive circular list. It does not own its items, never allocates, removes in constant time, and is one pointer
+/// wide.
 template <class T, class Tag = void>
 class List {
  public:
@@ -59,7 +60,7 @@ class List {
     item.next = item.previous = nullptr;
   }
 
-  /// Null if it is empty.
+  /// Removes and returns the first item. Null if the list is empty.
   T* pop_front() {
     T* first = front();
     if (first != nullptr) erase(*first);

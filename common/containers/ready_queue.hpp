@@ -42,7 +42,7 @@ class ReadyQueue {
     nested_ -= item.level >= level::nested;
   }
 
-  /// The next to run, or null.
+  /// The task that is to run next, or null.
   [[nodiscard]] T* top(bool nested_only = false) const {
     if ((nested_only ? nested_ : size_) == 0) return nullptr;
     for (const auto& [priority, lane] : lanes_) {

@@ -24,14 +24,14 @@ std::size_t offset_in_page(const void* address) { return reinterpret_cast<std::u
 
 }  // namespace
 
-/// It lies at the start of its huge page.
+/// The header at the start of each huge page.
 struct SlabAllocator::Page : Link<> {
   struct Free {
     Free* next;
   };
 
   Free* free = nullptr;
-  std::size_t untouched = sizeof(Page);  ///< Where the pieces begin that have never been taken.
+  std::size_t untouched = sizeof(Page);  ///< The offset of the first block that has never been allocated.
   std::size_t taken = 0;
 };
 
@@ -48,29 +48,29 @@ SlabAllocator::Page& SlabAllocator::new_page() {
   char* start = static_cast<char*>(space) + lead;
   if (lead != 0) ::munmap(space, lead);
   ::munmap(start + huge_page, huge_page - lead);
-  // A process with few records stays small.
+  // The first page is left as small pages, so that a process with few records stays small.
   ::madvise(start, huge_page, pages_++ == 0 ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
   return *::new (start) Page;
 }
 
-void* SlabAllocator::take() {
+void* SlabAllocator::allocate() {
   if (!use_pages) return ::operator new(size_);
   if (with_room_.empty()) with_room_.push_back(new_page());
   Page& page = *with_room_.front();
-  void* piece = page.free;
-  if (piece != nullptr)
+  void* block = page.free;
+  if (block != nullptr)
     page.free = page.free->next;
   else
-    piece = reinterpret_cast<char*>(&page) + std::exchange(page.untouched, page.untouched + size_);
+    block = reinterpret_cast<char*>(&page) + std::exchange(page.untouched, page.untouched + size_);
   ++page.taken;
   if (page.free == nullptr && page.untouched + size_ > huge_page) with_room_.erase(page);
-  return piece;
+  return block;
 }
 
-void SlabAllocator::give_back(void* piece) {
-  if (!use_pages) return ::operator delete(piece);
-  Page& page = *reinterpret_cast<Page*>(static_cast<char*>(piece) - offset_in_page(piece));
-  page.free = ::new (piece) Page::Free{page.free};
+void SlabAllocator::deallocate(void* block) {
+  if (!use_pages) return ::operator delete(block);
+  Page& page = *reinterpret_cast<Page*>(static_cast<char*>(block) - offset_in_page(block));
+  page.free = ::new (block) Page::Free{page.free};
   if (!List<Page>::linked(page)) with_room_.push_back(page);
   if (--page.taken != 0) return;
   with_room_.erase(page);

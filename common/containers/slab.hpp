@@ -8,19 +8,20 @@
 
 namespace weft::detail {
 
-/// Memory in pieces of one size, for one thread at a time. Millions of small records cost malloc a sixth of all our
-/// time, and page faults as much again, so these lie side by side in huge pages, which go back once they are empty.
+/// Allocates blocks of one size, for one thread at a time. With millions of small records, malloc would take a sixth of
+/// the run time and page faults as much again. So the blocks lie side by side in huge pages, which go back to the
+/// system once they are empty.
 class SlabAllocator {
  public:
   explicit SlabAllocator(std::size_t size) : size_{size} {}
   SlabAllocator(const SlabAllocator&) = delete;
   SlabAllocator& operator=(const SlabAllocator&) = delete;
-  /// All must have been given back.
+  /// Every block must have been deallocated.
   ~SlabAllocator();
 
-  /// Aligned to 8. Throws std::bad_alloc.
-  [[nodiscard]] void* take();
-  void give_back(void* piece);
+  /// Returns a block that is aligned to 8 bytes. Throws std::bad_alloc.
+  [[nodiscard]] void* allocate();
+  void deallocate(void* block);
 
  private:
   struct Page;
@@ -32,7 +33,7 @@ class SlabAllocator {
   std::size_t pages_ = 0;
 };
 
-/// Makes and destroys objects in `Pieces`.
+/// Constructs and destroys objects in a SlabAllocator.
 template <class T>
 class Slab {
  public:
@@ -40,11 +41,11 @@ class Slab {
 
   template <class... Arguments>
   [[nodiscard]] T& make(Arguments&&... arguments) {
-    return *::new (allocator_.take()) T{std::forward<Arguments>(arguments)...};
+    return *::new (allocator_.allocate()) T{std::forward<Arguments>(arguments)...};
   }
   void destroy(T& object) {
     object.~T();
-    allocator_.give_back(&object);
+    allocator_.deallocate(&object);
   }
 
  private:

@@ -10,17 +10,17 @@
 namespace weft::detail {
 namespace {
 
-// Its data follows it, in the same allocation.
+// The owner of an ordinary heap buffer. The data follows this object in the same allocation.
 struct alignas(16) Prefix final : BufferOwner {
   static void* operator new(std::size_t size) { return ::operator new(size); }
   static void operator delete(void* start) { ::operator delete(start); }
 };
 
-struct StandIn final : BufferOwner {
-  explicit StandIn(std::unique_ptr<DeviceStorage> bytes) : foreign{std::move(bytes)} {}
+struct Placeholder final : BufferOwner {
+  explicit Placeholder(std::unique_ptr<DeviceStorage> bytes) : storage{std::move(bytes)} {}
   [[nodiscard]] Kind kind() const override { return Kind::device; }
 
-  std::unique_ptr<DeviceStorage> foreign;
+  std::unique_ptr<DeviceStorage> storage;
 };
 
 }  // namespace
@@ -29,8 +29,8 @@ BufferOwner::~BufferOwner() = default;
 
 void Bytes::allocate(std::size_t size) {
   if (size >= huge_page) {
-    std::optional<Mapping> spare = take_cached_mapping(size);
-    *this = bytes_in(spare ? std::move(*spare) : Mapping{size}, size);
+    std::optional<Mapping> cached = take_cached_mapping(size);
+    *this = bytes_in(cached ? std::move(*cached) : Mapping{size}, size);
     return;
   }
   auto* start = static_cast<char*>(Prefix::operator new(sizeof(Prefix) + size));
@@ -39,8 +39,8 @@ void Bytes::allocate(std::size_t size) {
 
 Bytes Bytes::for_value(std::size_t size) {
   if (size < huge_page) return uninitialized(size);
-  std::optional<Mapping> spare = take_cached_mapping(size);
-  return bytes_in(spare ? std::move(*spare) : mapping_for_value(size), size);
+  std::optional<Mapping> cached = take_cached_mapping(size);
+  return bytes_in(cached ? std::move(*cached) : mapping_for_value(size), size);
 }
 
 void Bytes::retain() const noexcept { heap().owner->references_.fetch_add(1, std::memory_order_relaxed); }
@@ -52,15 +52,15 @@ void Bytes::release() noexcept {
 
 bool Bytes::shared() const { return on_heap() && owner()->references_.load(std::memory_order_acquire) > 1; }
 
-Bytes placeholder_for(std::unique_ptr<DeviceStorage> foreign, std::size_t size) {
-  auto* owner = new StandIn{std::move(foreign)};
+Bytes placeholder_for(std::unique_ptr<DeviceStorage> storage, std::size_t size) {
+  auto* owner = new Placeholder{std::move(storage)};
   return Bytes::owned_by(owner, reinterpret_cast<char*>(owner), size);
 }
 
 const DeviceStorage* device_storage_of(const Bytes& bytes) {
   const BufferOwner* owner = bytes.owner();
   if (owner == nullptr || owner->kind() != BufferOwner::Kind::device) return nullptr;
-  return static_cast<const StandIn*>(owner)->foreign.get();
+  return static_cast<const Placeholder*>(owner)->storage.get();
 }
 
 bool has_device_blocks(const Value& value) {

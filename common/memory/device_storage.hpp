@@ -11,15 +11,16 @@ class DeviceStorage {
  public:
   virtual ~DeviceStorage() = default;
 
-  /// Copies them here. It blocks for as long as that takes, and throws Error.
+  /// Copies the bytes to this process's memory. It blocks for as long as that takes, and throws Error.
   [[nodiscard]] virtual Bytes copy_to_host() const = 0;
 };
 
-/// A block that stands for `size` foreign bytes, so that a value holds them at no cost to other values. It has their
-/// size, but its data must not be read. Only a stored result has such blocks, and they never leave their worker.
-[[nodiscard]] Bytes placeholder_for(std::unique_ptr<DeviceStorage> foreign, std::size_t size);
+/// A placeholder block for `size` bytes of device memory, so that a Value can refer to them without a field of its own.
+/// The block has the right size, but its data must not be read. Only a stored result has such blocks, and they never
+/// leave their worker.
+[[nodiscard]] Bytes placeholder_for(std::unique_ptr<DeviceStorage> storage, std::size_t size);
 
-/// Null for ordinary bytes.
+/// The storage behind a placeholder. Null for ordinary bytes.
 [[nodiscard]] const DeviceStorage* device_storage_of(const Bytes& bytes);
 
 [[nodiscard]] bool has_device_blocks(const Value& value);

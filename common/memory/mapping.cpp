@@ -30,8 +30,8 @@ std::size_t mapped_size(std::size_t bytes) {
   return (bytes + sizeof(std::uint64_t) + granule - 1) / granule * granule;
 }
 
-// False while another process maps it.
-bool start_new_edition(const Mapping& mapping) {
+// Marks the file as holding a new value. Returns false while another process still maps it.
+bool start_new_generation(const Mapping& mapping) {
   if (!mapping.file) return true;
   if (::flock(mapping.file.get(), LOCK_EX | LOCK_NB) != 0) return false;
   ++mapping.edition();
@@ -39,60 +39,60 @@ bool start_new_edition(const Mapping& mapping) {
   return true;
 }
 
-// Faulting fresh pages in costs more than moving their bytes over a network, so the last few mappings are kept.
-// Those that go are unmapped after the lock is released.
-class Spares {
+// Keeps the last few freed mappings, since faulting fresh pages in costs more than moving their bytes over a network.
+// Evicted mappings are unmapped after the lock is released.
+class MappingCache {
  public:
-  Spares() {
+  MappingCache() {
     ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
   }
 
   std::optional<Mapping> take(std::size_t size) {
-    List gone;
+    List evicted;
     const std::lock_guard lock{mutex_};
-    for (auto spare = list_.begin(); spare != list_.end(); ++spare) {
-      const std::size_t own_size = spare->mapping.size();
-      if (own_size < size || own_size > size + size / 16 || !start_new_edition(spare->mapping)) continue;
+    for (auto cached = list_.begin(); cached != list_.end(); ++cached) {
+      const std::size_t own_size = cached->mapping.size();
+      if (own_size < size || own_size > size + size / 16 || !start_new_generation(cached->mapping)) continue;
       bytes_ -= own_size;
-      gone.splice(gone.end(), list_, spare);
-      return std::move(gone.back().mapping);
+      evicted.splice(evicted.end(), list_, cached);
+      return std::move(evicted.back().mapping);
     }
-    shed(bytes_ - std::min(bytes_, size), gone);  // Spares must not add to the peak.
+    evict_down_to(bytes_ - std::min(bytes_, size), evicted);  // The cache must not raise the process's peak memory.
     return std::nullopt;
   }
 
   void give(Mapping mapping) {
-    List gone;
+    List evicted;
     const std::lock_guard lock{mutex_};
     if (mapping.size() > max_bytes_) return;
     bytes_ += mapping.size();
     list_.push_front({std::move(mapping), Clock::now()});
-    shed(max_bytes_, gone);
+    evict_down_to(max_bytes_, evicted);
   }
 
   void limit(std::size_t bytes) {
-    List gone;
+    List evicted;
     const std::lock_guard lock{mutex_};
-    shed(max_bytes_ = bytes, gone);
+    evict_down_to(max_bytes_ = bytes, evicted);
   }
 
   void release(Time freed_until) {
-    List gone;
+    List evicted;
     const std::lock_guard lock{mutex_};
-    while (!list_.empty() && list_.back().freed <= freed_until) shed(bytes_ - 1, gone);
+    while (!list_.empty() && list_.back().freed <= freed_until) evict_down_to(bytes_ - 1, evicted);
   }
 
  private:
-  struct Spare {
+  struct Entry {
     Mapping mapping;
     Time freed;
   };
-  using List = std::list<Spare>;
+  using List = std::list<Entry>;
 
-  void shed(std::size_t max_bytes, List& gone) {
+  void evict_down_to(std::size_t max_bytes, List& evicted) {
     while (bytes_ > max_bytes) {
       bytes_ -= list_.back().mapping.size();
-      gone.splice(gone.end(), list_, std::prev(list_.end()));
+      evicted.splice(evicted.end(), list_, std::prev(list_.end()));
     }
   }
 
@@ -102,8 +102,8 @@ class Spares {
   std::size_t max_bytes_ = std::size_t{1} << 30;
 };
 
-Spares& spares() {
-  static auto* const instance = new Spares;
+MappingCache& mapping_cache() {
+  static auto* const instance = new MappingCache;
   return *instance;
 }
 
@@ -151,7 +151,7 @@ Mapping::~Mapping() {
 }
 
 Pages::~Pages() {
-  if (state <= State::lent && !forked) spares().give(std::move(mapping));
+  if (state <= State::lent && !forked) mapping_cache().give(std::move(mapping));
 }
 
 Pages* Pages::of(const Bytes& bytes) {
@@ -165,13 +165,13 @@ Bytes bytes_in(Mapping mapping, std::size_t size) {
 }
 
 std::optional<Mapping> take_cached_mapping(std::size_t bytes) {
-  return forked ? std::nullopt : spares().take(mapped_size(bytes));
+  return forked ? std::nullopt : mapping_cache().take(mapped_size(bytes));
 }
 
-void limit_page_cache(std::uint64_t bytes) { spares().limit(bytes); }
+void limit_page_cache(std::uint64_t bytes) { mapping_cache().limit(bytes); }
 
-void clear_page_cache() { spares().release(never); }
+void clear_page_cache() { mapping_cache().release(never); }
 
-void trim_page_cache() { spares().release(Clock::now() - std::chrono::milliseconds{250}); }
+void trim_page_cache() { mapping_cache().release(Clock::now() - std::chrono::milliseconds{250}); }
 
 }  // namespace weft::detail

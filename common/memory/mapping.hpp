@@ -8,16 +8,16 @@
 
 #include "common/os/file_descriptor.hpp"
 
-/// The memory of the longest runs of `Bytes`.
+/// The memory mappings behind `Bytes` of 2 MiB or more.
 namespace weft::detail {
 
 inline constexpr std::size_t huge_page = std::size_t{2} << 20;
 
-/// The descriptor of a file in memory. All of them together take at most a quarter of the process's limit.
+/// The descriptor of a memfd. All of them together take at most a quarter of the process's limit on open files.
 class MemoryFile {
  public:
   MemoryFile() = default;
-  /// Closes the descriptor if it is one too many.
+  /// Closes the descriptor, and stays empty, if that share of the limit is used up.
   explicit MemoryFile(FileDescriptor descriptor);
   MemoryFile(MemoryFile&&) noexcept = default;
   MemoryFile& operator=(MemoryFile other) noexcept;
@@ -33,7 +33,7 @@ class MemoryFile {
 /// Address space that starts on a huge page. Private memory lies behind it until a file is mapped in its place.
 class Mapping {
  public:
-  /// With room for `bytes` and the edition. Throws std::bad_alloc.
+  /// Has room for `bytes` and the generation counter. Throws std::bad_alloc.
   explicit Mapping(std::size_t bytes);
   Mapping(Mapping&& other) noexcept;
   Mapping& operator=(Mapping&& other) noexcept;
@@ -41,10 +41,11 @@ class Mapping {
 
   [[nodiscard]] char* start() const { return start_; }
   [[nodiscard]] std::size_t size() const { return size_; }
-  /// The last bytes count how often a file has been reused, so that a late reader never takes one value for another.
+  /// A counter in the mapping's last bytes. It goes up each time that the file is reused for another value, so that a
+  /// late reader never takes one value for another.
   [[nodiscard]] std::uint64_t& edition() const { return reinterpret_cast<std::uint64_t*>(start_ + size_)[-1]; }
 
-  /// What lies behind it. Other processes hold a shared lock on it for as long as they map it.
+  /// The file behind the mapping, if any. Other processes hold a shared lock on it for as long as they map it.
   MemoryFile file;
 
  private:
@@ -52,21 +53,21 @@ class Mapping {
   std::size_t size_ = 0;
 };
 
-/// The keeper of bytes in a mapping, which it leaves as a spare.
+/// The owner of bytes that lie in a mapping. When it is destroyed, the mapping goes to a cache for reuse.
 class Pages final : public BufferOwner {
  public:
   enum class State : std::uint8_t {
     own,       ///< Private memory.
-    lendable,  ///< In a file that has not been offered since it was filled.
+    lendable,  ///< In a file that no other process has been told of since it was filled.
     lent,
-    borrowed,  ///< Another process's file, read-only.
-    spoilt,    ///< Its move into a file failed half way. It can only be read.
+    borrowed,  ///< In another process's file, mapped read-only.
+    spoilt,    ///< The move into a file failed half way. The bytes can still be read, but never shared.
   };
 
   explicit Pages(Mapping memory) : mapping{std::move(memory)}, state{mapping.file ? State::lendable : State::own} {}
   ~Pages() override;
 
-  /// Null for other bytes.
+  /// The owner of these bytes, or null if they do not lie in a mapping.
   [[nodiscard]] static Pages* of(const Bytes& bytes);
 
   [[nodiscard]] Kind kind() const override { return Kind::pages; }
@@ -79,7 +80,8 @@ class Pages final : public BufferOwner {
 /// The first `size` bytes of the mapping.
 [[nodiscard]] Bytes bytes_in(Mapping mapping, std::size_t size);
 
-/// A used mapping that fits `bytes` and that nobody reads any more. If there is none, spares make room for a new one.
+/// A cached mapping that fits `bytes` and that no process reads any more. If there is none, the cache frees about that
+/// much, to make room for a new one.
 [[nodiscard]] std::optional<Mapping> take_cached_mapping(std::size_t bytes);
 
 }  // namespace weft::detail

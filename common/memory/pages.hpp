@@ -6,14 +6,14 @@
 
 namespace weft::detail {
 
-/// Bounds the memory that `Bytes` keeps for reuse, which is 1 GiB at first.
+/// Limits the cache of freed mappings that `Bytes` keeps for reuse. The default is 1 GiB.
 void limit_page_cache(std::uint64_t bytes);
-/// Returns all of it to the system.
+/// Returns all cached mappings to the system.
 void clear_page_cache();
-/// Returns what has not been reused for a moment. Processes call it on every heartbeat.
+/// Returns the mappings that have not been reused for a moment. Processes call this on every heartbeat.
 void trim_page_cache();
 
-/// The memory that a process occupies, with what it shares but without files on disk. Zero if it is gone.
+/// The resident memory of a process, including shared memory but not mapped disk files. Zero if the process has ended.
 [[nodiscard]] std::uint64_t resident_bytes(pid_t pid);
 
 }  // namespace weft::detail

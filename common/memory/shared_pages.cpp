@@ -26,10 +26,10 @@ constexpr int seal_future_write = 0x010;  // F_SEAL_FUTURE_WRITE, Linux 5.1.
 
 constexpr std::size_t piece_size = 4 * huge_page;
 // A new file takes all of its memory at once, which would be wrong for a vast buffer that is hardly used.
-constexpr std::size_t largest_born_in_file = std::size_t{1} << 30;
-constexpr Duration memory_of_loan = std::chrono::seconds{10};
+constexpr std::size_t max_initial_file_bytes = std::size_t{1} << 30;
+constexpr Duration sharing_period = std::chrono::seconds{10};
 
-std::atomic<Time> lending_until{Time{}};
+std::atomic<Time> sharing_until{Time{}};
 std::atomic<bool> files_get_huge_pages{false};
 
 MemoryFile make_file(std::size_t size) {
@@ -41,7 +41,7 @@ MemoryFile make_file(std::size_t size) {
   return file;
 }
 
-// Afterwards only the mappings that exist can change it.
+// After sealing, the file can be changed only through the mappings that already exist.
 void seal(const MemoryFile& file) {
   ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
   ::fcntl(file.get(), F_ADD_SEALS, seal_future_write);
@@ -52,7 +52,8 @@ bool map_part(const Mapping& mapping, const MemoryFile& file, std::size_t offset
                 static_cast<off_t>(offset)) != MAP_FAILED;
 }
 
-// Few systems give a file in memory huge pages unasked. The kernel makes one only where there is a small one already.
+// Few systems give a memfd huge pages by default, so this asks for them. The kernel collapses a range into a huge page
+// only if it already has a small page, so one byte of each range is touched first.
 void take_huge_pages(char* start, std::size_t size) {
   const std::size_t whole = size / huge_page * huge_page;
   if (whole == 0) return;
@@ -61,7 +62,7 @@ void take_huge_pages(char* start, std::size_t size) {
   files_get_huge_pages = ::madvise(start, whole, advice_collapse) == 0;
 }
 
-// The edition is left at zero.
+// Copies the mapping into the file and maps the file in its place. The generation is left at zero.
 bool move_pieces(const Mapping& mapping, std::size_t used, const MemoryFile& file) {
   const Mapping window{mapping.size() - sizeof(std::uint64_t)};
   if (!map_part(window, file, 0, window.size())) return false;
@@ -126,23 +127,24 @@ std::optional<ShmHandle> lend(const Bytes& bytes) {
   if (state == Pages::State::own || state == Pages::State::spoilt || ::fstat(pages->mapping.file.get(), &status) != 0)
     return std::nullopt;
   if (state == Pages::State::lendable) pages->state = Pages::State::lent;
-  lending_until = Clock::now() + memory_of_loan;
+  sharing_until = Clock::now() + sharing_period;
   return ShmHandle{::getpid(), pages->mapping.file.get(), status.st_ino, pages->mapping.edition()};
 }
 
-Bytes borrow(const ShmHandle& loan, std::size_t size) {
-  const std::string path = fmt::format("/proc/{}/fd/{}", loan.pid, loan.descriptor);
+Bytes borrow(const ShmHandle& handle, std::size_t size) {
+  const std::string path = fmt::format("/proc/{}/fd/{}", handle.pid, handle.descriptor);
   const auto failure = [&](const std::string& why) { return Error{fmt::format("cannot map {}: {}", path, why)}; };
   const char* const gone = "it no longer holds the value";
-  // The number may stand for anything by now, and merely opening a device or a pipe has effects.
+  // The descriptor's number may have been reused for anything by now, and merely opening a device or a pipe has
+  // effects.
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) throw failure(error_text(errno));
-  if (!S_ISREG(status.st_mode) || status.st_ino != loan.inode) throw failure(gone);
+  if (!S_ISREG(status.st_mode) || status.st_ino != handle.inode) throw failure(gone);
   FileDescriptor opened{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
   if (!opened) throw failure(error_text(errno));
   MemoryFile file{std::move(opened)};
   if (!file) throw failure("shared values already take a quarter of `ulimit -n`");
-  if (::flock(file.get(), LOCK_SH | LOCK_NB) != 0 || ::fstat(file.get(), &status) != 0 || status.st_ino != loan.inode)
+  if (::flock(file.get(), LOCK_SH | LOCK_NB) != 0 || ::fstat(file.get(), &status) != 0 || status.st_ino != handle.inode)
     throw failure(gone);
 
   const auto file_size = static_cast<std::size_t>(status.st_size);
@@ -151,7 +153,7 @@ Bytes borrow(const ShmHandle& loan, std::size_t size) {
   if (mapping.size() != file_size) throw failure(gone);
   if (::mmap(mapping.start(), file_size, PROT_READ, MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED)
     throw failure(error_text(errno));
-  if (mapping.edition() != loan.edition) throw failure(gone);
+  if (mapping.edition() != handle.edition) throw failure(gone);
   mapping.file = std::move(file);
   Bytes bytes = bytes_in(std::move(mapping), size);
   Pages::of(bytes)->state = Pages::State::borrowed;
@@ -160,7 +162,7 @@ Bytes borrow(const ShmHandle& loan, std::size_t size) {
 
 Mapping mapping_for_value(std::size_t bytes) {
   Mapping mapping{bytes};
-  if (bytes > largest_born_in_file || !files_get_huge_pages || Clock::now() > lending_until.load()) return mapping;
+  if (bytes > max_initial_file_bytes || !files_get_huge_pages || Clock::now() > sharing_until.load()) return mapping;
   MemoryFile file = make_file(mapping.size());
   if (!file) return mapping;
   if (!map_part(mapping, file, 0, mapping.size())) return Mapping{bytes};

@@ -6,8 +6,9 @@
 
 #include "common/memory/mapping.hpp"
 
-/// Lends long runs of bytes to other processes of the node, through a file in memory that has no name. A borrower opens
-/// it under the lender's /proc, as only the same user can, and maps it read-only. It outlives the lender.
+/// Tells another process of the node where to find a large block in shared memory. The block lies in a memfd. The
+/// reader opens that under the owner's /proc, as only the same user can, and maps it read-only. The mapping outlives
+/// the owner.
 namespace weft::detail {
 
 struct ShmHandle {
@@ -22,24 +23,27 @@ struct ShmHandle {
   }
 };
 
-/// Equal for the processes that can lend to each other, and that share one memory limit, since a file stays charged to
-/// its maker for as long as anyone maps it. Empty if this process cannot tell.
+/// A key that is equal for processes that can share memory and that have one memory limit between them. The limit
+/// matters because a memfd stays charged to its creator for as long as any process maps it. Empty if this process
+/// cannot tell.
 [[nodiscard]] std::string shm_domain();
 
 /// Whether `move_to_file` has work to do.
 [[nodiscard]] bool is_private_mapping(const Bytes& bytes);
 
-/// Puts a file in the place of private memory, a piece at a time, while other threads may go on reading it. It takes
-/// as long as a copy, and is for one thread at a time. The bytes stay as they are if it fails.
+/// Replaces the private memory behind the bytes by a memfd, a piece at a time, while other threads may go on reading
+/// them. It takes as long as a copy, and is for one thread at a time. If it fails, the bytes keep their contents.
 void move_to_file(const Bytes& bytes);
 
-/// Nothing unless they lie in a file. The loan can be taken up for as long as the bytes are held.
+/// A handle for other processes, or nothing unless the bytes lie in a memfd. It is valid for as long as the bytes are
+/// held.
 [[nodiscard]] std::optional<ShmHandle> lend(const Bytes& bytes);
 
-/// Throws Error.
-[[nodiscard]] Bytes borrow(const ShmHandle& loan, std::size_t size);
+/// Maps another process's block. Throws Error.
+[[nodiscard]] Bytes borrow(const ShmHandle& handle, std::size_t size);
 
-/// In a file from the start if this process has lent bytes lately, and if that costs no more than private memory.
+/// A new mapping for a value. It is a memfd from the start, which saves a later copy, if this process has shared a
+/// value lately and memfds get huge pages here.
 [[nodiscard]] Mapping mapping_for_value(std::size_t bytes);
 
 }  // namespace weft::detail

@@ -10,7 +10,8 @@
 
 namespace weft::detail {
 
-/// A listening port. Its owner hears only of connections that have proved that they know the token.
+/// A listening port that authenticates. Its owner is told only of connections that have proved that they know the
+/// token.
 class Acceptor {
  public:
   using Number = std::uint64_t;
@@ -19,7 +20,7 @@ class Acceptor {
     std::string host;
     PortRange ports;
     Credentials credentials;
-    Duration limit;  ///< For the handshake.
+    Duration limit;  ///< The time that a peer has for the handshake.
     std::string browser_hint;
   };
 
@@ -38,14 +39,14 @@ class Acceptor {
 
  private:
   void accept(FileDescriptor socket);
-  bool evict_oldest_stranger();
+  bool evict_oldest_unauthenticated();
 
   EventLoop& loop_;
   Settings settings_;
   Handlers handlers_;
-  std::map<Number, std::shared_ptr<Connection>> strangers_;
+  std::map<Number, std::shared_ptr<Connection>> unauthenticated_;
   Number last_number_ = 0;
-  Time next_complaint_{};
+  Time next_warning_{};
   Listener listener_;
 };
 

@@ -81,16 +81,16 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   void queue(FrameParts frame) override {
     const std::lock_guard lock{mutex_};
     if (closed_) return;
-    outbox_.add_frame(std::move(frame));
-    backlog_.store(outbox_.backlog(), std::memory_order_relaxed);
+    send_queue_.add_frame(std::move(frame));
+    backlog_.store(send_queue_.backlog(), std::memory_order_relaxed);
   }
 
   void flush() override {
     const std::lock_guard lock{mutex_};
     if (descriptor_ < 0 || awaiting_room_) return;
-    // A broken socket is left for the reader to find, after whatever the peer said last.
-    const SendQueue::Progress progress = outbox_.write_to(descriptor_);
-    backlog_.store(outbox_.backlog(), std::memory_order_relaxed);
+    // A failed write does not close the connection. The reading side does, once it has read the peer's last message.
+    const SendQueue::Progress progress = send_queue_.write_to(descriptor_);
+    backlog_.store(send_queue_.backlog(), std::memory_order_relaxed);
     if (progress == SendQueue::Progress::drained) return;
     awaiting_room_ = true;
     loop_.post([self = shared_from_this(), progress] {
@@ -108,16 +108,16 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     const std::lock_guard lock{mutex_};
     if (std::exchange(closed_, true)) return;
     descriptor_ = -1;
-    outbox_ = {};
+    send_queue_ = {};
     backlog_ = 0;
     deadline_.set(never);
     asio::error_code ignored;
     socket_.close(ignored);
-    // A handler may be running, and may own the objects that own us.
+    // The handlers are destroyed later: one may be running now, and may own the objects that own this connection.
     loop_.post([self = shared_from_this()] { self->handlers_ = {}; });
   }
 
-  // Closing with unread input would reset the connection, and the peer could lose our last words.
+  // Closing with unread input would reset the connection, and the peer could lose the last message.
   void close_gently() override {
     if (closed_ || std::exchange(silent_, true)) return;
     deadline_.set(std::chrono::seconds{1});
@@ -238,12 +238,12 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     if (!handshake_) return;
     {
       const std::lock_guard lock{mutex_};
-      outbox_.add_raw(handshake_->take_output());
+      send_queue_.add_raw(handshake_->take_output());
     }
     flush();
   }
 
-  // True if frames can follow in the clear.
+  // Advances the handshake. Returns true once unencrypted frames can follow.
   bool authenticate() {
     const bool done = handshake_->advance(reader_);
     send_handshake();
@@ -252,7 +252,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
       if (reader_.raw(1)) throw ProtocolError{"it sent plain bytes where TLS was due"};
       const std::lock_guard lock{mutex_};
       tls_ = std::make_unique<Tls>(listener_, handshake_->session_key());
-      outbox_.add_raw({tls_->take_ciphertext()});
+      send_queue_.add_raw({tls_->take_ciphertext()});
     }
     handshake_.reset();
     reader_.limits = authenticated_limits;
@@ -269,7 +269,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     for (std::size_t count = 1; count != 0 && !silent_; lock.lock()) {
       count = tls_->decrypt(reader_.space());
       const bool established = tls_->established();
-      outbox_.add_raw({tls_->take_ciphertext()});
+      send_queue_.add_raw({tls_->take_ciphertext()});
       lock.unlock();
       reader_.filled(count);
       if (established && !opened_) open();
@@ -284,7 +284,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     deadline_.set(never);
     {
       const std::lock_guard lock{mutex_};
-      outbox_.open(tls_.get());
+      send_queue_.open(tls_.get());
     }
     if (handlers_.opened) handlers_.opened();
     flush();
@@ -315,12 +315,13 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   bool reading_ = false;
   bool heard_ = false;
 
-  // Guards what follows. Only the loop's thread changes `closed_`, `descriptor_` and `tls_`, so it reads them freely.
+  // Guards the fields below. Only the loop's thread changes `closed_`, `descriptor_` and `tls_`, so it reads them
+  // without the lock.
   std::mutex mutex_;
   bool closed_ = false;
   int descriptor_ = -1;
   std::unique_ptr<Tls> tls_;
-  SendQueue outbox_;
+  SendQueue send_queue_;
   bool awaiting_room_ = false;
   std::atomic<std::size_t> backlog_{0};
 };

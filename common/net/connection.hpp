@@ -20,7 +20,7 @@ class Connection {
  public:
   struct Ending {
     std::string reason;
-    bool refused = false;  ///< Wrong token or version.
+    bool refused = false;  ///< The peer has the wrong token or version.
     bool misbehaved = false;
     bool nobody_listens = false;
   };
@@ -29,11 +29,11 @@ class Connection {
   struct Handlers {
     std::function<void()> opened{};
     std::function<void(Frame)> frame{};
-    std::function<void()> drained{};              ///< A backlog has been written.
+    std::function<void()> drained{};              ///< All queued bytes have been written.
     std::function<void(const Ending&)> closed{};  ///< Called once, unless `close` is called first.
   };
 
-  /// Frames may be sent at once. They wait for the handshake.
+  /// Connects to a listener. Frames may be sent at once: they are queued until the handshake is over.
   [[nodiscard]] static std::shared_ptr<Connection> dial(EventLoop& loop, const Address& address,
                                                         const Credentials& credentials, Duration limit,
                                                         Handlers handlers);
@@ -44,7 +44,8 @@ class Connection {
 
   virtual ~Connection() = default;
 
-  // Any thread may call these four. `flush` writes on the caller's thread, so a lone message wakes no other.
+  // Any thread may call these four. `flush` writes on the caller's thread, so that a single message wakes no other
+  // thread.
   virtual void queue(FrameParts frame) = 0;
   virtual void flush() = 0;
   void send(FrameParts frame) {
@@ -56,9 +57,9 @@ class Connection {
   virtual void close() = 0;
   /// Calls no more handlers, and closes once the peer has read what is queued, or after a second.
   virtual void close_gently() = 0;
-  /// While paused it reads nothing, so that TCP pushes back on the peer.
+  /// While reading is paused, TCP's flow control slows the peer down.
   virtual void pause_reading(bool paused) = 0;
-  /// Lets the kernel end the connection if the peer's machine stops answering for about this long.
+  /// Turns TCP keepalive on, so that the connection ends if the peer's machine stops answering for about this long.
   virtual void probe_peer(Duration limit) = 0;
 
   /// Whether any bytes have arrived since the last call.

@@ -64,7 +64,8 @@ asio::io_context& EventLoop::context() { return state_->context; }
 struct Timer::State {
   asio::steady_timer timer;
   std::function<void()> handler;
-  std::uint64_t generation = 0;  // A wait that has already expired cannot be cancelled, so it is outdated instead.
+  // Asio cannot cancel a wait that has already expired, so its handler checks this number.
+  std::uint64_t generation = 0;
 };
 
 Timer::Timer(EventLoop& loop, std::function<void()> handler)

@@ -20,12 +20,12 @@ class EventLoop {
 
   /// Runs handlers on this thread until `stop`.
   void run();
-  /// Runs them on a new thread, which takes no signals.
+  /// Runs handlers on a new thread, which has all signals blocked.
   void start_thread(const char* name);
-  /// Any thread may call it. Off the loop's own thread, it also waits for that to end.
+  /// Ends `run`. Any thread may call it. From another thread, it also waits for the loop's own thread to end.
   void stop();
 
-  /// Any thread may call it.
+  /// Runs the handler on the loop's thread. Any thread may call it.
   void post(std::function<void()> handler);
   /// Calls `handler` each time that the process gets one of these signals.
   void on_signals(std::initializer_list<int> signals, std::function<void(int)> handler);

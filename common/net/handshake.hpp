@@ -11,7 +11,7 @@ namespace weft::detail {
 
 inline constexpr std::uint16_t protocol_version = 1;
 
-/// What every member of one cluster knows.
+/// The secret and the settings that all processes of one cluster share.
 struct Credentials {
   std::string token;
   bool tls = false;
@@ -32,7 +32,7 @@ class Refused : public ProtocolError {
 ///     caller    HMAC(token, "caller", flags, both nonces)
 ///     listener  HMAC(token, "listener", flags, both nonces)
 ///
-/// The listener speaks second each time, so a stranger learns nothing that depends on the token.
+/// The listener sends second in each step, so an unauthenticated peer learns nothing that depends on the token.
 class Handshake {
  public:
   enum class Side : std::uint8_t { caller, listener };
@@ -40,8 +40,8 @@ class Handshake {
   /// A listener answers a web browser with `browser_hint`.
   Handshake(Side side, Credentials credentials, std::string browser_hint = {});
 
-  /// Reads what it can. True once the peer is authenticated. Throws ProtocolError or Refused, and the output then
-  /// tells the peer why.
+  /// Consumes the bytes that have arrived. Returns true once the peer is authenticated. Throws ProtocolError or
+  /// Refused, and `take_output` then has the reason for the peer.
   [[nodiscard]] bool advance(FrameReader& reader);
 
   [[nodiscard]] FrameParts take_output() { return std::exchange(output_, {}); }

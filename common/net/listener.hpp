@@ -10,13 +10,13 @@
 
 namespace weft::detail {
 
-/// Accepts TCP connections, and outlasts a shortage of file descriptors.
+/// Accepts TCP connections, and keeps working through a shortage of file descriptors.
 class Listener {
  public:
   struct Handlers {
     std::function<void(FileDescriptor)> accepted;
-    /// Closes some connection that has not authenticated, so that strangers cannot use up the descriptors.
-    /// False if there is none.
+    /// Closes one connection that has not authenticated, so that such peers cannot use up the descriptors. Returns
+    /// false if there is none.
     std::function<bool()> make_room;
   };
 

@@ -12,14 +12,14 @@ namespace weft::detail {
 /// at a time, so a large value is never copied whole.
 class SendQueue {
  public:
-  /// Bytes that go out as they are, ahead of any frame.
+  /// Adds bytes that are sent unencrypted, ahead of any frame.
   void add_raw(FrameParts parts);
   void add_frame(FrameParts parts);
-  /// Lets frames out, through `tls` if it is not null.
+  /// Starts sending frames, through `tls` if that is not null.
   void open(Tls* tls);
 
   enum class Progress : std::uint8_t { drained, blocked, broken };
-  /// Writes without blocking, and only so much that other work on the thread gets its turn.
+  /// Writes without blocking. It stops after a bounded amount, so that other work on the thread is not delayed.
   [[nodiscard]] Progress write_to(int socket);
 
   [[nodiscard]] std::size_t backlog() const { return raw_.bytes + frames_.bytes; }

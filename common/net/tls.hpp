@@ -23,10 +23,10 @@ class Tls {
   [[nodiscard]] bool established() const;
 
   void feed(std::string_view ciphertext);
-  /// How many bytes it wrote: zero when it needs more input.
+  /// Returns how many bytes it wrote to `plaintext`, or zero if it needs more input.
   [[nodiscard]] std::size_t decrypt(std::span<char> plaintext);
 
-  /// Only once it is established.
+  /// Call this only once the session is established.
   void encrypt(std::string_view plaintext);
   [[nodiscard]] Bytes take_ciphertext();
 

@@ -15,7 +15,7 @@
 namespace weft::detail {
 namespace {
 
-/// The smallest of several bounds. Of equal ones, the first gives the source.
+/// The smallest of several limits, with its source. Among equal limits the first one counts.
 struct Tightest {
   std::uint64_t amount = std::numeric_limits<std::uint64_t>::max();
   std::string source;
@@ -32,7 +32,7 @@ struct Tightest {
   }
 };
 
-/// Zero if unset, which is also how Slurm writes "no limit".
+/// The variable as a number. Zero if it is unset, which is also how Slurm writes "no limit".
 std::uint64_t number_from(const Environment& environment, const char* name) {
   return leading_integer<std::uint32_t>(environment_variable(environment, name).value_or("")).value_or(0);
 }
@@ -53,7 +53,7 @@ Tightest cpus_from_slurm(const Environment& environment, std::uint64_t ranks) {
   const std::uint64_t on_node = number_from(environment, "SLURM_CPUS_ON_NODE");
   // On a partition of whole nodes SLURM_CPUS_ON_NODE is the whole node, however little was asked for.
   if (const std::uint64_t per_task = number_from(environment, "SLURM_CPUS_PER_TASK"); per_task > 0) {
-    // A program that no launcher multiplied stands for all the tasks of the job's first node.
+    // A program that was started without srun or mpirun gets the CPUs of all the tasks of the job's first node.
     const bool bare = ranks == 1 && !under_mpirun(environment) && !environment.contains("SLURM_STEP_NUM_TASKS");
     const std::uint64_t tasks = bare ? std::max<std::uint64_t>(number_from(environment, "SLURM_TASKS_PER_NODE"), 1) : 1;
     std::string source = fmt::format("SLURM_CPUS_PER_TASK={}", per_task);
@@ -76,7 +76,7 @@ Tightest find_cpus(std::uint64_t in_mask, const Environment& environment, std::u
     mask_source += ", which mpirun narrowed; `mpirun --bind-to none` would give this rank more";
   }
   if (in_mask > 0) cpus.consider(in_mask, mask_source);
-  // A mask does not tell whether other ranks have it too.
+  // An affinity mask does not tell whether other ranks share it.
   if (!slurm_says && online > 0) {
     cpus.consider_shared(online, ranks, fmt::format("this machine's {}", counted(online, "CPU")));
   }

@@ -14,7 +14,7 @@ namespace weft::detail {
 struct Allocation {
   std::vector<int> cpu_ids;  ///< The affinity mask.
   int cpus = 1;              ///< This process's share, which may be less than its mask.
-  std::string cpus_source;   ///< Where that was read, in words.
+  std::string cpus_source;   ///< Where `cpus` was read, in words for a message.
   std::uint64_t memory_bytes = 0;
   std::string memory_source;
 };
@@ -26,9 +26,9 @@ struct Allocation {
 [[nodiscard]] Allocation detect_allocation(std::vector<int> cpu_ids, const Environment& environment, int ranks_on_node,
                                            const std::filesystem::path& root);
 
-/// Unasked, mpirun pins each rank to one core or socket, whatever the job gave it. If that costs this rank CPUs, moves
-/// the calling thread back to all of mpirun's own and returns true. Call it before `detect_allocation` and before
-/// starting threads. A binding that the user asked for stays.
+/// By default mpirun pins each rank to one core or socket, whatever the job was given. If that costs this rank CPUs,
+/// this function resets the calling thread's affinity to that of mpirun itself and returns true. Call it before
+/// `detect_allocation` and before starting threads. A binding that the user asked for stays.
 bool undo_default_mpirun_pinning(int ranks_on_node);
 
 /// How many processes the kernel has killed for memory, in this cgroup or else on this machine, if it says.

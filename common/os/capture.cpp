@@ -75,8 +75,8 @@ CommandOutput run_captured(Command command, Duration limit, const std::string& i
   CommandOutput captured;
   std::string_view unsent = input;
   while (true) {
-    // The exit ends the wait, not the end of the output, which a daemon left behind may hold open. Looking for it
-    // before reading means that all the command wrote is read.
+    // The wait ends when the command exits, and not when its output closes, since a daemon that it left behind may hold
+    // that open. Checking for the exit before reading ensures that all the command's output is read.
     int status = 0;
     const pid_t reaped = ::waitpid(pid, &status, WNOHANG);
     feed(in.write_end, unsent);

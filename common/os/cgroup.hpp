@@ -14,15 +14,16 @@ class Cgroups {
  public:
   struct Limit {
     std::uint64_t amount;
-    std::string file;  ///< Where it was read.
+    std::string file;  ///< The file from which the limit was read.
   };
 
   /// `root` is where /proc and /sys are found.
   explicit Cgroups(const std::filesystem::path& root);
 
-  /// The tightest in bytes, among our group and its parents. Without one, v1 gives a huge amount and v2 nothing.
+  /// The lowest memory limit, in bytes, among this process's group and its parents. If none is set, v1 gives a huge
+  /// amount and v2 nothing.
   [[nodiscard]] std::optional<Limit> memory_limit() const;
-  /// The tightest, in CPUs rounded up.
+  /// The lowest CPU quota among the same groups, rounded up to whole CPUs.
   [[nodiscard]] std::optional<Limit> cpu_quota() const;
   [[nodiscard]] std::optional<std::uint64_t> oom_kills() const;
 

@@ -20,7 +20,8 @@ FileId id_of(int descriptor) {
   return ::fstat(descriptor, &about) == 0 ? FileId{about.st_dev, about.st_ino} : FileId{};
 }
 
-// A number may since have been closed and given to one of the user's files, so each is kept with its file's identity.
+// The descriptors that forked children must drop. A number may since have been closed and given to one of the user's
+// files, so each is recorded with its file's identity.
 class PrivateDescriptors {
  public:
   static PrivateDescriptors& instance() {
@@ -42,7 +43,8 @@ class PrivateDescriptors {
                      });
   }
 
-  // The numbers stay taken, since the child's copies of weft's objects may still close them.
+  // Replaces the descriptors instead of closing them, since the child's copies of weft's objects may still close these
+  // numbers.
   void replace_all() const {
     const FileDescriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
     for (const auto& [descriptor, file] : files_) {

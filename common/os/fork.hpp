@@ -6,11 +6,11 @@
 /// A child that the user's code makes with `fork` has a copy of weft's state, but none of its threads.
 namespace weft::detail {
 
-/// Makes forked children let go of this socket or pipe, as `exec` would, so that its other end sees it close with this
-/// process. It need not be undone before the descriptor is closed.
+/// Makes forked children drop this socket or pipe, as `exec` would, so that its other end sees it close when this
+/// process ends. There is no need to undo this before closing the descriptor.
 void close_on_fork(int descriptor);
 
-/// Remembers the process that it was made in. Asking takes no system call.
+/// Remembers the process in which it was constructed. `is_current` makes no system call.
 class OwningProcess {
  public:
   OwningProcess();

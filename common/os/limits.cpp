@@ -21,7 +21,7 @@ rlimit limit_of(int resource) {
   return limit;
 }
 
-// Empty if there is no limit.
+// Describes a `ulimit`. Empty if the resource is unlimited.
 std::string describe(int resource, char flag, rlim_t unit = 1) {
   const rlim_t limit = limit_of(resource).rlim_cur;
   return limit == RLIM_INFINITY ? "" : fmt::format("`ulimit -{}` is {}", flag, limit / unit);
@@ -42,7 +42,7 @@ bool mentions(const std::exception& error, int error_number) {
   return std::string_view{error.what()}.find(std::generic_category().message(error_number)) != std::string_view::npos;
 }
 
-// Zero unless the error says that the process has run out of memory or of descriptors.
+// The errno value, if the error says that the process has run out of memory or of descriptors. Otherwise zero.
 int shortage_in(const std::exception& error) {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr || mentions(error, ENOMEM)) return ENOMEM;
   return mentions(error, EMFILE) ? EMFILE : 0;
@@ -91,7 +91,7 @@ std::string with_limit(const std::exception& error) {
 }
 
 void require_descriptors(std::size_t count, std::string_view who) {
-  // The limit is on a descriptor's number, so it must lie above that many unused numbers.
+  // The limit bounds a descriptor's number, so it must be high enough to leave `count` unused numbers below it.
   rlim_t needed = 0;
   for (; count > 0; ++needed) {
     if (::fcntl(static_cast<int>(needed), F_GETFD) < 0) --count;

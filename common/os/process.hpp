@@ -27,10 +27,11 @@ struct Command {
   std::string program;                 ///< Looked up in PATH unless it has a slash.
   std::vector<std::string> arguments;  ///< All of argv, argv[0] included.
   Environment environment = current_environment();
-  std::string folder{};              ///< Empty: ours.
-  std::map<int, int> descriptors{};  ///< The child's number to ours. It inherits these and 0, 1 and 2 only.
+  std::string folder{};  ///< The working folder. Empty means this process's.
+  /// Maps each descriptor of the child to one of this process. The child inherits only these and 0, 1 and 2.
+  std::map<int, int> descriptors{};
   bool own_process_group = false;
-  bool outlives_us = false;  ///< It sees to its own end.
+  bool outlives_us = false;  ///< The child is not killed when this process ends.
 };
 
 /// Starts a process with default signal handling, without copying our address space. The kernel kills it when the
@@ -41,20 +42,20 @@ struct Command {
 /// Blocks until the child ends and returns its wait status, or nothing if someone else has reaped it.
 std::optional<int> wait_for_exit(pid_t pid);
 
-/// Starts a thread that takes no signals, which are the program's business.
+/// Starts a thread with all signals blocked, since signals are for the user's program to handle.
 [[nodiscard]] std::thread start_thread_without_signals(const char* name, std::function<void()> body);
 
-/// Waits for room if it must. On failure, errno says why.
+/// Writes all the bytes, and waits if the descriptor is full. On failure, errno says why.
 [[nodiscard]] bool write_all(int descriptor, std::string_view bytes);
 
-/// "SIGSEGV".
+/// Gives text such as "SIGSEGV".
 [[nodiscard]] std::string signal_name(int signal);
 
-/// "exited with status 3", "was killed by SIGSEGV".
+/// Gives text such as "exited with status 3" or "was killed by SIGSEGV".
 [[nodiscard]] std::string describe_exit(int wait_status);
 
 struct CommandOutput {
-  std::optional<int> wait_status;  ///< Nothing if it was killed at the time limit.
+  std::optional<int> wait_status;  ///< Empty if the command was killed at the time limit.
   std::string output;
   std::string errors;
 

@@ -49,10 +49,10 @@ struct Plan {
   char* const* environment;
   const char* folder;
   bool own_process_group;
-  pid_t parent;  ///< That it dies with, or 0.
+  pid_t parent;  ///< The process whose end is to kill the child, or 0.
   const Move* moves;
   std::size_t move_count;
-  const int* kept;  ///< Ascending, and above 2.
+  const int* kept;  ///< The descriptors that stay open: ascending, and all above 2.
   std::size_t kept_count;
   long descriptor_limit;
 
@@ -136,7 +136,7 @@ pid_t start_child(Plan& plan) {
   constexpr std::size_t stack_bytes = 64 << 10;
   const std::unique_ptr<char[]> stack{new char[stack_bytes]};
 
-  // Until the child has reset them, a signal would run one of the user's handlers there, on our data.
+  // Until the child has reset its handlers, a signal would run one of the user's there, on this process's memory.
   const KernelSignalSet all = ~KernelSignalSet{0};
   KernelSignalSet previous = 0;
   ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous, sizeof all);

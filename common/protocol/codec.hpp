@@ -28,7 +28,7 @@ class Encoder {
   std::unique_ptr<Messages> messages_;
 };
 
-/// Turns frames back. Anything malformed gives ProtocolError. What it returns is valid until the next `parse`.
+/// Turns frames into batches. Anything malformed gives ProtocolError. The results are valid until the next `parse`.
 class Decoder {
  public:
   Decoder();
@@ -41,7 +41,7 @@ class Decoder {
   [[nodiscard]] Orders& orders();
   [[nodiscard]] std::vector<Result> delivery();
 
-  /// Lets go of the frame's attachments, which may be large.
+  /// Releases the frame's attachments, which may be large.
   void clear();
 
  private:

@@ -103,7 +103,7 @@ void remove_scheduler_file(const std::string& path, const ConnectionInfo& contac
   try {
     if (read_scheduler_file(path).credentials.token == contact.credentials.token) ::unlink(path.c_str());
   } catch (const Error&) {
-    // It is gone, or is not ours.
+    // The file has been removed, or is no longer a scheduler file.
   }
 }
 

@@ -13,7 +13,7 @@ struct ConnectionInfo {
   Address address;
   Credentials credentials;
   std::string dashboard{};
-  std::string run{};  ///< Tells the ranks of a job that the file is theirs, and not an earlier job's.
+  std::string run{};  ///< Identifies one `srun` or `mpirun`, so that its ranks ignore an earlier job's file.
   std::vector<std::string> other_hosts{};  ///< The scheduler's other addresses, for nodes that cannot reach the first.
 
   /// "tcp://host:port" or "tls://host:port".
@@ -23,11 +23,11 @@ struct ConnectionInfo {
   [[nodiscard]] static ConnectionInfo from_json(const std::string& text);
 };
 
-/// Throws Error if the file is absent or not yet whole.
+/// Throws Error if the file is absent or incomplete.
 [[nodiscard]] ConnectionInfo read_scheduler_file(const std::string& path);
 
-/// Replaces the file in one step, readable by its owner only. Throws Error, and does not replace a file of another
-/// kind.
+/// Replaces the file atomically, with mode 0600. Throws Error on failure, or if the path holds something other than a
+/// scheduler file.
 void write_scheduler_file(const std::string& path, const ConnectionInfo& contact);
 
 /// The scheduler file through which the ranks of one launch meet. Without a token, it says that rank 0 could not start.

@@ -155,10 +155,10 @@ class Batch {
   void get(const google::protobuf::RepeatedPtrField<wire::Collective>& rows,
            std::vector<Collective>& collectives) const {
     for (const wire::Collective& in : rows) {
-      Collective& meeting =
+      Collective& collective =
           collectives.emplace_back(Collective{TaskId{in.id()}, checked(in.kind(), Collective::Kind::end), in.rank()});
       ValueCursor values{in.values(), attachments_};
-      for (int row = 0; row < in.values().shape_size(); ++row) values.get(row, meeting.values.emplace_back());
+      for (int row = 0; row < in.values().shape_size(); ++row) values.get(row, collective.values.emplace_back());
     }
   }
 

@@ -15,7 +15,7 @@ void put_ids(const TaskIds& ids, IdColumn& column) {
   for (const TaskId id : ids) column.Add(number(id));
 }
 
-// Most rows of most columns are zero, and a column ends with its last row that is not.
+// Most entries of most columns are zero, so a column's trailing zeros are left out.
 template <class Number>
 void put_cell(google::protobuf::RepeatedField<Number>* column, int row, std::type_identity_t<Number> value) {
   if (value == 0) return;
@@ -28,7 +28,7 @@ void put_list(const TaskIds& ids, int row, wire::IdLists& lists) {
   put_ids(ids, *lists.mutable_ids());
 }
 
-// Writes the rows of one frame. What several of them point to is written once.
+// Writes the rows of one frame. A policy, failure or address that several rows share is written once.
 class Batch {
  public:
   explicit Batch(wire::Shared& shared) : shared_{shared} {}
@@ -90,12 +90,12 @@ class Batch {
   }
 
   void put(const std::vector<Collective>& collectives, google::protobuf::RepeatedPtrField<wire::Collective>& rows) {
-    for (const Collective& meeting : collectives) {
+    for (const Collective& collective : collectives) {
       wire::Collective& out = *rows.Add();
-      out.set_id(number(meeting.id));
-      out.set_kind(number(meeting.kind));
-      out.set_rank(meeting.rank);
-      for (const Value& value : meeting.values) put(value, *out.mutable_values());
+      out.set_id(number(collective.id));
+      out.set_kind(number(collective.kind));
+      out.set_rank(collective.rank);
+      for (const Value& value : collective.values) put(value, *out.mutable_values());
     }
   }
 
@@ -104,7 +104,8 @@ class Batch {
   std::uint32_t position_of(const void* key, Add add) {
     if (key == nullptr) return 0;
     if (const auto known = positions_.find(key); known != positions_.end()) return known->second;
-    const auto position = static_cast<std::uint32_t>(add());  // This may add others, which moves the table.
+    // `add` may insert other entries, which invalidates iterators.
+    const auto position = static_cast<std::uint32_t>(add());
     positions_.emplace(key, position);
     return position;
   }
@@ -219,11 +220,11 @@ FrameParts Encoder::report(const Report& report) {
     row.set_may_give_up(waiting.may_give_up);
   }
   put_ids(report.releases, *out.mutable_releases());
-  for (const FunctionCounts& tally : report.task_counts) {
+  for (const FunctionCounts& counts : report.task_counts) {
     wire::FunctionCounts& row = *out.add_task_counts();
-    row.set_function(number(tally.function));
-    row.set_finished(tally.finished);
-    row.set_failed(tally.failed);
+    row.set_function(number(counts.function));
+    row.set_finished(counts.finished);
+    row.set_failed(counts.failed);
   }
   if (report.load) put_load(*report.load, *out.mutable_load());
   out.set_recall_answered(report.recall_answered);
@@ -236,13 +237,13 @@ FrameParts Encoder::orders(const Orders& orders) {
   Batch batch{*out.mutable_shared()};
   put_ids(orders.drops, *out.mutable_drops());
   batch.put(orders.collectives, *out.mutable_collectives());
-  for (const CrashRecord& blame : orders.crash_records) {
+  for (const CrashRecord& record : orders.crash_records) {
     wire::CrashRecord& row = *out.add_crash_records();
-    row.set_path(number(blame.path));
-    row.set_crashes(blame.crashes);
-    row.set_suspicions(blame.suspicions);
-    row.set_alone(blame.alone);
-    row.set_failure(batch.share(blame.failure));
+    row.set_path(number(record.path));
+    row.set_crashes(record.crashes);
+    row.set_suspicions(record.suspicions);
+    row.set_alone(record.alone);
+    row.set_failure(batch.share(record.failure));
   }
   if (!orders.assigns.empty()) batch.put(orders.assigns, *out.mutable_assigns());
   for (const SurvivingChild& child : orders.children) {

@@ -9,7 +9,8 @@
 namespace weft::detail {
 
 struct RegisteredException : ExceptionType {
-  /// The same in every process of one build. It has the place too, since private types of two files may share a name.
+  /// Identifies the type in every process of one build. It includes the source location, since private types of two
+  /// files may share a name.
   std::string key;
 };
 

@@ -29,9 +29,9 @@ namespace {
 using Kind = Failure::Kind;
 
 constexpr std::size_t longest_text = std::size_t{64} << 10;
-// A recursion may be very deep, and each of its tasks adds a line.
+// The longest text of a failure. A recursion may be very deep, and each of its tasks adds a line.
 constexpr std::size_t longest_chain = 8192;
-// The copies pass through the scheduler, to everything that depends on the task.
+// The largest encoded exception. It passes through the scheduler to every task that depends on the failed one.
 constexpr std::size_t largest_object = std::size_t{16} << 20;
 
 std::string current_type_name() {
@@ -186,8 +186,8 @@ FailurePtr failure_of_current_exception(const std::string& task) {
   if (thrown.empty()) return make_failure(Kind::threw, task + " threw something that is no C++ exception");
   failure.kind = thrown.front().kind;
   failure.text = shortened(failure.text, longest_text);
-  thrown.front().text.clear();  // The failure's own text stands for it.
-  // Of a very long chain, the two ends matter most.
+  thrown.front().text.clear();  // The failure's text already has this message.
+  // Of a very long chain of causes, the outermost and the innermost matter most.
   constexpr std::ptrdiff_t kept_at_each_end = Failure::max_thrown / 2;
   if (thrown.size() > Failure::max_thrown)
     thrown.erase(thrown.begin() + kept_at_each_end, thrown.end() - kept_at_each_end);

@@ -10,7 +10,7 @@
 
 namespace weft::detail {
 
-/// Each is one of the public error types.
+/// Each kind stands for one of the error types in <weft/error.hpp>.
 enum class FailureKind : std::uint8_t {
   threw,
   crashed,
@@ -24,13 +24,14 @@ enum class FailureKind : std::uint8_t {
 /// One exception in a chain of nested ones.
 struct Thrown {
   struct Object {
-    std::string type;  ///< The key under which it is registered.
+    std::string type;  ///< The key under which the exception type is registered.
     Value value{};
   };
 
   FailureKind kind;
   std::string text;
-  std::vector<Object> objects{};  ///< A copy as each type of WEFT_EXCEPTION that it has or derives from.
+  /// The exception, encoded as each WEFT_EXCEPTION type that it is or derives from.
+  std::vector<Object> objects{};
 };
 
 /// Why a task has no value.
@@ -48,12 +49,13 @@ struct Failure {
 /// One failure is shared by all the tasks that it reaches.
 using FailurePtr = std::shared_ptr<const Failure>;
 
-/// Text past 64 KiB is cut.
+/// Makes a failure. Text past 64 KiB is cut.
 [[nodiscard]] FailurePtr make_failure(Failure::Kind kind, const std::string& text);
 
 /// The same failure, with one more line of text.
 [[nodiscard]] FailurePtr with_line(const Failure& failure, const std::string& line);
 
+/// Throws the failure as its public error type.
 [[noreturn]] void raise(const Failure& failure);
 
 /// The failure for the exception that is being handled, which left `task` (such as "task walk on worker w").

@@ -12,9 +12,10 @@
 #include "common/protocol/failure.hpp"
 #include "common/protocol/task_policy.hpp"
 
-/// What the cores say to each other. A batch's lists are applied in the order in which they are declared, whatever
-/// order their rows were added in; that order is safe because whatever pins a task comes before what lets go of one.
-/// A row about a task that the receiver has finished with, or never heard of, is normal and is ignored.
+/// The messages between the scheduler's core and those of clients and workers. They travel in batches. The receiver
+/// applies a batch's lists in the order in which they are declared, whatever order their rows were added in. That order
+/// is safe because every list that takes a reference to a task comes before those that drop one. A row about a task
+/// that the receiver has finished with, or has never heard of, is normal and is ignored.
 namespace weft::detail {
 
 /// A peer has sent something that no correct peer sends. Its connection is closed.
@@ -23,38 +24,45 @@ class ProtocolError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Values up to this size ride on the completion message and live in the scheduler. Larger ones stay on workers.
+/// Values up to this size travel in the completion message and are kept by the scheduler. Larger ones stay on workers.
 inline constexpr std::size_t small_value_limit = 1024;
 
-/// The scheduler and each worker remember the blame of this many tasks.
+/// The scheduler and each worker keep the crash records of this many tasks.
 inline constexpr std::size_t max_crash_records = 20'000;
 
-/// The order among ready tasks of one priority: higher levels first.
+/// The order among ready tasks of one priority: higher levels run first. A root task is one that a client submitted,
+/// and a nested task one that another task submitted.
 namespace level {
 inline constexpr std::uint8_t fresh_root = 0;
-inline constexpr std::uint8_t later_root = 1;  ///< It waited for inputs, or came back from a worker.
-inline constexpr std::uint8_t reader = 2;      ///< A root with large inputs, which may be freed once it has run.
-inline constexpr std::uint8_t nested = 3;      ///< A child, or a root that something running needs. Deeper is higher.
+/// A root task that waited for inputs, or that a worker returned.
+inline constexpr std::uint8_t later_root = 1;
+/// A root task with large inputs, which may be freed once it has run.
+inline constexpr std::uint8_t reader = 2;
+/// A nested task, or a root that a running task needs. Deeper is higher.
+inline constexpr std::uint8_t nested = 3;
 inline constexpr std::uint8_t deepest = 63;
 }  // namespace level
 
+/// Everything that is needed to run a task.
 struct TaskSpec {
   enum class Place : std::uint8_t {
     anywhere,
-    here,      ///< Submitted by a worker, which has it queued or running.
-    finished,  ///< The same, but it is done and counted. Its result is in the same report.
-    pinned,    ///< Assigned to the only worker that can take it, so not worth recalling.
+    here,      ///< The worker that submitted the task has it queued or running.
+    finished,  ///< The submitting worker has finished and counted the task. Its result is in the same report.
+    pinned,    ///< The task is assigned to the only worker that can take it, so it is not worth recalling.
   };
 
   TaskId id{};
   FunctionId function{};
   Value arguments{};
-  TaskIds inputs{};   ///< It starts once these have values.
-  TaskIds futures{};  ///< These only lie in its arguments.
+  TaskIds inputs{};   ///< The task starts once these tasks have values.
+  TaskIds futures{};  ///< Futures inside the arguments. The task holds them but does not wait for them.
   TaskPolicyPtr policy{};
   TaskId parent{};
-  TaskPath path{};  ///< None for a root.
+  TaskPath path{};  ///< None for a root task.
+  /// Earlier tries that threw or timed out.
   std::uint32_t failures = 0;
+  /// Earlier tries that were lost with their worker.
   std::uint32_t losses = 0;
   std::uint8_t level = level::fresh_root;
   Place place = Place::anywhere;
@@ -62,20 +70,21 @@ struct TaskSpec {
 
 using AddressPtr = std::shared_ptr<const std::string>;
 
+/// How a task ended, or where its value can be fetched.
 struct Result {
   enum class Kind : std::uint8_t {
     value,
-    stored,  ///< At `holder`. Without an address, only the scheduler can deliver it.
+    stored,  ///< The worker `holder` has the value. Without an address, only the scheduler can deliver it.
     failed,
     absent,  ///< The answer of a worker that was asked for a value which it does not have.
   };
 
   TaskId id{};
   Kind kind = Kind::value;
-  PeerId holder{};  ///< In an upload, the peer that it is for.
+  PeerId holder{};  ///< In an upload, the peer that asked for the value.
   std::uint64_t size = 0;
   Value value{};
-  TaskIds futures{};  ///< Those inside the value.
+  TaskIds futures{};  ///< The futures inside the value.
   FailurePtr failure{};
   AddressPtr address{};
 };
@@ -86,6 +95,7 @@ struct FetchOrder {
   AddressPtr address;
 };
 
+/// Ends a task with this failure.
 struct StopRequest {
   TaskId id;
   FailurePtr failure;
@@ -96,14 +106,16 @@ struct FunctionName {
   std::string name;
 };
 
-/// The sender could not get a value from `holder`. With `hold`, it also starts to hold the task.
+/// The sender could not fetch a value from the worker `holder`. With `hold`, the sender also takes a reference to the
+/// task.
 struct FetchFailure {
   TaskId id;
   PeerId holder;
   bool hold;
 };
 
-/// Send a value by way of the scheduler, to a peer or, for none, for the scheduler to keep.
+/// Asks a worker to send a value to the scheduler. The scheduler passes it on to the peer `to`, or keeps it if that is
+/// none.
 struct Upload {
   TaskId id;
   PeerId to;
@@ -113,16 +125,17 @@ struct Upload {
 struct TaskWait {
   TaskId id;
   TaskIds on;
-  bool may_give_up;  ///< Something else can end the wait, so it is not part of a cycle.
+  bool may_give_up;  ///< A timeout or another event can end the wait, so it is no deadlock.
 };
 
-/// The members of a gang wait for each other. Each brings one value, and leaves with everybody's, by rank.
+/// A collective operation of a gang. Each member contributes one value and waits for the others. It then receives all
+/// the values, ordered by rank.
 struct Collective {
   enum class Kind : std::uint8_t {
-    start,  ///< They leave with their hosts.
+    start,  ///< The members receive each other's host names.
     barrier,
     gather,
-    end,  ///< Only once all have succeeded may any have a result.
+    end,  ///< No member's result is published until all members have succeeded.
   };
 
   TaskId id{};
@@ -131,24 +144,25 @@ struct Collective {
   std::vector<Value> values{};
 };
 
-/// Tasks that ended on a worker before they were reported.
+/// Counts the nested tasks of one function that ended on a worker without ever being reported one by one.
 struct FunctionCounts {
   FunctionId function{};
   std::uint64_t finished = 0;
   std::uint64_t failed = 0;
 };
 
-/// The marks count assignments since the worker joined, like a TCP window, so those in flight need no guessing.
+/// How busy a worker is, and how many more tasks it accepts. The two windows count assignments since the worker joined,
+/// as TCP's window counts bytes, so the scheduler can allow for assignments that are still in flight.
 struct WorkerLoad {
   std::uint64_t idle_window_end = 0;  ///< Assignments up to this one start at once.
-  std::uint64_t window_end = 0;       ///< Up to this one they are welcome.
-  std::uint32_t spare = 0;            ///< Ready tasks that it would give back.
+  std::uint64_t window_end = 0;       ///< The worker accepts assignments up to this one.
+  std::uint32_t spare = 0;            ///< Ready tasks that the worker would give up to an idle one.
   std::uint32_t spare_nested = 0;
   std::uint32_t running = 0;
   std::uint32_t seceded = 0;
   std::uint32_t unstarted = 0;
   bool takes_roots = true;
-  bool full = false;  ///< It is at its memory limit, cannot spill, and holds ready tasks back.
+  bool full = false;  ///< The worker is at its memory limit, cannot spill, and holds ready tasks back.
 
   bool operator==(const WorkerLoad&) const = default;
 };
@@ -156,24 +170,25 @@ struct WorkerLoad {
 /// From a client or worker to the scheduler.
 struct Report {
   std::vector<FunctionName> functions;
-  std::vector<TaskSpec> setups;   ///< A client's calls that every worker is to run.
-  std::vector<TaskSpec> submits;  ///< The sender holds each.
-  TaskIds holds;                  ///< Holders are told of results.
-  TaskIds fired;                  ///< These are to run to their end, whoever holds them.
+  std::vector<TaskSpec> setups;   ///< Calls of `Client::setup`, which every worker is to run.
+  std::vector<TaskSpec> submits;  ///< New tasks. The sender holds a reference to each.
+  TaskIds holds;                  ///< The sender takes a reference to these tasks, and is notified of their results.
+  TaskIds fired;                  ///< Tasks given to `fire_and_forget`, which run even if nobody holds them.
   TaskIds started;
-  TaskIds forwarding;    ///< These have returned a future, and no longer use what they reserved.
-  TaskIds unresponsive;  ///< These ignore their stop flags, so the worker is about to end.
+  TaskIds forwarding;    ///< Tasks that have returned a future, and no longer use what they reserved.
+  TaskIds unresponsive;  ///< Tasks that ignore a request to stop, so the worker is about to exit.
   std::vector<StopRequest> cancels;
   std::vector<Collective> collectives;
   std::vector<StopRequest>
       member_failures;  ///< Members of gangs that have failed. Only the scheduler knows whether that is final.
   std::vector<Result> results;
-  TaskIds retries;  ///< These failed, and have tries left.
-  TaskIds returns;  ///< These left the worker without a result.
-  TaskIds copies;   ///< The worker now stores these values too.
+  TaskIds retries;  ///< Tasks that failed and have tries left.
+  TaskIds returns;  ///< Tasks that the worker gives back without a result.
+  TaskIds copies;   ///< Values of which the worker now stores a replica.
   std::vector<FetchFailure> misses;
   std::vector<Result> uploads;
   std::vector<TaskWait> waits;
+  /// The sender drops its reference to these tasks.
   TaskIds releases;
   std::vector<FunctionCounts> task_counts;
   std::optional<WorkerLoad> load;
@@ -184,13 +199,13 @@ struct Report {
   void clear();
 };
 
-/// What is held against the task with this path.
+/// The worker deaths in which the task with this path was involved.
 struct CrashRecord {
   TaskPath path{};
-  std::uint32_t crashes = 0;     ///< Deaths that it caused.
-  std::uint32_t suspicions = 0;  ///< Deaths at which it was running.
-  bool alone = false;            ///< It must run with every slot, so that the next death has one suspect.
-  FailurePtr failure{};          ///< Its text follows the task's name.
+  std::uint32_t crashes = 0;     ///< Deaths that the task is known to have caused.
+  std::uint32_t suspicions = 0;  ///< Deaths during which the task was running.
+  bool alone = false;            ///< The task must run alone on its worker, so that another death has one suspect.
+  FailurePtr failure{};          ///< The error for the task. Its text is to follow the task's name.
 };
 
 /// A child that an earlier try of `parent` submitted.
@@ -202,25 +217,25 @@ struct SurvivingChild {
 
 /// From the scheduler to a client or worker.
 struct Orders {
-  TaskIds drops;  ///< Stop storing these values.
+  TaskIds drops;  ///< Values that the worker is to delete.
   std::vector<Collective> collectives;
   std::vector<CrashRecord> crash_records;
   std::vector<TaskSpec> assigns;
   std::vector<SurvivingChild> children;
-  TaskIds keeps;  ///< Fetch and store these values.
+  TaskIds keeps;  ///< Values that the worker is to fetch and store as replicas.
   std::vector<Result> results;
   std::vector<StopRequest> stops;
-  std::vector<StopRequest> interrupts;  ///< Stop these and return them: their gang will start again.
-  TaskIds withdrawals;                  ///< Return these, unless they have started.
+  std::vector<StopRequest> interrupts;  ///< Gang members to stop and return, since their gang will start again.
+  TaskIds withdrawals;                  ///< Tasks to return unless they have started.
   std::vector<Upload> uploads;
-  std::uint32_t recall = 0;  ///< Return up to this many ready tasks, for idle workers.
+  std::uint32_t recall = 0;  ///< Work stealing: return up to this many ready tasks, for idle workers.
   bool recall_nested_only = false;
-  bool drain = false;             ///< Take no more roots.
-  bool all_workers_full = false;  ///< Every worker is full, so none will take over what this one holds back.
-  bool recall_gpu_tasks = false;  ///< Another GPU is free, so those that wait for this one are wanted back.
+  bool drain = false;             ///< The worker is to accept no more root tasks.
+  bool all_workers_full = false;  ///< No other worker has memory for the tasks that this one holds back.
+  bool recall_gpu_tasks = false;  ///< Another GPU is free, so return the tasks that wait for this worker's.
   bool checkpointing =
       false;  ///< From now on, durable tasks are looked up, under keys made from every task's arguments.
-  std::uint32_t small_limit = 0;  ///< Unless zero, it takes the place of `small_value_limit` from now on.
+  std::uint32_t small_limit = 0;  ///< Unless zero, this replaces `small_value_limit` from now on.
   std::vector<std::string> warnings;
 
   [[nodiscard]] bool empty() const;
@@ -230,18 +245,20 @@ struct Orders {
 /// How a worker process ended, as its supervisor saw it.
 struct WorkerExit {
   enum class Cause : std::uint8_t {
-    outside,  ///< No task's doing: it was dropped, drained or replaced on purpose.
-    killed,   ///< By a signal from elsewhere, which is probably no task's doing.
+    outside,  ///< No task caused it: the worker was dropped, drained or replaced on purpose.
+    killed,   ///< A signal from another process, which a task has probably not caused.
     crashed,
     memory,
   };
+  /// A task that was running when the worker died.
   struct Suspect {
     TaskPath path;
-    TaskPath position;  ///< Like its path, but by its order among its siblings instead of by its arguments.
+    /// Like `path`, but made from the task's order among its siblings and not its arguments.
+    TaskPath position;
   };
 
   Cause cause = Cause::outside;
-  std::string how{};  ///< "was killed by SIGSEGV".
+  std::string how{};  ///< Such as "was killed by SIGSEGV".
   std::string backtrace{};
   std::vector<Suspect> suspects{};
 };

@@ -10,7 +10,7 @@ namespace weft::detail {
 /// An envelope in an arena whose first block is used over and over, so that a usual batch allocates next to nothing.
 class ReusedEnvelope {
  public:
-  /// Ends the previous envelope and gives an empty one.
+  /// Destroys the previous envelope and returns an empty one.
   wire::Envelope& fresh() {
     arena_.Reset();
 #if GOOGLE_PROTOBUF_VERSION < 5026000

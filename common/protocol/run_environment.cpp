@@ -24,7 +24,7 @@ bool is_local(std::string_view name) {
          std::ranges::any_of(local_prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-// The node's own folders stay, since its drivers and modules may be found only there.
+// The node's own folders stay in the search path, since its drivers and modules may be found only there.
 std::string merged_search_path(std::string client, const std::string& node) {
   const std::vector<std::string> known = split(client, ':');
   for (const std::string& folder : split(node, ':')) {
@@ -75,7 +75,7 @@ std::vector<std::string> differing_variables(const wire::Program& first, const w
     if (!other || other.mapped() != variable.value()) names.insert(variable.name());
   }
   for (const auto& [name, value] : unmatched) names.insert(name);
-  names.erase("PWD");  // A difference of folders is reported by itself.
+  names.erase("PWD");  // A different working folder has a warning of its own.
   return {names.begin(), names.end()};
 }
 

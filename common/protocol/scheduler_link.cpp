@@ -17,12 +17,12 @@ namespace weft::detail {
 
 using namespace std::chrono_literals;
 
-SchedulerLink::SchedulerLink(EventLoop& loop, ConnectOptions destination, Handlers handlers)
+SchedulerLink::SchedulerLink(EventLoop& loop, ConnectOptions options, Handlers handlers)
     : loop_{loop},
-      destination_{std::move(destination)},
+      options_{std::move(options)},
       handlers_{std::move(handlers)},
       retry_timer_{loop, [this] { attempt(); }},
-      beat_timer_{loop, [this] { beat(); }} {
+      heartbeat_timer_{loop, [this] { on_heartbeat_timer(); }} {
   retry_timer_.set(Time{});
 }
 
@@ -34,19 +34,19 @@ void SchedulerLink::attempt() {
   const std::string token_before = contact_.credentials.token;
   const std::string refusal = std::exchange(refusal_, {});
   try {
-    contact_ = destination_.contact ? *destination_.contact : read_scheduler_file(destination_.file);
-    if (!destination_.run.empty() && contact_.run != destination_.run) throw Error{"an earlier run left it"};
+    contact_ = options_.contact ? *options_.contact : read_scheduler_file(options_.file);
+    if (!options_.run.empty() && contact_.run != options_.run) throw Error{"an earlier run left it"};
   } catch (const Error& error) {
     return retry(fmt::format("cannot use the file: {}", error.what()));
   }
-  if (!destination_.run.empty() && contact_.credentials.token.empty())
+  if (!options_.run.empty() && contact_.credentials.token.empty())
     return lose(Loss::Kind::shutdown, "rank 0 could not start");
   if (!refusal.empty() && contact_.credentials.token == token_before) return lose(Loss::Kind::refused, refusal);
   if (const std::size_t turn = dials_++ % (contact_.other_hosts.size() + 1); turn > 0) {
     std::swap(contact_.address.host, contact_.other_hosts[turn - 1]);
   }
   addresses_tried_.insert(contact_.url());
-  const Duration limit = std::clamp<Duration>(destination_.patience, 3s, handshake_limit);
+  const Duration limit = std::clamp<Duration>(options_.patience, 3s, handshake_limit);
   connection_ = Connection::dial(loop_, contact_.address, contact_.credentials, limit,
                                  {.opened = [this] { on_opened(); },
                                   .frame = [this](Frame frame) { on_frame(std::move(frame)); },
@@ -56,21 +56,20 @@ void SchedulerLink::attempt() {
 
 void SchedulerLink::retry(const std::string& why) {
   const Duration waited = Clock::now() - started_;
-  const std::string source = destination_.file.empty() ? "" : " from the scheduler file " + destination_.file;
-  if (waited >= destination_.patience) {
+  const std::string source = options_.file.empty() ? "" : " from the scheduler file " + options_.file;
+  if (waited >= options_.patience) {
     const std::string tried = joined({addresses_tried_.begin(), addresses_tried_.end()});
     return lose(
         Loss::Kind::unreachable,
         fmt::format("no scheduler could be reached{} within {}: {}. Addresses tried: {}. Check that the scheduler "
                     "is running, that this node sees the file, and that --interface names a network that both are on.",
-                    source, format_duration(destination_.patience), why, tried.empty() ? "none" : tried));
+                    source, format_duration(options_.patience), why, tried.empty() ? "none" : tried));
   }
-  if (waited >= next_complaint_) {
-    log::warning("waiting for a scheduler{}: {}. Giving up after {}.", source, why,
-                 format_duration(destination_.patience));
-    next_complaint_ = waited + 1min;
+  if (waited >= next_warning_) {
+    log::warning("waiting for a scheduler{}: {}. Giving up after {}.", source, why, format_duration(options_.patience));
+    next_warning_ = waited + 1min;
   }
-  retry_timer_.set(std::min(std::clamp<Duration>(waited / 4, 10ms, 500ms), destination_.patience - waited));
+  retry_timer_.set(std::min(std::clamp<Duration>(waited / 4, 10ms, 500ms), options_.patience - waited));
 }
 
 void SchedulerLink::on_opened() {
@@ -85,7 +84,7 @@ void SchedulerLink::on_opened() {
   }
   send(envelope);
   silence_ = {};
-  beat_timer_.set(1s);
+  heartbeat_timer_.set(1s);
 }
 
 void SchedulerLink::send(const wire::Envelope& envelope) { connection_->send(make_frame(envelope)); }
@@ -95,7 +94,7 @@ void SchedulerLink::on_frame(Frame frame) {
   if (envelope.has_welcome()) {
     welcomed_ = true;
     ttl_ = std::chrono::nanoseconds{envelope.welcome().ttl_ns()};
-    beat();
+    on_heartbeat_timer();
     handlers_.welcomed(envelope.welcome());
   } else if (envelope.has_close_notice()) {
     const wire::CloseNotice::Kind kind = envelope.close_notice().kind();
@@ -110,7 +109,7 @@ void SchedulerLink::on_frame(Frame frame) {
 }
 
 void SchedulerLink::on_closed(const Connection::Ending& ending) {
-  beat_timer_.set(never);
+  heartbeat_timer_.set(never);
   if (welcomed_) {
     return lose(Loss::Kind::broken,
                 fmt::format("the connection to the scheduler at {} was lost: {}. Its log says whether "
@@ -118,26 +117,27 @@ void SchedulerLink::on_closed(const Connection::Ending& ending) {
                             contact_.url(), ending.reason));
   }
   const bool tried_first_address = (dials_ - 1) % (contact_.other_hosts.size() + 1) == 0;
-  if (ending.nobody_listens && tried_first_address && !destination_.run.empty()) {
+  if (ending.nobody_listens && tried_first_address && !options_.run.empty()) {
     return lose(Loss::Kind::shutdown,
                 fmt::format("nothing listens at {} any more, so rank 0 has ended", contact_.url()));
   }
   if (!ending.refused) return retry(fmt::format("{}: {}", contact_.url(), ending.reason));
   refusal_ = fmt::format("the scheduler at {} refused the connection: {}.", contact_.url(), ending.reason);
   retry_timer_.set(
-      destination_.contact ? 0ms : 300ms);  // A new scheduler on an old one's port needs a moment to replace the file.
+      options_.contact ? 0ms : 300ms);  // A new scheduler on an old one's port needs a moment to replace the file.
 }
 
-// Silence is counted in beats, not by the clock, so a process that was itself stopped does not blame the scheduler.
-void SchedulerLink::beat() {
-  // A process that does nothing has no news, and beats less often.
+// The scheduler's silence is counted in heartbeats and not by the clock, so that a process which was itself stopped
+// does not take the scheduler for dead.
+void SchedulerLink::on_heartbeat_timer() {
+  // An idle process has nothing new to report, and sends heartbeats less often.
   const std::clock_t cpu_time = std::clock();
-  const bool resting = cpu_time - std::exchange(cpu_time_at_beat_, cpu_time) < CLOCKS_PER_SEC / 200;
-  const Duration limit = std::min(ttl_, destination_.silence_limit.value_or(ttl_));
+  const bool resting = cpu_time - std::exchange(cpu_time_at_heartbeat_, cpu_time) < CLOCKS_PER_SEC / 200;
+  const Duration limit = std::min(ttl_, options_.silence_limit.value_or(ttl_));
   const Duration interval = std::clamp<Duration>(limit / 5, 10ms, resting ? 4s : 1s);
   silence_ = connection_->take_activity() ? Duration{} : silence_ + last_interval_;
   last_interval_ = interval;
-  if (silence_ >= destination_.silence_limit.value_or(ttl_)) {
+  if (silence_ >= options_.silence_limit.value_or(ttl_)) {
     return lose(Loss::Kind::unreachable,
                 fmt::format("the scheduler at {} has been silent for {}. It is frozen, or its node or the "
                             "network is down.",
@@ -145,7 +145,7 @@ void SchedulerLink::beat() {
   }
   send_heartbeat();
   trim_page_cache();
-  beat_timer_.set(interval);
+  heartbeat_timer_.set(interval);
 }
 
 void SchedulerLink::send_heartbeat() {
@@ -159,7 +159,7 @@ void SchedulerLink::send_heartbeat() {
 
 void SchedulerLink::lose(Loss::Kind kind, const std::string& reason) {
   retry_timer_.set(never);
-  beat_timer_.set(never);
+  heartbeat_timer_.set(never);
   if (connection_) connection_->close();
   handlers_.lost({kind, reason});
 }

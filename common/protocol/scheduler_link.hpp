@@ -19,17 +19,21 @@ class Welcome;
 
 namespace weft::detail {
 
-/// Which scheduler to reach, and how long to bear with it.
+/// Which scheduler to connect to, and how long to wait for it.
 struct ConnectOptions {
-  std::optional<ConnectionInfo> contact{};  ///< If known. Otherwise `file` is read again before each try.
+  /// The scheduler, if known. Otherwise `file` is read again before each try.
+  std::optional<ConnectionInfo> contact{};
   std::string file{};
-  std::string run{};  ///< If set, a file of another run is stale, and one of this run whose port is closed is its end.
-  Duration patience{};  ///< How long to keep trying.
+  /// If set, a scheduler file of another run is ignored as stale, and a closed port in a file of this run means that
+  /// the run has ended.
+  std::string run{};
+  Duration patience{};  ///< How long to keep trying to connect.
   /// How long the scheduler may be silent. By default, its worker ttl.
   std::optional<Duration> silence_limit{};
 };
 
-/// One connection to the scheduler: it finds it, greets it, exchanges heartbeats, and says once how that ended.
+/// A client's, worker's or supervisor's connection to the scheduler. It connects with retries, sends the Hello,
+/// exchanges heartbeats, and calls `lost` once when the connection ends.
 class SchedulerLink {
  public:
   struct Loss {
@@ -39,7 +43,7 @@ class SchedulerLink {
   };
 
   struct Handlers {
-    /// May throw Error, which counts as a refusal.
+    /// Fills in the Hello. It may throw Error, which counts as a refusal.
     std::function<void(wire::Hello&)> introduce;
     std::function<void(const wire::Welcome&)> welcomed;
     std::function<void(const wire::Envelope&, Decoder&)> message;
@@ -48,18 +52,18 @@ class SchedulerLink {
     std::function<void(wire::Heartbeat&)> fill_heartbeat{};
   };
 
-  /// Starts on the loop's next turn.
-  SchedulerLink(EventLoop& loop, ConnectOptions destination, Handlers handlers);
+  /// Starts to connect on the event loop's next iteration.
+  SchedulerLink(EventLoop& loop, ConnectOptions options, Handlers handlers);
   ~SchedulerLink();
 
-  // From `introduce` on.
+  // These two are valid once `introduce` has been called.
   [[nodiscard]] const std::shared_ptr<Connection>& connection() const { return connection_; }
   [[nodiscard]] const ConnectionInfo& contact() const { return contact_; }
   void send(const wire::Envelope& envelope);
-  /// An extra one, for vitals that should not wait for the next.
+  /// Sends a heartbeat now, for figures that should not wait for the next regular one.
   void send_heartbeat();
 
-  /// The scheduler's worker ttl, from `welcomed` on.
+  /// The scheduler's worker ttl. Valid once `welcomed` has been called.
   [[nodiscard]] Duration ttl() const { return ttl_; }
 
  private:
@@ -68,26 +72,26 @@ class SchedulerLink {
   void on_opened();
   void on_frame(Frame frame);
   void on_closed(const Connection::Ending& ending);
-  void beat();
+  void on_heartbeat_timer();
   void lose(Loss::Kind kind, const std::string& reason);
 
   EventLoop& loop_;
-  ConnectOptions destination_;
+  ConnectOptions options_;
   Handlers handlers_;
   Timer retry_timer_;
-  Timer beat_timer_;
+  Timer heartbeat_timer_;
   Decoder decoder_;
   ConnectionInfo contact_;
   std::shared_ptr<Connection> connection_;
   std::set<std::string> addresses_tried_;
   std::size_t dials_ = 0;
   Time started_ = Clock::now();
-  Duration next_complaint_ = std::chrono::seconds{5};
+  Duration next_warning_ = std::chrono::seconds{5};
   std::string refusal_;
   Duration ttl_ = std::chrono::seconds{30};
   Duration silence_{};
   Duration last_interval_ = std::chrono::seconds{1};
-  std::clock_t cpu_time_at_beat_ = 0;
+  std::clock_t cpu_time_at_heartbeat_ = 0;
   bool welcomed_ = false;
 };
 

@@ -11,7 +11,7 @@
 
 namespace weft::detail {
 
-/// What a task takes while it is on a worker, or what a worker has.
+/// The resources that a task occupies on a worker, or those that a worker has.
 struct ResourceSet {
   /// Resources are counted in millionths, so that taking and returning them is exact.
   static constexpr double resource_unit = 1e6;
@@ -20,14 +20,16 @@ struct ResourceSet {
   std::uint32_t gpus = 0;
   std::uint64_t memory = 0;
   std::map<std::string, std::int64_t> resources{};
-  std::vector<std::string> workers{};  ///< Sorted. Empty means any.
-  std::uint32_t gang = 0;  ///< For a member of a gang, its size: so many workers must have all this at once.
+  /// The names of the workers that may run the task, sorted. Empty means any.
+  std::vector<std::string> workers{};
+  /// For a member of a gang, the gang's size: that many workers must each have these resources free at once.
+  std::uint32_t gang = 0;
 
   auto operator<=>(const ResourceSet&) const = default;  // NOLINT(modernize-use-nullptr): the 0 that <=> compares with.
 
-  /// Whether it takes something that a waiting task does not give back.
+  /// Whether the set has something that a task keeps while it waits, which is anything but CPUs.
   [[nodiscard]] bool reserves() const { return gpus != 0 || memory != 0 || !resources.empty(); }
-  /// One slot anywhere.
+  /// Whether the set is just one slot on any worker.
   [[nodiscard]] bool plain() const { return cpus == 1 && !reserves() && workers.empty() && gang == 0; }
 
   /// Whether these needs fit in `capacity`, of which `taken` is reserved.
@@ -38,22 +40,22 @@ struct ResourceSet {
   /// Converts and adds a user's amount. Throws Error if the name or amount makes no sense.
   void set_resource(const std::string& name, double amount);
 
-  /// "2 cpus, 1 gpu, licence=1".
+  /// Such as "2 cpus, 1 gpu, licence=1".
   [[nodiscard]] std::string text() const;
   /// Why a task that asks for more than one GPU cannot run, as a sentence without its subject.
   [[nodiscard]] std::string too_many_gpus() const;
 };
 
-/// A task's options with their defaults filled in.
+/// How a task is to be scheduled: the user's `TaskOptions` with the defaults filled in.
 struct TaskPolicy {
   std::uint32_t retries = 0;
   std::int32_t priority = 0;
-  Duration timeout{};  ///< Zero means none.
+  Duration timeout{};  ///< Zero means no timeout.
   bool durable = false;
   ResourceSet needs{};
   std::uint64_t gang_number = 0;  ///< Tells the gangs of one submitter apart.
-  TaskId setup{};                 ///< The last of the setups that must have run on its worker.
-  bool is_setup = false;          ///< It is a setup itself, and `setup` is its client's previous one.
+  TaskId setup{};                 ///< The last `Client::setup` call that must have run on the task's worker.
+  bool is_setup = false;          ///< The task is itself a setup, and `setup` is its client's previous one.
 };
 
 /// Null stands for the defaults, so that most tasks carry nothing.
@@ -64,7 +66,7 @@ using TaskPolicyPtr = std::shared_ptr<const TaskPolicy>;
   return policy ? *policy : default_policy();
 }
 
-/// Adds a setup to tasks' rules. It remembers its last answer, so that a series of tasks share one copy.
+/// Adds a setup to task policies. It caches its last result, so that a series of tasks share one policy object.
 class SetupPolicyCache {
  public:
   [[nodiscard]] TaskPolicyPtr with_setup(TaskPolicyPtr policy, TaskId setup);

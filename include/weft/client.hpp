@@ -39,8 +39,8 @@ decltype(auto) value_for_setup(A&& argument) {
 struct WorkerInfo {
   std::string name;
   std::string host;
-  int pid = 0;       ///< Of the process that runs its tasks.
-  int nthreads = 0;  ///< Its slots.
+  int pid = 0;       ///< The process that runs the worker's tasks.
+  int nthreads = 0;  ///< The worker's slots.
 };
 
 /// A connection to a cluster, which copies share and any thread may use. With the last copy its unfinished tasks are
@@ -200,7 +200,7 @@ class WEFT_API Client {
     (void)for_setup().submit(std::move(function), detail::value_for_setup(std::forward<As>(arguments))...);
   }
 
-  /// What `with` has been given.
+  /// The options that `with` has been given.
   [[nodiscard]] TaskOptions options() const;
 
   /// The workers that have joined, sorted by name.
@@ -225,7 +225,7 @@ class WEFT_API Client {
   [[nodiscard]] detail::Cell* put(detail::Writer& value) const;
   /// A client whose tasks run on this worker at once, without a slot.
   [[nodiscard]] Client beside(const WorkerInfo& worker) const;
-  /// The task must have no value, since it becomes an input of every task of the new client.
+  /// A client whose tasks wait for this task. It must be a `void` task, since it becomes an input of each of them.
   [[nodiscard]] Client after_task(detail::Handle task) const;
   /// A client whose `submit` adds a setup, and gives an empty future.
   [[nodiscard]] Client for_setup() const;

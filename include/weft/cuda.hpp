@@ -15,7 +15,7 @@ namespace weft {
 
 namespace this_task {
 
-/// The task's own stream, on its worker's card. The task is done only once the stream is, so it need not synchronise,
+/// The task's own stream, on its worker's GPU. The task is done only once the stream is, so it need not synchronise,
 /// and it fails if that work does, or if it leaves an error for `cudaGetLastError`, as a bad launch does. The same
 /// holds for work on the default streams.
 /// Throws Error except on the thread of a task with `gpus = 1`.
@@ -25,7 +25,7 @@ namespace this_task {
 
 }  // namespace this_task
 
-/// An array on the card. As a task's result it stays there for the next task, unless it is evicted past
+/// An array on the GPU. As a task's result it stays there for the next task, unless it is evicted past
 /// `--device-memory-limit`. Elsewhere, as in the client, its elements wait on the host until a GPU task asks for
 /// `data()`. It can be moved but not copied, and is for one thread at a time.
 template <class T>
@@ -37,7 +37,7 @@ class DeviceBuffer {
   using IsWeftValue = void;  // For weft::detail, and like it subject to change.
 
   DeviceBuffer() = default;
-  /// Not zeroed. Throws Error outside a GPU task, or if the card is full.
+  /// Not zeroed. Throws Error outside a GPU task, or if the GPU is full.
   explicit DeviceBuffer(std::size_t count) : bytes_{size_of(count)} {}
   /// A copy of elements on the host. It works in any process.
   explicit DeviceBuffer(std::span<const T> host) : bytes_{host.data(), host.size_bytes()} {}
@@ -48,7 +48,7 @@ class DeviceBuffer {
   /// A device pointer, for work on the task's stream or a default stream while this object lasts. Throws Error outside
   /// a GPU task.
   [[nodiscard]] const T* data() const { return static_cast<const T*>(bytes_.for_reading()); }
-  /// The same, but another task's result is first copied on the card. Take inputs as `const&` to avoid that.
+  /// The same, but another task's result is first copied on the GPU. Take inputs as `const&` to avoid that.
   [[nodiscard]] T* data() { return static_cast<T*>(bytes_.for_writing()); }
 
   /// Waits for the work that writes the elements, and copies them. It works in any process.

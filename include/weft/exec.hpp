@@ -15,20 +15,20 @@ namespace weft {
 struct ExecOptions {
   /// Variables to set, on top of the worker's. `std::nullopt` removes one.
   std::map<std::string, std::optional<std::string>> environment{};
-  std::string folder{};       ///< Empty: the task's working folder.
-  std::string input{};        ///< Its standard input.
-  std::string input_file{};   ///< The same, from a file.
-  std::string output_file{};  ///< Replaced by its standard output, which then is not in the result.
-  std::string errors_file{};  ///< The same for its standard error. It may be `output_file`.
+  std::string folder{};       ///< The working folder. Empty means the task's.
+  std::string input{};        ///< The program's standard input.
+  std::string input_file{};   ///< A file to use as standard input instead.
+  std::string output_file{};  ///< A file to overwrite with standard output, which then is not in the result.
+  std::string errors_file{};  ///< The same for standard error. It may be `output_file`.
   std::size_t output_limit = std::size_t{16} << 20;        ///< The result keeps this many last bytes of each stream.
-  std::optional<std::chrono::duration<double>> timeout{};  ///< By the wall clock.
+  std::optional<std::chrono::duration<double>> timeout{};  ///< Measured by the wall clock.
   bool check = true;                                       ///< Whether a status other than 0, or the timeout, throws.
 };
 
 /// How a program ended. A task may return it.
 struct ExecResult {
   int status = 0;  ///< As in a shell: what it exited with, or 128 plus `signal`.
-  int signal = 0;  ///< That killed it, or 0.
+  int signal = 0;  ///< The signal that killed the program, or 0.
   bool timed_out = false;
   bool truncated = false;  ///< `output` or `errors` has lost its beginning to `output_limit`.
   std::string output{};

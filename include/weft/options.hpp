@@ -12,15 +12,16 @@ namespace weft {
 
 /// How tasks run; see `Client::with`. Children inherit `priority` and `durable`, and nothing else.
 struct TaskOptions {
-  std::optional<int> retries{};                            ///< Further tries after an exception or a timeout. 0.
-  std::optional<int> priority{};                           ///< Higher goes first. 0.
-  std::optional<std::chrono::duration<double>> timeout{};  ///< For each try, without its waits and children. None.
-  std::optional<int> cpus{};                               ///< Slots that it occupies. 1.
-  std::optional<int> gpus{};                               ///< 0.
-  std::optional<std::uint64_t> memory{};                   ///< Bytes of the worker's limit that it reserves. 0.
-  std::map<std::string, double> resources{};               ///< Amounts of the worker's `--resources` that it holds.
-  std::vector<std::string> workers{};                      ///< Names of the workers that may run it. Any.
-  std::optional<bool> durable{};                           ///< Whether a checkpoint may keep its result. False.
+  std::optional<int> retries{};   ///< Further tries after an exception or a timeout. Default 0.
+  std::optional<int> priority{};  ///< Higher runs first. Default 0.
+  /// The limit for each try, not counting its waits and children. Default none.
+  std::optional<std::chrono::duration<double>> timeout{};
+  std::optional<int> cpus{};                  ///< Slots that the task occupies. Default 1.
+  std::optional<int> gpus{};                  ///< GPUs that the task occupies: 0, the default, or 1.
+  std::optional<std::uint64_t> memory{};      ///< Bytes of the worker's memory limit that the task reserves.
+  std::map<std::string, double> resources{};  ///< Amounts of the worker's `--resources` that the task holds.
+  std::vector<std::string> workers{};         ///< Names of the workers that may run the task. Default any.
+  std::optional<bool> durable{};              ///< Whether a checkpoint may keep the result. Default false.
 };
 
 namespace detail {
@@ -49,15 +50,15 @@ struct DurationSetting : Setting {
 
 }  // namespace detail
 
-/// Settings for `init`. Each is also a flag of the `weft` command and a variable: `memory_limit` is `--memory-limit`
-/// and `WEFT_MEMORY_LIMIT`. A field that is set wins over its variable. Every field accepts the flag's text; numbers
-/// also accept integers, and durations `std::chrono` values.
+/// Settings for `init` and `SlurmCluster`. Most are also a flag of the `weft` command and a variable: `memory_limit` is
+/// `--memory-limit` and `WEFT_MEMORY_LIMIT`. A field that is set wins over its variable. Every field accepts the flag's
+/// text; numbers also accept integers, and durations `std::chrono` values.
 ///
 ///     weft::init(argc, argv, {.worker_ttl = std::chrono::seconds{10}, .nworkers = 4, .memory_limit = "2GiB"});
 struct Options {
   detail::Setting scheduler_file{};              ///< Connect to the cluster that this file describes.
   detail::Setting host{};                        ///< The address on which the scheduler listens.
-  detail::NumberSetting port{};                  ///< Its port, or a range such as "9000:9010".
+  detail::NumberSetting port{};                  ///< The scheduler's port, or a range such as "9000:9010".
   detail::Setting interface = {};                ///< A network interface, or preferences: "ib0,eth0".
   detail::Setting scheduler_interface{};         ///< The same, for the scheduler alone.
   detail::Setting worker_interface{};            ///< The same, for workers alone.
@@ -71,30 +72,30 @@ struct Options {
   detail::NumberSetting tls{};                   ///< Whether to encrypt every connection.
   detail::NumberSetting nworkers{};              ///< Worker processes.
   detail::NumberSetting nthreads{};              ///< Slots of each worker.
-  detail::NumberSetting memory_limit{};          ///< Of each worker.
+  detail::NumberSetting memory_limit{};          ///< The memory that each worker may use.
   detail::Setting local_directory{};             ///< Where values go that do not fit in memory.
   detail::Setting protocol{};                    ///< For large values: "auto", "tcp" or "ucx".
   detail::Setting gpus{};                        ///< "auto", "none", or a list such as "0,1".
-  detail::NumberSetting device_memory_limit{};   ///< For the DeviceBuffers on each card.
+  detail::NumberSetting device_memory_limit{};   ///< The memory for DeviceBuffers on each GPU.
   std::map<std::string, double> resources{};     ///< What each worker offers to tasks.
-  detail::Setting name{};                        ///< Of the worker. Several get -0, -1 and so on.
+  detail::Setting name{};                        ///< The worker's name. Several get -0, -1 and so on.
   detail::DurationSetting death_timeout{};       ///< How long to wait for a scheduler.
   detail::NumberSetting worker_port{};           ///< The workers' data port, or a range.
   detail::DurationSetting lifetime{};            ///< A SlurmCluster's workers hand over and exit within this.
-  detail::DurationSetting drain_margin{};        ///< They start to hand over this long before.
+  detail::DurationSetting drain_margin{};        ///< How long before `lifetime` the workers start to drain.
 
   // Each worker job of a SlurmCluster.
   detail::Setting queue{};                          ///< The partition, or several with commas.
   detail::Setting account{};                        ///< The account to bill.
-  detail::NumberSetting cores{};                    ///< On one node.
+  detail::NumberSetting cores{};                    ///< The job's cores, all on one node.
   detail::NumberSetting processes{};                ///< The workers that share the cores and the memory.
-  detail::NumberSetting memory{};                   ///< Of the whole job.
-  detail::DurationSetting walltime{};               ///< Its time limit.
+  detail::NumberSetting memory{};                   ///< The memory of the whole job.
+  detail::DurationSetting walltime{};               ///< The job's time limit.
   detail::Setting gres{};                           ///< Such as "gpu:a100:4".
   std::vector<std::string> job_extra_directives{};  ///< Options for sbatch, such as "--qos=long".
-  std::vector<std::string> job_directives_skip{};   ///< Those of weft's to leave out, such as "--mem".
+  std::vector<std::string> job_directives_skip{};   ///< Options of weft's own to leave out, such as "--mem".
   std::vector<std::string> job_script_prologue{};   ///< Lines of bash to run before the workers start.
-  detail::Setting log_directory{};                  ///< Gets the script and each job's log.
+  detail::Setting log_directory{};                  ///< The folder for the script and each job's log.
   detail::DurationSetting job_idle_timeout{};       ///< When adapting, how long a job may be idle.
 };
 

@@ -27,7 +27,8 @@ class WEFT_API SlurmCluster {
 
   /// Keeps this many jobs, replacing those that end. It is `adapt(jobs, jobs)`.
   void scale(int jobs);
-  /// Keeps so many jobs, by demand. Any thread may call it. Returns at once, or throws Error for a bad range.
+  /// Keeps between `least` and `most` jobs, by demand. Any thread may call it. Returns at once, or throws Error for a
+  /// bad range.
   void adapt(int least, int most);
 
   /// The batch script of each job.

@@ -59,7 +59,8 @@ struct SharedObject {
 template <class T>
 inline constexpr char type_identity = 0;
 
-/// For memory that is about to be filled. Faulting small pages in costs more than copying into them.
+/// Asks for huge pages for memory that is about to be filled. Faulting small pages in costs more than copying into
+/// them.
 WEFT_API void prefer_huge_pages(void* start, std::size_t size);
 
 /// Turns a stack overflow in a deeply recursive value into an error.
@@ -96,7 +97,7 @@ class WEFT_API Writer {
     for (; value >= 0x80; value >>= 7) byte(static_cast<std::uint8_t>(value | 0x80));
     byte(static_cast<std::uint8_t>(value));
   }
-  /// A sized run of bytes. A long one becomes a block.
+  /// Writes a length and that many bytes. A long run becomes a block.
   void flat(const void* source, std::size_t size) {
     count(size);
     if (size < Value::block_threshold)
@@ -123,10 +124,10 @@ class WEFT_API Writer {
     return {Bytes{begin_, position()}, std::move(blocks_)};
   }
 
-  std::vector<Handle> futures;  ///< Those that travel as futures, in order.
-  std::vector<Handle> inputs;   ///< Those that stand for their values, in order.
+  std::vector<Handle> futures;  ///< The futures that travel as futures, in order.
+  std::vector<Handle> inputs;   ///< The futures that the task receives as their values, in order.
   bool consuming = false;       ///< Nobody will change the value that is being written.
-  bool is_result = false;       ///< It is a task's result, so a large one stays in this process.
+  bool is_result = false;       ///< The value is a task's result, so if it is large it stays in this process.
   Nesting nesting;
 
  private:
@@ -210,9 +211,10 @@ class Reader {
   [[nodiscard]] Cell* input() { return take(inputs_); }
   [[nodiscard]] std::size_t left() const { return rest_.size(); }
 
-  std::vector<SharedObject> shared_objects;  ///< By number. One that is still being constructed is null.
-  bool read_only = false;                    ///< Nobody will change what is being read.
-  bool last_reader = false;                  ///< The encoded value is dropped afterwards.
+  /// Indexed by number. An object that is still being constructed is null.
+  std::vector<SharedObject> shared_objects;
+  bool read_only = false;    ///< Nobody will change what is being read.
+  bool last_reader = false;  ///< The encoded value is dropped afterwards.
   Nesting nesting;
 
  private:

@@ -12,7 +12,7 @@
 
 namespace weft::detail {
 
-/// Owns the memory of a long run of bytes, and is deleted with the last reference to it.
+/// Owns the heap memory of a `Bytes`, and is deleted with the last reference to it.
 class WEFT_API BufferOwner {
  public:
   enum class Kind : std::uint8_t { plain, pages, device };
@@ -65,9 +65,10 @@ class WEFT_API Bytes {
     bytes.allocate(size);
     return bytes;
   }
-  /// The same, for what may become a value. While other workers of the node borrow values, it starts in shared memory.
+  /// Like `uninitialized`, for what may become a value. While this process shares values with other workers of the
+  /// node, the bytes start out in shared memory.
   [[nodiscard]] static Bytes for_value(std::size_t size);
-  /// Takes over a new keeper, which owns `data`.
+  /// Takes over a newly allocated owner of `data`.
   [[nodiscard]] static Bytes owned_by(BufferOwner* owner, char* data, std::size_t size) {
     Bytes bytes;
     bytes.set_heap({data, size, owner});
@@ -80,7 +81,7 @@ class WEFT_API Bytes {
   [[nodiscard]] std::size_t size() const { return on_heap() ? heap().size : tag_; }
   [[nodiscard]] std::string_view view() const { return {data(), size()}; }
   [[nodiscard]] bool on_heap() const { return tag_ == heap_tag; }
-  /// Null unless it is on the heap.
+  /// Null unless the bytes are on the heap.
   [[nodiscard]] BufferOwner* owner() const { return on_heap() ? heap().owner : nullptr; }
   /// Whether a copy exists.
   [[nodiscard]] bool shared() const;

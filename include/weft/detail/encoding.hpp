@@ -71,7 +71,7 @@ inline constexpr bool is_view = is_instance<T, std::basic_string_view>;
 template <class T, std::size_t extent>
 inline constexpr bool is_view<std::span<T, extent>> = true;
 
-// These four have room for nothing but what their member functions give.
+// The next four concepts require a size that leaves room for nothing but what the member functions give.
 template <class T>
 concept ChronoDuration = requires(const T& value) {
   typename T::period;
@@ -96,7 +96,8 @@ concept FixedSequence = requires(T& value) {
       (std::tuple_size<T>::value == 0 && sizeof(T) == 1);
 };
 
-// These say only how a container's elements are reached, so that users need not compile every standard header.
+// The next concepts say only how a container's elements are reached. Naming the containers would make users compile
+// every standard header.
 template <class T>
 concept PathLike = requires(const T& value) {
   value.native();
@@ -334,7 +335,7 @@ constexpr Refusal why_unknown() {
 template <class T>
 constexpr Classified classify_pointer(Encoding encoding) {
   using Pointee = typename T::element_type;
-  // Those to an array, and those with a deleter of their own, are of other types.
+  // Pointers to arrays, and pointers with a custom deleter, are of other types and so are refused.
   return {!std::is_void_v<Pointee> &&
               (std::is_same_v<T, std::unique_ptr<Pointee>> || std::is_same_v<T, std::shared_ptr<Pointee>>),
           encoding, Refusal::pointer};

@@ -7,7 +7,8 @@
 
 #include <weft/detail/codec.hpp>
 
-/// Spares long vectors and strings the copy into an encoded value, and the copy out of it. The encoding is the same.
+/// Moves long vectors and strings into an encoded value, and reads them from one, without copying. The encoding is the
+/// same.
 namespace weft::detail {
 
 template <class T>
@@ -72,7 +73,7 @@ void write_value(Writer& out, T&& value) {
   }
 }
 
-/// What a parameter that is declared so is read into.
+/// The type into which an argument is read, given the parameter's declared type.
 template <class Declared>
 struct Holder {
   using type = std::decay_t<Declared>;
