@@ -253,12 +253,9 @@ auto Future<T>::then(F function, As&&... arguments) const {
     return client.submit(std::move(function), *this, std::forward<As>(arguments)...);
 }
 
-/// Comes first in `main`, and leaves the program's arguments alone. The first case that fits applies:
-///  1. In a process that weft started as a worker, it serves tasks and never returns. So code before it runs in every
-///     worker, and globals that are set after it never reach them. `Client::setup` configures workers.
-///  2. As one of several ranks of `srun` or `mpirun`, it forms a cluster with them, and returns on rank 0 only.
-///  3. With a scheduler file set, it waits for that file and connects.
-///  4. Otherwise it starts a local cluster of processes, and returns once they have joined.
+/// Starts a cluster, or connects to one: see "Starting" in docs/api.md for which. It comes first in `main`, and leaves
+/// the program's arguments alone. In a process that weft started as a worker, it serves tasks and never returns. So code
+/// before it runs in every worker, and globals that are set after it never reach them: use `Client::setup` for those.
 /// Throws Error for a bad setting and ConnectionLost for no scheduler. If its own cluster cannot start, it exits 1.
 [[nodiscard]] WEFT_API Client init(int argc, const char* const* argv, const Options& options = {});
 

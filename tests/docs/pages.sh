@@ -7,7 +7,7 @@ extracted=$3
 source tests/e2e/cli/lines.sh
 
 manual=(README.md docs/*.md)
-pages=("${manual[@]}" examples/README.md)
+pages=("${manual[@]}" CONTRIBUTING.md examples/README.md)
 
 prose() { sed '/^ *```/,/^ *```/d' "$1"; }
 
