@@ -14,7 +14,7 @@ namespace fuzz {
 struct Target {
   /// True if the input was accepted.
   bool (*run)(std::string_view input);
-  /// Inputs that are, to start mutating from.
+  /// Valid inputs, from which mutation starts.
   std::vector<std::string> (*samples)();
 };
 

@@ -80,7 +80,7 @@ struct Square : Padding, Shape {
 WEFT_TASK(Shape::area);
 WEFT_TASK(Square::twice_the_area);
 
-// Only an actor could hold this, but its members can be registered.
+// This type is not a value, but its member functions can still be registered.
 struct Unsendable {
   long* counter;
   void add(long step) { *counter += step; }  // NOLINT(readability-make-member-function-const)

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::uint64_t gibibyte = 1024 * mebibyte;
 
-/// One more for each call in this process, so it tells in which order a worker ran its tasks.
+/// Counts the calls in this process, which tells in which order a worker ran its tasks.
 long ticket() {
   static std::atomic<long> next{0};
   return next++;

@@ -44,7 +44,7 @@ Process::Process(Words words, const Variables& variables)
 }
 
 Process::~Process() {
-  // Only this one is killed: that its own children end with it is something to test.
+  // Only this process is killed, and not its group: the tests check that its children end with it.
   if (running()) {
     ::kill(pid_, SIGKILL);
     weft::detail::wait_for_exit(pid_);

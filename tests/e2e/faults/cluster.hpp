@@ -4,7 +4,7 @@
 
 #include "tests/e2e/by_hand/cluster.hpp"
 
-/// The members of a cluster that faults strike.
+/// Helpers that kill and find the processes of a cluster.
 namespace e2e {
 
 /// With this and the paths of two tallies, the test program acts as a user's; see main.cpp.

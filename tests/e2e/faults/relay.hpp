@@ -11,7 +11,7 @@
 
 namespace e2e {
 
-/// Stands between a test's own peers and its server, to see what crosses the wire and to disturb it.
+/// A TCP proxy between a test's own peers and its server, to record what crosses the wire and to disturb it.
 class Relay {
  public:
   explicit Relay(int server_port);

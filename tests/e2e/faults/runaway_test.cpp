@@ -1,4 +1,4 @@
-// Work that could go round for ever, and must end in an answer or an error.
+// Work that could be retried for ever, and must end in an answer or an error.
 
 #include <unistd.h>
 

@@ -17,7 +17,8 @@
 namespace e2e {
 namespace {
 
-/// Well under the 10 s that a stranger is given, so a connection that closes in this time was closed for its bytes.
+/// Well under the 10 s that a peer has to authenticate, so a connection that closes in this time was closed for what it
+/// sent.
 constexpr auto promptly = 5s;
 
 std::string repeated(const std::string& text, long times) {
@@ -127,7 +128,7 @@ TEST_CASE_METHOD(Sandbox, "a local cluster listens on loopback only") {
   CHECK(listeners >= 3);
 }
 
-TEST_CASE_METHOD(Sandbox, "bad bytes from a stranger close that connection and nothing else") {
+TEST_CASE_METHOD(Sandbox, "bad bytes from an unauthenticated peer close that connection and nothing else") {
   Cluster cluster{*this};
   const int data_port = free_ports(1);
   cluster.add_worker("w", {"--worker-port", std::to_string(data_port)});
@@ -162,7 +163,7 @@ TEST_CASE_METHOD(Sandbox, "bad bytes from a stranger close that connection and n
   CHECK(worker_pid(client, "w") == worker);
 }
 
-TEST_CASE_METHOD(Sandbox, "a stranger who says nothing is dropped at the deadline") {
+TEST_CASE_METHOD(Sandbox, "an unauthenticated peer that says nothing is dropped at the deadline") {
   const Cluster cluster{*this, {"--worker-ttl", "1s"}};
   const Connection silent{cluster.address().port};
   const Connection hesitant{cluster.address().port};

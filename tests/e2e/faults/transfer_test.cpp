@@ -23,7 +23,7 @@ namespace {
 using Buffer = weft::Buffer<std::uint64_t>;
 using Vector = std::vector<std::uint64_t>;
 
-// Every 64th word tells its place, since this file is not optimised.
+// Writes its position into every 64th word. Filling every word would be slow, since this file is not optimised.
 template <class Array>
 Array make(std::uint64_t bytes) {
   Array array(bytes / 8);
@@ -56,7 +56,7 @@ WEFT_TASK(intact<Vector>);
 WEFT_TASK(overwrite<Buffer>);
 WEFT_TASK(overwrite<Vector>);
 
-// Its head is long too, and its blocks are of every kind.
+// A value with a long head and with blocks of every kind.
 using Mixture = std::tuple<std::vector<std::string>, Buffer, std::vector<Vector>>;
 
 Mixture make_mixture() {
@@ -86,7 +86,7 @@ weft::Client two_workers(const std::string& protocol, std::chrono::seconds ttl =
   return start({.worker_ttl = ttl, .nworkers = 2, .nthreads = 1, .protocol = protocol, .name = "w"});
 }
 
-// As of a heartbeat by which the worker had received that much.
+// The worker's transport in the status, once a heartbeat has reported that many bytes as received.
 json transport_of(const weft::Client& client, const std::string& name, std::uint64_t received = 0) {
   json transport;
   wait_until(name + " reports its transport", [&] {
@@ -255,7 +255,7 @@ TEST_CASE_METHOD(Sandbox, "a transfer by UCX that fails half way is made again o
   CHECK(move_across<Vector>(client, 32 * mebibyte).get());
   CHECK(move_across<Vector>(client, 32 * mebibyte).get());
   const json transport = transport_of(client, "w-1", 64 * mebibyte);
-  CHECK(transport.at("fallbacks") == 1);  // The second did not try it again.
+  CHECK(transport.at("fallbacks") == 1);  // The second transfer did not try UCX again.
   CHECK_THAT(transport.at("note").get<std::string>(), ContainsSubstring("made again over TCP"));
   const bool stalled = transport.dump().find("nothing arrived") != std::string::npos;
   CHECK(stalled == (verdict == "drop"));

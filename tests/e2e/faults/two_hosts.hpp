@@ -24,7 +24,7 @@ class TwoHosts {
   /// Processes that `action` starts are on the far host.
   void on_far_host(const std::function<void()>& action) const;
 
-  /// While it is out, packets vanish and neither end of a connection is told.
+  /// Connects or cuts the link. While it is cut, packets vanish and neither end of a connection is told.
   void plug_cable(bool in) const;
 
   /// Counts the packets that reach this port of the far host, and accepts or drops them as `verdict` says.

@@ -22,7 +22,7 @@ long await_own_callback() {
 }
 WEFT_TASK(await_own_callback);
 
-TEST_CASE_METHOD(Sandbox, "a local cluster ends only after the tasks that were fired") {
+TEST_CASE_METHOD(Sandbox, "a local cluster ends only after its detached tasks") {
   {
     const weft::Client client = local_cluster(1, 1);
     const weft::Future<long> first = client.submit(hold, tally("started"), tally("gate"));
@@ -36,7 +36,7 @@ TEST_CASE_METHOD(Sandbox, "a local cluster ends only after the tasks that were f
   CHECK(tally("dropped").count() == 0);
 }
 
-TEST_CASE_METHOD(Sandbox, "a fired task and its inputs outlive their client and their worker") {
+TEST_CASE_METHOD(Sandbox, "a detached task and its inputs outlive their client and their worker") {
   Cluster cluster{*this};
   cluster.add_worker("w");
   {

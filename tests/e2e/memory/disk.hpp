@@ -4,10 +4,10 @@
 
 #include "tests/e2e/support/waiting.hpp"
 
-/// Tasks that make their worker's disk misbehave. This program's own pwritev and pread stand before the C library's.
+/// Tasks that make their worker's disk misbehave. This program's own pwritev and pread replace the C library's.
 namespace e2e::disk {
 
-/// It is full, in the middle of a write, after this many more bytes.
+/// Makes the disk full, in the middle of a write, after this many more bytes.
 void fill_after(std::uint64_t bytes);
 
 /// Each write adds to `stuck`, and then hangs until something is added to `gate`.

@@ -20,7 +20,7 @@ void flip_a_byte(const fs::path& path) {
   file.seekp(1000).put(flipped);
 }
 
-/// These let the test in between submitting their children and using them.
+/// Waits at `gate` between making its children's results and reading them.
 bool read_children_later(long count, const Tally& made, const Tally& gate) {
   const Patterns children = make_patterns(weft::get_client(), count, size);
   hold(made, gate);
@@ -29,12 +29,21 @@ bool read_children_later(long count, const Tally& made, const Tally& gate) {
 }
 WEFT_TASK(read_children_later);
 
+void await_without_slot(const Tally& gate) {
+  weft::secede();
+  gate.await();
+}
+WEFT_TASK(await_without_slot);
+
+/// Waits at `gate` between submitting children with large arguments and running them. `submit` gives up its slot
+/// whenever the scheduler is slow to read, so the children wait too, or they could run and free their arguments.
 bool run_children_later(long count, const Tally& made, const Tally& gate) {
+  const weft::Client client = weft::get_client().after(weft::get_client().submit(await_without_slot, gate));
   std::vector<weft::Future<long>> children;
   children.reserve(count);
-  for (long i = 0; i < count; ++i) children.push_back(weft::get_client().submit(seed_of, pattern(i, size / 2)));
+  for (long i = 0; i < count; ++i) children.push_back(client.submit(seed_of, pattern(i, size / 2)));
   hold(made, gate);
-  return weft::get_client().gather(children) == numbers(count, 0);
+  return client.gather(children) == numbers(count, 0);
 }
 WEFT_TASK(run_children_later);
 
@@ -44,7 +53,7 @@ std::string pattern_on_full_disk(long seed) {
 }
 WEFT_TASK(pattern_on_full_disk);
 
-/// Each of its first `deaths` runs passes the worker's limit once `gate` has been added to for it.
+/// Exceeds the worker's memory limit in each of its first `deaths` runs. Run n waits until `gate` counts n.
 long overfill(long deaths, const Tally& started, const Tally& gate) {
   started.add();
   const long run = started.count();

@@ -14,7 +14,7 @@ std::vector<std::filesystem::path> entries(const std::filesystem::path& folder) 
   return found;
 }
 
-// Without the program's code and libraries, which the limit leaves out too.
+// A process's peak memory, without the program's code and libraries, which the limit leaves out too.
 std::uint64_t peak_bytes(pid_t pid) {
   const std::string status = read_file("/proc/" + std::to_string(pid) + "/status");
   const auto field = [&](const std::string& name) {

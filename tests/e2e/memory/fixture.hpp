@@ -30,7 +30,7 @@ class Spilling : public Sandbox {
 
   /// Fills in what `options` leaves open.
   [[nodiscard]] weft::Client cluster(weft::Options options = {});
-  /// Checks that the workers are those that it began with, and that none has ever passed `most`.
+  /// Checks that no worker has been restarted, and that none has ever used more than `most` bytes.
   void check_workers(const weft::Client& client, std::uint64_t most = limit) const;
 
   [[nodiscard]] std::vector<std::filesystem::path> spill_folders() const;

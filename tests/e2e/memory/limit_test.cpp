@@ -154,7 +154,7 @@ TEST_CASE_METHOD(Spilling, "tasks that declare 200 MiB never overlap on a 300 Mi
   check_workers(client, 300 * mebibyte);
 }
 
-TEST_CASE_METHOD(Spilling, "tasks that have been seen to be hungry wait for each other without declaring it") {
+TEST_CASE_METHOD(Spilling, "tasks that have been seen to use much memory wait for each other without declaring it") {
   const weft::Client client = cluster({.nthreads = 3});
   CHECK(client.submit(hog, 0, 52 * mebibyte).get() == 1);
   const auto hungry = client.map(hog, numbers(4, 0), 52 * mebibyte);

@@ -33,7 +33,7 @@ void clean_environment() {
       if (name.starts_with(prefix) && name != "WEFT_LOG_LEVEL") ::unsetenv(name.c_str());
     }
   }
-  ::setenv("WEFT_GPUS", "none", 1);  // So that a machine with cards has as many workers as one without.
+  ::setenv("WEFT_GPUS", "none", 1);  // So that a machine with GPUs has as many workers as one without.
 }
 
 weft::Client start(const weft::Options& options) { return weft::init(argument_count, arguments, options); }

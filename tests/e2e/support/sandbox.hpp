@@ -30,7 +30,7 @@ class Sandbox {
 /// The process's arguments, with spaces between them.
 [[nodiscard]] std::string command_line(pid_t pid);
 
-/// Throws unless `pid` is one of `descendants()`, so that a wrong number never hits a stranger.
+/// Throws unless `pid` is one of `descendants()`, so that a wrong number never signals an unrelated process.
 void send_signal(pid_t pid, int signal);
 
 void await_end_of(pid_t pid);

@@ -33,7 +33,7 @@ long hold(const Tally& started, const Tally& gate);
 /// Like `hold`, but also ends when it is asked to stop, and then adds to `started` a second time.
 long heed_stop(const Tally& started, const Tally& gate);
 
-/// Holds the tree walk up in the middle of a tree on one worker, so that a fault is sure to strike work in progress.
+/// Pauses the tree walk in the middle of a tree on one worker, so that a fault is sure to hit work in progress.
 struct Trap {
   std::string worker{};  ///< Empty: no trap.
   Tally sprung{};

@@ -29,7 +29,7 @@ TEST_CASE("records in a slab never overlap, and their memory goes back") {
     slab.destroy(*records[i]);
   }
   CHECK(intact == count);
-#ifndef __SANITIZE_ADDRESS__  // It holds freed memory back.
+#ifndef __SANITIZE_ADDRESS__  // The sanitizer holds freed memory back.
   CHECK(resident_bytes(::getpid()) < full - count * sizeof(Record) * 3 / 4);
 #endif
 }
