@@ -57,28 +57,27 @@ class WEFT_API Client {
   ///
   ///     weft::Future<int> sum = client.submit(add, client.submit(inc, 1), 10);
   template <class F, class... As>
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): by value, so that a function decays to a pointer.
-  [[nodiscard]] auto submit(F function, As&&... arguments) const {
+  [[nodiscard]] auto submit(const F& function, As&&... arguments) const {
     using Signature = detail::SignatureFor<F, As...>;
     detail::Cell* cell = nullptr;
     if constexpr (Signature::template accepts<As...>()) {
       detail::Writer out;
       detail::write_callee(out, function);
       Signature::write_all(out, std::forward<As>(arguments)...);
-      cell = start(detail::function_for<Signature>(function), out);
+      cell = start(detail::function_for<Signature, std::decay_t<F>>(function), out);
     }
     return detail::Access::future<Future<typename Signature::Result>>(cell);
   }
 
   /// Submits `function(element, arguments...)` for each element, as `submit` does. The futures are in the same order.
   template <class F, class Range, class... As>
-  [[nodiscard]] auto map(F function, Range&& range, const As&... arguments) const {
+  [[nodiscard]] auto map(const F& function, Range&& range, const As&... arguments) const {
     using Element = decltype(*std::begin(range));
     using Signature = detail::SignatureFor<F, Element, const As&...>;
     using Result = Future<typename Signature::Result>;
     std::vector<Result> futures;
     if constexpr (Signature::template accepts<Element, const As&...>()) {
-      const detail::Function& registered = detail::function_for<Signature>(function);
+      const detail::Function& registered = detail::function_for<Signature, std::decay_t<F>>(function);
       if constexpr (requires { std::size(range); }) futures.reserve(static_cast<std::size_t>(std::size(range)));
       detail::Writer shared;
       detail::write_callee(shared, function);
@@ -93,8 +92,8 @@ class WEFT_API Client {
     return futures;
   }
   template <class F, class T, class... As>
-  [[nodiscard]] auto map(F function, std::initializer_list<T> range, const As&... arguments) const {
-    return map(std::move(function), std::span<const T>{range.begin(), range.size()}, arguments...);
+  [[nodiscard]] auto map(const F& function, std::initializer_list<T> range, const As&... arguments) const {
+    return map(function, std::span<const T>{range.begin(), range.size()}, arguments...);
   }
 
   /// Like `map`, but the tasks start together on distinct workers, and succeed, fail and are tried again as one.
@@ -102,13 +101,13 @@ class WEFT_API Client {
   ///
   ///     std::vector<weft::Future<Model>> models = client.with({.gpus = 1}).gang(train, shards, rounds);
   template <class F, class Range, class... As>
-  [[nodiscard]] auto gang(F function, Range&& range, const As&... arguments) const {
+  [[nodiscard]] auto gang(const F& function, Range&& range, const As&... arguments) const {
     const auto size = static_cast<std::size_t>(std::ranges::distance(range));
-    return in_gang(size).map(std::move(function), std::forward<Range>(range), arguments...);
+    return in_gang(size).map(function, std::forward<Range>(range), arguments...);
   }
   template <class F, class T, class... As>
-  [[nodiscard]] auto gang(F function, std::initializer_list<T> range, const As&... arguments) const {
-    return in_gang(range.size()).map(std::move(function), range, arguments...);
+  [[nodiscard]] auto gang(const F& function, std::initializer_list<T> range, const As&... arguments) const {
+    return in_gang(range.size()).map(function, range, arguments...);
   }
 
   /// The values of the futures, in order, or nothing for `void`. Throws the error of the first that failed.
@@ -150,7 +149,7 @@ class WEFT_API Client {
 
   /// Runs `function(arguments...)` on every worker, busy or not. Returns the results by name, or throws as `gather`.
   template <class F, class... As>
-  auto run(F function, const As&... arguments) const {
+  auto run(const F& function, const As&... arguments) const {
     using Result = typename detail::SignatureFor<F, const As&...>::Result;
     std::map<std::string, Future<Result>> futures;
     for (const WorkerInfo& worker : workers()) futures[worker.name] = beside(worker).submit(function, arguments...);
@@ -196,8 +195,8 @@ class WEFT_API Client {
   ///
   ///     client.setup(load_table, "table.bin");
   template <class F, class... As>
-  void setup(F function, As&&... arguments) const {
-    (void)for_setup().submit(std::move(function), detail::value_for_setup(std::forward<As>(arguments))...);
+  void setup(const F& function, As&&... arguments) const {
+    (void)for_setup().submit(function, detail::value_for_setup(std::forward<As>(arguments))...);
   }
 
   /// The options that `with` has been given.
@@ -245,18 +244,19 @@ namespace detail {
 
 template <class T>
 template <class F, class... As>
-auto Future<T>::then(F function, As&&... arguments) const {
+auto Future<T>::then(const F& function, As&&... arguments) const {
   const Client client = detail::client_of(detail::cells_of(*this));
   if constexpr (std::is_void_v<T>)
-    return client.after(*this).submit(std::move(function), std::forward<As>(arguments)...);
+    return client.after(*this).submit(function, std::forward<As>(arguments)...);
   else
-    return client.submit(std::move(function), *this, std::forward<As>(arguments)...);
+    return client.submit(function, *this, std::forward<As>(arguments)...);
 }
 
 /// Starts a cluster, or connects to one: see "Starting" in docs/api.md for which. It comes first in `main`, and leaves
-/// the program's arguments alone. In a process that weft started as a worker, it serves tasks and never returns. So code
-/// before it runs in every worker, and globals that are set after it never reach them: use `Client::setup` for those.
-/// Throws Error for a bad setting and ConnectionLost for no scheduler. If its own cluster cannot start, it exits 1.
+/// the program's arguments alone. In a process that weft started as a worker, it serves tasks and never returns. So
+/// code before it runs in every worker, and globals that are set after it never reach them: use `Client::setup` for
+/// those. Throws Error for a bad setting and ConnectionLost for no scheduler. If its own cluster cannot start, it
+/// exits 1.
 [[nodiscard]] WEFT_API Client init(int argc, const char* const* argv, const Options& options = {});
 
 }  // namespace weft

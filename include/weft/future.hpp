@@ -52,7 +52,7 @@ class [[nodiscard]] Future {
   ///
   ///     weft::Future<double> score = client.submit(load, path).then(align, reference);
   template <class F, class... As>
-  [[nodiscard]] auto then(F function, As&&... arguments) const;
+  [[nodiscard]] auto then(const F& function, As&&... arguments) const;
 
   /// Stops the task and its children, unless it is done. It and its dependents then give Cancelled.
   void cancel() const { detail::cancel(handle_.get()); }

@@ -201,6 +201,8 @@ constexpr Structure counted_structure() {
   constexpr std::size_t members = Count::elements() - bases;
   if constexpr (count_elements<Count, Unions>(std::make_index_sequence<Count::positions>{}) > 0)
     return {Refusal::union_member};
+  else if constexpr (bases == empty_bases && members == 0 && !std::is_empty_v<T>)
+    return {Refusal::members_not_found};  // A first member that is constructible from anything defeats the count.
   else if constexpr (bases == empty_bases)
     return {Refusal::none, members, empty_bases};
   else if constexpr (members == 0 && bases == empty_bases + 1)

@@ -35,6 +35,24 @@ Base& as_base(T& value) {
 }
 #pragma GCC diagnostic pop
 
+/// The library's container inside a class that wraps it or derives from it, or else the object itself. The class's own
+/// member functions are bypassed, since they may skip, reorder or change elements.
+template <class T>
+auto& storage_of(T& value) {
+  using Class = std::remove_const_t<T>;
+  if constexpr (HasSerializer<Class>) {
+    return value;  // NOLINT(*-branch-clone)
+  } else if constexpr (!is_known_container<Class>()) {
+    auto& [member] = value;
+    return member;
+  } else if constexpr (StorageFor<KnownBase<Class>, Class>) {
+    return as_base<std::conditional_t<std::is_const_v<T>, const KnownBase<Class>, KnownBase<Class>>>(value);
+  } else {
+    return value;
+  }
+}
+
+/// Throws Error if the object is of a class derived from `T`.
 template <class T>
 const T& unsliced(const T& value) {
 #ifdef __cpp_rtti
@@ -136,13 +154,14 @@ void write(Writer& out, const T& value) {
   } else if constexpr (encoding == Encoding::tuple) {
     std::apply([&](const auto&... parts) { (detail::write(out, parts), ...); }, value);
   } else if constexpr (encoding == Encoding::flat_sequence) {
-    out.flat(value.data(), value.size() * sizeof(typename T::value_type));
+    out.flat(storage_of(value).data(), storage_of(value).size() * sizeof(typename T::value_type));
   } else if constexpr (encoding == Encoding::fixed_sequence) {
     if (std::size(value) == 0) out.byte(0);
     for (const auto& element : value) detail::write(out, element);
   } else if constexpr (encoding == Encoding::container) {
-    out.count(static_cast<std::size_t>(std::distance(value.begin(), value.end())));
-    for (const auto& element : value) {
+    const auto& elements = storage_of(value);
+    out.count(static_cast<std::size_t>(std::distance(elements.begin(), elements.end())));
+    for (const auto& element : elements) {
       if constexpr (Map<T>) {
         detail::write<typename T::key_type>(out, element.first);
         detail::write<typename T::mapped_type>(out, element.second);
@@ -177,8 +196,9 @@ void assign_flat(T& value, const Reader::Flat& flat) {
   }
 }
 
-template <class T>
-void read_container(Reader& in, T& value) {
+/// Reads a `T` into its `storage_of`.
+template <class T, class Storage>
+void read_container(Reader& in, Storage& value) {
   const std::size_t count = in.length();
   value.clear();
   if constexpr (requires { value.reserve(count); }) value.reserve(std::min<std::size_t>(count, 4096));
@@ -186,15 +206,24 @@ void read_container(Reader& in, T& value) {
     if constexpr (Map<T>) {
       auto key = read_new<typename T::key_type>(in);
       value.emplace_hint(value.end(), std::move(key), read_new<typename T::mapped_type>(in));
-    } else if constexpr (ForwardList<T>) {
+    } else if constexpr (ForwardList<Storage>) {
       value.push_front(read_new<typename T::value_type>(in));
-    } else if constexpr (Appendable<T>) {
+    } else if constexpr (Appendable<Storage>) {
       value.push_back(read_new<typename T::value_type>(in));
     } else {
       value.insert(value.end(), read_new<typename T::value_type>(in));
     }
   }
-  if constexpr (ForwardList<T>) value.reverse();
+  if constexpr (ForwardList<Storage>) value.reverse();
+  if constexpr (requires {
+                  typename Storage::key_type;
+                  value.size();
+                }) {
+    if (static_cast<std::size_t>(value.size()) != count)
+      refuse(
+          "different keys of a set or a map have arrived as equal. Send every member that their comparison reads and, "
+          "where shared pointers form a cycle, put those members before the container.");
+  }
 }
 
 /// Makes a new `T` with `create(constructor's arguments...)`, which returns a reference to it, and reads it. That moves
@@ -283,9 +312,21 @@ class CompositeScope {
   std::size_t left_;
 };
 
+/// A `mutable` member can be changed through a const reference, so it must not share memory with a stored value.
+template <class T>
+constexpr bool has_mutable_member() {
+  if constexpr (encoding_of<T> == Encoding::aggregate) {
+    return []<bool referable, class... Ms>(MemberTypes<referable, Ms...>) { return (!std::is_const_v<Ms> || ...); }
+    (decltype(Members<T>::types(std::declval<const T&>())){});
+  } else {
+    return false;
+  }
+}
+
 template <class T>
 void read_composite(Reader& in, T& value) {
   CompositeScope scope{in};
+  const ScopedFlag read_only{in.read_only, in.read_only && !has_mutable_member<T>()};
   if constexpr (encoding_of<T> == Encoding::serializable)
     value.serialize(in);
   else if constexpr (encoding_of<T> == Encoding::derived)
@@ -333,12 +374,12 @@ void read_in_place(Reader& in, T& value) {
   } else if constexpr (encoding == Encoding::tuple) {
     std::apply([&](auto&... parts) { (detail::read(in, parts), ...); }, value);
   } else if constexpr (encoding == Encoding::flat_sequence) {
-    assign_flat(value, in.flat(sizeof(typename T::value_type)));
+    assign_flat(storage_of(value), in.flat(sizeof(typename T::value_type)));
   } else if constexpr (encoding == Encoding::fixed_sequence) {
     if (std::size(value) == 0) Reader::expect(in.byte() == 0);
     for (auto& element : value) detail::read(in, element);
   } else if constexpr (encoding == Encoding::container) {
-    read_container(in, value);
+    read_container<T>(in, storage_of(value));
   } else if constexpr (encoding == Encoding::adaptor) {
     detail::read(in, adapted(value));
   } else {
@@ -395,6 +436,7 @@ T read_new(Reader& in) {
     return value;
   } else {
     CompositeScope scope{in};
+    const ScopedFlag read_only{in.read_only, in.read_only && !has_mutable_member<T>()};
     T value = construct_aggregate<T>(in);
     scope.finish();
     return value;

@@ -284,6 +284,12 @@ struct Classified {
   Refusal refusal = Refusal::none;
 };
 
+/// Whether the container `Storage` can be written and read in the encoding that the member functions of `T` suggest.
+template <class Storage, class T>
+concept StorageFor = std::is_same_v<typename Storage::value_type, typename T::value_type> &&
+    ((container_encoding<T>() == Encoding::flat_sequence && FlatSequence<Storage>) ||
+     (container_encoding<T>() == Encoding::container && Container<Storage>));
+
 /// For a class that is, or derives from, the class `Base` of a known library.
 template <class T, class Base>
 constexpr Classified classify_by_base() {
@@ -295,7 +301,8 @@ constexpr Classified classify_by_base() {
     return Refusal::stateful_comparator;
   else if constexpr (std::is_same_v<T, Base>)
     return own;  // NOLINT(*-branch-clone)
-  else if constexpr (own == Encoding::refused || (own == inherited && Map<T> == Map<Base>))
+  else if constexpr (own == Encoding::refused || (own == inherited && Map<T> == Map<Base>) ||
+                     (Container<Base> && !StorageFor<Base, T>))
     return Encoding::derived;
   else
     return own;  // The base is only a part of the library's container, or is private.
@@ -306,7 +313,7 @@ template <class T, class Members>
 inline constexpr bool wraps_container = false;
 template <Container T, Container Member>
 inline constexpr bool wraps_container<T, Types<Member>> =
-    is_of_known_library<Member>() && !has_stateful_comparator<Member>() &&
+    is_of_known_library<Member>() && !has_stateful_comparator<Member>() && StorageFor<Member, T> &&
     std::is_convertible_v<decltype(std::declval<Member&>().begin()), decltype(std::declval<T&>().begin())>;
 
 template <class T>

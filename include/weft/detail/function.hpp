@@ -186,7 +186,7 @@ struct FunctionObject {
 /// Writes what a call needs besides its arguments. It comes before them.
 template <class F>
 void write_callee(Writer& out, const F& function) {
-  if constexpr (HasState<F>) detail::write(out, function);
+  if constexpr (HasState<F>) detail::write(out, detail::unsliced(function));
 }
 
 template <class S, class F>

@@ -45,7 +45,7 @@ void cannot_use() {
   static_assert(why != Refusal::reference_member, "weft: a member that is a reference means nothing in another process. Hold the value itself.");
   static_assert(why != Refusal::union_member, "weft: a union does not say which of its members it holds. Use a std::variant, or give the struct `void serialize(auto& a)`.");
   static_assert(why != Refusal::members_in_two_classes, "weft: this struct has members in a base class and others besides, which C++ cannot list. Give it `void serialize(auto& a) { a(static_cast<Base&>(*this), x, y); }`.");
-  static_assert(why != Refusal::members_not_found, "weft: the members of this struct cannot be listed, as when there are more than 128. Give it `void serialize(auto& a) { a(x, y); }`.");
+  static_assert(why != Refusal::members_not_found, "weft: the members of this struct cannot be listed, as when there are more than 128 or a base is no plain struct. Give it `void serialize(auto& a) { a(x, y); }`.");
   static_assert(why != Refusal::adds_members, "weft: this class would arrive without the members that it adds to its base. Give it its own `void serialize(auto& a) { a(static_cast<Base&>(*this), x, y); }`.");
   static_assert(why != Refusal::unknown_container, "weft: this class looks like a container, but may hold more than its elements. Give it `void serialize(auto& a)` or a weft::Serializer, which may derive from weft::ElementsOnly.");
   static_assert(why != Refusal::stateful_comparator, "weft: this container's comparator or hash function has state, which would be lost. Use one without members, or specialise weft::Serializer for the container.");

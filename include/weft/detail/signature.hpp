@@ -53,6 +53,10 @@ inline constexpr bool is_future_buffer_for = false;
 template <Plain T, std::size_t extent>
 inline constexpr bool is_future_buffer_for<Future<Buffer<T>>, std::span<const T, extent>> = true;
 
+/// What std::ref and std::cref return, without the cost of including <functional>.
+template <class T>
+concept ReferenceWrapper = name_starts_with<T>("std::reference_wrapper<");
+
 enum class Passed : std::uint8_t { value, input, inputs };
 
 /// One parameter of a task, with the type that it is declared with.
@@ -72,11 +76,17 @@ struct Parameter {
   template <class A>
   static constexpr bool is_future = std::is_same_v<A, Future<Sent>> || is_future_buffer_for<A, Type>;
 
+  /// Converting such an argument would slice its object unnoticed, so it is unwrapped and checked first.
+  template <class A>
+  static constexpr bool is_reference_to_polymorphic = std::is_polymorphic_v<Type>&& ReferenceWrapper<A>;
+
   template <class A>
   static constexpr auto check_argument() {
     using Given = std::remove_cvref_t<A>;
     if constexpr (std::is_same_v<Given, Sent> || is_future<Given> || is_vector_of_futures<Given, Sent>)
       return Accepted{};
+    else if constexpr (is_reference_to_polymorphic<Given>)
+      return check_argument<typename Given::type&>();
     else if constexpr (!std::is_convertible_v<A, Type>)
       return CheckResult<Refusal::argument_type, Types<Given, Type>>{};
     else
@@ -99,6 +109,8 @@ struct Parameter {
       out.consuming = !std::is_lvalue_reference_v<A>;
       out(Passed::value);
       write_taking(out, std::forward<A>(argument));
+    } else if constexpr (is_reference_to_polymorphic<Given>) {
+      write(out, argument.get());
     } else {
       out.consuming = !is_view<Type>;
       out(Passed::value);

@@ -100,6 +100,42 @@ TEST_CASE_METHOD(Sandbox, "the object of an inherited or virtual member function
   CHECK_THROWS_WITH(client.submit([](const Shape& shape) { return shape.area(); }, as_base),
                     ContainsSubstring("derived class"));
   CHECK_THROWS_WITH(client.scatter(as_base), ContainsSubstring("derived class"));
+  CHECK_THROWS_WITH(client.submit(&Shape::area, std::cref(as_base)), ContainsSubstring("derived class"));
+}
+
+struct Filter {
+  Filter() = default;
+  Filter(const Filter&) = default;
+  virtual ~Filter() = default;
+  virtual long operator()(long x) const { return x; }
+  void serialize(auto&) {}
+};
+struct Doubling : Filter {
+  long operator()(long x) const override { return 2 * x; }
+};
+
+TEST_CASE_METHOD(Sandbox, "a function object is never sliced to its base") {
+  const weft::Client client = local_cluster(1, 1);
+  const Doubling doubling;
+  const Filter& as_base = doubling;
+  CHECK(client.submit(doubling, 3).get() == 6);
+  CHECK_THROWS_WITH(client.submit(as_base, 3), ContainsSubstring("derived class"));
+  CHECK_THROWS_WITH(client.map(as_base, {3L}), ContainsSubstring("derived class"));
+  CHECK_THROWS_WITH(client.submit(inc, 2).then(as_base), ContainsSubstring("derived class"));
+}
+
+struct WithScratch {
+  mutable weft::Buffer<long> scratch;
+  [[nodiscard]] long bump() const { return ++scratch[0]; }
+};
+WEFT_TASK(WithScratch::bump);
+
+TEST_CASE_METHOD(Sandbox, "a mutable member does not share memory with a stored value") {
+  const weft::Client client = local_cluster(1, 1);
+  WithScratch object{weft::Buffer<long>(large)};
+  object.scratch[0] = 0;
+  const auto stored = client.scatter(std::move(object));
+  for (int call = 0; call < 3; ++call) CHECK(client.submit(&WithScratch::bump, stored).get() == 1);
 }
 
 struct Scale {

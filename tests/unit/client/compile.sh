@@ -83,6 +83,8 @@ refusals_are_one_short_error() {
   refused 'non-const reference' 'int f(int&); WEFT_TASK(f); int n;' 'std::cout << client.submit(f, n).get();'
   refused 'base class' 'struct B { virtual ~B(); void serialize(auto&) {} }; struct D : B {}; int f(const B&);' \
     'std::cout << client.submit(f, D{}).get();'
+  refused 'base class' 'struct B { virtual ~B(); void serialize(auto&) {} }; struct D : B {} d; int f(const B&);' \
+    'std::cout << client.submit(f, std::cref(d)).get();'
 }
 
 eigen_refusals_are_one_short_error() {

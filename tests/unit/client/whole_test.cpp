@@ -166,6 +166,72 @@ TEST_CASE("a container that is declared to be only its elements is stored as a s
   CHECK(stored_form(round_trip(histogram)) == stored_form(std::deque<long>{7}));
 }
 
+struct GridWithGhostCells {
+  using value_type = double;
+  std::vector<double> cells;
+  [[nodiscard]] auto begin() const { return cells.begin() + 1; }
+  [[nodiscard]] auto end() const { return cells.end() - 1; }
+  void clear() { cells.assign(2, 0); }
+  void push_back(double cell) { cells.insert(end(), cell); }
+};
+
+struct RunningSums {
+  using value_type = int;
+  std::vector<int> sums;
+  [[nodiscard]] auto begin() const { return sums.begin(); }
+  [[nodiscard]] auto end() const { return sums.end(); }
+  void clear() { sums.clear(); }
+  void push_back(int term) { sums.push_back(term + (sums.empty() ? 0 : sums.back())); }
+};
+
+class Stack : std::vector<int> {
+ public:
+  using vector::back, vector::clear, vector::push_back, vector::value_type, vector::vector;
+  [[nodiscard]] auto begin() const { return rbegin(); }  // NOLINT(bugprone-derived-method-shadowing-base-method)
+  [[nodiscard]] auto end() const { return rend(); }      // NOLINT(bugprone-derived-method-shadowing-base-method)
+};
+
+TEST_CASE("a class around a container arrives whole whatever its member functions do to the elements") {
+  CHECK(round_trip(GridWithGhostCells{{7, 1, 2, 8}}).cells == std::vector<double>{7, 1, 2, 8});
+  CHECK(round_trip(RunningSums{{1, 3, 6}}).sums == std::vector{1, 3, 6});
+  CHECK(round_trip(Stack{1, 2}).back() == 2);
+}
+
+struct FromAnything {
+  template <class T>
+  FromAnything(const T& /*value*/) {}
+  double number = 0;
+};
+struct Uncountable {
+  FromAnything rate = 1.0;
+  int steps = 10;
+};
+
+TEST_CASE("a struct whose members cannot be counted is not taken for an empty one") {
+  CHECK_FALSE(is_sendable<Uncountable>);
+}
+
+struct Vertex;
+struct ById {
+  bool operator()(const std::shared_ptr<Vertex>& a, const std::shared_ptr<Vertex>& b) const;
+};
+struct Vertex {
+  std::set<std::shared_ptr<Vertex>, ById> next;
+  int id = 0;
+};
+bool ById::operator()(const std::shared_ptr<Vertex>& a, const std::shared_ptr<Vertex>& b) const {
+  return a->id < b->id;
+}
+
+TEST_CASE("keys that collide on arrival are an error") {
+  const auto first = std::make_shared<Vertex>(Vertex{{}, 1});
+  const auto second = std::make_shared<Vertex>(Vertex{{}, 2});
+  first->next = {second};
+  second->next = {first, second};  // When these two arrive, neither has its id yet.
+  CHECK_THROWS_WITH(round_trip(first), ContainsSubstring("arrived as equal"));
+  second->next.clear();
+}
+
 struct Modulo {
   int base = 10;
   bool operator()(int a, int b) const { return a % base < b % base; }
