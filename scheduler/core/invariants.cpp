@@ -1,53 +1,116 @@
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
+#include <array>
+#include <cstdint>
 
 #include "common/base/check.hpp"
-#include "scheduler/core/scheduler_core.hpp"
+#include "scheduler/core/components.hpp"
 
-namespace weft::detail {
+namespace weft::detail::scheduler {
 namespace {
 
-using State = Task::State;
-
+// The counts that a task should have, according to everything that refers to it.
 struct Recount {
-  std::uint32_t needed_by = 0;
-  std::uint32_t recipes_using = 0;
-  std::uint32_t missing = 0;
+  std::uint32_t ref_count = 0;
+  std::uint32_t lineage_ref_count = 0;
+  std::uint32_t missing_inputs = 0;
 };
+using Recounts = absl::flat_hash_map<const Task*, Recount>;
+
+Recounts recount_references(const Components& c) {
+  Recounts recounts;
+  recounts.reserve(c.graph.tasks().size());
+  c.graph.tasks().for_each([&](const Task& task) {
+    recounts[&task].ref_count += std::uint32_t{task.held_by_submitter} + std::uint32_t{task.detached} +
+                                 std::uint32_t{task.cache_role == Task::CacheRole::saving} +
+                                 std::uint32_t{task.family && task.family->kept};
+    for (const Task* dependency : task.dependencies) {
+      Recount& recount = recounts[dependency];
+      ++(task.pin_mode == Task::PinMode::values ? recount.ref_count : recount.lineage_ref_count);
+    }
+    for (const TaskId id : task.dependents) ++recounts[c.graph.find(id)].missing_inputs;
+    if (!task.extra) return;
+    for (const Task* contained : task.extra->pinned_contents) ++recounts[contained].ref_count;
+  });
+  const auto count_holds = [&](const Peer& peer) {
+    for (const auto& [id, count] : peer.holds) recounts[c.graph.find(id)].ref_count += count;
+  };
+  for (const PeerId id : c.peers.clients()) count_holds(c.peers.at(id));
+  for (const auto& [name, worker] : c.workers.by_name()) count_holds(*worker->peer);
+  for (const TaskTransitions::DeferredDependents& rest : c.transitions.deferred()) {
+    for (std::size_t i = rest.next; i < rest.dependents.size(); ++i)
+      ++recounts[c.graph.find(rest.dependents[i])].missing_inputs;
+  }
+  for (const Task* task : c.trimmer.replicating()) ++recounts[task].ref_count;
+  return recounts;
+}
 
 void check_task(const Task& task, const Recount& recount) {
-  WEFT_CHECK(task.needed_by == recount.needed_by);
-  WEFT_CHECK(task.recipes_using == recount.recipes_using);
-  WEFT_CHECK(task.grip == Task::Grip::none || task.missing == recount.missing);
-  if (!task.under_review) {
-    WEFT_CHECK(task.needed_by > 0 || task.recipes_using > 0 || task.worker != nullptr ||
-               task.gang() != nullptr);  // Or it is a leak.
-    WEFT_CHECK(task.needed_by > 0 || !task.pending() || task.withdrawn || task.gang() != nullptr);
-    WEFT_CHECK(task.needed_by == 0 || task.state != State::released);
-    WEFT_CHECK(task.gate != Task::Gate::join);
+  WEFT_CHECK(task.ref_count == recount.ref_count);
+  WEFT_CHECK(task.lineage_ref_count == recount.lineage_ref_count);
+  WEFT_CHECK(task.pin_mode == Task::PinMode::none || task.missing_inputs == recount.missing_inputs);
+  if (!task.review_queued) {
+    // A task for which none of these holds has been leaked.
+    WEFT_CHECK(task.ref_count > 0 || task.lineage_ref_count > 0 || task.worker() != nullptr || task.gang() != nullptr);
+    WEFT_CHECK(task.ref_count > 0 || !task.pending() || task.assignment.withdrawn || task.gang() != nullptr);
+    WEFT_CHECK(task.ref_count == 0 || task.state != TaskState::released);
+    WEFT_CHECK(task.blocker != Task::Blocker::completion);
   }
-  WEFT_CHECK(task.pending() == (task.grip == Task::Grip::values));
-  WEFT_CHECK(task.state != State::waiting || task.missing > 0 || task.gate != Task::Gate::none);
-  WEFT_CHECK(task.pending() || (!task.fired && task.gang() == nullptr));
-  WEFT_CHECK(!task.is_join() || (task.state != State::ready && task.worker == nullptr));
-  WEFT_CHECK(!task.archived || task.has_value());
-  WEFT_CHECK(task.worker != nullptr ? task.state == State::assigned || task.state == State::failed
-                                    : task.state != State::assigned);
-  WEFT_CHECK((task.state == State::stored) == (task.extra && !task.extra->copies.empty()));
-  WEFT_CHECK(task.state < State::stored || task.dependents.empty());
+  WEFT_CHECK(task.pending() == (task.pin_mode == Task::PinMode::values));
+  WEFT_CHECK(task.state != TaskState::waiting || task.missing_inputs > 0 || task.blocker != Task::Blocker::none);
+  WEFT_CHECK(task.pending() || (!task.detached && task.gang() == nullptr));
+  WEFT_CHECK(!task.is_join() || (task.state != TaskState::ready && task.worker() == nullptr));
+  WEFT_CHECK(task.state == TaskState::stored || task.in_checkpoint() == (task.state == TaskState::checkpointed));
+  WEFT_CHECK(task.worker() != nullptr ? task.state == TaskState::assigned || task.state == TaskState::failed
+                                      : task.state != TaskState::assigned);
+  WEFT_CHECK((task.state == TaskState::stored) == (task.extra && !task.extra->replicas.empty()));
+  WEFT_CHECK(!task.has_outcome() || task.dependents.empty());
   WEFT_CHECK(task.pending() || !task.family || task.family->children.empty());
 }
 
-void check_worker(const Peer& worker, const IdTable<Task>& tasks) {
+void check_totals(const Components& c) {
+  std::array<std::uint64_t, task_state_count> states{};
+  std::uint64_t lineage_bytes = 0;
+  std::uint64_t unread_bytes = 0;
+  std::uint64_t small_result_bytes = 0;
+  std::size_t readers = 0;
+  std::size_t detached = 0;
+  c.graph.tasks().for_each([&](const Task& task) {
+    ++states[number(task.state)];
+    lineage_bytes += task.lineage_bytes;
+    unread_bytes += task.is_unread() ? task.extra->size : 0;
+    small_result_bytes += task.state == TaskState::done ? task.payload.size() : 0;
+    readers += task.reading;
+    detached += task.detached;
+  });
+  for (std::size_t i = 0; i < states.size(); ++i) WEFT_CHECK(states[i] == c.states.count(static_cast<TaskState>(i)));
+  WEFT_CHECK(lineage_bytes == c.lineage.bytes() && small_result_bytes == c.small_results.bytes());
+  WEFT_CHECK(unread_bytes == c.memory.unread_bytes() && readers == c.memory.active_readers());
+  WEFT_CHECK(detached == c.detached.count());
+  WEFT_CHECK(c.keys.size() == (c.settings.checkpointing ? c.graph.tasks().size() : 0));
+}
+
+void check_pools(const Components& c) {
+  std::size_t ready = 0;
+  for (const auto& [needs, pool] : c.pools.all()) ready += pool.ready.size();
+  WEFT_CHECK(ready == c.states.count(TaskState::ready));
+  // A pass leaves no plain task in its pool while a worker has room for it.
+  WEFT_CHECK(c.budget.pass_requested() || c.pools.plain().ready.empty() || c.pools.plain().throttled ||
+             c.workers.count(WorkerList::with_room) == 0);
+}
+
+void check_worker(const WorkerState& worker, const TaskGraph& graph) {
   ResourceSet reserved;
   std::size_t assigned = 0;
   std::uint32_t gang_slots = 0;
   for (const Task& task : worker.assigned) {
-    WEFT_CHECK(task.worker == &worker && task.needs().allow(worker.profile.name));
+    WEFT_CHECK(task.worker() == &worker && task.needs().allow(worker.profile.name));
     ++assigned;
     if (task.in_gang()) gang_slots += task.needs().cpus;
-    if (!task.reserving) continue;
+    if (!task.assignment.reserving) continue;
     ResourceSet exclusive = reserved;
-    exclusive.gpus = 0;  // The worker itself keeps the tasks for its card apart.
+    exclusive.gpus = 0;  // Several tasks may be queued for one GPU, and the worker itself makes them take turns.
     WEFT_CHECK(task.needs().fit(worker.profile.capacity, exclusive));
     reserved.reserve(task.needs());
   }
@@ -55,71 +118,36 @@ void check_worker(const Peer& worker, const IdTable<Task>& tasks) {
   WEFT_CHECK(gang_slots == worker.gang_slots && gang_slots <= worker.profile.capacity.cpus);
   std::uint64_t stored_bytes = 0;
   for (const TaskId id : worker.stored) {
-    const Task::Extra& extra = *tasks.find(id)->extra;
-    WEFT_CHECK(std::count(extra.copies.begin(), extra.copies.end(), &worker) == 1);
+    const Task::Extra& extra = *graph.at(id).extra;
+    WEFT_CHECK(std::count(extra.replicas.begin(), extra.replicas.end(), &worker) == 1);
     stored_bytes += extra.size;
   }
   WEFT_CHECK(stored_bytes == worker.stored_bytes);
 }
 
-}  // namespace
-
-void SchedulerCore::check_invariants() const {
-  absl::flat_hash_map<const Task*, Recount> recounts;
-  recounts.reserve(tasks_.size());
-  std::array<std::uint64_t, 7> states{};
-  std::uint64_t charged = 0;
-  std::uint64_t unread = 0;
-  std::uint64_t results = 0;
-  std::size_t readers = 0;
-  std::size_t fired = 0;
-  tasks_.for_each([&](const Task& task) {
-    ++states[number(task.state)];
-    charged += task.charged;
-    unread += task.unread ? task.extra->size : 0;
-    if (task.state == State::done && (!task.extra || task.extra->size == 0)) results += task.bytes.size();
-    readers += task.reading;
-    fired += task.fired;
-    if (task.runs_call) WEFT_CHECK(calls_.at(keys_.at(task.id)).runner == &task);
-    if (task.gate == Task::Gate::call) WEFT_CHECK(calls_.contains(keys_.at(task.id)));
-    recounts[&task].needed_by += std::uint32_t{task.held_by_submitter} + std::uint32_t{task.fired} +
-                                 std::uint32_t{task.saving} + std::uint32_t{task.family && task.family->kept};
-    for (const Task* link : task.links)
-      ++(task.grip == Task::Grip::values ? recounts[link].needed_by : recounts[link].recipes_using);
-    for (const TaskId id : task.dependents) ++recounts[tasks_.find(id)].missing;
-    if (!task.extra) return;
-    for (const Task* pinned : task.extra->pins) ++recounts[pinned].needed_by;
-  });
-  for (const auto& [id, peer] : peers_) {
-    for (const auto& [task, count] : peer->holds) recounts[tasks_.find(task)].needed_by += count;
-  }
-  for (const Unsettled& rest : unsettled_) {
-    for (std::size_t i = rest.next; i < rest.dependents.size(); ++i)
-      ++recounts[tasks_.find(rest.dependents[i])].missing;
-  }
-  for (const Task* task : being_copied_) ++recounts[task].needed_by;
-  tasks_.for_each([&](const Task& task) { check_task(task, recounts[&task]); });
-  WEFT_CHECK(states == state_counts_ && charged == recipe_bytes_);
-  WEFT_CHECK(unread == unread_bytes_ && results == result_bytes_ && readers == readers_ && fired == fired_count_);
-  WEFT_CHECK(keys_.size() == (settings_.checkpointing ? tasks_.size() : 0));
-
-  std::size_t ready = 0;
-  for (const auto& [needs, pool] : pools_.all()) ready += pool.ready.size();
-  WEFT_CHECK(ready == states[number(State::ready)]);
-  // No worker is left hungry.
-  WEFT_CHECK(pass_due_ || pools_.plain().ready.empty() || pools_.plain().held_back ||
-             workforce_.count(Roster::roomy) == 0);
-
+void check_workers(const Components& c) {
   std::size_t recalls = 0;
   std::uint64_t running = 0;
-  for (const auto& [name, worker] : workers()) {
-    check_worker(*worker, tasks_);
+  for (const auto& [name, worker] : c.workers.by_name()) {
+    check_worker(*worker, c.graph);
     recalls += worker->recalling;
     running += worker->load.running;
   }
-  WEFT_CHECK(recalls == recalls_under_way_ && running == workforce_.busyness().running);
-  for (const auto& [id, blockage] : blockages_)
-    WEFT_CHECK(tasks_.find(id) != nullptr && tasks_.find(id)->worker != nullptr);
+  WEFT_CHECK(recalls == c.stealer.recalls_in_flight() && running == c.workers.load_totals().running);
+  for (const auto& [id, wait] : c.waits) WEFT_CHECK(c.graph.find(id) != nullptr && c.graph.at(id).worker() != nullptr);
 }
 
-}  // namespace weft::detail
+}  // namespace
+
+void check_invariants(const Components& components) {
+  Recounts recounts = recount_references(components);
+  components.graph.tasks().for_each([&](const Task& task) {
+    check_task(task, recounts[&task]);
+    components.calls.check(task);
+  });
+  check_totals(components);
+  check_pools(components);
+  check_workers(components);
+}
+
+}  // namespace weft::detail::scheduler

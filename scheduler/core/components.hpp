@@ -1,0 +1,137 @@
+#pragma once
+
+#include "scheduler/core/cache/call_table.hpp"
+#include "scheduler/core/cache/load_queue.hpp"
+#include "scheduler/core/cache/save_queue.hpp"
+#include "scheduler/core/cache/task_keys.hpp"
+#include "scheduler/core/data/broadcasts.hpp"
+#include "scheduler/core/data/drainer.hpp"
+#include "scheduler/core/data/lineage.hpp"
+#include "scheduler/core/data/relay_queue.hpp"
+#include "scheduler/core/data/replica_manager.hpp"
+#include "scheduler/core/data/small_results.hpp"
+#include "scheduler/core/diagnosis/deadlock_detector.hpp"
+#include "scheduler/core/diagnosis/unschedulable_watch.hpp"
+#include "scheduler/core/diagnosis/wait_explainer.hpp"
+#include "scheduler/core/events/checkpoint_handler.hpp"
+#include "scheduler/core/events/report_handler.hpp"
+#include "scheduler/core/events/submission_handler.hpp"
+#include "scheduler/core/events/transfer_handler.hpp"
+#include "scheduler/core/events/worker_loss_handler.hpp"
+#include "scheduler/core/execution/assignments.hpp"
+#include "scheduler/core/execution/gang_table.hpp"
+#include "scheduler/core/execution/priority_inheritance.hpp"
+#include "scheduler/core/graph/detached_tasks.hpp"
+#include "scheduler/core/graph/failure_log.hpp"
+#include "scheduler/core/graph/families.hpp"
+#include "scheduler/core/graph/memory_policy.hpp"
+#include "scheduler/core/graph/ready_pools.hpp"
+#include "scheduler/core/graph/task_graph.hpp"
+#include "scheduler/core/graph/task_states.hpp"
+#include "scheduler/core/graph/wait_table.hpp"
+#include "scheduler/core/peers/crash_log.hpp"
+#include "scheduler/core/peers/expected_workers.hpp"
+#include "scheduler/core/peers/outbox.hpp"
+#include "scheduler/core/peers/peer_table.hpp"
+#include "scheduler/core/peers/setup_registry.hpp"
+#include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/placement/dispatcher.hpp"
+#include "scheduler/core/placement/gang_placer.hpp"
+#include "scheduler/core/placement/gang_reservation.hpp"
+#include "scheduler/core/placement/work_stealer.hpp"
+#include "scheduler/core/records/checkpoint_requests.hpp"
+#include "scheduler/core/records/pass_budget.hpp"
+#include "scheduler/core/records/settings.hpp"
+#include "scheduler/core/transitions/backlog.hpp"
+#include "scheduler/core/transitions/disconnect_cleanup.hpp"
+#include "scheduler/core/transitions/lineage_trimmer.hpp"
+#include "scheduler/core/transitions/task_transitions.hpp"
+#include "scheduler/core/transitions/value_transitions.hpp"
+
+namespace weft::detail::scheduler {
+
+/// Every component of the scheduler's core, wired together. A component gets references only to members that are
+/// declared before it, so the dependencies go one way. No component refers to this struct or to SchedulerCore.
+struct Components {
+  explicit Components(const CoreSettings& core_settings) : settings{core_settings} {}
+
+  const CoreSettings settings;
+  Time now{};  ///< The time of the event that is being handled.
+  PassBudget budget{settings.steps_per_pass};
+  CheckpointRequests
+      checkpoint_requests;  ///< What the components in cache/ have asked of the store since it was last taken.
+
+  // peers/: who is connected, and what is to be sent to them.
+  PeerTable peers;
+  Outbox outbox{peers};
+  WorkerSet workers;
+  ExpectedWorkers expected{workers};
+  CrashLog crashes;
+  SetupRegistry setups{peers, outbox, workers, crashes};
+
+  // graph/: the tasks, their references, and the indexes that follow from their states.
+  TaskGraph graph;
+  Families families{graph};
+  WaitTable waits;
+  ReadyPools pools;
+  MemoryPolicy memory{settings, now, workers, outbox};
+  TaskStates states{graph, pools, memory};
+  DetachedTasks detached{now, outbox, setups, graph};
+  FailureLog failures;
+
+  // data/: where values are, and the budgets for keeping them.
+  Broadcasts broadcasts{settings, now, peers, outbox, workers, graph};
+  ReplicaManager replicas{peers, outbox, workers, broadcasts};
+  RelayQueue relays{peers, outbox, graph, replicas};
+  Drainer drainer{settings, budget, peers, outbox, workers, graph, replicas};
+  Lineage lineage{settings, graph, states};
+  SmallResults small_results{settings, outbox, workers};
+
+  // cache/: durable tasks and the checkpoint.
+  TaskKeys keys{settings, setups};
+  CallTable calls{settings, checkpoint_requests, graph, keys};
+  SaveQueue saves{checkpoint_requests, outbox, workers, graph, replicas, keys, calls};
+  LoadQueue loads{settings, now, budget, checkpoint_requests, peers, outbox, graph, keys};
+
+  // execution/: tasks on workers.
+  GangTable gangs{outbox, workers, graph, states, keys};
+  Assignments assignments{now, outbox, workers, crashes, graph, waits, states, replicas, gangs};
+  PriorityInheritance inheritance{budget, graph, states, calls};
+
+  // transitions/: the changes of state, which fan out to the components before this line.
+  ValueTransitions values{outbox, graph, states, broadcasts, replicas, drainer, lineage, calls, loads, assignments};
+  TaskTransitions transitions{now,    budget,   outbox,   graph,    families,    waits,       memory,
+                              states, detached, failures, replicas, drainer,     lineage,     small_results,
+                              keys,   calls,    saves,    gangs,    assignments, inheritance, values};
+  DisconnectCleanup cleanup{budget, graph, detached, transitions};
+  Backlog backlog{budget, graph, inheritance, transitions, cleanup};
+  LineageTrimmer trimmer{settings, graph, replicas, lineage, backlog};
+
+  // diagnosis/: waits that may never end.
+  UnschedulableWatch unschedulable{settings, now, budget, outbox, workers, expected, pools, transitions};
+  DeadlockDetector deadlocks{settings, now, workers, expected, graph, waits, calls};
+  WaitExplainer explainer{settings, workers, expected, pools, states, saves};
+
+  // placement/: which worker runs which task.
+  GangReservation reservation{now, budget, peers, graph, waits, pools};
+  GangPlacer gang_placer{budget, workers, pools, states, assignments, transitions, cleanup, reservation};
+  WorkStealer stealer{outbox, workers};
+  Dispatcher dispatcher{budget,      workers,     waits,   pools,         memory,      saves,
+                        assignments, transitions, cleanup, unschedulable, reservation, gang_placer};
+
+  // events/: what peers and the checkpoint store report.
+  SubmissionHandler submissions{settings, peers, outbox, setups,      graph,      states,
+                                keys,     calls, gangs,  assignments, transitions};
+  TransferHandler transfers{peers, outbox, graph, broadcasts, relays, saves, loads, values};
+  ReportHandler reports{now,   budget,      outbox,      workers, crashes,     graph,   families,    waits,    detached,
+                        gangs, assignments, inheritance, values,  transitions, stealer, submissions, transfers};
+  CheckpointHandler checkpoint{budget, graph,       small_results, calls,       saves,
+                               loads,  inheritance, values,        transitions, backlog};
+  WorkerLossHandler worker_loss{now,    workers, crashes,     graph,  families,    waits,   pools,
+                                states, drainer, assignments, values, transitions, stealer, transfers};
+};
+
+/// Recounts everything that the components cache, and throws if a count or a state is wrong. It visits every task.
+void check_invariants(const Components& components);
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,86 @@
+#include "scheduler/core/data/drainer.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "scheduler/core/data/relay_queue.hpp"
+
+namespace weft::detail::scheduler {
+namespace {
+
+constexpr std::size_t max_uploads_per_worker = 64;
+
+TaskId next_after(const std::set<TaskId>& ring, TaskId id) {
+  const auto next = ring.upper_bound(id);
+  return next == ring.end() ? *ring.begin() : *next;
+}
+
+}  // namespace
+
+void Drainer::drain(WorkerState& worker) {
+  if (std::exchange(worker.draining, true)) return;
+  outbox_.to(worker).drain = true;
+  workers_.update(worker);
+  begin_sweep(worker);
+}
+
+void Drainer::restart_sweeps() {
+  for (const WorkerState& worker : workers_.draining()) begin_sweep(worker);
+}
+
+void Drainer::begin_sweep(const WorkerState& worker) {
+  Cursor& cursor = cursors_[worker.id];
+  if (cursor.left_to_sweep != 0 || worker.stored.empty()) return;
+  cursor.left_to_sweep = worker.stored.size();
+  sweeping_.push_back(worker.id);
+  budget_.request_pass();
+}
+
+void Drainer::continue_sweeps() {
+  for (std::size_t steps = budget_.steps_per_pass(); steps > 0 && !sweeping_.empty(); sweeping_.pop_front()) {
+    WorkerState* worker = peers_.find_worker(sweeping_.front());
+    if (worker == nullptr) continue;
+    Cursor& cursor = cursors_.at(worker->id);
+    std::size_t& left = cursor.left_to_sweep;
+    left = worker->suspended ? 0 : std::min(left, worker->stored.size());
+    const std::size_t count = std::min(left, steps);
+    move_values(*worker, cursor, count);
+    steps -= count;
+    left -= count;
+    if (left > 0) sweeping_.push_back(worker->id);
+  }
+  if (!sweeping_.empty()) budget_.request_pass();
+}
+
+void Drainer::move_values(WorkerState& worker, Cursor& cursor, std::size_t count) {
+  std::uint64_t uploading = 0;
+  const bool may_upload = worker.uploads_owed.empty();
+  for (; count > 0; --count) {
+    cursor.last_swept = next_after(worker.stored, cursor.last_swept);
+    Task& task = graph_.at(cursor.last_swept);
+    if (task.in_checkpoint()) continue;
+    if (workers_.count(WorkerList::usable) > 0) {
+      replicas_.replicate(task, 1);
+    } else if (may_upload && worker.uploads_owed.size() < max_uploads_per_worker &&
+               evacuated_bytes_ + uploading + task.extra->size <= settings_.evacuation_budget) {
+      uploading += task.extra->size;
+      request_upload(outbox_, worker, task.id, PeerId::none);
+    }
+  }
+}
+
+// The search continues where the last one stopped, so that frequent calls cost little.
+bool Drainer::is_drained(const WorkerState& worker) {
+  const bool is_busy = worker.assigned_count + worker.load.running + worker.load.seceded > 0;
+  if (!worker.draining || is_busy || !worker.uploads_owed.empty()) return false;
+  Cursor& cursor = cursors_.at(worker.id);
+  for (std::size_t left = worker.stored.size(); left > 0; --left) {
+    const Task& task = graph_.at(next_after(worker.stored, cursor.last_found_safe));
+    if (!task.in_checkpoint() && ReplicaManager::count_on_usable_workers(task) == 0) return false;
+    cursor.last_found_safe = task.id;
+  }
+  return true;
+}
+
+}  // namespace weft::detail::scheduler

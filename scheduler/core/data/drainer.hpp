@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+
+#include "scheduler/core/data/replica_manager.hpp"
+#include "scheduler/core/graph/task_graph.hpp"
+#include "scheduler/core/peers/outbox.hpp"
+#include "scheduler/core/peers/peer_table.hpp"
+#include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/records/pass_budget.hpp"
+#include "scheduler/core/records/peer.hpp"
+#include "scheduler/core/records/settings.hpp"
+#include "scheduler/core/records/task.hpp"
+
+namespace weft::detail::scheduler {
+
+/// Moves the values of draining workers to safety, a bounded number in each pass. A value is replicated to a usable
+/// worker or, if there is none, evacuated to the scheduler's memory.
+class Drainer {
+ public:
+  Drainer(const CoreSettings& settings, PassBudget& budget, const PeerTable& peers, Outbox& outbox, WorkerSet& workers,
+          const TaskGraph& graph, ReplicaManager& replicas)
+      : settings_{settings},
+        budget_{budget},
+        peers_{peers},
+        outbox_{outbox},
+        workers_{workers},
+        graph_{graph},
+        replicas_{replicas} {}
+
+  /// Tells the worker to take no more root tasks, and starts to move its values.
+  void drain(WorkerState& worker);
+  /// Starts another sweep over the values of each draining worker whose last sweep has ended.
+  void restart_sweeps();
+  void continue_sweeps();
+  /// Whether the worker is draining and can now exit without any loss.
+  [[nodiscard]] bool is_drained(const WorkerState& worker);
+  void remove_worker(PeerId id) { cursors_.erase(id); }
+
+  void on_evacuated(const Task& task) { evacuated_bytes_ += task.extra->size; }
+  void on_evacuated_value_freed(const Task& task) { evacuated_bytes_ -= task.extra->size; }
+
+ private:
+  /// Positions in a worker's `stored` set, which is read as a ring.
+  struct Cursor {
+    TaskId last_swept{};
+    std::size_t left_to_sweep = 0;
+    TaskId last_found_safe{};
+  };
+
+  void begin_sweep(const WorkerState& worker);
+  void move_values(WorkerState& worker, Cursor& cursor, std::size_t count);
+
+  const CoreSettings& settings_;
+  PassBudget& budget_;
+  const PeerTable& peers_;
+  Outbox& outbox_;
+  WorkerSet& workers_;
+  const TaskGraph& graph_;
+  ReplicaManager& replicas_;
+
+  std::map<PeerId, Cursor> cursors_;
+  std::deque<PeerId> sweeping_;  ///< The workers with a sweep in progress, which take turns.
+  std::uint64_t evacuated_bytes_ = 0;
+};
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,281 @@
+#include "scheduler/core/diagnosis/deadlock_detector.hpp"
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <iterator>
+#include <map>
+#include <utility>
+
+#include "common/base/text.hpp"
+#include "scheduler/core/records/gang.hpp"
+
+namespace weft::detail::scheduler {
+namespace {
+
+// A wait that is younger than this is assumed to be about to end.
+constexpr Duration min_suspect_wait = std::chrono::milliseconds{500};
+constexpr Duration min_full_search_pause = std::chrono::seconds{30};
+// A pause of this length for each step keeps full searches to about a hundredth of the scheduler's time.
+constexpr Duration pause_per_search_step = std::chrono::microseconds{50};
+
+}  // namespace
+
+// One search. It first assumes that every waiting task is stuck, and then marks as free each task that a free task will
+// let continue. The tasks that remain stuck are in a cycle or wait for one.
+class DeadlockDetector::Analysis {
+ public:
+  struct Outcome {
+    std::vector<Deadlock> deadlocks;
+    std::size_t steps = 0;
+    TaskId next_wait{};      ///< The task of the first wait that the search left out, if any.
+    bool cut_short = false;  ///< A wait led further than the search followed it, so a cycle may have been missed.
+  };
+
+  Analysis(Time now, const WorkerSet& workers, const ExpectedWorkers& expected, const TaskGraph& graph,
+           const WaitTable& waits, const CallTable& calls)
+      : now_{now}, workers_{workers}, expected_{expected}, graph_{graph}, waits_{waits}, calls_{calls} {}
+
+  // Starts from the waits of `first` and of later tasks, for as many waits as `max_steps` allows.
+  Outcome run(TaskId first, std::size_t max_steps) {
+    std::size_t expanded = 0;
+    auto seed = waits_.lower_bound(first);
+    for (; seed != waits_.end() && steps_ < max_steps / 2; ++seed) {
+      node_for(graph_.find(seed->first));
+      for (; expanded < nodes_.size() && steps_ < max_steps; ++expanded) expand(nodes_[expanded]);
+    }
+    Outcome found{{}, steps_, seed != waits_.end() ? seed->first : TaskId::none, expanded < nodes_.size()};
+    // A task that was not examined counts as free, so that a bounded search never reports a cycle that is not there.
+    for (; expanded < nodes_.size(); ++expanded) set_free(nodes_[expanded]);
+    propagate();
+    for (Node& node : nodes_) {
+      while (!node.free) found.deadlocks.push_back(break_cycle_after(node));
+    }
+    return found;
+  }
+
+ private:
+  // What a task waits for.
+  enum class Reason : std::uint8_t { futures, inputs, reservations, partners };
+  struct Node {
+    Task* task = nullptr;
+    Reason reason = Reason::inputs;
+    std::vector<Node*> awaits{};
+    std::vector<Node*> awaited_by{};
+    std::size_t blockers_left = 0;  // How many of `awaits` must still become free for this task to be free.
+    std::size_t walk = 0;           // The number of the last walk in search of a cycle that passed this node.
+    bool free = false;
+  };
+
+  // Returns null for a task that has ended or is unknown, since such a task blocks no other.
+  Node* node_for(Task* task) {
+    ++steps_;
+    if (task == nullptr || !task->pending()) return nullptr;
+    Node*& node = index_[task];
+    if (node == nullptr) node = &nodes_.emplace_back(Node{task});
+    return node;
+  }
+
+  bool add_edge(Node& from, Task* task) {
+    Node* to = node_for(task);
+    if (to == nullptr) return false;
+    from.awaits.push_back(to);
+    to->awaited_by.push_back(&from);
+    return true;
+  }
+
+  void expand(Node& node) {
+    const Task& task = *node.task;
+    if (const auto found = waits_.find(task.id); found != waits_.end()) {
+      const ReportedWait& wait = found->second;
+      node.reason = Reason::futures;
+      node.blockers_left = 1;
+      if (wait.may_give_up || wait.since > now_ - min_suspect_wait) return set_free(node);
+      for (const TaskId id : wait.on) {
+        if (!add_edge(node, graph_.find(id))) return set_free(node);
+      }
+    } else if (task.is_first_of()) {
+      node.blockers_left = 1;
+      if (task.blocker == Task::Blocker::completion) return set_free(node);
+      for (Task* input : task.inputs()) {
+        if (!add_edge(node, input)) return set_free(node);
+      }
+    } else if (const std::vector<Task*> partners = partners_of(task); !partners.empty()) {
+      node.reason = Reason::partners;
+      for (Task* other : partners) node.blockers_left += add_edge(node, other);
+      if (node.blockers_left == 0) set_free(node);
+    } else if (task.state == TaskState::ready && (task.needs().reserves() || task.in_gang())) {
+      node.reason = Reason::reservations;
+      const std::vector<const WorkerState*> capable = capable_workers(task);
+      if (capable.size() < workers_needed(task) || expected_.is_on_its_way(task.needs())) return set_free(node);
+      for (const WorkerState* worker : capable) {
+        for (Task* other : reserving_on(*worker)) add_edge(node, other);
+      }
+      wanting_reservations_.push_back(&node);
+    } else {
+      if (!task.assignment.started) {
+        for (Task* input : task.inputs()) node.blockers_left += add_edge(node, input);
+      }
+      if (node.blockers_left == 0) set_free(node);
+    }
+  }
+
+  // Returns the runner of the task's call, or the members of its gang, without which the task cannot continue.
+  std::vector<Task*> partners_of(const Task& task) const {
+    if (Task* runner = calls_.runner_for(task)) return {runner};
+    const Gang* gang = task.gang();
+    std::vector<Task*> awaited;
+    if (gang == nullptr || gang->phase == Gang::Phase::aborting) return awaited;
+    if (task.blocker == Task::Blocker::gang && &task != gang->members.front()) return {gang->members.front()};
+    if (task.blocker == Task::Blocker::gang) {
+      std::copy_if(gang->members.begin(), gang->members.end(), std::back_inserter(awaited),
+                   [](const Task* member) { return member->missing_inputs > 0; });
+    } else if (task.worker() != nullptr && gang->contributions[gang->rank_of(task)]) {
+      for (std::size_t rank = 0; rank < gang->size; ++rank) {
+        if (!gang->contributions[rank]) awaited.push_back(gang->members[rank]);
+      }
+    }
+    return awaited;
+  }
+
+  static std::size_t workers_needed(const Task& task) { return std::max<std::size_t>(1, task.needs().gang); }
+
+  std::vector<const WorkerState*> capable_workers(const Task& task) {
+    steps_ += workers_.by_name().size();
+    std::vector<const WorkerState*> capable;
+    for (const auto& [name, worker] : workers_.by_name()) {
+      if (task.needs().allow(name) && task.needs().fit(worker->profile.capacity, {})) capable.push_back(worker);
+    }
+    return capable;
+  }
+
+  const std::vector<Task*>& reserving_on(const WorkerState& worker) {
+    const auto [entry, is_new] = reserving_.try_emplace(&worker);
+    if (is_new) {
+      for (Task& task : worker.assigned) {
+        if (task.pending() && (task.assignment.reserving || task.in_gang())) entry->second.push_back(&task);
+      }
+    }
+    return entry->second;
+  }
+
+  // Whether the task can start once every free task has given up what it has reserved.
+  bool will_fit(const Task& task) {
+    const std::vector<const WorkerState*> capable = capable_workers(task);
+    const auto fitting = std::count_if(capable.begin(), capable.end(), [&](const WorkerState* worker) {
+      ResourceSet stuck;
+      std::uint32_t gang_slots = task.needs().cpus;
+      for (Task* other : reserving_on(*worker)) {
+        if (index_.at(other)->free) continue;
+        if (other->assignment.reserving) stuck.reserve(other->needs());
+        if (other->in_gang() && task.in_gang()) gang_slots += other->needs().cpus;
+      }
+      return worker->suspended ||
+             (task.needs().fit(worker->profile.capacity, stuck) && gang_slots <= worker->profile.capacity.cpus);
+    });
+    return static_cast<std::size_t>(fitting) >= workers_needed(task);
+  }
+
+  void set_free(Node& node) {
+    if (!std::exchange(node.free, true)) freed_.push_back(&node);
+  }
+
+  void propagate() {
+    do {
+      while (!freed_.empty()) {
+        const Node& node = *freed_.back();
+        freed_.pop_back();
+        for (Node* waiter : node.awaited_by) {
+          if (waiter->reason != Reason::reservations && !waiter->free && --waiter->blockers_left == 0)
+            set_free(*waiter);
+        }
+      }
+      for (Node* node : wanting_reservations_) {
+        if (!node->free && will_fit(*node->task)) set_free(*node);
+      }
+    } while (!freed_.empty());
+  }
+
+  static Node* next_stuck(const Node& node) {
+    return *std::find_if(node.awaits.begin(), node.awaits.end(), [](const Node* next) { return !next->free; });
+  }
+
+  Deadlock break_cycle_after(Node& start) {
+    ++walks_;
+    Node* node = &start;
+    for (; node->walk != walks_; node = next_stuck(*node)) node->walk = walks_;
+    std::vector<Node*> cycle{node};
+    while (next_stuck(*cycle.back()) != node) cycle.push_back(next_stuck(*cycle.back()));
+
+    // A task that has not started is the cheapest to give up, and its parent can catch the error.
+    const auto rank = [](const Node* n) {
+      return n->reason == Reason::reservations ? 0 : n->reason == Reason::futures ? 1 : 2;
+    };
+    std::rotate(cycle.begin(),
+                std::min_element(cycle.begin(), cycle.end(), [&](Node* a, Node* b) { return rank(a) < rank(b); }),
+                cycle.end());
+    Deadlock found{cycle.front()->task, describe(cycle)};
+    set_free(*cycle.front());
+    propagate();
+    return found;
+  }
+
+  static std::string describe(const std::vector<Node*>& cycle) {
+    constexpr std::size_t max_listed = 20;
+    std::vector<std::string> steps;
+    for (std::size_t i = 0; i < std::min(cycle.size(), max_listed); ++i) {
+      const Task& task = *cycle[i]->task;
+      const Task& next = *cycle[(i + 1) % cycle.size()]->task;
+      if (cycle[i]->reason == Reason::reservations) {
+        steps.push_back(fmt::format("{} needs {}, which {} holds on worker {}", task.label(), task.needs().text(),
+                                    next.label(), next.worker()->profile.name));
+      } else {
+        steps.push_back(fmt::format("{} {} {}", task.label(),
+                                    cycle[i]->reason == Reason::inputs ? "takes as input" : "waits for", next.label()));
+      }
+    }
+    if (cycle.size() > max_listed) steps.push_back(fmt::format("and {} more", cycle.size() - max_listed));
+    const bool over_reservations = cycle.front()->reason == Reason::reservations;
+    return fmt::format(
+        "{} can never go on, because tasks wait for each other in a cycle: {}. {}", cycle.front()->task->label(),
+        joined(steps, "; "),
+        over_reservations && cycle.front()->task->in_gang()
+            ? "Two gangs never share a slot: submit the second once the first has ended."
+        : over_reservations
+            ? "A waiting task keeps its GPUs, memory and resources: ask for them only in the tasks that use them."
+            : "Let no task wait for one that needs its result.");
+  }
+
+  Time now_;
+  const WorkerSet& workers_;
+  const ExpectedWorkers& expected_;
+  const TaskGraph& graph_;
+  const WaitTable& waits_;
+  const CallTable& calls_;
+  std::deque<Node> nodes_;
+  absl::flat_hash_map<const Task*, Node*> index_;
+  std::map<const WorkerState*, std::vector<Task*>> reserving_;
+  std::vector<Node*> wanting_reservations_;
+  std::vector<Node*> freed_;
+  std::size_t walks_ = 0;
+  std::size_t steps_ = 0;
+};
+
+std::vector<Deadlock> DeadlockDetector::search() {
+  if (waits_.empty()) return {};
+  const bool full = now_ >= next_full_search_;
+  Analysis::Outcome outcome = Analysis{now_, workers_, expected_, graph_, waits_, calls_}.run(
+      full ? TaskId::none : next_wait_, full ? SIZE_MAX : 2 * settings_.steps_per_pass);
+  next_wait_ = outcome.next_wait;
+  if (full) {
+    full_search_pause_ = pause_per_search_step * outcome.steps;
+    next_full_search_ = never;
+  } else if (outcome.cut_short && next_full_search_ == never) {
+    next_full_search_ = now_ + std::max(min_full_search_pause, full_search_pause_);
+  }
+  return std::move(outcome.deadlocks);
+}
+
+}  // namespace weft::detail::scheduler

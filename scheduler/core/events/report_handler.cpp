@@ -1,0 +1,149 @@
+#include "scheduler/core/events/report_handler.hpp"
+
+#include "scheduler/core/records/gang.hpp"
+
+namespace weft::detail::scheduler {
+
+void ReportHandler::handle(Peer& sender, Report& report) {
+  budget_.grant_for_rows(report.submits.size() + report.results.size() + report.releases.size());
+  const bool has_worker_rows = report.load || report.recall_answered || !report.copies.empty() ||
+                               !report.task_counts.empty() || !report.results.empty() || !report.uploads.empty();
+  if (has_worker_rows && !sender.worker) throw ProtocolError{"a client reported as a worker"};
+
+  for (FunctionName& row : report.functions) graph_.function(row.id).name = std::move(row.name);
+  for (TaskSpec& spec : report.setups) submissions_.submit_setup(sender, spec);
+  for (TaskSpec& spec : report.submits) submissions_.submit(sender, spec);
+  for (const TaskId id : report.holds) {
+    if (const Task* task = hold(sender, id); task != nullptr && !task->pending()) outbox_.notify(sender, id);
+  }
+  for (const TaskId id : report.fired) {
+    if (Task* task = graph_.find(id)) detached_.detach(*task);
+  }
+  for (const TaskId id : report.started) {
+    if (Task* task = graph_.find_on(sender, id)) task->assignment.started = true;
+  }
+  for (const TaskId id : report.forwarding) {
+    if (Task* task = graph_.find_on(sender, id)) Assignments::unreserve(*task);
+  }
+  for (const TaskId id : report.unresponsive) {
+    if (Task* task = graph_.find_on(sender, id)) on_unresponsive(*task);
+  }
+  for (const StopRequest& request : report.cancels) on_cancel(request);
+  for (Collective& collective : report.collectives) gangs_.on_collective(sender, collective);
+  for (const StopRequest& row : report.member_failures) {
+    if (Task* task = graph_.find_on(sender, row.id)) on_member_failure(*task, row.failure);
+  }
+  for (Result& result : report.results) on_result(sender, result);
+  for (const TaskId id : report.retries) {
+    if (Task* task = graph_.find_on(sender, id)) on_returned(*task, true);
+  }
+  for (const TaskId id : report.returns) {
+    if (Task* task = graph_.find_on(sender, id)) on_returned(*task, false);
+  }
+  for (const TaskId id : report.copies) values_.add_replica(*sender.worker, id);
+  for (const FetchFailure& failure : report.misses) {
+    if (failure.hold) hold(sender, failure.id);
+    transfers_.on_fetch_failure(sender, failure);
+  }
+  for (Result& upload : report.uploads) transfers_.on_upload(*sender.worker, upload);
+  for (TaskWait& wait : report.waits) {
+    if (Task* task = graph_.find_on(sender, wait.id)) on_wait(*task, wait);
+  }
+  for (const TaskId id : report.releases) {
+    if (Task* task = graph_.find(id)) graph_.drop_hold(sender, *task);
+  }
+  if (sender.worker) on_counts_and_load(*sender.worker, report);
+}
+
+Task* ReportHandler::hold(Peer& sender, TaskId id) {
+  Task* task = graph_.find(id);
+  if (task != nullptr)
+    graph_.add_hold(sender, *task);
+  else
+    outbox_.to(sender).results.push_back({.id = id, .kind = Result::Kind::failed, .failure = forgotten_task_failure()});
+  return task;
+}
+
+void ReportHandler::on_unresponsive(Task& task) {
+  // A member of a gang may be stuck only because the worker of another member has died.
+  if (task.gang() != nullptr && task.gang()->lost_a_worker) return;
+  task.ensure_extra().history.was_on_lost_worker = true;
+  crashes_.record_unresponsive(task);
+}
+
+void ReportHandler::on_cancel(const StopRequest& request) {
+  Task* task = graph_.find(request.id);
+  if (task == nullptr) return;
+  const FailurePtr& failure = request.failure;
+  transitions_.cancel(*task,
+                      failure->text.empty() ? make_failure(failure->kind, task->label() + " was cancelled.") : failure);
+}
+
+void ReportHandler::on_member_failure(Task& member, const FailurePtr& failure) {
+  if (member.gang() != nullptr)
+    gangs_.abort_try(*member.gang(), failure);
+  else if (member.pending())
+    transitions_.fail(member, failure);
+}
+
+void ReportHandler::on_result(Peer& sender, Result& result) {
+  if (result.kind == Result::Kind::absent) throw ProtocolError{"a task ended without a result"};
+  WorkerState& worker = *sender.worker;
+  Task* task = graph_.find_on(sender, result.id);
+  if (task != nullptr) assignments_.remove(*task);
+  if (task == nullptr || task->state != TaskState::assigned) {
+    if (result.kind == Result::Kind::stored) outbox_.to(worker).drops.push_back(result.id);
+    return;
+  }
+  if (result.kind == Result::Kind::failed) return transitions_.fail(*task, result.failure, &worker);
+  if (task->gang() != nullptr)
+    return transitions_.fail(*task,
+                             make_failure(Failure::Kind::threw, task->label() + " ended before the rest of its gang."));
+
+  worker.tasks_finished += !task->already_counted;
+  if (result.kind == Result::Kind::value)
+    transitions_.finish_with_value(*task, std::move(result.value), std::move(result.futures), &worker);
+  else
+    transitions_.finish_on_worker(*task, result.size, std::move(result.futures), worker);
+}
+
+// The task has left its worker without a result. With `failed`, a try has failed and the task has retries left.
+void ReportHandler::on_returned(Task& task, bool failed) {
+  assignments_.remove(task);
+  if (task.state != TaskState::assigned) return;
+  const bool in_gang = task.gang() != nullptr;  // GangTable counts the failed tries of a gang's members.
+  if (!in_gang) task.was_returned = !failed;
+  if (!in_gang && failed) ++task.ensure_extra().history.failures;
+  if (in_gang || failed) {
+    // The children's work may be the cause of the failure, so the next try starts without them.
+    transitions_.cancel_descendants(task);
+    families_.unlink_children(task);
+  }
+  transitions_.requeue(task);
+}
+
+void ReportHandler::on_wait(Task& task, TaskWait& wait) {
+  if (wait.on.empty()) {
+    waits_.erase(task.id);
+    return;
+  }
+  task.assignment.started = true;
+  for (const TaskId id : wait.on) {
+    if (const Task* awaited = graph_.find(id)) inheritance_.raise(*awaited);
+  }
+  waits_[task.id] = {std::move(wait.on), wait.may_give_up, now_};
+}
+
+void ReportHandler::on_counts_and_load(WorkerState& worker, const Report& report) {
+  for (const auto& counts : report.task_counts) {
+    FunctionRecord& record = graph_.function(counts.function);
+    record.finished += counts.finished;
+    record.failed += counts.failed;
+    worker.tasks_finished += counts.finished;
+  }
+  if (report.load) workers_.set_load(worker, *report.load);
+  if (report.recall_answered) stealer_.end_recall(worker);
+  workers_.update(worker);
+}
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "scheduler/core/events/submission_handler.hpp"
+#include "scheduler/core/events/transfer_handler.hpp"
+#include "scheduler/core/execution/assignments.hpp"
+#include "scheduler/core/execution/gang_table.hpp"
+#include "scheduler/core/execution/priority_inheritance.hpp"
+#include "scheduler/core/graph/detached_tasks.hpp"
+#include "scheduler/core/graph/families.hpp"
+#include "scheduler/core/graph/task_graph.hpp"
+#include "scheduler/core/graph/wait_table.hpp"
+#include "scheduler/core/peers/crash_log.hpp"
+#include "scheduler/core/peers/outbox.hpp"
+#include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/placement/work_stealer.hpp"
+#include "scheduler/core/records/pass_budget.hpp"
+#include "scheduler/core/records/peer.hpp"
+#include "scheduler/core/records/task.hpp"
+#include "scheduler/core/transitions/task_transitions.hpp"
+#include "scheduler/core/transitions/value_transitions.hpp"
+
+namespace weft::detail::scheduler {
+
+/// Applies the rows of a client's or worker's report, in the order in which Report declares its lists. A row about an
+/// unknown task, or about a task that is not on the sender, is late and is ignored.
+class ReportHandler {
+ public:
+  ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox, WorkerSet& workers, CrashLog& crashes,
+                TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached, GangTable& gangs,
+                Assignments& assignments, PriorityInheritance& inheritance, ValueTransitions& values,
+                TaskTransitions& transitions, WorkStealer& stealer, SubmissionHandler& submissions,
+                TransferHandler& transfers)
+      : now_{now},
+        budget_{budget},
+        outbox_{outbox},
+        workers_{workers},
+        crashes_{crashes},
+        graph_{graph},
+        families_{families},
+        waits_{waits},
+        detached_{detached},
+        gangs_{gangs},
+        assignments_{assignments},
+        inheritance_{inheritance},
+        values_{values},
+        transitions_{transitions},
+        stealer_{stealer},
+        submissions_{submissions},
+        transfers_{transfers} {}
+
+  /// Throws ProtocolError, after which the sender must be removed.
+  void handle(Peer& sender, Report& report);
+
+ private:
+  /// Returns the task, or null if the scheduler has forgotten it.
+  Task* hold(Peer& sender, TaskId id);
+  void on_unresponsive(Task& task);
+  void on_cancel(const StopRequest& request);
+  void on_member_failure(Task& member, const FailurePtr& failure);
+  void on_result(Peer& sender, Result& result);
+  void on_returned(Task& task, bool failed);
+  void on_wait(Task& task, TaskWait& wait);
+  void on_counts_and_load(WorkerState& worker, const Report& report);
+
+  const Time& now_;
+  PassBudget& budget_;
+  Outbox& outbox_;
+  WorkerSet& workers_;
+  CrashLog& crashes_;
+  TaskGraph& graph_;
+  Families& families_;
+  WaitTable& waits_;
+  DetachedTasks& detached_;
+  GangTable& gangs_;
+  Assignments& assignments_;
+  PriorityInheritance& inheritance_;
+  ValueTransitions& values_;
+  TaskTransitions& transitions_;
+  WorkStealer& stealer_;
+  SubmissionHandler& submissions_;
+  TransferHandler& transfers_;
+};
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,114 @@
+#include "scheduler/core/events/submission_handler.hpp"
+
+#include <fmt/core.h>
+
+#include <memory>
+#include <utility>
+
+#include "scheduler/core/graph/families.hpp"
+#include "scheduler/core/records/checkpoint_requests.hpp"
+
+namespace weft::detail::scheduler {
+
+FailurePtr forgotten_task_failure() {
+  return make_failure(Failure::Kind::data_lost,
+                      "a future refers to a task that the scheduler has forgotten, because what held it was cancelled "
+                      "or lost. Submit that task again.");
+}
+
+void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
+  validate(sender, spec);
+  Dependencies dependencies;
+  const bool has_all_dependencies = find_dependencies(spec, dependencies);
+
+  Task& task = graph_.create(spec.id, spec.function);
+  sender.last_submitted = spec.id;
+  if (has_all_dependencies && !dependencies.empty()) {
+    task.dependencies = std::move(dependencies);
+    task.input_count = static_cast<std::uint32_t>(spec.inputs.size());
+  }
+  task.policy = std::move(spec.policy);
+  task.payload = std::move(spec.arguments);
+  task.level = spec.level;
+  task.already_counted = spec.place == TaskSpec::Place::finished;
+  task.is_root = spec.path == TaskPath::none;
+  const bool is_on_sender = spec.place != TaskSpec::Place::anywhere;
+  states_.add(task);
+  states_.set(task, is_on_sender ? TaskState::assigned : TaskState::waiting);
+  states_.set_pin_mode(task, Task::PinMode::values);
+  if (is_on_sender) assignments_.add(task, *sender.worker);
+
+  calls_.on_submitted(task);
+  if (task.in_gang()) {
+    if (const FailurePtr failure = gangs_.add_member(sender, task)) transitions_.fail(task, failure);
+  }
+  if (!has_all_dependencies) return transitions_.fail(task, forgotten_task_failure());
+  if (!task.is_root && task.pending()) link_to_parent(sender, task, spec);
+  if (task.state == TaskState::waiting) start(task, spec);
+}
+
+void SubmissionHandler::validate(const Peer& sender, const TaskSpec& spec) {
+  if (origin_of(spec.id) != sender.id || spec.id <= sender.last_submitted)
+    throw ProtocolError{"a task has an id that is not its submitter's next"};
+  const bool is_on_sender = spec.place != TaskSpec::Place::anywhere;
+  if (is_on_sender && !(sender.worker && policy_of(spec.policy).needs.plain()))
+    throw ProtocolError{"a task claims a place that it cannot have"};
+  if (spec.function == FunctionId::scatter && policy_of(spec.policy).needs.gang != 0)
+    throw ProtocolError{"scattered data claims to be in a gang"};
+  if (spec.policy && spec.policy->is_setup) throw ProtocolError{"a task claims to be a setup"};
+  if (is_join(spec.function) &&
+      (spec.policy || is_on_sender || (spec.function == FunctionId::first_of && spec.inputs.empty())))
+    throw ProtocolError{"a join is malformed"};
+}
+
+// Returns false if the scheduler has forgotten one of the dependencies.
+bool SubmissionHandler::find_dependencies(const TaskSpec& spec, Dependencies& found) const {
+  bool found_all = true;
+  for (const TaskIds* ids : {&spec.inputs, &spec.futures}) {
+    for (const TaskId id : *ids) {
+      Task* dependency = graph_.find(id);
+      if (dependency == nullptr && !peers_.may_have_submitted(id))
+        throw ProtocolError{"a task refers to one that was never submitted"};
+      found_all &= dependency != nullptr;
+      found.push_back(dependency);
+    }
+  }
+  return found_all;
+}
+
+void SubmissionHandler::link_to_parent(const Peer& sender, Task& child, const TaskSpec& spec) {
+  child.ensure_family().path = spec.path;
+  Task* parent = graph_.find_on(sender, spec.parent);
+  if (parent == nullptr || parent == &child) return;
+  if (parent->state != TaskState::failed) return Families::link(*parent, child);
+  if (!child.already_counted) transitions_.fail(child, TaskTransitions::ancestor_stopped(*parent));
+}
+
+void SubmissionHandler::start(Task& task, TaskSpec& spec) {
+  if (task.needs().gpus > 1)
+    return transitions_.fail(
+        task, make_failure(Failure::Kind::unschedulable, task.label() + " " + task.needs().too_many_gpus()));
+  if (task.scattered()) {
+    if (task.payload.size() <= small_value_limit)
+      return transitions_.finish_with_value(task, std::exchange(task.payload, {}), std::move(spec.futures));
+    // Large data goes to a worker as a task that takes no slot.
+    task.policy = std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.cpus = 0, .workers = task.needs().workers}});
+  }
+  transitions_.evaluate(task);
+}
+
+void SubmissionHandler::submit_setup(const Peer& sender, TaskSpec& call) {
+  SetupRegistry::validate(sender, call);
+  if (graph_.find(call.id) != nullptr) throw ProtocolError{"a setup has the id of a task"};
+  const bool is_clients_first = call.policy->setup == TaskId::none;
+  if (is_clients_first && setups_.has_setup_of_other_client(sender.id)) {
+    outbox_.warn(
+        fmt::format("setup {} runs on workers that also serve another client's tasks, which have a setup of their own. "
+                    "Where the two set the same globals, the tasks of both see the later value.",
+                    graph_.function(call.function).name));
+  }
+  const Key key = settings_.checkpointing ? keys_.key_of_call(call.function, call.arguments, call.policy) : Key{};
+  setups_.add(std::move(call), key);
+}
+
+}  // namespace weft::detail::scheduler

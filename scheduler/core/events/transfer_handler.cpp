@@ -1,0 +1,50 @@
+#include "scheduler/core/events/transfer_handler.hpp"
+
+#include <algorithm>
+
+#include "scheduler/core/records/checkpoint_requests.hpp"
+
+namespace weft::detail::scheduler {
+
+void TransferHandler::on_fetch_failure(Peer& sender, const FetchFailure& failure) {
+  const Task* task = graph_.find(failure.id);
+  if (task == nullptr || task->pending()) return;
+  if (task->state == TaskState::checkpointed) return loads_.request(sender, task->id);
+  if (failure.holder == PeerId::none && sender.worker && broadcasts_.applies_to(*task))
+    return broadcasts_.enqueue(*task, *sender.worker);
+  broadcasts_.on_fetch_ended(*task, sender.id);
+  const WorkerState* source = peers_.find_worker(failure.holder);
+  const bool source_is_outdated =
+      task->state == TaskState::stored && (source == nullptr || !source->stored.contains(task->id));
+  if (source_is_outdated) return outbox_.notify(sender, task->id);
+  relays_.request(sender, task->id);
+}
+
+void TransferHandler::on_upload(WorkerState& worker, Result& upload) {
+  const PeerId receiver = upload.holder;
+  const auto owed = std::ranges::find_if(
+      worker.uploads_owed, [&](const Upload& each) { return each.id == upload.id && each.to == receiver; });
+  if (owed == worker.uploads_owed.end()) throw ProtocolError{"a worker sent a value that was not asked for"};
+  worker.uploads_owed.erase(owed);
+
+  const bool has_value = upload.kind == Result::Kind::value;
+  if (Task* task = graph_.find(upload.id); task != nullptr && task->state == TaskState::stored) {
+    if (!has_value)
+      values_.remove_replica(*task, worker);
+    else if (receiver == PeerId::none)
+      values_.evacuate(*task, std::move(upload.value));
+  }
+  deliver(receiver, upload.id, has_value ? &upload : nullptr);
+}
+
+void TransferHandler::fail_uploads(const WorkerState& worker) {
+  for (const Upload& upload : worker.uploads_owed) deliver(upload.to, upload.id, nullptr);
+}
+
+// `upload` is null if the upload has failed.
+void TransferHandler::deliver(PeerId receiver, TaskId id, Result* upload) {
+  if (receiver == checkpoint_peer) return saves_.on_uploaded(id, upload != nullptr ? &upload->value : nullptr);
+  relays_.finish(receiver, id, upload);
+}
+
+}  // namespace weft::detail::scheduler

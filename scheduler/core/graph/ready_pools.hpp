@@ -1,0 +1,105 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/containers/ready_queue.hpp"
+#include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/records/peer.hpp"
+#include "scheduler/core/records/task.hpp"
+
+namespace weft::detail::scheduler {
+
+/// The workers that are worth asking to take a pool's tasks: every worker with enough capacity, except those that have
+/// refused and have not changed since. Workers are found as they are drawn, so a new pool costs no search of the
+/// cluster.
+class CandidateWorkers {
+ public:
+  /// Forgets all refusals.
+  void reset() { *this = {}; }
+  /// Whether no worker has been drawn since the last reset.
+  [[nodiscard]] bool is_new() const { return scanned_ == 0; }
+  void add(const WorkerState& worker);
+  void note_refusal(const Task& task);
+  /// Whether a worker that has refused earlier tasks might take this task.
+  [[nodiscard]] bool outranks_refused(const Task& task) const;
+  /// Removes and returns up to `max_count` workers.
+  [[nodiscard]] std::vector<WorkerState*> draw(std::size_t max_count, const ResourceSet& needs, WorkerSet& workers);
+
+ private:
+  [[nodiscard]] WorkerState* scan_next(const ResourceSet& needs, WorkerSet& workers);
+
+  std::deque<PeerId> queue_;  ///< The workers that were added explicitly.
+  absl::flat_hash_set<PeerId> queued_;
+  std::optional<PeerId> scan_start_;
+  /// How far the scan has come: an index into `needs.workers` or, if that is empty, a distance in ids from
+  /// `scan_start_` that wraps around.
+  std::uint64_t scanned_ = 0;
+  std::optional<std::int32_t> lowest_refused_priority_;
+  bool root_was_refused_ = false;
+};
+
+/// The ready tasks that have the same needs.
+struct Pool {
+  /// The state of a pool whose tasks no present worker could ever take.
+  struct Unschedulable {
+    Duration elapsed{};
+    bool warned = false;
+    std::string failure_reason{};  ///< Set while the tasks are being failed, which can take several passes.
+  };
+
+  const ResourceSet* needs = nullptr;
+  ReadyQueue<Task> ready;
+  CandidateWorkers candidates;
+  std::optional<Unschedulable> unschedulable;
+  bool throttled = false;  ///< The first task would only add to the results that wait to be read or saved.
+  bool due = false;        ///< The next pass will look at the pool.
+  const std::optional<Unschedulable>& famine = unschedulable;  // SHIM
+};
+
+/// Holds all ready tasks, and tracks which pools a change concerns, so that a pass looks at no other pools.
+/// Every pass looks at the pool of plain tasks, so that pool is never marked as due.
+class ReadyPools {
+ public:
+  ReadyPools() { plain_.needs = &all_.begin()->first; }
+
+  [[nodiscard]] Pool& plain() { return plain_; }
+  [[nodiscard]] const Pool& plain() const { return plain_; }
+  [[nodiscard]] std::map<ResourceSet, Pool>& all() { return all_; }
+  [[nodiscard]] const std::map<ResourceSet, Pool>& all() const { return all_; }
+
+  void push(Task& task);
+  void erase(Task& task);
+
+  void mark_due(Pool& pool);
+  /// Has the next pass ask every worker again.
+  void reopen(Pool& pool);
+  void reopen_all();
+  /// Makes the worker a candidate again for each pool whose needs it can satisfy.
+  void on_worker_changed(const WorkerState& worker);
+  /// Has the next pass look at every pool, since any pool may have lost its last capable worker.
+  void on_worker_lost() { worker_was_lost_ = true; }
+  void drop_empty();
+  /// Returns the pools that are due and have tasks, in the order of their first tasks. The pointers stay valid until
+  /// the next call.
+  [[nodiscard]] std::vector<Pool*> take_due();
+
+ private:
+  void remove(Pool& pool);
+
+  std::map<ResourceSet, Pool> all_;
+  Pool& plain_ = all_[ResourceSet{}];
+  std::vector<Pool*> unrestricted_;                        ///< The pools whose needs name no workers.
+  std::multimap<std::string_view, Pool*> by_worker_name_;  ///< The pools whose needs name workers.
+  std::vector<Pool*> due_;
+  bool worker_was_lost_ = false;
+};
+
+}  // namespace weft::detail::scheduler

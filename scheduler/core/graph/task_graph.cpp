@@ -1,0 +1,82 @@
+#include "scheduler/core/graph/task_graph.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::detail::scheduler {
+
+TaskGraph::~TaskGraph() {
+  tasks_.for_each([this](Task& task) { slab_.destroy(task); });
+}
+
+Task& TaskGraph::create(TaskId id, FunctionId function_id) {
+  Task& task = slab_.make();
+  task.id = id;
+  task.function = &function(function_id);
+  task.held_by_submitter = true;
+  task.ref_count = 1;
+  tasks_.insert(id, &task);
+  return task;
+}
+
+void TaskGraph::destroy(Task& task) {
+  tasks_.erase(task.id);
+  slab_.destroy(task);
+}
+
+FunctionRecord& TaskGraph::function(FunctionId id) {
+  if (last_function_ == nullptr || last_function_->id != id)
+    last_function_ = &functions_.try_emplace(id, FunctionRecord{id}).first->second;
+  return *last_function_;
+}
+
+void TaskGraph::add_hold(Peer& peer, Task& task) {
+  if (peer.holds[task.id]++ == 0) task.ensure_extra().holders.push_back(peer.id);
+  retain(task);
+}
+
+void TaskGraph::drop_hold(Peer& peer, Task& task) {
+  if (origin_of(task.id) == peer.id && task.held_by_submitter) return drop_submitter_hold(task);
+  const auto found = peer.holds.find(task.id);
+  if (found == peer.holds.end()) return;
+  if (--found->second == 0) {
+    peer.holds.erase(found);
+    std::erase(task.extra->holders, peer.id);
+  }
+  release(task);
+}
+
+void TaskGraph::drop_submitter_hold(Task& task) {
+  if (!task.held_by_submitter) return;
+  task.held_by_submitter = false;
+  release(task);
+}
+
+void TaskGraph::drop_all_holds(Peer& peer) {
+  std::vector<std::pair<TaskId, std::uint32_t>> holds{peer.holds.begin(), peer.holds.end()};
+  std::sort(holds.begin(), holds.end());  // The hash table's own order differs from run to run.
+  for (const auto& [id, count] : holds) {
+    Task& task = at(id);
+    std::erase(task.extra->holders, peer.id);
+    for (std::uint32_t i = 0; i < count; ++i) release(task);
+  }
+  peer.holds.clear();
+}
+
+void TaskGraph::pin_contents(Task& task, TaskIds futures) {
+  if (futures.empty() && !task.extra) return;
+  Task::Extra& extra = task.ensure_extra();
+  for (const TaskId id : futures) {
+    Task* contained = find(id);
+    if (contained != nullptr && contained != &task) retain(*extra.pinned_contents.emplace_back(contained));
+  }
+  extra.contained_futures = std::move(futures);
+  extra.size = 0;
+}
+
+void TaskGraph::unpin_contents(Task& task) {
+  if (!task.extra) return;
+  for (Task* contained : std::exchange(task.extra->pinned_contents, {})) release(*contained);
+}
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "common/containers/id_table.hpp"
+#include "common/containers/slab.hpp"
+#include "scheduler/core/records/peer.hpp"
+#include "scheduler/core/records/task.hpp"
+
+namespace weft::detail::scheduler {
+
+/// Owns the records of tasks and functions, and counts the references to each task. A task whose count rises from zero
+/// or falls to zero is queued for review. Only a review destroys a task, so pointers to tasks stay valid while an event
+/// is handled.
+class TaskGraph {
+ public:
+  TaskGraph() = default;
+  TaskGraph(const TaskGraph&) = delete;
+  TaskGraph& operator=(const TaskGraph&) = delete;
+  ~TaskGraph();
+
+  /// Makes a released task that its submitter holds. The id must be new.
+  Task& create(TaskId id, FunctionId function_id);
+  void destroy(Task& task);
+
+  /// Returns null if the task is unknown or has been forgotten.
+  [[nodiscard]] Task* find(TaskId id) const { return tasks_.find(id); }
+  [[nodiscard]] Task& at(TaskId id) const { return *tasks_.find(id); }
+  /// Returns null unless the task is on this peer. Late reports about other tasks are normal.
+  [[nodiscard]] Task* find_on(const Peer& peer, TaskId id) const {
+    Task* task = find(id);
+    return task != nullptr && peer.worker && task->worker() == peer.worker.get() ? task : nullptr;
+  }
+  [[nodiscard]] const IdTable<Task>& tasks() const { return tasks_; }
+  /// Returns the function's record, which is made on first use.
+  [[nodiscard]] FunctionRecord& function(FunctionId id);
+  [[nodiscard]] const std::map<FunctionId, FunctionRecord>& functions() const { return functions_; }
+
+  void retain(Task& task) {
+    if (task.ref_count++ == 0) queue_review(task);
+  }
+  void release(Task& task) {
+    if (--task.ref_count == 0) queue_review(task);
+  }
+  /// Records that the peer holds the task's future once more.
+  void add_hold(Peer& peer, Task& task);
+  /// Drops one of the peer's holds on the task, if it has any.
+  void drop_hold(Peer& peer, Task& task);
+  void drop_submitter_hold(Task& task);
+  /// Drops every hold that was made with `add_hold`.
+  void drop_all_holds(Peer& peer);
+  /// Records the futures inside the task's new value, and retains their tasks. Resets the recorded size of the value.
+  void pin_contents(Task& task, TaskIds futures);
+  void unpin_contents(Task& task);
+
+  void queue_review(Task& task) {
+    if (task.review_queued) return;
+    task.review_queued = true;
+    review_queue_.push_back(&task);
+  }
+  [[nodiscard]] bool has_reviews() const { return !review_queue_.empty(); }
+  /// Takes the most recently queued task. The queue must not be empty.
+  [[nodiscard]] Task& pop_review() {
+    Task& task = *review_queue_.back();
+    review_queue_.pop_back();
+    task.review_queued = false;
+    return task;
+  }
+
+ private:
+  Slab<Task> slab_;
+  IdTable<Task> tasks_;
+  std::map<FunctionId, FunctionRecord> functions_;
+  FunctionRecord* last_function_ = nullptr;  ///< Saves the lookup in a run of tasks with the same function.
+  std::vector<Task*> review_queue_;
+};
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "scheduler/core/graph/memory_policy.hpp"
+#include "scheduler/core/graph/ready_pools.hpp"
+#include "scheduler/core/graph/task_graph.hpp"
+#include "scheduler/core/records/task.hpp"
+
+namespace weft::detail::scheduler {
+
+/// The only writer of a task's state and pin mode. It keeps the counts, the pools and the memory policy in step with
+/// them. It decides nothing: its callers choose the next state.
+class TaskStates {
+ public:
+  TaskStates(TaskGraph& graph, ReadyPools& pools, MemoryPolicy& memory)
+      : graph_{graph}, pools_{pools}, memory_{memory} {}
+
+  /// Starts to count a task that TaskGraph has just made.
+  void add(const Task& task) { ++counts_[number(task.state)]; }
+  /// Stops counting a task that is about to be destroyed.
+  void remove(const Task& task) { --counts_[number(task.state)]; }
+
+  /// Also clears the task's blocker. For TaskState::ready, call `make_ready` instead.
+  void set(Task& task, TaskState state);
+  /// Puts the task into the pool for its needs.
+  void make_ready(Task& task);
+  /// Raises the task's level if it is lower, and moves a ready task to its new place in its pool.
+  void raise_level(Task& task, std::uint8_t level);
+  /// Changes the references that the task has to its dependencies. PinMode::none is final: it also discards the
+  /// dependencies and the arguments.
+  void set_pin_mode(Task& task, Task::PinMode mode);
+
+  [[nodiscard]] std::uint64_t count(TaskState state) const { return counts_[number(state)]; }
+  [[nodiscard]] std::uint64_t pending_count() const { return pending_count_; }
+
+ private:
+  TaskGraph& graph_;
+  ReadyPools& pools_;
+  MemoryPolicy& memory_;
+
+  std::array<std::uint64_t, task_state_count> counts_{};
+  std::uint64_t pending_count_ = 0;
+};
+
+}  // namespace weft::detail::scheduler

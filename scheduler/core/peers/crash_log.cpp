@@ -1,0 +1,74 @@
+#include "scheduler/core/peers/crash_log.hpp"
+
+#include <fmt/core.h>
+
+#include <string>
+
+#include "common/base/text.hpp"
+
+namespace weft::detail::scheduler {
+namespace {
+
+const char* advice(WorkerExit::Cause cause) {
+  switch (cause) {
+    case WorkerExit::Cause::memory:
+      return "Give workers more memory, declare the task's `memory`, or split it.";
+    case WorkerExit::Cause::crashed:
+      return "Look for a bug in it, for example by calling it directly under a debugger.";
+    default:
+      return "If the task does not send that signal, look in the node's system log for what does.";
+  }
+}
+
+}  // namespace
+
+CrashRecord& CrashLog::edit(TaskPath path) {
+  std::uint64_t& version = versions_[path];
+  CrashRecord record = version != 0 ? std::move(records_.extract(version).mapped()) : CrashRecord{path};
+  version = ++version_;
+  if (records_.size() == max_crash_records) versions_.erase(records_.extract(records_.begin()).mapped().path);
+  return records_[version_] = std::move(record);
+}
+
+void CrashLog::record_exit(const WorkerExit& worker_exit, const WorkerProfile& worker) {
+  if (worker_exit.cause == WorkerExit::Cause::outside) return;
+  const bool by_a_task = worker_exit.cause != WorkerExit::Cause::killed;
+  // With several suspects, none is charged a crash. Each runs alone from now on, so the next exit has one suspect.
+  const bool certain = by_a_task && worker_exit.suspects.size() == 1;
+
+  const auto charge = [&](TaskPath key) {
+    CrashRecord& record = edit(key);
+    ++(certain ? record.crashes : record.suspicions);
+    record.alone |= by_a_task && !certain;
+    const std::string what =
+        certain ? fmt::format("crashed its process {}", counted(record.crashes, "time"))
+                : fmt::format("was running when its process died, {}", counted(record.suspicions, "time"));
+    std::string text = fmt::format("{}. The last time, worker {} on host {} {}. {}", what, worker.name, worker.host,
+                                   worker_exit.how, advice(worker_exit.cause));
+    if (certain && !worker_exit.backtrace.empty()) text += "\nbacktrace:\n" + worker_exit.backtrace;
+    record.failure = make_failure(Failure::Kind::crashed, text);
+  };
+  for (const WorkerExit::Suspect& suspect : worker_exit.suspects) {
+    charge(suspect.path);
+    if (suspect.position != suspect.path) charge(suspect.position);
+  }
+}
+
+void CrashLog::record_unresponsive(const Task& task) {
+  CrashRecord& record =
+      edit(task.family && task.family->path != TaskPath::none ? task.family->path : root_path(task.id));
+  ++record.crashes;
+  record.failure =
+      make_failure(Failure::Kind::timed_out, fmt::format("ignored its stop flag {}, and its process had to be "
+                                                         "replaced. Let it poll weft::this_task::stop_requested().",
+                                                         counted(record.crashes, "time")));
+}
+
+void CrashLog::send_new_records(WorkerState& worker, Orders& orders) const {
+  if (worker.crash_log_version == version_) return;
+  for (auto entry = records_.upper_bound(worker.crash_log_version); entry != records_.end(); ++entry)
+    orders.crash_records.push_back(entry->second);
+  worker.crash_log_version = version_;
+}
+
+}  // namespace weft::detail::scheduler

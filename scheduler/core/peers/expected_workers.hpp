@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "scheduler/core/peers/worker_set.hpp"
+
+namespace weft::detail::scheduler {
+
+/// What the scheduler's owner knows of workers that may join later.
+struct ExpectedCapacity {
+  std::optional<ResourceSet> job_worker{};  ///< The capacity that each worker of a Slurm job would have.
+  bool can_grow = true;                     ///< Workers other than the expected ones may join.
+  bool jobs_pending = false;                ///< Jobs wait in Slurm's queue. That time does not count towards a timeout.
+  std::string note{};                       ///< A sentence to add to messages about missing workers.
+};
+
+/// The workers that have not joined yet, but are starting or could be started.
+class ExpectedWorkers {
+ public:
+  explicit ExpectedWorkers(const WorkerSet& workers) : workers_{workers} {}
+
+  void set_capacity(ExpectedCapacity capacity) { capacity_ = std::move(capacity); }
+  /// Records that a worker of this name is starting or, without a capacity, that it no longer is.
+  void set_starting(const std::string& name, std::optional<ResourceSet> capacity);
+
+  [[nodiscard]] const ExpectedCapacity& capacity() const { return capacity_; }
+  /// Whether tasks with these needs could run once the starting workers, or those of a Slurm job, have joined.
+  [[nodiscard]] bool could_satisfy(const ResourceSet& needs) const;
+  /// Whether a worker that fits these needs is starting, or belongs to a job that is already in Slurm's queue.
+  [[nodiscard]] bool is_on_its_way(const ResourceSet& needs) const;
+
+ private:
+  const WorkerSet& workers_;
+
+  ExpectedCapacity capacity_;
+  std::map<std::string, ResourceSet> starting_;
+};
+
+}  // namespace weft::detail::scheduler

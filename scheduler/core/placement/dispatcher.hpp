@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "scheduler/core/cache/save_queue.hpp"
+#include "scheduler/core/diagnosis/unschedulable_watch.hpp"
+#include "scheduler/core/execution/assignments.hpp"
+#include "scheduler/core/graph/memory_policy.hpp"
+#include "scheduler/core/graph/ready_pools.hpp"
+#include "scheduler/core/graph/wait_table.hpp"
+#include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/placement/gang_placer.hpp"
+#include "scheduler/core/placement/gang_reservation.hpp"
+#include "scheduler/core/records/pass_budget.hpp"
+#include "scheduler/core/records/peer.hpp"
+#include "scheduler/core/records/task.hpp"
+#include "scheduler/core/transitions/disconnect_cleanup.hpp"
+#include "scheduler/core/transitions/task_transitions.hpp"
+
+namespace weft::detail::scheduler {
+
+/// Chooses a worker for each ready task, within the placements that one pass allows.
+class Dispatcher {
+ public:
+  Dispatcher(PassBudget& budget, WorkerSet& workers, const WaitTable& waits, ReadyPools& pools, MemoryPolicy& memory,
+             const SaveQueue& saves, Assignments& assignments, TaskTransitions& transitions, DisconnectCleanup& cleanup,
+             UnschedulableWatch& unschedulable, GangReservation& reservation, GangPlacer& gang_placer)
+      : budget_{budget},
+        workers_{workers},
+        waits_{waits},
+        pools_{pools},
+        memory_{memory},
+        saves_{saves},
+        assignments_{assignments},
+        transitions_{transitions},
+        cleanup_{cleanup},
+        unschedulable_{unschedulable},
+        reservation_{reservation},
+        gang_placer_{gang_placer} {}
+
+  void place_ready_tasks();
+
+ private:
+  void place_plain();
+  void place_constrained(Pool& pool);
+  [[nodiscard]] bool place_among(const std::vector<WorkerState*>& candidates, Pool& pool);
+
+  [[nodiscard]] bool is_still_ready(Task& task);
+  [[nodiscard]] bool is_throttled(const Task& task);
+  [[nodiscard]] WorkerState* worker_with_inputs(const Task& task) const;
+  [[nodiscard]] WorkerState* next_worker_with_room(bool nested);
+  [[nodiscard]] WorkerState* worker_to_overtake(const Task& task);
+  [[nodiscard]] bool can_queue_for_gpu(const Task& task, const WorkerState& worker) const;
+
+  PassBudget& budget_;
+  WorkerSet& workers_;
+  const WaitTable& waits_;
+  ReadyPools& pools_;
+  MemoryPolicy& memory_;
+  const SaveQueue& saves_;
+  Assignments& assignments_;
+  TaskTransitions& transitions_;
+  DisconnectCleanup& cleanup_;
+  UnschedulableWatch& unschedulable_;
+  GangReservation& reservation_;
+  GangPlacer& gang_placer_;
+};
+
+}  // namespace weft::detail::scheduler

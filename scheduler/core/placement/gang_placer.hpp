@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "scheduler/core/execution/assignments.hpp"
+#include "scheduler/core/graph/ready_pools.hpp"
+#include "scheduler/core/graph/task_states.hpp"
+#include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/placement/gang_reservation.hpp"
+#include "scheduler/core/records/gang.hpp"
+#include "scheduler/core/records/pass_budget.hpp"
+#include "scheduler/core/records/peer.hpp"
+#include "scheduler/core/transitions/disconnect_cleanup.hpp"
+#include "scheduler/core/transitions/task_transitions.hpp"
+
+namespace weft::detail::scheduler {
+
+/// Finds workers for all members of a gang at once. A member needs no idle slot, because it goes to the front of its
+/// worker's queue. So only other gangs, and tasks that reserve GPUs, memory or resources, can be in a gang's way.
+class GangPlacer {
+ public:
+  GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, TaskStates& states, Assignments& assignments,
+             TaskTransitions& transitions, DisconnectCleanup& cleanup, GangReservation& reservation)
+      : budget_{budget},
+        workers_{workers},
+        pools_{pools},
+        states_{states},
+        assignments_{assignments},
+        transitions_{transitions},
+        cleanup_{cleanup},
+        reservation_{reservation} {}
+
+  /// Starts the pool's gangs in order. The first gang that does not fit asks for the reservation.
+  void place(Pool& pool);
+
+ private:
+  [[nodiscard]] bool requeue_if_input_lost(Gang& gang);
+  [[nodiscard]] static std::vector<WorkerState*> choose_workers(const Gang& gang, std::vector<WorkerState*> available);
+  void start(Gang& gang, const std::vector<WorkerState*>& by_rank);
+
+  PassBudget& budget_;
+  WorkerSet& workers_;
+  ReadyPools& pools_;
+  TaskStates& states_;
+  Assignments& assignments_;
+  TaskTransitions& transitions_;
+  DisconnectCleanup& cleanup_;
+  GangReservation& reservation_;
+};
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,195 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/base/time.hpp"
+#include "common/containers/list.hpp"
+#include "common/protocol/messages.hpp"
+
+namespace weft::detail::scheduler {
+
+struct Gang;
+struct Task;
+struct WorkerState;
+
+/// What the scheduler knows of one function. `finished` and `failed` include tasks that workers report only as counts.
+struct FunctionRecord {
+  FunctionId id{};
+  std::string name = "unknown";
+  std::uint64_t pending = 0;  ///< Unfinished tasks that the scheduler knows of.
+  std::uint64_t finished = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t roots_pending = 0;  ///< Unfinished root tasks, which show how much of a run is left.
+  std::uint64_t roots_ended = 0;
+  std::uint64_t mean_stored_bytes = 0;  ///< A moving average of the sizes of the results that stay on workers.
+};
+
+/// A task's place among nested tasks. Only a task with a parent or with children has this record.
+struct Family : Link<> {
+  Task* task = nullptr;
+  Task* parent = nullptr;  ///< Null once the parent has ended.
+  List<Family> children{};
+  TaskPath path{};
+  bool kept = false;               ///< The parent holds a reference to this task, for the parent's next try.
+  bool child_finished = false;     ///< A child has finished during this task's current try.
+  std::uint32_t kept_results = 0;  ///< How many children are kept only because their results are cheap to keep.
+};
+
+/// A task's stay on a worker. It can outlast TaskState::assigned: a cancelled task occupies its worker until it stops.
+struct Assignment {
+  WorkerState* worker = nullptr;  ///< Null while the task is on no worker.
+  Time since{};
+  bool started = false;
+  bool reserving = false;  ///< The task has reserved GPUs, memory or resources of the worker.
+  bool withdrawn = false;  ///< The worker has been asked to return the task.
+};
+
+/// What went wrong in a task's earlier tries.
+struct TryHistory {
+  std::uint32_t failures = 0;             ///< Tries that failed. They count against the task's `retries`.
+  std::uint32_t losses = 0;               ///< Tries that were lost with a worker.
+  std::uint32_t fruitless_lifetimes = 0;  ///< Workers that reached their deadline while the task made no progress.
+  std::uint32_t memory_deaths = 0;        ///< Workers that ran out of memory over the task's value or inputs.
+  bool was_on_lost_worker = false;        ///< A crash record may name the task or one of its descendants.
+  bool checkpoint_damaged = false;        ///< The task's result in the checkpoint could not be loaded.
+};
+
+/// The states of a Task. The order matters: the pending states come first, and the states from `stored` on have an
+/// outcome.
+enum class TaskState : std::uint8_t {
+  waiting,       ///< The task waits for its inputs, or for its `blocker`.
+  ready,         ///< The task is in a pool and waits for a worker.
+  assigned,      ///< The task is queued or running on a worker, until that worker reports otherwise.
+  released,      ///< The task has no value. The record is kept as lineage, from which the value can be recomputed.
+  stored,        ///< The value is on the workers in `extra->replicas`.
+  done,          ///< The value is small and is in `payload`.
+  evacuated,     ///< The value is in `payload`, because the last worker that had it drained.
+  checkpointed,  ///< The value is only in the checkpoint.
+  failed,        ///< The failure is in `extra->failure`.
+};
+inline constexpr std::size_t task_state_count = static_cast<std::size_t>(TaskState::failed) + 1;
+
+/// The scheduler's record of a task. Millions can exist at once, so rarely used fields are in `extra` and `family`.
+/// The list link belongs to a pool while the task is ready, to a worker while the task is on it, and to Lineage while
+/// the task is stored.
+struct Task : Link<> {
+  /// What a task keeps alive of its dependencies: nothing, their records, or their values too.
+  enum class PinMode : std::uint8_t { none, lineage, values };
+
+  /// What a waiting task waits for, other than its inputs.
+  enum class Blocker : std::uint8_t {
+    none,
+    call,        ///< A lookup in the checkpoint, or the equal call that is computing the result.
+    gang,        ///< The other members of the task's gang.
+    completion,  ///< The task is a join whose outcome is known. Its next review completes it.
+  };
+
+  /// A task's part in filling the checkpoint.
+  enum class CacheRole : std::uint8_t {
+    none,     ///< The task is not durable, or there is no checkpoint.
+    durable,  ///< The task is looked up before it runs.
+    runner,   ///< The lookup missed, so this task computes the result and equal calls wait for it.
+    saving,   ///< The task is a runner that holds a reference to itself until the store has its large value.
+  };
+
+  /// Whether a large value still waits for its first reader.
+  enum class ReadState : std::uint8_t { no_reader, unread, read };
+
+  using Dependents = absl::InlinedVector<TaskId, 2>;
+
+  /// The fields that a plain task with a small value and a single holder never needs.
+  struct Extra {
+    FailurePtr failure;
+    std::uint64_t size = 0;     ///< The bytes of a stored, evacuated or checkpointed value.
+    TaskIds contained_futures;  ///< The futures inside the value.
+    /// The tasks of the futures inside the value and inside earlier values, which a reader may still be decoding.
+    std::vector<Task*> pinned_contents;
+    std::vector<WorkerState*> replicas;
+    std::vector<PeerId> requested_replicas;  ///< Workers that were told to fetch a replica and have not reported it.
+    std::vector<PeerId> holders;             ///< The peers that hold the task's future, other than the submitter.
+    std::shared_ptr<Gang> gang;              ///< Set until the gang has succeeded or failed.
+    TryHistory history;
+    ReadState read_state = ReadState::no_reader;
+    bool in_checkpoint = false;    ///< The checkpoint has the large value. The state is `stored` or `checkpointed`.
+    bool lineage_dropped = false;  ///< The lineage has been dropped for the budget, or is about to be.
+  };
+
+  [[nodiscard]] std::int32_t priority() const { return policy ? policy->priority : 0; }
+  [[nodiscard]] const ResourceSet& needs() const { return policy_of(policy).needs; }
+  /// Whether any worker with a free slot can run the task.
+  [[nodiscard]] bool plain() const { return !policy || policy->needs.plain(); }
+  [[nodiscard]] bool scattered() const { return function->id == FunctionId::scatter; }
+  [[nodiscard]] bool is_join() const { return detail::is_join(function->id); }
+  /// Whether the task is a join that ends with the first of its inputs to end, even if that input fails.
+  [[nodiscard]] bool is_first_of() const { return function->id == FunctionId::first_of; }
+  /// Whether the task was submitted as a member of a gang. This stays true after the gang has ended.
+  [[nodiscard]] bool in_gang() const { return policy && policy->needs.gang != 0; }
+  [[nodiscard]] Gang* gang() const { return extra ? extra->gang.get() : nullptr; }
+  [[nodiscard]] WorkerState* worker() const { return assignment.worker; }
+
+  [[nodiscard]] bool pending() const { return state <= TaskState::assigned; }
+  [[nodiscard]] bool has_outcome() const { return state >= TaskState::stored; }
+  [[nodiscard]] bool has_value() const { return has_outcome() && state != TaskState::failed; }
+  [[nodiscard]] bool value_in_scheduler() const { return state == TaskState::done || state == TaskState::evacuated; }
+  [[nodiscard]] bool in_checkpoint() const { return extra && extra->in_checkpoint; }
+  [[nodiscard]] bool is_unread() const { return extra && extra->read_state == ReadState::unread; }
+  [[nodiscard]] bool is_durable() const { return cache_role != CacheRole::none; }
+  [[nodiscard]] bool is_runner() const { return cache_role >= CacheRole::runner; }
+  [[nodiscard]] TaskIds contained_futures() const { return extra ? extra->contained_futures : TaskIds{}; }
+  [[nodiscard]] TryHistory history() const { return extra ? extra->history : TryHistory{}; }
+
+  [[nodiscard]] std::span<Task* const> inputs() const { return {dependencies.data(), input_count}; }
+  [[nodiscard]] bool has_all_inputs() const { return std::ranges::all_of(inputs(), &Task::has_value); }
+  /// The task's name in messages.
+  [[nodiscard]] std::string label() const { return scattered() ? "scattered data" : "task " + function->name; }
+
+  Extra& ensure_extra() { return *(extra ? extra : extra = std::make_unique<Extra>()); }
+  Family& ensure_family() { return *(family ? family : family = std::make_unique<Family>(Family{{}, this})); }
+
+  TaskId id{};
+  FunctionRecord* function = nullptr;
+  TaskPolicyPtr policy;
+  Value payload;                               ///< The arguments or, once the value is in the scheduler, the value.
+  absl::InlinedVector<Task*, 2> dependencies;  ///< The inputs, followed by the futures in the arguments.
+  Dependents dependents;                       ///< The tasks that count this one in their `missing_inputs`.
+  Assignment assignment;
+
+  /// References to the value: from holders, pending dependents, values that contain the future, and a keeping parent.
+  std::uint32_t ref_count = 0;
+  std::uint32_t lineage_ref_count = 0;  ///< References from the lineage of other tasks.
+  std::uint32_t input_count = 0;
+  std::uint32_t missing_inputs = 0;
+  std::uint64_t sent_in_batch = 0;  ///< The last batch of orders that carried the result ahead of a dependent.
+  std::uint64_t lineage_bytes = 0;  ///< What Lineage has charged for this task.
+
+  TaskState state = TaskState::released;  ///< Only TaskStates writes this field.
+  PinMode pin_mode = PinMode::none;       ///< Only TaskStates writes this field.
+  Blocker blocker = Blocker::none;
+  CacheRole cache_role = CacheRole::none;  ///< Only CallTable writes this field.
+  std::uint8_t level = level::fresh_root;
+
+  // These facts are independent of each other and of the state. Each can hold for any number of tasks, so a table
+  // would cost a lookup on the hot path.
+  bool is_root : 1 = false;             ///< No task submitted this one.
+  bool already_counted : 1 = false;     ///< The task's end must not be added to its FunctionRecord.
+  bool held_by_submitter : 1 = false;   ///< The submitter still holds the task's future.
+  bool review_queued : 1 = false;       ///< The task is in TaskGraph's review queue.
+  bool was_returned : 1 = false;        ///< A worker gave the task back, so placement ignores where its inputs are.
+  bool awaited : 1 = false;             ///< PriorityInheritance has found that a running task waits for this one.
+  bool detached : 1 = false;            ///< DetachedTasks holds a reference to the task until it ends.
+  bool needed_by_detached : 1 = false;  ///< DisconnectCleanup lets the task outlive its client.
+  bool reading : 1 = false;             ///< MemoryPolicy counts the task as about to read an unread value.
+  bool promoted : 1 = false;            ///< MemoryPolicy has moved the task up, because an unread value waits for it.
+
+  std::unique_ptr<Extra> extra;
+  std::unique_ptr<Family> family;
+};
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,214 @@
+#include "scheduler/core/scheduler_core.hpp"
+
+#include <utility>
+
+#include "scheduler/core/components.hpp"
+
+namespace weft::detail::scheduler {
+namespace {
+
+constexpr std::size_t max_notifications_per_batch = 4096;
+
+}  // namespace
+
+SchedulerCore::SchedulerCore(const Settings& settings) : components_{std::make_unique<Components>(settings)} {}
+
+SchedulerCore::~SchedulerCore() = default;
+
+PeerId SchedulerCore::add_client() {
+  Peer& client = components_->peers.add_client();
+  components_->outbox.open(client);
+  return client.id;
+}
+
+PeerId SchedulerCore::add_worker(WorkerProfile profile, Time now) {
+  Components& c = *components_;
+  WorkerState& worker = c.peers.add_worker(std::move(profile), now);
+  c.outbox.open(*worker.peer);
+  c.workers.add(worker);
+  if (c.settings.checkpointing) c.outbox.to(worker).checkpointing = true;
+  c.small_results.send_limit(worker);
+  c.setups.send_all(worker);
+  return worker.id;
+}
+
+void SchedulerCore::suspend(PeerId worker) { components_->worker_loss.suspend(*components_->peers.at(worker).worker); }
+
+void SchedulerCore::drain(PeerId worker) { components_->drainer.drain(*components_->peers.at(worker).worker); }
+
+void SchedulerCore::remove_peer(PeerId id, const WorkerExit& worker_exit, Time now) {
+  Components& c = *components_;
+  c.now = now;
+  Peer& peer = c.peers.at(id);
+  const bool is_client = !peer.worker;
+  if (!is_client) c.worker_loss.on_exit(*peer.worker, worker_exit);
+  c.cleanup.begin(peer);
+  c.graph.drop_all_holds(peer);
+  c.gangs.remove_submitter(id);
+  c.relays.remove_receiver(id);
+  c.loads.remove_receiver(id);
+  c.peers.remove(id);
+  // Detached tasks outlive their client, and still need its setups.
+  if (is_client && !has_detached_tasks()) c.setups.drop_orphaned();
+  c.backlog.run();
+}
+
+void SchedulerCore::receive(PeerId sender, Report& report, Time now) {
+  Components& c = *components_;
+  c.now = now;
+  c.reports.handle(c.peers.at(sender), report);
+  c.backlog.run();
+}
+
+void SchedulerCore::set_expected_capacity(ExpectedCapacity capacity) {
+  components_->expected.set_capacity(std::move(capacity));
+  components_->unschedulable.on_expected_capacity_changed();
+}
+
+void SchedulerCore::expect_worker(const std::string& name, std::optional<ResourceSet> capacity) {
+  components_->expected.set_starting(name, std::move(capacity));
+}
+
+bool SchedulerCore::replicate(TaskId id, std::size_t replicas) {
+  Task* task = components_->graph.find(id);
+  if (task == nullptr) return true;
+  if (task->state == TaskState::stored) return components_->replicas.replicate(*task, replicas);
+  // A task that is queued for review may be about to be recomputed.
+  return !task->pending() && !task->review_queued;
+}
+
+void SchedulerCore::warn(const std::string& text) { components_->outbox.warn(text); }
+
+void SchedulerCore::give_up_on_workers(const std::string& reason) { components_->unschedulable.give_up(reason); }
+
+void SchedulerCore::tick(Time now) {
+  Components& c = *components_;
+  c.now = now;
+  c.unschedulable.tick();
+  for (const Deadlock& deadlock : c.deadlocks.search())
+    c.transitions.cancel(*deadlock.victim, make_failure(Failure::Kind::unschedulable, deadlock.message));
+  c.backlog.run();
+  c.broadcasts.expire_turns();
+  c.memory.notify_if_all_workers_full();
+  for (auto& [needs, pool] : c.pools.all()) {
+    if (needs.gang != 0) c.pools.reopen(pool);
+  }
+  c.pools.drop_empty();
+  c.drainer.restart_sweeps();
+}
+
+void SchedulerCore::set_build(std::string_view build) { components_->keys.set_build(build); }
+
+void SchedulerCore::looked_up(Key key, const std::optional<CheckpointHit>& hit) {
+  components_->checkpoint.on_lookup(key, hit);
+  components_->backlog.run();
+}
+
+void SchedulerCore::loaded(const CheckpointRequests::Load& load, Value value) {
+  components_->loads.on_loaded(load, std::move(value));
+}
+
+void SchedulerCore::load_failed(const CheckpointRequests::Load& load) {
+  components_->checkpoint.on_load_failed(load);
+  components_->backlog.run();
+}
+
+void SchedulerCore::saved(Key key, bool kept) { components_->saves.on_saved(key, kept); }
+
+void SchedulerCore::schedule(Time now) {
+  Components& c = *components_;
+  c.now = now;
+  c.budget.begin_pass();
+  c.backlog.run();
+  if (c.settings.checkpointing) c.checkpoint.run_pass();
+  c.small_results.update_limit();
+  c.drainer.continue_sweeps();
+  c.trimmer.trim();
+  c.assignments.recall_for_lost_inputs();
+  c.dispatcher.place_ready_tasks();
+  // If placement ran out of budget, the pools may still hold tasks for the idle workers.
+  if (c.budget.placements_left() > 0) c.stealer.steal();
+  if (c.backlog.empty()) c.budget.refill_steps();
+}
+
+bool SchedulerCore::wants_pass() const {
+  return components_->budget.pass_requested() || components_->outbox.has_recipients() || is_behind();
+}
+
+std::vector<PeerId> SchedulerCore::take_recipients() { return components_->outbox.take_recipients(); }
+
+Orders* SchedulerCore::next_orders(PeerId id) {
+  Components& c = *components_;
+  Peer* peer = c.peers.find(id);
+  if (peer == nullptr || !peer->outgoing.dirty) return nullptr;
+  std::vector<Result>& results = c.outbox.to(*peer).results;
+  if (results.empty()) c.loads.on_results_taken(id);
+  c.relays.start(*peer);
+  for (std::size_t added = 0; added < max_notifications_per_batch && Outbox::has_notifications(*peer);) {
+    const Task* task = c.graph.find(Outbox::pop_notification(*peer));
+    // A task that has lost its value since the notification notifies its holders again when it ends again.
+    if (task == nullptr || !task->has_outcome()) continue;
+    results.push_back(c.replicas.result_for_holder(*task, *peer));
+    ++added;
+  }
+  return c.outbox.finish_batch(*peer);
+}
+
+CheckpointRequests SchedulerCore::take_checkpoint_requests() {
+  return std::exchange(components_->checkpoint_requests, {});
+}
+
+std::vector<std::string> SchedulerCore::take_warnings() { return components_->outbox.take_warnings(); }
+
+bool SchedulerCore::is_behind() const { return !components_->backlog.empty() || components_->calls.has_abandoned(); }
+
+bool SchedulerCore::drained(PeerId worker) {
+  return components_->drainer.is_drained(*components_->peers.at(worker).worker);
+}
+
+TaskCounts SchedulerCore::counts() const {
+  const Components& c = *components_;
+  const WorkerSet::LoadTotals& load = c.workers.load_totals();
+  TaskCounts counts{.waiting = c.states.count(TaskState::waiting) + c.states.count(TaskState::ready) + load.unstarted,
+                    .running = load.running,
+                    .seceded = load.seceded,
+                    .held = c.graph.tasks().size()};
+  for (const auto& [id, record] : c.graph.functions()) {
+    counts.finished += record.finished;
+    counts.failed += record.failed;
+  }
+  return counts;
+}
+
+std::vector<WaitGroup> SchedulerCore::explain() const { return components_->explainer.explain(); }
+
+const FailureLog& SchedulerCore::failures() const { return components_->failures; }
+
+bool SchedulerCore::has_pending_tasks() const { return components_->states.pending_count() > 0; }
+
+bool SchedulerCore::has_detached_tasks() const { return components_->detached.count() > 0; }
+
+bool SchedulerCore::is_saving() const { return !components_->saves.empty(); }
+
+std::size_t SchedulerCore::unsaved_count() const { return components_->saves.unsaved_count(); }
+
+DurableCounts SchedulerCore::durable_counts() const {
+  const Components& c = *components_;
+  return {.submitted = c.calls.submitted_count(), .reused = c.calls.reused_count(), .saved = c.saves.saved_count()};
+}
+
+const std::map<std::string, WorkerState*>& SchedulerCore::workers() const { return components_->workers.by_name(); }
+
+std::size_t SchedulerCore::worker_count() const {
+  return components_->workers.count(WorkerList::usable) + components_->workers.count(WorkerList::draining);
+}
+
+const std::map<FunctionId, FunctionRecord>& SchedulerCore::functions() const { return components_->graph.functions(); }
+
+const std::map<ResourceSet, Pool>& SchedulerCore::pools() const { return components_->pools.all(); }
+
+bool SchedulerCore::out_of_peer_ids() const { return components_->peers.out_of_ids(); }
+
+void SchedulerCore::check_invariants() const { scheduler::check_invariants(*components_); }
+
+}  // namespace weft::detail::scheduler
