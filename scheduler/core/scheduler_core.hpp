@@ -120,8 +120,6 @@ class SchedulerCore {
 
   /// Recounts what the components cache. It visits every task, so only tests call it.
   void check_invariants() const;
-  /// Lets tests drive and inspect one component.
-  [[nodiscard]] Components& components_for_tests() { return *components_; }
 
   // clang-format off  // SHIM
   void set_outlook(ExpectedCapacity capacity) { set_expected_capacity(std::move(capacity)); }    // SHIM

@@ -1,5 +1,5 @@
-// An authenticated peer that talks nonsense is removed, and leaves the scheduler sound and without a trace of it.
-// The input is a series of: a byte for the sender, a byte for the length, and that much of a protobuf envelope.
+// Checks that the scheduler's invariants hold whatever an authenticated peer sends, and after that peer is removed.
+// The input is a series of messages. Each is a byte for the sender, a byte for the length, and a protobuf envelope.
 
 #include <array>
 
@@ -17,7 +17,7 @@ bool run(std::string_view input) {
   static Decoder decoder;
   static Encoder encoder;
   Time now{};
-  SchedulerCore core{{.recipe_budget = 1000}};
+  scheduler::SchedulerCore core{{.lineage_budget = 1000}};
   const auto worker = [&](const char* name) {
     return core.add_worker(
         {name, "host", std::make_shared<const std::string>(name), {.cpus = 2, .memory = 100, .resources = {{"r", 1}}}},
@@ -45,7 +45,7 @@ bool run(std::string_view input) {
     core.tick(now += std::chrono::seconds{1});
     core.schedule(now);
     core.check_invariants();
-    for (const PeerId peer : core.take_addressees()) {
+    for (const PeerId peer : core.take_recipients()) {
       while (Orders* orders = core.next_orders(peer)) {
         (void)encoder.orders(*orders);
         orders->clear();
@@ -62,7 +62,7 @@ std::vector<std::string> samples() {
   constexpr std::size_t prefix_size = 8;
   Encoder encoder;
   std::string stream;
-  const auto say = [&](char sender, const auto& fill) {
+  const auto append_report = [&](char sender, const auto& fill) {
     Report report;
     fill(report);
     const std::string message = flattened(encoder.report(report)).substr(prefix_size);
@@ -74,11 +74,11 @@ std::vector<std::string> samples() {
   const auto policy =
       std::make_shared<const TaskPolicy>(TaskPolicy{.retries = 1, .priority = 1, .needs = {.resources = {{"r", 1}}}});
 
-  say(0, [&](Report& r) {
+  append_report(0, [&](Report& r) {
     r.submits = {{.id = id(1, 1), .function = function},
                  {.id = id(1, 2), .function = function, .inputs = {id(1, 1)}, .policy = policy}};
   });
-  say(1, [&](Report& r) {
+  append_report(1, [&](Report& r) {
     r.submits = {{.id = id(2, 1),
                   .function = function,
                   .parent = id(1, 1),
@@ -89,15 +89,16 @@ std::vector<std::string> samples() {
     r.waits = {{id(1, 1), {id(2, 1)}, false}};
     r.load = WorkerLoad{2, 4, 1, 1};
   });
-  say(1, [&](Report& r) {
+  append_report(1, [&](Report& r) {
     r.results = {{.id = id(1, 1), .kind = Result::Kind::stored, .size = 5000, .futures = {id(2, 1)}}};
     r.returns = {id(2, 1)};
     r.recall_answered = true;
   });
-  say(0, [&](Report& r) { r.misses = {{id(1, 1), PeerId{2}, true}}; });
-  say(1, [&](Report& r) { r.uploads = {{.id = id(1, 1), .kind = Result::Kind::absent, .holder = PeerId{1}}}; });
-  say(2, [&](Report& r) { r.holds = r.copies = r.retries = r.unresponsive = {id(1, 1), id(2, 1)}; });
-  say(0, [&](Report& r) {
+  append_report(0, [&](Report& r) { r.misses = {{id(1, 1), PeerId{2}, true}}; });
+  append_report(1,
+                [&](Report& r) { r.uploads = {{.id = id(1, 1), .kind = Result::Kind::absent, .holder = PeerId{1}}}; });
+  append_report(2, [&](Report& r) { r.holds = r.copies = r.retries = r.unresponsive = {id(1, 1), id(2, 1)}; });
+  append_report(0, [&](Report& r) {
     r.cancels = {{id(1, 2), make_failure(Failure::Kind::cancelled, "")}};
     r.releases = {id(1, 1)};
   });

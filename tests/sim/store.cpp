@@ -4,29 +4,29 @@
 
 namespace sim {
 
-void Store::take(ArchiveOrders orders, Cluster& cluster, SchedulerCore& core) {
-  if (orders.empty()) return;
+void Store::take(scheduler::CheckpointRequests requests, Cluster& cluster, scheduler::SchedulerCore& core) {
+  if (requests.empty()) return;
   busy_until_ = std::max(busy_until_, cluster.now() + cluster.latency());
-  cluster.after(busy_until_ - cluster.now(), [this, &cluster, &core, orders = std::move(orders)]() mutable {
-    cluster.on_scheduler([&] { carry_out(orders, cluster.random, core); });
+  cluster.after(busy_until_ - cluster.now(), [this, &cluster, &core, requests = std::move(requests)]() mutable {
+    cluster.on_scheduler([&] { answer(requests, cluster.random, core); });
   });
 }
 
-void Store::carry_out(ArchiveOrders& orders, Random& random, SchedulerCore& core) {
-  for (ArchiveOrders::Save& save : orders.saves) {
+void Store::answer(scheduler::CheckpointRequests& requests, Random& random, scheduler::SchedulerCore& core) {
+  for (scheduler::CheckpointRequests::Save& save : requests.saves) {
     const bool kept = !faulty || !random.one_in(10);
     if (kept) values_[save.key] = std::move(save.value);
     if (save.large) core.saved(save.key, kept);
   }
-  for (const Key key : orders.lookups) {
-    std::optional<Archived> found;
+  for (const scheduler::Key key : requests.lookups) {
+    std::optional<scheduler::CheckpointHit> found;
     if (const auto entry = values_.find(key); entry != values_.end()) {
-      found = Archived{entry->second.size()};
+      found = scheduler::CheckpointHit{entry->second.size()};
       if (found->size <= small_value_limit) found->value = entry->second;
     }
     core.looked_up(key, found);
   }
-  for (const ArchiveOrders::Load& load : orders.loads) {
+  for (const scheduler::CheckpointRequests::Load& load : requests.loads) {
     if (faulty && random.one_in(10)) {
       ++failed_loads;
       core.load_failed(load);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-#include <functional>
 #include <map>
 
 #include "scheduler/core/scheduler_core.hpp"
@@ -11,21 +9,21 @@ namespace sim {
 
 class Cluster;
 
-/// A checkpoint store that works through its orders late, and sometimes loses a large value. It may serve several runs.
+/// A simulated checkpoint store, which answers requests after a delay. One store may serve several runs.
 class Store {
  public:
-  /// The answers go to the core through the cluster's events.
-  void take(ArchiveOrders orders, Cluster& cluster, SchedulerCore& core);
-  /// As if the run had been killed earlier.
+  /// Schedules the requests as an event of the cluster, which then gives the answers to the core.
+  void take(scheduler::CheckpointRequests requests, Cluster& cluster, scheduler::SchedulerCore& core);
+  /// Drops a third of the results, as if the run had been killed earlier.
   void forget_some(Random& random);
 
-  bool faulty = false;
+  bool faulty = false;  ///< If set, a tenth of the saves and of the loads fail.
   std::size_t failed_loads = 0;
 
  private:
-  void carry_out(ArchiveOrders& orders, Random& random, SchedulerCore& core);
+  void answer(scheduler::CheckpointRequests& requests, Random& random, scheduler::SchedulerCore& core);
 
-  std::map<Key, Value> values_;
+  std::map<scheduler::Key, Value> values_;
   Time busy_until_{};
 };
 
