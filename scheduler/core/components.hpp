@@ -58,8 +58,7 @@ struct Components {
   const CoreSettings settings;
   Time now{};  ///< The time of the event that is being handled.
   PassBudget budget{settings.steps_per_pass};
-  CheckpointRequests
-      checkpoint_requests;  ///< What the components in cache/ have asked of the store since it was last taken.
+  CheckpointRequests checkpoint_requests;  ///< The next batch for the store, which the components in cache/ fill.
 
   // peers/: who is connected, and what is to be sent to them.
   PeerTable peers;

@@ -86,8 +86,7 @@ class SchedulerCore {
 
   /// Returns the peers that have new orders.
   [[nodiscard]] std::vector<PeerId> take_recipients();
-  /// Returns the peer's next batch, which the caller sends and clears, or null. Ask only when the peer can take a
-  /// batch.
+  /// Returns the peer's next batch, which the caller sends and clears, or null. Ask only when the peer can take it.
   [[nodiscard]] Orders* next_orders(PeerId id);
   [[nodiscard]] CheckpointRequests take_checkpoint_requests();
   /// Returns the warnings for the scheduler's own log.

@@ -15,6 +15,18 @@ constexpr std::uint64_t min_charge = 4096;
 
 }  // namespace
 
+LoadQueue::LoadQueue(const CoreSettings& settings, const Time& now, PassBudget& budget,
+                     CheckpointRequests& checkpoint_requests, const PeerTable& peers, Outbox& outbox,
+                     const TaskGraph& graph, const TaskKeys& keys)
+    : settings_{settings},
+      now_{now},
+      budget_{budget},
+      checkpoint_requests_{checkpoint_requests},
+      peers_{peers},
+      outbox_{outbox},
+      graph_{graph},
+      keys_{keys} {}
+
 void LoadQueue::request(const Peer& receiver, TaskId id) {
   std::deque<TaskId>& wanted = receivers_[receiver.id].wanted;
   if (wanted.empty()) turns_.push_back(receiver.id);

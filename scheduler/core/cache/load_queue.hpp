@@ -20,15 +20,7 @@ namespace weft::detail::scheduler {
 class LoadQueue {
  public:
   LoadQueue(const CoreSettings& settings, const Time& now, PassBudget& budget, CheckpointRequests& checkpoint_requests,
-            const PeerTable& peers, Outbox& outbox, const TaskGraph& graph, const TaskKeys& keys)
-      : settings_{settings},
-        now_{now},
-        budget_{budget},
-        checkpoint_requests_{checkpoint_requests},
-        peers_{peers},
-        outbox_{outbox},
-        graph_{graph},
-        keys_{keys} {}
+            const PeerTable& peers, Outbox& outbox, const TaskGraph& graph, const TaskKeys& keys);
 
   void request(const Peer& receiver, TaskId id);
   /// Starts as many loads as the limits allow. The receivers take turns.

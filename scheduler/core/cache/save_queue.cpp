@@ -16,6 +16,16 @@ bool is_saving(const Task* task) { return task != nullptr && task->cache_role ==
 
 }  // namespace
 
+SaveQueue::SaveQueue(CheckpointRequests& checkpoint_requests, Outbox& outbox, const WorkerSet& workers,
+                     const TaskGraph& graph, ReplicaManager& replicas, const TaskKeys& keys, CallTable& calls)
+    : checkpoint_requests_{checkpoint_requests},
+      outbox_{outbox},
+      workers_{workers},
+      graph_{graph},
+      replicas_{replicas},
+      keys_{keys},
+      calls_{calls} {}
+
 void SaveQueue::save(Task& runner) {
   if (runner.extra && !runner.extra->contained_futures.empty()) {
     if (warned_of_futures_.insert(runner.function->id).second) {

@@ -21,14 +21,7 @@ namespace weft::detail::scheduler {
 class SaveQueue {
  public:
   SaveQueue(CheckpointRequests& checkpoint_requests, Outbox& outbox, const WorkerSet& workers, const TaskGraph& graph,
-            ReplicaManager& replicas, const TaskKeys& keys, CallTable& calls)
-      : checkpoint_requests_{checkpoint_requests},
-        outbox_{outbox},
-        workers_{workers},
-        graph_{graph},
-        replicas_{replicas},
-        keys_{keys},
-        calls_{calls} {}
+            ReplicaManager& replicas, const TaskKeys& keys, CallTable& calls);
 
   /// Saves the result of a runner that has just finished: a small result at once, and a large result in its turn.
   /// A result that contains futures is not saved.

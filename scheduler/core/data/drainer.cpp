@@ -18,6 +18,16 @@ TaskId next_after(const std::set<TaskId>& ring, TaskId id) {
 
 }  // namespace
 
+Drainer::Drainer(const CoreSettings& settings, PassBudget& budget, const PeerTable& peers, Outbox& outbox,
+                 WorkerSet& workers, const TaskGraph& graph, ReplicaManager& replicas)
+    : settings_{settings},
+      budget_{budget},
+      peers_{peers},
+      outbox_{outbox},
+      workers_{workers},
+      graph_{graph},
+      replicas_{replicas} {}
+
 void Drainer::drain(WorkerState& worker) {
   if (std::exchange(worker.draining, true)) return;
   outbox_.to(worker).drain = true;

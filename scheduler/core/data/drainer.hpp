@@ -21,14 +21,7 @@ namespace weft::detail::scheduler {
 class Drainer {
  public:
   Drainer(const CoreSettings& settings, PassBudget& budget, const PeerTable& peers, Outbox& outbox, WorkerSet& workers,
-          const TaskGraph& graph, ReplicaManager& replicas)
-      : settings_{settings},
-        budget_{budget},
-        peers_{peers},
-        outbox_{outbox},
-        workers_{workers},
-        graph_{graph},
-        replicas_{replicas} {}
+          const TaskGraph& graph, ReplicaManager& replicas);
 
   /// Tells the worker to take no more root tasks, and starts to move its values.
   void drain(WorkerState& worker);

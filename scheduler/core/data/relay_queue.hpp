@@ -29,8 +29,7 @@ class RelayQueue {
   void request(Peer& receiver, TaskId id);
   /// Starts the receiver's next relays. Call this only when the receiver can take another batch of orders.
   void start(Peer& receiver);
-  /// Passes an uploaded value on. `value` is null if the upload failed, and then the receiver is told where to look
-  /// next.
+  /// Passes an uploaded value on. `value` is null if the upload failed, and then the receiver is notified again.
   void finish(PeerId receiver, TaskId id, Result* value);
   void remove_receiver(PeerId id) { receivers_.erase(id); }
 

@@ -23,6 +23,17 @@ constexpr Duration pause_per_search_step = std::chrono::microseconds{50};
 
 }  // namespace
 
+DeadlockDetector::DeadlockDetector(const CoreSettings& settings, const Time& now, const WorkerSet& workers,
+                                   const ExpectedWorkers& expected, const TaskGraph& graph, const WaitTable& waits,
+                                   const CallTable& calls)
+    : settings_{settings},
+      now_{now},
+      workers_{workers},
+      expected_{expected},
+      graph_{graph},
+      waits_{waits},
+      calls_{calls} {}
+
 // One search. It first assumes that every waiting task is stuck, and then marks as free each task that a free task will
 // let continue. The tasks that remain stuck are in a cycle or wait for one.
 class DeadlockDetector::Analysis {

@@ -26,14 +26,7 @@ class DeadlockDetector {
  public:
   DeadlockDetector(const CoreSettings& settings, const Time& now, const WorkerSet& workers,
                    const ExpectedWorkers& expected, const TaskGraph& graph, const WaitTable& waits,
-                   const CallTable& calls)
-      : settings_{settings},
-        now_{now},
-        workers_{workers},
-        expected_{expected},
-        graph_{graph},
-        waits_{waits},
-        calls_{calls} {}
+                   const CallTable& calls);
 
   /// Call this once in each tick. The caller cancels the victims.
   [[nodiscard]] std::vector<Deadlock> search();

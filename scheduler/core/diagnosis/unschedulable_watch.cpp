@@ -22,6 +22,18 @@ constexpr Duration max_counted_tick = std::chrono::seconds{1};
 
 }  // namespace
 
+UnschedulableWatch::UnschedulableWatch(const CoreSettings& settings, const Time& now, PassBudget& budget,
+                                       Outbox& outbox, const WorkerSet& workers, const ExpectedWorkers& expected,
+                                       ReadyPools& pools, TaskTransitions& transitions)
+    : settings_{settings},
+      now_{now},
+      budget_{budget},
+      outbox_{outbox},
+      workers_{workers},
+      expected_{expected},
+      pools_{pools},
+      transitions_{transitions} {}
+
 void UnschedulableWatch::on_unschedulable(Pool& pool) {
   if (!pool.unschedulable) pool.unschedulable.emplace();
   if (!pool.unschedulable->failure_reason.empty()) return fail_pool(pool, pool.unschedulable->failure_reason);

@@ -19,15 +19,7 @@ class UnschedulableWatch {
  public:
   UnschedulableWatch(const CoreSettings& settings, const Time& now, PassBudget& budget, Outbox& outbox,
                      const WorkerSet& workers, const ExpectedWorkers& expected, ReadyPools& pools,
-                     TaskTransitions& transitions)
-      : settings_{settings},
-        now_{now},
-        budget_{budget},
-        outbox_{outbox},
-        workers_{workers},
-        expected_{expected},
-        pools_{pools},
-        transitions_{transitions} {}
+                     TaskTransitions& transitions);
 
   /// Call this when a pass finds that no present worker could take the pool's tasks.
   void on_unschedulable(Pool& pool);

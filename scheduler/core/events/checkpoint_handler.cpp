@@ -2,6 +2,21 @@
 
 namespace weft::detail::scheduler {
 
+CheckpointHandler::CheckpointHandler(PassBudget& budget, const TaskGraph& graph, const SmallResults& small_results,
+                                     CallTable& calls, SaveQueue& saves, LoadQueue& loads,
+                                     PriorityInheritance& inheritance, ValueTransitions& values,
+                                     TaskTransitions& transitions, Backlog& backlog)
+    : budget_{budget},
+      graph_{graph},
+      small_results_{small_results},
+      calls_{calls},
+      saves_{saves},
+      loads_{loads},
+      inheritance_{inheritance},
+      values_{values},
+      transitions_{transitions},
+      backlog_{backlog} {}
+
 void CheckpointHandler::on_lookup(Key key, const std::optional<CheckpointHit>& hit) {
   budget_.grant_for_rows(1);
   if (!hit || calls_.is_damaged(key)) {

@@ -21,17 +21,7 @@ class CheckpointHandler {
  public:
   CheckpointHandler(PassBudget& budget, const TaskGraph& graph, const SmallResults& small_results, CallTable& calls,
                     SaveQueue& saves, LoadQueue& loads, PriorityInheritance& inheritance, ValueTransitions& values,
-                    TaskTransitions& transitions, Backlog& backlog)
-      : budget_{budget},
-        graph_{graph},
-        small_results_{small_results},
-        calls_{calls},
-        saves_{saves},
-        loads_{loads},
-        inheritance_{inheritance},
-        values_{values},
-        transitions_{transitions},
-        backlog_{backlog} {}
+                    TaskTransitions& transitions, Backlog& backlog);
 
   void on_lookup(Key key, const std::optional<CheckpointHit>& hit);
   void on_load_failed(const CheckpointRequests::Load& load);

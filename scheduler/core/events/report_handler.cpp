@@ -4,6 +4,29 @@
 
 namespace weft::detail::scheduler {
 
+ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox, WorkerSet& workers, CrashLog& crashes,
+                             TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached,
+                             GangTable& gangs, Assignments& assignments, PriorityInheritance& inheritance,
+                             ValueTransitions& values, TaskTransitions& transitions, WorkStealer& stealer,
+                             SubmissionHandler& submissions, TransferHandler& transfers)
+    : now_{now},
+      budget_{budget},
+      outbox_{outbox},
+      workers_{workers},
+      crashes_{crashes},
+      graph_{graph},
+      families_{families},
+      waits_{waits},
+      detached_{detached},
+      gangs_{gangs},
+      assignments_{assignments},
+      inheritance_{inheritance},
+      values_{values},
+      transitions_{transitions},
+      stealer_{stealer},
+      submissions_{submissions},
+      transfers_{transfers} {}
+
 void ReportHandler::handle(Peer& sender, Report& report) {
   budget_.grant_for_rows(report.submits.size() + report.results.size() + report.releases.size());
   const bool has_worker_rows = report.load || report.recall_answered || !report.copies.empty() ||

@@ -29,24 +29,7 @@ class ReportHandler {
                 TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached, GangTable& gangs,
                 Assignments& assignments, PriorityInheritance& inheritance, ValueTransitions& values,
                 TaskTransitions& transitions, WorkStealer& stealer, SubmissionHandler& submissions,
-                TransferHandler& transfers)
-      : now_{now},
-        budget_{budget},
-        outbox_{outbox},
-        workers_{workers},
-        crashes_{crashes},
-        graph_{graph},
-        families_{families},
-        waits_{waits},
-        detached_{detached},
-        gangs_{gangs},
-        assignments_{assignments},
-        inheritance_{inheritance},
-        values_{values},
-        transitions_{transitions},
-        stealer_{stealer},
-        submissions_{submissions},
-        transfers_{transfers} {}
+                TransferHandler& transfers);
 
   /// Throws ProtocolError, after which the sender must be removed.
   void handle(Peer& sender, Report& report);

@@ -10,6 +10,22 @@
 
 namespace weft::detail::scheduler {
 
+SubmissionHandler::SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox,
+                                     SetupRegistry& setups, TaskGraph& graph, TaskStates& states, const TaskKeys& keys,
+                                     CallTable& calls, GangTable& gangs, Assignments& assignments,
+                                     TaskTransitions& transitions)
+    : settings_{settings},
+      peers_{peers},
+      outbox_{outbox},
+      setups_{setups},
+      graph_{graph},
+      states_{states},
+      keys_{keys},
+      calls_{calls},
+      gangs_{gangs},
+      assignments_{assignments},
+      transitions_{transitions} {}
+
 FailurePtr forgotten_task_failure() {
   return make_failure(Failure::Kind::data_lost,
                       "a future refers to a task that the scheduler has forgotten, because what held it was cancelled "

@@ -26,18 +26,7 @@ class SubmissionHandler {
  public:
   SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox, SetupRegistry& setups,
                     TaskGraph& graph, TaskStates& states, const TaskKeys& keys, CallTable& calls, GangTable& gangs,
-                    Assignments& assignments, TaskTransitions& transitions)
-      : settings_{settings},
-        peers_{peers},
-        outbox_{outbox},
-        setups_{setups},
-        graph_{graph},
-        states_{states},
-        keys_{keys},
-        calls_{calls},
-        gangs_{gangs},
-        assignments_{assignments},
-        transitions_{transitions} {}
+                    Assignments& assignments, TaskTransitions& transitions);
 
   void submit(Peer& sender, TaskSpec& spec);
   void submit_setup(const Peer& sender, TaskSpec& call);

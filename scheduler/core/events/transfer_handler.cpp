@@ -6,6 +6,17 @@
 
 namespace weft::detail::scheduler {
 
+TransferHandler::TransferHandler(const PeerTable& peers, Outbox& outbox, const TaskGraph& graph, Broadcasts& broadcasts,
+                                 RelayQueue& relays, SaveQueue& saves, LoadQueue& loads, ValueTransitions& values)
+    : peers_{peers},
+      outbox_{outbox},
+      graph_{graph},
+      broadcasts_{broadcasts},
+      relays_{relays},
+      saves_{saves},
+      loads_{loads},
+      values_{values} {}
+
 void TransferHandler::on_fetch_failure(Peer& sender, const FetchFailure& failure) {
   const Task* task = graph_.find(failure.id);
   if (task == nullptr || task->pending()) return;

@@ -16,15 +16,7 @@ namespace weft::detail::scheduler {
 class TransferHandler {
  public:
   TransferHandler(const PeerTable& peers, Outbox& outbox, const TaskGraph& graph, Broadcasts& broadcasts,
-                  RelayQueue& relays, SaveQueue& saves, LoadQueue& loads, ValueTransitions& values)
-      : peers_{peers},
-        outbox_{outbox},
-        graph_{graph},
-        broadcasts_{broadcasts},
-        relays_{relays},
-        saves_{saves},
-        loads_{loads},
-        values_{values} {}
+                  RelayQueue& relays, SaveQueue& saves, LoadQueue& loads, ValueTransitions& values);
 
   /// Finds another way to get the value to a peer that could not fetch it, or that has not been told where it is.
   void on_fetch_failure(Peer& sender, const FetchFailure& failure);

@@ -21,6 +21,25 @@ bool is_filled_by_values(const WorkerState& worker) {
 
 }  // namespace
 
+WorkerLossHandler::WorkerLossHandler(const Time& now, WorkerSet& workers, CrashLog& crashes, const TaskGraph& graph,
+                                     Families& families, const WaitTable& waits, ReadyPools& pools, TaskStates& states,
+                                     Drainer& drainer, Assignments& assignments, ValueTransitions& values,
+                                     TaskTransitions& transitions, WorkStealer& stealer, TransferHandler& transfers)
+    : now_{now},
+      workers_{workers},
+      crashes_{crashes},
+      graph_{graph},
+      families_{families},
+      waits_{waits},
+      pools_{pools},
+      states_{states},
+      drainer_{drainer},
+      assignments_{assignments},
+      values_{values},
+      transitions_{transitions},
+      stealer_{stealer},
+      transfers_{transfers} {}
+
 void WorkerLossHandler::suspend(WorkerState& worker) {
   worker.suspended = true;
   stealer_.end_recall(worker);

@@ -28,21 +28,7 @@ class WorkerLossHandler {
   WorkerLossHandler(const Time& now, WorkerSet& workers, CrashLog& crashes, const TaskGraph& graph, Families& families,
                     const WaitTable& waits, ReadyPools& pools, TaskStates& states, Drainer& drainer,
                     Assignments& assignments, ValueTransitions& values, TaskTransitions& transitions,
-                    WorkStealer& stealer, TransferHandler& transfers)
-      : now_{now},
-        workers_{workers},
-        crashes_{crashes},
-        graph_{graph},
-        families_{families},
-        waits_{waits},
-        pools_{pools},
-        states_{states},
-        drainer_{drainer},
-        assignments_{assignments},
-        values_{values},
-        transitions_{transitions},
-        stealer_{stealer},
-        transfers_{transfers} {}
+                    WorkStealer& stealer, TransferHandler& transfers);
 
   /// Stops sending tasks to a worker whose connection is gone, until it is known how the worker exited.
   void suspend(WorkerState& worker);

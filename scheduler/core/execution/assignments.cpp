@@ -22,6 +22,18 @@ void count_down(std::map<std::int32_t, std::size_t>& counts, std::int32_t priori
 
 }  // namespace
 
+Assignments::Assignments(const Time& now, Outbox& outbox, WorkerSet& workers, const CrashLog& crashes, TaskGraph& graph,
+                         WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs)
+    : now_{now},
+      outbox_{outbox},
+      workers_{workers},
+      crashes_{crashes},
+      graph_{graph},
+      waits_{waits},
+      states_{states},
+      replicas_{replicas},
+      gangs_{gangs} {}
+
 void Assignments::assign(Task& task, WorkerState& worker, bool pinned) {
   for (Task* next = &task; next != nullptr; pinned = false) {
     send(*next, worker, pinned);

@@ -25,16 +25,7 @@ inline constexpr std::uint64_t min_costly_input_bytes = std::uint64_t{64} << 10;
 class Assignments {
  public:
   Assignments(const Time& now, Outbox& outbox, WorkerSet& workers, const CrashLog& crashes, TaskGraph& graph,
-              WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs)
-      : now_{now},
-        outbox_{outbox},
-        workers_{workers},
-        crashes_{crashes},
-        graph_{graph},
-        waits_{waits},
-        states_{states},
-        replicas_{replicas},
-        gangs_{gangs} {}
+              WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs);
 
   /// Sends the task to the worker, followed by the chain of dependents that can follow it there.
   /// `pinned` tells the worker that no other worker could take the task.

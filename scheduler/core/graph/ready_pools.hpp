@@ -18,8 +18,7 @@
 namespace weft::detail::scheduler {
 
 /// The workers that are worth asking to take a pool's tasks: every worker with enough capacity, except those that have
-/// refused and have not changed since. Workers are found as they are drawn, so a new pool costs no search of the
-/// cluster.
+/// refused and have not changed since. Workers are found as they are drawn, so a new pool costs no full search.
 class CandidateWorkers {
  public:
   /// Forgets all refusals.

@@ -11,8 +11,7 @@
 namespace weft::detail::scheduler {
 
 /// Owns the records of tasks and functions, and counts the references to each task. A task whose count rises from zero
-/// or falls to zero is queued for review. Only a review destroys a task, so pointers to tasks stay valid while an event
-/// is handled.
+/// or falls to zero is queued for review. Only a review destroys a task, so pointers to tasks last through an event.
 class TaskGraph {
  public:
   TaskGraph() = default;

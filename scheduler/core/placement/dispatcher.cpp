@@ -42,6 +42,23 @@ bool has_inputs_for_gpu(const Task& task, const WorkerState& worker, bool may_fe
 
 }  // namespace
 
+Dispatcher::Dispatcher(PassBudget& budget, WorkerSet& workers, const WaitTable& waits, ReadyPools& pools,
+                       MemoryPolicy& memory, const SaveQueue& saves, Assignments& assignments,
+                       TaskTransitions& transitions, DisconnectCleanup& cleanup, UnschedulableWatch& unschedulable,
+                       GangReservation& reservation, GangPlacer& gang_placer)
+    : budget_{budget},
+      workers_{workers},
+      waits_{waits},
+      pools_{pools},
+      memory_{memory},
+      saves_{saves},
+      assignments_{assignments},
+      transitions_{transitions},
+      cleanup_{cleanup},
+      unschedulable_{unschedulable},
+      reservation_{reservation},
+      gang_placer_{gang_placer} {}
+
 void Dispatcher::place_ready_tasks() {
   for (const WorkerState* worker : workers_.take_changed()) pools_.on_worker_changed(*worker);
   reservation_.review();

@@ -24,19 +24,7 @@ class Dispatcher {
  public:
   Dispatcher(PassBudget& budget, WorkerSet& workers, const WaitTable& waits, ReadyPools& pools, MemoryPolicy& memory,
              const SaveQueue& saves, Assignments& assignments, TaskTransitions& transitions, DisconnectCleanup& cleanup,
-             UnschedulableWatch& unschedulable, GangReservation& reservation, GangPlacer& gang_placer)
-      : budget_{budget},
-        workers_{workers},
-        waits_{waits},
-        pools_{pools},
-        memory_{memory},
-        saves_{saves},
-        assignments_{assignments},
-        transitions_{transitions},
-        cleanup_{cleanup},
-        unschedulable_{unschedulable},
-        reservation_{reservation},
-        gang_placer_{gang_placer} {}
+             UnschedulableWatch& unschedulable, GangReservation& reservation, GangPlacer& gang_placer);
 
   void place_ready_tasks();
 

@@ -18,6 +18,18 @@ constexpr std::size_t workers_checked_per_step = 4;
 
 }  // namespace
 
+GangPlacer::GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, TaskStates& states,
+                       Assignments& assignments, TaskTransitions& transitions, DisconnectCleanup& cleanup,
+                       GangReservation& reservation)
+    : budget_{budget},
+      workers_{workers},
+      pools_{pools},
+      states_{states},
+      assignments_{assignments},
+      transitions_{transitions},
+      cleanup_{cleanup},
+      reservation_{reservation} {}
+
 void GangPlacer::place(Pool& pool) {
   const ResourceSet& needs = *pool.needs;
   const auto has_room = [&](const WorkerState* worker) { return GangReservation::has_room_for_member(*worker, needs); };

@@ -20,15 +20,7 @@ namespace weft::detail::scheduler {
 class GangPlacer {
  public:
   GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, TaskStates& states, Assignments& assignments,
-             TaskTransitions& transitions, DisconnectCleanup& cleanup, GangReservation& reservation)
-      : budget_{budget},
-        workers_{workers},
-        pools_{pools},
-        states_{states},
-        assignments_{assignments},
-        transitions_{transitions},
-        cleanup_{cleanup},
-        reservation_{reservation} {}
+             TaskTransitions& transitions, DisconnectCleanup& cleanup, GangReservation& reservation);
 
   /// Starts the pool's gangs in order. The first gang that does not fit asks for the reservation.
   void place(Pool& pool);

@@ -29,8 +29,7 @@ class GangReservation {
   void reserve(const Gang& gang, std::vector<WorkerState*> capable);
   /// Ends the reservation if it is this gang's.
   void on_gang_starting(const Gang& gang);
-  /// Ends a reservation that has become pointless, and decides whether nested tasks may pass it. Call this in each
-  /// pass.
+  /// Ends a reservation that has become pointless, or decides whether it admits nested tasks. Call this in each pass.
   void review();
   /// Whether the task may take resources of the worker.
   [[nodiscard]] bool admits(const WorkerState& worker, const Task& task) const;

@@ -61,8 +61,7 @@ struct TryHistory {
   bool checkpoint_damaged = false;        ///< The task's result in the checkpoint could not be loaded.
 };
 
-/// The states of a Task. The order matters: the pending states come first, and the states from `stored` on have an
-/// outcome.
+/// The states of a Task. The order matters: pending states come first, and those from `stored` on have an outcome.
 enum class TaskState : std::uint8_t {
   waiting,       ///< The task waits for its inputs, or for its `blocker`.
   ready,         ///< The task is in a pool and waits for a worker.

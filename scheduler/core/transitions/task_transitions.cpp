@@ -11,6 +11,34 @@ namespace weft::detail::scheduler {
 
 using PinMode = Task::PinMode;
 
+TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, Outbox& outbox, TaskGraph& graph,
+                                 Families& families, WaitTable& waits, MemoryPolicy& memory, TaskStates& states,
+                                 DetachedTasks& detached, FailureLog& failures, ReplicaManager& replicas,
+                                 Drainer& drainer, Lineage& lineage, SmallResults& small_results, TaskKeys& keys,
+                                 CallTable& calls, SaveQueue& saves, GangTable& gangs, Assignments& assignments,
+                                 PriorityInheritance& inheritance, ValueTransitions& values)
+    : now_{now},
+      budget_{budget},
+      outbox_{outbox},
+      graph_{graph},
+      families_{families},
+      waits_{waits},
+      memory_{memory},
+      states_{states},
+      detached_{detached},
+      failures_{failures},
+      replicas_{replicas},
+      drainer_{drainer},
+      lineage_{lineage},
+      small_results_{small_results},
+      keys_{keys},
+      calls_{calls},
+      saves_{saves},
+      gangs_{gangs},
+      assignments_{assignments},
+      inheritance_{inheritance},
+      values_{values} {}
+
 // From waiting to ready.
 
 void TaskTransitions::requeue(Task& task) {

@@ -38,28 +38,7 @@ class TaskTransitions {
                   WaitTable& waits, MemoryPolicy& memory, TaskStates& states, DetachedTasks& detached,
                   FailureLog& failures, ReplicaManager& replicas, Drainer& drainer, Lineage& lineage,
                   SmallResults& small_results, TaskKeys& keys, CallTable& calls, SaveQueue& saves, GangTable& gangs,
-                  Assignments& assignments, PriorityInheritance& inheritance, ValueTransitions& values)
-      : now_{now},
-        budget_{budget},
-        outbox_{outbox},
-        graph_{graph},
-        families_{families},
-        waits_{waits},
-        memory_{memory},
-        states_{states},
-        detached_{detached},
-        failures_{failures},
-        replicas_{replicas},
-        drainer_{drainer},
-        lineage_{lineage},
-        small_results_{small_results},
-        keys_{keys},
-        calls_{calls},
-        saves_{saves},
-        gangs_{gangs},
-        assignments_{assignments},
-        inheritance_{inheritance},
-        values_{values} {}
+                  Assignments& assignments, PriorityInheritance& inheritance, ValueTransitions& values);
 
   /// Moves a waiting task on as far as it can go: to its call, to its missing inputs, to its gang, to a pool or to a
   /// worker. Unless the task is a `first_of`, no input may list it as a dependent yet.

@@ -2,6 +2,20 @@
 
 namespace weft::detail::scheduler {
 
+ValueTransitions::ValueTransitions(Outbox& outbox, TaskGraph& graph, TaskStates& states, Broadcasts& broadcasts,
+                                   ReplicaManager& replicas, Drainer& drainer, Lineage& lineage, CallTable& calls,
+                                   LoadQueue& loads, Assignments& assignments)
+    : outbox_{outbox},
+      graph_{graph},
+      states_{states},
+      broadcasts_{broadcasts},
+      replicas_{replicas},
+      drainer_{drainer},
+      lineage_{lineage},
+      calls_{calls},
+      loads_{loads},
+      assignments_{assignments} {}
+
 void ValueTransitions::add_replica(WorkerState& worker, TaskId id) {
   Task* task = graph_.find(id);
   if (task != nullptr && task->state == TaskState::checkpointed) {

@@ -21,17 +21,7 @@ class ValueTransitions {
  public:
   ValueTransitions(Outbox& outbox, TaskGraph& graph, TaskStates& states, Broadcasts& broadcasts,
                    ReplicaManager& replicas, Drainer& drainer, Lineage& lineage, CallTable& calls, LoadQueue& loads,
-                   Assignments& assignments)
-      : outbox_{outbox},
-        graph_{graph},
-        states_{states},
-        broadcasts_{broadcasts},
-        replicas_{replicas},
-        drainer_{drainer},
-        lineage_{lineage},
-        calls_{calls},
-        loads_{loads},
-        assignments_{assignments} {}
+                   Assignments& assignments);
 
   /// Handles a worker's report that it now stores the value too.
   void add_replica(WorkerState& worker, TaskId id);
