@@ -2,9 +2,9 @@
 
 #include <future>
 
-#include "scheduler/server.hpp"
+#include "scheduler/server/server.hpp"
 
-namespace weft::detail {
+namespace weft::detail::scheduler {
 
 Scheduler::Scheduler(EventLoop& loop, const Settings& settings, std::function<void()> ended)
     : loop_{loop},
@@ -27,12 +27,12 @@ void Scheduler::await_checkpoint() {
   done.wait();
 }
 
-Usage Scheduler::usage() { return server_->usage(); }
+WorkerDemand Scheduler::demand() { return server_->demand(); }
 
-void Scheduler::set_supply(Supply supply) { server_->set_supply(std::move(supply)); }
+void Scheduler::set_autoscaler_status(AutoscalerStatus status) { server_->set_autoscaler_status(std::move(status)); }
 
 void Scheduler::retire_job(const std::string& job) { server_->retire_job(job); }
 
 void Scheduler::warn(const std::string& text) { server_->warn(text); }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::scheduler

@@ -1,59 +1,66 @@
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>  // SHIM
 
 #include "common/net/event_loop.hpp"
 #include "common/protocol/connection_info.hpp"
-#include "scheduler/supply.hpp"
+#include "scheduler/autoscaling.hpp"
 
-namespace weft::detail {
+namespace weft::detail::scheduler {
 
 class Server;
 
-/// A scheduler that listens on a port. It lives on one loop, and is used on that loop's thread.
+/// A scheduler that listens on a port. It belongs to one event loop and is used on that loop's thread. This is the
+/// interface for the layers above, which keeps Server and its many headers out of their builds.
 class Scheduler {
  public:
   struct Settings {
-    std::string host{};  ///< Empty: every interface.
+    std::string host{};  ///< Empty means every interface.
     PortRange ports{};
     bool tls = false;
-    std::string dashboard_address{};  ///< "host:port", ":port" or "off". Empty: its own host and port 8787.
-    std::string login_host{};         ///< For the ssh line. Empty: a guess.
-    std::string report_file{};        ///< Empty: none.
-    std::string scheduler_file{};     ///< Empty: none.
-    std::string checkpoint_file{};    ///< Empty: none.
-    std::string run{};
-    std::string job{};  ///< The Slurm job that it runs in.
-    Duration worker_ttl = std::chrono::seconds{30};
-    Duration idle_timeout{};  ///< Zero: off.
-    Duration no_workers_timeout = std::chrono::minutes{10};
-    /// If not zero, this many supervisors make up the whole cluster, and no other will come.
+    std::string dashboard_address{};  ///< "host:port", ":port" or "off". Empty means the scheduler's host, port 8787.
+    std::string login_host{};         ///< The host in the ssh command for the dashboard. If empty, it is guessed.
+    std::string report_file{};        ///< Empty means no report.
+    std::string scheduler_file{};     ///< Empty means no scheduler file.
+    std::string checkpoint_file{};    ///< Empty means no checkpoint.
+    std::string run{};                ///< Identifies a launch of several ranks. See ConnectionInfo::run.
+    std::string job{};                ///< The Slurm job that the scheduler runs in.
+    Duration worker_ttl = std::chrono::seconds{30};  ///< A worker or supervisor that is silent this long is dropped.
+    Duration idle_timeout{};                         ///< Shuts down after this long without tasks. Zero means never.
+    Duration no_workers_timeout = std::chrono::minutes{10};  ///< A task that no worker can take fails after this long.
+    /// If not zero, the cluster has a fixed size: this many supervisors, and no other will come.
     std::size_t supervisors = 0;
   };
 
-  /// `ended` is called after `shutdown`, once the peers have been told. Throws Error if it cannot listen, write its
-  /// file or open its checkpoint.
+  /// `ended` is called after `shutdown`, once the peers have been notified. Throws Error if the scheduler cannot
+  /// listen, write the scheduler file or open the checkpoint.
   Scheduler(EventLoop& loop, const Settings& settings, std::function<void()> ended);
   ~Scheduler();
 
   [[nodiscard]] const ConnectionInfo& contact() const;
-  /// `reason` completes "the cluster was shut down: ...".
+  /// `reason` completes the sentence "the cluster was shut down: ...".
   void shutdown(const std::string& reason);
-  /// For a process that is about to die: writes the report, and what the checkpoint has been given, within seconds.
+  /// For a process that is about to die. Writes the report and flushes the checkpoint, within a few seconds.
   void save();
-  /// The one method for other threads than the loop's, which must be running. Blocks until the checkpoint has the
-  /// results that are on their way to it, which may take minutes, so that `shutdown` will be quick.
+  /// Blocks until the results that are on their way to the checkpoint have been saved, which may take minutes, so that
+  /// a later `shutdown` is quick. Unlike the other methods, it is called from another thread, while the loop runs.
   void await_checkpoint();
 
-  // For whatever keeps worker jobs coming.
-  [[nodiscard]] Usage usage();
-  void set_supply(Supply supply);
-  /// The job's workers drain and exit, those that join later too.
+  // For the autoscaler.
+
+  [[nodiscard]] WorkerDemand demand();
+  void set_autoscaler_status(AutoscalerStatus status);
+  /// Makes the job's workers drain and exit, including those that join later.
   void retire_job(const std::string& job);
-  /// Tells the log and every client.
+  /// Sends a warning to the log and to every client.
   void warn(const std::string& text);
+  [[nodiscard]] WorkerDemand usage() { return demand(); }                                 // SHIM
+  void set_supply(AutoscalerStatus status) { set_autoscaler_status(std::move(status)); }  // SHIM
 
  private:
   EventLoop& loop_;
@@ -61,4 +68,5 @@ class Scheduler {
   std::unique_ptr<Server> server_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::scheduler
+#include "scheduler/old_names.hpp"  // SHIM

@@ -1,35 +1,37 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "scheduler/core/archive.hpp"
 
 namespace weft::detail::checkpoint {
 
-/// What has become of ArchiveOrders.
+/// The store's answers to the requests of SchedulerCore.
 struct Answers {
   struct Lookup {
     Key key;
     std::optional<Archived> found{};
-    std::uint32_t source = 0;
+    std::uint32_t source = 0;  ///< The id of the Source that made the result, if one was found.
   };
   struct Load {
     ArchiveOrders::Load order;
-    std::optional<Value> value;
+    std::optional<Value> value;  ///< Empty if the value is missing or damaged.
   };
   struct Save {
     Key key;
-    bool kept;
+    bool kept;  ///< False if the value could not be written.
   };
 
   std::vector<Lookup> lookups;
   std::vector<Load> loads;
-  std::vector<Save> saves;  ///< Of large values only.
+  std::vector<Save> saves;  ///< Only the saves of large values are answered.
   std::vector<std::string> warnings;
 
-  /// Empties `other` into this. False if it was empty.
+  /// Moves all of `other`'s answers to the end of these. Returns false if there were none.
   bool take_from(Answers& other) {
     const std::size_t count = move_all(other.lookups, lookups) + move_all(other.loads, loads) +
                               move_all(other.saves, saves) + move_all(other.warnings, warnings);
@@ -47,12 +49,13 @@ struct Answers {
   }
 };
 
-struct Figures {
-  std::uint64_t results = 0;  ///< On the disk, those of earlier runs included.
+/// A checkpoint's totals, for the status and for warnings.
+struct Stats {
+  std::uint64_t results = 0;  ///< Results on the disk, including those of earlier runs.
   std::uint64_t bytes = 0;
-  std::uint64_t unwritten = 0;  ///< On their way there.
-  std::uint64_t dropped = 0;    ///< These could not be written, and are given up.
-  std::string problem{};
+  std::uint64_t unwritten = 0;  ///< Results that have been submitted but not committed.
+  std::uint64_t dropped = 0;    ///< Results that could not be written and have been discarded.
+  std::string problem{};        ///< Why writes are failing or have failed. Empty if all is well.
 };
 
 }  // namespace weft::detail::checkpoint

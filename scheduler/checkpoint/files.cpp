@@ -20,11 +20,11 @@ std::string resolved(const std::string& name) {
   constexpr int max_links = 40;
   std::error_code error;
   fs::path path = fs::absolute(name, error);
-  // A link may lead to a file that is yet to be made.
+  // Links are followed by hand, because a link may point to a file that does not exist yet.
   for (int links = 0; links < max_links && fs::is_symlink(path, error); ++links)
     path = path.parent_path() / fs::read_symlink(path, error);
   const fs::path canonical = fs::weakly_canonical(path, error);
-  if (error) throw system_trouble("reach", name, error.value());
+  if (error) throw system_failure("reach", name, error.value());
   const fs::file_status status = fs::status(canonical, error);
   if (!canonical.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
     throw Error{
@@ -33,7 +33,7 @@ std::string resolved(const std::string& name) {
   return canonical;
 }
 
-// Nothing if the file system has no locks.
+// Returns whether the file is locked, or nothing if it cannot be opened or its file system has no locks.
 std::optional<bool> probe_lock(const std::string& path) {
   const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   struct flock lock {};
@@ -47,9 +47,9 @@ const char* fix_for(int error_number) {
     case ENOSPC:
       return "The disk is full. Free some space, or keep the checkpoint on another file system.";
     case EDQUOT:
-      return "Your share of the disk is full. Free some space, or keep the checkpoint on another file system.";
+      return "Your disk quota is full. Free some space, or keep the checkpoint on another file system.";
     case EFBIG:
-      return "The file is as full as this process may make one. Raise `ulimit -f`.";
+      return "The file is full: it has reached this process's file size limit. Raise `ulimit -f`.";
     case ENOENT:
     case ENOTDIR:
       return "Check that its folder exists on the scheduler's node.";
@@ -67,21 +67,21 @@ const char* fix_for(int error_number) {
 Paths::Paths(const std::string& name)
     : file{resolved(name)}, journal{file + "-journal"}, lock{file + "-lock"}, values{file + "-values"} {}
 
-Trouble system_trouble(const char* action, const std::string& path, int error_number) {
-  return {Trouble::Kind::passing, fmt::format("cannot {} the checkpoint's file {}: {}. {}", action, path,
-                                              error_text(error_number), fix_for(error_number))};
+StorageError system_failure(const char* action, const std::string& path, int error_number) {
+  return {StorageError::Kind::transient, fmt::format("cannot {} the checkpoint's file {}: {}. {}", action, path,
+                                                     error_text(error_number), fix_for(error_number))};
 }
 
-Trouble damage(const std::string& file, std::string_view evidence) {
-  return {Trouble::Kind::damaged,
+StorageError damage_error(const std::string& file, std::string_view evidence) {
+  return {StorageError::Kind::damaged,
           fmt::format("the checkpoint {0} is damaged: {1}. It is left as it is. Restore it from a copy, or choose "
-                      "another name to start over. If the damage has spared its first 48 KiB, `weft checkpoint {0} "
+                      "another name to start over. If its first 48 KiB are intact, `weft checkpoint {0} "
                       "--salvage NEW` copies the sound results to a new one.",
                       file, evidence)};
 }
 
 void write_fully(int descriptor, std::string_view bytes, const std::string& path) {
-  if (!write_all(descriptor, bytes)) throw system_trouble("write", path, errno);
+  if (!write_all(descriptor, bytes)) throw system_failure("write", path, errno);
 }
 
 std::size_t read_fully(int descriptor, char* target, std::size_t size, const std::string& path) {
@@ -89,7 +89,7 @@ std::size_t read_fully(int descriptor, char* target, std::size_t size, const std
   while (done < size) {
     const ssize_t count = ::read(descriptor, target + done, size - done);
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) throw system_trouble("read", path, errno);
+    if (count < 0 && errno != EINTR) throw system_failure("read", path, errno);
     if (count > 0) done += static_cast<std::size_t>(count);
   }
   return done;
@@ -98,7 +98,7 @@ std::size_t read_fully(int descriptor, char* target, std::size_t size, const std
 void sync_to_disk(const std::string& path) {
   const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   // Some file systems cannot sync a folder.
-  if (!file || (::fsync(file.get()) != 0 && errno != EINVAL)) throw system_trouble("write", path, errno);
+  if (!file || (::fsync(file.get()) != 0 && errno != EINVAL)) throw system_failure("write", path, errno);
 }
 
 bool is_locked(const std::string& path) { return probe_lock(path).value_or(false); }

@@ -23,19 +23,19 @@ using WallClock = std::chrono::system_clock;
 using Milliseconds = std::chrono::milliseconds;
 
 constexpr std::string_view first_line = "weft checkpoint lock 1\n";
-// Slurm does not work between nodes whose clocks differ by more.
+// Slurm itself does not work between nodes whose clocks differ by more than this.
 constexpr Milliseconds max_clock_skew = 5min;
-// For a killed process to end, and for a new owner to fill its file.
-constexpr Duration moment = 2s;
+// The time allowed for a killed process to end, and for a new owner to write its lock file.
+constexpr Duration grace_period = 2s;
 constexpr Duration poll_interval = 20ms;
 
 Milliseconds wall_time() { return std::chrono::duration_cast<Milliseconds>(WallClock::now().time_since_epoch()); }
 
-// Opening the file anew makes an NFS client ask the server.
+// Returns nothing if there is no such file. Opening the file each time makes an NFS client bypass its cache.
 std::optional<std::string> read_small(const std::string& path) {
   const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   if (!file && (errno == ENOENT || errno == ESTALE)) return std::nullopt;
-  if (!file) throw system_trouble("read", path, errno);
+  if (!file) throw system_failure("read", path, errno);
   std::string text(1024, '\0');
   text.resize(read_fully(file.get(), text.data(), text.size(), path));
   // A node that loses power may leave zeros.
@@ -54,7 +54,7 @@ std::string this_kernel() {
   return boot.empty() ? "" : fmt::format("{} {}", host_name(), trimmed(boot));
 }
 
-// If so, its kernel lock tells at once whether it lives.
+// If the owner ran under this kernel, its kernel lock tells at once whether it is alive.
 bool ran_under_this_kernel(const std::string& text) {
   const std::string kernel = field(text, "kernel");
   return !kernel.empty() && kernel == this_kernel();
@@ -77,12 +77,12 @@ Error in_use(const Paths& paths, const std::string& text) {
 }  // namespace
 
 Lease::Lease(Paths paths, LeaseTimes times)
-    : paths_{std::move(paths)}, times_{times}, token_{make_token()}, timer_{loop_, [this] { keep_beating(); }} {
+    : paths_{std::move(paths)}, times_{times}, token_{make_token()}, timer_{loop_, [this] { renew_periodically(); }} {
   constexpr int max_tries = 5;
   for (int tries = 1; !create(paths_.lock) && !take_over(); ++tries) {
     if (tries == max_tries) throw in_use(paths_, read_small(paths_.lock).value_or(""));
   }
-  timer_.set(times_.beat);
+  timer_.set(times_.renewal_interval);
   loop_.start_thread("weft-lease");
 }
 
@@ -90,10 +90,10 @@ Lease::~Lease() {
   loop_.stop();
   try {
     check_ownership();
-    file_ = {};  // Or NFS would keep the file under another name.
+    file_ = {};  // Closed first, because NFS keeps an open file that is unlinked under another name.
     ::unlink(paths_.lock.c_str());
-  } catch (const Trouble&) {
-    // It is no longer ours to remove.
+  } catch (const StorageError&) {
+    // The lock file belongs to another process now, so it stays.
   }
 }
 
@@ -102,13 +102,13 @@ std::optional<std::string> Lease::owner_of(const Paths& paths) {
   return text ? std::optional{describe_owner(*text)} : std::nullopt;
 }
 
-std::string Lease::text_now() const { return fmt::format("{}beat={:015}\n", identity_, wall_time().count()); }
+std::string Lease::lock_text() const { return fmt::format("{}beat={:015}\n", identity_, wall_time().count()); }
 
-// False if there is such a file already.
+// Returns false if the file exists already.
 bool Lease::create(const std::string& path) {
   FileDescriptor file{::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
   if (!file && errno == EEXIST) return false;
-  if (!file) throw system_trouble("make", path, errno);
+  if (!file) throw system_failure("make", path, errno);
   struct flock lock {};
   lock.l_type = F_WRLCK;
   const bool locked = ::fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
@@ -116,48 +116,49 @@ bool Lease::create(const std::string& path) {
     identity_ = fmt::format("{}token={}\nhost={}\npid={}\njob={}\nkernel={}\n", first_line, token_, host_name(),
                             ::getpid(), printable(shortened(environment_variable("SLURM_JOB_ID").value_or(""), 40)),
                             locked ? this_kernel() : "");
-    write_fully(file.get(), text_now(), path);
-    if (::fdatasync(file.get()) != 0) throw system_trouble("write", path, errno);
-  } catch (const Trouble&) {
+    write_fully(file.get(), lock_text(), path);
+    if (::fdatasync(file.get()) != 0) throw system_failure("write", path, errno);
+  } catch (const StorageError&) {
     ::unlink(path.c_str());
     throw;
   }
   file_ = std::move(file);
-  last_beat_ = WallClock::now();
+  last_renewal_ = WallClock::now();
   return true;
 }
 
-bool Lease::outwait(const std::string& text) {
+bool Lease::await_owner_death(const std::string& text) {
   const Time start = Clock::now();
   if (ran_under_this_kernel(text)) {
     while (is_locked(paths_.lock)) {
-      if (Clock::now() > start + moment) throw in_use(paths_, text);
+      if (Clock::now() > start + grace_period) throw in_use(paths_, text);
       std::this_thread::sleep_for(poll_interval);
     }
     return true;
   }
 
-  const Milliseconds last_beat{whole_integer<std::int64_t>(field(text, "beat")).value_or(0)};
-  const bool long_dead = last_beat < wall_time() - max_clock_skew;
-  const Duration patience = text.empty()             ? std::min(moment, times_.silence)
-                            : is_locked(paths_.lock) ? 4 * times_.silence
-                            : long_dead              ? 2 * times_.beat
-                                                     : times_.silence;
+  const Milliseconds last_renewal{whole_integer<std::int64_t>(field(text, "beat")).value_or(0)};
+  const bool long_dead = last_renewal < wall_time() - max_clock_skew;
+  const Duration timeout = text.empty()             ? std::min(grace_period, times_.timeout)
+                           : is_locked(paths_.lock) ? 4 * times_.timeout
+                           : long_dead              ? 2 * times_.renewal_interval
+                                                    : times_.timeout;
   if (!text.empty()) {
     log::warning("the checkpoint {} is locked by {}. Waiting up to {} to see whether that is still running.",
-                 paths_.file, describe_owner(text), format_duration(patience));
+                 paths_.file, describe_owner(text), format_duration(timeout));
   }
-  while (Clock::now() < start + patience) {
-    std::this_thread::sleep_for(times_.beat / 10);
+  while (Clock::now() < start + timeout) {
+    std::this_thread::sleep_for(times_.renewal_interval / 10);
     const std::optional<std::string> now = read_small(paths_.lock);
     if (!now) return false;
     if (*now != text) throw in_use(paths_, *now);
   }
-  taken_from_afar_ = true;
+  taken_after_timeout_ = true;
   return true;
 }
 
-// False if things have changed, so that it is worth starting over.
+// Replaces the lock file of a dead owner. Returns false if the files changed meanwhile, so that the caller should
+// retry.
 bool Lease::take_over() {
   const std::optional<std::string> text = read_small(paths_.lock);
   if (!text) return false;
@@ -167,16 +168,16 @@ bool Lease::take_over() {
                     "weft made. Move it away, or choose another name.",
                     paths_.file, paths_.lock)};
   }
-  if (!outwait(*text)) return false;
+  if (!await_owner_death(*text)) return false;
 
-  // Of several that have waited, only the one that makes this file may replace the lock.
+  // Several processes may have waited. Only the one that creates the claim file may replace the lock.
   const std::string claim = paths_.lock + "-next";
   if (!create(claim)) {
     const std::optional<std::string> rival = read_small(claim);
     if (!rival) return false;
     if (!ran_under_this_kernel(*rival) || is_locked(claim))
-      std::this_thread::sleep_for(std::min(moment, times_.silence));
-    if (read_small(claim) == rival) ::unlink(claim.c_str());  // It died in these very lines.
+      std::this_thread::sleep_for(std::min(grace_period, times_.timeout));
+    if (read_small(claim) == rival) ::unlink(claim.c_str());  // The rival died during its own takeover.
     return false;
   }
   if (read_small(paths_.lock) == text && ::rename(claim.c_str(), paths_.lock.c_str()) == 0) return true;
@@ -187,39 +188,39 @@ bool Lease::take_over() {
 void Lease::check_ownership() {
   const std::optional<std::string> text = read_small(paths_.lock);
   if (text && field(*text, "token") == token_) return;
-  throw Trouble{
-      Trouble::Kind::lost,
+  throw StorageError{
+      StorageError::Kind::lock_lost,
       fmt::format("this run has lost its lock on the checkpoint {}: {}. Start it again to go on saving.", paths_.file,
                   text ? describe_owner(*text) + " took it over" : paths_.lock + " was removed")};
 }
 
-void Lease::beat() {
+void Lease::renew() {
   const std::lock_guard lock{mutex_};
   const WallClock::time_point now = WallClock::now();
   if (::lseek(file_.get(), 0, SEEK_SET) == 0) {
-    const std::string text = text_now();
+    const std::string text = lock_text();
     if (::write(file_.get(), text.data(), text.size()) > 0) ::fdatasync(file_.get());
   }
   check_ownership();
-  last_beat_ = now;
+  last_renewal_ = now;
 }
 
-void Lease::keep_beating() {
+void Lease::renew_periodically() {
   try {
-    beat();
-  } catch (const Trouble&) {
-    // The next write finds out.
+    renew();
+  } catch (const StorageError&) {
+    // The next call of `confirm` reports the error.
   }
-  timer_.set(times_.beat);
+  timer_.set(times_.renewal_interval);
 }
 
 void Lease::confirm() {
   {
-    // By the wall clock, which also runs while a machine is suspended.
+    // The wall clock is used because, unlike the steady clock, it keeps running while the machine is suspended.
     const std::lock_guard lock{mutex_};
-    if (WallClock::now() - last_beat_ < 2 * times_.beat) return;
+    if (WallClock::now() - last_renewal_ < 2 * times_.renewal_interval) return;
   }
-  beat();
+  renew();
 }
 
 }  // namespace weft::detail::checkpoint

@@ -7,7 +7,7 @@
 namespace weft::detail::checkpoint {
 namespace {
 
-// It starts from the key, so that a sound value in the wrong place is caught too.
+// The checksum is seeded with the key, so that an intact value under the wrong key is detected too.
 std::uint64_t checksum_of(const Key& key, const Value& value) {
   std::uint64_t sum = hash_pair(key.high, key.low);
   for_each_part(value, [&](const Bytes& part) { sum = hash_bytes(part.view(), sum); });
@@ -16,13 +16,13 @@ std::uint64_t checksum_of(const Key& key, const Value& value) {
 
 }  // namespace
 
-void Record::seal() {
+void Record::compute_checksum() {
   checksum = checksum_of(key, value);
   blocks.clear();
   for (const Bytes& block : value.blocks) blocks.push_back(block.size());
 }
 
-Value Record::blank() const {
+Value Record::allocate_value() const {
   std::uint64_t head = size;
   for (const std::uint64_t block : blocks) {
     if (block > head) return {};

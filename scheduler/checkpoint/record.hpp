@@ -8,38 +8,41 @@
 
 namespace weft::detail::checkpoint {
 
-/// Results are numbered from 1 as they come, so that the database only ever grows at its end.
+/// A result's row number. Rows count from 1 in the order of saving, so that the database only grows at its end.
 using Row = std::uint32_t;
 
-/// Values of this size or more have a file each.
-inline constexpr std::uint64_t smallest_file = std::uint64_t{64} << 10;
+/// A value of at least this size is stored in a file of its own, and not in the database.
+inline constexpr std::uint64_t min_file_value_bytes = std::uint64_t{64} << 10;
+inline constexpr std::uint64_t smallest_file = min_file_value_bytes;  // SHIM
 
-/// One build's version of one function.
+/// What produced some results: one function in one build. It is a row of the table `sources`.
 struct Source {
   FunctionId function{};
   std::string name{};
-  std::string layout{};  ///< Of its parameters and result. Empty if that is not known.
+  std::string layout{};  ///< Describes the types of its parameters and result. Empty if they are not known.
   std::string build{};
   std::uint64_t results = 0;
   std::uint64_t bytes = 0;
   std::int64_t last_saved = 0;  ///< Unix time.
 };
 
-/// A result.
+/// One saved result.
 struct Record {
   Row row = 0;
-  std::uint32_t source = 0;
+  std::uint32_t source = 0;  ///< The id of its Source.
   Key key{};
   std::uint64_t size = 0;
   std::uint64_t checksum = 0;
-  std::vector<std::uint64_t> blocks{};  ///< Their sizes. The rest of `size` is the head.
-  Value value{};                        ///< Only where it is said to be there.
+  std::vector<std::uint64_t> blocks{};  ///< The sizes of the value's blocks. The rest of `size` is its head.
+  Value value{};                        ///< Empty unless the function that gives the record says otherwise.
 
-  [[nodiscard]] bool has_file() const { return size >= smallest_file; }
+  [[nodiscard]] bool has_file() const { return size >= min_file_value_bytes; }
   /// Sets `checksum` and `blocks` from `value`.
-  void seal();
-  /// A value of the right shape, to read into. Its parts are empty if `blocks` do not fit `size`.
-  [[nodiscard]] Value blank() const;
+  void compute_checksum();
+  void seal() { compute_checksum(); }  // SHIM
+  /// Allocates a value with the record's head and block sizes, to read into. It is empty if `blocks` exceed `size`.
+  [[nodiscard]] Value allocate_value() const;
+  /// Whether `candidate` has the record's size and checksum.
   [[nodiscard]] bool matches(const Value& candidate) const;
 };
 

@@ -11,7 +11,8 @@
 namespace weft::detail::checkpoint {
 namespace {
 
-constexpr int patience_for_readers_ms = 3000;
+// How long a write waits for another program that is reading the file.
+constexpr int busy_timeout_ms = 3000;
 
 std::string uri_of(const std::string& path, Sql::Mode mode) {
   std::string uri = "file://";
@@ -29,7 +30,7 @@ Sql::Sql(std::string path, Mode mode) : path_{std::move(path)}, connection_{null
       sqlite3_open_v2(uri_of(path_, mode).c_str(), &opened, access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(opened);
   if (status != SQLITE_OK) fail();
-  sqlite3_busy_timeout(opened, patience_for_readers_ms);
+  sqlite3_busy_timeout(opened, busy_timeout_ms);
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
 }
 
@@ -39,24 +40,26 @@ void Sql::fail() const {
   switch (sqlite3_errcode(connection_.get()) & 0xff) {
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-    case SQLITE_ERROR:  // Our statements are sound, so it is the tables that are not.
+    case SQLITE_ERROR:  // weft's statements are valid, so this error means that the schema is damaged.
     case SQLITE_CONSTRAINT:
-      throw damage(path_, fmt::format("SQLite says \"{}\"", printable(shortened(message, 200))));
+      throw damage_error(path_, fmt::format("SQLite says \"{}\"", printable(shortened(message, 200))));
     case SQLITE_FULL:
-      throw system_trouble("write", path_, ENOSPC);
+      throw system_failure("write", path_, ENOSPC);
     case SQLITE_READONLY:
-      throw system_trouble("write", path_, EACCES);
+      throw system_failure("write", path_, EACCES);
     case SQLITE_BUSY:
-      throw Trouble{Trouble::Kind::passing,
-                    fmt::format("the checkpoint {} is in use: another program, such as sqlite3, has locked it. End "
-                                "that, or use a copy of the file.",
-                                path_)};
+      throw StorageError{
+          StorageError::Kind::transient,
+          fmt::format("the checkpoint {} is in use: another program, such as sqlite3, has locked it. End "
+                      "that, or use a copy of the file.",
+                      path_)};
     default:
-      if (error_number != 0) throw system_trouble("use", path_, error_number);
-      throw Trouble{Trouble::Kind::passing,
-                    fmt::format("cannot use the checkpoint {}: SQLite says \"{}\". Check that its disk is not full, "
-                                "and that its path is shorter than 500 bytes.",
-                                path_, message)};
+      if (error_number != 0) throw system_failure("use", path_, error_number);
+      throw StorageError{
+          StorageError::Kind::transient,
+          fmt::format("cannot use the checkpoint {}: SQLite says \"{}\". Check that its disk is not full, "
+                      "and that its path is shorter than 500 bytes.",
+                      path_, message)};
   }
 }
 

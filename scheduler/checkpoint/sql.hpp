@@ -8,9 +8,11 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-/// SQLite, with its errors as Trouble. One thread at a time may use a connection and its statements.
+/// A thin wrapper of SQLite, whose errors it throws as StorageError. One thread at a time may use a connection and its
+/// statements.
 namespace weft::detail::checkpoint {
 
+/// A connection to one database file.
 class Sql {
  public:
   enum class Mode {
@@ -22,9 +24,11 @@ class Sql {
   Sql(std::string path, Mode mode);
 
   void run(const std::string& statements);
+  /// Returns the first column of the query's first row, or zero if there is no row.
   [[nodiscard]] std::int64_t number(const char* query);
-  /// Ends the transaction, if one is open, as well as it can.
+  /// Rolls back the open transaction, if there is one, and ignores any failure.
   void roll_back() noexcept;
+  /// Whether the file has been removed or replaced since it was opened.
   [[nodiscard]] bool has_moved() const;
   [[nodiscard]] const std::string& path() const { return path_; }
 
@@ -37,16 +41,17 @@ class Sql {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
 };
 
-/// Bytes that must stay where they are until the statement has run. Without data, it is NULL.
+/// A parameter whose bytes are not copied, and so must stay valid until the statement has run. A null view binds NULL.
 struct Blob {
   std::string_view bytes;
 };
 
+/// A prepared statement.
 class Statement {
  public:
   Statement(Sql& sql, const char* text);
 
-  /// Starts it anew with these parameters.
+  /// Resets the statement and binds these parameters.
   template <class... Parameters>
   Statement& with(const Parameters&... parameters) {
     reset();
@@ -54,12 +59,12 @@ class Statement {
     (bind(++index, parameters), ...);
     return *this;
   }
-  /// True if it has given a row.
+  /// Returns true if the statement has produced a row.
   bool step();
   void reset();
 
   [[nodiscard]] std::int64_t number(int column) const;
-  /// Valid until the next step.
+  /// The bytes are valid until the next step.
   [[nodiscard]] std::string_view bytes(int column) const;
 
  private:

@@ -10,40 +10,42 @@
 
 namespace weft::detail::checkpoint {
 
-class Clerk;
-struct Errands;
+class IoThreads;
+struct RequestBatch;
 
-/// A checkpoint, for a thread that must not wait for a disk. One thread uses it, and it has others for the waiting.
+/// The scheduler's asynchronous interface to a checkpoint. It is used by one thread, which must not wait for a disk. It
+/// keeps the index of keys in memory and leaves all I/O to IoThreads.
 class Store {
  public:
   using NameOf = std::function<std::string(FunctionId)>;
   using Layouts = std::map<FunctionId, std::string>;
 
   /// Opens or makes the file. Throws Error if it is in use, is damaged, is not a checkpoint or cannot be written.
-  /// `wake` is called on another thread when there are new answers, or it is no longer behind.
+  /// `wake` is called on another thread when there are new answers, or when the store is no longer behind.
   Store(const std::string& file, std::function<void()> wake);
-  /// Writes what it has been given, and logs an error if it cannot.
+  /// Writes the results that have been submitted, and logs an error if some cannot be written.
   ~Store();
 
-  /// The build whose results come from now on.
+  /// Sets the build that later results are recorded under.
   void set_build(const std::string& build);
-  /// Notes what that build's functions take and return. If stored results had other types, it says which, and what to
-  /// do.
+  /// Records the parameter and result types of the current build's functions. If stored results have other types,
+  /// returns an error message that names the functions and the fix. Otherwise returns an empty string.
   [[nodiscard]] std::string check_layouts(Layouts layouts);
 
-  /// Most keys that are absent are answered before this returns.
+  /// Most lookups of absent keys are answered before this returns, without a call of `wake`.
   void submit(ArchiveOrders orders, const NameOf& name_of);
   [[nodiscard]] Answers take_answers();
-  /// Blocks until what it has been given is on the disk or has failed. False if that takes longer than `limit`.
-  bool flush(Duration limit);
+  /// Blocks until every submitted save is on the disk or has failed. Returns false if that takes longer than `timeout`.
+  bool flush(Duration timeout);
 
-  /// While it is, it should be given no more. A disk that fails does not make it so: results are then dropped.
+  /// Whether so much waits to be written that the caller should stop producing results. A failing disk does not count
+  /// as being behind, because results are then dropped.
   [[nodiscard]] bool is_behind();
-  [[nodiscard]] Figures figures() const;
+  [[nodiscard]] Stats stats() const;
   [[nodiscard]] const std::string& file() const { return file_; }
 
  private:
-  std::uint32_t source_for(FunctionId function, const NameOf& name_of, Errands& errands);
+  std::uint32_t source_for(FunctionId function, const NameOf& name_of, RequestBatch& batch);
   [[nodiscard]] std::string describe_reuse(const Source& source) const;
 
   std::string file_;
@@ -52,11 +54,11 @@ class Store {
   std::map<std::uint32_t, Source> sources_;
   std::string build_;
   Layouts layouts_;
-  std::map<FunctionId, std::uint32_t> current_sources_;
-  bool told_of_reuse_ = false;
-  bool told_of_limit_ = false;
-  Answers answers_;
-  std::unique_ptr<Clerk> clerk_;
+  std::map<FunctionId, std::uint32_t> current_sources_;  // The source id of each function in the current build.
+  bool warned_of_reuse_ = false;
+  bool warned_of_limit_ = false;
+  Answers answers_;  // Those that needed no I/O.
+  std::unique_ptr<IoThreads> io_;
 };
 
 }  // namespace weft::detail::checkpoint

@@ -19,8 +19,8 @@ static_assert(std::endian::native == std::endian::little, "keys and block sizes 
 
 constexpr std::uint32_t application_id = 0x57454654;  // "WEFT".
 constexpr std::size_t id_length = 16;
-// Larger values lie in a table of their own, so that opening a checkpoint, which reads every key, need not read them.
-constexpr std::uint64_t largest_in_row = 128;
+// Larger values go in the table `bodies`, so that opening a checkpoint, which reads every key, need not read them.
+constexpr std::uint64_t max_in_row_bytes = 128;
 
 constexpr const char* schema = R"(
   CREATE TABLE checkpoint(id TEXT NOT NULL, last_result INTEGER NOT NULL);
@@ -45,7 +45,7 @@ Blob blob_of(std::span<const T> items) {
 
 std::int64_t as_number(std::uint64_t bits) { return static_cast<std::int64_t>(bits); }
 
-// Both queries begin with these columns.
+// The queries of `scan` and `find` both begin with the columns id, key and size.
 Record record_of(const Statement& row) {
   Record record{.row = static_cast<Row>(row.number(0)), .size = static_cast<std::uint64_t>(row.number(2))};
   if (const std::string_view key = row.bytes(1); key.size() == sizeof(Key)) {
@@ -57,7 +57,7 @@ Record record_of(const Statement& row) {
 
 Value value_from(const Record& record, std::string_view bytes) {
   if (bytes.size() != record.size) return {};
-  Value value = record.blank();
+  Value value = record.allocate_value();
   for_each_part(value, [&](Bytes& part) { bytes.remove_prefix(bytes.copy(part.data(), part.size())); });
   return value;
 }
@@ -77,7 +77,7 @@ bool check_header(const std::string& path) {
 
   const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!file && errno == ENOENT) return false;
-  if (!file) throw system_trouble("read", path, errno);
+  if (!file) throw system_failure("read", path, errno);
   std::string header(header_size, '\0');
   header.resize(read_fully(file.get(), header.data(), header.size(), path));
   if (header.empty()) return false;
@@ -110,8 +110,9 @@ Tables::Tables(const std::string& path, Access access) : sql_{path, mode_for(acc
   find_body_.emplace(sql_, "SELECT data FROM bodies WHERE id = ?");
 }
 
-// A rollback journal needs no shared memory, unlike a write-ahead log, and only pages that change go into it. Keeping
-// the lock keeps the cache valid, and keeping the journal's file spares the metadata server.
+// A rollback journal is used because, unlike a write-ahead log, it needs no shared memory, and only changed pages go
+// into it. Holding the lock between transactions keeps SQLite's cache valid. Truncating the journal instead of deleting
+// it saves work for a shared file system's metadata server.
 void Tables::prepare_for_writing() {
   sql_.run("PRAGMA locking_mode = EXCLUSIVE");
   const bool is_new = sql_.number("PRAGMA page_count") == 0;
@@ -119,7 +120,7 @@ void Tables::prepare_for_writing() {
   sql_.run(
       "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA mmap_size = 0; PRAGMA secure_delete = OFF;"
       "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON");
-  // All in one transaction, so that the file is at every moment either empty or marked as ours.
+  // One transaction creates everything, so that the file is at every moment either empty or marked as a checkpoint.
   transact([&] {
     if (!is_new) return;
     sql_.run(
@@ -134,9 +135,9 @@ void Tables::read_summary() {
     id_ = about.bytes(0);
     last_row_ = static_cast<Row>(about.number(1));
   }
-  // It becomes the name of a folder.
+  // The id is validated because it becomes the name of a folder.
   if (id_.size() != id_length || id_.find_first_not_of("0123456789abcdef") != std::string::npos)
-    throw damage(sql_.path(), "its id is missing");
+    throw damage_error(sql_.path(), "its id is missing");
   sources_.clear();
   Statement row{sql_, "SELECT id, function, name, layout, build, results, bytes, last_saved FROM sources"};
   while (row.step()) {
@@ -158,7 +159,7 @@ void Tables::transact(const std::function<void()>& work) {
     sql_.run("BEGIN EXCLUSIVE");
     work();
     sql_.run("COMMIT");
-  } catch (const Trouble&) {
+  } catch (const StorageError&) {
     sql_.roll_back();
     throw;
   }
@@ -172,12 +173,13 @@ void Tables::scan(const std::function<void(const Record&)>& visit) {
   Statement row{sql_, "SELECT id, key, size FROM results"};
   for (; row.step(); ++found) {
     const Record record = record_of(row);
-    if (record.row <= previous || record.row > last_row_) throw damage(sql_.path(), "its results are out of order");
+    if (record.row <= previous || record.row > last_row_)
+      throw damage_error(sql_.path(), "its results are out of order");
     previous = record.row;
     visit(record);
   }
   if (found != expected)
-    throw damage(sql_.path(), fmt::format("it should have {} results, but has {}", expected, found));
+    throw damage_error(sql_.path(), fmt::format("it should have {} results, but has {}", expected, found));
 }
 
 std::optional<Record> Tables::find(Row row, std::uint64_t value_limit) {
@@ -191,7 +193,7 @@ std::optional<Record> Tables::find(Row row, std::uint64_t value_limit) {
     std::memcpy(record.blocks.data(), sizes.data(), record.blocks.size() * sizeof(std::uint64_t));
   }
   if (record.has_file() || record.size > value_limit) return record;
-  if (record.size <= largest_in_row) {
+  if (record.size <= max_in_row_bytes) {
     record.value = value_from(record, found.bytes(6));
   } else if (Statement& body = find_body_.value().with(std::int64_t{row}); body.step()) {
     record.value = value_from(record, body.bytes(0));
@@ -200,7 +202,7 @@ std::optional<Record> Tables::find(Row row, std::uint64_t value_limit) {
 }
 
 void Tables::insert(std::span<const Record> records) {
-  // They replace, in case a commit that seemed to fail did not.
+  // OR REPLACE allows for a retry of a commit that reported an error but had in fact succeeded.
   Statement row{sql_, "INSERT OR REPLACE INTO results VALUES(?, ?, ?, ?, ?, ?, ?)"};
   Statement body{sql_, "INSERT OR REPLACE INTO bodies VALUES(?, ?)"};
   std::string joined;
@@ -212,7 +214,7 @@ void Tables::insert(std::span<const Record> records) {
       data = {joined};
     }
     const std::array key{record.key.high, record.key.low};
-    const bool in_row = record.size <= largest_in_row;
+    const bool in_row = record.size <= max_in_row_bytes;
     row.with(std::int64_t{record.row}, blob_of<std::uint64_t>(key), std::int64_t{record.source}, as_number(record.size),
              as_number(record.checksum), blob_of<std::uint64_t>(record.blocks), in_row ? data : Blob{})
         .step();
@@ -260,9 +262,9 @@ void Tables::commit(std::span<const Record> added, std::span<const Record> remov
 }
 
 void Tables::forget(const std::string& name) {
-  const std::string theirs = "FROM results WHERE source IN (SELECT id FROM sources WHERE name = ?)";
+  const std::string matching = "FROM results WHERE source IN (SELECT id FROM sources WHERE name = ?)";
   transact([&] {
-    for (const std::string& text : {"DELETE FROM bodies WHERE id IN (SELECT id " + theirs + ")", "DELETE " + theirs,
+    for (const std::string& text : {"DELETE FROM bodies WHERE id IN (SELECT id " + matching + ")", "DELETE " + matching,
                                     std::string{"DELETE FROM sources WHERE name = ?"}}) {
       Statement{sql_, text.c_str()}.with(name).step();
     }

@@ -12,38 +12,40 @@ namespace weft::detail::checkpoint {
 
 inline constexpr int format_version = 1;
 
+/// By source id.
 using Sources = std::map<std::uint32_t, Source>;
 
-/// Throws Error unless the file is absent, empty or a checkpoint that this release knows. It only reads, whereas SQLite
-/// may repair what it opens. False if there is nothing in the file.
+/// Throws Error unless the file is absent, empty or a checkpoint that this release can read. Returns false if it is
+/// absent or empty. Unlike SQLite, which may repair a file that it opens, this never writes.
 bool check_header(const std::string& path);
 
-/// A checkpoint's database. What fails throws Trouble, and changes nothing.
+/// The SQLite tables of a checkpoint. A method that fails throws StorageError and changes nothing.
 class Tables {
  public:
   enum class Access {
     write,  ///< Makes the tables if the file is empty, and undoes a commit that was cut short.
     write_without_locks,
-    peek,
-    salvage,  ///< Like `peek`, but also opens a file that has lost its end.
+    peek,     ///< Reads without locks, even while another process writes.
+    salvage,  ///< Like `peek`, but also opens a truncated file.
   };
 
   Tables(const std::string& path, Access access);
 
+  /// A random id that the checkpoint got when it was created.
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] Row last_row() const { return last_row_; }
   [[nodiscard]] const Sources& sources() const { return sources_; }
   [[nodiscard]] bool has_moved() const { return sql_.has_moved(); }
 
-  /// Visits each result's row, key and size, in order, and checks that they add up.
+  /// Visits each result's row, key and size, in order, and checks their number against the sources' counts.
   void scan(const std::function<void(const Record&)>& visit);
-  /// With its value, if that has no file and no more than `value_limit` bytes. The value is not checked.
+  /// The record includes its value if that has no file and at most `value_limit` bytes. The checksum is not verified.
   [[nodiscard]] std::optional<Record> find(Row row, std::uint64_t value_limit);
 
-  /// In one transaction. `sources` describes those of `added` that are new. The records are sealed, and have their
-  /// values unless those have files.
+  /// Adds and removes records in one transaction. `sources` must have the sources of `added` that are not in the tables
+  /// yet. Each added record must have its checksum, and its value unless that has a file.
   void commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources);
-  /// Removes the results of functions with this name. Later ones take their pages.
+  /// Removes the results of functions with this name. The file does not shrink, but later results reuse the space.
   void forget(const std::string& name);
 
  private:

@@ -17,20 +17,20 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view header = "weft value v1\n\n\n";
-constexpr std::size_t longest_write = std::size_t{16} << 20;
+constexpr std::size_t max_write_bytes = std::size_t{16} << 20;
 
-// A folder that is not there has no names.
+// Returns an empty list if the folder does not exist.
 std::vector<std::string> names_in(const std::string& folder) {
   std::vector<std::string> names;
   std::error_code error;
   for (fs::directory_iterator next{folder, error}; !error && next != fs::directory_iterator{}; next.increment(error))
     names.push_back(next->path().filename());
-  if (error && error.value() != ENOENT) throw system_trouble("read", folder, error.value());
+  if (error && error.value() != ENOENT) throw system_failure("read", folder, error.value());
   return names;
 }
 
 void make_folder(const fs::path& folder) {
-  if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) throw system_trouble("make", folder, errno);
+  if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) throw system_failure("make", folder, errno);
   sync_to_disk(folder.parent_path());
 }
 
@@ -38,7 +38,7 @@ void make_folder(const fs::path& folder) {
 
 std::string ValueFiles::path_of(Row row) const { return fmt::format("{}/{}.value", folder_, row); }
 
-void ValueFiles::write(const Record& record, const std::atomic<bool>& give_up) const {
+void ValueFiles::write(const Record& record, const std::atomic<bool>& cancelled) const {
   const std::string path = path_of(record.row);
   const auto create = [&] {
     return FileDescriptor{::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
@@ -49,37 +49,37 @@ void ValueFiles::write(const Record& record, const std::atomic<bool>& give_up) c
     make_folder(folder_);
     file = create();
   }
-  if (!file) throw system_trouble("make", path, errno);
+  if (!file) throw system_failure("make", path, errno);
   try {
     write_fully(file.get(), header, path);
     for_each_part(record.value, [&](const Bytes& part) {
-      for (std::size_t done = 0; done < part.size(); done += longest_write) {
-        if (give_up) throw system_trouble("finish", path, ETIMEDOUT);
-        write_fully(file.get(), part.view().substr(done, longest_write), path);
+      for (std::size_t done = 0; done < part.size(); done += max_write_bytes) {
+        if (cancelled) throw system_failure("finish", path, ETIMEDOUT);
+        write_fully(file.get(), part.view().substr(done, max_write_bytes), path);
       }
     });
-    if (::fdatasync(file.get()) != 0 || ::close(file.release()) != 0) throw system_trouble("write", path, errno);
-  } catch (const Trouble&) {
+    if (::fdatasync(file.get()) != 0 || ::close(file.release()) != 0) throw system_failure("write", path, errno);
+  } catch (const StorageError&) {
     ::unlink(path.c_str());
     throw;
   }
 }
 
-void ValueFiles::sync_names() const { sync_to_disk(folder_); }
+void ValueFiles::sync_folder() const { sync_to_disk(folder_); }
 
 std::optional<Value> ValueFiles::read(const Record& record) const {
   const std::string path = path_of(record.row);
   const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!file && errno == ENOENT) return std::nullopt;
-  struct stat about {};
-  if (!file || ::fstat(file.get(), &about) != 0) throw system_trouble("read", path, errno);
+  struct stat info {};
+  if (!file || ::fstat(file.get(), &info) != 0) throw system_failure("read", path, errno);
   std::string start(header.size(), '\0');
-  // The size comes first, or a damaged one would be allocated.
+  // The size is compared before allocating, since a damaged record could claim any size.
   if (read_fully(file.get(), start.data(), start.size(), path) != header.size() || start != header ||
-      static_cast<std::uint64_t>(about.st_size) - header.size() != record.size) {
+      static_cast<std::uint64_t>(info.st_size) - header.size() != record.size) {
     return std::nullopt;
   }
-  Value value = record.blank();
+  Value value = record.allocate_value();
   bool whole = true;
   for_each_part(value,
                 [&](Bytes& part) { whole &= read_fully(file.get(), part.data(), part.size(), path) == part.size(); });
@@ -98,7 +98,7 @@ std::vector<Row> ValueFiles::keep_only(const std::vector<Row>& rows) const {
     else
       remove(*row);
   }
-  // Only empty folders go.
+  // rmdir removes a folder only if it is empty.
   if (present.empty() && ::rmdir(folder_.c_str()) == 0) ::rmdir(parent_.c_str());
   std::ranges::sort(present);
   std::vector<Row> missing;

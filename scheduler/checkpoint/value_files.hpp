@@ -10,23 +10,24 @@
 
 namespace weft::detail::checkpoint {
 
-/// The large values of one checkpoint, a file each. Any thread may use it. What fails throws Trouble.
+/// The large values of one checkpoint, each in a file. Any thread may use it. A method that fails throws StorageError.
 class ValueFiles {
  public:
-  /// The checkpoint's `id` names the folder, so that a new one never clears away what an old one of its name left.
+  /// The folder is named after the checkpoint's `id`, so that a new checkpoint never deletes the files of an earlier
+  /// one with the same path.
   ValueFiles(const Paths& paths, const std::string& id) : parent_{paths.values}, folder_{parent_ + "/" + id} {}
 
-  /// Returns once a sealed record's value is on the disk. If it fails, or is told to `give_up`, it leaves no file.
-  void write(const Record& record, const std::atomic<bool>& give_up) const;
-  /// Comes between writing files and committing their rows.
-  void sync_names() const;
-  /// Nothing if the file is missing or is not what was written.
+  /// Returns once the record's value is on the disk. If it fails, or `cancelled` becomes true, it leaves no file.
+  void write(const Record& record, const std::atomic<bool>& cancelled) const;
+  /// Syncs the folder. Call it after writing files and before committing their rows.
+  void sync_folder() const;
+  /// Returns nothing if the file is missing or does not match the checksum.
   [[nodiscard]] std::optional<Value> read(const Record& record) const;
   void remove(Row row) const;
 
   /// Removes every file but those of `rows`, which are sorted, and returns the rows that have none.
   std::vector<Row> keep_only(const std::vector<Row>& rows) const;
-  /// The folders that other checkpoints of this name have left.
+  /// The folders that earlier checkpoints with the same path have left.
   [[nodiscard]] std::vector<std::string> leftovers() const;
 
  private:

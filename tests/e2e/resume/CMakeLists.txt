@@ -1,4 +1,4 @@
-# Three builds of one program, as before and after edits.
+# Three builds, or editions, of one program, which stand for the program before and after a user edits it.
 add_library(resumer OBJECT program/main.cpp program/disk.cpp)
 target_link_libraries(resumer PUBLIC weft::weft)
 target_compile_options(resumer PUBLIC -O0)

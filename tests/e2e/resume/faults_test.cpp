@@ -1,4 +1,4 @@
-// Kills, rivals and full disks.
+// Resuming from a checkpoint after kills, with a second writer, and with a slow or full disk.
 
 #include <algorithm>
 #include <csignal>
@@ -12,9 +12,9 @@
 namespace e2e {
 namespace {
 
-TEST_CASE_METHOD(Project, "a run that is killed in the middle of a tree goes on from there") {
+TEST_CASE_METHOD(Project, "a run that is killed in the middle of a tree resumes from there") {
   write_file(path("hold-31"), "");
-  variables["WEFT_NTHREADS"] = "2";  // Or a parent would wait for the slot of the leaf that is held.
+  variables["WEFT_NTHREADS"] = "2";  // With one slot, a parent would wait for the slot of the blocked leaf.
   const Process first{program({"tree=32,0"}), variables};
   wait_until("all but one path is saved", [&] { return stored() == Counts{{"branch", 57}, {"leaf", 31}}; });
   kill_everything();
@@ -36,13 +36,13 @@ TEST_CASE_METHOD(Project, "killed at random moments, a run loses nothing that it
   const auto check_runs = [&](const Counts& runs) {
     for (const auto& [function, count] : runs) CHECK(count <= all.at(function) - saved[function]);
   };
-  for (int life = 0; life < 10; ++life) {
+  for (int attempt = 0; attempt < 10; ++attempt) {
     const Process process{program(steps), variables};
-    std::this_thread::sleep_for(std::chrono::microseconds{random() % (20'000 + life * 40'000)});
+    std::this_thread::sleep_for(std::chrono::microseconds{random() % (20'000 + attempt * 40'000)});
     kill_everything();
     check_runs(take_runs());
     if (!std::filesystem::exists(path("run.db"))) continue;
-    // Checking undoes a commit that was cut short, so it is done on a copy: the next life must do that itself.
+    // --check rolls back an interrupted commit. It runs on a copy, so that the next run has to do the rollback itself.
     run_tool({"sh", "-c", R"(cd "$0" && rm -rf copy && mkdir copy && cp -r run.db* copy)", path("")});
     CHECK_THAT(run_tool(weft({"checkpoint", "copy/run.db", "--check"})), ContainsSubstring(" 0 damaged"));
     Counts now = stored("copy/run.db");
@@ -80,7 +80,7 @@ TEST_CASE_METHOD(Project, "SIGTERM to a program loses no result that it has seen
   CHECK(stored() == Counts{{"square", 500}});
 }
 
-TEST_CASE_METHOD(Project, "a disk that stalls holds the workers back, until it goes on") {
+TEST_CASE_METHOD(Project, "a stalled disk throttles the workers until it recovers") {
   Process process{program({"nothing", "gate", "series=40000,120"}), variables};
   wait_until("it has started", [&] { return !stored().empty(); });
   write_file(path("stall"), "");
@@ -113,7 +113,7 @@ TEST_CASE_METHOD(Project, "a second writer and a foreign file are refused, and n
   CHECK(read_file(path("run.db")) == "notes");
 }
 
-TEST_CASE_METHOD(Project, "on a disk that fills, the run ends well and says what it could not save") {
+TEST_CASE_METHOD(Project, "on a disk that fills, the run succeeds and says what it could not save") {
   if (Process{{"unshare", "-rm", "mount", "-t", "tmpfs", "none", path("")}}.exit_status() != 0) {
     skip("no small disk can be mounted here.");
     return;
@@ -132,7 +132,7 @@ TEST_CASE_METHOD(Project, "on a disk that fills, the run ends well and says what
   CHECK(run(steps).output == process.output());
 }
 
-TEST_CASE_METHOD(Project, "a scheduler of its own keeps results for one client after another, until SIGTERM") {
+TEST_CASE_METHOD(Project, "a standalone scheduler keeps results for one client after another, until SIGTERM") {
   Process scheduler{weft({"scheduler", "--scheduler-file", "s.json", "--host", "127.0.0.1", "--port", "0",
                           "--dashboard-address", "off", "--checkpoint", "run.db"})};
   Process worker{weft({"worker", "--scheduler-file", "s.json", "--nworkers", "1", "--nthreads", "1"})};

@@ -11,7 +11,7 @@ namespace e2e {
 
 using Counts = std::map<std::string, long>;
 
-/// The fixture: a user's folder, with the checkpoint run.db, in which program/main.cpp is run.
+/// A user's folder with the checkpoint run.db, in which the tests run program/main.cpp.
 class Project : public Sandbox {
  public:
   Project();
@@ -19,23 +19,23 @@ class Project : public Sandbox {
   struct Outcome {
     std::string output;
     std::string errors;
-    Counts runs;  ///< By function.
+    Counts runs;  ///< How many tasks of each function started.
   };
 
-  /// Command lines that start in the folder.
+  /// Command lines that run the test program, or `weft`, in the folder.
   [[nodiscard]] Words program(const Words& steps) const;
   [[nodiscard]] Words weft(const Words& arguments) const;
 
-  /// Runs the program to its end, which must have this status.
+  /// Runs the program to its end, and requires this exit status.
   Outcome run(const Words& steps, int status = 0) const;
-  /// The tasks that have started since the last call.
+  /// Counts, by function, the tasks that have started since the last call.
   Counts take_runs() const;
-  /// What `weft checkpoint` lists.
+  /// The number of results of each function, as `weft checkpoint` lists them.
   [[nodiscard]] Counts stored(const std::string& file = "run.db") const;
-  /// SIGKILL for every process of the test, as at a job's time limit.
+  /// Sends SIGKILL to every process of the test, as Slurm does at a job's time limit.
   static void kill_everything();
 
-  int edition = 1;
+  int edition = 1;  ///< Which build of the program runs. See program/edition.cpp.
   Variables variables{{"WEFT_CHECKPOINT", "run.db"}, {"WEFT_NWORKERS", "2"}, {"WEFT_NTHREADS", "1"}};
 };
 

@@ -39,7 +39,7 @@ TEST_CASE_METHOD(Project, "a future stands for its producer, and scattered data 
   CHECK(first.output == "81\n18\n10\n5000050000\n36\n");
   Outcome again = run(steps);
   CHECK(again.output == first.output);
-  again.runs.erase("series");  // It is not durable, and may start before its dependent is found.
+  again.runs.erase("series");  // This task is not durable, and may start before its dependent's result is found.
   CHECK(again.runs.empty());
 
   const Outcome changed = run({"chain=4", "after_plain=6", "scattered=4,2", "scattered=100000,2"});
@@ -49,7 +49,7 @@ TEST_CASE_METHOD(Project, "a future stands for its producer, and scattered data 
 
 TEST_CASE_METHOD(Project, "a failure is not kept") {
   CHECK(run({"fragile"}).output == "-1\n");
-  write_file(path("mended"), "");
+  write_file(path("fixed"), "");
   CHECK(run({"fragile"}).output == "1\n");
 }
 
@@ -71,7 +71,7 @@ TEST_CASE_METHOD(Project, "large results come back to clients and to tasks, and 
   CHECK(run({"series=6," + length}).runs.empty());
 }
 
-// If each waited for the scheduler's next tick, this would take minutes.
+// If each load waited for the scheduler's next tick, this would take minutes.
 TEST_CASE_METHOD(Project, "a stored value is loaded as soon as it is wanted") {
   const Outcome first = run({"series=400,200"});
   const Outcome second = run({"one_by_one=400,200"});
@@ -124,15 +124,16 @@ TEST_CASE_METHOD(Project, "a changed parameter type is refused, since equal byte
   CHECK_THAT(run({"doubled"}, 1).errors, ContainsSubstring("doubled was (i32) -> i64 and is now (u32) -> i64"));
 }
 
-TEST_CASE_METHOD(Project, "it is said when nothing is durable, and when nothing keeps what is") {
+TEST_CASE_METHOD(Project,
+                 "a checkpoint without durable tasks gives a warning, and so do durable tasks without a checkpoint") {
   CHECK_THAT(run({"plain=2"}).errors, ContainsSubstring("nothing is durable"));
   variables.erase("WEFT_CHECKPOINT");
   CHECK(run({"plain=2"}).errors.empty());
   CHECK_THAT(run({"squares=2"}).errors, ContainsSubstring("has no checkpoint"));
 }
 
-// Never make this file anew. If the test fails, the format, the keys or the encoding of values have changed, and users'
-// checkpoints would be lost.
+// Never regenerate the files in version1/. If this test fails, the format, the keys or the encoding of values have
+// changed, and users' checkpoints would be lost.
 TEST_CASE_METHOD(Project, "a checkpoint of format version 1 is resumed") {
   std::filesystem::copy(SOURCE_FOLDER "/version1", path(""), std::filesystem::copy_options::recursive);
   Outcome outcome = run({"squares=3", "tree=4,0", "chain=3", "after_plain=5", "scattered=4,1", "scattered=9000,1",

@@ -1,5 +1,6 @@
-// One run after another, and two at once, on a cluster that stays. program/main.cpp prints a line for each worker: its
-// argument, its configuration file, its setup, $ALPHA, $BETA, a worker-local, and how often it has been asked.
+// Consecutive and overlapping runs on a standing cluster. program/main.cpp prints a line for each worker, with what the
+// worker sees: its argument, its configuration file, its setup, $ALPHA, $BETA, a worker-local value, and how many such
+// lines its process has made.
 
 #include <csignal>
 #include <filesystem>
@@ -60,7 +61,8 @@ TEST_CASE_METHOD(Runs, "each run sees its own arguments, files and environment, 
   CHECK(last.errors().empty());
 }
 
-TEST_CASE_METHOD(Runs, "a worker that joins later sees the same, and a second client is told what it does not") {
+TEST_CASE_METHOD(Runs,
+                 "a late worker gets the run's settings, and a second client is warned that its own do not apply") {
   add_worker("early");
   Process& first = start("a", "one", {"1", "stay"}, {{"ALPHA", "x"}});
   await_output(first);
@@ -75,16 +77,16 @@ TEST_CASE_METHOD(Runs, "a worker that joins later sees the same, and a second cl
   CHECK(first.exit_status() == 0);
 }
 
-TEST_CASE_METHOD(Runs, "a fired task keeps its run, even on a new worker, and the next client is told") {
+TEST_CASE_METHOD(Runs, "a detached task keeps its run alive, even on a new worker, and the next client is warned") {
   add_worker("w");
   CHECK(output_of(start("a", "one", {"1", "fire"})) == "1 one 1 - - 1 1\n");
   for (const pid_t pid : descendants()) {
     if (command_line(pid).starts_with(RUNS_PROGRAM)) send_signal(pid, SIGKILL);
   }
   tally("a/gate").add();
-  wait_until("the fired task has run", [&] { return read_file(path("a/fired")).ends_with('\n'); });
+  wait_until("the detached task has run", [&] { return read_file(path("a/fired")).ends_with('\n'); });
   CHECK(read_file(path("a/fired")) == "1 1\n");
-  wait_until("the scheduler knows", [&] { return status().at("tasks").at("held") == 0; });
+  wait_until("the scheduler has forgotten the task", [&] { return status().at("tasks").at("held") == 0; });
 
   CHECK(output_of(start("b", "two", {"2", "fire"})) == "2 two 2 - - 2 1\n");
   Process& third = start("b", "two", {"3"});
@@ -93,7 +95,7 @@ TEST_CASE_METHOD(Runs, "a fired task keeps its run, even on a new worker, and th
              ContainsSubstring("fire_and_forget tasks still run") && ContainsSubstring("`2 fire`, not `3`"));
 }
 
-TEST_CASE_METHOD(Runs, "workers with a program of their own stay, and a client is told so") {
+TEST_CASE_METHOD(Runs, "workers started with --program outlast runs, and clients are warned of that") {
   add_worker("w", {}, {"--program", RUNS_PROGRAM, "--", "1"});
   Process& first = start("a", "one", {"1"});
   CHECK(output_of(first) == "1  1 - - 1 1\n");

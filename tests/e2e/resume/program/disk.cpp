@@ -1,5 +1,5 @@
-// Stands in for the C library's syncs, so that a test can stall the disk, or kill the program at an exact step of a
-// commit.
+// Replaces the C library's fsync and fdatasync, so that a test can stall the disk, or kill the program at an exact step
+// of a commit.
 
 #include <sys/syscall.h>
 #include <unistd.h>

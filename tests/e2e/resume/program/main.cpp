@@ -51,26 +51,26 @@ WEFT_TASK(nothing);
 
 long fragile() {
   note_run("fragile", 0);
-  if (!std::filesystem::exists("mended")) throw std::runtime_error{"not yet"};
+  if (!std::filesystem::exists("fixed")) throw std::runtime_error{"not yet"};
   return 1;
 }
 WEFT_TASK(fragile);
 
-// While there is a file hold-X, that leaf does not end.
-long leaf(long x, long nap_us) {
+// The leaf with argument X blocks while the file hold-X exists.
+long leaf(long x, long sleep_us) {
   note_run("leaf", x);
-  ::usleep(static_cast<useconds_t>(nap_us));
+  ::usleep(static_cast<useconds_t>(sleep_us));
   while (std::filesystem::exists("hold-" + std::to_string(x))) ::usleep(2000);
   return x;
 }
 WEFT_TASK(leaf);
 
-long branch(long lo, long hi, long nap_us) {
+long branch(long lo, long hi, long sleep_us) {
   note_run("branch", hi - lo);
   const weft::Client client = weft::get_client();
-  if (hi - lo == 1) return client.submit(leaf, lo, nap_us).get();
+  if (hi - lo == 1) return client.submit(leaf, lo, sleep_us).get();
   const long mid = (lo + hi) / 2;
-  return sum(client.gather({client.submit(branch, lo, mid, nap_us), client.submit(branch, mid, hi, nap_us)}));
+  return sum(client.gather({client.submit(branch, lo, mid, sleep_us), client.submit(branch, mid, hi, sleep_us)}));
 }
 WEFT_TASK(branch);
 

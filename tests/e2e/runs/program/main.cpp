@@ -1,6 +1,6 @@
 // A user's program that configures itself before weft::init, and prints what each worker sees. Its first argument is
-// only a setting. With a second, it then waits for a file named "gate" ("stay"), or leaves a task behind that does
-// ("fire").
+// only a value for the workers to report. If the second argument is "stay", the program then waits for a file named
+// "gate". If it is "fire", the program leaves behind a detached task that waits for that file.
 
 #include <unistd.h>
 

@@ -7,21 +7,21 @@
 #include <future>
 #include <thread>
 
-#include "scheduler/checkpoint/upkeep.hpp"
-#include "scheduler/checkpoint/vault.hpp"
+#include "scheduler/checkpoint/database.hpp"
+#include "scheduler/checkpoint/maintenance.hpp"
 #include "tests/support/skip.hpp"
-#include "tests/unit/scheduler/checkpoint/desk.hpp"
+#include "tests/unit/scheduler/checkpoint/fixtures.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr LeaseTimes brief{.beat = 20ms, .silence = 100ms};
+constexpr LeaseTimes short_times{.renewal_interval = 20ms, .timeout = 100ms};
 constexpr const char* from_another_node =
     "weft checkpoint lock 1\ntoken=t\nhost=cn7\npid=12\njob=345\nkernel=cn7 1\nbeat=009000000000000\n";
 
-// As on Lustre that is mounted with noflock: for this thread, and those that it starts.
+// Makes locking fail as on Lustre mounted with noflock, for this thread and the threads that it starts.
 bool lose_kernel_locks() {
   std::vector<sock_filter> filter{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 1, 0),
@@ -44,21 +44,22 @@ FileDescriptor hold_kernel_lock(const std::string& path) {
   return file;
 }
 
-TEST_CASE_METHOD(Shelf, "a file system without locks keeps results, and still has one writer") {
+TEST_CASE_METHOD(CheckpointFolder, "a file system without locks keeps results, and still has one writer") {
   std::async(std::launch::async, [&] {
     if (!lose_kernel_locks()) {
       skip("no seccomp filter can be set here.");
       return;
     }
-    Desk{file}.fill(0, 2, 8);
+    SyncStore{file}.fill(0, 2, 8);
     CHECK_FALSE(can_lock(file));
-    CHECK(same(Desk{file}.get(1), value_of(1, 8)));
-    const Vault first{Paths{file}, brief};
-    CHECK_THROWS_WITH(Vault(Paths{file}, {.beat = 20ms, .silence = 30s}), ContainsSubstring("is in use"));
+    CHECK(same(SyncStore{file}.get(1), value_of(1, 8)));
+    const Database first{Paths{file}, short_times};
+    CHECK_THROWS_WITH(Database(Paths{file}, {.renewal_interval = 20ms, .timeout = 30s}),
+                      ContainsSubstring("is in use"));
   }).get();
 }
 
-TEST_CASE_METHOD(Shelf, "an owner on another node is named while its lock keeps changing") {
+TEST_CASE_METHOD(CheckpointFolder, "an owner on another node is named while its lock keeps changing") {
   const std::string lock = write(file + "-lock", from_another_node);
   const std::jthread owner{[&](const std::stop_token& stop) {
     for (int beat = 0; !stop.stop_requested(); ++beat) {
@@ -66,33 +67,33 @@ TEST_CASE_METHOD(Shelf, "an owner on another node is named while its lock keeps 
       std::this_thread::sleep_for(5ms);
     }
   }};
-  CHECK_THROWS_WITH(Lease(Paths{file}, {.beat = 20ms, .silence = 30s}),
+  CHECK_THROWS_WITH(Lease(Paths{file}, {.renewal_interval = 20ms, .timeout = 30s}),
                     ContainsSubstring("process 12 on cn7 (Slurm job 345)"));
 }
 
-TEST_CASE_METHOD(Shelf, "what a dead node has left is taken over") {
-  Desk{file}.fill(0, 2, 8);
+TEST_CASE_METHOD(CheckpointFolder, "the lock files and kernel locks of a dead node are taken over") {
+  SyncStore{file}.fill(0, 2, 8);
   std::vector<FileDescriptor> kernel_locks;
   const std::string lock = write(file + "-lock", from_another_node);
-  SECTION("its lock") {}
-  SECTION("an empty one") { write(lock, ""); }
+  SECTION("its lock file") {}
+  SECTION("an empty lock file") { write(lock, ""); }
   SECTION("a claim to the lock") { write(lock + "-next", from_another_node); }
   SECTION("kernel locks too, as NFS keeps them") {
     kernel_locks.push_back(hold_kernel_lock(lock));
     kernel_locks.push_back(hold_kernel_lock(file));
   }
-  CHECK(Vault(Paths{file}, brief).tables().last_row() == 2);
-  CHECK(same(Desk{file}.get(1), value_of(1, 8)));
-  CHECK(everything().size() == 1);
+  CHECK(Database(Paths{file}, short_times).tables().last_row() == 2);
+  CHECK(same(SyncStore{file}.get(1), value_of(1, 8)));
+  CHECK(all_files().size() == 1);
 }
 
-TEST_CASE_METHOD(Shelf, "of several that find a dead owner, one wins") {
+TEST_CASE_METHOD(CheckpointFolder, "of several processes that find a dead owner, exactly one gets the lease") {
   write(file + "-lock", from_another_node);
   std::vector<std::future<std::unique_ptr<Lease>>> tries(4);
   for (auto& each : tries) {
     each = std::async(std::launch::async, [&]() -> std::unique_ptr<Lease> {
       try {
-        return std::make_unique<Lease>(Paths{file}, LeaseTimes{.beat = 20ms, .silence = 500ms});
+        return std::make_unique<Lease>(Paths{file}, LeaseTimes{.renewal_interval = 20ms, .timeout = 500ms});
       } catch (const Error&) {
         return nullptr;
       }
@@ -102,13 +103,15 @@ TEST_CASE_METHOD(Shelf, "of several that find a dead owner, one wins") {
   CHECK(std::ranges::count_if(tries, [](auto& each) { return each.get() != nullptr; }) == 1);
 }
 
-TEST_CASE_METHOD(Shelf, "an owner that was taken for dead writes nothing more, and leaves the new lock alone") {
+TEST_CASE_METHOD(CheckpointFolder,
+                 "an owner that was presumed dead writes nothing more, and leaves the new lock alone") {
   {
-    Vault vault{Paths{file}, brief};
+    Database database{Paths{file}, short_times};
     std::filesystem::rename(write("next", from_another_node), file + "-lock");
-    std::this_thread::sleep_for(2 * brief.beat);  // A lock is trusted for this long, far less than it takes to lose it.
+    // An owner trusts its last renewal for two intervals, which is far less than the timeout for a takeover.
+    std::this_thread::sleep_for(2 * short_times.renewal_interval);
     const std::vector<Record> records{{.row = 1, .source = 1}};
-    CHECK_THROWS_WITH(vault.commit(records, {}, {{1, {}}}), ContainsSubstring("cn7 (Slurm job 345) took it over"));
+    CHECK_THROWS_WITH(database.commit(records, {}, {{1, {}}}), ContainsSubstring("cn7 (Slurm job 345) took it over"));
   }
   CHECK(read(file + "-lock") == from_another_node);
   CHECK(list(file).holdings.empty());

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+/// The operations of `weft checkpoint`. Each throws Error, and changes nothing, if the file is not a checkpoint.
+namespace weft::detail::checkpoint {
+
+/// The results that a checkpoint holds for one function name, over all builds.
+struct FunctionSummary {
+  std::string function{};
+  std::string layout{};  ///< The parameter and result types of the latest results.
+  std::uint64_t results = 0;
+  std::uint64_t bytes = 0;
+  std::int64_t last_saved = 0;  ///< Unix time.
+  std::vector<std::string> builds{};
+};
+
+struct Contents {
+  std::string file;
+  int version;
+  std::optional<std::string> locked_by;
+  std::vector<FunctionSummary> holdings;  ///< Sorted by function name.
+};
+
+/// Works even while a run is writing the file, and without write permission.
+[[nodiscard]] Contents list(const std::string& file);
+
+/// Removes the results of these functions, and returns their summaries. Throws Error if one has no results.
+std::vector<FunctionSummary> forget(const std::string& file, const std::vector<std::string>& functions);
+
+/// The numbers of results that match their checksums, and of those that do not or are missing.
+struct CheckResult {
+  std::uint64_t sound = 0;
+  std::uint64_t damaged = 0;
+};
+
+/// Reads every result, and compares it with its checksum.
+[[nodiscard]] CheckResult check(const std::string& file);
+/// Like `check`, but also copies the sound results to a new checkpoint.
+CheckResult salvage(const std::string& file, const std::string& new_file);
+using Holding = FunctionSummary;  // SHIM
+using Census = CheckResult;       // SHIM
+
+}  // namespace weft::detail::checkpoint

@@ -1,0 +1,68 @@
+#include "scheduler/server/order_sender.hpp"
+
+#include <limits>
+#include <utility>
+
+namespace weft::detail::scheduler {
+namespace {
+
+// Each batch that is sent costs a system call, so these bound the length of a pass.
+constexpr std::size_t max_peers_per_pass = 256;
+constexpr std::size_t max_batches_per_peer = 4;
+
+}  // namespace
+
+bool OrderSender::send_some() {
+  if (!throttled_.empty() && !checkpoint_.throttles_workers()) {
+    for (const PeerId peer : std::exchange(throttled_, {})) queue_.push_back(peer);
+  }
+  for (const PeerId peer : core_.take_addressees()) queue_.push_back(peer);
+  bool needs_pass = false;
+  for (std::size_t left = max_peers_per_pass; left > 0 && !queue_.empty(); --left) {
+    const Member* member = membership_.find_peer(queue_.front());
+    queue_.pop_front();
+    if (member != nullptr) needs_pass |= send_to(*member);
+  }
+  return needs_pass || !queue_.empty();
+}
+
+bool OrderSender::send_to(const Member& member) { return send(member, max_batches_per_peer); }
+
+bool OrderSender::send_all_to(const Member& member) { return send(member, std::numeric_limits<std::size_t>::max()); }
+
+bool OrderSender::send(const Member& member, std::size_t max_batches) {
+  Connection* connection = connections_.find(member.id);
+  if (connection == nullptr) return false;
+  if (checkpoint_.throttles_workers() && member.role == Member::Role::worker) {
+    throttled_.insert(member.peer);
+    return false;
+  }
+  bool needs_pass = false;
+  for (std::size_t batches = 0; connection->backlog() <= max_backlog_bytes; ++batches) {
+    if (batches == max_batches) {
+      queue_.push_back(member.peer);
+      return true;
+    }
+    Orders* orders = core_.next_orders(member.peer);
+    // Values are loaded from the checkpoint only once their receiver can accept them, so taking a batch may have made
+    // new requests for the store.
+    if (checkpoint_.is_open()) needs_pass |= checkpoint_.submit_requests();
+    if (orders == nullptr) {
+      connection->pause_reading(false);
+      return needs_pass || core_.wants_pass();
+    }
+    connection->send(encoder_.orders(*orders));
+    orders->clear();
+  }
+  return needs_pass;
+}
+
+void OrderSender::warn(MemberId client, std::vector<std::string> warnings) {
+  Connection* connection = connections_.find(client);
+  if (connection == nullptr) return;
+  Orders orders;
+  orders.warnings = std::move(warnings);
+  connection->send(encoder_.orders(orders));
+}
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/net/acceptor.hpp"
+#include "common/protocol/codec.hpp"
+#include "scheduler/cluster/cluster_core.hpp"
+#include "scheduler/core/scheduler_core.hpp"
+#include "scheduler/scheduler.hpp"
+#include "scheduler/server/checkpoint_bridge.hpp"
+#include "scheduler/server/connection_table.hpp"
+#include "scheduler/server/executable_table.hpp"
+#include "scheduler/server/order_sender.hpp"
+#include "scheduler/status/status_recorder.hpp"
+#include "scheduler/status/status_service.hpp"
+
+namespace weft::detail::scheduler {
+
+/// The I/O shell around SchedulerCore and ClusterCore. It listens, reads the clock, turns frames and timers into their
+/// events, and carries out their commands. Scheduler documents the public methods.
+class Server {
+ public:
+  Server(EventLoop& loop, Scheduler::Settings settings, std::function<void()> ended);
+
+  [[nodiscard]] const ConnectionInfo& contact() const { return contact_; }
+  void shutdown(const std::string& reason);
+  void save();
+  /// Calls `done` once the large results that are on their way to the checkpoint are saved, or have timed out.
+  void after_saves(std::function<void()> done);
+
+  [[nodiscard]] WorkerDemand demand();
+  void set_autoscaler_status(AutoscalerStatus status);
+  void retire_job(const std::string& job);
+  void warn(const std::string& text);
+
+ private:
+  void listen();
+  void open_dashboard();
+
+  void on_opened(MemberId id, std::shared_ptr<Connection> connection);
+  void on_frame(MemberId id, Frame frame);
+  void on_heartbeat(Member& sender, const wire::Heartbeat& heartbeat, Time now);
+  void on_request(Member& sender, const wire::Envelope& envelope, Time now);
+  void on_drained(MemberId id);
+  void on_closed(MemberId id, const Connection::Ending& ending);
+
+  void request_pass();
+  void pass();
+  void tick();
+
+  /// Carries out the commands of ClusterCore. It follows every event that may have made some.
+  void run_commands();
+  void send_reply(MemberId id, wire::Reply reply);
+  void send_program(SendProgram& command);
+  void warn_user(const std::string& text);
+
+  void stop(const std::string& reason);
+  void await_closed_connections();
+
+  EventLoop& loop_;
+  Scheduler::Settings settings_;
+  std::function<void()> ended_;
+  ConnectionInfo contact_;
+
+  SchedulerCore core_;
+  ClusterCore cluster_;
+  CheckpointBridge checkpoint_;
+  ExecutableTable executables_;
+  ConnectionTable connections_;
+  OrderSender orders_{core_, cluster_.membership(), connections_, checkpoint_};
+  StatusRecorder recorder_;
+  StatusService status_;
+  Decoder decoder_;
+
+  Duration tick_interval_;
+  Duration idle_for_{};  // Since the last report or pending task, counted in tick intervals.
+  bool pass_requested_ = false;
+  bool stopping_ = false;
+  Timer tick_timer_;
+  std::optional<Acceptor> acceptor_;
+};
+
+}  // namespace weft::detail::scheduler

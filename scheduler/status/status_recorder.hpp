@@ -1,0 +1,69 @@
+#pragma once
+
+#include <wire.pb.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <string>
+
+#include "common/base/time.hpp"
+#include "scheduler/core/scheduler_core.hpp"
+#include "scheduler/dashboard/dashboard.hpp"
+#include "scheduler/dashboard/pace.hpp"
+
+namespace weft::detail::scheduler {
+
+/// Times one handler of the scheduler's loop, from construction to destruction, and keeps the longest such time.
+class StepTimer {
+ public:
+  explicit StepTimer(Duration& longest) : longest_{longest} {}
+  StepTimer(const StepTimer&) = delete;
+  StepTimer& operator=(const StepTimer&) = delete;
+  ~StepTimer() { longest_ = std::max(longest_, Clock::now() - began_); }
+
+  [[nodiscard]] Time began() const { return began_; }
+
+ private:
+  Duration& longest_;
+  Time began_ = Clock::now();
+};
+
+[[nodiscard]] dashboard::Pace::Counts progress_counts(const FunctionRecord& function);
+
+/// Keeps the history that the status and the dashboard show: each worker's timeline and log, the latest losses, each
+/// function's rate of progress, and the loop's longest step. No scheduling decision depends on it.
+class StatusRecorder {
+ public:
+  struct Loss {
+    Time at;
+    std::string text;
+  };
+
+  explicit StatusRecorder(Time started) { history_.started = started; }
+
+  void record_join(const wire::Hello& worker, Time now);
+  void record_exit(const std::string& worker, const std::string& text);
+  void record_loss(std::string text, Time now);
+  void record_activity(const std::string& worker, const wire::Activity& activity, Time now);
+  void record_output(const wire::Output& output);
+  /// Call it on every tick. `interval` is the time since the last tick.
+  void sample_progress(const SchedulerCore& core, Time now, Duration interval);
+  [[nodiscard]] StepTimer time_step() { return StepTimer{longest_step_}; }
+
+  /// The dashboard's thread reads this too.
+  [[nodiscard]] const dashboard::History& history() const { return history_; }
+  /// The oldest is first.
+  [[nodiscard]] const std::deque<Loss>& losses() const { return losses_; }
+  /// Null for a function that has not been sampled yet.
+  [[nodiscard]] const dashboard::Pace* progress_of(FunctionId function) const;
+  [[nodiscard]] Duration longest_step() const { return longest_step_; }
+
+ private:
+  dashboard::History history_;
+  std::deque<Loss> losses_;
+  std::map<FunctionId, dashboard::Pace> progress_;
+  Duration longest_step_{};
+};
+
+}  // namespace weft::detail::scheduler

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <wire.pb.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/net/event_loop.hpp"
+#include "scheduler/cluster/member.hpp"
+#include "scheduler/dashboard/dashboard.hpp"
+#include "scheduler/status/snapshot.hpp"
+#include "scheduler/status/status_recorder.hpp"
+
+namespace weft::detail::scheduler {
+
+/// Publishes the status in three ways: as replies to status requests, through the dashboard, and as a report file. It
+/// is used on the scheduler's thread, and leaves the slow serialization of replies to a thread of its own.
+class StatusService {
+ public:
+  /// Both are called on the scheduler's thread.
+  struct Handlers {
+    std::function<dashboard::Snapshot(const StatusLinks&)> snapshot;
+    std::function<void(MemberId, const wire::Envelope&)> send;
+  };
+
+  /// An empty `report_file` means no report.
+  StatusService(EventLoop& loop, StatusRecorder& recorder, const std::string& report_file, Handlers handlers);
+
+  /// Returns the port. Throws Error if the dashboard cannot listen.
+  std::uint16_t open_dashboard(const dashboard::Dashboard::Settings& settings);
+  /// Logs how to reach the dashboard, if there is one.
+  void announce_dashboard() const;
+  [[nodiscard]] const StatusLinks& links() const { return links_; }
+
+  /// Replies later. Throws ProtocolError if too many requests are waiting.
+  void request(MemberId member, std::uint64_t request_number);
+  /// Leaves the waiting requests unanswered.
+  void stop_answering() { waiting_.clear(); }
+  /// Logs a failure instead of throwing.
+  void write_report();
+
+ private:
+  struct Requester {
+    MemberId member;
+    std::uint64_t request_number;
+  };
+
+  [[nodiscard]] dashboard::Snapshot snapshot();
+  void answer_waiting();
+
+  EventLoop& loop_;
+  StatusRecorder& recorder_;
+  std::string report_file_;
+  Handlers handlers_;
+
+  StatusLinks links_;
+  std::optional<dashboard::Dashboard> dashboard_;
+  std::vector<Requester> waiting_;
+  bool serializing_ = false;
+  std::optional<EventLoop> status_thread_;  // Started by the first request.
+};
+
+}  // namespace weft::detail::scheduler

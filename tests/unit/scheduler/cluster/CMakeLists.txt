@@ -1,0 +1,1 @@
+weft_test(scheduler_cluster weft_scheduler)

@@ -1,0 +1,1 @@
+weft_test(scheduler_server weft_scheduler)

@@ -1,0 +1,202 @@
+// The components around the cores: OrderSender, CheckpointBridge, ExecutableTable and StatusService.
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "scheduler/server/checkpoint_bridge.hpp"
+#include "scheduler/server/executable_table.hpp"
+#include "scheduler/server/order_sender.hpp"
+#include "scheduler/status/status_service.hpp"
+#include "tests/support/scratch_folder.hpp"
+#include "tests/unit/scheduler/cluster/cluster_fixture.hpp"
+
+namespace weft::detail::scheduler {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace messages;
+
+/// Counts the frames that are sent, and has whatever backlog the test sets.
+struct FakeConnection : Connection {
+  void queue(FrameParts) override { ++frames; }
+  void flush() override {}
+  [[nodiscard]] std::size_t backlog() const override { return unsent_bytes; }
+  void close() override {}
+  void close_gently() override {}
+  void pause_reading(bool pause) override { paused = pause; }
+  void probe_peer(Duration) override {}
+  [[nodiscard]] bool take_activity() override { return false; }
+  [[nodiscard]] Address local_address() const override { return {}; }
+  [[nodiscard]] std::string peer_text() const override { return ""; }
+
+  int frames = 0;
+  std::size_t unsent_bytes = 0;
+  bool paused = false;
+};
+
+struct SenderFixture : ClusterFixture {
+  FakeConnection& add_client() {
+    const auto connection = std::make_shared<FakeConnection>();
+    last_client = join(client_hello("a"));
+    connections.add(last_client, connection);
+    return *connection;
+  }
+
+  MemberId last_client = 0;
+  ConnectionTable connections;
+  CheckpointBridge checkpoint{core, "", {}};
+  OrderSender sender{core, cluster.membership(), connections, checkpoint};
+};
+
+TEST_CASE_METHOD(SenderFixture, "a peer with a backlog gets its orders, and is read again, once that has drained") {
+  FakeConnection& client = add_client();
+  client.unsent_bytes = max_backlog_bytes + 1;
+  client.paused = true;
+  core.warn("for every client");
+  CHECK_FALSE(sender.send_some());
+  CHECK((client.frames == 0 && client.paused));
+  client.unsent_bytes = 0;
+  CHECK_FALSE(sender.send_to(*cluster.membership().find(last_client)));
+  CHECK((client.frames == 1 && !client.paused));
+}
+
+TEST_CASE_METHOD(SenderFixture, "one pass writes to a limited number of peers, and asks for another") {
+  for (int i = 0; i < 256; ++i) add_client();
+  const FakeConnection& last = add_client();
+  core.warn("for every client");
+  CHECK(sender.send_some());
+  CHECK(last.frames == 0);
+  CHECK_FALSE(sender.send_some());
+  CHECK(last.frames == 1);
+}
+
+/// A SchedulerCore with one client and one worker, and a bridge to a checkpoint unless `file` is empty.
+struct BridgeFixture {
+  explicit BridgeFixture(const std::string& file)
+      : core{{.checkpointing = !file.empty()}},
+        bridge{core, file, {[] {}, [this](const std::string& text) { warnings += text + "\n"; }}} {}
+
+  void submit(bool durable) {
+    Report rows;
+    rows.submits = {{.id = task,
+                     .function = FunctionId{1},
+                     .policy = std::make_shared<const TaskPolicy>(TaskPolicy{.durable = durable})}};
+    core.receive(client, rows, now);
+    pass();
+  }
+  void finish(Result result) {
+    Report rows;
+    rows.results = {std::move(result)};
+    core.receive(worker, rows, now);
+    pass();
+  }
+  void pass() {
+    core.schedule(now);
+    if (bridge.is_open()) (void)bridge.exchange(now);
+  }
+
+  Time now{1h};
+  std::string warnings;
+  SchedulerCore core;
+  CheckpointBridge bridge;
+  PeerId client = core.add_client();
+  PeerId worker = core.add_worker({"w", "node", std::make_shared<const std::string>("node:1"), {}}, now);
+  TaskId task = make_task_id(client, 1);
+};
+
+TEST_CASE("a miss is placed in the pass that looks it up, and its result is found by the next scheduler") {
+  const ScratchFolder folder;
+  {
+    BridgeFixture first{folder.path() / "run.db"};
+    first.submit(true);
+    CHECK(first.core.next_orders(first.worker)->assigns.size() == 1);
+    first.finish({.id = first.task});
+  }
+  BridgeFixture second{folder.path() / "run.db"};
+  second.submit(true);
+  second.bridge.flush(60s);
+  second.pass();
+  CHECK_FALSE(second.core.has_pending_tasks());
+  CHECK(second.bridge.describe(second.now)["reused"] == 1);
+}
+
+TEST_CASE("a shutdown waits for a large result, but only once and not for ever") {
+  const ScratchFolder folder;
+  BridgeFixture fixture{folder.path() / "run.db"};
+  fixture.submit(true);
+  fixture.finish({.id = fixture.task, .kind = Result::Kind::stored, .size = 1 << 20});
+  fixture.bridge.await_saves([] {}, fixture.now);
+  CHECK(fixture.bridge.take_finished_waiters(true, fixture.now + 119s).empty());
+  CHECK(fixture.bridge.take_finished_waiters(true, fixture.now + 120s).size() == 1);
+  fixture.bridge.await_saves([] {}, fixture.now + 120s);
+  CHECK(fixture.bridge.take_finished_waiters(true, fixture.now + 120s).size() == 1);
+}
+
+TEST_CASE("a checkpoint without durable tasks gives one warning after a delay, and the reverse gives one at once") {
+  const ScratchFolder folder;
+  const bool has_checkpoint = GENERATE(true, false);
+  BridgeFixture fixture{has_checkpoint ? (folder.path() / "run.db").string() : ""};
+  fixture.submit(!has_checkpoint);
+  fixture.bridge.warn_of_problems(false, fixture.now);
+  CHECK(fixture.warnings.empty() == has_checkpoint);
+  fixture.bridge.warn_of_problems(false, fixture.now + 10s);
+  fixture.bridge.warn_of_problems(true, fixture.now + 20s);
+  CHECK_THAT(fixture.warnings, ContainsSubstring(has_checkpoint ? "nothing is durable so far" : "has no checkpoint"));
+  CHECK(std::ranges::count(fixture.warnings, '\n') == 1);
+}
+
+TEST_CASE("a queued client's executable survives a rebuild, and its link is removed by the next build's run") {
+  const ScratchFolder folder;
+  const std::string path = folder.write("program", "old");
+  ExecutableTable executables;
+  executables.hold(1, path);
+  std::filesystem::rename(folder.write("rebuilt", "new"), path);
+  executables.begin_run({1, "old", path, BeginRun::Pinning::on_first_use});
+  executables.release(1);
+  const std::string pinned = executables.pin_current().value();
+  CHECK(folder.read(pinned) == "old");
+
+  executables.begin_run({2, "new", path, BeginRun::Pinning::immediately});
+  CHECK_FALSE(std::filesystem::exists(pinned));
+  CHECK(folder.read(executables.pin_current().value()) == "new");
+}
+
+TEST_CASE_METHOD(ClusterFixture, "a snapshot lists workers and standby specs, and outlives what it describes") {
+  StatusRecorder recorder{now};
+  for (int i = 0; i < 25; ++i) recorder.record_loss(std::to_string(i), now);
+  const MemberId supervisor = join(supervisor_hello({.workers = {"w", "a"}, .follows_client = true}));
+  const MemberId worker = join(worker_hello());
+  const dashboard::Snapshot snapshot = take_snapshot({core, cluster, recorder, {}, {}}, {}, now + 2s);
+  disconnect(supervisor);
+  disconnect(worker);
+
+  const dashboard::Json status = snapshot();
+  CHECK(status["uptime"] == 2.0);
+  CHECK(status["workers"].at(0)["state"] == "standby");
+  CHECK(status["workers"].at(1)["state"] == "serving");
+  CHECK(status["losses"].size() == 20);
+  CHECK(status["losses"].at(0)["text"] == "5");
+}
+
+TEST_CASE("status requests that arrive during one serialization share the next snapshot") {
+  EventLoop loop;
+  StatusRecorder recorder{Clock::now()};
+  int snapshots = 0;
+  std::vector<std::string> replies;
+  const auto snapshot = [&](const StatusLinks&) -> dashboard::Snapshot {
+    return [count = ++snapshots] { return dashboard::Json(count); };
+  };
+  const auto send = [&](MemberId, const wire::Envelope& envelope) {
+    replies.push_back(std::to_string(envelope.reply().number()) + ":" + envelope.reply().text());
+    if (replies.size() == 3) loop.stop();
+  };
+  StatusService service{loop, recorder, "", {snapshot, send}};
+  for (const std::uint64_t request : {7, 8, 9}) service.request(1, request);
+  loop.run();
+  CHECK(replies == std::vector<std::string>{"7:1", "8:2", "9:2"});
+}
+
+}  // namespace
+}  // namespace weft::detail::scheduler
