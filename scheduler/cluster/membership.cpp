@@ -248,7 +248,6 @@ void Membership::tick(Time now, Duration elapsed, const ActivityProbe& has_activ
   for (const auto& [id, pending] : pending_exits_) {
     if (pending.deadline <= now) overdue_.push_back(id);
   }
-  remove_overdue(now);
   // A drain can also end without a report from the worker, when other workers have copied its values.
   to_check_for_drain_ = retiring_;
 }

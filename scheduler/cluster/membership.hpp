@@ -96,7 +96,8 @@ class Membership {
 
   // Time.
 
-  /// Finds the members that are overdue: the silent ones, and dead workers whose timeout has passed.
+  /// Finds the members that are overdue: the silent ones, and dead workers whose timeout has passed. Passes
+  /// then remove them.
   void tick(Time now, Duration elapsed, const ActivityProbe& has_activity);
   /// Fails the tasks that wait for a worker, if it is certain that none will come.
   void fail_tasks_if_no_worker_can_come();

@@ -224,7 +224,6 @@ void Server::tick() {
   const StepTimer step = recorder_.time_step();
   const Time now = step.began();
   cluster_.tick(now, tick_interval_, [this](MemberId id) { return connections_.find(id)->take_activity(); });
-  run_commands();
   recorder_.sample_progress(core_, now, tick_interval_);
   checkpoint_.warn_of_problems(cluster_.programs().client_count() == 0, now);
   clear_page_cache();

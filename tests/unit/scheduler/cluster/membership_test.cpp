@@ -115,6 +115,16 @@ TEST_CASE_METHOD(BusyWorker, "a silent worker is dropped and killed, but a silen
   CHECK_THAT(losses(), ContainsSubstring("was silent for 30"));
 }
 
+TEST_CASE_METHOD(ClusterFixture, "a tick and its pass drop at most 16 of the workers that fall silent together") {
+  for (int i = 0; i < 40; ++i) silent.insert(join(worker_hello({.name = std::to_string(i)})));
+  advance(30s);
+  tick();
+  cluster.pass(now);
+  CHECK(core.worker_count() == 24);
+  settle();
+  CHECK(core.worker_count() == 0);
+}
+
 TEST_CASE_METHOD(BusyWorker, "a silent supervisor is dropped without its workers") {
   silent = {supervisor};
   advance(31s);
