@@ -50,7 +50,7 @@ std::optional<Dismissal> ProgramRegistry::check_worker(const Member& worker) con
   // This is no error: the worker's supervisor has been sent the current program, and is about to replace the worker.
   if (has_run() && serves_one_run(worker) && program.run() != program_.run())
     return Dismissal{wire::CloseNotice::SHUTDOWN, "it was started for an earlier run"};
-  if (!clients_.empty() && program.build() != program_.build()) return build_mismatch(worker, program_);
+  if (has_run() && program.build() != program_.build()) return build_mismatch(worker, program_);
   return std::nullopt;
 }
 

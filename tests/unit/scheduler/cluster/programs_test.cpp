@@ -101,6 +101,12 @@ TEST_CASE_METHOD(ActiveRun, "a worker of another build is refused, with the fix 
   CHECK(is_member(worker));
 }
 
+TEST_CASE_METHOD(ActiveRun, "a worker of another build is also refused while only detached tasks are left") {
+  submit(client, true);
+  disconnect(client);
+  CHECK(transcript(join(worker_hello({.name = "x", .supervisor = 2, .build = "b"}))) == "REFUSED, close");
+}
+
 TEST_CASE_METHOD(ClusterFixture, "a worker started with --program outlasts runs, and later clients are warned once") {
   join(supervisor_hello({.workers = {"w", "x"}}));
   const MemberId worker = join(worker_hello());
