@@ -42,12 +42,14 @@ TaskPolicy policy_for(const TaskOptions& options) {
   return policy;
 }
 
-// The future has the same error, but may not be looked at for hours. One warning does for a whole `map`.
+// The task's future fails with the same text, but the program may not read it for hours. One warning is enough for a
+// whole `map`.
 void warn_of_several_gpus(const TaskPolicy& policy) {
   static std::atomic<bool> warned{false};
   if (policy.needs.gpus > 1 && !warned.exchange(true)) detail::log::warning("a task {}", policy.needs.too_many_gpus());
 }
 
+// The options of `below`, overridden by those that `above` sets.
 TaskOptions layered(TaskOptions below, const TaskOptions& above) {
   const auto cover = [](auto& lower, const auto& upper) {
     if (upper) lower = upper;
@@ -77,7 +79,7 @@ detail::Session& Client::session() const {
   return *session_;
 }
 
-detail::Cell* Client::start(const detail::Function& function, detail::Writer& arguments) const {
+detail::FutureState* Client::start(const detail::Function& function, detail::Writer& arguments) const {
   if (choices_ && choices_->policy) warn_of_several_gpus(*choices_->policy);
   if (!choices_ || !choices_->policy || !choices_->policy->is_setup)
     return session().submit(&function, arguments, choices_.get());
@@ -85,7 +87,7 @@ detail::Cell* Client::start(const detail::Function& function, detail::Writer& ar
   return nullptr;
 }
 
-detail::Cell* Client::put(detail::Writer& value) const {
+detail::FutureState* Client::put(detail::Writer& value) const {
   if (!choices_ || choices_->options.workers.empty()) return session().submit(nullptr, value, nullptr);
   // Of all the options, only the choice of workers means anything for data.
   const TaskOptions options{.workers = choices_->options.workers};
@@ -93,7 +95,7 @@ detail::Cell* Client::put(detail::Writer& value) const {
   return session().submit(nullptr, value, &choices);
 }
 
-// Unless the choices say what to wait for, the new client waits for what this one does.
+// The new client inherits this client's `after` task, unless it is given one of its own.
 Client Client::with_choices(Choices choices) const {
   if (choices_ && choices.after.get() == nullptr) choices.after = choices_->after;
   Client client{session_};
@@ -108,7 +110,8 @@ Client Client::with(const TaskOptions& options) const {
 
 Client Client::after_task(detail::Handle task) const {
   session().check_own(task.get());
-  // One join stands for both, so that a long series of `after` does not give each task ever more inputs.
+  // One join stands for the earlier `after` task and the new one, so that a long series of `after` calls does not give
+  // each task ever more inputs.
   if (choices_ && choices_->after.get() != nullptr) {
     const std::vector both{detail::Access::future<Future<void>>(detail::Handle{choices_->after}.detach()),
                            detail::Access::future<Future<void>>(task.detach())};
@@ -135,11 +138,11 @@ Client Client::beside(const WorkerInfo& worker) const {
 }
 
 Client Client::in_gang(std::size_t size) const {
-  constexpr std::size_t largest_gang = 100'000;
+  constexpr std::size_t max_gang_size = 100'000;
   static std::atomic<std::uint64_t> last_number{0};
-  if (size > largest_gang)
+  if (size > max_gang_size)
     throw Error{fmt::format("a gang of {} is more than the limit of {}. Each member takes a worker; use map for more.",
-                            size, largest_gang)};
+                            size, max_gang_size)};
   TaskPolicy policy = choices_ ? policy_of(choices_->policy) : TaskPolicy{};
   policy.needs.gang = static_cast<std::uint32_t>(size);
   policy.gang_number = ++last_number;

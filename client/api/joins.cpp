@@ -1,4 +1,4 @@
-// What `when_all`, `when_any` and `after` call.
+// The functions behind `when_all`, `when_any` and `after`.
 
 #include "client/api/joins.hpp"
 
@@ -15,62 +15,63 @@
 namespace weft::detail {
 namespace {
 
-Cell* submit_join(Session& session, FunctionId function, Cells cells, Writer& arguments) {
-  arguments.inputs.reserve(cells.count);
-  for (std::size_t i = 0; i < cells.count; ++i) {
-    session.check_own(cells[i]);
-    retain(arguments.inputs.emplace_back(cells[i]).get());
+FutureState* submit_join(Session& session, FunctionId function, FutureList futures, Writer& arguments) {
+  arguments.inputs.reserve(futures.count);
+  for (std::size_t i = 0; i < futures.count; ++i) {
+    session.check_own(futures[i]);
+    retain(arguments.inputs.emplace_back(futures[i]).get());
   }
-  return session.submit(&join_function(function), arguments, nullptr);
+  return session.submit(&client::join_function(function), arguments, nullptr);
 }
 
 // The scheduler does not remember the order in which tasks ended, but this process does.
-std::optional<std::size_t> first_that_has_ended(Session& session, Cells cells) {
-  for (std::size_t i = 0; i < cells.count; ++i) session.check_own(cells[i]);
+std::optional<std::size_t> first_that_has_ended(Session& session, FutureList futures) {
+  for (std::size_t i = 0; i < futures.count; ++i) session.check_own(futures[i]);
   const Session::Lock lock{session};
   std::optional<std::size_t> first;
-  for (std::size_t i = 0; i < cells.count; ++i) {
-    if (cells[i]->settled(false) && (!first || cells[i]->finish_order < cells[*first]->finish_order)) first = i;
+  for (std::size_t i = 0; i < futures.count; ++i) {
+    if (futures[i]->settled(false) && (!first || futures[i]->finish_order < futures[*first]->finish_order)) first = i;
   }
   return first;
 }
 
 }  // namespace
 
-const Function& join_function(FunctionId id) {
-  // Threads may use them while the process exits.
+const Function& client::join_function(FunctionId id) {
+  // Never destroyed, since threads may use them during exit.
   static const auto* const all = new Function{.id = FunctionId::all_of, .name = "weft::after"};
   static const auto* const first = new Function{.id = FunctionId::first_of, .name = "weft::when_any"};
   return id == FunctionId::all_of ? *all : *first;
 }
 
-Cell* all_of(Cells cells) {
-  const Client client = client_of(cells);
+FutureState* all_of(FutureList futures) {
+  const Client client = client_of(futures);
   Writer none;
-  return submit_join(Session::of(client), FunctionId::all_of, cells, none);
+  return submit_join(Session::of(client), FunctionId::all_of, futures, none);
 }
 
-Cell* first_of(Cells cells) {
-  if (cells.count == 0) throw Error{"when_any was given no futures, so none could be the first. Give it at least one."};
-  const Client client = client_of(cells);
+FutureState* first_of(FutureList futures) {
+  if (futures.count == 0)
+    throw Error{"when_any was given no futures, so none could be the first. Give it at least one."};
+  const Client client = client_of(futures);
   Session& session = Session::of(client);
   Writer out;
-  if (const std::optional<std::size_t> first = first_that_has_ended(session, cells)) {
+  if (const std::optional<std::size_t> first = first_that_has_ended(session, futures)) {
     out(*first);
     return session.submit(nullptr, out, nullptr);
   }
-  // Another may win the next time. A random argument gives the join a key of its own, so a checkpoint never supplies a
-  // result that was computed from another winner.
+  // Another future may end first in the next run. A random argument gives the join a checkpoint key of its own, so a
+  // checkpoint never supplies a result that was computed from a different winner.
   thread_local std::mt19937_64 random{std::uint64_t{std::random_device{}()} << 32 | std::random_device{}()};
   out(random());
-  return submit_join(session, FunctionId::first_of, cells, out);
+  return submit_join(session, FunctionId::first_of, futures, out);
 }
 
-// "... [with T = int]" from GCC, "... [T = int]" from Clang.
+// The signature ends in "[with T = int]" under GCC, and in "[T = int]" under Clang.
 const char* when_all_name(const char* signature) noexcept {
   std::string_view type{signature};
   type.remove_prefix(std::min(type.find("T = ") + 4, type.size()));
-  static std::deque<std::string> names;  // Static constructors run one at a time.
+  static std::deque<std::string> names;  // Needs no lock: the callers are static constructors.
   return names.emplace_back(fmt::format("weft::when_all<{}>", type.substr(0, type.rfind(']')))).c_str();
 }
 

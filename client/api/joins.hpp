@@ -2,9 +2,9 @@
 
 #include "client/functions/registry.hpp"
 
-namespace weft::detail {
+namespace weft::detail::client {
 
-/// The functions of joins have names, for people, and no code.
+/// The function of a join. It has a name for messages and the dashboard, but no code: the scheduler completes joins.
 [[nodiscard]] const Function& join_function(FunctionId id);
 
-}  // namespace weft::detail
+}  // namespace weft::detail::client

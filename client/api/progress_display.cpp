@@ -10,14 +10,14 @@
 #include "common/base/units.hpp"
 #include "common/os/process.hpp"
 
-namespace weft::detail {
+namespace weft::detail::client {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr Duration redraw_interval = 100ms;
 constexpr Duration first_line_after = 2s;
-constexpr Duration longest_gap_between_lines = 5min;
+constexpr Duration max_gap_between_lines = 5min;
 
 std::string in_whole_seconds(Duration span) {
   return format_duration(span < 1s ? span : std::chrono::round<std::chrono::seconds>(span));
@@ -40,7 +40,7 @@ std::string describe(const Progress& progress, Duration elapsed) {
                      in_whole_seconds(from_seconds(static_cast<double>(progress.total - progress.done) / rate)));
 }
 
-// A line that wrapped could not be drawn over, so it stays within the terminal's width.
+// A line that wrapped could not be drawn over, so the bar stays within the terminal's width.
 void draw_bar(const Progress& progress, Duration elapsed) {
   winsize window{};
   const std::size_t columns =
@@ -65,13 +65,13 @@ void ProgressDisplay::update(const Progress& progress) {
     draw_bar(progress, now - started_);
   } else {
     std::fprintf(stderr, "weft: %s\n", describe(progress, now - started_).c_str());
-    gap_ = std::min(2 * gap_, longest_gap_between_lines);
+    gap_ = std::min(2 * gap_, max_gap_between_lines);
   }
   due_ = now + gap_;
 }
 
-void ProgressDisplay::say(std::string_view lines) {
+void ProgressDisplay::print_lines(std::string_view lines) {
   std::fprintf(stderr, "%s%.*s", terminal_ ? "\r\033[K" : "", static_cast<int>(lines.size()), lines.data());
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::client

@@ -6,13 +6,14 @@
 
 #include "common/base/time.hpp"
 
-namespace weft::detail {
+namespace weft::detail::client {
 
+/// How many of some tasks have ended.
 struct Progress {
   std::size_t total = 0;
   std::size_t done = 0;
-  std::size_t failed = 0;       ///< Of `done`.
-  std::size_t done_before = 0;  ///< Of `done`. They say nothing about the rate.
+  std::size_t failed = 0;       ///< The part of `done` that has failed.
+  std::size_t done_before = 0;  ///< The part of `done` that preceded the display, and is left out of the rate.
 };
 
 /// Shows progress on standard error: as a bar on a terminal, and otherwise as plain lines that grow rarer.
@@ -20,18 +21,25 @@ class ProgressDisplay {
  public:
   ProgressDisplay();
 
-  /// When it next wants to show something.
+  /// The time at which the next update is to be shown.
   [[nodiscard]] Time due() const { return due_; }
-  /// Does nothing before that time, unless all is done.
+  /// Does nothing before `due()`, unless all tasks are done.
   void update(const Progress& progress);
-  /// Writes whole lines in the bar's place. The next update draws it below them.
-  void say(std::string_view lines);
+  /// Writes whole lines in the bar's place. The next update draws the bar below them.
+  void print_lines(std::string_view lines);
+  void say(std::string_view lines) { print_lines(lines); }  // SHIM
 
  private:
   bool terminal_;
   Time started_ = Clock::now();
-  Duration gap_;
+  Duration gap_;  // The time between two updates.
   Time due_;
 };
 
+}  // namespace weft::detail::client
+// clang-format off  // SHIM
+namespace weft::detail {
+using client::Progress;
+using client::ProgressDisplay;
 }  // namespace weft::detail
+// clang-format on  // SHIM

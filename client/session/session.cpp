@@ -4,26 +4,28 @@
 
 #include <weft/error.hpp>
 
-#include "client/api/callbacks.hpp"
+#include "client/session/callbacks.hpp"
 #include "common/base/log.hpp"
 
 namespace weft::detail {
 namespace {
 
-// A submit that follows a pause goes out at once. In a burst they go out this often.
+// A submit that follows a pause is sent at once. During a burst, submits are sent this often, or once there are
+// `max_unsent_submits`.
 constexpr Duration burst_interval = std::chrono::microseconds{250};
 constexpr std::size_t max_unsent_submits = 2048;
+// A submit blocks while more than this is waiting to be written to the scheduler.
 constexpr std::size_t max_backlog_bytes = std::size_t{16} << 20;
 constexpr std::size_t max_futures_per_task = 10'000'000;
 
-// Oldest first.
+/// The connected sessions of this process, oldest first.
 struct OpenSessions {
   std::mutex mutex;
   std::vector<Session*> sessions;
 };
 
 OpenSessions& open_sessions() {
-  static auto* const open = new OpenSessions;  // Threads may use it while the process exits.
+  static auto* const open = new OpenSessions;  // Never destroyed, since threads may use it during exit.
   return *open;
 }
 
@@ -43,9 +45,7 @@ void Session::refuse_forked_child() {
       "Get the values before the fork, and submit tasks from the parent."};
 }
 
-Session::Session(std::unique_ptr<Ledger> ledger) : ledger_{std::move(ledger)}, ticker_{loop_, [this] { tick(); }} {
-  ledger_->session = this;
-}
+Session::Session() : ticker_{loop_, [this] { tick(); }} {}
 
 Session::~Session() {
   loop_.stop();
@@ -54,21 +54,26 @@ Session::~Session() {
 
 Client Session::connect(ConnectOptions destination, std::function<void(wire::Hello&)> introduce,
                         std::function<void()> afterwards) {
-  const auto session = std::make_shared<Session>(std::make_unique<Ledger>());
+  const auto session = std::make_shared<Session>();
   session->self_ = session;
   Client client{{session.get(), [session, afterwards = std::move(afterwards)](Session*) {
-                   // A forked child has none of our threads, and the cluster is its parent's.
+                   // A forked child has none of the session's threads, and the cluster is its parent's.
                    if (!session->in_own_process()) return;
-                   finish_callbacks(*session, [&] {
-                     session->await_fired_tasks(afterwards != nullptr);
+                   client::finish_callbacks(*session, [&] {
+                     session->await_detached_tasks(afterwards != nullptr);
                      session->close();
                    });
                    if (afterwards) afterwards();
                  }}};
   session->start_link(std::move(destination), std::move(introduce));
   session->loop_.start_thread("weft-client");
-  session->wait_aside(never, [&] { return session->connection_ != nullptr; });
+  session->wait_seceded(never, [&] { return session->connection_ != nullptr; });
   return client;
+}
+
+void Session::set_hooks(client::TaskHooks& task_hooks, client::LinkHooks& link_hooks) {
+  task_hooks_ = &task_hooks;
+  link_hooks_ = &link_hooks;
 }
 
 void Session::start_link(ConnectOptions destination, std::function<void(wire::Hello&)> introduce) {
@@ -82,12 +87,15 @@ void Session::start_link(ConnectOptions destination, std::function<void(wire::He
           std::move(introduce), [this](const wire::Welcome& welcome) { on_welcome(PeerId{welcome.peer()}); },
           [this](const wire::Envelope& envelope, Decoder& decoder) { on_message(envelope, decoder); },
           [this](const SchedulerLink::Loss& loss) { on_loss(loss); }, drained,
-          [this](wire::Heartbeat& heartbeat) { fill_heartbeat(heartbeat); }});
+          [this](wire::Heartbeat& heartbeat) {
+            if (link_hooks_ != nullptr) link_hooks_->fill_heartbeat(heartbeat);
+          }});
 }
 
-// The scheduler must have heard of them before it sees this client go, and must not be ended under them.
-void Session::await_fired_tasks(bool owns_cluster) {
-  if (!connection_ || !(has_fired_ || owns_cluster)) return;
+// The scheduler must learn of detached tasks before it sees this client leave, and a cluster that the client owns must
+// not be stopped while they run.
+void Session::await_detached_tasks(bool owns_cluster) {
+  if (!connection_ || !(has_detached_tasks_ || owns_cluster)) return;
   wire::Request leave;
   leave.set_leave(true);
   try {
@@ -110,22 +118,23 @@ void Session::close() {
   link_.reset();
   std::shared_ptr<Session> last;
   const Lock lock{*this};
-  ledger_->disconnect(
+  futures_.disconnect(
       make_failure(Failure::Kind::connection_lost,
                    "the last copy of this future's Client is gone. Keep the Client for as long as its futures."));
   closed_ = true;
   changed_.notify_all();
-  if (ledger_->cell_count() == 0) last = std::move(self_);
+  if (futures_.size() == 0) last = std::move(self_);
 }
 
 void Session::on_welcome(PeerId self) {
+  if (link_hooks_ != nullptr) link_hooks_->on_welcome();
   const auto delivered = [this](std::vector<Result>& results) {
     const Lock lock{*this};
-    for (Result& result : results) ledger_->delivered(result);
+    for (Result& result : results) futures_.on_fetched(result);
   };
   const auto failed = [this](const TaskIds& ids) {
     const Lock lock{*this};
-    for (const TaskId id : ids) ledger_->fetch_failed(id);
+    for (const TaskId id : ids) futures_.on_fetch_failed(id);
   };
   fetcher_.emplace(loop_, transports_, link_->contact().credentials, std::min(link_->ttl(), handshake_limit),
                    Fetcher::Handlers{delivered, failed});
@@ -134,7 +143,7 @@ void Session::on_welcome(PeerId self) {
     open_sessions().sessions.push_back(this);
   }
   const Lock lock{*this};
-  ledger_->join(self);
+  futures_.set_peer(self);
   connection_ = link_->connection();
   changed_.notify_all();
 }
@@ -143,12 +152,11 @@ void Session::on_message(const wire::Envelope& envelope, Decoder& decoder) {
   if (envelope.has_orders()) {
     Orders& orders = decoder.orders();
     for (const std::string& warning : orders.warnings) log::warning("{}", warning);
-    std::uint64_t bytes = 0;
-    for (const TaskSpec& spec : orders.assigns) bytes += spec.arguments.size();
-    Lock lock{*this};
-    ledger_->receive(orders);
-    lock.unlock();
-    after_orders(bytes);
+    if (link_hooks_ != nullptr) return link_hooks_->on_orders(orders);
+    const Lock lock{*this};
+    futures_.receive(orders);
+  } else if (envelope.has_control()) {
+    if (link_hooks_ != nullptr) link_hooks_->on_control(envelope.control());
   } else if (envelope.has_reply()) {
     const Lock lock{*this};
     const auto slot = replies_.find(envelope.reply().number());
@@ -158,116 +166,121 @@ void Session::on_message(const wire::Envelope& envelope, Decoder& decoder) {
 }
 
 void Session::on_loss(const SchedulerLink::Loss& loss) {
+  if (link_hooks_ != nullptr) return link_hooks_->on_loss(loss);
   const Lock lock{*this};
-  ledger_->disconnect(make_failure(Failure::Kind::connection_lost, loss.reason));
+  futures_.disconnect(make_failure(Failure::Kind::connection_lost, loss.reason));
   changed_.notify_all();
 }
 
 void Session::tick() {
   Lock lock{*this};
-  const Time next = ledger_->tick(Clock::now());
-  after_tick(lock);
+  const Time next = link_hooks_ != nullptr ? link_hooks_->tick(lock) : outbox_.tick(Clock::now());
   lock.unlock();
   ticker_.set(next);
 }
 
-// Frames are queued under the lock, which keeps them in order, and written after it.
-void Session::unlock_and_act() {
+// Frames are queued under the lock, which keeps them in order, and are written once the lock is free.
+void Session::unlock_and_run_commands() {
   const std::shared_ptr<Session> alive = self_;
-  Ledger::Commands commands = ledger_->take_commands();
-  const bool connected = connection_ && !ledger_->disconnected();
+  client::Outbox::Commands commands = outbox_.take_commands();
+  const bool connected = connection_ && !futures_.disconnected();
   bool queued = false;
   if (commands.send_report && connected) {
-    Report& report = ledger_->finish_report();
+    if (link_hooks_ != nullptr) link_hooks_->complete_report();
+    Report& report = outbox_.report();
     queued = !report.empty();
     if (queued) connection_->queue(encoder_.report(report));
     report.clear();
   }
-  const std::vector<std::shared_ptr<Bell>> bells = std::exchange(bells_, {});
+  const std::vector<std::shared_ptr<client::Parker>> parkers = std::exchange(to_unpark_, {});
   mutex_.unlock();
 
-  for (const std::shared_ptr<Bell>& bell : bells) bell->ring();
+  for (const std::shared_ptr<client::Parker>& parker : parkers) parker->unpark();
   if (queued) connection_->flush();
   if (!connected) return;
   if (!commands.fetches.empty()) loop_.post([this, orders = std::move(commands.fetches)] { fetcher_->fetch(orders); });
-  if (commands.start_ticking) loop_.post([this] { ticker_.set(std::chrono::milliseconds{1}); });
+  if (commands.start_ticking) loop_.post([this] { ticker_.set(client::Outbox::tick_interval); });
 }
 
-void Session::check_own(const Cell* cell) const {
-  if (cell == nullptr) throw Error{"this future is empty. Assign it the result of submit before you use it."};
-  if (cell->ledger != ledger_.get()) {
+void Session::check_own(const FutureState* future) const {
+  if (future == nullptr) throw Error{"this future is empty. Assign it the result of submit before you use it."};
+  if (future->session != this) {
     throw Error{"this future belongs to another connection. Use it with the Client that made it, or pass its value."};
   }
 }
 
-void Session::check_own(const std::vector<Handle>& futures) const {
-  if (futures.size() > max_futures_per_task) {
+void Session::check_own(const std::vector<Handle>& handles) const {
+  if (handles.size() > max_futures_per_task) {
     throw Error{"a task or value has more than 10 million futures. Combine them in a tree of tasks."};
   }
-  for (const Handle& handle : futures) check_own(handle.get());
+  for (const Handle& handle : handles) check_own(handle.get());
 }
 
-std::vector<Cell*> Session::take_own(std::vector<Handle>& futures) const {
-  std::vector<Cell*> cells;
-  if (futures.empty()) return cells;
-  check_own(futures);
-  cells.reserve(futures.size());
-  for (Handle& handle : futures) cells.push_back(handle.detach());
-  return cells;
+std::vector<FutureState*> Session::take_references(std::vector<Handle>& handles) const {
+  std::vector<FutureState*> futures;
+  if (handles.empty()) return futures;
+  check_own(handles);
+  futures.reserve(handles.size());
+  for (Handle& handle : handles) futures.push_back(handle.detach());
+  return futures;
 }
 
-Call Session::make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
-                        const Choices* choices) const {
+client::Call Session::make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
+                                const Choices* choices) const {
   if (choices != nullptr && choices->after.get() != nullptr) arguments.inputs.push_back(choices->after);
-  check_own(arguments.futures);  // Before any reference is taken over.
-  return {function, arguments.finish(), take_own(arguments.inputs), take_own(arguments.futures), std::move(policy)};
+  check_own(arguments.futures);  // A throw must come before any reference is taken over.
+  return {function, arguments.finish(), take_references(arguments.inputs), take_references(arguments.futures),
+          std::move(policy)};
 }
 
-Cell* Session::submit(const Function* function, Writer& arguments, const Choices* choices) {
-  yield_to_backlog();
-  Call call = make_call(function, arguments, choices != nullptr ? choices->policy : nullptr, choices);
+FutureState* Session::submit_root(const Function* function, Writer& arguments, const Choices* choices) {
+  await_backlog();
+  client::Call call = make_call(function, arguments, choices != nullptr ? choices->policy : nullptr, choices);
   const Lock lock{*this};
-  Cell& cell = ledger_->submit(std::move(call));
+  FutureState& future = futures_.submit(std::move(call));
   pace_submits();
-  return &cell;
+  return &future;
 }
 
 void Session::add_setup(const Function& function, Writer& arguments) {
+  if (task_hooks_ != nullptr)
+    throw Error{"Client::setup was called on a worker. Call it on the Client that weft::init returned."};
   if (!arguments.futures.empty() || !arguments.inputs.empty()) {
     throw Error{
         "a setup cannot receive a future, since it must be able to run on any later worker. Pass the future's value."};
   }
-  yield_to_backlog();
+  await_backlog();
   const Lock lock{*this};
-  ledger_->add_setup(function, arguments.finish());
+  futures_.add_setup(function, arguments.finish());
 }
 
 void Session::pace_submits() {
   const Time now = Clock::now();
-  if (now - last_sent_ < burst_interval && ledger_->unsent_submits() < max_unsent_submits) return;
-  last_sent_ = now;
-  ledger_->hurry();
+  if (now - last_submit_flush_ < burst_interval && outbox_.report().submits.size() < max_unsent_submits) return;
+  last_submit_flush_ = now;
+  outbox_.flush();
 }
 
-void Session::yield_to_backlog() {
+void Session::await_backlog() {
   if (connection_->backlog() > max_backlog_bytes) {
-    wait_aside(never, [&] { return connection_->backlog() <= max_backlog_bytes; });
+    wait_seceded(never, [&] { return connection_->backlog() <= max_backlog_bytes; });
   }
 }
 
+// Waits for a condition of the connection, without the slots of the calling task. Throws ConnectionLost.
 template <class Condition>
-bool Session::wait_aside(Time deadline, Condition condition) {
-  const bool stepped_aside = step_aside();
+bool Session::wait_seceded(Time deadline, Condition condition) {
+  const bool seceded = task_hooks_ != nullptr && task_hooks_->secede();
   Lock lock{*this};
-  const auto over = [&] { return condition() || ledger_->disconnected(); };
+  const auto over = [&] { return condition() || futures_.disconnected(); };
   if (deadline == never)
     changed_.wait(lock, over);
   else
     changed_.wait_until(lock, deadline, over);
   const bool met = condition();
-  const FailurePtr failure = ledger_->disconnected();
+  const FailurePtr failure = futures_.disconnected();
   lock.unlock();
-  if (stepped_aside) step_back();
+  if (seceded) task_hooks_->rejoin();
   if (!met && failure) raise(*failure);
   return met;
 }
@@ -278,110 +291,115 @@ std::unique_ptr<wire::Reply> Session::request(const wire::Request& request, Time
   Lock lock{*this};
   const auto slot = replies_.try_emplace(++last_request_).first;
   envelope.mutable_request()->set_number(slot->first);
-  ledger_->hurry();  // The answer must reflect all that the program has done so far.
+  outbox_.flush();  // The answer must reflect all that the program has done so far.
   lock.unlock();
 
   connection_->send(make_frame(envelope));
-  wait_aside(deadline, [&] { return slot->second != nullptr; });
+  wait_seceded(deadline, [&] { return slot->second != nullptr; });
   lock.lock();
   return std::move(replies_.extract(slot).mapped());
 }
 
-void Session::release(Cell& cell) {
+void Session::release(FutureState& future) {
   if (!in_own_process()) return;
   std::shared_ptr<Session> last;
   const Lock lock{*this};
-  ledger_->release(cell);
-  if (closed_ && ledger_->cell_count() == 0) last = std::move(self_);
+  futures_.release(future);
+  if (closed_ && futures_.size() == 0) last = std::move(self_);
 }
 
-void Session::cancel(Cell& cell) {
+void Session::cancel(FutureState& future) {
+  Lock lock{*this};
+  if (task_hooks_ != nullptr)
+    task_hooks_->cancel(lock, future);
+  else
+    futures_.cancel(future);
+}
+
+void Session::detach(FutureList futures) {
+  for (std::size_t i = 0; i < futures.count; ++i) check_own(futures[i]);
   const Lock lock{*this};
-  ledger_->cancel(cell);
+  has_detached_tasks_ = true;
+  for (std::size_t i = 0; i < futures.count; ++i) futures_.detach(*futures[i]);
 }
 
-void Session::fire(Cells cells) {
-  for (std::size_t i = 0; i < cells.count; ++i) check_own(cells[i]);
+TaskId Session::ensure_id(FutureState& future) {
   const Lock lock{*this};
-  has_fired_ = true;
-  for (std::size_t i = 0; i < cells.count; ++i) ledger_->fire(*cells[i]);
+  return futures_.ensure_id(future);
 }
 
-TaskId Session::name(Cell& cell) {
-  const Lock lock{*this};
-  return ledger_->name(cell);
-}
-
-void Session::sleep(Lock& lock, Wait& wait, Time deadline) {
-  struct Thread final : Sleeper {
-    void rouse() override { session->ring_later(bell); }
-    Session* session = nullptr;
-    std::shared_ptr<Bell> bell = std::make_shared<Bell>();
-  } thread;
-  thread.session = this;
-  wait.sleeper = &thread;
-  ledger_->hurry_requests();
+// Blocks until the wait is satisfied or the deadline has passed.
+void Session::sleep(Lock& lock, client::Wait& wait, Time deadline) {
+  if (task_hooks_ != nullptr && task_hooks_->park(lock, wait, deadline)) return;
+  const auto parker = std::make_shared<client::Parker>();
+  wait.wake = [this, &parker] { unpark_after_unlock(parker); };
+  outbox_.flush_requests();
   lock.unlock();
-  thread.bell->wait(deadline);
+  parker->park(deadline);
   lock.lock();
-  wait.sleeper = nullptr;
+  wait.wake = nullptr;
 }
 
-bool Session::await(Lock& lock, Cell& cell, bool needs_value, Time deadline) {
-  if (deadline == never) run_here(lock, cell);
-  while (!cell.settled(needs_value)) {
-    if (needs_value) ledger_->demand(cell);
-    Wait wait{cell, needs_value};
+void Session::run_inline(Lock& lock, FutureState& future) {
+  if (future.producer != nullptr) task_hooks_->run_inline(lock, future);
+}
+
+bool Session::await(Lock& lock, FutureState& future, bool needs_value, Time deadline) {
+  if (deadline == never) run_inline(lock, future);
+  while (!future.settled(needs_value)) {
+    if (needs_value) futures_.demand(future);
+    client::Wait wait{future, needs_value};
     sleep(lock, wait, deadline);
     if (deadline != never) break;
   }
-  return cell.settled(needs_value);
+  return future.settled(needs_value);
 }
 
-bool Session::wait(Cell& cell, Time deadline) {
+bool Session::wait(FutureState& future, Time deadline) {
   Lock lock{*this};
-  return await(lock, cell, false, deadline);
+  return await(lock, future, false, deadline);
 }
 
-std::optional<Value> Session::take_value(Lock&, Cell& cell) {
-  return cell.current() == Cell::State::cached ? Ledger::take_cached(cell) : cell.value;
+std::optional<Value> Session::load_value(Lock& lock, FutureState& future) {
+  if (task_hooks_ != nullptr) return task_hooks_->load_value(lock, future);
+  return future.status() == FutureState::Status::cached ? client::FutureTable::take_cached(future) : future.value;
 }
 
-Fetched Session::fetch(Cell& cell) {
+Fetched Session::fetch(FutureState& future) {
   Lock lock{*this};
   while (true) {
-    await(lock, cell, true, never);
-    if (cell.current() == Cell::State::ready) return {cell.value, cell.futures()};
-    if (cell.current() == Cell::State::failed) raise(*cell.extra->failure);
-    if (std::optional<Value> value = take_value(lock, cell)) return {std::move(*value), cell.futures()};
+    await(lock, future, true, never);
+    if (future.status() == FutureState::Status::ready) return {future.value, future.futures()};
+    if (future.failed()) raise(*future.extra->failure);
+    if (std::optional<Value> value = load_value(lock, future)) return {std::move(*value), future.futures()};
   }
 }
 
-Fetched Session::input(Cell& cell) {
+Fetched Session::input(FutureState& future) {
   Lock lock{*this};
-  std::optional<Value> value = cell.has_value() ? take_value(lock, cell) : std::nullopt;
+  std::optional<Value> value = future.has_value() ? load_value(lock, future) : std::nullopt;
   if (!value) throw InputLost{};
-  return {std::move(*value), cell.futures()};
+  return {std::move(*value), future.futures()};
 }
 
-void Session::prefetch(Cells cells) {
+void Session::prefetch(FutureList futures) {
   Lock lock{*this};
-  for (std::size_t i = 0; i < cells.count; ++i) {
-    check_own(cells[i]);
-    Cell& cell = *cells[i];
-    run_here(lock, cell);
-    if (cell.current() == Cell::State::failed) return;  // The gather ends here.
-    ledger_->demand(cell);
+  for (std::size_t i = 0; i < futures.count; ++i) {
+    check_own(futures[i]);
+    FutureState& future = *futures[i];
+    run_inline(lock, future);
+    if (future.failed()) return;  // The gather will throw at this future, and needs no later one.
+    futures_.demand(future);
   }
 }
 
-void Session::add_completions(Wait& wait, Cells cells) {
-  wait.add(cells);
-  if (wait.sleeper != nullptr) ledger_->hurry_requests();
-  ledger_->catch_up();  // A task that was waiting may go on now.
+void Session::add_completions(client::Wait& wait, FutureList futures) {
+  wait.add(futures);
+  if (wait.wake) outbox_.flush_requests();
+  futures_.run_deferred();  // A task that was parked on the wait may be able to resume.
 }
 
-Wait::Settled Session::next_completion(Wait& wait) {
+client::Wait::Settled Session::next_completion(client::Wait& wait) {
   Lock lock{*this};
   while (!wait.satisfied()) sleep(lock, wait, never);
   return wait.take();

@@ -6,12 +6,15 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include <weft/client.hpp>
 
-#include "client/session/bell.hpp"
-#include "client/session/ledger.hpp"
+#include "client/session/future_table.hpp"
+#include "client/session/outbox.hpp"
+#include "client/session/parker.hpp"
 #include "client/session/wait.hpp"
+#include "client/session/worker_hooks.hpp"
 #include "common/os/fork.hpp"
 #include "common/protocol/scheduler_link.hpp"
 #include "transfer/fetcher.hpp"
@@ -23,7 +26,7 @@ class Reply;
 
 namespace weft::detail {
 
-/// What `Client::with` and `Client::after` have been given, and the rules that follow from it.
+/// What `Client::with` and `Client::after` have been given, and the task policy that follows from it.
 struct Choices {
   TaskOptions options;
   TaskPolicyPtr policy;
@@ -33,26 +36,25 @@ struct Choices {
 /// Thrown before a task's code runs, if one of its inputs cannot be read from disk. The task is run again later.
 struct InputLost {};
 
-/// The threads and sockets around a Ledger. The program's threads and one network thread share it under one lock.
-/// Whoever unlocks carries out the ledger's commands, so a lone task is written to the socket by the thread that made
-/// it.
+/// One process's connection to a cluster: the lock, threads and sockets around a FutureTable and its Outbox.
+///
+/// The program's threads and one network thread share the table under one lock, which is the session itself. The
+/// thread that unlocks carries out the outbox's commands, so a lone task is written to the socket by its submitter.
 class Session {
  public:
-  using Lock = std::unique_lock<Session>;
+  using Lock = client::SessionLock;
 
   /// Connects as a client. `afterwards` runs when the last copy of the Client is gone. Throws ConnectionLost.
   [[nodiscard]] static Client connect(ConnectOptions destination, std::function<void(wire::Hello&)> introduce,
                                       std::function<void()> afterwards = {});
-
   [[nodiscard]] static Session& of(const Client& client) { return client.session(); }
-
   /// A client of the newest session of this process that is still open. Throws Error if there is none.
   [[nodiscard]] static Client latest_client();
 
-  explicit Session(std::unique_ptr<Ledger> ledger);
+  Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  virtual ~Session();
+  ~Session();
 
   /// False in a forked child, where `lock` throws Error.
   [[nodiscard]] bool in_own_process() const { return process_.is_current(); }
@@ -61,105 +63,112 @@ class Session {
     mutex_.lock();
   }
   void unlock() {
-    if (ledger_->wants_attention() || !bells_.empty())
-      unlock_and_act();
+    if (outbox_.has_commands() || !to_unpark_.empty())
+      unlock_and_run_commands();
     else
       mutex_.unlock();
   }
 
-  // Any thread may call these, without the lock.
-  [[nodiscard]] virtual Cell* submit(const Function* function, Writer& arguments, const Choices* choices);
-  /// Returns once the setup is certain to reach the scheduler before any later task.
-  virtual void add_setup(const Function& function, Writer& arguments);
-  void release(Cell& cell);
-  void cancel(Cell& cell);
-  void fire(Cells cells);
-  /// The program has asked whether the cell is done, and it is not.
-  virtual void note_poll(Cell&) {}
-  /// False if the deadline came first.
-  bool wait(Cell& cell, Time deadline);
-  [[nodiscard]] Fetched fetch(Cell& cell);
-  /// An input of the running task. Throws InputLost.
-  [[nodiscard]] Fetched input(Cell& cell);
-  void prefetch(Cells cells);
-  [[nodiscard]] Wait::Settled next_completion(Wait& wait);
-  [[nodiscard]] TaskId name(Cell& cell);
-  /// Nothing if the deadline came first. Throws ConnectionLost.
-  [[nodiscard]] std::unique_ptr<wire::Reply> request(const wire::Request& request, Time deadline = never);
+  // For the public API. Any thread may call these, without the lock.
 
-  /// Under the lock. Another thread may be waiting already.
-  void add_completions(Wait& wait, Cells cells);
+  /// The caller gets a reference to the future. A null `function` scatters the arguments as data.
+  [[nodiscard]] FutureState* submit(const Function* function, Writer& arguments, const Choices* choices) {
+    FutureState* child = task_hooks_ != nullptr ? task_hooks_->submit_child(function, arguments, choices) : nullptr;
+    return child != nullptr ? child : submit_root(function, arguments, choices);
+  }
+  /// Returns once the setup is certain to reach the scheduler before any later task.
+  void add_setup(const Function& function, Writer& arguments);
+  void release(FutureState& future);
+  void cancel(FutureState& future);
+  void detach(FutureList futures);
+  /// The program has asked whether the future is done, and it is not.
+  void on_poll(FutureState& future) {
+    if (task_hooks_ != nullptr) task_hooks_->on_poll(future);
+  }
+  /// Waits for the task to end. Returns false if the deadline came first.
+  bool wait(FutureState& future, Time deadline);
+  /// Waits for the value. Throws the task's failure.
+  [[nodiscard]] Fetched fetch(FutureState& future);
+  /// The value of an input of the running task. Throws InputLost.
+  [[nodiscard]] Fetched input(FutureState& future);
+  void prefetch(FutureList futures);
+  [[nodiscard]] client::Wait::Settled next_completion(client::Wait& wait);
+  [[nodiscard]] TaskId ensure_id(FutureState& future);
+  /// Sends a request to the scheduler. Returns null if the deadline came before the reply. Throws ConnectionLost.
+  [[nodiscard]] std::unique_ptr<wire::Reply> request(const wire::Request& request, Time deadline = never);
   /// A client that does not keep the session alive.
   [[nodiscard]] Client borrowed_client() { return Client{std::shared_ptr<Session>{std::shared_ptr<Session>{}, this}}; }
-  /// Keeps a client's session in memory, but not open. Null in a worker. The caller must hold one of its cells.
+  /// Keeps a client's session in memory, but not open. Null in a worker. The caller must hold one of its futures.
   [[nodiscard]] std::shared_ptr<Session> shared() const { return self_; }
+  /// Throws Error if the future is empty or belongs to another session.
+  void check_own(const FutureState* future) const;
 
-  /// Throws Error if the future is empty or is of another connection.
-  void check_own(const Cell* cell) const;
+  /// Call it under the lock. Another thread may be sleeping on the wait already.
+  void add_completions(client::Wait& wait, FutureList futures);
 
- protected:
-  /// Runs the cell's task on this thread if that is allowed. It may unlock meanwhile.
-  virtual void run_here(Lock&, Cell&) {}
-  /// Blocks until the wait is satisfied or the deadline has passed.
-  virtual void sleep(Lock& lock, Wait& wait, Time deadline);
-  /// Gives up the calling task's slots. True if it had them, and `step_back` is then due.
-  virtual bool step_aside() { return false; }
-  virtual void step_back() {}
-  /// The value of a cell that has one. It may unlock meanwhile, and gives nothing if the value turns out to be lost.
-  [[nodiscard]] virtual std::optional<Value> take_value(Lock& lock, Cell& cell);
+  // For the worker that owns a session.
 
-  // On the network thread.
-  virtual void on_welcome(PeerId self);
-  virtual void on_message(const wire::Envelope& envelope, Decoder& decoder);
-  virtual void on_loss(const SchedulerLink::Loss& loss);
-
-  /// Without the lock, after orders that brought this many bytes of arguments and scattered data.
-  virtual void after_orders(std::uint64_t /*bytes*/) {}
-  virtual void fill_heartbeat(wire::Heartbeat&) {}
-  virtual void after_tick(Lock&) {}
-
+  /// Must precede `start_link`.
+  void set_hooks(client::TaskHooks& task_hooks, client::LinkHooks& link_hooks);
   void start_link(ConnectOptions destination, std::function<void(wire::Hello&)> introduce);
-  /// Takes over the references. Throws as `check_own` does, and then takes none.
-  [[nodiscard]] std::vector<Cell*> take_own(std::vector<Handle>& futures) const;
-  [[nodiscard]] Call make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
-                               const Choices* choices) const;
-  /// Under the lock, after a submit that may have gone to the scheduler.
-  void pace_submits();
-  /// Without the lock. Blocks while the scheduler's connection is backed up.
-  void yield_to_backlog();
-  /// Rings it once the lock is free, so that its thread does not wake only to block.
-  void ring_later(std::shared_ptr<Bell> bell) { bells_.push_back(std::move(bell)); }
+  [[nodiscard]] EventLoop& loop() { return loop_; }
+  [[nodiscard]] Transports& transports() { return transports_; }
+  [[nodiscard]] SchedulerLink& link() { return *link_; }
+  [[nodiscard]] client::FutureTable& futures() { return futures_; }
+  [[nodiscard]] client::Outbox& outbox() { return outbox_; }
 
-  [[nodiscard]] Ledger& ledger() { return *ledger_; }
+  /// Takes over the handles' references. Throws as `check_own` does, and then takes none.
+  [[nodiscard]] std::vector<FutureState*> take_references(std::vector<Handle>& handles) const;
+  [[nodiscard]] client::Call make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
+                                       const Choices* choices) const;
+  /// Blocks while too much is waiting to be written to the scheduler. Call it before a submit, without the lock.
+  void await_backlog();
+  /// Flushes the outbox, unless a burst of submits is under way. Call it after a submit, under the lock.
+  void pace_submits();
+  /// Unparks a thread once the lock is free, so that the thread does not wake only to block on the lock.
+  void unpark_after_unlock(std::shared_ptr<client::Parker> parker) { to_unpark_.push_back(std::move(parker)); }
+
+ private:
+  [[noreturn]] static void refuse_forked_child();
+  void unlock_and_run_commands();
+  void check_own(const std::vector<Handle>& handles) const;
+  [[nodiscard]] FutureState* submit_root(const Function* function, Writer& arguments, const Choices* choices);
+  bool await(Lock& lock, FutureState& future, bool needs_value, Time deadline);
+  void run_inline(Lock& lock, FutureState& future);
+  void sleep(Lock& lock, client::Wait& wait, Time deadline);
+  [[nodiscard]] std::optional<Value> load_value(Lock& lock, FutureState& future);
+  template <class Condition>
+  bool wait_seceded(Time deadline, Condition condition);
+  void await_detached_tasks(bool owns_cluster);
+  void close();
+
+  // These run on the network thread.
+  void on_welcome(PeerId self);
+  void on_message(const wire::Envelope& envelope, Decoder& decoder);
+  void on_loss(const SchedulerLink::Loss& loss);
+  void tick();
 
   EventLoop loop_;
   Transports transports_{loop_};
   std::unique_ptr<SchedulerLink> link_;
-
- private:
-  [[noreturn]] static void refuse_forked_child();
-  bool await(Lock& lock, Cell& cell, bool needs_value, Time deadline);
-  void check_own(const std::vector<Handle>& futures) const;
-  void unlock_and_act();
-  void tick();
-  void close();
-  void await_fired_tasks(bool owns_cluster);
-  template <class Condition>
-  bool wait_aside(Time deadline, Condition condition);
-
   OwningProcess process_;
+  client::TaskHooks* task_hooks_ = nullptr;
+  client::LinkHooks* link_hooks_ = nullptr;
+
   std::mutex mutex_;
-  std::unique_ptr<Ledger> ledger_;
+  client::Outbox outbox_;
+  client::FutureTable futures_{outbox_, this};
   Encoder encoder_;
-  std::vector<std::shared_ptr<Bell>> bells_;
-  std::shared_ptr<Connection> connection_;  // Set once, on being welcomed.
-  Time last_sent_{};
-  std::condition_variable_any changed_;  // Welcomed, disconnected, drained or answered.
-  std::map<std::uint64_t, std::unique_ptr<wire::Reply>> replies_;
+  std::vector<std::shared_ptr<client::Parker>> to_unpark_;
+  std::shared_ptr<Connection> connection_;  // Set once, when the scheduler welcomes this process.
+  Time last_submit_flush_{};
+  // Notified on the welcome, a disconnection, a reply, and when the connection's backlog has been written.
+  std::condition_variable_any changed_;
+  std::map<std::uint64_t, std::unique_ptr<wire::Reply>> replies_;  // By request number. Null until answered.
   std::uint64_t last_request_ = 0;
   bool closed_ = false;
-  bool has_fired_ = false;
-  std::shared_ptr<Session> self_;  // A client's session outlives the Client for as long as futures remain.
+  bool has_detached_tasks_ = false;
+  std::shared_ptr<Session> self_;  // Lets a client's session outlive the Client for as long as futures remain.
 
   Timer ticker_;
   std::optional<Fetcher> fetcher_;

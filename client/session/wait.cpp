@@ -1,51 +1,52 @@
 #include "client/session/wait.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "client/session/ledger.hpp"
+#include "client/session/future_table.hpp"
 
-namespace weft::detail {
+namespace weft::detail::client {
 
-Wait::Wait(Cell& cell, bool needs_value) { watch(cell, needs_value, added_++); }
+Wait::Wait(FutureState& future, bool needs_value) { watch(future, needs_value, added_++); }
 
 Wait::~Wait() {
-  for (Watcher& watcher : watchers_) Ledger::unwatch(watcher);
+  for (Watcher& watcher : watchers_) FutureTable::unwatch(watcher);
 }
 
-void Wait::add(Cells cells) {
-  make_room(cells.count);
+void Wait::add(FutureList futures) {
+  reserve(futures.count);
   const auto settled_before = static_cast<std::ptrdiff_t>(settled_.size());
-  for (std::size_t i = 0; i < cells.count; ++i) watch(*cells[i], false, added_++);
+  for (std::size_t i = 0; i < futures.count; ++i) watch(*futures[i], false, added_++);
   std::ranges::stable_sort(settled_.begin() + settled_before, settled_.end(), {},
-                           [](const Settled& each) { return each.cell->finish_order; });
+                           [](const Settled& each) { return each.future->finish_order; });
 }
 
-// Watchers are linked, so the vector must not move them. Spent ones are left behind, which keeps the memory of an
-// endless stream in proportion to what is pending.
-void Wait::make_room(std::size_t more) {
+// Watchers are linked into lists, so the vector must not move them, and a larger one is filled afresh. Entries of
+// settled futures are not copied, which keeps the memory of an endless stream in proportion to what is pending.
+void Wait::reserve(std::size_t more) {
   if (watchers_.size() + more <= watchers_.capacity()) return;
   std::vector<Entry> old = std::exchange(watchers_, {});
   watchers_.reserve(2 * std::exchange(pending_count_, 0) + more);
   for (Entry& entry : old) {
     if (!List<Watcher>::linked(entry)) continue;
-    Ledger::unwatch(entry);
-    watch(*entry.cell, entry.needs_value, entry.position);
+    FutureTable::unwatch(entry);
+    watch(*entry.future, entry.needs_value, entry.position);
   }
 }
 
-void Wait::watch(Cell& cell, bool needs_value, std::size_t position) {
-  Watcher& watcher = watchers_.emplace_back(Entry{{{}, &cell, this, needs_value}, position});
+void Wait::watch(FutureState& future, bool needs_value, std::size_t position) {
+  Watcher& watcher = watchers_.emplace_back(Entry{{{}, &future, this, needs_value}, position});
   ++pending_count_;
-  if (cell.settled(needs_value))
-    notice(watcher);
+  if (future.settled(needs_value))
+    on_settled(watcher);
   else
-    Ledger::watch(watcher);
+    FutureTable::watch(watcher);
 }
 
-void Wait::notice(Watcher& watcher) {
+void Wait::on_settled(Watcher& watcher) {
   --pending_count_;
-  settled_.push_back({watcher.cell, static_cast<Entry&>(watcher).position});
-  if (sleeper != nullptr) std::exchange(sleeper, nullptr)->rouse();
+  settled_.push_back({watcher.future, static_cast<Entry&>(watcher).position});
+  if (wake) std::exchange(wake, nullptr)();
 }
 
 Wait::Settled Wait::take() {
@@ -55,20 +56,20 @@ Wait::Settled Wait::take() {
   return next;
 }
 
-std::vector<Cell*> Wait::take_all() {
-  std::vector<Cell*> cells = pending(pending_count_);
-  for (Watcher& watcher : watchers_) Ledger::unwatch(watcher);
+std::vector<FutureState*> Wait::take_all() {
+  std::vector<FutureState*> futures = pending(pending_count_);
+  for (Watcher& watcher : watchers_) FutureTable::unwatch(watcher);
   pending_count_ = 0;
-  while (satisfied()) cells.push_back(take().cell);
-  return cells;
+  while (satisfied()) futures.push_back(take().future);
+  return futures;
 }
 
-std::vector<Cell*> Wait::pending(std::size_t limit) const {
-  std::vector<Cell*> cells;
-  for (auto watcher = watchers_.begin(); watcher != watchers_.end() && cells.size() < limit; ++watcher) {
-    if (List<Watcher>::linked(*watcher)) cells.push_back(watcher->cell);
+std::vector<FutureState*> Wait::pending(std::size_t limit) const {
+  std::vector<FutureState*> futures;
+  for (auto watcher = watchers_.begin(); watcher != watchers_.end() && futures.size() < limit; ++watcher) {
+    if (List<Watcher>::linked(*watcher)) futures.push_back(watcher->future);
   }
-  return cells;
+  return futures;
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::client

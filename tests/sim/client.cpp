@@ -10,7 +10,6 @@ namespace sim {
 using namespace std::chrono_literals;
 
 Client::Client(Cluster& cluster, PeerId peer) : Process{cluster, peer} {
-  ledger_.join(peer);
   const std::size_t count = 1 + cluster.random.below(cluster.random.one_in(8) ? 60 : 14);
   const std::size_t deepest = count > 20 ? 2 : 4;
   const bool has_setups = cluster.random.one_in(3);
@@ -33,35 +32,36 @@ Client::Client(Cluster& cluster, PeerId peer) : Process{cluster, peer} {
 void Client::submit_next() {
   Random& random = cluster_.random;
   if (const auto setup = setups_.find(submitted_); setup != setups_.end()) {
-    ledger_.add_setup(function(), {Bytes{&setup->second, sizeof(Arguments)}});
+    futures_.add_setup(function(), {Bytes{&setup->second, sizeof(Arguments)}});
     last_setup_ = static_cast<std::uint32_t>(setup->second.seed);
   }
-  cells_.push_back(&submit(submissions_[submitted_++], cells_, last_setup_,
-                           [this](Call&& call) -> Cell& { return ledger_.submit(std::move(call)); }));
-  if (random.one_in(2)) ledger_.hurry();
+  submitted_futures_.push_back(
+      &submit(submissions_[submitted_++], submitted_futures_, last_setup_,
+              [this](Call&& call) -> FutureState& { return futures_.submit(std::move(call)); }));
+  if (random.one_in(2)) outbox_.flush();
   if (submitted_ < submissions_.size())
     return after(random.up_to(random.one_in(4) ? 5ms : 10us), [this] { submit_next(); });
 
-  // Some are dropped, and so must be kept by their dependents or not at all.
-  for (std::size_t i = 0; i < cells_.size(); ++i) {
+  // Some futures are dropped, so that only their dependents, if any, keep their tasks alive.
+  for (std::size_t i = 0; i < submitted_futures_.size(); ++i) {
     if (random.one_in(3))
-      ledger_.release(*cells_[i]);
+      futures_.release(*submitted_futures_[i]);
     else
-      unread_.push_back({cells_[i], answers_[i], i});
+      unread_.push_back({submitted_futures_[i], answers_[i], i});
   }
-  cells_.clear();
+  submitted_futures_.clear();
   read_due_ = true;
   after(random.one_in(2) ? Duration{} : random.up_to(100ms), [this] { read_due_ = false; });
 }
 
 void Client::cancel_one() {
-  if (cells_.empty() && unread_.empty()) return;
-  const std::size_t pick = cluster_.random.below(std::max(cells_.size(), unread_.size()));
-  const std::size_t root = cells_.empty() ? unread_[pick].root : pick;
-  ledger_.cancel(cells_.empty() ? *unread_[pick].cell : *cells_[pick]);
+  if (submitted_futures_.empty() && unread_.empty()) return;
+  const std::size_t pick = cluster_.random.below(std::max(submitted_futures_.size(), unread_.size()));
+  const std::size_t root = submitted_futures_.empty() ? unread_[pick].root : pick;
+  futures_.cancel(submitted_futures_.empty() ? *unread_[pick].future : *submitted_futures_[pick]);
   cancelled_[root] = true;
   for (std::size_t i = 0; i < submissions_.size(); ++i) {
-    // Equal calls share the futures in their result.
+    // With a checkpoint, equal calls share one result, and so the futures inside it.
     if (answers_[i].inner && submissions_[i].arguments.seed == submissions_[root].arguments.seed) cancelled_[i] = true;
     for (const auto* links : {&submissions_[i].inputs, &submissions_[i].futures, &submissions_[i].after_all}) {
       for (const std::size_t link : *links) cancelled_[i] = cancelled_[i] || cancelled_[link];
@@ -70,43 +70,46 @@ void Client::cancel_one() {
 }
 
 void Client::after_event() {
-  const auto needs_attention = [](const Expectation& each) { return each.cell->settled(true) || !each.cell->demanded; };
+  const auto needs_attention = [](const Expectation& each) {
+    return each.future->settled(true) || !each.future->demanded;
+  };
   if (read_due_ || std::none_of(unread_.begin(), unread_.end(), needs_attention)) return;
   read_due_ = true;
   after({}, [this] {
     read_due_ = false;
     for (const Expectation& expected : std::exchange(unread_, {})) {
-      ledger_.demand(*expected.cell);
-      if (expected.cell->settled(true))
+      futures_.demand(*expected.future);
+      if (expected.future->settled(true))
         check(expected);
       else
         unread_.push_back(expected);
     }
-    ledger_.hurry_requests();
+    outbox_.flush_requests();
   });
 }
 
 void Client::check(const Expectation& expected) {
-  Cell& cell = *expected.cell;
-  if (cell.current() == Cell::State::failed) {
-    const Failure& failure = *cell.extra->failure;
+  FutureState& future = *expected.future;
+  if (future.status() == FutureState::Status::failed) {
+    const Failure& failure = *future.extra->failure;
     const bool excused = failure.kind == Failure::Kind::cancelled ? static_cast<bool>(cancelled_[expected.root])
                          : failure.kind == Failure::Kind::data_lost
                              ? data_may_be_lost()
                              : expected.answer.failed && failure.kind != Failure::Kind::unschedulable;
     if (!excused) throw std::runtime_error{fmt::format("root {} failed: {}", expected.root, failure.text)};
   } else {
-    const Value value = cell.current() == Cell::State::cached ? Ledger::take_cached(cell) : cell.value;
+    const Value value =
+        future.status() == FutureState::Status::cached ? FutureTable::take_cached(future) : future.value;
     if (expected.answer.failed || number_in(value) != expected.answer.number ||
-        cell.futures().size() != (expected.answer.inner ? 1 : 0)) {
+        future.futures().size() != (expected.answer.inner ? 1 : 0)) {
       throw std::runtime_error{fmt::format("root {} has the wrong answer", expected.root)};
     }
-    for (Cell* inside : cell.futures()) {
-      Ledger::retain(*inside);
+    for (FutureState* inside : future.futures()) {
+      FutureTable::retain(*inside);
       unread_.push_back({inside, *expected.answer.inner, expected.root});
     }
   }
-  ledger_.release(cell);
+  futures_.release(future);
 }
 
 }  // namespace sim

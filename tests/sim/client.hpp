@@ -11,32 +11,29 @@ class Client final : public Process {
  public:
   Client(Cluster& cluster, PeerId peer);
 
-  [[nodiscard]] Ledger& ledger() override { return ledger_; }
-
   void submit_next();
   void cancel_one();
-  /// Whether every kept answer has been read. Each was right, or it has thrown.
+  /// Whether every answer that the client kept has been read. Reading a wrong one throws.
   [[nodiscard]] bool satisfied() const { return submitted_ == submissions_.size() && unread_.empty(); }
-  /// Without these, DataLost is a wrong answer.
+  /// Whether a fault has happened that excuses a DataLost failure.
   std::function<bool()> data_may_be_lost;
 
  private:
   struct Expectation {
-    Cell* cell;
+    FutureState* future;
     Answer answer;
-    std::size_t root;
+    std::size_t root;  // The index of the submission that the future comes from.
   };
 
   void after_event() override;
   void check(const Expectation& expected);
 
-  Ledger ledger_;
   std::vector<Submission> submissions_;
-  std::map<std::size_t, Arguments> setups_;  // By the submission that each comes before.
+  std::map<std::size_t, Arguments> setups_;  // Keyed by the index of the submission that each precedes.
   std::uint32_t last_setup_ = 0;
   std::vector<Answer> answers_;
-  std::vector<Cell*> cells_;
-  std::vector<bool> cancelled_;  // It, or a task that it uses.
+  std::vector<FutureState*> submitted_futures_;
+  std::vector<bool> cancelled_;  // Whether each submission, or a task that it uses, has been cancelled.
   std::size_t submitted_ = 0;
   std::vector<Expectation> unread_;
   bool read_due_ = false;

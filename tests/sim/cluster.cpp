@@ -34,8 +34,8 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
                random.one_in(3),
                random.one_in(2)},
       usual_latency_{random.one_in(3) ? 3ms : 100us},
-      small_recipe_budget_{random.one_in(5)},
-      scheduler_{{.recipe_budget = small_recipe_budget_ ? 1500U : 1U << 30,
+      small_lineage_budget_{random.one_in(5)},
+      scheduler_{{.recipe_budget = small_lineage_budget_ ? 1500U : 1U << 30,
                   .result_budget = random.one_in(4) ? 2000U : 1U << 30,
                   .bulky_bytes = random.one_in(2) ? 100U : 1U << 30,
                   .steps_per_pass = random.one_in(3) ? 1 + random.below(8) : 8192,
@@ -48,7 +48,7 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
     if (i < 2 || random.one_in(2)) capacity.resources = {{"inner", 1}, {"outer", 1}};
     capacity.gpus = i < 2 ? 1 : 0;
     capacity.memory = 8 * small_value_limit;
-    seats_.push_back(
+    profiles_.push_back(
         {.name = fmt::format("w{}", i), .host = fmt::format("host{}", i == 2 ? 0 : i), .capacity = capacity});
   }
   workers_.resize(count);
@@ -57,7 +57,7 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
   start_client(client_);
   after(250ms, [this] { tick(); });
   if (!with_faults) return;
-  if (random.one_in(4)) start_client(doomed_client_);
+  if (random.one_in(4)) start_client(client_to_kill_);
   for (std::size_t faults = 1 + random.below(6); faults > 0; --faults)
     after(random.up_to(random.one_in(2) ? 10ms : 80ms), [this] { plan_fault(); });
 }
@@ -70,14 +70,14 @@ void Cluster::after(Duration delay, std::function<void()> event) {
 
 Duration Cluster::latency() { return 10us + random.up_to(random.one_in(30) ? 20 * usual_latency_ : usual_latency_); }
 
-void Cluster::start_worker(std::size_t seat) {
-  WorkerProfile profile = seats_[seat];
-  profile.address = std::make_shared<const std::string>(fmt::format("{}:{}", seat, deaths_));
-  seats_[seat].address = profile.address;
+void Cluster::start_worker(std::size_t index) {
+  WorkerProfile profile = profiles_[index];
+  profile.address = std::make_shared<const std::string>(fmt::format("{}:{}", index, deaths_));
+  profiles_[index].address = profile.address;
   const PeerId peer = scheduler_.add_worker(profile, now_);
-  WorkerCore::Settings settings{profile.name, profile.capacity.cpus};
+  CoreSettings settings{profile.name, profile.capacity.cpus};
   if (random.one_in(2)) settings.max_parked = 1 + random.below(3);
-  processes_[peer] = workers_[seat] = std::make_shared<Worker>(*this, peer, seat, settings);
+  processes_[peer] = workers_[index] = std::make_shared<Worker>(*this, peer, index, settings);
   on_scheduler([] {});
 }
 
@@ -85,7 +85,7 @@ void Cluster::start_client(std::shared_ptr<Client>& place) {
   const PeerId peer = scheduler_.add_client();
   processes_[peer] = place = std::make_shared<Client>(*this, peer);
   place->data_may_be_lost = [this] {
-    return deaths_ + store_.failed_loads > 0 && (features.scatters || features.needs || small_recipe_budget_);
+    return deaths_ + store_.failed_loads > 0 && (features.scatters || features.needs || small_lineage_budget_);
   };
   place->after({}, [client = place.get()] { client->submit_next(); });
 }
@@ -94,7 +94,7 @@ Worker* Cluster::random_worker() { return workers_[random.below(workers_.size())
 
 Worker* Cluster::worker_at(const std::string& address) {
   for (const std::shared_ptr<Worker>& worker : workers_) {
-    if (worker && worker->reachable && *seats_[worker->seat].address == address) return worker.get();
+    if (worker && worker->reachable && *profiles_[worker->index].address == address) return worker.get();
   }
   return nullptr;
 }
@@ -103,16 +103,16 @@ void Cluster::plan_fault() {
   Worker* worker = random_worker();
   const std::size_t kind = random.below(8);
   if (kind == 0) return client_->after({}, [this] { client_->cancel_one(); });
-  if (kind == 1 && doomed_client_) {
-    const std::shared_ptr<Client> client = std::exchange(doomed_client_, nullptr);
+  if (kind == 1 && client_to_kill_) {
+    const std::shared_ptr<Client> client = std::exchange(client_to_kill_, nullptr);
     client->alive = false;
-    return after(client->link_free_up - now_,
+    return after(client->uplink_free_at - now_,
                  [this, client] { on_scheduler([&] { scheduler_.remove_peer(client->id, {}, now_); }); });
   }
   if (worker == nullptr) return;
   const auto kill_later = [&](Duration delay) {
-    after(delay, [this, doomed = workers_[worker->seat]] {
-      if (doomed->alive) kill(*doomed, {});
+    after(delay, [this, victim = workers_[worker->index]] {
+      if (victim->alive) kill(*victim, {});
     });
   };
   if (kind == 2) {
@@ -120,7 +120,7 @@ void Cluster::plan_fault() {
   } else if (kind == 3) {
     worker->freeze(random.up_to(random.one_in(4) ? 2s : 30ms));
   } else if (kind == 4) {
-    worker->freeze(2s);  // And is dropped before it thaws.
+    worker->freeze(2s);  // The worker is killed before it thaws.
     kill_later(random.up_to(1s));
   } else if (kind == 5 && ++drains_ <= 2) {
     on_scheduler([&] { scheduler_.drain(worker->id); });
@@ -130,18 +130,18 @@ void Cluster::plan_fault() {
   }
 }
 
-// What it has sent still arrives. Then its connection ends, and later the scheduler hears why.
-void Cluster::kill(Worker& worker, const WorkerExit& death) {
-  trace(now_, worker.id, "dies ", [&] { return death.how; });
+// What the worker has sent still arrives. Then its connection closes, and later the scheduler learns how it exited.
+void Cluster::kill(Worker& worker, const WorkerExit& worker_exit) {
+  trace(now_, worker.id, "dies ", [&] { return worker_exit.how; });
   ++deaths_;
   worker.alive = false;
-  workers_[worker.seat] = nullptr;
-  const Duration closed = std::max(worker.link_free_up - now_, Duration{}) + latency();
+  workers_[worker.index] = nullptr;
+  const Duration closed = std::max(worker.uplink_free_at - now_, Duration{}) + latency();
   after(closed, [this, id = worker.id] { on_scheduler([&] { scheduler_.suspend(id); }); });
-  after(closed + latency(), [this, id = worker.id, seat = worker.seat, death] {
-    on_scheduler([&] { scheduler_.remove_peer(id, death, now_); });
+  after(closed + latency(), [this, id = worker.id, index = worker.index, worker_exit] {
+    on_scheduler([&] { scheduler_.remove_peer(id, worker_exit, now_); });
     processes_.erase(id);
-    after(random.up_to(20ms), [this, seat] { start_worker(seat); });
+    after(random.up_to(20ms), [this, index] { start_worker(index); });
   });
 }
 
@@ -165,8 +165,8 @@ Orders& Cluster::decode_orders(const FrameParts& frame) {
 }
 
 void Cluster::send_report(Process& sender, const Report& report) {
-  sender.link_free_up = std::max(sender.link_free_up, now_ + latency());
-  after(sender.link_free_up - now_, [this, id = sender.id, frame = encoder_.report(report)] {
+  sender.uplink_free_at = std::max(sender.uplink_free_at, now_ + latency());
+  after(sender.uplink_free_at - now_, [this, id = sender.id, frame = encoder_.report(report)] {
     parse(frame);
     Report& arrived = decoder_.report();
     trace(now_, id, "reports", [&] { return describe(arrived); });
@@ -205,7 +205,7 @@ void Cluster::tick() {
 }
 
 void Cluster::run_until(const char* goal, const std::function<bool()>& reached) {
-  const Time deadline = now_ + 9min;  // Short of the time at which tasks without a worker fail.
+  const Time deadline = now_ + 9min;  // Tasks that no worker can run fail later than this, which would hide a hang.
   for (std::size_t steps = 0; !reached(); ++steps) {
     if (now_ > deadline || steps > 5'000'000) {
       const TaskCounts counts = scheduler_.counts();
@@ -225,9 +225,7 @@ void Cluster::run_until(const char* goal, const std::function<bool()>& reached) 
 void Cluster::run() {
   run_until("the answers", [&] { return client_->satisfied(); });
   run_until("everything is forgotten", [&] {
-    const auto remembers = [](const auto& entry) {
-      return entry.second->alive && entry.second->ledger().cell_count() > 0;
-    };
+    const auto remembers = [](const auto& entry) { return entry.second->alive && entry.second->futures().size() > 0; };
     return !scheduler_.has_pending_tasks() && !scheduler_.is_saving() && scheduler_.counts().held == 0 &&
            std::none_of(processes_.begin(), processes_.end(), remembers);
   });

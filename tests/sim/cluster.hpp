@@ -17,7 +17,7 @@ class Process;
 class Client;
 class Worker;
 
-/// The real cores, on a made-up clock and network. One number fixes the tasks, the delays and the faults.
+/// The real cores, on a simulated clock and network. One number fixes the tasks, the delays and the faults.
 /// Every event is followed by a check of the invariants of the core that it reached. A violation throws.
 class Cluster {
  public:
@@ -38,16 +38,17 @@ class Cluster {
   [[nodiscard]] Duration latency();
   void send_report(Process& sender, const Report& report);
   [[nodiscard]] Orders& decode_orders(const FrameParts& frame);
-  /// Null if it is dead, or its data port cannot be reached.
+  /// Null if the worker is dead, or its data port cannot be reached.
   [[nodiscard]] Worker* worker_at(const std::string& address);
-  void kill(Worker& worker, const WorkerExit& death);
+  void kill(Worker& worker, const WorkerExit& worker_exit);
+  /// Runs an event in the scheduler, and arranges for a pass to follow.
   void on_scheduler(const std::function<void()>& event);
 
   Random random;
   Features features;
 
  private:
-  void start_worker(std::size_t seat);
+  void start_worker(std::size_t index);
   void start_client(std::shared_ptr<Client>& place);
   void plan_fault();
   [[nodiscard]] Worker* random_worker();
@@ -60,16 +61,16 @@ class Cluster {
   Time now_{std::chrono::hours{1}};
   std::multimap<Time, std::function<void()>> events_;
   Duration usual_latency_;
-  bool small_recipe_budget_;
+  bool small_lineage_budget_;
   SchedulerCore scheduler_;
   Store& store_;
   Encoder encoder_;
   Decoder decoder_;
-  std::vector<WorkerProfile> seats_;
-  std::vector<std::shared_ptr<Worker>> workers_;  // By seat. Null while it is being restarted.
+  std::vector<WorkerProfile> profiles_;
+  std::vector<std::shared_ptr<Worker>> workers_;  // Parallel to `profiles_`. Null while a worker is being restarted.
   std::map<PeerId, std::shared_ptr<Process>> processes_;
   std::shared_ptr<Client> client_;
-  std::shared_ptr<Client> doomed_client_;
+  std::shared_ptr<Client> client_to_kill_;  // A second client, which a fault may kill.
   std::size_t deaths_ = 0;
   std::size_t drains_ = 0;
   bool pass_due_ = false;

@@ -10,8 +10,8 @@ const Function& Process::function() {
   return the_function;
 }
 
-Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& earlier, std::uint32_t setup,
-                      const std::function<Cell&(Call&&)>& start) {
+FutureState& Process::submit(const Submission& submission, const std::vector<FutureState*>& earlier,
+                             std::uint32_t setup, const std::function<FutureState&(Call&&)>& start) {
   if (submission.arguments.kind == Arguments::Kind::data) {
     const std::uint64_t seed = submission.arguments.seed;
     return start({.arguments = encode(seed, seed % 4 != 0)});
@@ -22,10 +22,10 @@ Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& ea
     numbered.gang_number = ++gangs_;
     policy = std::make_shared<const TaskPolicy>(numbered);
   }
-  std::vector<Cell*> joins;
+  std::vector<FutureState*> joins;
   const auto add_join = [&](FunctionId kind, const std::vector<std::size_t>& awaited) {
-    Call call{.function = &join_function(kind)};
-    for (const std::size_t input : awaited) Ledger::retain(*call.inputs.emplace_back(earlier[input]));
+    Call call{.function = &client::join_function(kind)};
+    for (const std::size_t input : awaited) FutureTable::retain(*call.inputs.emplace_back(earlier[input]));
     if (!awaited.empty()) joins.push_back(&start(std::move(call)));
   };
   add_join(FunctionId::all_of, submission.after_all);
@@ -34,16 +34,17 @@ Cell& Process::submit(const Submission& submission, const std::vector<Cell*>& ea
     arguments.joins = submission.arguments.joins;
     arguments.setup = setup;
     Call call{.function = &function(), .arguments = {Bytes{&arguments, sizeof arguments}}, .policy = policy};
-    for (const std::size_t input : submission.inputs) Ledger::retain(*call.inputs.emplace_back(earlier[input]));
-    for (Cell* join : joins) Ledger::retain(*call.inputs.emplace_back(join));
-    for (const std::size_t future : submission.futures) Ledger::retain(*call.futures.emplace_back(earlier[future]));
+    for (const std::size_t input : submission.inputs) FutureTable::retain(*call.inputs.emplace_back(earlier[input]));
+    for (FutureState* join : joins) FutureTable::retain(*call.inputs.emplace_back(join));
+    for (const std::size_t future : submission.futures)
+      FutureTable::retain(*call.futures.emplace_back(earlier[future]));
     return call;
   };
-  Cell& cell = start(call_with(submission.arguments));
-  if (submission.partner) ledger().release(start(call_with(*submission.partner)));
-  for (Cell* join : joins) ledger().release(*join);
-  if (submission.fired) ledger().fire(cell);
-  return cell;
+  FutureState& future = start(call_with(submission.arguments));
+  if (submission.partner) futures_.release(start(call_with(*submission.partner)));
+  for (FutureState* join : joins) futures_.release(*join);
+  if (submission.detached) futures_.detach(future);
+  return future;
 }
 
 void Process::after(Duration delay, std::function<void()> event) {
@@ -52,16 +53,17 @@ void Process::after(Duration delay, std::function<void()> event) {
 
 void Process::handle(const std::function<void()>& event) {
   if (!alive) return;
-  if (frozen_) return put_off_.push_back(event);
+  if (frozen_) return deferred_.push_back(event);
   event();
   if (!alive) return;
-  const Ledger::Commands commands = ledger().take_commands();
+  const client::Outbox::Commands commands = outbox_.take_commands();
   if (commands.send_report) {
-    Report& report = ledger().finish_report();
+    complete_report();
+    Report& report = outbox_.report();
     if (!report.empty()) cluster_.send_report(*this, report);
     report.clear();
   }
-  if (commands.start_ticking) set_tick(cluster_.now() + std::chrono::milliseconds{1});
+  if (commands.start_ticking) set_tick(cluster_.now() + client::Outbox::tick_interval);
   for (const FetchOrder& order : commands.fetches) fetch(order);
   after_event();
 }
@@ -70,21 +72,21 @@ void Process::set_tick(Time when) {
   const std::uint64_t generation = ++tick_generation_;
   if (when == never) return;
   after(when - cluster_.now(), [this, generation] {
-    if (generation == tick_generation_) set_tick(ledger().tick(cluster_.now()));
+    if (generation == tick_generation_) set_tick(tick(cluster_.now()));
   });
 }
 
 void Process::receive(FrameParts orders) {
-  link_free_down_ = std::max(link_free_down_, cluster_.now() + cluster_.latency());
-  after(link_free_down_ - cluster_.now(),
-        [this, orders = std::move(orders)] { ledger().receive(cluster_.decode_orders(orders)); });
+  downlink_free_at_ = std::max(downlink_free_at_, cluster_.now() + cluster_.latency());
+  after(downlink_free_at_ - cluster_.now(),
+        [this, orders = std::move(orders)] { on_orders(cluster_.decode_orders(orders)); });
 }
 
 void Process::fetch(const FetchOrder& order) {
   after(cluster_.latency(), [this, order] {
     Worker* holder = cluster_.worker_at(*order.address);
-    if (holder == nullptr) return ledger().fetch_failed(order.id);
-    after(cluster_.latency(), [this, result = holder->supply(order.id)]() mutable { ledger().delivered(result); });
+    if (holder == nullptr) return futures_.on_fetch_failed(order.id);
+    after(cluster_.latency(), [this, result = holder->supply(order.id)]() mutable { futures_.on_fetched(result); });
   });
 }
 
@@ -92,7 +94,7 @@ void Process::freeze(Duration length) {
   if (std::exchange(frozen_, true)) return;
   cluster_.after(length, [self = shared_from_this()] {
     self->frozen_ = false;
-    for (const auto& event : std::exchange(self->put_off_, {})) self->handle(event);
+    for (const auto& event : std::exchange(self->deferred_, {})) self->handle(event);
   });
 }
 

@@ -4,47 +4,60 @@
 #include <functional>
 #include <memory>
 
-#include "client/session/ledger.hpp"
+#include "client/session/future_table.hpp"
 #include "tests/sim/cluster.hpp"
 
 namespace sim {
 
-/// What Session is to a ledger, on the simulator's clock and network.
+using weft::detail::client::Call;
+using weft::detail::client::FutureTable;
+
+/// A simulated client or worker process. It does for a FutureTable and its Outbox what Session does, on the
+/// simulator's clock and network.
 class Process : public std::enable_shared_from_this<Process> {
  public:
-  Process(Cluster& cluster, PeerId peer) : id{peer}, cluster_{cluster} {}
+  Process(Cluster& cluster, PeerId peer) : id{peer}, cluster_{cluster} { futures_.set_peer(peer); }
   virtual ~Process() = default;
 
-  /// Runs the event in this process, unless that is dead by then. A frozen one runs it when it thaws.
+  /// Runs the event in this process, unless the process is dead by then. A frozen process runs it when it thaws.
   void after(Duration delay, std::function<void()> event);
   void receive(FrameParts orders);
   void freeze(Duration length);
 
-  [[nodiscard]] virtual Ledger& ledger() = 0;
+  [[nodiscard]] const FutureTable& futures() const { return futures_; }
 
   const PeerId id;
   bool alive = true;
-  Time link_free_up{};  ///< Each direction keeps its order, as TCP does.
+  /// When the last report arrives. Each direction of the connection keeps its order, as TCP does.
+  Time uplink_free_at{};
 
  protected:
+  // A worker overrides these to run its core.
+  virtual void on_orders(Orders& orders) { futures_.receive(orders); }
+  [[nodiscard]] virtual Time tick(Time now) { return outbox_.tick(now); }
+  virtual void complete_report() {}
+
   virtual void after_event() {}
-  /// The caller gets a reference to the cell. `setup` is as in Arguments.
-  [[nodiscard]] Cell& submit(const Submission& submission, const std::vector<Cell*>& earlier, std::uint32_t setup,
-                             const std::function<Cell&(Call&&)>& start);
+  /// Makes the calls of a submission, and passes each to `start`. The caller gets a reference to the main future.
+  /// `setup` is as in Arguments.
+  [[nodiscard]] FutureState& submit(const Submission& submission, const std::vector<FutureState*>& earlier,
+                                    std::uint32_t setup, const std::function<FutureState&(Call&&)>& start);
   [[nodiscard]] static const Function& function();
 
   Cluster& cluster_;
+  client::Outbox outbox_;
+  FutureTable futures_{outbox_};
 
  private:
   void handle(const std::function<void()>& event);
   void set_tick(Time when);
   void fetch(const FetchOrder& order);
 
-  Time link_free_down_{};
-  std::uint64_t tick_generation_ = 0;
+  Time downlink_free_at_{};
+  std::uint64_t tick_generation_ = 0;  // A tick that was set in an earlier generation has been replaced.
   std::uint64_t gangs_ = 0;
   bool frozen_ = false;
-  std::deque<std::function<void()>> put_off_;
+  std::deque<std::function<void()>> deferred_;  // The events that came while the process was frozen.
 };
 
 }  // namespace sim

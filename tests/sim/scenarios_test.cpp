@@ -6,9 +6,9 @@
 
 namespace {
 
-std::uint64_t setting(const char* variable, std::uint64_t usual) {
+std::uint64_t setting(const char* variable, std::uint64_t fallback) {
   return weft::detail::whole_integer<std::uint64_t>(weft::detail::environment_variable(variable).value_or(""))
-      .value_or(usual);
+      .value_or(fallback);
 }
 
 struct Totals {
@@ -45,11 +45,11 @@ TEST_CASE("random nested graphs give the serial answer and are then forgotten") 
   if (totals.scenarios >= 100) CHECK((totals.tasks > 10 * totals.scenarios && totals.reused > totals.scenarios));
 }
 
-TEST_CASE("they do so through kills crashes freezes drains and cancels") {
+TEST_CASE("random nested graphs survive kills crashes freezes drains and cancels") {
   const Totals totals = run_scenarios(true);
   if (totals.scenarios < 100) return;
   CHECK(totals.deaths > totals.scenarios);
-  const sim::Worker::Spills& spills = sim::Worker::spills();
+  const sim::Worker::SpillTotals& spills = sim::Worker::spill_totals();
   CHECK(std::min(spills.written, spills.read) > totals.scenarios);
   CHECK(std::min(spills.refused, spills.damaged) > totals.scenarios / 20);
 }

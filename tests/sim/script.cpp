@@ -14,7 +14,7 @@ using Kind = Arguments::Kind;
 Kind random_kind(Random& random, const Features& features) {
   if (features.scatters && random.one_in(8)) return Kind::data;
   if (features.crashes && random.one_in(30)) return Kind::crashes;
-  if (features.timeouts && random.one_in(20)) return random.one_in(4) ? Kind::spins_deaf : Kind::spins;
+  if (features.timeouts && random.one_in(20)) return random.one_in(4) ? Kind::spins_unresponsive : Kind::spins;
   if (random.one_in(25)) return Kind::throws;
   return random.one_in(15) ? Kind::throws_once : Kind::ordinary;
 }
@@ -49,9 +49,9 @@ Submission random_submission(Random& random, const Features& features, std::uint
   }
   const auto any_is = [&](Kind wanted) { return kind == wanted || (made.partner && made.partner->kind == wanted); };
   policy.retries = any_is(Kind::throws_once) || random.one_in(6) ? 1 : 0;
-  if (any_is(Kind::spins) || any_is(Kind::spins_deaf)) policy.timeout = 3ms;
+  if (any_is(Kind::spins) || any_is(Kind::spins_unresponsive)) policy.timeout = 3ms;
   policy.durable = features.checkpoint && !random.one_in(3);
-  made.fired = random.one_in(20);
+  made.detached = random.one_in(20);
   if (random.one_in(8)) policy.priority = static_cast<std::int32_t>(random.below(5)) - 2;
   if (features.needs && !made.partner && random.one_in(8))
     policy.needs.cpus = 2;
@@ -70,7 +70,7 @@ Submission random_submission(Random& random, const Features& features, std::uint
   return made;
 }
 
-// A seed that 3 divides would make a crash anonymous, for which tasks beside the setup would be blamed too.
+// The seed is never a multiple of 3. That would make a crash anonymous, and tasks beside the setup suspects too.
 Arguments random_setup(Random& random, const Features& features) {
   const Kind failing = features.crashes ? Kind::crashes : Kind::throws;
   return {.seed = random.next() / 6 * 6 + 1, .kind = random.one_in(8) ? failing : Kind::ordinary};

@@ -7,12 +7,12 @@
 
 #include "common/protocol/messages.hpp"
 
-/// The simulator's tasks. What one does follows from its arguments alone, so it has a serial answer.
+/// The simulator's tasks. What a task does follows from its arguments alone, so its answer can be computed serially.
 namespace sim {
 
 using namespace weft::detail;
 
-/// The same sequence with every standard library.
+/// A random number generator whose sequence does not depend on the standard library.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : state_{seed} {}
@@ -32,19 +32,20 @@ struct Features {
   bool crashes = false;
   bool timeouts = false;
   bool scatters = false;
-  bool needs = false;
+  bool needs = false;  ///< Tasks may ask for several slots, a GPU, resources or a certain worker.
   bool checkpoint = false;
-  bool root_gangs = false;  ///< Or else, with `needs`, children without children may be gangs.
+  bool root_gangs = false;  ///< With `needs`, gangs are made of root tasks if this is set, and else of leaf children.
 };
 
+/// A simulated task's arguments, from which its script is generated.
 struct Arguments {
-  enum class Kind : std::uint32_t { ordinary, data, throws, throws_once, crashes, spins, spins_deaf };
+  enum class Kind : std::uint32_t { ordinary, data, throws, throws_once, crashes, spins, spins_unresponsive };
 
   std::uint64_t seed = 0;
   std::uint32_t depth = 0;
   Kind kind = Kind::ordinary;
-  std::uint32_t joins = 0;  ///< So many of its last inputs only hold it back, and are not read.
-  std::uint32_t setup = 0;  ///< Unless zero, the low half of the seed of a setup that must have run on its worker.
+  std::uint32_t joins = 0;  ///< The number of the task's last inputs that are joins, which delay it and are not read.
+  std::uint32_t setup = 0;  ///< Unless zero, the low half of the seed of a setup that must have run on the worker.
 };
 
 /// A task to submit. It names earlier tasks of the same submitter by position.
@@ -53,16 +54,16 @@ struct Submission {
   std::vector<std::size_t> inputs;
   std::vector<std::size_t> futures;
   TaskPolicyPtr policy;
-  std::optional<Arguments> partner{};  ///< With which it is a gang of two. Nobody holds that one's future.
-  bool fired = false;
-  std::vector<std::size_t> after_all{};    ///< It starts once these have succeeded,
-  std::vector<std::size_t> after_first{};  ///< and one of these has ended.
+  std::optional<Arguments> partner{};  ///< The other member of a gang of two. Nobody holds its future.
+  bool detached = false;
+  std::vector<std::size_t> after_all{};    ///< The task starts only once all of these have succeeded.
+  std::vector<std::size_t> after_first{};  ///< The task starts only once one of these has ended.
 };
 
 [[nodiscard]] Submission random_submission(Random& random, const Features& features, std::uint32_t depth,
                                            std::size_t earlier, bool is_root);
 
-/// A few throw or crash.
+/// The arguments of a setup. A few setups throw or crash.
 [[nodiscard]] Arguments random_setup(Random& random, const Features& features);
 
 /// Whether the next submission is to be the same as the one before.
@@ -70,6 +71,7 @@ struct Submission {
   return features.checkpoint && random.one_in(5);
 }
 
+/// One action of a task.
 struct Step {
   enum class Kind : std::uint8_t { submit, submit_and_cancel, compute, secede, rejoin, get, wait_briefly };
 
@@ -79,6 +81,7 @@ struct Step {
   Submission submission{};
 };
 
+/// All that a task does after it has read its inputs.
 struct Script {
   enum class Ending : std::uint8_t { value, value_with_future, forward };
 
@@ -90,10 +93,11 @@ struct Script {
   bool large = false;
 };
 
+/// A task's expected outcome.
 struct Answer {
   bool failed = false;
   std::uint64_t number = 0;
-  std::shared_ptr<const Answer> inner{};  ///< Of the future inside the value.
+  std::shared_ptr<const Answer> inner{};  ///< The answer of the future inside the value, if there is one.
 };
 
 /// What a task mixes into its own number for a failure that it catches.

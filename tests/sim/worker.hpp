@@ -8,77 +8,90 @@
 
 namespace sim {
 
-/// A worker whose threads are interpreters of scripts, which take one step an event.
-class Worker final : public Process, WorkerCore::Host {
+using weft::detail::worker::CoreSettings;
+using weft::detail::worker::LocalTask;
+using weft::detail::worker::Outcome;
+using weft::detail::worker::SpillItem;
+using weft::detail::worker::TaskThread;
+using weft::detail::worker::WorkerCore;
+
+/// A simulated worker: the real core, with threads that interpret scripts, one step in each event.
+class Worker final : public Process, worker::Host {
  public:
-  Worker(Cluster& cluster, PeerId peer, std::size_t seat_number, WorkerCore::Settings settings);
+  Worker(Cluster& cluster, PeerId peer, std::size_t spec_index, CoreSettings settings);
   ~Worker() override;
 
-  [[nodiscard]] Ledger& ledger() override { return core_; }
-  [[nodiscard]] WorkerCore& core() { return core_; }
-  /// The tasks that its board would show.
+  /// The running tasks, as the control block would show them.
   [[nodiscard]] std::vector<WorkerExit::Suspect> suspects() const;
-  /// As its data port answers, but at once.
+  /// Answers a fetch as the data port does, but at once.
   [[nodiscard]] Result supply(TaskId task);
 
-  /// Over all workers and scenarios, so that a test can tell that these things happen.
-  struct Spills {
+  /// Counts over all workers and scenarios, so that a test can check that spilling and its faults really occur.
+  struct SpillTotals {
     std::uint64_t written = 0;
     std::uint64_t read = 0;
     std::uint64_t refused = 0;
     std::uint64_t damaged = 0;
   };
-  static Spills& spills();
+  static SpillTotals& spill_totals();
 
-  const std::size_t seat;
-  bool reachable = true;
+  const std::size_t index;  ///< The position among the cluster's workers. A restarted worker keeps it.
+  bool reachable = true;    ///< Whether other processes can connect to the data port.
 
  private:
+  /// The interpreter's state for one task on a thread's stack.
   struct Frame {
-    Job* job;
+    LocalTask* task;
     Arguments arguments;
     Script script;
     std::uint64_t number;
     std::size_t next_step = 0;
-    std::vector<Cell*> children{};
-    std::vector<Cell*> to_absorb{};  // The next is last.
-    Cell* to_cancel = nullptr;
-    std::optional<Value> being_read{};  // The spilled form of the next to absorb.
-    std::unique_ptr<Wait> wait{};
-    bool has_met = false;              // Its gang, in mid-course.
-    std::optional<Outcome> outcome{};  // While it waits for its gang to end.
+    std::vector<FutureState*> children{};
+    std::vector<FutureState*> to_absorb{};  // The futures whose values the task has yet to read, the next one last.
+    FutureState* to_cancel = nullptr;
+    std::optional<Value> being_read{};  // The spilled form of the next value to absorb.
+    std::unique_ptr<client::Wait> wait{};
+    bool passed_barrier = false;       // A member of a gang passes one barrier before its script.
+    std::optional<Outcome> outcome{};  // Set while a member waits for the rest of its gang to end.
   };
-  struct Thread final : Strand {
-    using Strand::Strand;
+  struct Thread final : TaskThread {
     std::vector<Frame> frames;
-    std::uint64_t turn = 0;  // An event for an earlier one is outdated.
+    std::uint64_t generation = 0;  // A step that was scheduled in an earlier generation has been replaced.
   };
 
   [[nodiscard]] Time now() override { return cluster_.now(); }
   [[nodiscard]] const Function* find_function(FunctionId which) override {
     return which == function().id ? &function() : nullptr;
   }
-  [[nodiscard]] Strand* new_strand() override { return &threads_.emplace_back(core_); }
-  void wake(Strand& strand) override { go_on(static_cast<Thread&>(strand), {}); }
-  void after_event() override;
-  void write_out(std::vector<Spill> batch) override;
+  [[nodiscard]] TaskThread* create_thread() override {
+    Thread& thread = threads_.emplace_back();
+    thread.index = threads_.size() - 1;
+    return &thread;
+  }
+  void wake(TaskThread& thread) override { schedule_step(threads_[thread.index], {}); }
+  void write_to_disk(std::vector<SpillItem> batch) override;
   void prepare_upload(Upload order) override;
   void warn(std::string) override {}
-  /// Of the two seats that have a GPU, one lets its tasks overlap.
-  [[nodiscard]] bool is_pipelined(const Function&) override { return seat == 0; }
+  /// Of the two workers that have a GPU, one lets its tasks share it.
+  [[nodiscard]] bool is_pipelined(const Function&) override { return index == 0; }
+
+  void on_orders(Orders& orders) override { core_.receive(orders); }
+  [[nodiscard]] Time tick(Time now) override { return core_.tick(now); }
+  void complete_report() override { core_.complete_report(); }
+  void after_event() override;
 
   void measure();
   [[nodiscard]] Duration disk_time();
   [[nodiscard]] std::optional<Value> read(const Value& spilled);
-  [[nodiscard]] std::optional<Value> take_value(Thread& thread, Frame& frame, Cell& cell);
+  [[nodiscard]] std::optional<Value> take_value(Thread& thread, Frame& frame, FutureState& future);
 
-  void go_on(Thread& thread, Duration delay);
+  void schedule_step(Thread& thread, Duration delay);
   void step(Thread& thread);
-  Frame& enter(Thread& thread);
+  Frame& push_frame(Thread& thread);
   void absorb_next(Thread& thread, Frame& frame);
-  void take(Thread& thread, Frame& frame, const Step& step);
+  void run_step(Thread& thread, Frame& frame, const Step& step);
   void end_script(Thread& thread, Frame& frame);
-  void leave(Thread& thread, Outcome outcome);
+  void finish_task(Thread& thread, Outcome outcome);
 
   WorkerCore core_;
   std::deque<Thread> threads_;

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-namespace weft::detail {
+namespace weft::detail::worker {
 namespace {
 
 constexpr Duration slice_length = std::chrono::milliseconds{125};
-// A short run is seen at once, and a long one costs the scheduler one message a second.
-constexpr std::size_t largest_batch = 8;
+// Batches double up to this size, so a short run shows at once and a long one costs the scheduler one message a second.
+constexpr std::size_t max_batch_slices = 8;
 
 std::uint32_t microseconds(Duration span) {
   return static_cast<std::uint32_t>(std::min(to_seconds(span), 3600.0) * 1e6);
@@ -20,30 +20,30 @@ std::uint32_t microseconds(Duration span) {
 ActivitySampler::ActivitySampler(EventLoop& loop, Handlers handlers)
     : handlers_{std::move(handlers)}, slice_timer_{loop, [this] { end_slice(); }} {}
 
-void ActivitySampler::sample(Time now, Glance glance) {
+void ActivitySampler::sample(Time now, ActivitySnapshot snapshot) {
   if (!slices_.empty()) {
     Slice& slice = slices_.back();
     const double seconds = to_seconds(now - std::exchange(slice.end, now));
-    for (const auto& [function, share] : seen_.computing) slice.computing[function] += share * seconds;
-    if (seen_.transferring) slice.transferring += seconds;
-    if (seen_.seceded) slice.seceded += seconds;
-  } else if (!glance.idle()) {
+    for (const auto& [function, share] : last_snapshot_.computing) slice.computing[function] += share * seconds;
+    if (last_snapshot_.transferring) slice.transferring += seconds;
+    if (last_snapshot_.seceded) slice.seceded += seconds;
+  } else if (!snapshot.idle()) {
     slices_.push_back({now, now});
     slice_timer_.set(now + slice_length);
   }
-  seen_ = std::move(glance);
+  last_snapshot_ = std::move(snapshot);
 }
 
 void ActivitySampler::end_slice() {
-  handlers_.look();
+  handlers_.take_sample();
   const Slice& last = slices_.back();
   const Time now = last.end;
-  const bool at_rest = seen_.idle() && last.computing.empty() && last.transferring == 0 && last.seceded == 0;
-  if (at_rest || slices_.size() >= batch_) {
+  const bool is_idle = last_snapshot_.idle() && last.computing.empty() && last.transferring == 0 && last.seceded == 0;
+  if (is_idle || slices_.size() >= batch_slices_) {
     send();
-    batch_ = at_rest ? 1 : std::min(2 * batch_, largest_batch);
+    batch_slices_ = is_idle ? 1 : std::min(2 * batch_slices_, max_batch_slices);
   }
-  if (at_rest) return;
+  if (is_idle) return;
   slices_.push_back({now, now});
   slice_timer_.set(now + slice_length);
 }
@@ -59,11 +59,11 @@ void ActivitySampler::send() {
     row.set_transferring(static_cast<float>(slice.transferring / length));
     row.set_seceded(static_cast<float>(slice.seceded / length));
     double total = 0;
-    double most = 0;
+    double longest = 0;
     for (const auto& [function, seconds] : slice.computing) {
       total += seconds;
-      if (seconds > most) row.set_function(function->name);
-      most = std::max(most, seconds);
+      if (seconds > longest) row.set_function(function->name);
+      longest = std::max(longest, seconds);
     }
     row.set_computing(static_cast<float>(total / length));
   }
@@ -71,4 +71,4 @@ void ActivitySampler::send() {
   handlers_.send(envelope);
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::worker

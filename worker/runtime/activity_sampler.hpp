@@ -5,34 +5,35 @@
 #include <vector>
 
 #include "common/net/event_loop.hpp"
-#include "worker/core/glance.hpp"
+#include "worker/core/reporting/activity_snapshot.hpp"
 
 namespace weft::wire {
 class Envelope;
 }
 
-namespace weft::detail {
+namespace weft::detail::worker {
 
-/// Samples a worker for the dashboard's task stream, on the network thread. It rides on the ticks that run anyway
-/// while anything changes, so tasks pay nothing for it and an idle worker never wakes for it.
+/// Samples a worker for the dashboard's task stream, on the network thread. It samples at the ticks that run anyway
+/// while anything changes, so tasks pay nothing for sampling and an idle worker never wakes for it.
 class ActivitySampler {
  public:
   struct Handlers {
     /// Takes the worker's lock, and calls `sample`.
-    std::function<void()> look;
+    std::function<void()> take_sample;
     std::function<void(const wire::Envelope&)> send;
   };
 
   ActivitySampler(EventLoop& loop, Handlers handlers);
 
-  /// What it sees is taken to last until the next call.
-  void sample(Time now, Glance glance);
+  /// The snapshot is assumed to hold until the next call.
+  void sample(Time now, ActivitySnapshot snapshot);
 
  private:
+  /// One interval of the task stream, with the seconds that the worker has spent on each activity.
   struct Slice {
     Time start{};
     Time end{};
-    std::map<const Function*, double> computing{};  ///< Seconds, like the next two.
+    std::map<const Function*, double> computing{};
     double transferring = 0;
     double seceded = 0;
   };
@@ -42,9 +43,9 @@ class ActivitySampler {
 
   Handlers handlers_;
   Timer slice_timer_;
-  Glance seen_;
-  std::vector<Slice> slices_;  // Unsent. While the timer runs, the last one is still growing.
-  std::size_t batch_ = 1;
+  ActivitySnapshot last_snapshot_;
+  std::vector<Slice> slices_;     // The unsent slices. While the timer runs, the last one is still growing.
+  std::size_t batch_slices_ = 1;  // The number of slices that the next message is to carry.
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::worker

@@ -7,12 +7,12 @@
 #include "common/os/limits.hpp"
 #include "common/os/process.hpp"
 
-namespace weft::detail {
+namespace weft::detail::worker {
 namespace {
 
 int (*get_max_threads)() = nullptr;
 void (*set_num_threads)(int) = nullptr;  // Null if there is no OpenMP.
-int users_choice = 0;
+int configured_threads = 0;              // Zero unless the user has set the number of threads.
 
 }  // namespace
 
@@ -25,17 +25,17 @@ void find_openmp() {
   const int on_main_thread = get_max_threads();
   int on_new_thread = 0;
   start_thread("weft-openmp", [&] { on_new_thread = get_max_threads(); }).join();
-  if (environment_variable("OMP_NUM_THREADS") || on_main_thread != on_new_thread) users_choice = on_main_thread;
+  if (environment_variable("OMP_NUM_THREADS") || on_main_thread != on_new_thread) configured_threads = on_main_thread;
 }
 
 OpenMpScope::OpenMpScope(std::uint32_t slots) {
   if (set_num_threads == nullptr) return;
   before_ = get_max_threads();
-  set_num_threads(users_choice != 0 ? users_choice : static_cast<int>(std::max(slots, 1U)));
+  set_num_threads(configured_threads != 0 ? configured_threads : static_cast<int>(std::max(slots, 1U)));
 }
 
 OpenMpScope::~OpenMpScope() {
   if (before_ != 0) set_num_threads(before_);
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::worker

@@ -2,14 +2,14 @@
 
 #include <cstdint>
 
-namespace weft::detail {
+namespace weft::detail::worker {
 
 /// Looks for an OpenMP runtime in the program, since libweft links none. Call it on a worker's main thread, before any
 /// task runs.
 void find_openmp();
 
 /// Gives the parallel regions that this thread starts one thread for each of a task's slots, until the end of the
-/// scope. OMP_NUM_THREADS comes first, and so does a call of omp_set_num_threads before `weft::init`.
+/// scope. OMP_NUM_THREADS takes precedence, and so does a call of omp_set_num_threads before `weft::init`.
 class OpenMpScope {
  public:
   explicit OpenMpScope(std::uint32_t slots);
@@ -18,7 +18,12 @@ class OpenMpScope {
   ~OpenMpScope();
 
  private:
-  int before_ = 0;  // A task may run on the thread of its waiting parent.
+  int before_ = 0;  // The earlier setting, which is restored because a task may run on its waiting parent's thread.
 };
 
+}  // namespace weft::detail::worker
+// clang-format off  // SHIM
+namespace weft::detail {
+using worker::find_openmp;
 }  // namespace weft::detail
+// clang-format on  // SHIM

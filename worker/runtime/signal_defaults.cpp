@@ -5,7 +5,7 @@
 #include <array>
 #include <csignal>
 
-namespace weft::detail {
+namespace weft::detail::worker {
 namespace {
 
 using Actions = std::array<struct sigaction, NSIG>;
@@ -19,7 +19,8 @@ void read_actions(Actions& actions) {
   for (int signal = 1; signal < NSIG; ++signal) ::sigaction(signal, nullptr, &actions[signal]);
 }
 
-// The parent may signal its child before that has put the handlers back, so such a signal is kept pending.
+// The parent may signal its child before the child has restored the program's handlers, so signals stay pending until
+// then.
 void block_signals() {
   sigset_t all;
   sigfillset(&all);
@@ -28,7 +29,7 @@ void block_signals() {
 
 void unblock_signals() { pthread_sigmask(SIG_SETMASK, &mask_before_fork, nullptr); }
 
-// A handler that a task has installed since is the program's own, and stays.
+// A handler that a task has installed in the meantime is the program's own, and stays.
 void restore_handlers() {
   for (int signal = 1; signal < NSIG; ++signal) {
     const auto workers = workers_actions[signal].sa_handler;
@@ -52,4 +53,4 @@ void install_handlers_for_this_process(const std::function<void()>& install) {
 
 void restore_signal_mask() { pthread_sigmask(SIG_SETMASK, &programs_mask, nullptr); }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::worker

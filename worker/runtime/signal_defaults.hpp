@@ -2,13 +2,14 @@
 
 #include <functional>
 
-namespace weft::detail {
+namespace weft::detail::worker {
 
 /// Calls `install`, which sets the worker's signal handlers. From then on, a child that a task forks gets back the
 /// handlers that the program had before, so that signals do to it what they would in a plain program. Call it once.
 void install_handlers_for_this_process(const std::function<void()>& install);
 
-/// Gives the calling thread the signal mask that the program had then. Its creator may have blocked every signal.
+/// Gives the calling thread the signal mask that the program had before `install_handlers_for_this_process`.
+/// A thread inherits its creator's mask, which may block every signal.
 void restore_signal_mask();
 
-}  // namespace weft::detail
+}  // namespace weft::detail::worker

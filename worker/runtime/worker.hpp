@@ -1,135 +1,73 @@
 #pragma once
 
-#include <optional>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "client/session/session.hpp"
-#include "transfer/data_server.hpp"
 #include "worker/core/worker_core.hpp"
 #include "worker/gpu_tasks/worker_card.hpp"
-#include "worker/runtime/activity_sampler.hpp"
-#include "worker/spill/store.hpp"
-#include "worker/spill/trimmer.hpp"
+#include "worker/runtime/spill_io.hpp"
+#include "worker/runtime/task_executor.hpp"
+#include "worker/runtime/value_server.hpp"
+#include "worker/runtime/worker_link.hpp"
 #include "worker/supervisor/board.hpp"
 
-namespace weft::wire {
-class WorkerLaunch;
-}
+namespace weft::detail::worker {
 
-namespace weft::detail {
-
-/// A thread that runs tasks.
-struct TaskThread final : Strand {
-  using Strand::Strand;
-
-  std::shared_ptr<Bell> bell = std::make_shared<Bell>();
-  Board::Slot* slot = nullptr;
-  TaskPath poller{};  ///< The task that last asked whether a future is done, and since when it has been asking.
-  Time polling_since{};
-  Board::Slot spare_slot{};  ///< For a thread that finds the board full.
-};
-
-/// The threads and sockets around a WorkerCore. A process has at most one, which lasts as long as it does.
-class Worker final : private WorkerCore::Host, public Session {
+/// A worker process: it puts together a Session, a WorkerCore, and the components that do the core's I/O, and routes
+/// the core's requests to those. A process has at most one Worker, which is never destroyed.
+class Worker final : Host {
  public:
-  /// Serves tasks until the process ends. The calling thread becomes the network thread.
-  [[noreturn]] static void serve(FileDescriptor board);
+  /// Serves tasks until the process exits. The calling thread becomes the network thread. `descriptor` is that of the
+  /// control block which the supervisor shares with this process.
+  [[noreturn]] static void serve(FileDescriptor descriptor);
 
   /// Null outside a worker.
   [[nodiscard]] static Worker* instance();
   /// Null on a thread that is not running a task.
-  [[nodiscard]] static Job* current_job();
+  [[nodiscard]] static const LocalTask* current_task() { return TaskExecutor::current_task(); }
+  [[nodiscard]] static const LocalTask* current_job() { return current_task(); }  // SHIM
 
-  [[nodiscard]] const std::string& worker_name() const { return name_; }
-  [[nodiscard]] Board& board() const { return board_; }
-  [[nodiscard]] Cell* submit(const Function* function, Writer& arguments, const Choices* choices) override;
-  void add_setup(const Function& function, Writer& arguments) override;
-  bool step_aside() override;
-  void note_poll(Cell& cell) override;
-  void step_back() override;
-  /// For the calling task, which is in a gang. Throws if it is stopped.
-  [[nodiscard]] std::vector<Value> meet(Collective::Kind kind, Value value);
-  /// For a process that is ending. Safe in a signal handler.
-  void remove_spilled_values();
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Board& control_block() const { return control_block_; }
+  [[nodiscard]] Board& board() const { return control_block_; }  // SHIM
+  [[nodiscard]] Session& session() { return session_; }
+  [[nodiscard]] TaskExecutor& executor() { return executor_; }
 
  private:
-  Worker(Board& board, const wire::WorkerLaunch& launch);
+  Worker(Board& block, const wire::WorkerLaunch& launch);
 
-  // worker.cpp: the network thread.
-  void introduce(wire::Hello& hello, const wire::WorkerLaunch& launch);
-  [[nodiscard]] std::vector<std::uint64_t> sizes_of(const TaskIds& ids);
-  void supply(const TaskIds& ids, const DataServer::Deliver& deliver);
-  void on_welcome(PeerId self) override;
-  void on_message(const wire::Envelope& envelope, Decoder& decoder) override;
-  void on_loss(const SchedulerLink::Loss& loss) override;
-  void deliver_when_home(Result result, const DataServer::Deliver& deliver);
-  void prepare_upload(Upload order) override;
-  [[nodiscard]] bool is_pipelined(const Function& function) override {
-    return gpu_task_kind(function.target) == GpuTaskKind::pipelined;
-  }
-  void expect_on_gpu(FunctionId function, const std::vector<Bytes>& blocks) override;
-  void fill_heartbeat(wire::Heartbeat& heartbeat) override;
-  void after_tick(Lock& lock) override;
-  void open_card(const wire::WorkerLaunch& launch);
-  [[noreturn]] void end(Board::Phase phase, const std::string& reason);
+  [[nodiscard]] std::unique_ptr<WorkerCard> open_gpu(const wire::WorkerLaunch& launch);
+  [[noreturn]] void on_gpu_lost(const std::string& error);
 
-  // executor.cpp: the task threads.
+  // Host.
   [[nodiscard]] Time now() override { return Clock::now(); }
   [[nodiscard]] const Function* find_function(FunctionId id) override { return function_by_id(id); }
-  [[nodiscard]] Strand* new_strand() override;
-  void wake(Strand& strand) override;
-  void run_thread(TaskThread& thread);
-  static void leave_task_thread();
-  void run_top_job(Lock& lock, TaskThread& thread);
-  [[nodiscard]] Outcome call(Job& job);
-  [[noreturn]] void lose_card(const std::string& error);
-  void await_turn(Lock& lock, TaskThread& thread, Time deadline = never);
-  void run_here(Lock& lock, Cell& cell) override;
-  void sleep(Lock& lock, Wait& wait, Time deadline) override;
-
-  // gang.cpp: members of gangs.
-  [[nodiscard]] Outcome call_in_gang(Job& job);
-  [[nodiscard]] bool attend(Strand& strand, Collective::Kind kind, Value value = {});
-
-  // spilling.cpp: memory and the disk.
-  void open_store(const wire::WorkerLaunch& launch);
-  void write_out(std::vector<Spill> batch) override;
-  [[nodiscard]] std::string spill_place() override { return store_->place().path; }
+  [[nodiscard]] TaskThread* create_thread() override { return executor_.create_thread(); }
+  void wake(TaskThread& thread) override { executor_.wake(thread); }
+  void write_to_disk(std::vector<SpillItem> batch) override { spill_io_.write(std::move(batch)); }
+  [[nodiscard]] std::string spill_directory() override { return spill_io_.directory(); }
+  void prepare_upload(Upload order) override { values_.prepare_upload(order); }
+  [[nodiscard]] bool is_pipelined(const Function& function) override;
+  void prefetch_to_gpu(FunctionId function, const std::vector<Bytes>& blocks) override;
   void warn(std::string text) override;
-  void publish_spillable_bytes();
-  void measure_memory();
-  void keep_measuring();
-  void after_orders(std::uint64_t bytes) override;
-  void await_room(Lock& lock, std::uint64_t bytes);
-  [[nodiscard]] std::optional<Value> read_or_warn(const Value& spilled);
-  [[nodiscard]] std::optional<Value> take_value(Lock& lock, Cell& cell) override;
-  void supply_from_disk(std::vector<Result> results, const DataServer::Deliver& deliver);
-  void deliver_from_disk(std::vector<Result>& results, const DataServer::Deliver& deliver);
 
-  Board& board_;
+  Board& control_block_;
   std::string name_;
-  WorkerCore& core_;
-  std::vector<Board::Slot*> free_slots_;
-  std::unique_ptr<WorkerCard> card_;  // Null in a CPU worker.
-  std::optional<DataServer> data_server_;
-  ActivitySampler sampler_;
-  Timer exit_timer_;
-  std::optional<Time> exit_deadline_;
-
-  std::uint64_t memory_limit_;
-  std::optional<SpillStore> store_;
-  Trimmer trimmer_;
-  EventLoop writer_;
-  EventLoop reader_;
-  std::condition_variable_any room_changed_;
-  bool orders_paused_ = false;
-  std::atomic<Time> next_damage_warning_{};
-  // These belong to the network thread.
-  bool has_reader_ = false;
-  bool measuring_ = false;
-  Time measured_at_{};
-  Timer measure_timer_{loop_, [this] { measure_memory(); }};
-  Timer resume_timer_{loop_, [this] { link_->connection()->pause_reading(false); }};
+  Session session_;
+  WorkerCore core_;
+  SpillIo spill_io_;
+  std::unique_ptr<WorkerCard> gpu_;  // Null in a CPU worker.
+  ValueServer values_{session_, core_, spill_io_, gpu_.get()};
+  TaskExecutor executor_{session_, core_, spill_io_, gpu_.get(), control_block_, name_};
+  WorkerLink link_{session_, core_, spill_io_, values_, gpu_.get(), control_block_, name_};
 };
 
+}  // namespace weft::detail::worker
+// clang-format off  // SHIM
+namespace weft::detail {
+using worker::Worker;
+using Job = worker::LocalTask;
 }  // namespace weft::detail
+// clang-format on  // SHIM

@@ -17,15 +17,16 @@
 namespace weft::detail {
 namespace {
 
-constexpr Duration look_interval = std::chrono::milliseconds{20};
-constexpr Duration long_build = std::chrono::minutes{1};
+constexpr Duration poll_interval = std::chrono::milliseconds{20};
+constexpr Duration slow_build = std::chrono::minutes{1};
 
+/// One worker-local object.
 struct Entry {
   void* object = nullptr;
   const std::type_info* type = nullptr;
-  // While it is being built.
+  // These are set only while the object is being built.
   std::thread::id builder{};
-  const Job* job = nullptr;
+  const worker::LocalTask* builder_task = nullptr;
   Time warn_at = never;
 };
 
@@ -36,18 +37,16 @@ struct Locals {
 };
 
 Locals& the_locals() {
-  static auto* const locals = new Locals;  // Threads may use it while the process exits.
+  static auto* const locals = new Locals;  // Never destroyed, since threads may use it during exit.
   return *locals;
 }
 
-bool is_off_its_slot(const Job* job) {
-  if (job == nullptr) return false;
-  const Session::Lock lock{*Worker::instance()};
-  return job->strand->state != Strand::State::running;
+bool is_waiting(const worker::LocalTask* task) {
+  return task != nullptr && worker::Worker::instance()->executor().is_waiting(*task);
 }
 
-// A waiting task keeps its slot, or every queued task would be started only to wait too. But a builder that waits for
-// a future has given its own slot away, and would never get one back.
+// A task that waits for a builder keeps its slot, or every queued task would be started only to wait too. It secedes
+// only if the builder is waiting for a future, since the builder has then given up its own slot and needs one back.
 void await_builder(std::unique_lock<std::mutex>& lock, const std::string& name, Entry& entry,
                    std::optional<Seceded>& seceded) {
   if (entry.builder == std::this_thread::get_id()) {
@@ -63,17 +62,17 @@ void await_builder(std::unique_lock<std::mutex>& lock, const std::string& name, 
     log::warning(
         "tasks are waiting for the worker-local '{}', whose building has taken {} so far. It will never end "
         "if it waits for one of them.",
-        name, format_duration(long_build));
+        name, format_duration(slow_build));
   }
-  if (!seceded && is_off_its_slot(entry.job)) seceded.emplace();
-  the_locals().changed.wait_for(lock, look_interval);
+  if (!seceded && is_waiting(entry.builder_task)) seceded.emplace();
+  the_locals().changed.wait_for(lock, poll_interval);
 }
 
 }  // namespace
 
 void* find_or_build(const std::string& name, const std::type_info& type, void* (*make)(void*), void* maker) {
   Locals& locals = the_locals();
-  std::optional<Seceded> seceded;  // Rejoining may wait, so it comes after the unlocking.
+  std::optional<Seceded> seceded;  // Declared first: rejoining may block, so it must follow the unlocking.
   std::unique_lock lock{locals.mutex};
   Entry& entry = locals.entries[name];
   while (entry.builder != std::thread::id{}) await_builder(lock, name, entry, seceded);
@@ -83,7 +82,9 @@ void* find_or_build(const std::string& name, const std::type_info& type, void* (
                             printable(name), demangled(entry.type->name()), demangled(type.name()))};
   }
 
-  entry = {.builder = std::this_thread::get_id(), .job = Worker::current_job(), .warn_at = Clock::now() + long_build};
+  entry = {.builder = std::this_thread::get_id(),
+           .builder_task = worker::Worker::current_task(),
+           .warn_at = Clock::now() + slow_build};
   lock.unlock();
   const auto finish = [&](void* object) {
     lock.lock();

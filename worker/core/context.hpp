@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "client/session/future_table.hpp"
+#include "client/session/outbox.hpp"
+
+namespace weft::detail::worker {
+
+struct SpillItem;
+struct TaskThread;
+
+/// The clock, threads, disk and GPU as a worker's core sees them. Worker implements it for real, and the simulator
+/// and the unit tests imitate it. Every method is called under the session's lock, and must not block.
+class Host {
+ public:
+  [[nodiscard]] virtual Time now() = 0;
+  /// Null if this program has no such function.
+  [[nodiscard]] virtual const Function* find_function(FunctionId id) = 0;
+  /// Creates an idle task thread. Returns null if the system refuses.
+  [[nodiscard]] virtual TaskThread* create_thread() = 0;
+  /// The thread's state has become `running`, with a new task or one that resumes.
+  virtual void wake(TaskThread& thread) = 0;
+  /// Starts to write the values to disk. The host calls `WorkerCore::on_written` afterwards.
+  virtual void write_to_disk(std::vector<SpillItem> batch) = 0;
+  /// Where values are spilled, for messages.
+  [[nodiscard]] virtual std::string spill_directory() { return "its spill folder"; }
+  /// Starts to bring a value from disk or GPU into memory. The host calls `WorkerCore::upload` afterwards.
+  virtual void prepare_upload(Upload order) = 0;
+  /// Whether tasks of this function may share the GPU with each other.
+  [[nodiscard]] virtual bool is_pipelined(const Function&) { return false; }
+  /// A task of this function is next in line for the GPU, and these are the blocks of its inputs.
+  virtual void prefetch_to_gpu(FunctionId, const std::vector<Bytes>&) {}
+  virtual void warn(std::string text) = 0;
+
+ protected:
+  ~Host() = default;
+};
+
+struct CoreSettings {
+  std::string name;
+  std::uint32_t slots = 1;
+  /// The worker starts no root task while this many threads are parked on futures.
+  std::size_t max_parked = 32 + 2 * std::size_t{slots};
+  /// The worker starts no root task while this many threads have a task.
+  std::size_t max_threads = 2048 + std::size_t{slots};
+  std::uint64_t memory_limit = 0;  ///< In bytes. Zero means no limit.
+};
+
+/// What every component of a worker's core may use. WorkerCore owns it, and is the only writer of its fields.
+struct Context {
+  Host& host;
+  client::FutureTable& futures;
+  client::Outbox& outbox;
+  CoreSettings settings;
+  std::uint64_t tick_count = 0;
+  Time tick_time{};  ///< The time of the latest tick, which is cheaper to read than the clock.
+};
+
+}  // namespace weft::detail::worker

@@ -1,0 +1,69 @@
+#include "worker/core/reporting/load_reporter.hpp"
+
+#include <algorithm>
+
+namespace weft::detail::worker {
+namespace {
+
+// A worker asks for enough tasks to last this long, which covers the time that the scheduler takes to send more.
+constexpr Duration queued_work = std::chrono::milliseconds{2};
+constexpr std::int64_t max_queued_per_slot = 4096;
+// The counts that serve only for display are reported at least this often while ticks run.
+constexpr std::uint64_t max_ticks_between_reports = 100;
+
+}  // namespace
+
+WorkerLoad LoadReporter::load() const {
+  const auto fetching = static_cast<std::int64_t>(context_.futures.fetches().unfinished());
+  const auto ready = static_cast<std::int64_t>(slots_.ready().size());
+  const bool has_backlog = slots_.next_resuming() != nullptr || slots_.next_ready() != nullptr;
+  // Tasks that wait for a setup cannot be stolen, so a worker that has some asks for no more.
+  const bool setting_up = !setups_.waiting().empty();
+  const std::int64_t idle = has_backlog || setting_up ? 0 : std::max<std::int64_t>(0, slots_.free_slots() - fetching);
+  const std::int64_t per_slot =
+      std::clamp<std::int64_t>(queued_work / std::max(mean_duration_, Duration{1}), 1, max_queued_per_slot);
+  const std::int64_t window =
+      setting_up ? 0 : std::max(idle, per_slot * context_.settings.slots + idle - ready - fetching);
+
+  WorkerLoad load{.idle_window_end = assigned_ + static_cast<std::uint64_t>(idle),
+                  .window_end = assigned_ + static_cast<std::uint64_t>(window)};
+  if (!offer_nothing_until_) {
+    load.spare = slots_.stealable(false);
+    load.spare_nested = slots_.stealable(true);
+  }
+  for (const TaskThread& thread : slots_.holders()) load.running += !thread.in_grace;
+  load.seceded = static_cast<std::uint32_t>(tasks_.started_count()) - load.running;
+  load.unstarted = static_cast<std::uint32_t>(tasks_.unstarted_count());
+  load.takes_roots = slots_.takes_roots();
+  load.full = admission_.is_full();
+  return load;
+}
+
+bool LoadReporter::is_report_due() const {
+  if (context_.tick_count >= reported_tick_ + max_ticks_between_reports) return true;
+  const WorkerLoad now = load();
+  return now.idle_window_end != std::max(reported_.idle_window_end, assigned_) ||
+         (reported_.window_end <= assigned_ && now.window_end > assigned_) ||
+         (now.spare > 0) != (reported_.spare > 0) || (now.spare_nested > 0) != (reported_.spare_nested > 0) ||
+         now.takes_roots != reported_.takes_roots || now.full != reported_.full;
+}
+
+void LoadReporter::report_load() {
+  if (const WorkerLoad now = load(); now != reported_) context_.outbox.report().load = reported_ = now;
+  reported_tick_ = context_.tick_count;
+}
+
+ActivitySnapshot LoadReporter::activity() const {
+  ActivitySnapshot snapshot;
+  for (const TaskThread& thread : slots_.holders()) {
+    if (thread.in_grace) continue;
+    snapshot.computing.push_back(
+        {thread.top->stats->function, static_cast<double>(thread.slots) / context_.settings.slots});
+  }
+  snapshot.transferring = context_.futures.fetches().unfinished() != 0;
+  // A parent whose child runs inline has no thread of its own that waits, so it does not count as seceded.
+  snapshot.seceded = slots_.busy_thread_count() > snapshot.computing.size();
+  return snapshot;
+}
+
+}  // namespace weft::detail::worker

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "worker/core/tasks/local_task.hpp"
+
+namespace weft::detail::worker {
+
+/// Decides which of a worker's GPU tasks have its one GPU, and how long the others wait before they are returned to
+/// the scheduler. A user's task has the GPU to itself. Pipelined tasks share it with each other, so that one task's
+/// kernels are queued while those of the previous task still run.
+class GpuQueue {
+ public:
+  /// One task's kernel runs, a second task's is queued, and a third task prepares its launch.
+  static constexpr std::size_t max_pipelined = 3;
+
+  /// The tasks that have their inputs and lack only the GPU. A task's `since` is the time at which it joined, plus the
+  /// time that its inputs would take to move.
+  [[nodiscard]] List<LocalTask>& waiting() { return waiting_; }
+
+  /// The waiting task that may have the GPU now, or null.
+  [[nodiscard]] LocalTask* admissible() const { return waiting_.empty() ? nullptr : next_if_admissible(); }
+  /// Gives the GPU to the task, until `release` is called when the task's code has returned.
+  void admit(const LocalTask& task) { holders_.push_back(&task); }
+  void release(const LocalTask& task);
+  [[nodiscard]] bool is_held_by(const LocalTask& task) const;
+  [[nodiscard]] bool is_shared() const { return holders_.size() > 1; }
+
+  /// The task that is next in line, so that its inputs can be uploaded early. Null if there is none, or if the previous
+  /// call has returned the same task.
+  [[nodiscard]] const LocalTask* take_task_to_prefetch() { return waiting_.empty() ? nullptr : next_if_new(); }
+
+  /// Records whether the scheduler has said, since it last sent a GPU task, that another GPU is free.
+  void set_recalled(bool is_recalled) { is_recalled_ = is_recalled; }
+
+  /// The waiting task that is the first to be returned to the scheduler, and when. Tasks are returned because another
+  /// GPU may be free by then, or because the holder of this GPU may be waiting for them.
+  struct Deadline {
+    LocalTask* task = nullptr;
+    Time time = never;
+  };
+  [[nodiscard]] Deadline first_deadline() const;
+
+ private:
+  /// The oldest of the waiting tasks with the highest priority.
+  [[nodiscard]] LocalTask* next() const;
+  [[nodiscard]] LocalTask* next_if_admissible() const;
+  [[nodiscard]] const LocalTask* next_if_new();
+
+  List<LocalTask> waiting_;
+  std::vector<const LocalTask*> holders_;
+  bool is_recalled_ = false;
+  TaskId last_prefetched_ = TaskId::none;
+};
+
+}  // namespace weft::detail::worker

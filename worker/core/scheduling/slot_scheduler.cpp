@@ -1,0 +1,241 @@
+#include "worker/core/scheduling/slot_scheduler.hpp"
+
+#include "common/base/check.hpp"
+
+namespace weft::detail::worker {
+namespace {
+
+using State = TaskThread::State;
+
+// A task that secedes keeps its slots for this long. Tasks secede before they submit their children, so slots that
+// were passed on at once would start one root task after another.
+constexpr std::uint64_t grace_ticks = 2;
+// After this many of a function's tasks in a row have seceded without children, its tasks get no grace period.
+constexpr std::uint32_t min_blocking_streak = 2;
+
+}  // namespace
+
+void SlotScheduler::acquire_slots(TaskThread& thread) {
+  thread.slots = thread.top->cpus;
+  if (thread.slots == 0) return;
+  free_slots_ -= thread.slots;
+  holders_.push_back(thread);
+}
+
+void SlotScheduler::release_slots(TaskThread& thread) {
+  thread.in_grace = false;
+  if (thread.slots == 0) return;
+  free_slots_ += std::exchange(thread.slots, 0);
+  holders_.erase(thread);
+  context_.outbox.arm_tick();
+}
+
+void SlotScheduler::begin_grace(TaskThread& thread) {
+  thread.in_grace = thread.slots != 0;
+  thread.grace_start_tick = context_.tick_count;
+  context_.outbox.arm_tick();
+}
+
+void SlotScheduler::tick() {
+  for (TaskThread* next = holders_.front(); next != nullptr;) {
+    TaskThread& thread = *std::exchange(next, holders_.after(*next));
+    reporter_.report_started(thread);
+    if (!thread.in_grace) continue;
+    context_.outbox.arm_tick();
+    if (context_.tick_count < thread.grace_start_tick + grace_ticks + thread.top->extra_grace_ticks) continue;
+    if (thread.top->child_counter.count() == 0) ++thread.top->stats->blocking_streak;
+    release_slots(thread);
+  }
+}
+
+bool SlotScheduler::resume_queued_threads() {
+  const auto wake = [&](TaskThread& thread) {
+    thread.state = State::running;
+    timeouts_.resume(*thread.top);
+    context_.host.wake(thread);
+  };
+  // Woken tasks need no slots, but most are about to rejoin, so they take free slots before a new task can.
+  while (TaskThread* thread = woken_.pop_front()) {
+    if (resuming_.empty() && thread->top->cpus <= free_slots_) {
+      acquire_slots(*thread);
+      begin_grace(*thread);
+    }
+    wake(*thread);
+  }
+  while (TaskThread* thread = resuming_.front()) {
+    if (thread->top->cpus > free_slots_) return false;
+    resuming_.erase(*thread);
+    acquire_slots(*thread);
+    if (thread->top->seceded) begin_grace(*thread);
+    wake(*thread);
+  }
+  return true;
+}
+
+inline void SlotScheduler::push_task(TaskThread& thread, LocalTask& task) {
+  if (task.stage == LocalTask::Stage::ready) dequeue(task);
+  if (task.arguments_spillable) buffer_.remove(task.arguments);
+  tasks_.mark_running(task);
+  task.thread = &thread;
+  task.below = std::exchange(thread.top, &task);
+  if (!task.policy) return;
+  task.time_left = task.policy->timeout;
+  timeouts_.resume(task);
+}
+
+// Lets the top task's code continue, or queues the thread if the task lacks the slots that it needs.
+inline void SlotScheduler::continue_task(TaskThread& thread) {
+  LocalTask& task = *thread.top;
+  thread.in_grace = false;
+  if (task.runs_without_slots() || thread.slots == task.cpus) {
+    if (task.seceded) begin_grace(thread);
+    return timeouts_.resume(task);
+  }
+  thread.state = State::resuming;
+  resuming_.push_back(thread);
+  context_.outbox.arm_tick();
+}
+
+bool SlotScheduler::start(LocalTask& task) {
+  // The thread that became idle last has its stack in the cache, and is often the calling thread itself.
+  TaskThread* thread = idle_.back();
+  if (thread != nullptr) {
+    idle_.erase(*thread);
+  } else {
+    thread = context_.host.create_thread();
+    if (thread == nullptr) return false;
+    ++threads_;
+  }
+  ++busy_threads_;
+  thread->state = State::running;
+  thread->started_at = context_.host.now();
+  push_task(*thread, task);
+  acquire_slots(*thread);
+  context_.host.wake(*thread);
+  return true;
+}
+
+bool SlotScheduler::start_inline(TaskThread& thread, LocalTask& child) {
+  if (thread.slots == 0) {
+    if (free_slots_ == 0 || !resuming_.empty()) return false;
+    acquire_slots(thread);
+  }
+  thread.in_grace = false;
+  timeouts_.pause(*thread.top);
+  push_task(thread, child);
+  return true;
+}
+
+void SlotScheduler::finish_inline(TaskThread& thread) {
+  timeouts_.pause(*thread.top);
+  thread.top = thread.top->below;
+  reporter_.end_wait(*thread.top);
+  continue_task(thread);
+}
+
+void SlotScheduler::finish(TaskThread& thread) {
+  timeouts_.pause(*thread.top);
+  thread.top = nullptr;
+  release_slots(thread);
+  thread.state = State::idle;
+  idle_.push_back(thread);
+  --busy_threads_;
+  context_.outbox.arm_tick();
+}
+
+bool SlotScheduler::retire(TaskThread& thread) {
+  if (thread.state != State::idle || !has_surplus_threads()) return false;
+  idle_.erase(thread);
+  --threads_;
+  return true;
+}
+
+bool SlotScheduler::secede(TaskThread& thread) {
+  LocalTask& task = *thread.top;
+  task.seceded = true;
+  if (!task.stopped()) timeouts_.pause(task);
+  if (task.stats->blocking_streak < min_blocking_streak || task.child_counter.count() != 0 || task.is_crash_suspect()) {
+    begin_grace(thread);
+    return false;
+  }
+  reporter_.report_started(thread);
+  release_slots(thread);
+  return true;
+}
+
+bool SlotScheduler::rejoin(TaskThread& thread) {
+  LocalTask& task = *thread.top;
+  task.seceded = thread.in_grace = false;
+  if (thread.slots == task.cpus) {
+    timeouts_.resume(task);
+    return true;
+  }
+  timeouts_.pause(task);
+  continue_task(thread);
+  return false;
+}
+
+void SlotScheduler::park(TaskThread& thread, client::Wait& wait, bool has_deadline) {
+  LocalTask& task = *thread.top;
+  timeouts_.pause(task);
+  reporter_.report_started(thread);
+  release_slots(thread);
+  thread.state = State::parked;
+  thread.wait = &wait;
+  thread.wait_has_deadline = has_deadline;
+  wait.wake = [this, &thread] { unpark(thread); };
+  ++parked_;
+  reporter_.begin_wait(task);
+  context_.outbox.arm_tick();
+}
+
+void SlotScheduler::unpark(TaskThread& thread) {
+  LocalTask& task = *thread.top;
+  std::exchange(thread.wait, nullptr)->wake = nullptr;
+  --parked_;
+  task.move_to(nullptr);
+  reporter_.end_wait(task);
+  thread.state = State::resuming;
+  (task.runs_without_slots() ? woken_ : resuming_).push_back(thread);
+  context_.outbox.arm_tick();
+}
+
+// A member keeps its slots while it waits for its gang to start, so that all members begin at once. In later
+// collectives it gives them up, since another member may be waiting for a task that needs them.
+void SlotScheduler::enter_collective(TaskThread& thread, Collective::Kind kind) {
+  timeouts_.pause(*thread.top);
+  reporter_.report_started(thread);
+  if (kind != Collective::Kind::start) begin_grace(thread);
+  thread.state = State::in_collective;
+}
+
+void SlotScheduler::leave_collective(TaskThread& thread) {
+  thread.state = State::running;
+  continue_task(thread);
+  if (thread.state == State::running) context_.host.wake(thread);
+}
+
+void SlotScheduler::check_invariants() const {
+  std::uint32_t held_slots = 0;
+  for (const TaskThread& thread : holders_) {
+    WEFT_CHECK(thread.slots == thread.top->cpus);
+    WEFT_CHECK(thread.state == State::in_collective ||
+               (thread.state == State::running && thread.in_grace == thread.top->seceded));
+    held_slots += thread.slots;
+  }
+  WEFT_CHECK(held_slots + free_slots_ == context_.settings.slots && woken_.empty());
+
+  std::size_t ready = 0;
+  std::size_t parked = 0;
+  tasks_.for_each_future([&](const FutureState& future) {
+    const LocalTask* task = task_of(future);
+    if (task == nullptr) return;
+    ready += task->stage == LocalTask::Stage::ready;
+    if (task->stage != LocalTask::Stage::running || task->thread->top != task) return;
+    parked += task->thread->state == State::parked;
+    WEFT_CHECK(task->thread->state != State::running || task->seceded || task->thread->slots == task->cpus);
+  });
+  WEFT_CHECK(ready == ready_.size() && parked == parked_);
+}
+
+}  // namespace weft::detail::worker

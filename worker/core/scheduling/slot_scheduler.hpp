@@ -1,0 +1,124 @@
+#pragma once
+
+#include <utility>
+
+#include "common/containers/ready_queue.hpp"
+#include "worker/core/context.hpp"
+#include "worker/core/memory/spill_buffer.hpp"
+#include "worker/core/reporting/reporter.hpp"
+#include "worker/core/scheduling/timeouts.hpp"
+#include "worker/core/tasks/task_table.hpp"
+
+namespace weft::detail::worker {
+
+/// Hands a worker's slots to its task threads, and queues the tasks and threads that wait for slots. A slot is the
+/// right to compute. Tasks that resume go first, then the most deeply nested, then new root tasks.
+class SlotScheduler {
+ public:
+  SlotScheduler(const Context& context, TaskTable& tasks, SpillBuffer& buffer, Reporter& reporter, Timeouts& timeouts)
+      : context_{context},
+        tasks_{tasks},
+        buffer_{buffer},
+        reporter_{reporter},
+        timeouts_{timeouts},
+        free_slots_{context.settings.slots} {}
+
+  // The ready queue.
+
+  void enqueue(LocalTask& task) {
+    task.stage = LocalTask::Stage::ready;
+    ready_.push(task);
+    stealable_ += !task.pinned;
+    stealable_nested_ += !task.pinned && task.level >= level::nested;
+  }
+  void dequeue(LocalTask& task) {
+    ready_.erase(task);
+    stealable_ -= !task.pinned;
+    stealable_nested_ -= !task.pinned && task.level >= level::nested;
+  }
+  [[nodiscard]] const ReadyQueue<LocalTask>& ready() const { return ready_; }
+  /// The ready task that is to start next, or null.
+  [[nodiscard]] LocalTask* next_ready() const { return ready_.top(!takes_roots()); }
+  /// The number of ready tasks that another worker could run.
+  [[nodiscard]] std::uint32_t stealable(bool nested_only) const { return nested_only ? stealable_nested_ : stealable_; }
+  /// Whether root tasks may start. They may not while the worker drains, or has too many threads.
+  [[nodiscard]] bool takes_roots() const {
+    return !draining_ && parked_ < context_.settings.max_parked && busy_threads_ < context_.settings.max_threads;
+  }
+  void drain() { draining_ = true; }
+  [[nodiscard]] bool draining() const { return draining_; }
+
+  // Starting and ending tasks.
+
+  /// Wakes the threads that can continue. Returns false if one still lacks slots, in which case no task may start.
+  [[nodiscard]] bool resume_threads() { return (woken_.empty() && resuming_.empty()) || resume_queued_threads(); }
+  /// Starts the task on an idle or new thread. Its slots must be free. Returns false if there is no thread to be had.
+  [[nodiscard]] bool start(LocalTask& task);
+  /// Starts a ready child on top of its parent. Returns false if the thread has no slot and cannot take one.
+  [[nodiscard]] bool start_inline(TaskThread& thread, LocalTask& child);
+  /// Pops a child that ran inline. Its parent continues as soon as it has slots.
+  void finish_inline(TaskThread& thread);
+  /// Pops the thread's only task, and makes the thread idle.
+  void finish(TaskThread& thread);
+  /// Forgets an idle thread if there are surplus ones. Returns whether the thread is to exit.
+  [[nodiscard]] bool retire(TaskThread& thread);
+
+  // Waiting. Each of these concerns the thread's top task.
+
+  /// Returns true if the slots were freed at once. Otherwise the task keeps them for a grace period.
+  [[nodiscard]] bool secede(TaskThread& thread);
+  /// Returns true if the task still had its slots. Otherwise it may have to queue for them.
+  [[nodiscard]] bool rejoin(TaskThread& thread);
+  /// Frees the slots until the wait is satisfied or `unpark` is called.
+  void park(TaskThread& thread, client::Wait& wait, bool has_deadline);
+  /// Queues a parked thread for the next `resume_threads`.
+  void unpark(TaskThread& thread);
+  void enter_collective(TaskThread& thread, Collective::Kind kind);
+  void leave_collective(TaskThread& thread);
+  /// Reports the starts of the tasks that hold slots, and frees the slots whose grace period is over.
+  void tick();
+
+  [[nodiscard]] std::uint32_t free_slots() const { return free_slots_; }
+  /// The threads that hold slots.
+  [[nodiscard]] const List<TaskThread>& holders() const { return holders_; }
+  /// The first thread that waits for slots with which to continue, or null.
+  [[nodiscard]] const TaskThread* next_resuming() const { return resuming_.front(); }
+  [[nodiscard]] bool has_woken_threads() const { return !woken_.empty(); }
+  [[nodiscard]] std::size_t thread_count() const { return threads_; }
+  [[nodiscard]] std::size_t busy_thread_count() const { return busy_threads_; }
+  /// Whether there are more idle threads than slots.
+  [[nodiscard]] bool has_surplus_threads() const { return threads_ - busy_threads_ > context_.settings.slots; }
+
+  void check_invariants() const;
+
+ private:
+  [[nodiscard]] bool resume_queued_threads();
+  void push_task(TaskThread& thread, LocalTask& task);
+  void continue_task(TaskThread& thread);
+  void acquire_slots(TaskThread& thread);
+  void release_slots(TaskThread& thread);
+  void begin_grace(TaskThread& thread);
+
+  const Context& context_;
+  TaskTable& tasks_;
+  SpillBuffer& buffer_;
+  Reporter& reporter_;
+  Timeouts& timeouts_;
+
+  std::uint32_t free_slots_;
+  ReadyQueue<LocalTask> ready_;
+  std::uint32_t stealable_ = 0;
+  std::uint32_t stealable_nested_ = 0;
+  bool draining_ = false;
+
+  // A thread is in at most one of these lists.
+  List<TaskThread> holders_;
+  List<TaskThread> woken_;     // Threads whose wait has just ended, and whose task can continue without slots.
+  List<TaskThread> resuming_;  // Threads whose task needs slots in order to continue.
+  List<TaskThread> idle_;
+  std::size_t threads_ = 0;
+  std::size_t busy_threads_ = 0;
+  std::size_t parked_ = 0;
+};
+
+}  // namespace weft::detail::worker

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "worker/core/context.hpp"
+#include "worker/core/tasks/local_task.hpp"
+
+namespace weft::detail::worker {
+
+/// Counts down each task's `time_left` while the task's own code runs. That is its `timeout` option or, once it has
+/// been stopped, the time for which it may ignore its stop flag.
+class Timeouts {
+ public:
+  explicit Timeouts(const Context& context) : context_{context} {}
+
+  /// Starts or continues the countdown of a task that has a limit. Time spent seceded counts only after a stop.
+  void resume(LocalTask& task) {
+    if (task.time_left != Duration::zero()) add_deadline(task);
+  }
+  void pause(LocalTask& task) {
+    if (task.deadline) remove_deadline(task);
+  }
+
+  /// The time at which the first countdown ends, or `never`.
+  [[nodiscard]] Time next_deadline() const { return deadlines_.empty() ? never : deadlines_.begin()->first; }
+  /// The task whose time has run out first, or null. It is returned again until it is paused.
+  [[nodiscard]] LocalTask* first_expired(Time now) const {
+    return next_deadline() <= now ? deadlines_.begin()->second : nullptr;
+  }
+
+ private:
+  void add_deadline(LocalTask& task);
+  void remove_deadline(LocalTask& task);
+
+  const Context& context_;
+  LocalTask::Deadlines deadlines_;
+};
+
+}  // namespace weft::detail::worker

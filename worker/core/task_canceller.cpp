@@ -1,0 +1,115 @@
+#include "worker/core/task_canceller.hpp"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "common/base/units.hpp"
+
+namespace weft::detail::worker {
+namespace {
+
+using Stage = LocalTask::Stage;
+
+bool is_cancelled(const LocalTask& task) { return task.stopped() && task.future->settled(true); }
+
+}  // namespace
+
+void TaskCanceller::cancel(LocalTask& task, const FailurePtr& failure) {
+  if (is_cancelled(task)) return;  // The task and its descendants were cancelled along with an ancestor.
+  const client::ScopedReference reference{context_.futures, *task.future};
+  cancel_descendants(task);
+  cancel_one(task, failure);
+}
+
+void TaskCanceller::stop_for_retry(LocalTask& task, const FailurePtr& reason) {
+  if (task.stage != Stage::running) return lifecycle_.return_to_scheduler(task);
+  cancel_descendants(task);
+  if (!task.stopped()) set_stop_flag(task, reason);
+}
+
+void TaskCanceller::cancel_descendants(LocalTask& task) {
+  if (task.children.empty()) return;
+  // Ending one task can free others, so the futures of all are retained until the end.
+  std::vector<FutureState*> descendants;
+  const auto add_children = [&](const LocalTask& parent) {
+    for (LocalTask& child : parent.children) client::FutureTable::retain(*descendants.emplace_back(child.future));
+  };
+  add_children(task);
+  for (std::size_t i = 0; i < descendants.size(); ++i) add_children(*task_of(*descendants[i]));
+
+  const FailurePtr failure =
+      make_failure(Failure::Kind::cancelled,
+                   fmt::format("the task was cancelled because its ancestor, {}, was stopped.", task.label()));
+  for (const FutureState* future : descendants) {
+    if (LocalTask* descendant = task_of(*future)) cancel_one(*descendant, failure);
+  }
+  context_.futures.release_all(descendants);
+}
+
+void TaskCanceller::cancel_one(LocalTask& task, const FailurePtr& failure) {
+  if (task.stage == Stage::finished || is_cancelled(task)) return;
+  FutureState& future = *task.future;
+  const bool running = task.stage == Stage::running;
+  if (running || future.has_id()) {
+    const TaskId id = reporter_.ensure_reported(future);
+    context_.outbox.report().cancels.push_back({id, failure});
+    context_.outbox.flush();
+  }
+  if (!running) return lifecycle_.fail(task, failure);
+  context_.futures.set_failure(future, failure);
+  set_stop_flag(task, failure);
+}
+
+// Also ends any wait of the task, so that its code can see the flag.
+void TaskCanceller::set_stop_flag(LocalTask& task, const FailurePtr& reason) {
+  task.stop_reason = reason;
+  if (task.stop_flag.exchange(true, std::memory_order_relaxed)) return;
+  timeouts_.pause(task);
+  task.time_left = stop_timeout;
+  TaskThread& thread = *task.thread;
+  if (thread.top != &task) return;
+  if (thread.state == TaskThread::State::parked) slots_.unpark(thread);
+  if (thread.state == TaskThread::State::in_collective) slots_.leave_collective(thread);
+  if (thread.state == TaskThread::State::running) timeouts_.resume(task);
+}
+
+void TaskCanceller::tick(Time now) {
+  while (exit_reason_.empty()) {
+    LocalTask* task = timeouts_.first_expired(now);
+    if (task == nullptr) return;
+    if (task->stopped())
+      on_unresponsive(*task);
+    else
+      on_timeout(*task);
+  }
+}
+
+void TaskCanceller::on_timeout(LocalTask& task) {
+  const FailurePtr failure = make_failure(
+      Failure::Kind::timed_out,
+      fmt::format(
+          "{} timed out: it computed for more than {} on worker {}, on try {}. Raise its `timeout`, or split it.",
+          task.label(), format_duration(task.policy->timeout), context_.settings.name, task.failures + 1));
+  if (task.in_gang()) {
+    context_.outbox.report().member_failures.push_back({task.future->id, failure});
+    context_.outbox.flush();
+  }
+  if (task.has_retries_left() || task.in_gang())
+    stop_for_retry(task, failure);
+  else
+    cancel(task, failure);
+}
+
+void TaskCanceller::on_unresponsive(const LocalTask& task) {
+  exit_reason_ = fmt::format("{} ignored its stop flag for {}. Let it poll weft::this_task::stop_requested()",
+                             task.label(), format_duration(stop_timeout));
+  // All tasks are reported before the exit, which saves finished work and lets a parent's next try find its children.
+  if (const LocalTask* newest = tasks_.unreported().back()) reporter_.ensure_reported(*newest->future);
+  Report& report = context_.outbox.report();
+  report.unresponsive.push_back(task.future->id);
+  if (!task.future->settled(true)) report.retries.push_back(task.future->id);
+  context_.outbox.flush();
+}
+
+}  // namespace weft::detail::worker

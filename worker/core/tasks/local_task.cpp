@@ -1,0 +1,33 @@
+#include "worker/core/tasks/local_task.hpp"
+
+#include <algorithm>
+
+namespace weft::detail::worker {
+
+std::uint64_t ChildCounter::next_number(std::uint64_t key) {
+  // Past this many distinct keys, a child is numbered by its position alone, so that memory stays bounded.
+  constexpr std::size_t max_keys = std::size_t{1} << 18;
+
+  const std::uint64_t position = count_++;
+  const auto known = static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(position, first_keys_.size()));
+  const auto among_first =
+      static_cast<std::uint64_t>(std::count(first_keys_.begin(), first_keys_.begin() + known, key));
+  if (position < first_keys_.size()) {
+    first_keys_[position] = key;
+    return among_first;
+  }
+  if (!later_counts_) later_counts_ = std::make_unique<absl::flat_hash_map<std::uint64_t, std::uint64_t>>();
+  if (later_counts_->size() >= max_keys) return position;
+  return among_first + (*later_counts_)[key]++;
+}
+
+void InputWatcher::on_settled(client::Watcher&) {
+  if (--task_->missing_inputs == 0 || watcher.future->failed()) task_->move_to(unblocked_);
+}
+
+std::string LocalTask::label() const {
+  const std::string kind = is_setup() ? "setup" : "task";
+  return stats->function != nullptr ? kind + " " + stats->function->name : "a " + kind;
+}
+
+}  // namespace weft::detail::worker

@@ -1,0 +1,197 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/functions/registry.hpp"
+#include "client/session/future_state.hpp"
+#include "client/session/wait.hpp"
+
+namespace weft::detail::worker {
+
+struct LocalTask;
+struct TaskThread;
+
+/// What a worker has learnt about one task function.
+struct FunctionStats {
+  const Function* function = nullptr;  ///< Null for scattered data, and for a function that this program lacks.
+  TaskCounts counts{};                 ///< The function's unreported tasks that have ended since the last report.
+  /// How many of the function's tasks in a row have seceded in order to block, rather than to wait for children.
+  std::uint32_t blocking_streak = 0;
+  /// The bytes that one task is expected to use, its result included. Zero skips the memory admission check.
+  std::uint64_t memory_estimate = 1;
+  std::uint64_t result_estimate = 0;  ///< The spillable bytes of the function's recent results.
+  bool has_finished = false;          ///< A task of the function has finished here, so the estimates are informed.
+  bool is_pipelined = false;          ///< The function's tasks may share the GPU with each other.
+};
+
+/// Numbers the children of one task among those that have the same function and arguments.
+class ChildCounter {
+ public:
+  /// The number of children so far.
+  [[nodiscard]] std::uint64_t count() const { return count_; }
+  /// Counts a child whose call hashes to `key`, and returns how many earlier children had that key.
+  [[nodiscard]] std::uint64_t next_number(std::uint64_t key);
+
+ private:
+  std::uint64_t count_ = 0;
+  std::array<std::uint64_t, 4> first_keys_{};  // Most tasks have so few children that they need no map.
+  std::unique_ptr<absl::flat_hash_map<std::uint64_t, std::uint64_t>> later_counts_;
+};
+
+/// A task's subscription to one future whose value it needs. The task joins `unblocked` when the last such future
+/// settles, or when one fails. It must not be moved while it watches.
+class InputWatcher final : public client::Observer {
+ public:
+  InputWatcher(LocalTask& task, FutureState& input, List<LocalTask>& unblocked)
+      : watcher{{}, &input, this, true}, task_{&task}, unblocked_{&unblocked} {}
+  void on_settled(client::Watcher&) override;
+
+  client::Watcher watcher;
+
+ private:
+  LocalTask* task_;
+  List<LocalTask>* unblocked_;
+};
+
+// Tags for the lists that a LocalTask can be in, besides the ready queue or its `list`.
+struct Unreported;
+struct Sibling;
+
+/// A task that this worker is to run. It lasts until its outcome is reported, or until nobody can ask for that.
+struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Producer {
+  enum class Stage : std::uint8_t {
+    blocked,     ///< The task waits for its inputs, a setup or the GPU.
+    ready,       ///< The task is in the ready queue.
+    running,     ///< The task is on a thread, whether it computes or waits.
+    forwarding,  ///< The task's code has returned the future `target`, and the task ends when that does.
+    finished,    ///< The task has its outcome, but has not been reported.
+  };
+  using Deadlines = std::multimap<Time, LocalTask*>;
+
+  LocalTask(FutureState& own_future, FunctionStats& own_stats) : future{&own_future}, stats{&own_stats} {}
+
+  /// A member of a gang goes first, since the other members hold their slots until it starts.
+  [[nodiscard]] std::int32_t priority() const { return !policy ? 0 : in_gang() ? INT32_MAX : policy->priority; }
+  [[nodiscard]] bool in_gang() const { return policy && policy->needs.gang != 0; }
+  [[nodiscard]] bool is_setup() const { return policy && policy->is_setup; }
+  [[nodiscard]] bool needs_gpu() const { return policy && policy->needs.gpus > 0; }
+  /// Whether the task was one of several that were running when a worker crashed, and so must run alone.
+  [[nodiscard]] bool is_crash_suspect() const { return extra_grace_ticks != 0; }
+  [[nodiscard]] bool stopped() const { return stop_flag.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool has_retries_left() const { return policy && failures < policy->retries; }
+  /// Whether the task's code may continue without slots. A crash suspect's may not, even if it has seceded.
+  [[nodiscard]] bool runs_without_slots() const { return cpus == 0 || (seceded && !is_crash_suspect()); }
+  /// The memory that the task seems to be using.
+  [[nodiscard]] std::uint64_t used_bytes() const {
+    return growth_bytes > 0 ? static_cast<std::uint64_t>(growth_bytes) : 0;
+  }
+  /// For messages: "task walk", or "setup load_table".
+  [[nodiscard]] std::string label() const;
+  /// Takes the task out of its current `list`, and appends it to `next` unless that is null.
+  void move_to(List<LocalTask>* next) {
+    if (list != nullptr) list->erase(*this);
+    list = next;
+    if (next != nullptr) next->push_back(*this);
+  }
+
+  // The call. The task owns a reference to each of `inputs` and `futures`, but none to its own `future`.
+  FutureState* future;
+  FunctionStats* stats;
+  Value arguments;
+  std::vector<FutureState*> inputs;
+  std::vector<FutureState*> futures;
+  TaskPolicyPtr policy;
+  TaskPath path{};
+  /// Like `path`, but made from the task's order among its siblings instead of from its arguments, which may differ on
+  /// each try of the parent.
+  TaskPath position{};
+
+  Stage stage = Stage::blocked;
+  std::uint8_t level = level::fresh_root;
+  bool pinned = false;  ///< No other worker can run the task, so it is never returned for balance.
+  bool seceded = false;
+  bool start_reported = false;
+  bool wait_reported = false;
+  bool arguments_spillable = false;  ///< The arguments were put in the SpillBuffer, and may be on disk.
+  std::atomic<bool> stop_flag{false};
+  std::uint32_t cpus = 1;      ///< The slots that the task takes.
+  std::uint32_t failures = 0;  ///< Earlier tries that count against `retries`.
+  std::uint32_t attempt = 0;   ///< All earlier tries, as `this_task::attempt` gives them.
+  std::uint32_t missing_inputs = 0;
+  std::uint32_t extra_grace_ticks = 0;  ///< How much longer than usual a crash suspect keeps its slots after seceding.
+  std::uint64_t created_tick = 0;
+  /// Before the start: the time at which the task has waited as long as its inputs would take to move to another
+  /// worker. While the task is parked or forwarding: the time at which that began.
+  Time since{};
+
+  std::uint64_t input_bytes = 0;
+  std::uint64_t reserved_bytes = 0;  ///< The memory that the task is expected to use.
+  std::int64_t growth_bytes = 0;     ///< The task's share of the process's growth since the task started.
+  std::uint64_t peak_bytes = 0;      ///< The highest `used_bytes` so far.
+
+  List<LocalTask>* list = nullptr;  ///< The list of blocked or waiting tasks that the task is in, if any.
+  std::vector<InputWatcher> watchers;
+  FutureState* target = nullptr;  ///< A reference to the future that a forwarding task has returned.
+  TaskThread* thread = nullptr;
+  LocalTask* below = nullptr;  ///< The parent on whose stack the task runs, if it runs inline.
+
+  LocalTask* parent = nullptr;  ///< Null unless the parent is on this worker and unfinished.
+  List<LocalTask, Sibling> children;
+  ChildCounter child_counter;
+  /// The children of an earlier try that the scheduler still has. Submitting one of them again reuses it.
+  std::unique_ptr<absl::flat_hash_map<TaskPath, TaskId>> surviving_children;
+
+  /// How much longer the task's own code may run before it times out or, once stopped, counts as unresponsive.
+  /// Zero means no limit.
+  Duration time_left{};
+  std::optional<Deadlines::iterator> deadline;  ///< Set while `time_left` is counting down.
+  FailurePtr stop_reason;
+  std::unique_ptr<Collective> gang_start;  ///< For a member of a gang that has started: its rank, and all hosts.
+};
+
+/// The task on this worker that computes the future, or null. Every producer in a worker is a LocalTask.
+[[nodiscard]] inline LocalTask* task_of(const FutureState& future) { return static_cast<LocalTask*>(future.producer); }
+
+/// What a task's code has produced. It owns a reference to each of `futures`.
+struct Outcome {
+  Value value{};
+  std::vector<FutureState*> futures{};  ///< The futures inside the value.
+  FailurePtr failure{};
+  bool forwards = false;    ///< The code has returned a future, whose value is to become the task's.
+  bool input_lost = false;  ///< The code has not run, because a spilled input or argument could not be read.
+};
+
+/// A thread that runs tasks, as the core sees it. The Host owns it, and SlotScheduler changes it.
+/// Its tasks form a stack, in which each waits for the child above it.
+struct TaskThread : Link<> {
+  enum class State : std::uint8_t {
+    idle,
+    running,
+    parked,         ///< The top task is blocked in `wait`.
+    in_collective,  ///< The top task waits for the other members of its gang.
+    resuming,       ///< The top task is queued for slots with which to continue.
+  };
+
+  std::size_t index = 0;  ///< Chosen by the Host, to find its own record of the thread.
+  State state = State::idle;
+  LocalTask* top = nullptr;
+  std::uint32_t slots = 0;
+  /// The top task is not computing, but keeps its slots for a short grace period, since most tasks secede only to run
+  /// their children.
+  bool in_grace = false;
+  std::uint64_t grace_start_tick = 0;
+  Time started_at{};  ///< When the task at the bottom of the stack started.
+  client::Wait* wait = nullptr;
+  bool wait_has_deadline = false;
+  std::vector<Value> gathered;  ///< The values that the latest collective has delivered, by rank.
+};
+
+}  // namespace weft::detail::worker

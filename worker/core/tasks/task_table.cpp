@@ -1,0 +1,128 @@
+#include "worker/core/tasks/task_table.hpp"
+
+#include <algorithm>
+
+#include "common/base/check.hpp"
+#include "common/base/hash.hpp"
+
+namespace weft::detail::worker {
+
+using Stage = LocalTask::Stage;
+
+TaskTable::~TaskTable() {
+  context_.futures.for_each([this](FutureState& future) {
+    if (LocalTask* task = task_of(future)) slab_.destroy(*task);
+    future.producer = nullptr;
+  });
+  while (LocalTask* task = unreported_.pop_front()) {
+    context_.futures.destroy_unreported(*task->future);
+    slab_.destroy(*task);
+  }
+}
+
+FunctionStats& TaskTable::find_stats(FunctionId id, const Function* function) {
+  const auto [entry, is_new] = stats_.try_emplace(id);
+  FunctionStats& stats = entry->second;
+  if (is_new) {
+    stats = {function != nullptr ? function : context_.host.find_function(id), {id}};
+    stats.is_pipelined = stats.function != nullptr && context_.host.is_pipelined(*stats.function);
+  }
+  return stats;
+}
+
+inline LocalTask& TaskTable::create(FutureState& future, FunctionId id, const Function* function) {
+  if (last_stats_ == nullptr || last_stats_->counts.function != id) last_stats_ = &find_stats(id, function);
+  LocalTask& task = slab_.make(future, *last_stats_);
+  future.producer = &task;
+  ++unstarted_;
+  return task;
+}
+
+TaskPath TaskTable::next_child_path(LocalTask& parent, const client::Call& call) {
+  std::uint64_t key = hash_bytes(call.arguments.head.view()) ^ number(function_id(call));
+  for (const Bytes& block : call.arguments.blocks) key = hash_bytes(block.view(), key);
+  for (const std::vector<FutureState*>* futures : {&call.inputs, &call.futures}) {
+    for (const FutureState* future : *futures)
+      key = hash_pair(key, future->path != TaskPath::none ? number(future->path) : number(future->id));
+  }
+  return TaskPath{hash_pair(number(parent.path) + parent.child_counter.next_number(key) * 0x9e3779b97f4a7c15, key)};
+}
+
+LocalTask& TaskTable::add_child(LocalTask& parent, client::Call&& call, TaskPath path, std::uint8_t child_level) {
+  const FunctionId function = function_id(call);
+  LocalTask& task = create(context_.futures.create(), function, call.function);
+  task.arguments = std::move(call.arguments);
+  task.inputs = std::move(call.inputs);
+  task.futures = std::move(call.futures);
+  task.policy = std::move(call.policy);
+  task.path = task.future->path = path;
+  task.position = TaskPath{hash_pair(number(parent.position) ^ number(function), parent.child_counter.count())};
+  task.level = child_level;
+  task.created_tick = context_.tick_count;
+  task.parent = &parent;
+  parent.children.push_back(task);
+  unreported_.push_back(task);
+  return task;
+}
+
+LocalTask& TaskTable::add_assigned(TaskSpec& spec) {
+  client::FutureTable& futures = context_.futures;
+  FutureState& future = futures.find_or_create(spec.id);
+  WEFT_CHECK(future.producer == nullptr);
+  LocalTask& task = create(future, spec.function, nullptr);
+  task.arguments = std::move(spec.arguments);
+  task.policy = std::move(spec.policy);
+  task.inputs.reserve(spec.inputs.size());
+  for (const TaskId input : spec.inputs) task.inputs.push_back(&futures.acquire(input));
+  if (!spec.futures.empty()) task.futures = futures.acquire_and_hold(spec.futures);
+  task.path = task.position = spec.path != TaskPath::none ? spec.path : root_path(spec.id);
+  task.level = spec.level;
+  task.pinned = spec.place == TaskSpec::Place::pinned;
+  task.cpus = std::min(policy_of(task.policy).needs.cpus, context_.settings.slots);
+  task.failures = spec.failures;
+  task.attempt = spec.failures + spec.losses;
+  return task;
+}
+
+void TaskTable::watch(LocalTask& task, FutureState& input) {
+  ++task.missing_inputs;
+  client::FutureTable::watch(task.watchers.emplace_back(task, input, unblocked_).watcher);
+}
+
+void TaskTable::destroy(LocalTask& task) {
+  if (List<LocalTask, Unreported>::linked(task)) unreported_.erase(task);
+  if (task.parent != nullptr) task.parent->children.erase(task);
+  task.future->producer = nullptr;
+  context_.futures.release_all(task.inputs);
+  context_.futures.release_all(task.futures);
+  if (task.target != nullptr) context_.futures.release(*task.target);
+  slab_.destroy(task);
+}
+
+void TaskTable::check_invariants() const {
+  std::size_t futures = 0;
+  std::size_t unstarted = 0;
+  std::size_t started = 0;
+  for_each_future([&](const FutureState& future) {
+    ++futures;
+    const LocalTask* task = task_of(future);
+    WEFT_CHECK(future.is_referenced() || future.stored || task != nullptr);
+    WEFT_CHECK(!future.stored || future.has_value());
+    // A watched future must be certain to settle: by a local task, a notification from the scheduler, or a fetch.
+    WEFT_CHECK(future.watchers.empty() || task != nullptr || future.held || future.fetch != FutureState::Fetch::none);
+    if (task == nullptr) return;
+    WEFT_CHECK(task->stage != Stage::finished || !future.has_id());
+    unstarted += task->stage <= Stage::ready;
+    started += task->stage == Stage::running || task->stage == Stage::forwarding;
+    if (task->stage != Stage::blocked || task->list != nullptr) return;
+    // An input that the task has stopped watching may have been lost since. The loss shows when the task starts.
+    const auto watched = std::ranges::count_if(task->watchers, [](const InputWatcher& input) {
+      return List<client::Watcher>::linked(input.watcher) && !input.watcher.future->settled(true);
+    });
+    WEFT_CHECK(task->missing_inputs > 0 && task->missing_inputs == watched);
+  });
+  WEFT_CHECK(futures == context_.futures.size() && unstarted == unstarted_ && started == started_);
+  WEFT_CHECK(unblocked_.empty());
+}
+
+}  // namespace weft::detail::worker

@@ -1,0 +1,235 @@
+#include "worker/core/worker_core.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "worker/core/memory/spilled_value.hpp"
+
+namespace weft::detail::worker {
+
+WorkerCore::WorkerCore(Host& host, client::FutureTable& futures, client::Outbox& outbox, CoreSettings settings)
+    : context_{host, futures, outbox, std::move(settings)} {
+  futures.set_listener(this);
+}
+
+WorkerCore::~WorkerCore() { context_.futures.set_listener(nullptr); }
+
+bool WorkerCore::secede(TaskThread& thread) {
+  if (thread.top->seceded) return false;
+  if (slots_.secede(thread)) {
+    lifecycle_.run_deferred();
+    if (slots_.free_slots() > 0) context_.outbox.flush();
+  }
+  return true;
+}
+
+void WorkerCore::rejoin(TaskThread& thread) {
+  if (!slots_.rejoin(thread)) lifecycle_.run_deferred();
+}
+
+void WorkerCore::cancel(FutureState& future) {
+  LocalTask* task = task_of(future);
+  if (task == nullptr) return context_.futures.cancel(future);
+  if (future.settled(false)) return;
+  canceller_.cancel(*task, make_failure(Failure::Kind::cancelled, task->label() + " was cancelled."));
+  lifecycle_.run_deferred();
+}
+
+void WorkerCore::park(TaskThread& thread, client::Wait& wait, bool has_deadline) {
+  slots_.park(thread, wait, has_deadline);
+  lifecycle_.run_deferred();
+  context_.outbox.flush_requests();
+  flush_results_if_idle();
+}
+
+void WorkerCore::on_wait_timeout(TaskThread& thread) {
+  if (thread.state != TaskThread::State::parked) return;
+  slots_.unpark(thread);
+  lifecycle_.run_deferred();
+}
+
+void WorkerCore::enter_collective(TaskThread& thread, Collective::Kind kind, Value value) {
+  if (thread.top->stopped()) return;
+  slots_.enter_collective(thread, kind);
+  context_.outbox.report().collectives.push_back(
+      {.id = thread.top->future->id, .kind = kind, .values = {std::move(value)}});
+  context_.outbox.flush();
+}
+
+void WorkerCore::finish(TaskThread& thread, Outcome&& outcome) {
+  LocalTask& task = *thread.top;
+  memory_.on_task_finished(task, outcome.value);
+  if (task.below != nullptr) {
+    slots_.finish_inline(thread);
+    lifecycle_.on_outcome(task, std::move(outcome));
+    if (slots_.free_slots() > 0 || tasks_.has_unblocked() || slots_.has_woken_threads()) lifecycle_.run_deferred();
+    return;
+  }
+  load_.on_task_finished(context_.host.now() - thread.started_at);
+  slots_.finish(thread);
+  lifecycle_.on_outcome(task, std::move(outcome));
+  lifecycle_.run_deferred();
+  // An idle worker sends its results at once. A busy one sends them when half of its queue is used up, so that the
+  // scheduler's refill arrives in time.
+  const std::size_t results = context_.outbox.report().results.size();
+  if (results != 0 && (thread.state == TaskThread::State::idle || tasks_.unstarted_count() <= results))
+    context_.outbox.flush();
+}
+
+void WorkerCore::flush_results_if_idle() {
+  if (slots_.free_slots() > 0 && !context_.outbox.report().results.empty()) context_.outbox.flush();
+}
+
+// The lists are applied in the order in which Orders declares them.
+void WorkerCore::receive(Orders& orders) {
+  if (!exit_reason().empty()) return;
+  for (const TaskId id : orders.drops) context_.futures.drop_replica(id);
+  reporter_.configure(orders);
+  for (Collective& collective : orders.collectives) end_collective(collective);
+  for (CrashRecord& record : orders.crash_records) lifecycle_.add_crash_record(std::move(record));
+
+  // New tasks are admitted only after the results and stops in the same batch, which may concern them.
+  List<LocalTask> arrivals;
+  load_.on_assigned(orders.assigns.size());
+  for (TaskSpec& spec : orders.assigns) lifecycle_.accept(spec).move_to(&arrivals);
+  for (const SurvivingChild& child : orders.children) add_surviving_child(child);
+  for (const TaskId id : orders.keeps) context_.futures.add_replica(id);
+  context_.futures.receive(orders);
+  for (const StopRequest& stop : orders.stops) {
+    if (LocalTask* task = tasks_.find(stop.id)) canceller_.cancel(*task, stop.failure);
+  }
+  while (LocalTask* task = arrivals.front()) {
+    task->move_to(nullptr);
+    lifecycle_.admit(*task);
+  }
+
+  for (const StopRequest& stop : orders.interrupts) {
+    if (LocalTask* task = tasks_.find(stop.id)) canceller_.stop_for_retry(*task, stop.failure);
+  }
+  for (const TaskId id : orders.withdrawals) {
+    LocalTask* task = tasks_.find(id);
+    if (task != nullptr && task->stage != LocalTask::Stage::running) lifecycle_.return_to_scheduler(*task);
+  }
+  for (const Upload& order : orders.uploads) start_upload(order);
+  if (orders.recall_gpu_tasks) gpu_.set_recalled(true);
+  if (orders.drain) slots_.drain();
+  if (orders.all_workers_full) admission_.on_all_workers_full();
+  lifecycle_.run_deferred();
+  if (orders.recall != 0) rebalancer_.answer_recall(orders.recall, orders.recall_nested_only);
+  flush_results_if_idle();
+  context_.outbox.arm_tick();
+}
+
+void WorkerCore::end_collective(Collective& collective) {
+  LocalTask* task = tasks_.find(collective.id);
+  if (task == nullptr || task->stage != LocalTask::Stage::running) return;
+  TaskThread& thread = *task->thread;
+  if (thread.top != task || thread.state != TaskThread::State::in_collective) return;
+  if (collective.kind == Collective::Kind::start)
+    task->gang_start = std::make_unique<Collective>(std::move(collective));
+  else
+    thread.gathered = std::move(collective.values);
+  slots_.leave_collective(thread);
+}
+
+void WorkerCore::add_surviving_child(const SurvivingChild& child) {
+  LocalTask* parent = tasks_.find(child.parent);
+  if (parent == nullptr) return;
+  if (!parent->surviving_children)
+    parent->surviving_children = std::make_unique<absl::flat_hash_map<TaskPath, TaskId>>();
+  parent->surviving_children->emplace(child.path, child.id);
+}
+
+void WorkerCore::start_upload(const Upload& order) {
+  if (Result result = serve(order.id); is_spilled(result.value) || has_device_blocks(result.value))
+    context_.host.prepare_upload(order);
+  else
+    upload(std::move(result), order.to);
+}
+
+Result WorkerCore::serve(TaskId id) {
+  FutureState* future = context_.futures.find(id);
+  if (future == nullptr || !future->has_value()) return {.id = id, .kind = Result::Kind::absent};
+  if (future->status() == FutureState::Status::resident) buffer_.touch(future->value);
+  return {.id = id, .value = future->value, .futures = context_.futures.ensure_ids(future->futures())};
+}
+
+void WorkerCore::upload(Result result, PeerId to) {
+  result.holder = to;
+  context_.outbox.report().uploads.push_back(std::move(result));
+  context_.outbox.flush();
+}
+
+Time WorkerCore::tick(Time now) {
+  ++context_.tick_count;
+  context_.tick_time = now;
+  reporter_.report_old_tasks();
+  slots_.tick();
+  canceller_.tick(now);
+  load_.tick(now);
+  admission_.tick(now);
+  rebalancer_.tick(now);
+  lifecycle_.run_deferred();
+  lifecycle_.fail_unschedulable_tasks();
+  // While the worker starts no root tasks, the scheduler must learn at once which of them a waiting task needs.
+  reporter_.report_waits(now, !slots_.takes_roots());
+  if (!tasks_.unreported().empty()) context_.outbox.arm_tick();
+
+  const Time next = context_.outbox.tick(now);
+  if (next == never || load_.is_report_due()) context_.outbox.flush();
+  return std::min({next, timeouts_.next_deadline(), reporter_.next_deadline(), gpu_.first_deadline().time,
+                   load_.next_deadline(), admission_.next_deadline()});
+}
+
+void WorkerCore::complete_report() {
+  reporter_.report_counts();
+  load_.report_load();
+}
+
+void WorkerCore::on_measured(std::uint64_t resident_bytes) {
+  if (context_.settings.memory_limit == 0) return;
+  memory_.on_measured(resident_bytes);
+  lifecycle_.run_deferred();
+  lifecycle_.fail_unschedulable_tasks();
+}
+
+void WorkerCore::on_written(std::vector<SpillItem> batch, const std::string& error) {
+  memory_.on_written(std::move(batch), error);
+  if (error.empty()) admission_.on_disk_recovered();
+  context_.outbox.arm_tick();
+  lifecycle_.run_deferred();
+}
+
+void WorkerCore::on_unreadable(TaskId id, const Value& spilled) {
+  FutureState* future = context_.futures.find(id);
+  if (future != nullptr && future->status() == FutureState::Status::spilled && is_same_copy(future->value, spilled))
+    context_.futures.lose_replica(*future);
+}
+
+// A prefetch may wait for memory unless the worker is about to run out of ready tasks.
+bool WorkerCore::may_fetch(std::uint64_t size, std::uint64_t bytes_in_flight, bool is_prefetch) {
+  const bool needs_work =
+      (slots_.free_slots() > 0 && admission_.block_reason() == MemoryAdmission::BlockReason::none) ||
+      slots_.ready().size() < context_.settings.slots;
+  return memory_.may_fetch(size, bytes_in_flight, is_prefetch && !needs_work);
+}
+
+MemoryUse WorkerCore::memory_use() const {
+  return {.values = memory_.spillable_bytes(),
+          .other = memory_.unmanaged_bytes(),
+          .tight = memory_.used_bytes() > memory_.watermarks().spill,
+          .can_spill = memory_.disk().healthy(),
+          .changing = slots_.busy_thread_count() > 0 || !slots_.ready().empty() || memory_.disk().writing ||
+                      context_.futures.fetches().unfinished() > 0};
+}
+
+void WorkerCore::check_invariants() const {
+  tasks_.check_invariants();
+  reporter_.check_invariants();
+  slots_.check_invariants();
+  memory_.check_invariants(tasks_);
+  admission_.check_invariants();
+  lifecycle_.check_invariants();
+}
+
+}  // namespace weft::detail::worker

@@ -1,0 +1,308 @@
+#include "worker/runtime/task_executor.hpp"
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <memory>
+#include <utility>
+
+#include <weft/error.hpp>
+
+#include "common/os/process.hpp"
+#include "worker/core/memory/spilled_value.hpp"
+#include "worker/runtime/openmp.hpp"
+#include "worker/runtime/signal_defaults.hpp"
+#include "worker/supervisor/crash_recorder.hpp"
+
+namespace weft::detail::worker {
+
+struct ExecutorThread {
+  TaskThread core;
+  TaskExecutor* executor = nullptr;
+  std::shared_ptr<client::Parker> parker = std::make_shared<client::Parker>();
+  Board::Slot private_entry{};          ///< Stands in for `entry` when the control block has no room for the thread.
+  Board::Slot* entry = &private_entry;  ///< Tells the supervisor, after a crash, which task the thread was running.
+  TaskPath polling_task{};              ///< The task that last asked whether a future is done.
+  Time polling_since{};
+};
+
+namespace {
+
+using Lock = Session::Lock;
+using State = TaskThread::State;
+
+// Every task starts with at least the usual 8 MiB of stack. The rest is for children that run inline.
+constexpr std::size_t stack_size = std::size_t{32} << 20;
+constexpr std::size_t min_task_stack = (std::size_t{8} << 20) + (std::size_t{64} << 10);
+constexpr Duration idle_thread_timeout = std::chrono::seconds{2};
+// After polling for this long, a task gives up its slots for a moment at each further poll.
+constexpr Duration max_polling_time = std::chrono::seconds{1};
+
+[[gnu::tls_model("initial-exec")]] thread_local ExecutorThread* own_thread = nullptr;
+
+void publish_task(ExecutorThread& thread, const LocalTask* task) {
+  thread.entry->path.store(task != nullptr ? task->path : TaskPath::none, std::memory_order_relaxed);
+  if (task != nullptr) thread.entry->position.store(task->position, std::memory_order_relaxed);
+}
+
+// A forked child that leaves the task's function must not go on as a second copy of the worker. It does not use the
+// log, whose lock another thread may have held at the fork.
+[[noreturn]] void exit_forked_child(const FailurePtr& failure) {
+  std::fflush(stdout);
+  if (failure) (void)write_all(STDERR_FILENO, fmt::format("weft[{}]: {}\n", ::getpid(), failure->text));
+  ::_exit(failure ? 1 : 0);
+}
+
+// A child inherits its parent's priority and durability, unless its own options set them.
+TaskPolicyPtr policy_for_child(const LocalTask& parent, const Choices* choices) {
+  const TaskPolicy* inherited = parent.policy.get();
+  if (inherited == nullptr || (inherited->priority == 0 && !inherited->durable))
+    return choices != nullptr ? choices->policy : nullptr;
+  if (choices == nullptr && inherited->retries == 0 && inherited->timeout == Duration::zero() &&
+      inherited->needs.plain())
+    return parent.policy;
+  TaskPolicy policy = choices != nullptr ? policy_of(choices->policy) : TaskPolicy{};
+  if (choices == nullptr || !choices->options.priority) policy.priority = inherited->priority;
+  if (choices == nullptr || !choices->options.durable) policy.durable = inherited->durable;
+  return std::make_shared<const TaskPolicy>(std::move(policy));
+}
+
+}  // namespace
+
+TaskExecutor::TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, WorkerCard* worker_gpu,
+                           Board& control_block, std::string worker_name)
+    : session_{session},
+      core_{core},
+      spill_io_{spill_io},
+      gpu_{worker_gpu},
+      control_block_{control_block},
+      worker_name_{std::move(worker_name)} {}
+
+LocalTask* TaskExecutor::current_task() { return own_thread != nullptr ? own_thread->core.top : nullptr; }
+
+void TaskExecutor::forget_current_thread() { own_thread = nullptr; }
+
+TaskThread* TaskExecutor::create_thread() {
+  auto thread = std::make_unique<ExecutorThread>();
+  if (free_indices_.empty()) {
+    free_indices_.push_back(threads_.size());
+    threads_.push_back(nullptr);
+    if (threads_.size() <= Board::slot_count) ++control_block_.slots_used;
+  }
+  const std::size_t index = free_indices_.back();
+  thread->executor = this;
+  thread->core.index = index;
+  if (index < Board::slot_count) thread->entry = &control_block_.slots[index];
+
+  const auto run = [](void* argument) -> void* {
+    const std::unique_ptr<ExecutorThread> owned{static_cast<ExecutorThread*>(argument)};
+    owned->executor->run_thread(*owned);
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_size);
+  pthread_attr_setguardsize(&attributes, std::size_t{1} << 20);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_t handle{};
+  const int error = pthread_create(&handle, &attributes, run, thread.get());
+  pthread_attr_destroy(&attributes);
+  if (error != 0) return nullptr;
+  free_indices_.pop_back();
+  threads_[index] = thread.release();
+  return &threads_[index]->core;
+}
+
+// An index that has an entry in the control block is reused before one that has none.
+void TaskExecutor::free_index(std::size_t index) {
+  threads_[index] = nullptr;
+  if (index < Board::slot_count)
+    free_indices_.push_back(index);
+  else
+    free_indices_.push_front(index);
+}
+
+void TaskExecutor::wake(const TaskThread& thread) {
+  const ExecutorThread* sleeper = threads_[thread.index];
+  if (sleeper != own_thread) session_.unpark_after_unlock(sleeper->parker);
+}
+
+void TaskExecutor::run_thread(ExecutorThread& thread) {
+  own_thread = &thread;
+  pthread_setname_np(pthread_self(), "weft-task");
+  restore_signal_mask();
+  const CrashScope crash_scope{*thread.entry};
+
+  Lock lock{session_};
+  while (true) {
+    if (thread.core.state == State::running) {
+      run_top_task(lock, thread);
+      continue;
+    }
+    // A timed wait costs a kernel timer, so only a thread that might be retired has a deadline.
+    const Time deadline = core_.has_surplus_threads() ? Clock::now() + idle_thread_timeout : never;
+    lock.unlock();
+    const bool woken = thread.parker->park(deadline);
+    lock.lock();
+    if (!woken && core_.retire(thread.core)) break;
+  }
+  free_index(thread.core.index);
+  own_thread = nullptr;
+}
+
+void TaskExecutor::run_top_task(Lock& lock, ExecutorThread& thread) {
+  LocalTask& task = *thread.core.top;
+  publish_task(thread, &task);
+  lock.unlock();
+  Outcome outcome = task.in_gang() ? invoke_in_gang(task) : invoke(task);
+  publish_task(thread, nullptr);
+  lock.lock();
+  core_.finish(thread.core, std::move(outcome));
+}
+
+// Runs the task's function, without the lock.
+Outcome TaskExecutor::invoke(LocalTask& task) {
+  try {
+    if (task.arguments_spillable && is_spilled(task.arguments)) {
+      std::optional<Value> arguments = spill_io_.read(task.arguments);
+      if (!arguments) return {.input_lost = true};
+      const Lock lock{session_};
+      task.arguments = std::move(*arguments);
+    }
+    const Function& function = *task.stats->function;
+    Reader in{task.arguments, task.futures, task.inputs};
+    Writer out;
+    out.is_result = true;
+    bool forwards = false;
+    const auto call = [&] {
+      const OpenMpScope openmp{task.cpus};
+      try {
+        forwards = function.invoke(function.target, in, out);
+      } catch (...) {
+        if (!session_.in_own_process())
+          exit_forked_child(failure_of_current_exception("a forked child of " + task.label()));
+        throw;
+      }
+      if (!session_.in_own_process()) exit_forked_child(nullptr);
+    };
+    if (gpu_ != nullptr)
+      gpu_->run(function.target, task.needs_gpu(), std::ref(call));
+    else
+      call();
+    return {.value = out.finish(), .futures = session_.take_references(out.futures), .forwards = forwards};
+  } catch (const InputLost&) {
+    return {.input_lost = true};
+  } catch (...) {
+    return {.failure = failure_of_current_exception(fmt::format("{} on worker {}", task.label(), worker_name_))};
+  }
+}
+
+// The members of a gang wait for each other before they start, and again before any of them has a result.
+Outcome TaskExecutor::invoke_in_gang(LocalTask& task) {
+  if (!await_collective(Collective::Kind::start)) return {};  // The core replaces a stopped task's outcome.
+  Outcome outcome = invoke(task);
+  if (!outcome.failure && !outcome.input_lost) (void)await_collective(Collective::Kind::end);
+  return outcome;
+}
+
+// Returns false if the calling task has been stopped.
+bool TaskExecutor::await_collective(Collective::Kind kind, Value value) {
+  ExecutorThread& thread = *own_thread;
+  Lock lock{session_};
+  core_.enter_collective(thread.core, kind, std::move(value));
+  await_running(lock, thread);
+  return !thread.core.top->stopped();
+}
+
+std::vector<Value> TaskExecutor::run_collective(Collective::Kind kind, Value value) {
+  TaskThread& thread = own_thread->core;
+  if (await_collective(kind, std::move(value))) return std::exchange(thread.gathered, {});
+  const Lock lock{session_};
+  raise(*thread.top->stop_reason);
+}
+
+// Sleeps until the core lets the thread's task continue.
+void TaskExecutor::await_running(Lock& lock, ExecutorThread& thread, Time deadline) {
+  while (thread.core.state != State::running) {
+    publish_task(thread, nullptr);
+    lock.unlock();
+    const bool woken = thread.parker->park(deadline);
+    lock.lock();
+    if (woken) continue;
+    core_.on_wait_timeout(thread.core);
+    deadline = never;
+  }
+  publish_task(thread, thread.core.top);
+}
+
+FutureState* TaskExecutor::submit_child(const Function* function, Writer& arguments, const Choices* choices) {
+  if (own_thread == nullptr) return nullptr;
+  session_.await_backlog();
+  LocalTask& parent = *own_thread->core.top;
+  if (parent.is_setup()) throw Error{"a setup cannot submit tasks. Compute what it needs first, and pass that to it."};
+  client::Call call = session_.make_call(function, arguments, policy_for_child(parent, choices), choices);
+  Lock lock{session_};
+  if (call.arguments.size() > client::tiny_value_limit) spill_io_.await_room(lock, &parent);
+  FutureState& future = core_.submit_child(parent, std::move(call));
+  if (future.producer == nullptr) session_.pace_submits();
+  return &future;
+}
+
+void TaskExecutor::run_inline(Lock& lock, FutureState& future) {
+  ExecutorThread* thread = own_thread;
+  if (thread == nullptr || stack_left() < min_task_stack || !core_.start_inline(thread->core, future)) return;
+  run_top_task(lock, *thread);
+  await_running(lock, *thread);
+}
+
+bool TaskExecutor::park(Lock& lock, client::Wait& wait, Time deadline) {
+  if (own_thread == nullptr) return false;
+  const LocalTask& task = *own_thread->core.top;
+  if (!task.stopped()) {
+    core_.park(own_thread->core, wait, deadline != never);
+    await_running(lock, *own_thread, deadline);
+  }
+  if (task.stopped() && !wait.satisfied()) raise(*task.stop_reason);
+  return true;
+}
+
+std::optional<Value> TaskExecutor::load_value(Lock& lock, FutureState& future) {
+  return spill_io_.load_value(lock, future, current_task());
+}
+
+// A task that polls in a loop may hold the very slot that the polled task needs, so after a while each poll becomes a
+// brief wait.
+void TaskExecutor::on_poll(FutureState& future) {
+  const LocalTask* task = current_task();
+  if (task == nullptr || task->seceded) return;
+  const Time now = Clock::now();
+  if (std::exchange(own_thread->polling_task, task->path) != task->path) own_thread->polling_since = now;
+  if (now - own_thread->polling_since < max_polling_time) return;
+  try {
+    session_.wait(future, now);
+  } catch (const Error&) {
+    return;  // The polling task has been stopped, for which `done` does not throw.
+  }
+}
+
+bool TaskExecutor::secede() {
+  if (own_thread == nullptr) return false;
+  const Lock lock{session_};
+  return core_.secede(own_thread->core);
+}
+
+void TaskExecutor::rejoin() {
+  if (own_thread == nullptr) return;
+  Lock lock{session_};
+  core_.rejoin(own_thread->core);
+  await_running(lock, *own_thread);
+}
+
+bool TaskExecutor::is_waiting(const LocalTask& task) {
+  const Lock lock{session_};
+  return task.thread->state != State::running;
+}
+
+}  // namespace weft::detail::worker

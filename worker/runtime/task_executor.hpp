@@ -1,0 +1,72 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/session/session.hpp"
+#include "worker/core/worker_core.hpp"
+#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/runtime/spill_io.hpp"
+#include "worker/supervisor/board.hpp"
+
+namespace weft::detail::worker {
+
+/// The executor's record of one task thread.
+struct ExecutorThread;
+
+/// Owns a worker's task threads. It runs tasks on them as the core directs, and turns the calls that a task makes,
+/// such as `submit`, `get` and `secede`, into events for the core.
+class TaskExecutor final : public client::TaskHooks {
+ public:
+  /// `worker_gpu` is null in a CPU worker.
+  TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, WorkerCard* worker_gpu, Board& control_block,
+               std::string worker_name);
+
+  /// The task that the calling thread runs, or null.
+  [[nodiscard]] static LocalTask* current_task();
+  /// For the child of a fork: its one thread runs no task.
+  static void forget_current_thread();
+
+  // For the core, under the session's lock.
+  [[nodiscard]] TaskThread* create_thread();
+  void wake(const TaskThread& thread);
+
+  // For the session.
+  [[nodiscard]] FutureState* submit_child(const Function* function, Writer& arguments, const Choices* choices) override;
+  void run_inline(Session::Lock& lock, FutureState& future) override;
+  [[nodiscard]] bool park(Session::Lock& lock, client::Wait& wait, Time deadline) override;
+  [[nodiscard]] std::optional<Value> load_value(Session::Lock& lock, FutureState& future) override;
+  void cancel(Session::Lock&, FutureState& future) override { core_.cancel(future); }
+  void on_poll(FutureState& future) override;
+  bool secede() override;
+  void rejoin() override;
+
+  /// Takes the calling task, which must be in a gang, through a collective. Returns every member's value, by rank.
+  /// Throws if the task is stopped.
+  [[nodiscard]] std::vector<Value> run_collective(Collective::Kind kind, Value value);
+  /// Whether a started task's thread is waiting instead of running. Call it without the lock.
+  [[nodiscard]] bool is_waiting(const LocalTask& task);
+
+ private:
+  void run_thread(ExecutorThread& thread);
+  void free_index(std::size_t index);
+  void run_top_task(Session::Lock& lock, ExecutorThread& thread);
+  [[nodiscard]] Outcome invoke(LocalTask& task);
+  [[nodiscard]] Outcome invoke_in_gang(LocalTask& task);
+  [[nodiscard]] bool await_collective(Collective::Kind kind, Value value = {});
+  void await_running(Session::Lock& lock, ExecutorThread& thread, Time deadline = never);
+
+  Session& session_;
+  WorkerCore& core_;
+  SpillIo& spill_io_;
+  WorkerCard* gpu_;
+  Board& control_block_;
+  std::string worker_name_;
+  // Guarded by the session's lock. A thread's index is also that of its entry in the control block.
+  std::vector<ExecutorThread*> threads_;
+  std::deque<std::size_t> free_indices_;  // The last one is used first.
+};
+
+}  // namespace weft::detail::worker

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "client/session/session.hpp"
+#include "transfer/data_server.hpp"
+#include "worker/core/worker_core.hpp"
+#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/runtime/spill_io.hpp"
+
+namespace weft::detail::worker {
+
+/// Serves a worker's values to other processes, from memory, disk or the GPU: through the data port, or by way of the
+/// scheduler for a process that cannot reach that port. It runs on the network thread.
+class ValueServer {
+ public:
+  /// `worker_gpu` is null in a CPU worker.
+  ValueServer(Session& session, WorkerCore& core, SpillIo& spill_io, WorkerCard* worker_gpu)
+      : session_{session}, core_{core}, spill_io_{spill_io}, gpu_{worker_gpu} {}
+
+  /// Opens the data port, and returns its address. Throws Error.
+  [[nodiscard]] Address listen(const wire::WorkerLaunch& launch);
+  /// Brings the value into host memory, and then has the core upload it. Any thread may call it.
+  void prepare_upload(Upload order);
+
+ private:
+  [[nodiscard]] std::vector<std::uint64_t> sizes_of(const TaskIds& ids);
+  void supply(const TaskIds& ids, const DataServer::Deliver& deliver);
+  void deliver_read_back(std::vector<Result>& results, const DataServer::Deliver& deliver);
+  void deliver_in_host_memory(Result result, const DataServer::Deliver& deliver);
+
+  Session& session_;
+  WorkerCore& core_;
+  SpillIo& spill_io_;
+  WorkerCard* gpu_;
+  std::optional<DataServer> data_server_;
+};
+
+}  // namespace weft::detail::worker

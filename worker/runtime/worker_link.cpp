@@ -1,0 +1,121 @@
+#include "worker/runtime/worker_link.hpp"
+
+#include <unistd.h>
+#include <wire.pb.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+#include "common/os/affinity.hpp"
+#include "worker/runtime/process_exit.hpp"
+
+namespace weft::detail::worker {
+
+WorkerLink::WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values,
+                       WorkerCard* worker_gpu, Board& control_block, std::string worker_name)
+    : session_{session},
+      core_{core},
+      spill_io_{spill_io},
+      values_{values},
+      gpu_{worker_gpu},
+      control_block_{control_block},
+      worker_name_{std::move(worker_name)},
+      sampler_{session.loop(),
+               {[this] {
+                  const Session::Lock lock{session_};
+                  sampler_.sample(Clock::now(), core_.activity());
+                },
+                [this](const wire::Envelope& envelope) { session_.link().send(envelope); }}},
+      exit_timer_{session.loop(), [this] {
+                    Session::Lock lock{session_};
+                    after_tick(lock);
+                  }} {}
+
+void WorkerLink::start(const wire::WorkerLaunch& launch) {
+  session_.start_link({.contact = ConnectionInfo::from_json(launch.contact()),
+                       .silence_limit = std::chrono::nanoseconds{launch.silence_limit_ns()}},
+                      [this, &launch](wire::Hello& hello) { introduce(hello, launch); });
+  // The worker handles SIGTERM itself: Slurm signals every process of a job, and a user may signal only this one.
+  session_.loop().on_signals({SIGTERM}, [this](int) { on_sigterm(); });
+}
+
+void WorkerLink::introduce(wire::Hello& hello, const wire::WorkerLaunch& launch) {
+  const Address data_address = values_.listen(launch);
+  wire::WorkerHello& own = *hello.mutable_worker();
+  *own.mutable_seat() = launch.seat();
+  own.mutable_program()->set_build(build_fingerprint());
+  own.mutable_program()->set_run(launch.run());
+  own.mutable_program()->set_path(program_invocation_name);
+  own.set_data_address(data_address.text());
+  own.set_supervisor(launch.supervisor());
+  own.set_job(launch.job());
+  for (const int cpu : affinity_of()) own.add_cpus(cpu);
+}
+
+// A worker that has joined asks the scheduler to drain it.
+void WorkerLink::on_sigterm() {
+  if (control_block_.phase != Board::Phase::serving)
+    exit_worker(control_block_, Board::Phase::ends_for_good, "it got SIGTERM");
+  wire::Envelope envelope;
+  envelope.set_retire(true);
+  session_.link().send(envelope);
+}
+
+void WorkerLink::on_orders(Orders& orders) {
+  std::uint64_t argument_bytes = 0;
+  for (const TaskSpec& spec : orders.assigns) argument_bytes += spec.arguments.size();
+  Session::Lock lock{session_};
+  core_.receive(orders);
+  lock.unlock();
+  if (argument_bytes >= Value::block_threshold) spill_io_.throttle_orders();
+}
+
+void WorkerLink::on_control(const wire::Control& control) {
+  const std::string& folder = control.folder();
+  if (!folder.empty() && ::chdir(folder.c_str()) != 0) {
+    log::warning(
+        "worker {} cannot enter the client's folder {}: {}. Relative paths in tasks will not find its files; run the "
+        "client in a folder that every node sees.",
+        worker_name_, folder, error_text(errno));
+  }
+}
+
+void WorkerLink::on_loss(const SchedulerLink::Loss& loss) {
+  using Kind = SchedulerLink::Loss::Kind;
+  exit_worker(control_block_,
+              loss.kind == Kind::shutdown  ? Board::Phase::ends_for_good
+              : loss.kind == Kind::refused ? Board::Phase::ends_refused
+                                           : Board::Phase::ends_to_be_replaced,
+              loss.reason);
+}
+
+void WorkerLink::fill_heartbeat(wire::Heartbeat& heartbeat) {
+  heartbeat.set_resident_bytes(heartbeat.resident_bytes() + control_block_.command_bytes);
+  heartbeat.set_spilled_bytes(spill_io_.spilled_bytes());
+  session_.transports().describe(*heartbeat.mutable_transport());
+  if (gpu_ != nullptr) gpu_->fill_heartbeat(heartbeat);
+}
+
+Time WorkerLink::tick(Session::Lock& lock) {
+  const Time next = core_.tick(Clock::now());
+  after_tick(lock);
+  return next;
+}
+
+void WorkerLink::after_tick(Session::Lock& lock) {
+  spill_io_.resume_measuring();
+  sampler_.sample(Clock::now(), core_.activity());
+  const std::string reason = core_.exit_reason();
+  if (reason.empty()) return;
+  // A thread cannot be killed, so a task that will not stop ends the process. Unlocking sends the last report.
+  lock.unlock();
+  if (!exit_deadline_) exit_deadline_ = Clock::now() + std::chrono::seconds{1};
+  if (session_.link().connection()->backlog() == 0 || Clock::now() > *exit_deadline_)
+    exit_worker(control_block_, Board::Phase::ends_to_be_replaced, reason);
+  exit_timer_.set(std::chrono::milliseconds{10});
+  lock.lock();
+}
+
+}  // namespace weft::detail::worker

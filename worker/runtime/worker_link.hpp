@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/session/session.hpp"
+#include "worker/core/worker_core.hpp"
+#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/runtime/activity_sampler.hpp"
+#include "worker/runtime/spill_io.hpp"
+#include "worker/runtime/value_server.hpp"
+#include "worker/supervisor/board.hpp"
+
+namespace weft::detail::worker {
+
+/// A worker's side of its connection to the scheduler. It joins the cluster, passes orders and ticks to the core,
+/// fills heartbeats, and exits the process when the connection is lost or a task will not stop.
+class WorkerLink final : public client::LinkHooks {
+ public:
+  /// `worker_gpu` is null in a CPU worker.
+  WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values, WorkerCard* worker_gpu,
+             Board& control_block, std::string worker_name);
+
+  /// Connects once the session's loop runs. `launch` must stay alive.
+  void start(const wire::WorkerLaunch& launch);
+
+  void on_welcome() override { control_block_.phase = Board::Phase::serving; }
+  void on_orders(Orders& orders) override;
+  void on_control(const wire::Control& control) override;
+  void on_loss(const SchedulerLink::Loss& loss) override;
+  void fill_heartbeat(wire::Heartbeat& heartbeat) override;
+  [[nodiscard]] Time tick(Session::Lock& lock) override;
+  void complete_report() override { core_.complete_report(); }
+
+ private:
+  void introduce(wire::Hello& hello, const wire::WorkerLaunch& launch);
+  void on_sigterm();
+  void after_tick(Session::Lock& lock);
+
+  Session& session_;
+  WorkerCore& core_;
+  SpillIo& spill_io_;
+  ValueServer& values_;
+  WorkerCard* gpu_;
+  Board& control_block_;
+  std::string worker_name_;
+  ActivitySampler sampler_;
+  // While the core asks for an exit, the timer checks whether the last report has been sent or the deadline has passed.
+  Timer exit_timer_;
+  std::optional<Time> exit_deadline_;
+};
+
+}  // namespace weft::detail::worker
