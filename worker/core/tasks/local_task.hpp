@@ -22,7 +22,7 @@ struct TaskThread;
 /// What a worker has learnt about one task function.
 struct FunctionStats {
   const Function* function = nullptr;  ///< Null for scattered data, and for a function that this program lacks.
-  TaskCounts counts{};                 ///< The function's unreported tasks that have ended since the last report.
+  FunctionCounts counts{};             ///< The function's unreported tasks that have ended since the last report.
   /// How many of the function's tasks in a row have seceded in order to block, rather than to wait for children.
   std::uint32_t blocking_streak = 0;
   /// The bytes that one task is expected to use, its result included. Zero skips the memory admission check.
