@@ -1,6 +1,8 @@
 weft_test(values weft::weft protobuf::libprotobuf nlohmann_json::nlohmann_json absl::flat_hash_map absl::btree
           absl::inlined_vector)
 
+add_subdirectory(session)
+
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 find_path(WEFT_BOOST_INCLUDE_DIR boost/container/small_vector.hpp)
 if(Eigen3_FOUND AND WEFT_BOOST_INCLUDE_DIR)
