@@ -37,9 +37,7 @@ class ProgressDisplay {
 };
 
 }  // namespace weft::detail::client
-// clang-format off  // SHIM
-namespace weft::detail {
-using client::Progress;
-using client::ProgressDisplay;
-}  // namespace weft::detail
-// clang-format on  // SHIM
+namespace weft::detail {  // SHIM
+using client::Progress;  // SHIM
+using client::ProgressDisplay;  // SHIM
+}  // SHIM

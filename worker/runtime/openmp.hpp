@@ -22,8 +22,6 @@ class OpenMpScope {
 };
 
 }  // namespace weft::detail::worker
-// clang-format off  // SHIM
-namespace weft::detail {
-using worker::find_openmp;
-}  // namespace weft::detail
-// clang-format on  // SHIM
+namespace weft::detail {  // SHIM
+using worker::find_openmp;  // SHIM
+}  // SHIM

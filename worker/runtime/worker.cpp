@@ -11,8 +11,8 @@
 #include <weft/error.hpp>
 
 #include "common/base/log.hpp"
+#include "common/net/listener.hpp"
 #include "common/os/limits.hpp"
-#include "common/os/process.hpp"
 #include "worker/gpu/binding.hpp"
 #include "worker/runtime/process_exit.hpp"
 #include "worker/runtime/signal_defaults.hpp"

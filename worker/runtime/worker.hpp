@@ -65,9 +65,7 @@ class Worker final : Host {
 };
 
 }  // namespace weft::detail::worker
-// clang-format off  // SHIM
-namespace weft::detail {
-using worker::Worker;
-using Job = worker::LocalTask;
-}  // namespace weft::detail
-// clang-format on  // SHIM
+namespace weft::detail {  // SHIM
+using Worker = worker::Worker;  // SHIM
+using Job = worker::LocalTask;  // SHIM
+}  // SHIM
