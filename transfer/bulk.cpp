@@ -7,10 +7,10 @@
 
 #include "common/protocol/messages.hpp"
 
-namespace weft::detail::bulk {
+namespace weft::detail::transfer::bulk {
 
 // Its texts are far too short to become blocks.
-FrameParts frame_of(const Message& message) {
+FrameParts frame_for(const Message& message) {
   Writer out;
   out(message);
   wire::Envelope envelope;
@@ -18,10 +18,10 @@ FrameParts frame_of(const Message& message) {
   return make_frame(envelope);
 }
 
-Message message_in(const wire::Envelope& envelope) try {
+Message parse_message(const wire::Envelope& envelope) try {
   return decode<Message>({Value{Bytes{envelope.bulk()}}, {}});
 } catch (const Error&) {
   throw ProtocolError{"it sent something other than values and news of them"};
 }
 
-}  // namespace weft::detail::bulk
+}  // namespace weft::detail::transfer::bulk

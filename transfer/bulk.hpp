@@ -17,12 +17,12 @@ class Envelope;
 ///
 ///     caller  Greeting, Fetch         Ready, if UCX is to be used         Receipt
 ///     port               Offer, Delivery                 the runs, Sent            Delivery again, after a failure
-namespace weft::detail::bulk {
+namespace weft::detail::transfer::bulk {
 
-enum class Way : std::uint8_t { loan, ucx };
+enum class Channel : std::uint8_t { shm, ucx };
 
 /// The ways that the caller has. Without it, everything comes over the connection.
-struct Greeting {
+struct Capabilities {
   std::string shm_domain;
   std::string ucx_address;
 
@@ -30,21 +30,21 @@ struct Greeting {
 };
 
 /// A run that the delivery leaves empty.
-struct Part {
+struct Segment {
   std::uint64_t position = 0;  ///< As for `run_at`.
   std::uint64_t size = 0;
-  std::optional<ShmHandle> loan;  ///< Without one, it comes by UCX.
+  std::optional<ShmHandle> shm;  ///< Without one, it comes by UCX.
 
-  void serialize(auto& archive) { archive(position, size, loan); }
+  void serialize(auto& archive) { archive(position, size, shm); }
 };
 
 /// Precedes the delivery of one value. The port keeps that value until it has the receipt.
 struct Offer {
   std::uint64_t serial = 0;
   std::string ucx_address;
-  std::vector<Part> parts;
+  std::vector<Segment> segments;
 
-  void serialize(auto& archive) { archive(serial, ucx_address, parts); }
+  void serialize(auto& archive) { archive(serial, ucx_address, segments); }
 };
 
 struct Ready {
@@ -62,27 +62,27 @@ struct Sent {
   void serialize(auto& archive) { archive(serial, error); }
 };
 
-struct Receipt {
+struct Ack {
   std::uint64_t serial = 0;
-  std::optional<Way> failed;
+  std::optional<Channel> failed;
 
   void serialize(auto& archive) { archive(serial, failed); }
 };
 
-/// The values are on their way from a disk or a card, or wait for their turn.
-struct Patience {
+/// The values are on their way from a disk or a GPU, or wait for their turn.
+struct KeepAlive {
   void serialize(auto&) {}
 };
 
-using Message = std::variant<Greeting, Offer, Ready, Sent, Receipt, Patience>;
+using Message = std::variant<Capabilities, Offer, Ready, Sent, Ack, KeepAlive>;
 
-[[nodiscard]] FrameParts frame_of(const Message& message);
+[[nodiscard]] FrameParts frame_for(const Message& message);
 /// Throws ProtocolError.
-[[nodiscard]] Message message_in(const wire::Envelope& envelope);
+[[nodiscard]] Message parse_message(const wire::Envelope& envelope);
 
 /// A value's head, then its blocks.
-[[nodiscard]] inline Bytes& run_at(Value& value, std::size_t position) {
+[[nodiscard]] inline Bytes& segment_at(Value& value, std::size_t position) {
   return position == 0 ? value.head : value.blocks[position - 1];
 }
 
-}  // namespace weft::detail::bulk
+}  // namespace weft::detail::transfer::bulk

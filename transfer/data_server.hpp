@@ -10,19 +10,20 @@
 #include "common/protocol/messages.hpp"
 #include "transfer/transports.hpp"
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 
-/// A worker's data port, where others fetch its values. It sends them without a copy.
+/// A worker's data port, from which other processes fetch its values. Values are sent without being copied.
 class DataServer {
  public:
-  /// To be called on the network thread, once for each id, with the value in host memory or else `absent`.
+  /// Passes one value to the server. It must be called on the network thread, once for each id, with a result that is
+  /// in host memory or is `absent`.
   using Deliver = std::function<void(Result)>;
 
-  /// Called on the network thread.
-  struct Supplier {
-    /// The size of each value, wherever it lies, without fetching it. Zero for one that is absent.
+  /// The worker's callbacks for looking up values. The server calls them on the network thread.
+  struct ValueSource {
+    /// Returns the size of each value, or zero for an absent one, without reading it from a disk or a GPU.
     std::function<std::vector<std::uint64_t>(const TaskIds&)> sizes;
-    /// Delivers each value, at once or later, in any order. Callers are told to wait for as long as that takes.
+    /// Delivers each value, at once or later, in any order. Requesters get keep-alive messages in the meantime.
     std::function<void(const TaskIds&, const Deliver&)> supply;
   };
 
@@ -30,18 +31,20 @@ class DataServer {
     std::string host;
     PortRange ports;
     Credentials credentials;
-    /// Of values of 1 MiB or more, it asks for this much, or for one, until what it has been given has left.
+    /// The limit on the total size of the values of 1 MiB or more that have been requested from the source and not yet
+    /// sent. A single value may exceed it.
     std::uint64_t max_bytes_in_flight = std::uint64_t{1} << 30;
-    /// A caller that takes nothing for this long, while others wait for its share of those bytes, is cut off.
-    Duration stuck_limit = std::chrono::seconds{15};
+    /// A requester is disconnected if it receives nothing for this long while others wait for its share of
+    /// `max_bytes_in_flight`.
+    Duration stall_timeout = std::chrono::seconds{15};
   };
 
-  /// Throws Error if it cannot listen.
-  DataServer(EventLoop& loop, Transports& transports, const Settings& settings, Supplier supplier);
+  /// Starts listening. Throws Error if that fails.
+  DataServer(EventLoop& loop, Transports& transports, const Settings& settings, ValueSource source);
   ~DataServer();
 
   [[nodiscard]] std::uint16_t port() const;
-  /// Calls `deliveries`, and lets the late values that it delivers share their frames.
+  /// Calls `deliveries`, and batches the values that it passes to `Deliver` callbacks into shared frames.
   void deliver_together(const std::function<void()>& deliveries);
 
  private:
@@ -49,4 +52,4 @@ class DataServer {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer

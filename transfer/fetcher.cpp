@@ -16,14 +16,14 @@
 #include "transfer/bulk.hpp"
 #include "transfer/ucx/ucx.hpp"
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 namespace {
 
-constexpr Duration inspection_interval = std::chrono::milliseconds{250};
+constexpr Duration tick_interval = std::chrono::milliseconds{250};
 // An unused connection is closed, and a failed address tried again, after this long.
-constexpr Duration memory_span = std::chrono::seconds{60};
-// A holder may ask for patience for as long as it likes, but after this long the user hears of it.
-constexpr Duration silent_patience = std::chrono::seconds{60};
+constexpr Duration idle_timeout = std::chrono::seconds{60};
+// A peer may send keep-alive messages indefinitely, but the user gets a warning after this long.
+constexpr Duration slow_warning_delay = std::chrono::seconds{60};
 
 std::uint64_t random_tag() {
   const std::string digits = make_token();
@@ -36,234 +36,238 @@ std::uint64_t random_tag() {
 
 class Fetcher::State {
  public:
-  State(EventLoop& loop, Transports& transports, Credentials credentials, Duration stall_limit, Handlers handlers);
+  State(EventLoop& loop, Transports& transports, Credentials credentials, Duration stall_timeout, Handlers handlers);
   ~State();
 
   void fetch(const std::vector<FetchOrder>& orders);
 
  private:
-  // A value whose runs are coming by UCX.
-  struct Arrival {
+  // A value whose segments are arriving over UCX.
+  struct UcxReceive {
     Result result;
     std::unique_ptr<Ucx::Transfer> transfer;
     std::uint64_t bytes_seen = 0;
+    // The local transfer and the sender's bulk::Sent must both report success.
     int unfinished_ends = 0;
-    Duration quiet{};
+    Duration silent_for{};
   };
 
-  struct Source {
+  // A worker's data port, and the values that are awaited from it.
+  struct Peer {
     std::string address;
-    std::shared_ptr<Connection> connection{};  // Null while it is shunned after a failure.
+    std::shared_ptr<Connection> connection{};  // Null after a failure, until the address may be tried again.
     std::set<TaskId> awaited{};
-    std::optional<bulk::Offer> offer{};  // For the next delivery.
-    std::map<std::uint64_t, Arrival> arrivals{};
-    Duration quiet{};
-    Duration patience{};  // Since the last value.
+    std::optional<bulk::Offer> offer{};  // The offer that applies to the next delivery.
+    std::map<std::uint64_t, UcxReceive> receives{};
+    Duration silent_for{};
+    Duration waited{};  // The time since the last value arrived.
     bool answered = false;
   };
 
-  void dial(Source& source);
-  void hear(Source& source, Frame frame);
-  void take_up(Source& source, const bulk::Offer& offer, Result result);
-  void conclude(Source& source, std::uint64_t serial, const std::string& error);
-  void decline(Source& source, std::uint64_t serial, bulk::Way way, const std::string& reason);
-  void hand_over(Source& source, std::vector<Result> results);
-  void give_up(const std::string& address, const std::string& reason);
-  void inspect();
-  void inspect_arrivals(Source& source);
+  void dial(Peer& peer);
+  void on_frame(Peer& peer, Frame frame);
+  void accept_offer(Peer& peer, const bulk::Offer& offer, Result result);
+  void on_ucx_done(Peer& peer, std::uint64_t serial, const std::string& error);
+  void reject_offer(Peer& peer, std::uint64_t serial, bulk::Channel channel, const std::string& reason);
+  void deliver(Peer& peer, std::vector<Result> results);
+  void fail_peer(const std::string& address, const std::string& reason);
+  void tick();
+  void check_receives(Peer& peer);
 
   EventLoop& loop_;
   Transports& transports_;
   Credentials credentials_;
-  Duration stall_limit_;
+  Duration stall_timeout_;
   Handlers handlers_;
   Timer timer_;
   Decoder decoder_;
-  std::map<std::string, Source> sources_;
+  std::map<std::string, Peer> peers_;
 };
 
-Fetcher::State::State(EventLoop& loop, Transports& transports, Credentials credentials, Duration stall_limit,
+Fetcher::State::State(EventLoop& loop, Transports& transports, Credentials credentials, Duration stall_timeout,
                       Handlers handlers)
     : loop_{loop},
       transports_{transports},
       credentials_{std::move(credentials)},
-      stall_limit_{stall_limit},
+      stall_timeout_{stall_timeout},
       handlers_{std::move(handlers)},
-      timer_{loop, [this] { inspect(); }} {}
+      timer_{loop, [this] { tick(); }} {}
 
 Fetcher::State::~State() {
-  for (const auto& [address, source] : sources_) {
-    if (source.connection) source.connection->close();
+  for (const auto& [address, peer] : peers_) {
+    if (peer.connection) peer.connection->close();
   }
 }
 
 void Fetcher::State::fetch(const std::vector<FetchOrder>& orders) {
-  if (sources_.empty()) timer_.set(inspection_interval);
+  if (peers_.empty()) timer_.set(tick_interval);
   std::map<Connection*, wire::Envelope> requests;
   TaskIds failed;
   for (const FetchOrder& order : orders) {
-    const auto [entry, is_new] = sources_.try_emplace(*order.address);
-    Source& source = entry->second;
+    const auto [entry, is_new] = peers_.try_emplace(*order.address);
+    Peer& peer = entry->second;
     if (is_new) {
-      source.address = entry->first;
-      dial(source);
+      peer.address = entry->first;
+      dial(peer);
     }
-    if (!source.connection) {
+    if (!peer.connection) {
       failed.push_back(order.id);
       continue;
     }
-    if (source.awaited.empty()) source.quiet = source.patience = {};
-    source.awaited.insert(order.id);
-    requests[source.connection.get()].mutable_fetch()->add_ids(number(order.id));
+    if (peer.awaited.empty()) peer.silent_for = peer.waited = {};
+    peer.awaited.insert(order.id);
+    requests[peer.connection.get()].mutable_fetch()->add_ids(number(order.id));
   }
   for (const auto& [connection, request] : requests) connection->send(make_frame(request));
   if (!failed.empty()) handlers_.failed(failed);
 }
 
-void Fetcher::State::dial(Source& source) {
+void Fetcher::State::dial(Peer& peer) {
   try {
-    source.connection =
-        Connection::dial(loop_, Address::parse(source.address), credentials_, stall_limit_,
-                         {.frame = [this, &source](Frame frame) { hear(source, std::move(frame)); },
-                          .closed = [this, address = source.address](
-                                        const Connection::Ending& ending) { give_up(address, ending.reason); }});
+    peer.connection =
+        Connection::dial(loop_, Address::parse(peer.address), credentials_, stall_timeout_,
+                         {.frame = [this, &peer](Frame frame) { on_frame(peer, std::move(frame)); },
+                          .closed = [this, address = peer.address](
+                                        const Connection::Ending& ending) { fail_peer(address, ending.reason); }});
   } catch (const Error& error) {
     return log::warning("{}", error.what());
   }
   const Ucx* ucx = transports_.ucx();
-  source.connection->queue(
-      bulk::frame_of(bulk::Greeting{transports_.shm_domain(), ucx != nullptr ? ucx->address() : ""}));
+  peer.connection->queue(
+      bulk::frame_for(bulk::Capabilities{transports_.shm_domain(), ucx != nullptr ? ucx->address() : ""}));
 }
 
-void Fetcher::State::hear(Source& source, Frame frame) {
+void Fetcher::State::on_frame(Peer& peer, Frame frame) {
   const wire::Envelope& envelope = decoder_.parse(std::move(frame));
-  source.answered = true;
+  peer.answered = true;
   if (envelope.has_delivery()) {
     std::vector<Result> results = decoder_.delivery();
     decoder_.clear();
-    if (!source.offer) return hand_over(source, std::move(results));
+    if (!peer.offer) return deliver(peer, std::move(results));
     if (results.size() != 1) throw ProtocolError{"it made an offer for other than one value"};
-    return take_up(source, *std::exchange(source.offer, std::nullopt), std::move(results.front()));
+    return accept_offer(peer, *std::exchange(peer.offer, std::nullopt), std::move(results.front()));
   }
-  bulk::Message message = bulk::message_in(envelope);
+  bulk::Message message = bulk::parse_message(envelope);
   if (auto* offer = std::get_if<bulk::Offer>(&message))
-    source.offer = std::move(*offer);
+    peer.offer = std::move(*offer);
   else if (const auto* sent = std::get_if<bulk::Sent>(&message))
-    conclude(source, sent->serial, sent->error.empty() ? "" : sent->error + ", at the sender");
-  else if (!std::holds_alternative<bulk::Patience>(message))
+    on_ucx_done(peer, sent->serial, sent->error.empty() ? "" : sent->error + ", at the sender");
+  else if (!std::holds_alternative<bulk::KeepAlive>(message))
     throw ProtocolError{"it spoke as a caller"};
 }
 
-void Fetcher::State::take_up(Source& source, const bulk::Offer& offer, Result result) {
+void Fetcher::State::accept_offer(Peer& peer, const bulk::Offer& offer, Result result) {
   std::vector<Bytes> by_ucx;
-  for (const bulk::Part& part : offer.parts) {
-    if (part.position > result.value.blocks.size() || part.size < Value::block_threshold ||
-        part.size > authenticated_limits.attachment_bytes ||
-        (part.loan ? transports_.shm_domain().empty() : transports_.ucx() == nullptr || offer.ucx_address.empty()))
+  for (const bulk::Segment& offered : offer.segments) {
+    if (offered.position > result.value.blocks.size() || offered.size < Value::block_threshold ||
+        offered.size > authenticated_limits.attachment_bytes ||
+        (offered.shm ? transports_.shm_domain().empty() : transports_.ucx() == nullptr || offer.ucx_address.empty()))
       throw ProtocolError{"it made an offer that cannot be taken up"};
-    Bytes& run = bulk::run_at(result.value, part.position);
+    Bytes& segment = bulk::segment_at(result.value, offered.position);
     try {
-      run = part.loan ? borrow(*part.loan, part.size) : by_ucx.emplace_back(Bytes::uninitialized(part.size));
+      segment = offered.shm ? borrow(*offered.shm, offered.size) : by_ucx.emplace_back(Bytes::uninitialized(offered.size));
     } catch (const Error& error) {
-      return decline(source, offer.serial, bulk::Way::loan, error.what());
+      return reject_offer(peer, offer.serial, bulk::Channel::shm, error.what());
     }
   }
   const std::uint64_t serial = offer.serial;
-  Arrival& arrival = source.arrivals[serial];
-  arrival.result = std::move(result);
-  if (by_ucx.empty()) return conclude(source, serial, "");
+  UcxReceive& receive = peer.receives[serial];
+  receive.result = std::move(result);
+  if (by_ucx.empty()) return on_ucx_done(peer, serial, "");
   const std::uint64_t tag = random_tag();
-  arrival.unfinished_ends = 2;
-  arrival.transfer = transports_.ucx()->start(
+  receive.unfinished_ends = 2;
+  receive.transfer = transports_.ucx()->start(
       {false, offer.ucx_address, tag, std::move(by_ucx),
-       [this, &source, serial](const std::string& error) { conclude(source, serial, error); }});
-  source.connection->send(bulk::frame_of(bulk::Ready{serial, tag}));
+       [this, &peer, serial](const std::string& error) { on_ucx_done(peer, serial, error); }});
+  peer.connection->send(bulk::frame_for(bulk::Ready{serial, tag}));
 }
 
-void Fetcher::State::conclude(Source& source, std::uint64_t serial, const std::string& error) {
-  const auto found = source.arrivals.find(serial);
-  if (found == source.arrivals.end()) return;  // The other end has failed before.
+void Fetcher::State::on_ucx_done(Peer& peer, std::uint64_t serial, const std::string& error) {
+  const auto found = peer.receives.find(serial);
+  if (found == peer.receives.end()) return;  // One end of the transfer has already reported a failure.
   if (error.empty() && --found->second.unfinished_ends > 0) return;
-  auto arrival = source.arrivals.extract(found);
-  if (!error.empty()) return decline(source, serial, bulk::Way::ucx, "UCX: " + error);
-  source.connection->send(bulk::frame_of(bulk::Receipt{serial, std::nullopt}));
+  auto receive = peer.receives.extract(found);
+  if (!error.empty()) return reject_offer(peer, serial, bulk::Channel::ucx, "UCX: " + error);
+  peer.connection->send(bulk::frame_for(bulk::Ack{serial, std::nullopt}));
   std::vector<Result> results;
-  results.push_back(std::move(arrival.mapped().result));
-  hand_over(source, std::move(results));
+  results.push_back(std::move(receive.mapped().result));
+  deliver(peer, std::move(results));
 }
 
-// The value then comes whole, into other memory than that which a late piece could still reach.
-void Fetcher::State::decline(Source& source, std::uint64_t serial, bulk::Way way, const std::string& reason) {
-  transports_.count_fallback(source.address, reason);
-  source.connection->send(bulk::frame_of(bulk::Receipt{serial, way}));
+// Asks the peer to send the whole value over the connection. The value then arrives in fresh memory, which a late UCX
+// write cannot reach.
+void Fetcher::State::reject_offer(Peer& peer, std::uint64_t serial, bulk::Channel channel, const std::string& reason) {
+  transports_.count_fallback(peer.address, reason);
+  peer.connection->send(bulk::frame_for(bulk::Ack{serial, channel}));
 }
 
-void Fetcher::State::hand_over(Source& source, std::vector<Result> results) {
-  source.patience = {};
+void Fetcher::State::deliver(Peer& peer, std::vector<Result> results) {
+  peer.waited = {};
   for (const Result& result : results) {
-    source.awaited.erase(result.id);
+    peer.awaited.erase(result.id);
     transports_.count_received(result.value.size());
   }
   handlers_.delivered(results);
 }
 
-void Fetcher::State::give_up(const std::string& address, const std::string& reason) {
-  Source& source = sources_.at(address);
-  std::exchange(source.connection, nullptr)->close();
-  const TaskIds failed{source.awaited.begin(), source.awaited.end()};
+void Fetcher::State::fail_peer(const std::string& address, const std::string& reason) {
+  Peer& peer = peers_.at(address);
+  std::exchange(peer.connection, nullptr)->close();
+  const TaskIds failed{peer.awaited.begin(), peer.awaited.end()};
   if (!failed.empty()) {
     log::warning("{} cannot fetch values from the worker at {}: {}. Asking the scheduler for them instead.",
                  host_name(), address, reason);
   }
-  // A worker that used to answer has probably ended, and its successor may get the same port.
-  if (source.answered)
-    sources_.erase(address);
+  // A worker that used to answer has probably exited. Its replacement may get the same port, so the address is not
+  // marked as failed.
+  if (peer.answered)
+    peers_.erase(address);
   else
-    source = {address};
+    peer = {address};
   handlers_.failed(failed);
 }
 
-void Fetcher::State::inspect() {
+void Fetcher::State::tick() {
   std::vector<std::string> stalled;
-  for (auto entry = sources_.begin(); entry != sources_.end();) {
-    Source& source = entry->second;
-    source.quiet =
-        source.connection && source.connection->take_activity() ? Duration{} : source.quiet + inspection_interval;
-    if (!source.awaited.empty() && source.quiet > stall_limit_) {
+  for (auto entry = peers_.begin(); entry != peers_.end();) {
+    Peer& peer = entry->second;
+    peer.silent_for =
+        peer.connection && peer.connection->take_activity() ? Duration{} : peer.silent_for + tick_interval;
+    if (!peer.awaited.empty() && peer.silent_for > stall_timeout_) {
       stalled.push_back(entry->first);
-    } else if (!source.awaited.empty()) {
-      inspect_arrivals(source);
-      source.patience += inspection_interval;
-      if (source.patience == silent_patience) {
+    } else if (!peer.awaited.empty()) {
+      check_receives(peer);
+      peer.waited += tick_interval;
+      if (peer.waited == slow_warning_delay) {
         log::warning("{} has waited {} for {} from the worker at {}, which is alive. Its disk or network is slow.",
-                     host_name(), format_duration(silent_patience), counted(source.awaited.size(), "value"),
-                     source.address);
+                     host_name(), format_duration(slow_warning_delay), counted(peer.awaited.size(), "value"),
+                     peer.address);
       }
     }
-    const bool forget = source.awaited.empty() && source.quiet > memory_span;
-    if (forget && source.connection) source.connection->close();
-    entry = forget ? sources_.erase(entry) : std::next(entry);
+    const bool expired = peer.awaited.empty() && peer.silent_for > idle_timeout;
+    if (expired && peer.connection) peer.connection->close();
+    entry = expired ? peers_.erase(entry) : std::next(entry);
   }
-  for (const std::string& address : stalled) give_up(address, "it sent nothing for " + format_duration(stall_limit_));
-  if (!sources_.empty()) timer_.set(inspection_interval);
+  for (const std::string& address : stalled) fail_peer(address, "it sent nothing for " + format_duration(stall_timeout_));
+  if (!peers_.empty()) timer_.set(tick_interval);
 }
 
-void Fetcher::State::inspect_arrivals(Source& source) {
-  for (auto next = source.arrivals.begin(); next != source.arrivals.end();) {
-    auto& [serial, arrival] = *next++;
-    const std::uint64_t moved = arrival.transfer->bytes_moved();
-    arrival.quiet =
-        std::exchange(arrival.bytes_seen, moved) != moved ? Duration{} : arrival.quiet + inspection_interval;
-    if (arrival.quiet > stall_limit_) conclude(source, serial, "nothing arrived for " + format_duration(stall_limit_));
+void Fetcher::State::check_receives(Peer& peer) {
+  for (auto next = peer.receives.begin(); next != peer.receives.end();) {
+    auto& [serial, receive] = *next++;
+    const std::uint64_t moved = receive.transfer->bytes_moved();
+    receive.silent_for =
+        std::exchange(receive.bytes_seen, moved) != moved ? Duration{} : receive.silent_for + tick_interval;
+    if (receive.silent_for > stall_timeout_) on_ucx_done(peer, serial, "nothing arrived for " + format_duration(stall_timeout_));
   }
 }
 
-Fetcher::Fetcher(EventLoop& loop, Transports& transports, Credentials credentials, Duration stall_limit,
+Fetcher::Fetcher(EventLoop& loop, Transports& transports, Credentials credentials, Duration stall_timeout,
                  Handlers handlers)
-    : state_{std::make_unique<State>(loop, transports, std::move(credentials), stall_limit, std::move(handlers))} {}
+    : state_{std::make_unique<State>(loop, transports, std::move(credentials), stall_timeout, std::move(handlers))} {}
 
 Fetcher::~Fetcher() = default;
 
 void Fetcher::fetch(const std::vector<FetchOrder>& orders) { state_->fetch(orders); }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer

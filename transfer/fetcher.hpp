@@ -7,9 +7,10 @@
 #include "common/protocol/messages.hpp"
 #include "transfer/transports.hpp"
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 
-/// Asks workers' data ports for values. Every order ends in a delivery or a failure.
+/// Fetches values from workers' data ports. Every FetchOrder ends in a call of `delivered` or `failed`. All calls are
+/// on the network thread.
 class Fetcher {
  public:
   struct Handlers {
@@ -17,8 +18,8 @@ class Fetcher {
     std::function<void(const TaskIds&)> failed;
   };
 
-  /// A holder that sends nothing for `stall_limit` has failed.
-  Fetcher(EventLoop& loop, Transports& transports, Credentials credentials, Duration stall_limit, Handlers handlers);
+  /// A fetch fails if the worker that holds the value sends nothing for `stall_timeout`.
+  Fetcher(EventLoop& loop, Transports& transports, Credentials credentials, Duration stall_timeout, Handlers handlers);
   ~Fetcher();
 
   void fetch(const std::vector<FetchOrder>& orders);
@@ -28,4 +29,4 @@ class Fetcher {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer

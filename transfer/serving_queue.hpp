@@ -7,65 +7,68 @@
 
 #include "common/base/ids.hpp"
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 
-/// Decides which of the values that callers want a data port may have in hand. It does no I/O.
+/// Admission control for a data port: decides which requested values may be loaded and sent now. It does no I/O.
 ///
-/// Large values share one budget, and their callers take turns. Each caller has an allowance of its own for small
-/// ones, which therefore never wait behind a large one that is slow to come from disk, or behind a slow caller.
+/// Large values share one budget, and their requesters take turns. Each requester has its own allowance for small
+/// values, which therefore never wait behind a large value that is slow to come from disk, or behind a slow requester.
 class ServingQueue {
  public:
-  using Caller = std::uint64_t;
+  using Requester = std::uint64_t;
 
-  static constexpr std::uint64_t large_size = std::uint64_t{1} << 20;
-  static constexpr std::uint64_t small_allowance = 2 * large_size;
+  static constexpr std::uint64_t min_large_bytes = std::uint64_t{1} << 20;
+  /// The bytes of small values that each requester may have in flight.
+  static constexpr std::uint64_t small_allowance = 2 * min_large_bytes;
+  /// The number of large values in flight, in total and for each requester.
   static constexpr std::size_t max_large = 16;
-  static constexpr std::size_t max_large_per_caller = 4;
+  static constexpr std::size_t max_large_per_requester = 4;
 
-  struct Ticket {
-    Caller caller;
+  /// One value that one requester has asked for.
+  struct Request {
+    Requester requester;
     TaskId id;
     std::uint64_t size;
 
-    [[nodiscard]] bool large() const { return size >= large_size; }
+    [[nodiscard]] bool large() const { return size >= min_large_bytes; }
   };
 
-  /// A value that is larger than the budget goes alone.
+  /// `budget` limits the bytes of large values in flight. A value that exceeds it is admitted alone.
   explicit ServingQueue(std::uint64_t budget) : budget_{budget} {}
 
-  void add(const Ticket& ticket);
-  /// Those that may go now. Each is in hand until it is given to `finish`.
-  [[nodiscard]] std::vector<Ticket> admit();
-  void finish(const Ticket& ticket);
-  /// Forgets those of the caller that wait.
-  void drop(Caller caller);
+  void add(const Request& request);
+  /// Returns the requests that may be served now. Each counts as in flight until it is passed to `finish`.
+  [[nodiscard]] std::vector<Request> admit();
+  void finish(const Request& request);
+  /// Removes the requester's waiting requests. Those in flight must still be passed to `finish`.
+  void drop(Requester requester);
 
-  [[nodiscard]] bool empty() const { return lines_.empty(); }
-  /// Whether any of its values waits or is in hand.
-  [[nodiscard]] bool owes(Caller caller) const { return lines_.contains(caller); }
-  [[nodiscard]] std::size_t waiting(Caller caller) const;
-  /// Whether it has part of the budget while another caller waits for some.
-  [[nodiscard]] bool holds_up_others(Caller caller) const;
+  [[nodiscard]] bool empty() const { return queues_.empty(); }
+  /// Whether the requester has a request that is waiting or in flight.
+  [[nodiscard]] bool has_requests(Requester requester) const { return queues_.contains(requester); }
+  [[nodiscard]] std::size_t waiting(Requester requester) const;
+  /// Whether the requester uses part of the budget while another requester waits for it.
+  [[nodiscard]] bool blocks_others(Requester requester) const;
 
  private:
-  struct Line {
-    std::deque<Ticket> small;
-    std::deque<Ticket> large;
+  struct RequesterQueue {
+    std::deque<Request> small;
+    std::deque<Request> large;
     std::uint64_t small_charge = 0;
-    std::size_t large_in_hand = 0;
+    std::size_t large_in_flight = 0;
 
-    [[nodiscard]] bool wants_turn() const { return !large.empty() && large_in_hand < max_large_per_caller; }
+    [[nodiscard]] bool wants_turn() const { return !large.empty() && large_in_flight < max_large_per_requester; }
   };
-  using Lines = std::map<Caller, Line>;
+  using Queues = std::map<Requester, RequesterQueue>;
 
-  [[nodiscard]] Lines::iterator next_in_turn();
-  void forget_if_idle(Lines::iterator line);
+  [[nodiscard]] Queues::iterator next_in_turn();
+  void forget_if_idle(Queues::iterator queue);
 
   std::uint64_t budget_;
   std::uint64_t large_bytes_ = 0;
   std::size_t large_count_ = 0;
-  Caller turn_ = 0;  // The first caller from this one on is next.
-  Lines lines_;
+  Requester turn_ = 0;  // The next large value goes to the first waiting requester whose number is at least this.
+  Queues queues_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer

@@ -12,34 +12,34 @@ namespace weft::wire {
 class Transport;
 }
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 
 class Ucx;
 
-/// The ways by which this process moves large values. Its fetcher and its data port share them, on the network thread.
-/// A process that never chooses, as a client does not, has TCP alone.
+/// The transports that this process can use for large values, and their statistics. The Fetcher and the DataServer
+/// share one instance, on the network thread. A process that never calls `choose`, such as a client, uses only TCP.
 class Transports {
  public:
   explicit Transports(EventLoop& loop);
   ~Transports();
 
-  /// A worker's `--protocol`, and the address of its data port. Throws Error if the protocol cannot be had.
-  /// It sets variables for a moment, so it comes before any task.
+  /// Sets up the transports for a worker's `--protocol`. `host` is the address of its data port. Throws Error if the
+  /// protocol is unavailable. It briefly sets environment variables, so it must be called before any task runs.
   void choose(const std::string& protocol, const std::string& host, const Credentials& credentials);
 
-  /// Null unless it is in use.
+  /// Returns null unless UCX is in use.
   [[nodiscard]] Ucx* ucx() const;
-  /// Empty unless this process shares memory with others.
+  /// Identifies the processes with which this one can share memory. Empty if shared memory is not in use.
   [[nodiscard]] const std::string& shm_domain() const;
-  /// Moves the runs that can be lent into files, on another thread, and then calls `done` on the network thread.
-  void prepare_loans(std::vector<Bytes> runs, std::function<void()> done);
+  /// Moves the segments into shared-memory files on another thread, and then calls `done` on the network thread.
+  void prepare_shared_memory(std::vector<Bytes> segments, std::function<void()> done);
 
   void count_sent(std::uint64_t bytes);
   void count_received(std::uint64_t bytes);
   void count_fallback(const std::string& source, const std::string& reason);
   void describe(wire::Transport& out) const;
 
-  /// Once the network thread has ended and the fetcher is gone.
+  /// Stops the transports' threads. Call it after the network thread has ended and the Fetcher is destroyed.
   void close();
 
  private:
@@ -47,4 +47,4 @@ class Transports {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer

@@ -16,32 +16,37 @@
 
 #include "transfer/ucx/library.hpp"
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 namespace {
 
-// These bound the memory that one transfer has pinned, and the time for which it keeps others waiting.
-constexpr std::size_t piece_size = std::size_t{4} << 20;
-constexpr std::size_t max_pieces = 8;
+// A transfer is sent in chunks. These limits bound the memory that it has locked, and how long it delays other
+// transfers.
+constexpr std::size_t chunk_size = std::size_t{4} << 20;
+constexpr std::size_t max_chunks_in_flight = 8;
 
-struct Job {
-  struct Piece {
+// The progress of one transfer.
+struct Operation {
+  struct Chunk {
     void* request;
     std::size_t size;
   };
 
-  explicit Job(Ucx::Order given) : order{std::move(given)} {}
+  explicit Operation(Ucx::TransferSpec given) : spec{std::move(given)} {}
 
-  Ucx::Order order;
+  Ucx::TransferSpec spec;
   std::atomic<std::uint64_t> moved{0};
   std::atomic<bool> abandoned{false};
-  bool awaited = true;  // The loop's. The rest is the UCX thread's.
+  // Whether `done` is still to be called. Only the event loop uses this field, and only the UCX thread uses those
+  // below.
+  bool awaited = true;
 
-  std::size_t run = 0;
+  std::size_t segment = 0;
   std::size_t offset = 0;
-  std::deque<Piece> flying;
+  std::deque<Chunk> in_flight;
   bool failed = false;
 };
 
+// Implements Ucx with one UCP worker, which a dedicated thread drives.
 class Engine final : public Ucx {
  public:
   explicit Engine(EventLoop& loop) : loop_{loop} {
@@ -53,11 +58,11 @@ class Engine final : public Ucx {
     stopping_ = true;
     wake();
     thread_.stop();
-    while (!peers_.empty()) break_off(peers_.begin()->first, "");
+    while (!peers_.empty()) abort_peer(peers_.begin()->first, "");
     while (ucx_.ucp_worker_progress(worker_.get()) != 0) {
     }
-    for (const auto& job : jobs_) {
-      for (const Job::Piece& piece : job->flying) ucx_.ucp_request_free(piece.request);
+    for (const auto& operation : operations_) {
+      for (const Operation::Chunk& chunk : operation->in_flight) ucx_.ucp_request_free(chunk.request);
     }
   }
 
@@ -65,31 +70,31 @@ class Engine final : public Ucx {
   [[nodiscard]] const std::vector<Resource>& resources() const override { return worker_.resources; }
   [[nodiscard]] std::string version() const override { return ucx_.ucp_get_version_string(); }
 
-  [[nodiscard]] std::unique_ptr<Transfer> start(Order order) override {
-    auto job = std::make_shared<Job>(std::move(order));
+  [[nodiscard]] std::unique_ptr<Transfer> start(TransferSpec spec) override {
+    auto operation = std::make_shared<Operation>(std::move(spec));
     {
       const std::lock_guard lock{mutex_};
-      new_jobs_.push_back(job);
+      new_operations_.push_back(operation);
     }
     wake();
-    return std::make_unique<Handle>(*this, std::move(job));
+    return std::make_unique<Handle>(*this, std::move(operation));
   }
 
  private:
   class Handle final : public Transfer {
    public:
-    Handle(Engine& engine, std::shared_ptr<Job> job) : engine_{engine}, job_{std::move(job)} {}
+    Handle(Engine& engine, std::shared_ptr<Operation> operation) : engine_{engine}, operation_{std::move(operation)} {}
     ~Handle() override {
-      if (!std::exchange(job_->awaited, false)) return;
-      job_->abandoned = true;
+      if (!std::exchange(operation_->awaited, false)) return;
+      operation_->abandoned = true;
       engine_.wake();
     }
 
-    [[nodiscard]] std::uint64_t bytes_moved() const override { return job_->moved; }
+    [[nodiscard]] std::uint64_t bytes_moved() const override { return operation_->moved; }
 
    private:
     Engine& engine_;
-    std::shared_ptr<Job> job_;
+    std::shared_ptr<Operation> operation_;
   };
 
   struct Peer {
@@ -100,39 +105,40 @@ class Engine final : public Ucx {
   void wake() { ucx_.ucp_worker_signal(worker_.get()); }
 
   void run() {
-    for (int fruitless = 0; !stopping_;) {
+    for (int idle_turns = 0; !stopping_;) {
       {
         const std::lock_guard lock{mutex_};
-        jobs_.splice(jobs_.end(), new_jobs_);
+        operations_.splice(operations_.end(), new_operations_);
       }
       bool active = ucx_.ucp_worker_progress(worker_.get()) != 0;
       if (std::exchange(peer_lost_, false)) drop_lost_peers();
-      for (auto job = jobs_.begin(); job != jobs_.end();) {
-        active |= advance(*job);
-        job = conclude(*job) ? jobs_.erase(job) : std::next(job);
+      for (auto operation = operations_.begin(); operation != operations_.end();) {
+        active |= advance(*operation);
+        operation = finish_if_done(*operation) ? operations_.erase(operation) : std::next(operation);
       }
-      fruitless = active ? 0 : fruitless + 1;
-      if (!active) rest(fruitless);
+      idle_turns = active ? 0 : idle_turns + 1;
+      if (!active) wait_for_events(idle_turns);
     }
   }
 
-  void rest(int fruitless) {
+  void wait_for_events(int idle_turns) {
     if (ucx_.ucp_worker_arm(worker_.get()) != UCS_OK) {
       // UCX cannot sleep while it waits for room in a peer's shared memory.
-      if (fruitless > 100) std::this_thread::sleep_for(std::chrono::microseconds{100});
+      if (idle_turns > 100) std::this_thread::sleep_for(std::chrono::microseconds{100});
       return;
     }
-    // Arming has consumed the signals, including any that came after this turn began.
-    const auto live = [](const auto& job) { return !job->failed; };
+    // Arming has consumed all wake-up signals, including any sent since this iteration began, so check again for work.
+    const auto live = [](const auto& operation) { return !operation->failed; };
     {
       const std::lock_guard lock{mutex_};
-      if (stopping_ || peer_lost_ || !new_jobs_.empty()) return;
+      if (stopping_ || peer_lost_ || !new_operations_.empty()) return;
     }
     pollfd events{worker_.events, POLLIN, 0};
-    ::poll(&events, 1, std::ranges::any_of(jobs_, live) ? 10 : -1);
+    ::poll(&events, 1, std::ranges::any_of(operations_, live) ? 10 : -1);
   }
 
-  // A receiver makes an endpoint too, since that is how UCX reports a peer's death, and how a transfer is broken off.
+  // Returns the peer's endpoint, creating it if needed. A receiver needs one too, since UCX reports a peer's death and
+  // aborts transfers through endpoints.
   Peer& peer_at(const std::string& address) {
     const auto [entry, is_new] = peers_.try_emplace(address);
     Peer& peer = entry->second;
@@ -143,7 +149,7 @@ class Engine final : public Ucx {
     params.address = reinterpret_cast<const ucp_address_t*>(entry->first.data());
     params.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     params.err_handler = {[](void* self, ucp_ep_h endpoint, ucs_status_t status) {
-                            static_cast<Engine*>(self)->note_loss(endpoint, status);
+                            static_cast<Engine*>(self)->on_peer_error(endpoint, status);
                           },
                           this};
     const ucs_status_t status = ucx_.ucp_ep_create(worker_.get(), &params, &peer.endpoint);
@@ -151,7 +157,7 @@ class Engine final : public Ucx {
     return peer;
   }
 
-  void note_loss(ucp_ep_h endpoint, ucs_status_t status) {
+  void on_peer_error(ucp_ep_h endpoint, ucs_status_t status) {
     for (auto& [address, peer] : peers_) {
       if (peer.endpoint == endpoint) peer.status = status;
     }
@@ -161,78 +167,79 @@ class Engine final : public Ucx {
   void drop_lost_peers() {
     for (auto next = peers_.begin(); next != peers_.end();) {
       const auto& [address, peer] = *next++;
-      if (peer.status != UCS_OK) break_off(address, ucx_.explain(peer.status));
+      if (peer.status != UCS_OK) abort_peer(address, ucx_.explain(peer.status));
     }
   }
 
-  // True if anything has changed.
-  bool advance(const std::shared_ptr<Job>& held) {
-    Job& job = *held;
+  // Collects the finished chunks and posts new ones. Returns true if anything changed.
+  bool advance(const std::shared_ptr<Operation>& held) {
+    Operation& operation = *held;
     bool changed = false;
-    ucs_status_t status = job.abandoned ? UCS_ERR_CANCELED : UCS_OK;
-    while (!job.flying.empty()) {
-      const ucs_status_t outcome = ucx_.ucp_request_check_status(job.flying.front().request);
+    ucs_status_t status = operation.abandoned ? UCS_ERR_CANCELED : UCS_OK;
+    while (!operation.in_flight.empty()) {
+      const ucs_status_t outcome = ucx_.ucp_request_check_status(operation.in_flight.front().request);
       if (outcome == UCS_INPROGRESS) break;
       if (outcome != UCS_OK) status = outcome;
-      job.moved += job.flying.front().size;
-      ucx_.ucp_request_free(job.flying.front().request);
-      job.flying.pop_front();
+      operation.moved += operation.in_flight.front().size;
+      ucx_.ucp_request_free(operation.in_flight.front().request);
+      operation.in_flight.pop_front();
       changed = true;
     }
-    if (job.failed) return changed;
-    while (status == UCS_OK && job.run < job.order.runs.size() && job.flying.size() < max_pieces) {
-      status = post_piece(job);
+    if (operation.failed) return changed;
+    while (status == UCS_OK && operation.segment < operation.spec.segments.size() && operation.in_flight.size() < max_chunks_in_flight) {
+      status = post_chunk(operation);
       changed = true;
     }
-    if (status != UCS_OK) break_off(job.order.peer, ucx_.explain(status));
+    if (status != UCS_OK) abort_peer(operation.spec.peer, ucx_.explain(status));
     return changed || status != UCS_OK;
   }
 
-  ucs_status_t post_piece(Job& job) {
-    const Peer& peer = peer_at(job.order.peer);
+  ucs_status_t post_chunk(Operation& operation) {
+    const Peer& peer = peer_at(operation.spec.peer);
     if (peer.status != UCS_OK) return peer.status;
-    Bytes& run = job.order.runs[job.run];
-    char* start = run.data() + job.offset;
-    const std::size_t size = std::min(piece_size, run.size() - job.offset);
-    const ucp_tag_t tag = job.order.tag++;
+    Bytes& segment = operation.spec.segments[operation.segment];
+    char* start = segment.data() + operation.offset;
+    const std::size_t size = std::min(chunk_size, segment.size() - operation.offset);
+    const ucp_tag_t tag = operation.spec.tag++;
     ucp_request_param_t params{};
     params.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
     params.memory_type = UCS_MEMORY_TYPE_HOST;
-    void* request = job.order.sends ? ucx_.ucp_tag_send_nbx(peer.endpoint, start, size, tag, &params)
+    void* request = operation.spec.sends ? ucx_.ucp_tag_send_nbx(peer.endpoint, start, size, tag, &params)
                                     : ucx_.ucp_tag_recv_nbx(worker_.get(), start, size, tag, ~ucp_tag_t{0}, &params);
     if (UCS_PTR_IS_ERR(request)) return UCS_PTR_STATUS(request);
     if (request == nullptr)
-      job.moved += size;
+      operation.moved += size;
     else
-      job.flying.push_back({request, size});
-    job.offset += size;
-    if (job.offset == run.size()) {
-      ++job.run;
-      job.offset = 0;
+      operation.in_flight.push_back({request, size});
+    operation.offset += size;
+    if (operation.offset == segment.size()) {
+      ++operation.segment;
+      operation.offset = 0;
     }
     return UCS_OK;
   }
 
-  // True once UCX has let go of the job's memory. One that has failed was reported at once.
-  bool conclude(const std::shared_ptr<Job>& job) {
-    if (!job->flying.empty() || (!job->failed && job->run < job->order.runs.size())) return false;
-    job->order.runs.clear();
-    if (!job->failed) report(job, "");
+  // Returns true once UCX no longer uses the operation's memory, and reports a success then. A failure was reported
+  // when it happened.
+  bool finish_if_done(const std::shared_ptr<Operation>& operation) {
+    if (!operation->in_flight.empty() || (!operation->failed && operation->segment < operation->spec.segments.size())) return false;
+    operation->spec.segments.clear();
+    if (!operation->failed) report(operation, "");
     return true;
   }
 
-  void report(const std::shared_ptr<Job>& job, const std::string& error) {
-    loop_.post([job, error] {
-      if (std::exchange(job->awaited, false)) job->order.done(error);
+  void report(const std::shared_ptr<Operation>& operation, const std::string& error) {
+    loop_.post([operation, error] {
+      if (std::exchange(operation->awaited, false)) operation->spec.done(error);
     });
   }
 
-  void break_off(const std::string& address, const std::string& error) {
-    for (const auto& job : jobs_) {
-      if (job->failed || job->order.peer != address) continue;
-      job->failed = true;
-      for (const Job::Piece& piece : job->flying) ucx_.ucp_request_cancel(worker_.get(), piece.request);
-      report(job, error);
+  void abort_peer(const std::string& address, const std::string& error) {
+    for (const auto& operation : operations_) {
+      if (operation->failed || operation->spec.peer != address) continue;
+      operation->failed = true;
+      for (const Operation::Chunk& chunk : operation->in_flight) ucx_.ucp_request_cancel(worker_.get(), chunk.request);
+      report(operation, error);
     }
     const auto peer = peers_.extract(address);
     if (!peer || peer.mapped().endpoint == nullptr) return;
@@ -245,13 +252,14 @@ class Engine final : public Ucx {
 
   EventLoop& loop_;
   const UcxLibrary& ucx_ = UcxLibrary::get();
-  std::list<std::shared_ptr<Job>> jobs_;  // Outlives the worker, which may still refer to their memory.
+  // Declared before `worker_`, since the UCX worker may refer to the operations' memory until it is destroyed.
+  std::list<std::shared_ptr<Operation>> operations_;
   UcxWorker worker_;
   std::map<std::string, Peer> peers_;
   bool peer_lost_ = false;
 
   std::mutex mutex_;
-  std::list<std::shared_ptr<Job>> new_jobs_;
+  std::list<std::shared_ptr<Operation>> new_operations_;
   std::atomic<bool> stopping_{false};
   EventLoop thread_;
 };
@@ -260,11 +268,11 @@ class Engine final : public Ucx {
 
 std::unique_ptr<Ucx> Ucx::open(EventLoop& loop) { return std::make_unique<Engine>(loop); }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer
 
 #else
 
-std::unique_ptr<weft::detail::Ucx> weft::detail::Ucx::open(EventLoop&) {
+std::unique_ptr<weft::detail::transfer::Ucx> weft::detail::transfer::Ucx::open(EventLoop&) {
   throw Error{"this weft was built without UCX. Install its headers (libucx-dev, or ucx from conda-forge) and rebuild"};
 }
 

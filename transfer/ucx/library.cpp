@@ -16,28 +16,30 @@
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 namespace {
 
-// Users' own UCX_ variables take precedence.
+// weft's defaults for UCX's settings. A UCX_ variable that the user has set takes precedence.
 constexpr std::pair<const char*, const char*> defaults[]{
     {"TLS", "ib,sm,self"},       // UCX's own TCP would listen on a port that does not ask for the token.
-    {"MM_ERROR_HANDLING", "y"},  // Otherwise shared memory is passed over, since it would not report a peer's death.
-    {"TCP_PUT_ENABLE", "n"},     // With it, whoever connects may write to any address.
+    // Without this setting UCX avoids shared memory, which would not report a peer's death.
+    {"MM_ERROR_HANDLING", "y"},
+    {"TCP_PUT_ENABLE", "n"},  // With PUT enabled, anyone who connects could write to any address.
     {"TCP_CONN_NB", "y"},        // One unreachable peer must not hold up the others.
-    {"CMA_MEMORY_INVALIDATE", "y"},  // Allows cross-memory attach. What it reads counts only on the sender's word.
+    // Allows cross-memory attach. Data read that way counts only once the sender confirms it with bulk::Sent.
+    {"CMA_MEMORY_INVALIDATE", "y"},
 };
 
-// Loading UCX installs its handlers, in the place of those that record a worker's crash.
-class KeptSignals {
+// Restores the signal handlers when it is destroyed. Loading UCX replaces the handlers that record a worker's crash.
+class SignalHandlerGuard {
  public:
-  KeptSignals() {
+  SignalHandlerGuard() {
     for (std::size_t i = 0; i < signals.size(); ++i) ::sigaction(signals[i], nullptr, &actions_[i]);
     ::sigaltstack(nullptr, &stack_);
   }
-  KeptSignals(const KeptSignals&) = delete;
-  KeptSignals& operator=(const KeptSignals&) = delete;
-  ~KeptSignals() {
+  SignalHandlerGuard(const SignalHandlerGuard&) = delete;
+  SignalHandlerGuard& operator=(const SignalHandlerGuard&) = delete;
+  ~SignalHandlerGuard() {
     for (std::size_t i = 0; i < signals.size(); ++i) ::sigaction(signals[i], &actions_[i], nullptr);
     ::sigaltstack(&stack_, nullptr);
   }
@@ -48,17 +50,17 @@ class KeptSignals {
   stack_t stack_{};
 };
 
-struct Complaint {
+struct LoggedError {
   std::mutex mutex;
   std::string text;
 };
 
-Complaint& last_complaint() {
-  static auto* const instance = new Complaint;
+LoggedError& last_logged_error() {
+  static auto* const instance = new LoggedError;
   return *instance;
 }
 
-// UCX would write to standard output, which is the user's.
+// Sends UCX's messages to weft's log. UCX would write them to standard output, which belongs to the user.
 ucs_log_func_rc_t relay_log(const char*, unsigned, const char*, ucs_log_level_t level,
                             const ucs_log_component_config_t*, const char* format, va_list arguments) {
   static const bool asked_for = std::getenv("UCX_LOG_LEVEL") != nullptr;
@@ -66,8 +68,8 @@ ucs_log_func_rc_t relay_log(const char*, unsigned, const char*, ucs_log_level_t 
   std::vsnprintf(text.data(), text.size(), format, arguments);
   log::write(asked_for ? log::Level::warning : log::Level::debug, std::string{"UCX: "} + text.data());
   if (level <= UCS_LOG_LEVEL_ERROR) {
-    const std::lock_guard lock{last_complaint().mutex};
-    last_complaint().text = text.data();
+    const std::lock_guard lock{last_logged_error().mutex};
+    last_logged_error().text = text.data();
   }
   return UCS_LOG_FUNC_RC_STOP;
 }
@@ -79,7 +81,7 @@ void find(void* library, const char* name, Function& function) {
 }
 
 UcxLibrary load() {
-  const KeptSignals kept;
+  const SignalHandlerGuard guard;
   void* library = ::dlopen("libucp.so.0", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) library = ::dlopen(WEFT_UCX_FOLDER "/libucp.so.0", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
@@ -100,7 +102,8 @@ void check(ucs_status_t status) {
   if (status != UCS_OK) throw Error{"UCX does not start: " + UcxLibrary::get().explain(status)};
 }
 
-// Older releases ignore a transport's setting that is given through ucp_config_modify.
+// Sets the `defaults` as environment variables while it exists. Older UCX releases ignore a transport's setting that is
+// given through ucp_config_modify.
 class DefaultVariables {
  public:
   DefaultVariables() {
@@ -112,14 +115,16 @@ class DefaultVariables {
   DefaultVariables(const DefaultVariables&) = delete;
   DefaultVariables& operator=(const DefaultVariables&) = delete;
   ~DefaultVariables() {
-    for (const std::string& name : set_) ::unsetenv(name.c_str());  // Programs that tasks start may use UCX too.
+    // Programs that tasks start may use UCX too, and must not inherit these defaults.
+    for (const std::string& name : set_) ::unsetenv(name.c_str());
   }
 
  private:
   std::vector<std::string> set_;
 };
 
-// UCP tells its resources only as text, in lines such as "# resource 0 : md 0 dev 0 flags -- tcp/lo".
+// Lists the context's resources. UCP reports them only as text, in lines such as "# resource 0 : md 0 dev 0 flags --
+// tcp/lo".
 std::vector<Ucx::Resource> resources_of(ucp_context_h context) {
   std::string text(std::size_t{256} << 10, '\0');
   FILE* stream = ::fmemopen(text.data(), text.size() - 1, "w");
@@ -144,9 +149,9 @@ const UcxLibrary& UcxLibrary::get() {
 }
 
 std::string UcxLibrary::explain(ucs_status_t status) const {
-  const std::lock_guard lock{last_complaint().mutex};
-  const std::string complaint = std::exchange(last_complaint().text, {});
-  return ucs_status_string(status) + (complaint.empty() ? "" : " (" + complaint + ")");
+  const std::lock_guard lock{last_logged_error().mutex};
+  const std::string logged = std::exchange(last_logged_error().text, {});
+  return ucs_status_string(status) + (logged.empty() ? "" : " (" + logged + ")");
 }
 
 UcxWorker::UcxWorker()
@@ -160,7 +165,8 @@ UcxWorker::UcxWorker()
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
-  ucx.ucp_get_version(&major, &minor, &release);  // It may be older than the headers, and still has all that we call.
+  // Ask for the library's own version: it may be older than the headers, and still have every function that weft calls.
+  ucx.ucp_get_version(&major, &minor, &release);
   ucp_params_t params{};
   params.field_mask = UCP_PARAM_FIELD_FEATURES;
   params.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
@@ -184,6 +190,6 @@ UcxWorker::UcxWorker()
   ucx.ucp_worker_release_address(worker, own);
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer
 
 #endif

@@ -32,14 +32,14 @@
   X(ucp_worker_signal)          \
   X(ucs_status_string)
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 
-/// libucp's functions.
+/// The functions of libucp, which is loaded at run time.
 struct UcxLibrary {
-  /// Loads it once. Throws Error.
+  /// Loads the library on the first call. Throws Error.
   [[nodiscard]] static const UcxLibrary& get();
 
-  /// The status in words, with the complaint that UCX has logged since the last call, if any.
+  /// Describes `status`, adding the last error that UCX has logged since the previous call, if any.
   [[nodiscard]] std::string explain(ucs_status_t status) const;
 
 #define WEFT_UCX_MEMBER(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
@@ -57,11 +57,11 @@ class UcxWorker {
 
   std::string address;
   std::vector<Ucx::Resource> resources;
-  int events = -1;  ///< Readable once an armed worker has something to do.
+  int events = -1;  ///< A descriptor that becomes readable when the armed worker has an event.
 
  private:
   std::unique_ptr<ucp_context, void (*)(ucp_context_h)> context_;
   std::unique_ptr<ucp_worker, void (*)(ucp_worker_h)> worker_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer

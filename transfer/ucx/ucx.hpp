@@ -10,11 +10,11 @@
 
 #include "common/net/event_loop.hpp"
 
-namespace weft::detail {
+namespace weft::detail::transfer {
 
-/// Moves runs of bytes from one process's memory to another's, as UCX's tagged messages. UCX runs on a thread of its
-/// own, where it can block without holding up a heartbeat. No memory is opened to remote reads by weft: bytes go only
-/// to an address that the caller names.
+/// Copies segments of memory from one process to another, as UCX tagged messages. UCX runs on its own thread, where it
+/// can block without delaying a heartbeat. weft exposes no memory to remote reads: bytes go only to an address that the
+/// caller names.
 class Ucx {
  public:
   /// One of UCX's transports on one device, such as rc_mlx5 on mlx5_0:1.
@@ -23,34 +23,34 @@ class Ucx {
     std::string device;
   };
 
-  /// Both ends give the same tag and runs of the same sizes.
-  struct Order {
+  /// One end of a transfer. Both ends must give the same tag, and segments of the same sizes.
+  struct TransferSpec {
     bool sends;
-    std::string peer;   ///< Its `address()`.
-    std::uint64_t tag;  ///< The pieces count on from it.
-    std::vector<Bytes> runs;
-    std::function<void(const std::string& error)> done;  ///< Called on the loop, with no text for success.
+    std::string peer;  ///< The `address()` of the other end.
+    std::uint64_t tag;  ///< The tag of the first chunk. Later chunks count up from it.
+    std::vector<Bytes> segments;
+    std::function<void(const std::string& error)> done;  ///< Called on the event loop. `error` is empty on success.
   };
 
-  /// Destroying one that is under way breaks off all transfers with its peer, and its `done` is not called. UCX may
-  /// write to the runs even then, so they are of no further use.
+  /// A handle to a transfer. Destroying it before the transfer ends aborts all transfers with that peer, and its `done`
+  /// is not called. UCX may still write to the segments afterwards, so they must not be reused.
   class Transfer {
    public:
     virtual ~Transfer() = default;
     [[nodiscard]] virtual std::uint64_t bytes_moved() const = 0;
   };
 
-  /// Loads the library. Throws Error, saying why it cannot be had.
+  /// Loads the library and starts its thread. Throws Error, with the reason why UCX is unavailable.
   [[nodiscard]] static std::unique_ptr<Ucx> open(EventLoop& loop);
 
-  /// Every transfer must be gone.
+  /// Every Transfer must have been destroyed first.
   virtual ~Ucx() = default;
 
   [[nodiscard]] virtual const std::string& address() const = 0;
   [[nodiscard]] virtual const std::vector<Resource>& resources() const = 0;
   [[nodiscard]] virtual std::string version() const = 0;
 
-  [[nodiscard]] virtual std::unique_ptr<Transfer> start(Order order) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Transfer> start(TransferSpec spec) = 0;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::transfer

@@ -5,23 +5,25 @@
 
 #include <weft/exec.hpp>
 
-namespace weft::detail::external {
+namespace weft::detail::exec {
 
-/// Follows a command's output as it comes. If it throws, the command is killed.
+/// Callbacks that receive a command's output as it arrives. If one throws, the command is killed.
 struct OutputTap {
-  std::function<void(int stream, std::string_view text)> take{};  ///< From stream 1 or 2.
+  std::function<void(int stream, std::string_view text)> take{};  ///< `stream` is 1 or 2.
+  /// Called before the command is started again, so that the output so far can be discarded.
   std::function<void()> start_over{};
 };
 
+/// The result of a command, with the details that an error message needs.
 struct Execution {
   ExecResult result;
-  std::string ending;  ///< "exited with status 3". Empty if it succeeded.
+  std::string ending;  ///< How the command failed, such as "exited with status 3". Empty if it succeeded.
   std::string end_of_errors;
-  std::size_t stragglers = 0;  ///< Processes that it left running, which were ended.
+  std::size_t stragglers = 0;  ///< The number of processes that the command left running, and that were killed.
 };
 
-/// `weft::exec`, without `check`.
+/// Runs a command like `weft::exec`, but returns a failure instead of throwing it, whatever `options.check` says.
 [[nodiscard]] Execution execute(const std::vector<std::string>& command, const ExecOptions& options,
                                 const OutputTap& tap = {});
 
-}  // namespace weft::detail::external
+}  // namespace weft::detail::exec

@@ -12,10 +12,11 @@
 #include "common/memory/pages.hpp"
 #include "common/os/system_files.hpp"
 
-namespace weft::detail::external {
+namespace weft::detail::exec {
 namespace {
 
-constexpr std::uint64_t worth_a_closer_look = std::uint64_t{16} << 20;
+// A smaller process is counted by its resident size, which is much cheaper to read than its PSS.
+constexpr std::uint64_t min_bytes_for_pss = std::uint64_t{16} << 20;
 
 std::vector<pid_t> numbers_in(const std::string& path) {
   std::vector<pid_t> numbers;
@@ -28,19 +29,19 @@ std::vector<pid_t> numbers_in(const std::string& path) {
   return numbers;
 }
 
-struct Kin {
+struct ProcessIds {
   pid_t parent = 0;
   pid_t group = 0;
   pid_t session = 0;
 };
 
-Kin kin_of(pid_t pid) {
-  // The program's name comes before them, and may itself hold spaces and brackets.
+ProcessIds ids_of(pid_t pid) {
+  // The ids follow the program's name, which may itself contain spaces and brackets.
   const std::string line = read_system_file(fmt::format("/proc/{}/stat", pid));
-  Kin kin;
+  ProcessIds ids;
   char state = 0;
-  std::istringstream{line.substr(line.rfind(')') + 1)} >> state >> kin.parent >> kin.group >> kin.session;
-  return kin;
+  std::istringstream{line.substr(line.rfind(')') + 1)} >> state >> ids.parent >> ids.group >> ids.session;
+  return ids;
 }
 
 void add_listed_children(pid_t parent, std::vector<pid_t>& found) {
@@ -50,12 +51,13 @@ void add_listed_children(pid_t parent, std::vector<pid_t>& found) {
   }
 }
 
-// Its share of pages that it has in common with others. The kernel walks the page tables for this.
-std::uint64_t proportional_bytes(pid_t pid, std::uint64_t otherwise) {
+// Returns the process's proportional set size (PSS), which divides each shared page among its users, or `resident` if
+// that is unknown. The kernel walks the page tables to compute it.
+std::uint64_t proportional_bytes(pid_t pid, std::uint64_t resident) {
   const std::string text = read_system_file(fmt::format("/proc/{}/smaps_rollup", pid));
   if (const auto kibibytes = keyed_number(text, "Pss_Anon:")) return *kibibytes << 10;
   const auto with_files = keyed_number(text, "Pss:");
-  return with_files ? std::min(otherwise, *with_files << 10) : otherwise;
+  return with_files ? std::min(resident, *with_files << 10) : resident;
 }
 
 }  // namespace
@@ -70,7 +72,7 @@ std::vector<pid_t> descendants_of(pid_t root) {
 
 std::vector<pid_t> descendants_by_parents(pid_t root) {
   std::multimap<pid_t, pid_t> by_parent;
-  for (const pid_t pid : numbers_in("/proc")) by_parent.emplace(kin_of(pid).parent, pid);
+  for (const pid_t pid : numbers_in("/proc")) by_parent.emplace(ids_of(pid).parent, pid);
   std::vector<pid_t> found{root};
   for (std::size_t next = 0; next < found.size(); ++next) {
     while (const auto child = by_parent.extract(found[next])) found.push_back(child.mapped());
@@ -80,7 +82,7 @@ std::vector<pid_t> descendants_by_parents(pid_t root) {
 
 std::vector<pid_t> members_of_session(pid_t session) {
   std::vector<pid_t> members = numbers_in("/proc");
-  std::erase_if(members, [&](pid_t pid) { return kin_of(pid).session != session; });
+  std::erase_if(members, [&](pid_t pid) { return ids_of(pid).session != session; });
   return members;
 }
 
@@ -89,16 +91,17 @@ std::string name_of(pid_t pid) {
   return line.substr(0, line.find('\n'));
 }
 
-// A program that forks, as Python's pools do, would have its memory counted once for each child.
+// Summing resident sizes would count the memory of a program that forks, as Python's pools do, once for each child. So
+// several large processes are measured by PSS.
 std::uint64_t memory_of(const std::vector<pid_t>& processes) {
   std::uint64_t total = 0;
   std::map<pid_t, std::uint64_t> large;
   for (const pid_t pid : processes) {
     const std::uint64_t bytes = resident_bytes(pid);
-    (bytes < worth_a_closer_look ? total : large[pid]) += bytes;
+    (bytes < min_bytes_for_pss ? total : large[pid]) += bytes;
   }
   for (const auto& [pid, bytes] : large) total += large.size() == 1 ? bytes : proportional_bytes(pid, bytes);
   return total;
 }
 
-}  // namespace weft::detail::external
+}  // namespace weft::detail::exec

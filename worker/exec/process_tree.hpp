@@ -6,20 +6,21 @@
 #include <string>
 #include <vector>
 
-/// What /proc says about a family of processes.
-namespace weft::detail::external {
+/// Reads facts about a tree of processes from /proc.
+namespace weft::detail::exec {
 
-/// Its children, theirs and so on, parents first. One that is born or adopted meanwhile may be missed.
+/// Returns all descendants of `root`, parents first. A process that is created or reparented during the call may be
+/// missed.
 [[nodiscard]] std::vector<pid_t> descendants_of(pid_t root);
-/// The same, for kernels that do not list children. It asks every process for its parent.
+/// The fallback of `descendants_of` for kernels that do not list children. It reads the parent of every process.
 [[nodiscard]] std::vector<pid_t> descendants_by_parents(pid_t root);
 
 [[nodiscard]] std::vector<pid_t> members_of_session(pid_t session);
 
-/// What `ps` calls it. Empty if it has gone.
+/// Returns the process's name as `ps` shows it, or an empty string if the process is gone.
 [[nodiscard]] std::string name_of(pid_t pid);
 
-/// The memory that they occupy together, without the files that they map.
+/// Returns the memory that the processes occupy together, without the files that they map.
 [[nodiscard]] std::uint64_t memory_of(const std::vector<pid_t>& processes);
 
-}  // namespace weft::detail::external
+}  // namespace weft::detail::exec

@@ -12,12 +12,12 @@
 #include "common/os/fork.hpp"
 #include "common/os/process.hpp"
 
-namespace weft::detail::external {
+namespace weft::detail::exec {
 namespace {
 
 constexpr std::size_t quoted_bytes = 2000;
 constexpr int quoted_lines = 20;
-// The most that a pipe can be made to hold, and so enough to empty it after its writers have ended.
+// The limit on one `read` call. It is a pipe's maximum capacity, so one call empties a pipe whose writers have exited.
 constexpr std::size_t max_at_once = std::size_t{1} << 20;
 
 FileDescriptor open_file(const std::string& path, int flags, const char* option) {
@@ -26,7 +26,8 @@ FileDescriptor open_file(const std::string& path, int flags, const char* option)
   return file;
 }
 
-// Unlike a pipe, it needs no feeding, and a command may read as little of it as it likes.
+// Returns a file in memory that holds `bytes`. Unlike a pipe it needs no writer, and the command may leave any part
+// unread.
 FileDescriptor memory_file(std::string_view bytes) {
   FileDescriptor file{::memfd_create("weft-input", MFD_CLOEXEC)};
   if (!file || !write_all(file.get(), bytes) || ::lseek(file.get(), 0, SEEK_SET) != 0)
@@ -36,12 +37,12 @@ FileDescriptor memory_file(std::string_view bytes) {
 
 bool is_open_on(const FileDescriptor& file, const std::string& path) {
   struct stat held {};
-  struct stat named {};
-  return ::fstat(file.get(), &held) == 0 && ::stat(path.c_str(), &named) == 0 && S_ISREG(held.st_mode) &&
-         held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+  struct stat quoted_command {};
+  return ::fstat(file.get(), &held) == 0 && ::stat(path.c_str(), &quoted_command) == 0 && S_ISREG(held.st_mode) &&
+         held.st_dev == quoted_command.st_dev && held.st_ino == quoted_command.st_ino;
 }
 
-std::string end_of_file(const std::string& path) {
+std::string file_tail(const std::string& path) {
   const FileDescriptor file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   struct stat about {};
   if (::fstat(file.get(), &about) != 0 || !S_ISREG(about.st_mode)) return {};
@@ -59,10 +60,10 @@ bool keep_last(std::string& text, std::size_t size) {
 }  // namespace
 
 Streams::Streams(const ExecOptions& options, const std::string& folder, const OutputTap& tap,
-                 std::array<FileDescriptor, 3>& theirs)
+                 std::array<FileDescriptor, 3>& child_ends)
     : limit_{options.output_limit}, tap_{tap} {
   const auto located = [&](const std::string& path) { return (std::filesystem::path{folder} / path).string(); };
-  theirs[0] = !options.input.empty() ? memory_file(options.input)
+  child_ends[0] = !options.input.empty() ? memory_file(options.input)
                                      : open_file(options.input_file.empty() ? "/dev/null" : located(options.input_file),
                                                  O_RDONLY, "input_file");
   for (const int stream : {1, 2}) {
@@ -73,17 +74,17 @@ Streams::Streams(const ExecOptions& options, const std::string& folder, const Ou
         throw Error{fmt::format("cannot make a pipe: {}. Raise `ulimit -n`.", error_text(errno))};
       close_on_fork(ends[0]);
       captures_.at(stream - 1).pipe = FileDescriptor{ends[0]};
-      theirs.at(stream) = FileDescriptor{ends[1]};
+      child_ends.at(stream) = FileDescriptor{ends[1]};
       ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
       continue;
     }
     const std::string path = located(name);
-    if (is_open_on(theirs[0], path))
+    if (is_open_on(child_ends[0], path))
       throw Error{fmt::format("{} is the command's input, and writing to it would erase it. Name another file.", path)};
     if (stream == 2) errors_path_ = path;
-    theirs.at(stream) =
-        stream == 2 && is_open_on(theirs[1], path)
-            ? FileDescriptor{::fcntl(theirs[1].get(), F_DUPFD_CLOEXEC, 0)}
+    child_ends.at(stream) =
+        stream == 2 && is_open_on(child_ends[1], path)
+            ? FileDescriptor{::fcntl(child_ends[1].get(), F_DUPFD_CLOEXEC, 0)}
             : open_file(path, O_WRONLY | O_CREAT | O_TRUNC, stream == 1 ? "output_file" : "errors_file");
   }
 }
@@ -107,7 +108,7 @@ std::string Streams::end_of_errors() const {
   const std::string& captured = captures_[1].text;
   const std::string text = errors_path_.empty()
                                ? captured.substr(captured.size() - std::min(captured.size(), quoted_bytes))
-                               : end_of_file(errors_path_);
+                               : file_tail(errors_path_);
   const std::string_view lines = trimmed(text);
   std::size_t start = lines.size();
   for (int line = 0; line < quoted_lines && start != lines.npos && start != 0; ++line)
@@ -121,4 +122,4 @@ void Streams::move_to(ExecResult& result) {
   result.errors = std::move(captures_[1].text);
 }
 
-}  // namespace weft::detail::external
+}  // namespace weft::detail::exec

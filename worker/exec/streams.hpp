@@ -6,21 +6,21 @@
 #include "common/os/file_descriptor.hpp"
 #include "worker/exec/exec.hpp"
 
-namespace weft::detail::external {
+namespace weft::detail::exec {
 
 /// The standard input, output and error of one run of a command.
 class Streams {
  public:
-  /// Opens them, and puts the command's ends in `theirs`. Throws Error.
+  /// Opens the three streams, and stores the command's ends in `child_ends`. Throws Error.
   Streams(const ExecOptions& options, const std::string& folder, const OutputTap& tap,
-          std::array<FileDescriptor, 3>& theirs);
+          std::array<FileDescriptor, 3>& child_ends);
 
-  /// Our end of stream 1 or 2, or -1 if it goes to a file.
+  /// Returns the read end of stream 1 or 2, or -1 if that stream goes to a file.
   [[nodiscard]] int pipe(int stream) const { return captures_.at(stream - 1).pipe.get(); }
-  /// Takes what has been written to it.
+  /// Reads the output that is waiting in the pipe of stream 1 or 2.
   void read(int stream);
 
-  /// The last lines of the standard error, wherever that went.
+  /// Returns the last lines of the standard error, whether it went to a pipe or to a file.
   [[nodiscard]] std::string end_of_errors() const;
   void move_to(ExecResult& result);
 
@@ -37,4 +37,4 @@ class Streams {
   std::array<Capture, 2> captures_;
 };
 
-}  // namespace weft::detail::external
+}  // namespace weft::detail::exec

@@ -5,14 +5,14 @@
 #include <weft/detail/device_bytes.hpp>
 
 #include "common/memory/device_storage.hpp"
-#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/gpu_tasks/worker_gpu.hpp"
 
 namespace weft::detail {
 namespace {
 
-gpu::DeviceMemory& card_memory() { return WorkerCard::instance()->memory(); }
+gpu::DeviceMemory& device_memory() { return WorkerGpu::instance()->memory(); }
 
-GpuTask& task_for(const char* what) {
+GpuTask& require_gpu_task(const char* what) {
   if (GpuTask* task = GpuTask::current()) return *task;
   throw Error{fmt::format(
       "{} was called outside a GPU task. Submit the task through client.with({{.gpus = 1}}), and call it on the task's "
@@ -22,7 +22,7 @@ GpuTask& task_for(const char* what) {
 
 void download_to(const gpu::BlockPtr& block, void* host) {
   if (const GpuTask* task = GpuTask::current()) task->order_with_default_streams();
-  card_memory().download(block, {static_cast<std::byte*>(host), gpu::DeviceMemory::size(block)});
+  device_memory().download(block, {static_cast<std::byte*>(host), gpu::DeviceMemory::size(block)});
 }
 
 Bytes download(const gpu::BlockPtr& block) {
@@ -31,8 +31,9 @@ Bytes download(const gpu::BlockPtr& block) {
   return bytes;
 }
 
-struct OnCard final : DeviceStorage {
-  explicit OnCard(gpu::BlockPtr on_card) : block{std::move(on_card)} {}
+/// The storage of a result's block that stays on the GPU.
+struct OnDevice final : DeviceStorage {
+  explicit OnDevice(gpu::BlockPtr on_device) : block{std::move(on_device)} {}
   [[nodiscard]] Bytes copy_to_host() const override { return download(block); }
 
   gpu::BlockPtr block;
@@ -40,33 +41,33 @@ struct OnCard final : DeviceStorage {
 
 }  // namespace
 
-CUstream_st* task_stream() { return task_for("weft::this_task::stream()").stream(); }
+CUstream_st* task_stream() { return require_gpu_task("weft::this_task::stream()").stream(); }
 
 struct DeviceBytes::State {
   void* address(gpu::Access access) {
-    const GpuTask& task = task_for("DeviceBuffer::data()");
+    const GpuTask& task = require_gpu_task("DeviceBuffer::data()");
     const gpu::Stream stream = task.stream();
     const bool writes = access == gpu::Access::write;
     if (!block) {
       is_shared = !writes;
-      UploadCache& uploads = WorkerCard::instance()->uploads();
+      UploadCache& uploads = WorkerGpu::instance()->uploads();
       block = writes ? uploads.for_writing(host) : uploads.for_reading(host);
       host = {};
     }
     if (writes && is_shared) {
-      gpu::Pin copy = card_memory().duplicate(block, stream);
-      // What was read through an earlier pointer stays where it is.
+      gpu::BlockPin copy = device_memory().duplicate(block, stream);
+      // Keep the shared block pinned, so that a pointer obtained earlier for reading stays valid.
       original = std::exchange(pin, std::nullopt);
       is_shared = false;
       hold(std::move(copy), stream, true);
       task.order_with_default_streams();
     } else if (!pin || pinned_for != stream || (writes && !is_writable)) {
-      hold(card_memory().pin(block, stream, access), stream, writes);
+      hold(device_memory().pin(block, stream, access), stream, writes);
     }
     return pin->data();
   }
 
-  void hold(gpu::Pin held, gpu::Stream stream, bool writes) {
+  void hold(gpu::BlockPin held, gpu::Stream stream, bool writes) {
     block = held.block();
     pin = std::move(held);
     pinned_for = stream;
@@ -74,11 +75,11 @@ struct DeviceBytes::State {
   }
 
   std::size_t size = 0;
-  Bytes host{};  ///< Until there is a block.
+  Bytes host{};  ///< The contents, until `block` exists.
   gpu::BlockPtr block{};
-  bool is_shared = false;  ///< Other tasks may read the block, so it never changes.
-  std::optional<gpu::Pin> pin{};
-  std::optional<gpu::Pin> original{};
+  bool is_shared = false;  ///< Other tasks may read `block`, so it is copied before a write.
+  std::optional<gpu::BlockPin> pin{};
+  std::optional<gpu::BlockPin> original{};
   gpu::Stream pinned_for = nullptr;
   bool is_writable = false;
 };
@@ -97,14 +98,14 @@ DeviceBytes::~DeviceBytes() {
   if (task == nullptr || !state_ || !state_->block) return;
   task->order_with_default_streams();
   state_.reset();
-  task->release_spare_memory();
+  task->trim_memory_pool();
 }
 
 DeviceBytes::DeviceBytes(std::size_t size) {
-  const GpuTask& task = task_for("DeviceBuffer(count)");
+  const GpuTask& task = require_gpu_task("DeviceBuffer(count)");
   if (size == 0) return;
   state_ = std::make_unique<State>(State{.size = size});
-  state_->hold(card_memory().allocate(size, task.stream()), task.stream(), true);
+  state_->hold(device_memory().allocate(size, task.stream()), task.stream(), true);
   task.order_with_default_streams();
 }
 
@@ -112,7 +113,7 @@ DeviceBytes::DeviceBytes(const void* host, std::size_t size) {
   if (size == 0) return;
   state_ = std::make_unique<State>(State{.size = size});
   if (GpuTask::current() != nullptr)
-    state_->block = card_memory().upload({static_cast<const std::byte*>(host), size});
+    state_->block = device_memory().upload({static_cast<const std::byte*>(host), size});
   else
     state_->host = Bytes{host, size};
 }
@@ -123,25 +124,26 @@ const void* DeviceBytes::for_reading() const { return state_ ? state_->address(g
 
 void* DeviceBytes::for_writing() { return state_ ? state_->address(gpu::Access::write) : nullptr; }
 
-void DeviceBytes::copy_to(void* host, std::size_t room) const {
-  if (room != size()) {
+void DeviceBytes::copy_to(void* host, std::size_t host_size) const {
+  if (host_size != size()) {
     throw Error{fmt::format("a DeviceBuffer of {} bytes cannot be copied to {} bytes. Give copy_to size() elements.",
-                            size(), room)};
+                            size(), host_size)};
   }
   if (!state_) return;
   if (state_->block)
     download_to(state_->block, host);
   else
-    std::memcpy(host, state_->host.data(), room);
+    std::memcpy(host, state_->host.data(), host_size);
 }
 
 void DeviceBytes::encode(Writer& out) const {
   out.count(size());
   if (!state_) return;
   if (!state_->block) return out.block(state_->host);
-  // A small result rides on the completion message, and an argument goes to the scheduler.
+  // Only a large result can stay on the GPU. A small result travels in the completion message, and an argument goes to
+  // the scheduler.
   const bool stays = out.is_result && size() > small_value_limit && (out.consuming || state_->is_shared);
-  out.block(stays ? placeholder_for(std::make_unique<OnCard>(state_->block), size()) : download(state_->block));
+  out.block(stays ? placeholder_for(std::make_unique<OnDevice>(state_->block), size()) : download(state_->block));
 }
 
 void DeviceBytes::decode(Reader& in, std::size_t element_size) {
@@ -150,8 +152,8 @@ void DeviceBytes::decode(Reader& in, std::size_t element_size) {
   if (size == 0) return;
   const Bytes& bytes = in.block();
   Reader::expect(bytes.size() == size && size % element_size == 0);
-  const auto* on_card = dynamic_cast<const OnCard*>(device_storage_of(bytes));
-  state_ = std::make_unique<State>(on_card != nullptr ? State{.size = size, .block = on_card->block, .is_shared = true}
+  const auto* on_device = dynamic_cast<const OnDevice*>(device_storage_of(bytes));
+  state_ = std::make_unique<State>(on_device != nullptr ? State{.size = size, .block = on_device->block, .is_shared = true}
                                                       : State{.size = size, .host = bytes});
 }
 

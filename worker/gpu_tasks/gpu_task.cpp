@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <vector>
 
-namespace weft::detail {
+namespace weft::detail::gpu_tasks {
 namespace {
 
 thread_local GpuTask* current_task = nullptr;
 
-/// Written before `main`, and only read afterwards.
+/// The registered functions. The list is written before `main`, and only read afterwards.
 std::vector<Target>& pipelined_functions() {
   static auto* const all = new std::vector<Target>;
   return *all;
@@ -38,14 +38,14 @@ void GpuTask::order_with_default_streams() const {
   if (kind_ == GpuTaskKind::user) stream_.order_with_default_streams();
 }
 
-void GpuTask::release_spare_memory() const {
-  if (kind_ == GpuTaskKind::user) device_.memory().release_spare(device_.max_spare_bytes(), stream());
+void GpuTask::trim_memory_pool() const {
+  if (kind_ == GpuTaskKind::user) device_.memory().trim_pool(device_.max_cached_bytes(), stream());
 }
 
 std::optional<gpu::CudaError> GpuTask::wait() const {
   order_with_default_streams();
-  // A pipelined task that spun would take the core from the next one, which is preparing its launch.
+  // A pipelined task that spun would take the core from the next task, which is preparing its launch.
   return stream_.finish(kind_ == GpuTaskKind::user ? gpu::TaskStream::Wait::spinning : gpu::TaskStream::Wait::sleeping);
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::gpu_tasks

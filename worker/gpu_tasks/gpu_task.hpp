@@ -4,16 +4,16 @@
 
 #include <weft/detail/function.hpp>
 
-#include "worker/gpu/device.hpp"
-#include "worker/gpu/pipeline.hpp"
+#include "worker/gpu/runtime/device.hpp"
+#include "worker/gpu/runtime/pipeline.hpp"
 
-namespace weft::detail {
+namespace weft::detail::gpu_tasks {
 
 /// Whose code a GPU task runs, which decides how it shares the GPU.
 enum class GpuTaskKind : std::uint8_t {
-  /// It has the GPU to itself, and may use the default streams and `cudaMalloc`.
+  /// The user's code. It has the GPU to itself, and may use the default streams and `cudaMalloc`.
   user,
-  /// It is weft's own and keeps to its stream, so a few such tasks may be under way at once.
+  /// weft's own code. It uses only its stream, so several such tasks may run at once.
   pipelined,
 };
 
@@ -26,11 +26,11 @@ class GpuTask {
  public:
   GpuTask(gpu::Device& device, gpu::Pipeline& pipeline, GpuTaskKind kind);
 
-  /// Null except on the thread of a GPU task.
+  /// Returns the calling thread's GPU task, or null if it is not running one.
   [[nodiscard]] static GpuTask* current();
 
-  /// Makes a task the current one, or none, for a while. A child may run on its parent's stack, and must not see the
-  /// parent's stream.
+  /// Sets the calling thread's current task, or none, until destruction. A nested task may run on its parent's stack,
+  /// and must not see the parent's stream.
   class Scope {
    public:
     explicit Scope(GpuTask* task);
@@ -44,17 +44,17 @@ class GpuTask {
 
   [[nodiscard]] gpu::Stream stream() const { return stream_.get(); }
 
-  /// weft allocates, copies and frees on the task's stream, and a user's kernel may be on a default stream instead.
-  /// This comes between the two, in either order.
+  /// Orders the task's stream with the default streams. weft allocates, copies and frees on the task's stream, while a
+  /// user's kernel may run on a default stream, so call this between the two kinds of work, in either order.
   void order_with_default_streams() const;
-  /// Lets a user's next `cudaMalloc` have what the task's buffers have freed.
-  void release_spare_memory() const;
+  /// Returns the memory that the task's buffers have freed to the driver, for the user's next `cudaMalloc`.
+  void trim_memory_pool() const;
 
-  /// What pipelined tasks may need together.
+  /// The GPU memory that all pipelined tasks may use together.
   [[nodiscard]] std::uint64_t memory_budget() const { return pipeline_.memory_budget(); }
-  /// For a pipelined task, once and before it allocates: waits until that much memory can be shared with the others.
+  /// Waits until `bytes` fit into the shared budget. A pipelined task calls it once, before it allocates.
   void reserve(std::uint64_t bytes) { reservation_ = pipeline_.reserve(bytes); }
-  /// For a pipelined task: puts the kernels that `launches` starts behind those of the others.
+  /// Queues the kernels that `launches` starts behind those of the other pipelined tasks.
   void enqueue(const std::function<void()>& launches) const { pipeline_.enqueue(stream(), launches); }
 
   /// Waits for the task's work so far, and gives the error that it ran into, if any.
@@ -68,4 +68,4 @@ class GpuTask {
   gpu::Pipeline::Reservation reservation_{};
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::gpu_tasks

@@ -1,6 +1,6 @@
 #include "worker/gpu_tasks/upload_cache.hpp"
 
-namespace weft::detail {
+namespace weft::detail::gpu_tasks {
 
 gpu::BlockPtr UploadCache::upload(const Bytes& host) { return memory_.upload(std::as_bytes(std::span{host.view()})); }
 
@@ -10,7 +10,7 @@ const UploadCache::EntryPtr& UploadCache::entry_for(const Bytes& host) {
   return entry;
 }
 
-UploadCache::EntryPtr UploadCache::claim(const Bytes& host) {
+UploadCache::EntryPtr UploadCache::entry_for_task(const Bytes& host) {
   const std::lock_guard lock{mutex_};
   const EntryPtr& entry = entry_for(host);
   if (entry->expected_at && wanted_on_gpu_.insert(*entry->expected_at).second) request_prefetch_();
@@ -19,10 +19,10 @@ UploadCache::EntryPtr UploadCache::claim(const Bytes& host) {
 
 gpu::BlockPtr UploadCache::for_reading(const Bytes& host) {
   if (host.size() < Value::block_threshold) return upload(host);
-  const EntryPtr entry = claim(host);
+  const EntryPtr entry = entry_for_task(host);
   const std::lock_guard lock{entry->upload_mutex};
   if (!entry->block) {
-    sweep();
+    drop_unused();
     entry->block = upload(host);
   }
   entry->has_readers = true;
@@ -31,10 +31,10 @@ gpu::BlockPtr UploadCache::for_reading(const Bytes& host) {
 
 gpu::BlockPtr UploadCache::for_writing(const Bytes& host) {
   if (host.size() < Value::block_threshold) return upload(host);
-  const EntryPtr entry = claim(host);
+  const EntryPtr entry = entry_for_task(host);
   const std::lock_guard lock{entry->upload_mutex};
   if (entry->block && !entry->has_readers) return std::move(entry->block);
-  sweep();
+  drop_unused();
   return upload(host);
 }
 
@@ -50,7 +50,7 @@ void UploadCache::expect(FunctionId function, const std::vector<Bytes>& blocks) 
 }
 
 void UploadCache::prefetch() {
-  sweep();
+  drop_unused();
   std::vector<EntryPtr> wanted;
   {
     const std::lock_guard lock{mutex_};
@@ -64,16 +64,16 @@ void UploadCache::prefetch() {
   for (const EntryPtr& entry : wanted) {
     const std::lock_guard lock{entry->upload_mutex};
     if (entry->block) continue;
-    // The running task comes first: it keeps what it has pinned, and half of the limit in any case.
+    // The running task has priority: prefetching leaves it what it has pinned, and at least half of the limit.
     const gpu::DeviceMemory::Usage usage = memory_.usage();
     bytes += entry->host.size();
-    if (bytes + std::max(usage.on_card - usage.evictable, usage.limit / 2) > usage.limit) return;
+    if (bytes + std::max(usage.on_device - usage.evictable, usage.limit / 2) > usage.limit) return;
     entry->block = upload(entry->host);
   }
 }
 
-void UploadCache::sweep() {
-  std::vector<EntryPtr> unused;  // Destroyed after the lock is released, since that calls the driver.
+void UploadCache::drop_unused() {
+  std::vector<EntryPtr> unused;  // Destroyed after the lock is released, since freeing a block calls the driver.
   const std::lock_guard lock{mutex_};
   std::erase_if(entries_, [&](const auto& entry) {
     if (entry.second->host.shared()) return false;
@@ -82,4 +82,4 @@ void UploadCache::sweep() {
   });
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::gpu_tasks

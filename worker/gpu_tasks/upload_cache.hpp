@@ -10,54 +10,53 @@
 #include <weft/detail/bytes.hpp>
 
 #include "common/base/ids.hpp"
-#include "worker/gpu/device_memory.hpp"
+#include "worker/gpu/memory/device_memory.hpp"
 
-namespace weft::detail {
+namespace weft::detail::gpu_tasks {
 
-/// The copies on the GPU of bytes on the host. Thread-safe.
+/// Caches the GPU copies of buffers in host memory. Thread-safe.
 ///
-/// A scattered or fetched value crosses the bus once, and not for each task that reads it. It may cross ahead of its
-/// task, while the task before runs. The bytes of a value do not say which of its blocks are DeviceBuffers, so the
-/// cache learns that for each function: a block is uploaded ahead once a task has asked for the block in the same
-/// position.
+/// A scattered or fetched value is uploaded once, not once for each task that reads it. It may be prefetched while the
+/// previous task runs. A value's bytes do not say which of its blocks are DeviceBuffers, so the cache learns that for
+/// each function: it prefetches a block once an earlier task has asked for the block in the same position.
 class UploadCache {
  public:
-  /// `request_prefetch` is to have `prefetch` called on another thread.
+  /// `request_prefetch` must arrange for `prefetch` to be called on another thread.
   UploadCache(gpu::DeviceMemory& memory, std::function<void()> request_prefetch)
       : memory_{memory}, request_prefetch_{std::move(request_prefetch)} {}
 
-  /// A block with these bytes, which must never be written to.
+  /// Returns a shared block with these bytes, which must never be written to.
   [[nodiscard]] gpu::BlockPtr for_reading(const Bytes& host);
-  /// A block with these bytes, which is the caller's alone.
+  /// Returns a block with these bytes that only the caller holds.
   [[nodiscard]] gpu::BlockPtr for_writing(const Bytes& host);
 
   /// Notes that a task of `function` is next in line, and that its inputs have these blocks. It does not block.
   void expect(FunctionId function, const std::vector<Bytes>& blocks);
-  /// Uploads the expected blocks that are known to be wanted, as far as they fit under the memory limit.
+  /// Uploads the expected blocks that tasks are known to use on the GPU, as far as the memory limit allows.
   void prefetch();
 
-  /// Forgets the bytes that nothing else holds any more.
-  void sweep();
+  /// Drops the entries whose host bytes nothing else holds.
+  void drop_unused();
 
  private:
-  /// A function, and the number of a block among those of a task's inputs.
+  /// A function, and the index of a block among the input blocks of its task.
   using Position = std::pair<FunctionId, std::size_t>;
 
   struct Entry {
     explicit Entry(Bytes bytes) : host{std::move(bytes)} {}
 
-    const Bytes host;                     ///< Held so that its address is not reused.
-    std::optional<Position> expected_at;  ///< Under the cache's lock.
-    std::mutex upload_mutex;              ///< Guards the rest, and is held during the upload.
+    const Bytes host;  ///< Held so that the address, which is the entry's key, is not reused.
+    std::optional<Position> expected_at;  ///< Guarded by the cache's mutex.
+    std::mutex upload_mutex;  ///< Guards the fields below, and is held during the upload.
     gpu::BlockPtr block;
     bool has_readers = false;
   };
   using EntryPtr = std::shared_ptr<Entry>;
 
-  /// The caller holds the lock.
+  /// Finds or creates the entry for `host`. The caller holds `mutex_`.
   [[nodiscard]] const EntryPtr& entry_for(const Bytes& host);
-  /// The entry for bytes that a task wants on the GPU now.
-  [[nodiscard]] EntryPtr claim(const Bytes& host);
+  /// Returns the entry for bytes that a task needs on the GPU now, and remembers to prefetch their position.
+  [[nodiscard]] EntryPtr entry_for_task(const Bytes& host);
   [[nodiscard]] gpu::BlockPtr upload(const Bytes& host);
 
   gpu::DeviceMemory& memory_;
@@ -68,4 +67,4 @@ class UploadCache {
   std::set<Position> wanted_on_gpu_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::gpu_tasks

@@ -15,7 +15,7 @@
 #include "common/base/hash.hpp"
 #include "common/base/text.hpp"
 
-namespace weft::detail {
+namespace weft::detail::spill {
 namespace {
 
 struct Header {
@@ -23,13 +23,15 @@ struct Header {
   std::uint32_t version = SpillFile::version;
 };
 
-// A window starts at a multiple of the step, and reaches far enough to hold any small part that starts in that step.
+// A cache window starts at a multiple of `window_step`, and is long enough to hold any small part that starts within
+// that step.
 constexpr std::uint64_t window_step = std::uint64_t{128} << 10;
-constexpr std::uint64_t largest_small_part = std::uint64_t{16} << 10;
+constexpr std::uint64_t max_cached_part = std::uint64_t{16} << 10;
 constexpr std::size_t max_windows = 8;
-constexpr std::uint64_t min_returned_run = std::uint64_t{64} << 10;
+// A shorter range of discarded parts is not worth punching a hole for.
+constexpr std::uint64_t min_hole_bytes = std::uint64_t{64} << 10;
 
-// These leave the reason in errno, or zero there if the file ends too soon.
+// On failure, `write_all` and `read_all` leave the reason in errno. errno is zero if the file is too short.
 bool write_all(int file, std::vector<iovec> runs) {
   off_t offset = 0;
   for (std::span<iovec> rest{runs}; !rest.empty();) {
@@ -63,7 +65,7 @@ SpillFile::SpillFile(std::shared_ptr<const SpillFolder> folder, std::uint64_t nu
       number_{number},
       name_{fmt::format("{}.spill", number)},
       size_{sizeof(Header)},
-      fates_(parts.size(), Fate::kept) {
+      states_(parts.size(), PartState::kept) {
   Header header;
   std::vector<iovec> runs{{&header, sizeof header}};
   parts_.reserve(parts.size());
@@ -76,9 +78,9 @@ SpillFile::SpillFile(std::shared_ptr<const SpillFolder> folder, std::uint64_t nu
   FileDescriptor file{::openat(folder_->descriptor(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
   if (!file) throw std::system_error{errno, std::generic_category()};
   bool written = write_all(file.get(), std::move(runs));
-  // Unwritten pages count against a job's memory and cannot be reclaimed, so they should not be left to pile up.
+  // Start writeback now, since dirty pages count against a job's memory and cannot be reclaimed.
   if (written) ::sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
-  // A network file system may say only now that it is full.
+  // A network file system may report that it is full only when the file is closed.
   written = written && (::close(file.release()) == 0 || errno == EINTR);
   if (written) return;
   const int error = errno;
@@ -103,7 +105,7 @@ Bytes SpillFile::read_range(std::uint64_t start, std::uint64_t size) const {
   return bytes;
 }
 
-Bytes SpillFile::Windows::around(const SpillFile& file, std::uint64_t start) {
+Bytes SpillFile::ReadCache::window_at(const SpillFile& file, std::uint64_t start) {
   std::unique_lock lock{mutex_};
   const auto found = std::ranges::find_if(
       recent_, [&](const Window& each) { return each.file == file.number_ && each.start == start; });
@@ -112,21 +114,21 @@ Bytes SpillFile::Windows::around(const SpillFile& file, std::uint64_t start) {
     return recent_.back().bytes;
   }
   lock.unlock();
-  Bytes bytes = file.read_range(start, std::min(window_step + largest_small_part, file.size_ - start));
+  Bytes bytes = file.read_range(start, std::min(window_step + max_cached_part, file.size_ - start));
   lock.lock();
   if (recent_.size() == max_windows) recent_.erase(recent_.begin());
   recent_.push_back({file.number_, start, bytes});
   return bytes;
 }
 
-Bytes SpillFile::read(std::size_t part, Windows& windows) const {
+Bytes SpillFile::read(std::size_t part, ReadCache& cache) const {
   const auto [offset, size, checksum] = parts_[part];
   Bytes bytes;
-  if (size > largest_small_part) {
+  if (size > max_cached_part) {
     bytes = read_range(offset, size);
   } else {
     const std::uint64_t start = offset / window_step * window_step;
-    bytes = Bytes{windows.around(*this, start).view().substr(offset - start, size)};
+    bytes = Bytes{cache.window_at(*this, start).view().substr(offset - start, size)};
   }
   if (hash_bytes(bytes.view()) != checksum) reject("its bytes do not match their checksum");
   return bytes;
@@ -134,38 +136,38 @@ Bytes SpillFile::read(std::size_t part, Windows& windows) const {
 
 bool SpillFile::discard(std::size_t part) {
   const std::lock_guard lock{mutex_};
-  fates_[part] = Fate::discarded;
+  states_[part] = PartState::discarded;
   kept_bytes_ -= parts_[part].size;
-  untidy_bytes_ += parts_[part].size;
-  // Each time that it has shrunk to a quarter, so a file is tidied only a few times.
-  const bool due = kept_bytes_ == 0 || (untidy_bytes_ >= 3 * kept_bytes_ && untidy_bytes_ >= min_returned_run);
-  return due && !std::exchange(tidy_due_, true);
+  reclaimable_bytes_ += parts_[part].size;
+  // Reclaim each time that the live bytes fall to a quarter, so that it happens only a few times for each file.
+  const bool due = kept_bytes_ == 0 || (reclaimable_bytes_ >= 3 * kept_bytes_ && reclaimable_bytes_ >= min_hole_bytes);
+  return due && !std::exchange(reclaim_due_, true);
 }
 
-void SpillFile::tidy() {
+void SpillFile::reclaim() {
   std::unique_lock lock{mutex_};
-  tidy_due_ = false;
-  untidy_bytes_ = 0;
+  reclaim_due_ = false;
+  reclaimable_bytes_ = 0;
   if (kept_bytes_ == 0) {
     lock.unlock();
     ::unlinkat(folder_->descriptor(), name_.c_str(), 0);
     return;
   }
   std::vector<std::pair<std::uint64_t, std::uint64_t>> runs;
-  for (auto last = fates_.begin(); last != fates_.end();) {
-    const auto first = std::find_if(last, fates_.end(), [](Fate fate) { return fate != Fate::kept; });
-    last = std::find(first, fates_.end(), Fate::kept);
-    if (std::find(first, last, Fate::discarded) == last) continue;
-    const std::uint64_t start = parts_[static_cast<std::size_t>(first - fates_.begin())].offset;
+  for (auto last = states_.begin(); last != states_.end();) {
+    const auto first = std::find_if(last, states_.end(), [](PartState state) { return state != PartState::kept; });
+    last = std::find(first, states_.end(), PartState::kept);
+    if (std::find(first, last, PartState::discarded) == last) continue;
+    const std::uint64_t start = parts_[static_cast<std::size_t>(first - states_.begin())].offset;
     const std::uint64_t end =
-        last == fates_.end() ? size_ : parts_[static_cast<std::size_t>(last - fates_.begin())].offset;
-    if (end - start < min_returned_run) continue;
-    std::fill(first, last, Fate::returned);
+        last == states_.end() ? size_ : parts_[static_cast<std::size_t>(last - states_.begin())].offset;
+    if (end - start < min_hole_bytes) continue;
+    std::fill(first, last, PartState::reclaimed);
     runs.emplace_back(start, end - start);
   }
   lock.unlock();
   if (runs.empty()) return;
-  // Where holes cannot be punched, the space comes back with the file's last part.
+  // If the file system cannot punch holes, the space is freed when the file's last part is discarded.
   const FileDescriptor file{::openat(folder_->descriptor(), name_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
   for (const auto& [start, size] : runs) {
     if (::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(start),
@@ -174,4 +176,4 @@ void SpillFile::tidy() {
   }
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::spill

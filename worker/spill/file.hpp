@@ -11,21 +11,21 @@
 
 #include "worker/spill/folder.hpp"
 
-namespace weft::detail {
+namespace weft::detail::spill {
 
-/// One file of spilled parts, which is written once: a header, then the parts end to end. Their places and checksums
-/// stay in memory, so no change to the file can pass for another part. Thread-safe.
+/// A write-once file of spilled parts, each of which is the head or a block of a value. The file holds a header and
+/// then the parts. Their offsets and checksums stay in memory, so any change to the file is detected. Thread-safe.
 class SpillFile {
  public:
   static constexpr std::uint32_t version = 1;
 
-  /// Throws std::system_error, and then leaves nothing behind.
+  /// Writes the file. On failure it removes the file and throws std::system_error.
   SpillFile(std::shared_ptr<const SpillFolder> folder, std::uint64_t number, std::span<Bytes* const> parts);
 
-  /// Stretches of files that were read lately, so that small neighbours cost one system call between them.
-  class Windows {
+  /// Caches recently read windows of files, so that neighbouring small parts are read with one system call.
+  class ReadCache {
    public:
-    [[nodiscard]] Bytes around(const SpillFile& file, std::uint64_t start);
+    [[nodiscard]] Bytes window_at(const SpillFile& file, std::uint64_t start);
 
    private:
     struct Window {
@@ -34,16 +34,16 @@ class SpillFile {
       Bytes bytes;
     };
     std::mutex mutex_;
-    std::vector<Window> recent_;  // The latest is last.
+    std::vector<Window> recent_;  // The most recently used window is last.
   };
 
-  /// Throws Error unless it finds what was written.
-  [[nodiscard]] Bytes read(std::size_t part, Windows& windows) const;
+  /// Reads a part. Throws Error unless the bytes are those that were written.
+  [[nodiscard]] Bytes read(std::size_t part, ReadCache& cache) const;
 
-  /// Nobody will read this part again. It does no I/O. True if that makes `tidy` due, and it was not due already.
+  /// Marks a part as no longer needed, without I/O. Returns true if the caller should now arrange a call of `reclaim`.
   [[nodiscard]] bool discard(std::size_t part);
-  /// Removes the file if all of it is discarded, or else returns long discarded runs to the file system.
-  void tidy();
+  /// Removes the file if every part is discarded, or else punches holes where long ranges are.
+  void reclaim();
 
  private:
   struct Part {
@@ -51,7 +51,7 @@ class SpillFile {
     std::uint64_t size;
     std::uint64_t checksum;
   };
-  enum class Fate : std::uint8_t { kept, discarded, returned };
+  enum class PartState : std::uint8_t { kept, discarded, reclaimed };
 
   [[nodiscard]] Bytes read_range(std::uint64_t start, std::uint64_t size) const;
   [[noreturn]] void reject(const std::string& why) const;
@@ -63,10 +63,10 @@ class SpillFile {
   std::uint64_t size_ = 0;
 
   std::mutex mutex_;
-  std::vector<Fate> fates_;
+  std::vector<PartState> states_;
   std::uint64_t kept_bytes_ = 0;
-  std::uint64_t untidy_bytes_ = 0;
-  bool tidy_due_ = false;
+  std::uint64_t reclaimable_bytes_ = 0;
+  bool reclaim_due_ = false;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::spill

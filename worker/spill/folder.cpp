@@ -17,13 +17,14 @@
 #include "common/base/number.hpp"
 #include "common/net/address.hpp"
 
-namespace weft::detail {
+namespace weft::detail::spill {
 namespace {
 
 constexpr const char* lock_name = "lock";
 constexpr std::string_view random_part = "-XXXXXX";
 
-// Locks on a shared file system may hold on one node only, so each host sees to its own folders.
+// The prefix includes the host's name. Locks on a shared file system may be local to one node, so each host removes
+// only its own folders.
 std::string name_prefix() {
   std::string host = host_name();
   std::ranges::replace(host, '/', '_');
@@ -40,7 +41,7 @@ FileDescriptor open_lock(const FileDescriptor& folder) {
 
 enum class Locking { locked, taken, unsupported };
 
-// This kind of lock ends with its process, even if a child that a task forked lives on.
+// Takes a POSIX record lock, which is released when its process ends even if a child that a task forked lives on.
 Locking try_lock(const FileDescriptor& file) {
   struct flock whole {};
   whole.l_type = F_WRLCK;
@@ -48,7 +49,8 @@ Locking try_lock(const FileDescriptor& file) {
   return errno == EAGAIN || errno == EACCES ? Locking::taken : Locking::unsupported;
 }
 
-// It allocates nothing, and removes only names that a worker makes.
+// Removes a spill folder, deleting only the file names that a worker creates. It allocates nothing, so a signal handler
+// may call it.
 bool remove_folder(int folder, const char* path) {
   const FileDescriptor listing{::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
   alignas(dirent64) std::array<char, 4096> entries;  // NOLINT(cppcoreguidelines-pro-type-member-init)
@@ -63,7 +65,7 @@ bool remove_folder(int folder, const char* path) {
   return ::rmdir(path) == 0;
 }
 
-bool sweep(const std::string& path, pid_t owner) {
+bool remove_if_stale(const std::string& path, pid_t owner) {
   const FileDescriptor folder = open_folder(path);
   struct stat status {};
   if (!folder || ::fstat(folder.get(), &status) != 0 || status.st_uid != ::geteuid()) return false;
@@ -78,10 +80,11 @@ bool sweep(const std::string& path, pid_t owner) {
 
 }  // namespace
 
-// Until the lock is taken, another worker may take the folder for a dead one's. Then it starts again.
-SpillFolder::SpillFolder(const std::string& place) {
+// Until the lock is taken, another worker may mistake the new folder for a stale one and remove it. The constructor
+// then tries again.
+SpillFolder::SpillFolder(const std::string& directory) {
   for (int tries = 0; tries < 100; ++tries) {
-    path_ = fmt::format("{}/{}{}{}", place, name_prefix(), ::getpid(), random_part);
+    path_ = fmt::format("{}/{}{}{}", directory, name_prefix(), ::getpid(), random_part);
     if (::mkdtemp(path_.data()) == nullptr) break;
     folder_ = open_folder(path_);
     lock_ = folder_ ? open_lock(folder_) : FileDescriptor{};
@@ -98,23 +101,24 @@ SpillFolder::SpillFolder(const std::string& place) {
 
 void SpillFolder::remove() const {
   if (remove_folder(folder_.get(), path_.c_str())) return;
-  // The writer may have just made a file, and NFS keeps the lock's for as long as it is open.
+  // Close the lock file and try again: the writer may have just created a file, and NFS keeps the lock file for as long
+  // as it is open.
   ::dup2(folder_.get(), lock_.get());
   remove_folder(folder_.get(), path_.c_str());
 }
 
-int sweep_spill_folders(const std::string& place) {
+int remove_stale_folders(const std::string& directory) {
   const std::string prefix = name_prefix();
-  int swept = 0;
+  int removed = 0;
   std::error_code error;
-  for (std::filesystem::directory_iterator entry{place, error}, end; !error && entry != end; entry.increment(error)) {
+  for (std::filesystem::directory_iterator entry{directory, error}, end; !error && entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename();
     if (!name.starts_with(prefix) || name.size() <= prefix.size() + random_part.size()) continue;
     const auto owner = whole_integer<pid_t>(
         std::string_view{name}.substr(prefix.size(), name.size() - prefix.size() - random_part.size()));
-    if (owner && *owner > 0) swept += sweep(entry->path(), *owner);
+    if (owner && *owner > 0) removed += remove_if_stale(entry->path(), *owner);
   }
-  return swept;
+  return removed;
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::spill

@@ -4,18 +4,18 @@
 
 #include "common/os/file_descriptor.hpp"
 
-namespace weft::detail {
+namespace weft::detail::spill {
 
-/// A folder that only this user can enter, for the files of one worker process. A lock in it shows that the process
-/// lives.
+/// A folder for the spill files of one worker process, which only this user can enter. A locked file in it shows that
+/// the process is alive.
 class SpillFolder {
  public:
-  /// Makes it under `place`. Throws std::system_error.
-  explicit SpillFolder(const std::string& place);
+  /// Creates the folder inside `directory`. Throws std::system_error.
+  explicit SpillFolder(const std::string& directory);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] int descriptor() const { return folder_.get(); }
-  /// Removes it with its files. Safe in a signal handler.
+  /// Removes the folder and its files. Safe in a signal handler.
   void remove() const;
 
  private:
@@ -24,8 +24,8 @@ class SpillFolder {
   FileDescriptor lock_;
 };
 
-/// Removes the folders under `place` that workers of this user and host had when they died, and returns their number.
-/// A process must not call it once it has a folder of its own there, which it would take for a dead one's.
-int sweep_spill_folders(const std::string& place);
+/// Removes the spill folders in `directory` that dead workers of this user and host left behind, and returns their
+/// number. A process must not call this once it has its own folder there, which would look stale to it.
+int remove_stale_folders(const std::string& directory);
 
-}  // namespace weft::detail
+}  // namespace weft::detail::spill

@@ -9,47 +9,50 @@
 
 #include "worker/core/shelf.hpp"
 #include "worker/spill/file.hpp"
-#include "worker/spill/place.hpp"
+#include "worker/spill/local_directory.hpp"
 
-namespace weft::detail {
+namespace weft::detail::spill {
 
-/// A worker's values on disk. A large part has a file to itself, and small ones share. It must outlive the stand-ins
-/// that it gives out, which any thread may read or drop. One thread at a time calls `write` and `tidy`.
+/// Stores a worker's spilled values on disk. A large part gets its own file, and small parts share files. Each written
+/// part is replaced by a placeholder, which any thread may read or destroy, and which the store must outlive. Only one
+/// thread at a time may call `write` or `reclaim`.
 class SpillStore {
  public:
-  /// `ask_for_tidying` is called on whichever thread drops a stand-in, and must not block.
-  SpillStore(SpillPlace place, std::function<void()> ask_for_tidying);
+  /// `request_reclaim` must arrange a call of `reclaim` without blocking. It is called on whichever thread destroys a
+  /// placeholder.
+  SpillStore(LocalDirectory directory, std::function<void()> request_reclaim);
 
-  /// Gives each value its spilled form. Returns why some have been left as they were, as `WorkerCore::written` wants
-  /// it.
+  /// Writes the values, and replaces their parts with placeholders. Returns an empty string on success. Otherwise some
+  /// values are unchanged, and the result gives the reason as a phrase whose subject is the worker.
   [[nodiscard]] std::string write(std::vector<Spill>& batch);
-  /// Frees the space of what has been dropped.
-  void tidy();
+  /// Frees the disk space of the parts whose placeholders have been destroyed.
+  void reclaim();
 
-  [[nodiscard]] const SpillPlace& place() const { return place_; }
-  /// Of the parts that have not been dropped.
+  [[nodiscard]] const LocalDirectory& directory() const { return directory_; }
+  /// The total size of the parts that still have a placeholder.
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
-  /// For a process that is ending. Safe in a signal handler.
+  /// Removes all files, for a process that is exiting. Safe in a signal handler.
   void remove_files();
 
  private:
-  class StandIn;
+  class Placeholder;
 
   void write_file(std::span<Bytes* const> parts);
   void make_folder();
   [[nodiscard]] std::string describe(const std::error_code& error) const;
   void discard(const std::shared_ptr<SpillFile>& file, std::size_t part, std::uint64_t size);
 
-  SpillPlace place_;
-  std::function<void()> ask_for_tidying_;
-  std::vector<std::shared_ptr<const SpillFolder>> folders_;  // All but the last were removed by somebody else.
+  LocalDirectory directory_;
+  std::function<void()> request_reclaim_;
+  // The last folder is in use. The earlier ones were removed by another process.
+  std::vector<std::shared_ptr<const SpillFolder>> folders_;
   std::atomic<const SpillFolder*> folder_{nullptr};
   std::atomic<bool> closed_{false};
   std::uint64_t last_file_ = 0;
   std::atomic<std::uint64_t> bytes_{0};
-  SpillFile::Windows windows_;
+  SpillFile::ReadCache read_cache_;
   std::mutex mutex_;
-  std::vector<std::shared_ptr<SpillFile>> untidy_;
+  std::vector<std::shared_ptr<SpillFile>> to_reclaim_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::spill

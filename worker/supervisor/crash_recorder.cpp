@@ -10,24 +10,24 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 namespace {
 
 constexpr std::size_t signal_stack_size = std::size_t{128} << 10;
-constexpr unsigned seconds_to_die = 3;
+constexpr unsigned crash_timeout_seconds = 3;
 
-Board* the_board = nullptr;
+ControlBlock* the_block = nullptr;
 pid_t the_worker = 0;
-[[gnu::tls_model("initial-exec")]] thread_local const Board::Slot* own_slot = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local const ControlBlock::RunningTask* own_task = nullptr;
 
-[[gnu::noinline]] void write_backtrace(Board& board, int skipped) {
+[[gnu::noinline]] void write_backtrace(ControlBlock& block, int skipped) {
   std::array<void*, 48> frames{};
   const int count = ::backtrace(frames.data(), frames.size());
   for (int i = skipped; i < count; ++i) {
     Dl_info info{};
     link_map* module = nullptr;
     if (::dladdr1(frames[i], &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) == 0) continue;
-    // All but the first are return addresses, which lie just after the call.
+    // Every frame but the first holds a return address, which lies just after the call.
     const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(frames[i]) - module->l_addr - (i > skipped ? 1 : 0);
     std::array<char, 16> hex{};
     const char* end = std::to_chars(hex.begin(), hex.end(), offset, 16).ptr;
@@ -37,46 +37,47 @@ pid_t the_worker = 0;
                                         {"\t"},
                                         {info.dli_sname != nullptr ? info.dli_sname : ""},
                                         {"\n"}}) {
-      board.backtrace.append(part);
+      block.backtrace.append(part);
     }
   }
 }
 
-// False in a process that a task forked, which shares the board but is not the worker.
-bool claim_death() {
+// Records the calling thread's task as the one that crashed. Any thread that crashes later blocks here. Returns false
+// in a process that a task forked, which shares the control block but is not the worker.
+bool claim_crash() {
   if (::getpid() != the_worker) return false;
-  while (the_board->death_claimed.exchange(1) != 0) ::pause();
-  if (own_slot != nullptr) {
-    the_board->culprit.path = own_slot->path.load();
-    the_board->culprit.position = own_slot->position.load();
+  while (the_block->crash_claimed.exchange(1) != 0) ::pause();
+  if (own_task != nullptr) {
+    the_block->culprit.path = own_task->path.load();
+    the_block->culprit.position = own_task->position.load();
   }
-  // What follows takes locks that the dying code may hold.
+  // Writing the backtrace takes locks that the crashed code may hold, so an alarm ends the process if it hangs.
   std::signal(SIGALRM, SIG_DFL);
-  ::alarm(seconds_to_die);
+  ::alarm(crash_timeout_seconds);
   return true;
 }
 
 void on_fatal_signal(int signal, siginfo_t* info, void*) {
-  if (claim_death()) {
-    if (info->si_code <= 0 && info->si_pid != the_worker) the_board->signal_came_from_outside = 1;
-    write_backtrace(*the_board, 3);
+  if (claim_crash()) {
+    if (info->si_code <= 0 && info->si_pid != the_worker) the_block->signal_came_from_outside = 1;
+    write_backtrace(*the_block, 3);
   }
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
 
-// Static destructors must not run while other tasks do.
+// Handles a call of exit(). It skips static destructors, which must not run while other tasks do.
 void on_exit_call(int status, void*) {
-  if (!claim_death()) return;
-  write_backtrace(*the_board, 2);
+  if (!claim_crash()) return;
+  write_backtrace(*the_block, 2);
   std::fflush(nullptr);
   ::_exit(status);
 }
 
 }  // namespace
 
-void record_crashes(Board& board) {
-  the_board = &board;
+void record_crashes(ControlBlock& block) {
+  the_block = &block;
   the_worker = ::getpid();
   void* frame = nullptr;
   ::backtrace(&frame, 1);  // The first call loads the unwinder, which a signal handler must not do.
@@ -89,20 +90,20 @@ void record_crashes(Board& board) {
   ::on_exit(on_exit_call, nullptr);
 }
 
-CrashScope::CrashScope(const Board::Slot& slot) {
-  own_slot = &slot;
+CrashScope::CrashScope(const ControlBlock::RunningTask& task) {
+  own_task = &task;
   stack_t stack{};
   ::sigaltstack(nullptr, &stack);
-  if ((stack.ss_flags & SS_DISABLE) == 0) return;    // A sanitizer has made one.
+  if ((stack.ss_flags & SS_DISABLE) == 0) return;  // A sanitizer has already installed a signal stack.
   signal_stack_.reset(new char[signal_stack_size]);  // NOLINT(modernize-make-unique): that would touch every page.
   stack = {signal_stack_.get(), 0, signal_stack_size};
   ::sigaltstack(&stack, nullptr);
 }
 
 CrashScope::~CrashScope() {
-  own_slot = nullptr;
+  own_task = nullptr;
   const stack_t none{nullptr, SS_DISABLE, 0};
   if (signal_stack_) ::sigaltstack(&none, nullptr);
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

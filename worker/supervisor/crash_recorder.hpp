@@ -2,17 +2,19 @@
 
 #include <memory>
 
-#include "worker/supervisor/board.hpp"
+#include "worker/supervisor/control_block.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 
-/// From now on, a fatal signal or a call of exit() writes to the board which task did it, and from where.
-void record_crashes(Board& board);
+/// Installs handlers in a worker, so that a fatal signal or a call of exit() writes the task and a backtrace to
+/// `block`.
+void record_crashes(ControlBlock& block);
 
-/// While it lives, crashes of the calling thread are charged to what `slot` shows, a stack overflow included.
+/// While a CrashScope exists, a crash of the calling thread is attributed to the task that `task` shows. It gives the
+/// thread a signal stack, so that a stack overflow is recorded too.
 class CrashScope {
  public:
-  explicit CrashScope(const Board::Slot& slot);
+  explicit CrashScope(const ControlBlock::RunningTask& task);
   CrashScope(const CrashScope&) = delete;
   CrashScope& operator=(const CrashScope&) = delete;
   ~CrashScope();
@@ -21,4 +23,4 @@ class CrashScope {
   std::unique_ptr<char[]> signal_stack_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

@@ -9,12 +9,12 @@
 
 #include "common/base/units.hpp"
 #include "common/memory/pages.hpp"
-#include "worker/exec/keeper_protocol.hpp"
+#include "worker/exec/subreaper_protocol.hpp"
 #include "worker/exec/process_tree.hpp"
 #include "worker/spill/folder.hpp"
 #include "worker/supervisor/supervisor.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 
 namespace {
 
@@ -28,11 +28,11 @@ struct Commands {
 Commands weigh_commands(pid_t worker) {
   Commands commands;
   std::set<pid_t> counted;  // A command may be a weft program, with keepers of its own.
-  for (const pid_t pid : external::descendants_of(worker)) {
-    if (counted.contains(pid) || external::name_of(pid) != external::keeper_name) continue;
-    const std::vector<pid_t> family = external::descendants_of(pid);
+  for (const pid_t pid : exec::descendants_of(worker)) {
+    if (counted.contains(pid) || exec::name_of(pid) != exec::keeper_name) continue;
+    const std::vector<pid_t> family = exec::descendants_of(pid);
     counted.insert(family.begin(), family.end());
-    const std::uint64_t bytes = external::memory_of(family);
+    const std::uint64_t bytes = exec::memory_of(family);
     commands.bytes += bytes;
     if (bytes > commands.heaviest_bytes) commands = {commands.bytes, bytes, pid};
   }
@@ -42,16 +42,16 @@ Commands weigh_commands(pid_t worker) {
 }  // namespace
 
 void Supervisor::check_memory(const Seat& seat) {
-  const Board& board = seat.process->board();
+  const ControlBlock& block = seat.process->block();
   const std::uint64_t limit = seat.plan.capacity.memory;
   const std::uint64_t own = resident_bytes(seat.process->pid());
-  const std::uint64_t stuck = own - std::min<std::uint64_t>(own, board.spillable_bytes);
-  if (stuck + board.command_bytes <= limit) return;
+  const std::uint64_t stuck = own - std::min<std::uint64_t>(own, block.spillable_bytes);
+  if (stuck + block.command_bytes <= limit) return;
   const auto [commands, heaviest_bytes, keeper] = weigh_commands(seat.process->pid());
   if (stuck + commands <= limit) return;
   // Killing the worker would cost every other command its work. But small ones are not to blame.
   if (stuck <= limit && commands > limit / 4) {
-    ::sigqueue(keeper, external::out_of_memory_signal,
+    ::sigqueue(keeper, exec::out_of_memory_signal,
                {.sival_int = static_cast<int>(std::min<std::uint64_t>(heaviest_bytes >> 10, INT_MAX))});
     return;
   }
@@ -67,8 +67,8 @@ void Supervisor::check_memory(const Seat& seat) {
 
 void Supervisor::note_spills(const Seat& seat) {
   if (!seat.process) return;
-  const Board& board = seat.process->board();
-  if (board.has_spilled != 0 && !board.spill_place.view().empty()) spill_places_.emplace(board.spill_place.view());
+  const ControlBlock& block = seat.process->block();
+  if (block.has_spilled != 0 && !block.spill_place.view().empty()) spill_places_.emplace(block.spill_place.view());
 }
 
 // A worker sweeps up after the one before it, which leaves the last.
@@ -78,4 +78,4 @@ void Supervisor::sweep_spills() {
   for (const std::string& place : spill_places_) sweep_spill_folders(place);
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

@@ -6,7 +6,7 @@
 
 #include "worker/supervisor/supervisor.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 namespace {
 
 // A lone line goes at once. The longer output keeps coming, the more of it shares a message.
@@ -41,4 +41,4 @@ void Supervisor::send_output() {
   }
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

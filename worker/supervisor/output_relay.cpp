@@ -21,14 +21,16 @@
 #include "common/os/file_descriptor.hpp"
 #include "common/os/process.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 namespace {
 
 constexpr std::size_t pipe_capacity = std::size_t{64} << 10;
-constexpr std::size_t longest_tail = std::size_t{16} << 10;
-constexpr Duration patience_at_the_end = std::chrono::seconds{3};
+constexpr std::size_t max_tail_bytes = std::size_t{16} << 10;
+// How long the destructor waits for a reader that accepts nothing.
+constexpr Duration final_flush_timeout = std::chrono::seconds{3};
 
-// In a program that was started with the stream closed, its number may have gone to something else since.
+// Duplicates a standard stream. If the program was started with that stream closed, the number may now belong to a
+// close-on-exec file, which is not duplicated.
 FileDescriptor copy_of_stream(int number) {
   return FileDescriptor{::fcntl(number, F_GETFD) == 0 ? ::fcntl(number, F_DUPFD_CLOEXEC, 3) : -1};
 }
@@ -40,30 +42,31 @@ bool same_file(int a, int b) {
          first.st_ino == second.st_ino;
 }
 
-// Whole lines of a size that a pipe takes at once, so that other writers cannot cut into them.
+// Returns the first whole lines that fit one atomic write to a pipe, so that other writers cannot split them.
 std::string_view first_lines(std::string_view text) {
   const std::string_view part = text.substr(0, PIPE_BUF);
   const std::size_t end = part.rfind('\n');
   return end != part.npos && part.size() < text.size() ? part.substr(0, end + 1) : part;
 }
 
-Error no_pipe() {
+Error pipe_error() {
   return Error{fmt::format("cannot make pipes for the workers' output: {}. Raise `ulimit -n`, or start fewer workers.",
                            error_text(errno))};
 }
 
-void set_aside(const std::string& text) {
+void save_to_file(const std::string& text) {
   std::string path = environment_variable("TMPDIR").value_or("/tmp") + "/weft-output-XXXXXX";
   const FileDescriptor file{::mkostemp(path.data(), O_CLOEXEC)};
   const bool saved = file && write_all(file.get(), text);
-  // The log may have the same reader.
-  if (pollfd room{STDERR_FILENO, POLLOUT, 0}; ::poll(&room, 1, 0) != 1) return;
+  // The log may go to the same stalled reader, so warn only if that cannot block.
+  if (pollfd writable{STDERR_FILENO, POLLOUT, 0}; ::poll(&writable, 1, 0) != 1) return;
   log::warning("the reader of the workers' output took nothing for {}, so the last {} of it {}",
-               format_duration(patience_at_the_end), format_bytes(text.size()), saved ? "are in " + path : "are lost");
+               format_duration(final_flush_timeout), format_bytes(text.size()), saved ? "are in " + path : "are lost");
 }
 
 }  // namespace
 
+/// The most recent output of each worker, which has not been sent to the dashboard yet.
 struct OutputRelay::Tails {
   struct Tail {
     std::string text;
@@ -72,21 +75,21 @@ struct OutputRelay::Tails {
 
   void add(const std::string& worker, std::string_view text) {
     const std::lock_guard lock{mutex};
-    if (by_worker.empty() && news) news();
+    if (by_worker.empty() && on_output) on_output();
     Tail& tail = by_worker[worker];
     tail.text += text;
-    if (tail.text.size() <= longest_tail) return;
-    const std::size_t excess = tail.text.size() - longest_tail / 2;
+    if (tail.text.size() <= max_tail_bytes) return;
+    const std::size_t excess = tail.text.size() - max_tail_bytes / 2;
     tail.skipped += excess;
     tail.text.erase(0, excess);
   }
 
   std::mutex mutex;
-  std::function<void()> news;
+  std::function<void()> on_output;
   std::map<std::string, Tail> by_worker;
 };
 
-/// A pipe from each worker, and the thread that empties them into one destination.
+/// One pipe from each worker, and the thread that copies from those pipes to one destination.
 class OutputRelay::Channel {
  public:
   struct Pipe {
@@ -96,10 +99,10 @@ class OutputRelay::Channel {
 
   Channel(FileDescriptor destination, const std::vector<std::string>& workers, std::shared_ptr<Tails> tails)
       : destination_{std::move(destination)}, wake_{::eventfd(0, EFD_CLOEXEC)}, tails_{std::move(tails)} {
-    if (!wake_) throw no_pipe();
+    if (!wake_) throw pipe_error();
     for (const std::string& worker : workers) {
       std::array<int, 2> ends{};
-      if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw no_pipe();
+      if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw pipe_error();
       pipes_[worker] = {FileDescriptor{ends[0]}, FileDescriptor{ends[1]}};
       ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
     }
@@ -114,7 +117,8 @@ class OutputRelay::Channel {
     watched.push_back({wake_.get(), POLLIN, 0});
     std::unique_lock lock{mutex_};
     while (!closed_) {
-      // A whole round must start after a flush was asked for, since one under way may have passed a pipe already.
+      // A flush needs a whole round that starts after its request, since a round in progress may have passed a pipe
+      // already.
       const std::uint64_t asked = flushes_asked_;
       lock.unlock();
       const bool polled = ::poll(watched.data(), watched.size(), asked == flushes_done_ ? -1 : 0) >= 0;
@@ -129,17 +133,17 @@ class OutputRelay::Channel {
     }
   }
 
-  bool flush(Duration patience) {
+  bool flush(Duration timeout) {
     std::unique_lock lock{mutex_};
-    const std::uint64_t mine = ++flushes_asked_;
+    const std::uint64_t request = ++flushes_asked_;
     ::eventfd_write(wake_.get(), 1);
-    for (std::uint64_t seen = writes_; !flushed_.wait_for(lock, patience, [&] { return flushes_done_ >= mine; });) {
+    for (std::uint64_t seen = writes_; !flushed_.wait_for(lock, timeout, [&] { return flushes_done_ >= request; });) {
       if (std::exchange(seen, writes_) == writes_) return false;
     }
     return true;
   }
 
-  /// Ends the thread, unless that is stuck, and returns what it has not passed on.
+  /// Tells the thread to end, and returns the output that has not been written.
   std::string close() {
     const std::lock_guard lock{mutex_};
     closed_ = true;
@@ -185,43 +189,43 @@ class OutputRelay::Channel {
   bool closed_ = false;
 };
 
-OutputRelay::OutputRelay(const std::vector<std::string>& workers, std::function<void()> news)
+OutputRelay::OutputRelay(const std::vector<std::string>& workers, std::function<void()> on_output)
     : tails_{std::make_shared<Tails>()} {
-  tails_->news = std::move(news);
+  tails_->on_output = std::move(on_output);
   FileDescriptor output = copy_of_stream(STDOUT_FILENO);
   FileDescriptor errors = copy_of_stream(STDERR_FILENO);
-  // Streams that end in one place share a pipe, which keeps their lines in order.
+  // If both streams go to the same file, they share a pipe, which keeps their lines in order.
   const bool shared = same_file(output.get(), errors.get());
   channels_.push_back(std::make_shared<Channel>(std::move(output), workers, tails_));
   if (!shared) channels_.push_back(std::make_shared<Channel>(std::move(errors), workers, tails_));
-  // A reader that has gone must not end the program by way of these threads.
+  // The threads block signals, so that a reader that has exited cannot end the program with SIGPIPE.
   for (const auto& channel : channels_)
     channel->thread = start_thread_without_signals("weft-output", [channel] { channel->run(); });
 }
 
 OutputRelay::~OutputRelay() {
-  // A forked child has no such threads, and must not stop its parent's.
+  // A forked child has no relay threads, and must not stop those of its parent.
   if (::getpid() != owner_) return;
   for (const auto& channel : channels_) {
-    const bool flushed = channel->flush(patience_at_the_end);
+    const bool flushed = channel->flush(final_flush_timeout);
     const std::string left = channel->close();
     // A process that a task left behind may have filled the pipes again, so even a flushed thread may get stuck.
     if (flushed && left.empty())
       channel->thread.join();
     else
       channel->thread.detach();
-    if (!flushed && !left.empty()) set_aside(left);
+    if (!flushed && !left.empty()) save_to_file(left);
   }
   const std::lock_guard lock{tails_->mutex};
-  tails_->news = {};
+  tails_->on_output = {};
 }
 
 std::map<int, int> OutputRelay::descriptors_for(const std::string& worker) const {
   return {{STDOUT_FILENO, channels_.front()->write_end(worker)}, {STDERR_FILENO, channels_.back()->write_end(worker)}};
 }
 
-void OutputRelay::flush(Duration patience) const {
-  for (const auto& channel : channels_) channel->flush(patience);
+void OutputRelay::flush(Duration timeout) const {
+  for (const auto& channel : channels_) channel->flush(timeout);
 }
 
 std::map<std::string, std::string> OutputRelay::take() {
@@ -235,4 +239,4 @@ std::map<std::string, std::string> OutputRelay::take() {
   return texts;
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

@@ -13,34 +13,34 @@
 #include "common/net/address.hpp"
 #include "common/os/process.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 namespace {
 
-std::string located(const std::string& name) {
+std::string find_in_path(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;
   for (const std::string& folder : split(environment_variable("PATH").value_or(""), ':')) {
     if (std::string path = fmt::format("{}/{}", folder, name); ::access(path.c_str(), X_OK) == 0) return path;
   }
-  return name;  // In the working folder, then.
+  return name;  // Not in PATH, so try the working folder.
 }
 
 }  // namespace
 
 Program::Program(const std::string& path, std::vector<std::string> arguments, ClientRun run)
-    : path_{located(path)},
+    : path_{find_in_path(path)},
       arguments_{std::move(arguments)},
       run_{std::move(run)},
       file_{::open(path_.c_str(), O_PATH | O_CLOEXEC)} {
-  struct stat about {};
-  const bool found = file_ && ::fstat(file_.get(), &about) == 0;
-  if (!found || !S_ISREG(about.st_mode) || ::access(path_.c_str(), X_OK) != 0) {
+  struct stat status {};
+  const bool found = file_ && ::fstat(file_.get(), &status) == 0;
+  if (!found || !S_ISREG(status.st_mode) || ::access(path_.c_str(), X_OK) != 0) {
     throw Error{
         fmt::format("cannot run the program {} on {}: {}. It must be an executable that calls weft::init, on a file "
                     "system that this node sees.",
                     path, host_name(), found ? "it is not an executable file" : error_text(errno))};
   }
-  std::error_code gone;  // Then only the descriptor leads to it.
-  path_ = std::filesystem::canonical(path_, gone);
+  std::error_code ignored;  // If the file has been deleted, only the descriptor leads to it.
+  path_ = std::filesystem::canonical(path_, ignored);
 }
 
 bool Program::is_at_its_path() const {
@@ -58,4 +58,4 @@ std::string Program::readable_path() const {
   return is_at_its_path() ? path_ : fmt::format("/proc/{}/fd/{}", ::getpid(), file_.get());
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

@@ -7,13 +7,13 @@
 #include "common/os/file_descriptor.hpp"
 #include "common/os/process.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 
-/// What the workers that follow a client take from it, besides its program and arguments.
+/// What workers inherit from the client whose program they run, besides the program and its arguments.
 struct ClientRun {
-  std::uint64_t id = 0;  ///< Zero for a program that is the supervisor's own.
+  std::uint64_t id = 0;  ///< Zero if the supervisor has its own program.
   std::string folder{};
-  Environment variables{};  ///< On top of the supervisor's.
+  Environment variables{};  ///< Added to the supervisor's environment.
 };
 
 /// The program that workers run. It is held open, so a worker that is restarted after a rebuild is still the old build.
@@ -22,9 +22,10 @@ class Program {
   /// `path` is looked up in PATH unless it has a slash. `arguments` is all of argv. Throws Error.
   Program(const std::string& path, std::vector<std::string> arguments, ClientRun run = {});
 
-  /// What to execute: its path while that still leads to it, or else its descriptor.
+  /// Returns the path to execute: the original path if it still names the same file, or else the descriptor's path in
+  /// /proc.
   [[nodiscard]] std::string executable() const;
-  /// The same, for another process to read.
+  /// Like `executable`, but returns a path that another process can read.
   [[nodiscard]] std::string readable_path() const;
   [[nodiscard]] const std::vector<std::string>& arguments() const { return arguments_; }
   [[nodiscard]] const ClientRun& run() const { return run_; }
@@ -38,4 +39,4 @@ class Program {
   FileDescriptor file_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

@@ -15,11 +15,11 @@
 #include "common/os/limits.hpp"
 #include "common/protocol/run_environment.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 namespace {
 
 using namespace std::chrono_literals;
-using Phase = Board::Phase;
+using Phase = ControlBlock::Phase;
 
 constexpr int max_failed_starts = 5;
 constexpr Duration first_pause = 50ms;
@@ -28,7 +28,7 @@ constexpr Duration slow_start = 10s;
 void describe(const SeatPlan& plan, wire::WorkerSpec& seat) {
   seat.set_name(plan.name);
   encode_needs(plan.capacity, *seat.mutable_capacity());
-  if (plan.card) describe_card(*plan.card, *seat.mutable_gpu());
+  if (plan.gpu) describe_card(*plan.gpu, *seat.mutable_gpu());
 }
 
 }  // namespace
@@ -187,7 +187,7 @@ void Supervisor::on_ended(Seat& seat, const WorkerProcess::Ending& ending) {
   const pid_t pid = seat.process ? seat.process->pid() : 0;
   note_spills(seat);
   seat.process.reset();
-  if (seat.plan.card && ending.death.cause == WorkerExit::Cause::crashed && ending.phase != Phase::starting &&
+  if (seat.plan.gpu && ending.exit.cause == WorkerExit::Cause::crashed && ending.phase != Phase::starting &&
       pid != 0 && !kill_at_)
     open_inquest(seat, pid, ending);
   else
@@ -195,11 +195,11 @@ void Supervisor::on_ended(Seat& seat, const WorkerProcess::Ending& ending) {
 }
 
 void Supervisor::bury(Seat& seat, pid_t pid, const WorkerProcess::Ending& ending) {
-  const WorkerExit& death = ending.death;
-  const std::string story = fmt::format("worker {} {}", seat.plan.name, death.how);
-  const bool on_purpose = death.cause == WorkerExit::Cause::outside;
+  const WorkerExit& exit = ending.exit;
+  const std::string story = fmt::format("worker {} {}", seat.plan.name, exit.how);
+  const bool on_purpose = exit.cause == WorkerExit::Cause::outside;
   seat.failed_starts = ending.phase < Phase::serving && !on_purpose ? seat.failed_starts + 1 : 0;
-  send_worker_exit(seat, pid, death);
+  send_worker_exit(seat, pid, exit);
 
   if (kill_at_) {
     if (!on_purpose) log::warning("{}", story);
@@ -230,13 +230,13 @@ std::string Supervisor::why_given_up(const Seat& seat, const WorkerProcess::Endi
         "{}, which did not reach weft::init within {}. Call that first in main, or raise --death-timeout.", opening,
         format_duration(settings_.start_limit));
   }
-  const WorkerExit& death = ending.death;
-  const std::string limit = death.how.find("ulimit") == std::string::npos ? limit_behind(ENOMEM) : "";
+  const WorkerExit& exit = ending.exit;
+  const std::string limit = exit.how.find("ulimit") == std::string::npos ? limit_behind(ENOMEM) : "";
   return fmt::format("{}, which died {} times in a row before it joined. The last time, it {}.{}{}{}{}", opening,
-                     seat.failed_starts, death.how,
+                     seat.failed_starts, exit.how,
                      before_init ? " It never reached weft::init, which must come first in main." : "",
-                     limit.empty() ? "" : " " + limit + ", which may be too low.", death.backtrace.empty() ? "" : "\n",
-                     death.backtrace);
+                     limit.empty() ? "" : " " + limit + ", which may be too low.", exit.backtrace.empty() ? "" : "\n",
+                     exit.backtrace);
 }
 
 // A seat that follows clients stays open for the next one, whose program may be sound.
@@ -263,17 +263,17 @@ void Supervisor::send_closure(const Seat& seat, const std::string& failure) {
   link_->send(envelope);
 }
 
-void Supervisor::send_worker_exit(const Seat& seat, pid_t pid, const WorkerExit& death) {
+void Supervisor::send_worker_exit(const Seat& seat, pid_t pid, const WorkerExit& exit) {
   if (!connected_) return;
   send_output();  // Its last words come before the news of its death.
   wire::Envelope envelope;
   wire::WorkerExit& worker_exit = *envelope.mutable_worker_exit();
   worker_exit.set_name(seat.plan.name);
   worker_exit.set_pid(static_cast<std::uint32_t>(pid));
-  worker_exit.set_cause(number(death.cause));
-  worker_exit.set_how(death.how);
-  worker_exit.set_backtrace(death.backtrace);
-  for (const WorkerExit::Suspect& suspect : death.suspects) {
+  worker_exit.set_cause(number(exit.cause));
+  worker_exit.set_how(exit.how);
+  worker_exit.set_backtrace(exit.backtrace);
+  for (const WorkerExit::Suspect& suspect : exit.suspects) {
     wire::Suspect& row = *worker_exit.add_suspects();
     row.set_path(number(suspect.path));
     row.set_position(number(suspect.position));
@@ -352,4 +352,4 @@ void Supervisor::end_if_done() {
   if (!std::exchange(ended_, true)) handlers_.ended(failure_);
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

@@ -11,8 +11,8 @@
 
 #include "common/protocol/scheduler_link.hpp"
 #include "common/protocol/task_policy.hpp"
-#include "worker/gpu/pinning.hpp"
-#include "worker/gpu/probe.hpp"
+#include "worker/gpu/placement/placement.hpp"
+#include "worker/gpu/discovery/probe.hpp"
 #include "worker/supervisor/output_relay.hpp"
 #include "worker/supervisor/worker_process.hpp"
 
@@ -21,18 +21,18 @@ class Control;
 class Gpu;
 }  // namespace weft::wire
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 
 /// A place for one worker, which outlasts the processes that fill it.
 struct SeatPlan {
   std::string name;
   ResourceSet capacity;
   Environment variables{};  ///< On top of the supervisor's.
-  gpu::Placement place{};
-  std::optional<gpu::Card> card{};
+  gpu::CpuPlacement place{};
+  std::optional<gpu::GpuInfo> gpu{};
 };
 
-void describe_card(const gpu::Card& card, wire::Gpu& out);
+void describe_card(const gpu::GpuInfo& gpu, wire::Gpu& out);
 
 /// Keeps the workers of some seats running, and tells the scheduler how each one died. It runs no task's code.
 class Supervisor {
@@ -54,7 +54,7 @@ class Supervisor {
     gpu::Prober prober{};
     std::uint64_t device_memory_limit = 0;
     std::vector<gpu::Quarantine> quarantined{};  ///< The scheduler is told of each.
-    std::shared_ptr<const void> claims{};        ///< Keeps other ranks off the seats' cards.
+    std::shared_ptr<const void> claims{};        ///< Keeps other ranks off the seats' GPUs.
     /// Why there are no seats. It ends with this failure once it has told the scheduler of the quarantines.
     std::string refusal{};
   };
@@ -80,7 +80,7 @@ class Supervisor {
   void flush_output();
 
  private:
-  /// A death that is not reported until it is known whether the card was to blame.
+  /// A death that is not reported until it is known whether the GPU was to blame.
   struct Inquest {
     pid_t pid;
     WorkerProcess::Ending ending;
@@ -109,7 +109,7 @@ class Supervisor {
   [[nodiscard]] std::string why_given_up(const Seat& seat, const WorkerProcess::Ending& ending) const;
   void close_seat(Seat& seat, const std::string& failure);
   void send_closure(const Seat& seat, const std::string& failure);
-  void send_worker_exit(const Seat& seat, pid_t pid, const WorkerExit& death);
+  void send_worker_exit(const Seat& seat, pid_t pid, const WorkerExit& exit);
   void watch();
   void wind_down(const std::string& failure, Duration limit);
   void end_if_done();
@@ -123,7 +123,7 @@ class Supervisor {
   void relay_output();
   void send_output();
 
-  // cards.cpp
+  // GPUs.cpp
   void open_inquest(Seat& seat, pid_t pid, const WorkerProcess::Ending& ending);
   void close_inquest(Seat& seat);
   void send_quarantine(const gpu::Quarantine& quarantine);
@@ -156,4 +156,4 @@ class Supervisor {
   std::deque<Seat> seats_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

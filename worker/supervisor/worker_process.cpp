@@ -12,11 +12,11 @@
 #include "common/os/limits.hpp"
 #include "worker/supervisor/backtrace.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 namespace {
 
 // High, so that a wrapper script's own redirections do not close it.
-constexpr int board_descriptor = 97;
+constexpr int control_block_fd = 97;
 
 // Leaves the process unreaped, so that its id stays ours to signal.
 std::optional<int> await_end(pid_t pid) {
@@ -37,18 +37,18 @@ WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::
                              const Environment& variables, std::map<int, int> streams,
                              std::function<void(Ending)> ended)
     : program_{std::move(program)} {
-  board_->launch.append(launch);
+  block_->launch.append(launch);
   // It has a process group of its own, which must not read from the terminal.
   const FileDescriptor no_input{::open("/dev/null", O_RDONLY | O_CLOEXEC)};
   Command command{.program = program_->executable(), .arguments = program_->arguments(), .own_process_group = true};
-  command.descriptors = {{STDIN_FILENO, no_input.get()}, {board_descriptor, board_.descriptor()}};
+  command.descriptors = {{STDIN_FILENO, no_input.get()}, {control_block_fd, block_.descriptor()}};
   command.descriptors.merge(streams);
   const ClientRun& run = program_->run();
   // If this node cannot enter the folder, the worker says so once it has joined.
   if (::access(run.folder.c_str(), X_OK) == 0) command.folder = run.folder;
   for (const auto& [name, value] : run.variables) command.environment[name] = value;
   for (const auto& [name, value] : variables) command.environment[name] = value;
-  command.environment[worker_variable] = std::to_string(board_descriptor);
+  command.environment[worker_variable] = std::to_string(control_block_fd);
 
   const auto promise = std::make_shared<std::promise<pid_t>>();
   std::future<pid_t> started = promise->get_future();
@@ -90,38 +90,38 @@ void WorkerProcess::kill(WorkerExit::Cause cause, const std::string& how) {
 }
 
 WorkerProcess::Ending WorkerProcess::examine(std::optional<int> wait_status, bool kernel_killed_for_memory) const {
-  const Board& board = *board_;
-  Ending ending{std::min(board.phase.load(), Board::Phase::ends_refused), {}};
-  WorkerExit& death = ending.death;
+  const ControlBlock& block = *block_;
+  Ending ending{std::min(block.phase.load(), ControlBlock::Phase::ends_refused), {}};
+  WorkerExit& exit = ending.exit;
   const int signal = wait_status && WIFSIGNALED(*wait_status) ? WTERMSIG(*wait_status) : 0;
-  death.how = wait_status ? describe_exit(*wait_status) : "ended";
+  exit.how = wait_status ? describe_exit(*wait_status) : "ended";
 
-  if (ending.phase > Board::Phase::serving) {
-    death.how = "ended: " + std::string{board.last_words.view()};
-  } else if (!board.card_error.view().empty()) {
-    death = {WorkerExit::Cause::crashed, "ended at a CUDA error: " + std::string{board.card_error.view()}};
+  if (ending.phase > ControlBlock::Phase::serving) {
+    exit.how = "ended: " + std::string{block.last_words.view()};
+  } else if (!block.card_error.view().empty()) {
+    exit = {WorkerExit::Cause::crashed, "ended at a CUDA error: " + std::string{block.card_error.view()}};
     ending.lost_card = true;
-  } else if (killed_ && board.death_claimed == 0) {
-    death = intended_;
+  } else if (killed_ && block.crash_claimed == 0) {
+    exit = intended_;
   } else if (kernel_killed_for_memory) {
-    death = {WorkerExit::Cause::memory,
+    exit = {WorkerExit::Cause::memory,
              "was killed by the kernel with SIGKILL, because its job or node ran out of memory"};
-  } else if (board.signal_came_from_outside != 0 ||
-             (board.death_claimed == 0 && (comes_from_outside(signal) || !wait_status))) {
-    death.cause = WorkerExit::Cause::killed;
+  } else if (block.signal_came_from_outside != 0 ||
+             (block.crash_claimed == 0 && (comes_from_outside(signal) || !wait_status))) {
+    exit.cause = WorkerExit::Cause::killed;
   } else {
-    death.cause = WorkerExit::Cause::crashed;
-    death.backtrace = readable_backtrace(board.backtrace.view(), program_->readable_path());
+    exit.cause = WorkerExit::Cause::crashed;
+    exit.backtrace = readable_backtrace(block.backtrace.view(), program_->readable_path());
   }
 
-  const auto suspect = [&](const Board::Slot& slot) {
-    if (slot.path != TaskPath::none) death.suspects.push_back({slot.path, slot.position});
+  const auto suspect = [&](const ControlBlock::RunningTask& slot) {
+    if (slot.path != TaskPath::none) exit.suspects.push_back({slot.path, slot.position});
   };
-  if (death.cause == WorkerExit::Cause::crashed) suspect(board.culprit);
-  if (death.cause != WorkerExit::Cause::outside && death.suspects.empty()) {
-    std::for_each_n(board.slots.begin(), std::min<std::size_t>(board.slots_used, Board::slot_count), suspect);
+  if (exit.cause == WorkerExit::Cause::crashed) suspect(block.culprit);
+  if (exit.cause != WorkerExit::Cause::outside && exit.suspects.empty()) {
+    std::for_each_n(block.slots.begin(), std::min<std::size_t>(block.slots_used, ControlBlock::slot_count), suspect);
   }
   return ending;
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

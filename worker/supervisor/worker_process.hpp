@@ -10,18 +10,18 @@
 
 #include "common/os/process.hpp"
 #include "common/protocol/messages.hpp"
-#include "worker/supervisor/board.hpp"
+#include "worker/supervisor/control_block.hpp"
 #include "worker/supervisor/program.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 
 /// One life of a worker. A thread of its own starts it and waits for it, so no signal handler is needed in the
 /// supervisor's process, which may be the user's.
 class WorkerProcess {
  public:
   struct Ending {
-    Board::Phase phase;
-    WorkerExit death;
+    ControlBlock::Phase phase;
+    WorkerExit exit;
     bool lost_card = false;  ///< It ended because its GPU could not be used.
   };
 
@@ -35,8 +35,8 @@ class WorkerProcess {
   ~WorkerProcess();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  [[nodiscard]] Board::Phase phase() const { return board_->phase; }
-  [[nodiscard]] const Board& board() const { return *board_; }
+  [[nodiscard]] ControlBlock::Phase phase() const { return block_->phase; }
+  [[nodiscard]] const ControlBlock& block() const { return *block_; }
 
   /// `how` completes "the worker ...". The first call decides what the ending says.
   void kill(WorkerExit::Cause cause, const std::string& how);
@@ -45,11 +45,11 @@ class WorkerProcess {
   [[nodiscard]] Ending examine(std::optional<int> wait_status, bool kernel_killed_for_memory) const;
 
   std::shared_ptr<const Program> program_;
-  SharedBoard board_;
+  SharedControlBlock block_;
   pid_t pid_ = 0;
   WorkerExit intended_;
   std::atomic<bool> killed_{false};
   std::thread thread_;
 };
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

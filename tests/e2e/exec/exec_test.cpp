@@ -15,18 +15,19 @@ namespace {
 weft::ExecResult shell(const std::string& script) { return weft::exec({"sh", "-c", script}); }
 WEFT_TASK(shell);
 
-/// A script whose processes hide in every way that needs no privilege. Each adds itself to `pids`.
-std::string family(const Tally& pids) {
+/// Returns a script whose processes try to escape from their parent in every way that needs no privilege. Each process
+/// adds its pid to `pids`.
+std::string tree(const Tally& pids) {
   return "export MEMBER='trap \"\" TERM; echo $$ >>" + pids.path + "; exec sleep 600'\n" + R"(
     sh -c "$MEMBER" &
     setsid sh -c "$MEMBER" &
     (setsid env -i sh -c "$MEMBER" <&- >&- 2>&- &)
   )";
 }
-constexpr long family_size = 3;
+constexpr long tree_size = 3;
 
-void await_end_of_family(const Tally& pids) {
-  for (long member = 1; member <= family_size; ++member) await_end_of(pids.adder(member));
+void await_end_of_tree(const Tally& pids) {
+  for (long member = 1; member <= tree_size; ++member) await_end_of(pids.adder(member));
 }
 
 TEST_CASE_METHOD(Sandbox, "a program gets its words and variables and folder and input") {
@@ -114,10 +115,10 @@ TEST_CASE_METHOD(Sandbox, "cancelling ends the whole tree and spares the worker 
   const pid_t worker = worker_pid(client, "w");
   const Tally pids = tally("pids");
   const auto neighbour = client.submit(shell, "until [ -e " + path("gate") + " ]; do sleep 0.02; done; echo well");
-  const auto doomed = client.submit(shell, "trap 'echo >" + path("cleaned") + "' TERM\n" + family(pids) + "wait");
-  pids.await(family_size);
-  doomed.cancel();
-  await_end_of_family(pids);
+  const auto cancelled = client.submit(shell, "trap 'echo >" + path("cleaned") + "' TERM\n" + tree(pids) + "wait");
+  pids.await(tree_size);
+  cancelled.cancel();
+  await_end_of_tree(pids);
   CHECK(tally("cleaned").count() == 1);
   tally("gate").add();
   CHECK(neighbour.get().output == "well\n");
@@ -127,7 +128,7 @@ TEST_CASE_METHOD(Sandbox, "cancelling ends the whole tree and spares the worker 
 
 TEST_CASE_METHOD(Sandbox, "a timeout ends the whole tree") {
   const Tally pids = tally("pids");
-  const std::string script = family(pids) + "echo stuck >&2; wait";
+  const std::string script = tree(pids) + "echo stuck >&2; wait";
   if (GENERATE(true, false)) {
     CHECK_THROWS_AS(local_cluster(1, 1).with({.timeout = 1s}).submit(shell, script).get(), weft::TimedOut);
   } else {
@@ -135,23 +136,23 @@ TEST_CASE_METHOD(Sandbox, "a timeout ends the whole tree") {
                       ContainsSubstring("timed out after 1 s") && ContainsSubstring("with:\nstuck"));
     CHECK(descendants().empty());
   }
-  await_end_of_family(pids);
+  await_end_of_tree(pids);
 }
 
 TEST_CASE_METHOD(Sandbox, "a worker that is killed takes the whole tree along and the task runs again") {
   const weft::Client client = local_cluster(1, 1);
   const Tally pids = tally("pids");
-  const auto future = client.submit(shell, "[ -e " + pids.path + " ] && exit\n" + family(pids) + "wait");
-  pids.await(family_size);
+  const auto future = client.submit(shell, "[ -e " + pids.path + " ] && exit\n" + tree(pids) + "wait");
+  pids.await(tree_size);
   send_signal(worker_pid(client, "w"), SIGKILL);
-  await_end_of_family(pids);
+  await_end_of_tree(pids);
   CHECK(future.get().status == 0);
 }
 
 TEST_CASE_METHOD(Sandbox, "what a program leaves running gets a moment and is then ended with a note") {
   const Tally pids = tally("pids");
   const std::string all_there = "until [ \"$(cat " + pids.path + " | wc -l)\" = 3 ]; do sleep 0.01; done 2>/dev/null\n";
-  const weft::ExecResult result = shell(family(pids) + all_there + "echo late | cat &");
+  const weft::ExecResult result = shell(tree(pids) + all_there + "echo late | cat &");
   CHECK(result.output == "late\n");
   CHECK_THAT(result.errors, ContainsSubstring("ended 3 processes"));
   CHECK(descendants().empty());
@@ -164,22 +165,22 @@ TEST_CASE_METHOD(Sandbox,
   const auto future =
       client.submit(shell, "[ -e " + pids.path + " ] && exit; echo $$ >" + pids.path + "; exec sleep 600");
   const pid_t command = pids.adder();
-  const pid_t keeper = bench::process_state(command).value().parent;
-  const int signal_for_keeper = GENERATE(0, SIGTERM, SIGKILL);
-  if (signal_for_keeper != 0) send_signal(keeper, signal_for_keeper);
-  if (signal_for_keeper != SIGKILL) send_signal(command, SIGTERM);
-  if (signal_for_keeper == SIGTERM)
+  const pid_t subreaper = bench::process_state(command).value().parent;
+  const int signal_for_subreaper = GENERATE(0, SIGTERM, SIGKILL);
+  if (signal_for_subreaper != 0) send_signal(subreaper, signal_for_subreaper);
+  if (signal_for_subreaper != SIGKILL) send_signal(command, SIGTERM);
+  if (signal_for_subreaper == SIGTERM)
     CHECK(future.get().status == 0);
   else
     CHECK_THAT(error_of<weft::TaskFailed>(future),
-               ContainsSubstring(signal_for_keeper == 0 ? "killed by SIGTERM" : "weft-keeper"));
+               ContainsSubstring(signal_for_subreaper == 0 ? "killed by SIGTERM" : "weft-subreaper"));
   await_end_of(command);
   CHECK(client.submit(shell, "echo next").get().output == "next\n");
 }
 
 TEST_CASE_METHOD(Sandbox, "a program's memory counts toward its worker's and only the heaviest is killed for it") {
   const weft::Client client = start({.nworkers = 1, .nthreads = 2, .memory_limit = "400MiB"});
-  // dd holds its block while the pipe is full.
+  // dd keeps its buffer allocated while the pipe is full.
   const auto holding = [](const char* size) {
     return std::string{"dd if=/dev/zero count=1 bs="} + size + " | sleep 600";
   };
@@ -187,12 +188,12 @@ TEST_CASE_METHOD(Sandbox, "a program's memory counts toward its worker's and onl
     const std::string status = client.scheduler_info();
     return std::stoull(status.substr(status.find("\"memory\":") + 9));
   };
-  const auto modest = client.submit(shell, holding("100M"));
+  const auto smaller = client.submit(shell, holding("100M"));
   wait_until("the status counts it", [&] { return shown_memory() > 100 * mebibyte; });
   const pid_t worker = client.workers().at(0).pid;
   CHECK_THAT(error_of<weft::TaskFailed>(client.submit(shell, holding("350M"))),
              ContainsSubstring("was killed for using") && ContainsSubstring("--memory-limit"));
-  CHECK_FALSE(modest.wait_for(300ms));
+  CHECK_FALSE(smaller.wait_for(300ms));
   CHECK(client.workers().at(0).pid == worker);
 }
 

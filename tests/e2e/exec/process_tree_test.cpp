@@ -9,7 +9,7 @@
 namespace e2e {
 namespace {
 
-using namespace weft::detail::external;
+using namespace weft::detail::exec;
 
 TEST_CASE_METHOD(Sandbox,
                  "a forked family is found with or without the kernel's lists and its shared pages count once") {
@@ -19,14 +19,14 @@ TEST_CASE_METHOD(Sandbox,
     while (true) ::pause();
   }
   wait_until("both are there", [] { return descendants().size() == 2; });
-  std::vector<pid_t> family = descendants();
-  CHECK(descendants_of(::getpid()) == family);
-  CHECK(descendants_by_parents(::getpid()) == family);
+  std::vector<pid_t> tree = descendants();
+  CHECK(descendants_of(::getpid()) == tree);
+  CHECK(descendants_by_parents(::getpid()) == tree);
 
   const std::uint64_t alone = memory_of({::getpid()});
   CHECK(alone >= shared.size());
-  CHECK(memory_of({::getpid(), family[0], family[1]}) < alone * 3 / 2);
-  for (const pid_t pid : family) send_signal(pid, SIGKILL);
+  CHECK(memory_of({::getpid(), tree[0], tree[1]}) < alone * 3 / 2);
+  for (const pid_t pid : tree) send_signal(pid, SIGKILL);
 }
 
 }  // namespace

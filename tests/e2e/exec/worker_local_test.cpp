@@ -9,7 +9,7 @@
 namespace e2e {
 namespace {
 
-/// It can be neither copied nor moved.
+/// A worker-local object that can be neither copied nor moved.
 struct Model {
   pid_t built_in = ::getpid();
   std::atomic<long> uses{0};

@@ -1,4 +1,4 @@
-// Whole clusters, commands and Slurm jobs on stand-in cards.
+// Whole clusters, commands and Slurm jobs on stand-in GPUs.
 
 #include <fmt/core.h>
 
@@ -33,23 +33,24 @@ CommandOutput run_on(const std::string& node, const std::string& line) {
 
 bool exited_with(const CommandOutput& run, int status) { return run.wait_status == status << 8; }
 
-/// The same on the login node of a private Slurm. Nothing if none can be started here.
+/// Runs a line of bash on the login node of a private Slurm cluster. Skips the test and returns nothing if Slurm cannot
+/// be started here.
 std::optional<CommandOutput> run_in_slurm(const std::string& node, const std::string& line) {
   CommandOutput run = run_on(node, SOURCES "/tests/with-slurm bash -c '" + line + "'");
-  for (const char* lack : {"with-slurm: missing", "with-slurm: cannot create namespaces"}) {
-    if (run.errors.find(lack) == std::string::npos) continue;
+  for (const char* missing : {"with-slurm: missing", "with-slurm: cannot create namespaces"}) {
+    if (run.errors.find(missing) == std::string::npos) continue;
     skip(run.errors);
     return std::nullopt;
   }
   return run;
 }
 
-/// The output is the job's log.
+/// Runs sbatch with `arguments` and waits for the job. The returned output is the job's log.
 std::optional<CommandOutput> run_job(const std::string& node, const std::string& arguments) {
   return run_in_slurm(node, "sbatch --quiet --wait --output=log " + arguments + "; status=$?; cat log; exit $status");
 }
 
-std::set<std::string> cards_in(const Json& status) {
+std::set<std::string> gpus_in(const Json& status) {
   std::set<std::string> cards;
   for (const Json& worker : status["workers"]) {
     if (worker["gpu"].is_object()) cards.insert(worker["gpu"]["uuid"].get<std::string>().substr(0, 12));
@@ -61,17 +62,17 @@ constexpr const char* example_job = SOURCES "/examples/gpu/arc_sum.sbatch " PROG
 
 }  // namespace
 
-TEST_CASE("the cases for a real card pass on stand-ins") {
+TEST_CASE("the cases for a real GPU pass on stand-ins") {
   const std::string node = GENERATE("--count 2 --memory 80", "--count 1 --memory 80 --exclusive --no-pools");
   const CommandOutput run = run_on(node, "gpu_cluster_tests '[card]'");
   CHECK((run.succeeded() && run.output.find("Skipped") == std::string::npos));
 }
 
-TEST_CASE("each good card gets a worker and a bad one is quarantined") {
+TEST_CASE("each good GPU gets a worker and a bad one is quarantined") {
   if (!on_fake_node("--count 4 --faulty 3 --reverse-cuda")) return;
   const weft::Client client = start({.nworkers = 4});
   const Json status = Json::parse(client.scheduler_info());
-  CHECK(cards_in(status) == std::set<std::string>{"GPU-fa4e0000", "GPU-fa4e0001", "GPU-fa4e0002"});
+  CHECK(gpus_in(status) == std::set<std::string>{"GPU-fa4e0000", "GPU-fa4e0001", "GPU-fa4e0002"});
   REQUIRE(status["quarantined_gpus"].size() == 1);
   CHECK(status["quarantined_gpus"][0]["pci_bus_id"] == "0000:c1:00.0");
   CHECK_THAT(status["quarantined_gpus"][0]["report"].get<std::string>(), ContainsSubstring("VBIOS"));
@@ -83,14 +84,14 @@ TEST_CASE("each good card gets a worker and a bad one is quarantined") {
     CHECK(worker["cpus"].get<std::set<int>>().contains(cpu.at(worker["name"])));
   }
   const auto words = gpu_of(client, "worker-0").submit(make_words, 3 * mebiword, 5);
-  CHECK(gpu_of(client, "worker-2").submit(wrong_on_card, words, 5).get() == 0);
+  CHECK(gpu_of(client, "worker-2").submit(wrong_on_device, words, 5).get() == 0);
 }
 
-TEST_CASE("a card that breaks under a task is quarantined and the task reruns elsewhere") {
+TEST_CASE("a GPU that breaks under a task is quarantined and the task reruns elsewhere") {
   const ScratchFolder folder;
   if (!on_fake_node(fmt::format("--count 2 --faulty 0 --sick-file {}/sick", folder.path().string()))) return;
   const weft::Client client = start({.nworkers = 2});
-  const auto breaks_card_0 = [](int) {
+  const auto breaks_gpu_0 = [](int) {
     if (weft::this_task::worker_name() == "worker-0") {
       std::ofstream{std::getenv("WEFT_FAKE_GPU_SICK_FILE")} << "sick";
       launch_illegal_address(weft::this_task::stream());
@@ -98,10 +99,10 @@ TEST_CASE("a card that breaks under a task is quarantined and the task reruns el
     return weft::this_task::worker_name();
   };
   const weft::Client gpu = client.with({.gpus = 1});
-  const std::vector<std::string> places = gpu.gather(gpu.map(breaks_card_0, std::vector<int>(8)));
-  CHECK(places == std::vector<std::string>(8, "worker-1"));
+  const std::vector<std::string> workers = gpu.gather(gpu.map(breaks_gpu_0, std::vector<int>(8)));
+  CHECK(workers == std::vector<std::string>(8, "worker-1"));
   const Json status = Json::parse(client.scheduler_info());
-  CHECK(cards_in(status) == std::set<std::string>{"GPU-fa4e0001"});
+  CHECK(gpus_in(status) == std::set<std::string>{"GPU-fa4e0001"});
   CHECK(status["quarantined_gpus"].size() == 1);
   CHECK(status["tasks"]["failed"] == 0);
 }
@@ -126,7 +127,7 @@ TEST_CASE("weft worker hands a DeviceBuffer over when it drains") {
   CHECK(wait_for_exit(scheduler) == 0);
 }
 
-TEST_CASE("a worker with no good card exits 1 and tells the scheduler") {
+TEST_CASE("a worker with no good GPU exits 1 and tells the scheduler") {
   const CommandOutput run = run_on("--count 1 --faulty 0", R"(
     export WEFT_SCHEDULER_FILE=cluster.json
     weft scheduler --host 127.0.0.1 &
@@ -149,7 +150,7 @@ TEST_CASE("GPU settings are obeyed or refused") {
   CHECK_THAT(run_on("--count 1", "WEFT_GPUS=none arc_sum 1").errors, ContainsSubstring("no GPU"));
 }
 
-TEST_CASE("weft doctor finds a card that fails only under a burn") {
+TEST_CASE("weft doctor finds a GPU that fails only under a burn") {
   const std::string node = "--count 2 --memory 64 --faulty 1 --fault memory";
   const CommandOutput quick = run_on(node, "weft doctor --json");
   CHECK(quick.succeeded());
@@ -178,7 +179,7 @@ TEST_CASE("a CUDA project builds against the installed weft::cuda") {
   CHECK_THAT(run.output, ContainsSubstring("the last letter is w"));
 }
 
-TEST_CASE("weft slurm gives each card of its job a worker") {
+TEST_CASE("weft slurm gives each GPU of its job a worker") {
   const auto run = run_in_slurm(
       "--count 4",
       "weft slurm --queue gpu --gres gpu:a100:2 --cores 2 --jobs 1 --device-memory-limit 20MiB -- arc_sum 8");
@@ -194,14 +195,14 @@ TEST_CASE("the example's sbatch file runs on Slurm") {
   CHECK_THAT(run->output, ContainsSubstring("The mean is 1.57") && ContainsSubstring("from 4 workers"));
 }
 
-TEST_CASE("the array example's job script runs on four cards") {
+TEST_CASE("the array example's job script runs on four GPUs") {
   const auto run = run_job("--count 4", SOURCES "/examples/array_job.sbatch " PROGRAMS "/array_job 200");
   if (!run) return;
   CHECK(run->succeeded());
   CHECK_THAT(run->output, ContainsSubstring("200 rows, with the mean 3139.6"));
 }
 
-TEST_CASE("ranks of mpirun that all see four cards take one each and go on past a bad one") {
+TEST_CASE("ranks of mpirun that all see four GPUs take one each and go on past a bad one") {
   const auto run = run_job("--count 4 --faulty 3",
                            "-p gpu -n4 -c3 --gpus-per-task=a100:1 --wrap \"WEFT_INTERFACE=ib0 mpirun arc_sum 8\"");
   if (!run) return;
@@ -209,15 +210,15 @@ TEST_CASE("ranks of mpirun that all see four cards take one each and go on past 
   CHECK_THAT(run->output, ContainsSubstring("from 4 workers") && ContainsSubstring("UUID:   GPU-fa4e0003"));
 }
 
-TEST_CASE("a job whose ranks each have a bad card fails and says what to do") {
+TEST_CASE("a job whose ranks each have a bad GPU fails and says what to do") {
   const auto run = run_job("--count 4 --faulty 0,1,2,3", example_job);
   if (!run) return;
   CHECK_FALSE(run->succeeded());
   CHECK_THAT(run->output, ContainsSubstring("no rank has a GPU that works") && ContainsSubstring("--exclude=gn1"));
 }
 
-TEST_CASE("a run goes on without a node whose only card is bad") {
-  // Both nodes are granted card 0, and each has the card with its rank's number broken.
+TEST_CASE("a run goes on without a node whose only GPU is bad") {
+  // Slurm allocates GPU 0 on both nodes, and on each node the GPU whose number equals the rank is faulty.
   const auto run = run_job(
       "--count 4",
       R"(-p gpu -N2 --ntasks-per-node=1 --gres=gpu:a100:1 --wrap "WEFT_INTERFACE=ib0 srun bash -c \"WEFT_FAKE_GPU_FAULTY=\\\$SLURM_PROCID arc_sum 8\"")");
@@ -226,7 +227,7 @@ TEST_CASE("a run goes on without a node whose only card is bad") {
   CHECK_THAT(run->output, ContainsSubstring("The mean is 1.57") && ContainsSubstring("UUID:   GPU-fa4e0000"));
 }
 
-TEST_CASE("a worker rank of srun whose card is bad does not go on with its CPUs") {
+TEST_CASE("a worker rank of srun whose GPU is bad does not go on with its CPUs") {
   const auto run =
       run_job("--count 4 --faulty 0,1,2,3",
               "-p gpu -n2 --wrap \"srun --gpus-per-task=1 weft worker --scheduler-file none.json\" --gpus-per-task=1");
@@ -261,13 +262,13 @@ TEST_CASE("the use of a GPU is unknown, and not 0%, where NVML does not say") {
   CHECK(gpu["utilization"] == (gpu["uuid"].get<std::string>().starts_with("MIG") ? Json{} : Json(0)));
 }
 
-TEST_CASE("an MPS server that is not ready is waited for, and its errors quarantine no card") {
+TEST_CASE("an MPS server that is not ready is waited for, and its errors quarantine no GPU") {
   CHECK(run_on("--count 1 --mps-errors 807,807", "arc_sum 1").succeeded());
   for (const char* error : {"806", "808", "809"}) {
-    const Json card =
+    const Json gpu =
         Json::parse(run_on(fmt::format("--count 1 --mps-errors {}", error), "weft doctor --json").output)["gpus"][0];
-    CHECK(card["health"] == "untested");
-    CHECK_THAT(card["reason"].get<std::string>(), ContainsSubstring("MPS"));
+    CHECK(gpu["health"] == "untested");
+    CHECK_THAT(gpu["reason"].get<std::string>(), ContainsSubstring("MPS"));
   }
 }
 

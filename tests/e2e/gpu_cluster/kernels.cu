@@ -1,11 +1,11 @@
-// Named so that tests/support/fake_gpus/kernels.cpp finds their twins.
+// The kernels are named so that tests/support/fake_gpus/kernels.cpp finds their host versions.
 
 #include "tests/e2e/gpu_cluster/kernels.hpp"
 
 using weft::detail::gpu::Pattern;
 
 __global__ void test_weft_fill_pattern(std::uint32_t* words, Pattern pattern) {
-  fill_share(words, pattern, blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x);
+  fill_for_thread(words, pattern, blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x);
 }
 
 __global__ void illegal_address(int* nowhere) { *nowhere = 1; }

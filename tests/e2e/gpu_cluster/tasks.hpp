@@ -19,17 +19,17 @@ inline Words make_words(std::uint64_t count, std::uint32_t seed) {
 WEFT_TASK(make_words);
 
 inline std::uint64_t wrong_words(const std::vector<std::uint32_t>& words, std::uint32_t seed) {
-  return weft::detail::gpu::wrong_in_share(words.data(), {words.size(), seed, 1}, 0, 1);
+  return weft::detail::gpu::count_wrong_for_thread(words.data(), {words.size(), seed, 1}, 0, 1);
 }
 
-/// Reads through the device pointer, so the words must really be on this worker's card.
-inline std::uint64_t wrong_on_card(const Words& words, std::uint32_t seed) {
+/// Reads through the device pointer, so the words must really be on this worker's GPU.
+inline std::uint64_t wrong_on_device(const Words& words, std::uint32_t seed) {
   std::vector<std::uint32_t> host(words.size());
   cudaMemcpyAsync(host.data(), words.data(), 4 * host.size(), cudaMemcpyDeviceToHost, weft::this_task::stream());
   cudaStreamSynchronize(weft::this_task::stream());
   return wrong_words(host, seed);
 }
-WEFT_TASK(wrong_on_card);
+WEFT_TASK(wrong_on_device);
 
 inline weft::Client start(const weft::Options& options) { return weft::init(0, nullptr, options); }
 

@@ -1,4 +1,5 @@
-// What NVRTC gives a kernel without any #include, for the host's compiler. thread_block.cpp has the functions.
+// The declarations that NVRTC gives a kernel without any #include, written for the host's compiler. thread_block.cpp
+// defines the functions.
 #pragma once
 
 #include <math.h>
@@ -12,7 +13,7 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
-// One block runs at a time.
+// Only one block runs at a time, so a static variable can serve as shared memory.
 #define __shared__ static
 
 extern "C" {

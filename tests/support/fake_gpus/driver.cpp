@@ -142,7 +142,7 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
   return ask(0, [&](const fake::Gpu&) { *context = fake::current(); });
 }
 
-CUresult cuCtxSynchronize() { return fake::drain_context(); }
+CUresult cuCtxSynchronize() { return fake::synchronize_context(); }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   if (const CUresult failure = fake::status()) return failure;
@@ -165,7 +165,7 @@ CUresult cuModuleUnload(CUmodule module) {
 
 CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule module, const char* name) {
   if (const CUresult failure = fake::status()) return failure;
-  // So a name that nvcc did not compile fails here, as it would on a card.
+  // A kernel name that is not in the compiled image fails here, as it would on a real GPU.
   if (module->host_code ? !module->host_code->has(name) : module->image.find(name) == std::string_view::npos)
     return CUDA_ERROR_NOT_FOUND;
   if (std::string_view{name} == "weft_check_pattern") fake::current()->gpu->count_health_check();
@@ -190,8 +190,8 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return fake::create_stream(stream, (flags & CU_STREAM_NON_BLOCKING) == 0);
 }
 CUresult cuStreamDestroy(CUstream stream) { return fake::destroy_stream(stream); }
-CUresult cuStreamQuery(CUstream stream) { return fake::drain(stream, false); }
-CUresult cuStreamSynchronize(CUstream stream) { return fake::drain(stream, true); }
+CUresult cuStreamQuery(CUstream stream) { return fake::synchronize_stream(stream, false); }
+CUresult cuStreamSynchronize(CUstream stream) { return fake::synchronize_stream(stream, true); }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   return event ? fake::enqueue(stream, {}, fake::marker_of(event)) : CUDA_ERROR_INVALID_HANDLE;
 }
@@ -212,8 +212,8 @@ CUresult cuEventDestroy(CUevent event) {
   return fake::status();
 }
 CUresult cuEventRecord(CUevent event, CUstream stream) { return fake::record(event, stream); }
-CUresult cuEventQuery(CUevent event) { return fake::reach(fake::marker_of(event), false); }
-CUresult cuEventSynchronize(CUevent event) { return fake::reach(fake::marker_of(event), true); }
+CUresult cuEventQuery(CUevent event) { return fake::wait_for(fake::marker_of(event), false); }
+CUresult cuEventSynchronize(CUevent event) { return fake::wait_for(fake::marker_of(event), true); }
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   for (CUevent event : {start, end}) {
     if (!event || !event->time) return CUDA_ERROR_INVALID_HANDLE;
@@ -248,7 +248,7 @@ CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
   if (!has_pools()) return CUDA_ERROR_NOT_SUPPORTED;
   return ask(device, [&](const fake::Gpu&) { *pool = reinterpret_cast<CUmemoryPool>(fake::primary(device)); });
 }
-// A pool here keeps its spare memory until it is trimmed, whatever its threshold.
+// The fake pool keeps freed memory until it is trimmed, whatever its release threshold.
 CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
   return pool && value && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

@@ -12,6 +12,7 @@
 
 namespace fake {
 
+/// The state of one stream.
 struct Queue {
   struct Item {
     Work work;
@@ -19,7 +20,7 @@ struct Queue {
   };
 
   CUcontext context = nullptr;
-  bool blocking = true;  ///< It and the default stream wait for each other.
+  bool blocking = true;  ///< Whether this stream and the default stream wait for each other.
   bool started = false;
   bool destroyed = false;
   std::deque<Item> items{};
@@ -57,7 +58,7 @@ std::shared_ptr<Queue> queue_of(CUstream stream) {
   return nullptr;
 }
 
-/// What new work on `queue` waits for without being told to.
+/// Returns the earlier work that new work on `queue` implicitly waits for.
 std::vector<Marker> implied_markers(const Queue& queue) {
   const auto& queues = queue.context->queues;
   std::vector<Marker> markers;
@@ -99,7 +100,7 @@ void serve(const std::shared_ptr<Queue>& queue) {
   std::erase(context.queues, queue);
 }
 
-CUresult reach_all(std::unique_lock<std::mutex>& lock, const std::vector<Marker>& markers, bool block) {
+CUresult wait_for_all(std::unique_lock<std::mutex>& lock, const std::vector<Marker>& markers, bool block) {
   const auto over = [&] { return status() != CUDA_SUCCESS || std::ranges::all_of(markers, is_reached); };
   if (!block && !over()) return CUDA_ERROR_NOT_READY;
   shared().changed.wait(lock, over);
@@ -200,26 +201,26 @@ Marker marker_of(CUevent event) {
   return event->marker;
 }
 
-CUresult reach(const Marker& marker, bool block) {
+CUresult wait_for(const Marker& marker, bool block) {
   std::unique_lock lock{shared().mutex};
-  return reach_all(lock, {marker}, block);
+  return wait_for_all(lock, {marker}, block);
 }
 
-CUresult drain(CUstream stream, bool block) {
+CUresult synchronize_stream(CUstream stream, bool block) {
   if (const CUresult failure = status()) return failure;
   std::unique_lock lock{shared().mutex};
   const auto queue = queue_of(stream);
   if (!queue) return CUDA_ERROR_INVALID_HANDLE;
-  if (queue == current()->queues.front()) return reach_all(lock, implied_markers(*queue), block);
-  return reach_all(lock, {{queue, queue->enqueued}}, block);
+  if (queue == current()->queues.front()) return wait_for_all(lock, implied_markers(*queue), block);
+  return wait_for_all(lock, {{queue, queue->enqueued}}, block);
 }
 
-CUresult drain_context() {
+CUresult synchronize_context() {
   if (const CUresult failure = status()) return failure;
   std::unique_lock lock{shared().mutex};
   std::vector<Marker> markers;
   for (const auto& queue : current()->queues) markers.push_back({queue, queue->enqueued});
-  return reach_all(lock, markers, true);
+  return wait_for_all(lock, markers, true);
 }
 
 }  // namespace fake

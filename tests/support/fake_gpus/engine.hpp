@@ -22,7 +22,7 @@ struct Marker {
   std::uint64_t count = 0;
 };
 
-/// Runs on the stream's thread. A failure sticks to the context.
+/// A piece of work, which runs on its stream's thread. A failure becomes the context's sticky error.
 using Work = std::function<CUresult()>;
 
 }  // namespace fake
@@ -33,9 +33,9 @@ struct CUctx_st {
   std::atomic<int> references = 0;
   int lock = -1;
   std::atomic<CUresult> sticky = CUDA_SUCCESS;
-  std::atomic<std::size_t> allocated = 0;  ///< With all that the pool has reserved.
+  std::atomic<std::size_t> allocated = 0;  ///< Bytes in use, including all that the pool has reserved.
   std::atomic<std::size_t> pool_reserved = 0, pool_used = 0;
-  std::vector<std::shared_ptr<fake::Queue>> queues;  ///< The first is the default stream's.
+  std::vector<std::shared_ptr<fake::Queue>> queues;  ///< The first queue is the default stream.
 };
 
 struct CUevent_st {
@@ -53,18 +53,18 @@ namespace fake {
 CUresult retain(CUcontext context);
 CUresult release(CUcontext context);
 
-/// What a call that needs a context fails with now, if anything.
+/// Returns the error with which any call that needs a context would fail now, or CUDA_SUCCESS.
 [[nodiscard]] CUresult status();
 
-/// Every one of these checks status() first.
+/// Each of the functions below checks status() first.
 CUresult create_stream(CUstream* stream, bool blocking);
 CUresult destroy_stream(CUstream stream);
 CUresult enqueue(CUstream stream, Work work, const Marker& after = {}, Marker* end = nullptr);
 CUresult record(CUevent event, CUstream stream);
 [[nodiscard]] Marker marker_of(CUevent event);
-/// Without `block`, gives CUDA_ERROR_NOT_READY instead of waiting.
-CUresult reach(const Marker& marker, bool block);
-CUresult drain(CUstream stream, bool block);
-CUresult drain_context();
+/// Waits until the marker is reached. If `block` is false, returns CUDA_ERROR_NOT_READY instead of waiting.
+CUresult wait_for(const Marker& marker, bool block);
+CUresult synchronize_stream(CUstream stream, bool block);
+CUresult synchronize_context();
 
 }  // namespace fake

@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::size_t max_parameter_bytes = 4096;
 
-/// Its constants, and its static variables, which stand for shared memory.
+/// Returns the address range of the library that contains `symbol`. The range holds the kernels' constants, and the
+/// static variables that serve as shared memory.
 std::span<const char> memory_of_library(const void* symbol) {
   Dl_info info{};
   ::dladdr(symbol, &info);

@@ -25,12 +25,14 @@ class HostModule {
   ~HostModule();
 
   [[nodiscard]] bool has(const std::string& kernel) const;
-  /// Copies the parameter now, as a launch does.
+  /// Returns the work that runs `kernel`. The parameter is copied at once, as in a real launch.
   [[nodiscard]] Work bind(const std::string& kernel, std::uint64_t blocks, unsigned block_threads,
                           const void* parameter) const;
 
  private:
-  int file_;  ///< Kept open, or the loader would take the next library with the same descriptor for this one.
+  /// The library's file. It stays open, or the loader would mistake the next library with the same descriptor number
+  /// for this one.
+  int file_;
   void* library_;
 };
 

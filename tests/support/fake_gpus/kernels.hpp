@@ -9,8 +9,8 @@ namespace fake {
 class HostModule;
 }
 
-/// Device code cannot run here. A kernel from nvcc is known by its name and played by a twin on the host, and one from
-/// the stand-in for NVRTC is its own source, compiled for the host.
+/// A kernel. Device code cannot run here, so a kernel from nvcc is replaced by a host version with the same name, and a
+/// kernel from the NVRTC stand-in is its own source, compiled for the host.
 struct CUfunc_st {
   std::string name;
   const fake::HostModule* host_code = nullptr;
@@ -18,7 +18,8 @@ struct CUfunc_st {
 
 namespace fake {
 
-/// Copies the arguments now, and runs the twin in stream order. A kernel with no twin does nothing, and says so once.
+/// Copies the arguments at once, and runs the kernel's host version in stream order. A kernel without a host version
+/// does nothing, and causes one warning.
 CUresult launch(CUfunction kernel, std::uint64_t blocks, std::uint64_t block_threads, void** arguments,
                 CUstream stream);
 

@@ -83,7 +83,7 @@ CUresult allocate(void** start, std::size_t bytes, Space space, bool from_pool) 
 }
 
 CUresult deallocate(void* start, Space space, std::optional<CUstream> stream) {
-  if (const CUresult failure = stream ? status() : drain_context()) return failure;
+  if (const CUresult failure = stream ? status() : synchronize_context()) return failure;
   {
     const std::lock_guard lock{regions().mutex};
     const auto found = regions().by_start.find(static_cast<const char*>(start));
@@ -113,7 +113,7 @@ CUresult copy(void* to, const void* from, std::size_t bytes, CUstream stream) {
     return CUDA_SUCCESS;
   };
   if (const CUresult failure = enqueue(stream, work, {}, &end)) return failure;
-  return !staged && (source == Space::pageable || target == Space::pageable) ? reach(end, true) : CUDA_SUCCESS;
+  return !staged && (source == Space::pageable || target == Space::pageable) ? wait_for(end, true) : CUDA_SUCCESS;
 }
 
 CUresult set(void* to, int value, std::size_t bytes, CUstream stream) {

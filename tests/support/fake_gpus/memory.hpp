@@ -12,19 +12,21 @@ namespace fake {
 
 enum class Space { pageable, device, pinned };
 
-/// The space in which all of these bytes lie; pageable if in none of ours.
+/// Returns the space that contains the whole range, or `pageable` if no allocation of the stand-in does.
 [[nodiscard]] Space space_of(const void* start, std::size_t bytes);
 
 /// The last allocation that starts at or before this address, if it is on the device.
 [[nodiscard]] std::span<const char> device_region_of(const void* address);
 
-/// What is freed to the pool serves only the pool's later allocations, until it is trimmed.
+/// Allocates memory. Memory that was freed to the pool serves only later allocations from the pool, until the pool is
+/// trimmed.
 CUresult allocate(void** start, std::size_t bytes, Space space, bool from_pool = false);
 CUresult trim_pool(CUctx_st& context, std::size_t keep);
-/// Without a stream it waits for the context first. With one, the room is free at once and the bytes in stream order.
+/// Frees memory. Without a stream, it first waits for the whole context. With a stream, the memory counts as free at
+/// once, and its bytes become invalid in stream order.
 CUresult deallocate(void* start, Space space, std::optional<CUstream> stream = std::nullopt);
 
-/// As cudaMemcpyAsync: only a copy that involves no pageable memory is wholly left for later.
+/// Copies like cudaMemcpyAsync: a copy is fully asynchronous only if it involves no pageable memory.
 CUresult copy(void* to, const void* from, std::size_t bytes, CUstream stream);
 CUresult set(void* to, int value, std::size_t bytes, CUstream stream);
 

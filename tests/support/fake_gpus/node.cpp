@@ -24,30 +24,30 @@ std::vector<std::string> entries(const std::string& list) {
 
 long number(const char* name, long otherwise) { return option(name).empty() ? otherwise : std::stol(option(name)); }
 
-bool lists(const char* name, int index) { return std::ranges::count(entries(option(name)), std::to_string(index)) > 0; }
+bool option_lists(const char* name, int index) { return std::ranges::count(entries(option(name)), std::to_string(index)) > 0; }
 
 std::string state_file(const Gpu& gpu, const char* kind) { return option("STATE") + "/" + gpu.uuid() + kind; }
 
-std::vector<Gpu> make_cards() {
+std::vector<Gpu> make_physical_gpus() {
   const std::vector<std::string> ids = entries(option("PCI"));
   std::vector<Gpu> result;
   for (int index = 0; index < number("COUNT", 0); ++index) {
-    // The first four are where tests/unit/worker/gpu/topologies/zen2-4xa100.xml has its cards.
-    Gpu card{.index = index,
+    // The first four GPUs have the PCI buses of those in tests/unit/worker/gpu/topologies/zen2-4xa100.xml.
+    Gpu physical{.index = index,
              .bus = static_cast<unsigned>(index < 4 ? 0x01 + 0x40 * index : 0xd0 + index),
-             .reachable = option("CONFINE").empty() || lists("CONFINE", index),
+             .reachable = option("CONFINE").empty() || option_lists("CONFINE", index),
              .memory_bytes = static_cast<std::size_t>(number("MEMORY", 4096)) << 20};
     // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): only tests write it.
-    if (!ids.empty()) std::sscanf(ids.at(index).c_str(), "%x:%x:%x", &card.domain, &card.bus, &card.device);
-    std::vector<Gpu> slices(number("MIG", 0), card);
+    if (!ids.empty()) std::sscanf(ids.at(index).c_str(), "%x:%x:%x", &physical.domain, &physical.bus, &physical.device);
+    std::vector<Gpu> slices(number("MIG", 0), physical);
     for (std::size_t i = 0; i < slices.size(); ++i) {
       slices[i].slice = static_cast<int>(i);
       slices[i].memory_bytes /= slices.size();
     }
-    card.slices = std::move(slices);
-    result.push_back(std::move(card));
+    physical.slices = std::move(slices);
+    result.push_back(std::move(physical));
   }
-  std::ranges::sort(result, {}, [](const Gpu& card) { return std::tie(card.domain, card.bus, card.device); });
+  std::ranges::sort(result, {}, [](const Gpu& physical) { return std::tie(physical.domain, physical.bus, physical.device); });
   for (std::size_t i = 0; i < result.size(); ++i) result[i].minor = static_cast<int>(i);
   return result;
 }
@@ -66,8 +66,8 @@ const Gpu* look_up(const std::string& entry, const std::vector<const Gpu*>& coun
 
 std::vector<const Gpu*> make_devices() {
   std::vector<const Gpu*> counted;
-  for (const Gpu& card : cards()) {
-    if (card.reachable) counted.push_back(&card);
+  for (const Gpu& physical : physical_gpus()) {
+    if (physical.reachable) counted.push_back(&physical);
   }
   const char* order = std::getenv("CUDA_DEVICE_ORDER");
   if (!order || std::strcmp(order, "PCI_BUS_ID") != 0) {
@@ -115,7 +115,7 @@ std::string Gpu::pci_bus_id() const {
 }
 
 Fault Gpu::fault() const {
-  if (!lists("FAULTY", index)) return Fault::none;
+  if (!option_lists("FAULTY", index)) return Fault::none;
   if (const std::string file = option("SICK_FILE"); !file.empty() && ::access(file.c_str(), F_OK) != 0)
     return Fault::none;
   struct stat checks {};
@@ -150,9 +150,10 @@ int Gpu::lock() const {
   return -1;
 }
 
-// Never destroyed, here and elsewhere: streams' threads may still run while the process exits.
-const std::vector<Gpu>& cards() {
-  static const auto* const all = new std::vector<Gpu>{make_cards()};
+// This list, like the stand-ins' other global state, is never destroyed, since stream threads may still run while the
+// process exits.
+const std::vector<Gpu>& physical_gpus() {
+  static const auto* const all = new std::vector<Gpu>{make_physical_gpus()};
   return *all;
 }
 

@@ -24,7 +24,8 @@ struct _nvrtcProgram {  // NOLINT(bugprone-reserved-identifier): nvrtc.h names i
 
 namespace {
 
-// The first sanitizer calls thread_block.cpp before each access. The second traps a vector that is not aligned.
+// The address sanitizer calls thread_block.cpp before each memory access. The alignment sanitizer traps a misaligned
+// vector access.
 constexpr const char* host_flags =
     " -std=c++17 -Og -shared -fPIC -pipe -w -nostdinc++ -nostdlib -fno-exceptions -fno-gnu-unique -ffp-contract=off"
     " -fsanitize=kernel-address --param asan-instrumentation-with-call-threshold=0"
@@ -41,7 +42,7 @@ std::string read_file(const fs::path& path) {
   return text.str();
 }
 
-/// The two symbols that HostModule wants for each kernel that has a parameter.
+/// Returns source code that defines the two symbols which HostModule needs for each kernel that has a parameter.
 std::string host_entries(const std::string& source) {
   static const std::regex kernel{R"((\w+)\(const ([\w:]+) \w+\) \{)"};
   std::string entries;
@@ -90,7 +91,7 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int, const char* const*) {
   std::string source = program->source;
-  if (host_entries(source).empty()) {  // Nothing in it can be launched.
+  if (host_entries(source).empty()) {  // The source has no kernel that can be launched.
     program->image = "empty";
     return NVRTC_SUCCESS;
   }
@@ -106,7 +107,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int, const char* const*) {
   write_file(folder / "kernel.cpp", source + host_entries(source));
   const std::string command = "cd '" + name + "' && LD_PRELOAD= '" HOST_COMPILER "'" + host_flags +
                               " kernel.cpp '" CORE_LIBRARY "' -lm -lc -o kernel.so 2>log";
-  static_cast<void>(std::system(command.c_str()) == 0);  // The library's presence tells, whoever reaps the child.
+  // The exit status is lost if the program reaps its own children, so success is judged by whether the library exists.
+  static_cast<void>(std::system(command.c_str()) == 0);
   program->log = read_file(folder / "log") + '\0';
   const std::string library = read_file(folder / "kernel.so");
   fs::remove_all(folder);

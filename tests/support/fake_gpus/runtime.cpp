@@ -24,7 +24,7 @@ struct Configuration {
   size_t shared_bytes;
   cudaStream_t stream;
 };
-// A stack, since a kernel's argument may itself launch one.
+// The pending launch configurations. They form a stack, since evaluating a kernel's argument may launch another kernel.
 thread_local std::vector<Configuration> configurations;
 
 struct Registry {
@@ -38,7 +38,7 @@ Registry& registry() {
   return *all;
 }
 
-cudaError_t noted(int result) {
+cudaError_t recorded(int result) {
   if (result != cudaSuccess && result != cudaErrorNotReady) last_error = static_cast<cudaError_t>(result);
   return static_cast<cudaError_t>(result);
 }
@@ -60,7 +60,7 @@ int open_device(int device) {
 template <class Call>
 cudaError_t started(Call call) {
   const int failure = start();
-  return noted(failure != 0 ? failure : static_cast<int>(call()));
+  return recorded(failure != 0 ? failure : static_cast<int>(call()));
 }
 
 template <class Call>
@@ -71,12 +71,12 @@ cudaError_t in_context(Call call) {
   });
 }
 
-cudaError_t obtain(void** start, size_t bytes, Space space) {
+cudaError_t allocate_in(void** start, size_t bytes, Space space) {
   *start = nullptr;
   return in_context([&] { return bytes == 0 ? fake::status() : fake::allocate(start, bytes, space); });
 }
 
-cudaError_t give_back(void* start, Space space) {
+cudaError_t free_in(void* start, Space space) {
   return in_context([&] { return start ? fake::deallocate(start, space) : fake::status(); });
 }
 
@@ -109,7 +109,7 @@ const char* cudaGetErrorString(cudaError_t error) {
   return fake::error_text(error) ? fake::error_text(error)->words : "unrecognized error code";
 }
 
-cudaError_t cudaDriverGetVersion(int* version) { return noted(cuDriverGetVersion(version)); }
+cudaError_t cudaDriverGetVersion(int* version) { return recorded(cuDriverGetVersion(version)); }
 cudaError_t cudaRuntimeGetVersion(int* version) {
   *version = CUDART_VERSION;
   return cudaSuccess;
@@ -156,16 +156,16 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return in_context([&] { return cuMemGetInfo(free, total); });
 }
 
-cudaError_t cudaMalloc(void** start, size_t bytes) { return obtain(start, bytes, Space::device); }
+cudaError_t cudaMalloc(void** start, size_t bytes) { return allocate_in(start, bytes, Space::device); }
 cudaError_t cudaMallocManaged(void** start, size_t bytes, unsigned) { return cudaMalloc(start, bytes); }
 cudaError_t cudaMallocPitch(void** start, size_t* pitch, size_t width, size_t height) {
   *pitch = (width + 511) / 512 * 512;
   return cudaMalloc(start, *pitch * height);
 }
-cudaError_t cudaMallocHost(void** start, size_t bytes) { return obtain(start, bytes, Space::pinned); }
+cudaError_t cudaMallocHost(void** start, size_t bytes) { return allocate_in(start, bytes, Space::pinned); }
 cudaError_t cudaHostAlloc(void** start, size_t bytes, unsigned) { return cudaMallocHost(start, bytes); }
-cudaError_t cudaFree(void* start) { return give_back(start, Space::device); }
-cudaError_t cudaFreeHost(void* start) { return give_back(start, Space::pinned); }
+cudaError_t cudaFree(void* start) { return free_in(start, Space::device); }
+cudaError_t cudaFreeHost(void* start) { return free_in(start, Space::pinned); }
 cudaError_t cudaMallocAsync(void** start, size_t bytes, cudaStream_t stream) {
   CUdeviceptr address = 0;
   const cudaError_t result =
@@ -201,13 +201,13 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
-  const auto misses_card = [&](const void* side, cudaMemcpyKind one_way) {
+  const auto is_not_device_memory = [&](const void* side, cudaMemcpyKind one_way) {
     return (kind == one_way || kind == cudaMemcpyDeviceToDevice) && bytes > 0 &&
            fake::space_of(side, bytes) == Space::pageable;
   };
   return in_context([&] {
     if (const CUresult failure = fake::status()) return failure;
-    if (misses_card(to, cudaMemcpyHostToDevice) || misses_card(from, cudaMemcpyDeviceToHost))
+    if (is_not_device_memory(to, cudaMemcpyHostToDevice) || is_not_device_memory(from, cudaMemcpyDeviceToHost))
       return CUDA_ERROR_INVALID_VALUE;
     return fake::copy(to, from, bytes, stream);
   });
@@ -233,7 +233,7 @@ cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t fro
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
   return in_context([&] { return fake::set(to, value, bytes, stream); });
 }
-// As on a card, this returns before the bytes are set, unless they are the host's.
+// As on a real GPU, cudaMemset returns before the bytes are set, unless they are in host memory.
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {
   const cudaError_t failure = cudaMemsetAsync(to, value, bytes, nullptr);
   return failure || fake::space_of(to, bytes) != Space::pinned ? failure : cudaStreamSynchronize(nullptr);
@@ -304,7 +304,7 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
   return launch(kernel_for(stub), grid, block, arguments, shared_bytes, stream);
 }
 
-// The calls that nvcc writes into host code. Their names are not ours to choose.
+// The functions that nvcc's generated host code calls. nvcc dictates their names.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 
@@ -326,7 +326,7 @@ unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
 }
 
 cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes, void* stream) {
-  if (configurations.empty()) return noted(cudaErrorMissingConfiguration);
+  if (configurations.empty()) return recorded(cudaErrorMissingConfiguration);
   *grid = configurations.back().grid;
   *block = configurations.back().block;
   *shared_bytes = configurations.back().shared_bytes;
@@ -337,7 +337,7 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
 
 cudaError_t __cudaGetKernel(CUfunction* kernel, const void* stub) {
   *kernel = kernel_for(stub);
-  return noted(*kernel ? cudaSuccess : cudaErrorInvalidDeviceFunction);
+  return recorded(*kernel ? cudaSuccess : cudaErrorInvalidDeviceFunction);
 }
 
 cudaError_t __cudaLaunchKernel(CUfunction kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
@@ -345,7 +345,7 @@ cudaError_t __cudaLaunchKernel(CUfunction kernel, dim3 grid, dim3 block, void** 
   return launch(kernel, grid, block, arguments, shared_bytes, stream);
 }
 
-// What the same calls are named under `nvcc --default-stream per-thread`.
+// The names that the same functions have under `nvcc --default-stream per-thread`.
 #define PER_THREAD(call, suffix) decltype(call) call##_##suffix __attribute__((alias(#call)))
 PER_THREAD(__cudaLaunchKernel, ptsz);
 PER_THREAD(cudaLaunchKernel, ptsz);

@@ -12,7 +12,7 @@
 
 #include "tests/support/fake_gpus/memory.hpp"
 
-// The kernels' side of these is in cuda_on_host.h.
+// cuda_on_host.h declares these variables for the kernels, as threadIdx and blockIdx.
 extern "C" {
 struct FakeIndex {
   unsigned x;
@@ -31,10 +31,12 @@ struct Thread {
   bool is_made = false;
   bool has_returned = false;
   unsigned shuffles = 0;
-  std::array<unsigned long long, 2> offered{};  ///< In turn, since a neighbour may be one shuffle ahead.
+  /// The values of the last two shuffles. Two are kept, since a neighbour may be one shuffle ahead.
+  std::array<unsigned long long, 2> offered{};
 };
 
-// swapcontext makes a system call each time, so it only starts a coroutine. After that, jumps switch between them.
+// The state of the running grid. swapcontext makes a system call each time, so a ucontext only starts each coroutine,
+// and longjmp switches between them afterwards.
 struct Grid {
   std::mutex mutex;
   std::vector<Thread> threads = std::vector<Thread>(max_threads);
@@ -116,7 +118,7 @@ bool run_grid(std::uint64_t blocks, unsigned block_threads, const std::function<
   for (Thread& thread : grid->threads) thread.shuffles = 0;
   for (fake_block_index.x = 0; fake_block_index.x < blocks; ++fake_block_index.x) {
     if (run_block(block_threads)) continue;
-    grid->threads.assign(max_threads, {});  // They were left in the middle of the kernel.
+    grid->threads.assign(max_threads, {});  // Discard the coroutines, which stopped in the middle of the kernel.
     grid->has_failed = false;
     return false;
   }
@@ -136,7 +138,8 @@ unsigned long long fake_shuffle_xor(unsigned long long value, int lane_mask) {
   return fake::grid->threads[fake_thread_index.x ^ lane_mask].offered[turn];
 }
 
-// With -fsanitize=kernel-address the compiler calls these before each access. Their names are not ours to choose.
+// With -fsanitize=kernel-address, compiled code calls these functions before each access. The compiler dictates their
+// names.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 #define CHECKED_ACCESS(kind, bytes) \
   void __asan_##kind##bytes##_noabort(const char* start) { fake::check_access(start, bytes); }

@@ -16,12 +16,12 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr Duration stall_limit = 1s;
+constexpr Duration stall_timeout = 1s;
 
 // A data port and a fetcher on one network thread. A value's id is its size, and the test says when it is supplied.
-class Port {
+class DataPortFixture {
  public:
-  Port() {
+  DataPortFixture() {
     transports_.choose("tcp", "127.0.0.1", credentials_);
     const auto sizes = [](const TaskIds& ids) {
       std::vector<std::uint64_t> all;
@@ -32,15 +32,15 @@ class Port {
       for (const TaskId id : ids) asked.emplace(number(id), deliver);
     };
     server_.emplace(loop_, transports_, DataServer::Settings{"127.0.0.1", {}, credentials_, 100 * mebibyte, 400ms},
-                    DataServer::Supplier{sizes, supply});
+                    DataServer::ValueSource{sizes, supply});
     const auto delivered = [this](std::vector<Result>& results) {
       for (const Result& result : results) arrived[number(result.id)] = is_sample(result.value.blocks.at(0), 1);
     };
-    fetcher_.emplace(loop_, transports_, credentials_, stall_limit,
+    fetcher_.emplace(loop_, transports_, credentials_, stall_timeout,
                      Fetcher::Handlers{delivered, [this](const TaskIds& ids) { failures += ids.size(); }});
     loop_.start_thread("network");
   }
-  ~Port() {
+  ~DataPortFixture() {
     loop_.stop();
     if (other) other->close();
   }
@@ -72,7 +72,7 @@ class Port {
     await([&] { return arrived[size]; });
   }
 
-  // A second caller sends this frame.
+  // Connects a second requester, which sends `frame`.
   void call(const FrameParts& frame, const std::string& token = "token") {
     loop_.post([=, this] {
       other = Connection::dial(
@@ -98,7 +98,7 @@ class Port {
   std::optional<Fetcher> fetcher_;
 
  public:
-  // The network thread's.
+  // Only the network thread may use these fields.
   std::map<std::uint64_t, DataServer::Deliver> asked;
   std::map<std::uint64_t, bool> arrived;
   std::size_t failures = 0;
@@ -108,15 +108,16 @@ class Port {
 
 }  // namespace
 
-TEST_CASE_METHOD(Port, "a value that is slow to come from disk neither fails nor holds up small ones") {
+TEST_CASE_METHOD(DataPortFixture, "a value that is slow to come from disk neither fails nor holds up small ones") {
   const Time start = Clock::now();
   fetch(101 * mebibyte);
   fetch(2 * mebibyte);
   fetch(5000);
   supply(5000);
   await_arrival(5000);
-  await([&] { return Clock::now() > start + 2 * stall_limit; });
-  CHECK(on_loop([&] { return asked.size(); }) == 1);  // The second does not fit beside the first.
+  await([&] { return Clock::now() > start + 2 * stall_timeout; });
+  // The second large value does not fit the budget beside the first.
+  CHECK(on_loop([&] { return asked.size(); }) == 1);
 
   supply(101 * mebibyte);
   supply(2 * mebibyte);
@@ -125,7 +126,7 @@ TEST_CASE_METHOD(Port, "a value that is slow to come from disk neither fails nor
   CHECK(on_loop([&] { return failures; }) == 0);
 }
 
-TEST_CASE_METHOD(Port, "a caller that stops reading does not keep the others waiting for good") {
+TEST_CASE_METHOD(DataPortFixture, "a caller that stops reading does not keep the others waiting for good") {
   call(request(100 * mebibyte));
   await([&] { return other && asked.size() == 1; });
   on_loop([&] {
@@ -138,7 +139,7 @@ TEST_CASE_METHOD(Port, "a caller that stops reading does not keep the others wai
   await_arrival(2 * mebibyte);
 }
 
-TEST_CASE_METHOD(Port, "a caller that hangs up gives its share back") {
+TEST_CASE_METHOD(DataPortFixture, "a caller that hangs up gives its share back") {
   call(request(100 * mebibyte));
   await([&] { return asked.size() == 1; });
   on_loop([&] {
@@ -151,10 +152,10 @@ TEST_CASE_METHOD(Port, "a caller that hangs up gives its share back") {
   await_arrival(2 * mebibyte);
 }
 
-TEST_CASE_METHOD(Port, "a caller without the token, or that makes no sense, gets nothing") {
+TEST_CASE_METHOD(DataPortFixture, "a caller without the token, or that makes no sense, gets nothing") {
   SECTION("the wrong token") { call(request(5000), "another"); }
-  SECTION("ready for what was not offered") { call(bulk::frame_of(bulk::Ready{1, 1})); }
-  SECTION("a receipt for it") { call(bulk::frame_of(bulk::Receipt{1, bulk::Way::ucx})); }
+  SECTION("ready for what was not offered") { call(bulk::frame_for(bulk::Ready{1, 1})); }
+  SECTION("a receipt for it") { call(bulk::frame_for(bulk::Ack{1, bulk::Channel::ucx})); }
   SECTION("an empty frame") { call(make_frame(weft::wire::Envelope{})); }
   await([&] { return other_closed; });
   CHECK(on_loop([&] { return asked.empty(); }));

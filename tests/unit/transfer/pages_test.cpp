@@ -20,10 +20,10 @@ using namespace weft::detail;
 
 namespace {
 
-// Spares that other cases have left would be taken for this one's.
-struct FreshPages {
-  FreshPages() { clear_page_cache(); }
-  ~FreshPages() { limit_page_cache(1024 * mebibyte); }
+// Starts a test with an empty page cache, since pages cached by earlier tests would distort its measurements.
+struct EmptyPageCache {
+  EmptyPageCache() { clear_page_cache(); }
+  ~EmptyPageCache() { limit_page_cache(1024 * mebibyte); }
 };
 
 class LowerLimit {
@@ -40,7 +40,7 @@ class LowerLimit {
   rlimit before_{};
 };
 
-ShmHandle loan_of(const Bytes& bytes) {
+ShmHandle share(const Bytes& bytes) {
   move_to_file(bytes);
   return lend(bytes).value();
 }
@@ -49,7 +49,7 @@ std::uint64_t resident() { return resident_bytes(::getpid()); }
 
 }  // namespace
 
-TEST_CASE_METHOD(FreshPages, "bytes keep their address and content while they move into a file") {
+TEST_CASE_METHOD(EmptyPageCache, "bytes keep their address and content while they move into a file") {
   const std::size_t size = GENERATE(2 * mebibyte, 8 * mebibyte - 8, 8 * mebibyte, 19 * mebibyte + 1);
   const Bytes bytes = sample(size, 1);
   const char* address = bytes.data();
@@ -61,31 +61,31 @@ TEST_CASE_METHOD(FreshPages, "bytes keep their address and content while they mo
     do always_intact &= is_sample(bytes, 1);
     while (!moved);
   }};
-  const ShmHandle loan = loan_of(bytes);
+  const ShmHandle handle = share(bytes);
   moved = true;
   reader.join();
   CHECK(always_intact);
   CHECK(bytes.data() == address);
-  CHECK(is_sample(borrow(loan, size), 1));
+  CHECK(is_sample(borrow(handle, size), 1));
 }
 
-TEST_CASE_METHOD(FreshPages, "a borrower cannot change the lender's bytes") {
+TEST_CASE_METHOD(EmptyPageCache, "a borrower cannot change the lender's bytes") {
   const Bytes bytes = sample(4 * mebibyte, 1);
-  const ShmHandle loan = loan_of(bytes);
-  Bytes borrowed = borrow(loan, bytes.size());
+  const ShmHandle handle = share(bytes);
+  Bytes borrowed = borrow(handle, bytes.size());
   CHECK(::mprotect(borrowed.data(), 4096, PROT_READ | PROT_WRITE) != 0);
-  const FileDescriptor again{::open(("/proc/self/fd/" + std::to_string(loan.descriptor)).c_str(), O_RDWR)};
+  const FileDescriptor again{::open(("/proc/self/fd/" + std::to_string(handle.descriptor)).c_str(), O_RDWR)};
   CHECK(::ftruncate(again.get(), 0) != 0);
-  // Neither side may hand them to a task that writes.
+  // Neither process may pass the shared bytes to a task that writes to them.
   CHECK_FALSE(borrowed.exclusive());
   CHECK_FALSE(bytes.exclusive());
 }
 
-TEST_CASE_METHOD(FreshPages, "lent memory is reused only once no borrower maps it") {
+TEST_CASE_METHOD(EmptyPageCache, "lent memory is reused only once no borrower maps it") {
   constexpr std::size_t size = 4 * mebibyte;
   Bytes lent = sample(size, 1);
-  const ShmHandle loan = loan_of(lent);
-  Bytes borrowed = borrow(loan, size);
+  const ShmHandle handle = share(lent);
+  Bytes borrowed = borrow(handle, size);
   lent = {};
 
   SECTION("while one does") {
@@ -102,12 +102,12 @@ TEST_CASE_METHOD(FreshPages, "lent memory is reused only once no borrower maps i
     borrowed = {};
     const Bytes next = sample(size, 2);
     CHECK(next.exclusive());
-    CHECK(lend(next).value().inode == loan.inode);
-    CHECK_THROWS_WITH(borrow(loan, size), ContainsSubstring("no longer holds the value"));
+    CHECK(lend(next).value().inode == handle.inode);
+    CHECK_THROWS_WITH(borrow(handle, size), ContainsSubstring("no longer holds the value"));
   }
 }
 
-TEST_CASE_METHOD(FreshPages, "a forked child does not reuse what its parent still holds") {
+TEST_CASE_METHOD(EmptyPageCache, "a forked child does not reuse what its parent still holds") {
   Bytes bytes = sample(4 * mebibyte, 1);
   move_to_file(bytes);
   const pid_t child = ::fork();
@@ -121,7 +121,7 @@ TEST_CASE_METHOD(FreshPages, "a forked child does not reuse what its parent stil
   CHECK(is_sample(bytes, 1));
 }
 
-TEST_CASE_METHOD(FreshPages, "bytes stay private rather than pass a limit on files") {
+TEST_CASE_METHOD(EmptyPageCache, "bytes stay private rather than pass a limit on files") {
   SECTION("ulimit -f") {
     const Bytes bytes = sample(4 * mebibyte, 1);
     const LowerLimit limit{RLIMIT_FSIZE, mebibyte};
@@ -137,7 +137,7 @@ TEST_CASE_METHOD(FreshPages, "bytes stay private rather than pass a limit on fil
   }
 }
 
-TEST_CASE_METHOD(FreshPages, "spare pages are bounded, counted and given back on demand") {
+TEST_CASE_METHOD(EmptyPageCache, "spare pages are bounded, counted and given back on demand") {
   const bool shared = GENERATE(false, true);
   const std::uint64_t before = resident();
   limit_page_cache(36 * mebibyte);
@@ -184,7 +184,8 @@ TEST_CASE("a vector that is only lent, or only referred to, is left as it was") 
   for (const Bytes& block : out.finish().blocks) CHECK(static_cast<const void*>(block.data()) != kept.data());
 }
 
-// No page of it is touched. The hidden cases of e2e/faults/transfer_test.cpp move one for real.
+// This test touches no page of the value. The hidden cases of e2e/faults/transfer_test.cpp really transfer such a
+// value.
 TEST_CASE("a value past 4 GiB keeps its size through encoding and framing") {
   constexpr std::size_t size = (std::size_t{4} << 30) + 24;
   Writer out;
@@ -194,7 +195,8 @@ TEST_CASE("a value past 4 GiB keeps its size through encoding and framing") {
 
   FrameReader reader;
   reader.limits = authenticated_limits;
-  const std::uint64_t head[]{std::uint64_t{1} << 32, value.blocks.at(0).size()};  // No message, and one attachment.
+  // A frame header for an empty message and one attachment.
+  const std::uint64_t head[]{std::uint64_t{1} << 32, value.blocks.at(0).size()};
   std::memcpy(reader.space().data(), head, sizeof head);
   reader.filled(sizeof head);
   for (const std::size_t count : {size - 24, std::size_t{24}}) {

@@ -6,7 +6,8 @@
 
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 
-/// Bytes in which each page, and the last byte, tell the seed and their place.
+/// Returns test data in which the first byte of each page encodes the seed and the page's number, and the last byte is
+/// the seed.
 inline weft::detail::Bytes sample(std::size_t size, int seed) {
   auto bytes = weft::detail::Bytes::uninitialized(size);
   for (std::size_t at = 0; at < size; at += 4096) bytes.data()[at] = static_cast<char>(at / 4096 % 251 + seed);

@@ -14,7 +14,8 @@ weft::DeviceBuffer<char> letters(std::size_t count) {
 }
 WEFT_TASK(letters);
 
-extern "C" [[gnu::weak]] void choose_no_such_device();  // In library.cpp, if that is linked.
+// Defined in library.cpp, and null unless that library is linked.
+extern "C" [[gnu::weak]] void choose_no_such_device();
 
 int main(int argc, char** argv) {
   const weft::Client gpus = weft::init(argc, argv).with({.gpus = 1});

@@ -1,4 +1,4 @@
-// A user's library with a CUDA runtime of its own, in which it leaves an error.
+// A user's library that links its own copy of the CUDA runtime, and leaves an unchecked error in that copy.
 
 #include <weft/cuda.hpp>
 

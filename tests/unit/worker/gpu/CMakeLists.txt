@@ -9,7 +9,7 @@ if(WEFT_HAS_CUDA)
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -ccbin ${WEFT_NVCC_HOST_COMPILER} -Wno-deprecated-gpu-targets
             -cudart shared -L${CUDAToolkit_LIBRARY_DIR} -Xlinker --disable-new-dtags,-rpath,${CUDAToolkit_LIBRARY_DIR}
             -I${PROJECT_SOURCE_DIR} -o ${user_program} ${CMAKE_CURRENT_SOURCE_DIR}/on_fakes/user_program.cu
-    DEPENDS on_fakes/user_program.cu ${PROJECT_SOURCE_DIR}/worker/gpu/kernels.cu ${PROJECT_SOURCE_DIR}/worker/gpu/kernel_math.hpp
+    DEPENDS on_fakes/user_program.cu ${PROJECT_SOURCE_DIR}/worker/gpu/health/health_kernels.cu ${PROJECT_SOURCE_DIR}/worker/gpu/health/test_pattern.hpp
     VERBATIM)
   add_custom_target(gpu_user_program DEPENDS ${user_program})
 

@@ -1,4 +1,4 @@
-#include "worker/gpu/cubin_cache.hpp"
+#include "worker/gpu/compiler/cubin_cache.hpp"
 
 #include <future>
 

@@ -1,5 +1,5 @@
 #include "tests/support/catch_main.hpp"
-#include "worker/gpu/probe.hpp"
+#include "worker/gpu/discovery/probe.hpp"
 
 int main(int argc, char** argv) {
   weft::detail::gpu::serve_probe_if_asked();

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-Bytes noise(std::size_t size, std::mt19937_64& random) {
+Bytes random_bytes(std::size_t size, std::mt19937_64& random) {
   Bytes bytes = Bytes::uninitialized(size);
   std::memset(bytes.data(), static_cast<int>(random() % 256), size);
   for (std::size_t at = 0; at < size; at += 97) bytes.data()[at] = static_cast<char>(random());
@@ -38,30 +38,30 @@ std::vector<fs::path> files_under(const fs::path& folder) {
   return files;
 }
 
-struct Stored {
+struct StoreFixture {
   void add(Value value) {
     originals.push_back(value);
     batch.push_back({nullptr, std::move(value)});
   }
 
   ScratchFolder folder;
-  int tidy_requests = 0;
-  SpillStore store{{folder.path(), ""}, [this] { ++tidy_requests; }};
+  int reclaim_requests = 0;
+  SpillStore store{{folder.path(), ""}, [this] { ++reclaim_requests; }};
   std::mt19937_64 random{7};
   std::vector<Value> originals;
   std::vector<Spill> batch;
 };
 
 /// A process that has a spill folder with a file in it.
-struct Owner {
-  explicit Owner(const std::string& place) {
+struct FolderOwner {
+  explicit FolderOwner(const std::string& directory) {
     std::array<int, 2> ends{};
     REQUIRE(::pipe(ends.data()) == 0);
     const FileDescriptor ready{ends[0]};
     FileDescriptor signal{ends[1]};
     pid = ::fork();
     if (pid == 0) {
-      const SpillFolder own{place};
+      const SpillFolder own{directory};
       std::ofstream{own.path() + "/1.spill"} << "bytes";
       signal = {};
       while (true) ::pause();
@@ -70,9 +70,9 @@ struct Owner {
     char none = 0;
     REQUIRE(::read(ready.get(), &none, 1) == 0);
   }
-  Owner(const Owner&) = delete;
-  Owner& operator=(const Owner&) = delete;
-  ~Owner() {
+  FolderOwner(const FolderOwner&) = delete;
+  FolderOwner& operator=(const FolderOwner&) = delete;
+  ~FolderOwner() {
     ::kill(pid, SIGKILL);
     ::waitpid(pid, nullptr, 0);
   }
@@ -82,12 +82,12 @@ struct Owner {
 
 }  // namespace
 
-TEST_CASE_METHOD(Stored, "values of any shape come back as they were and leave no file behind") {
+TEST_CASE_METHOD(StoreFixture, "values of any shape come back as they were and leave no file behind") {
   std::uint64_t total = 0;
   for (int i = 0; i < 3000; ++i) {
-    Value value{noise(random() % (i % 10 == 0 ? 40'000 : 2000), random)};
+    Value value{random_bytes(random() % (i % 10 == 0 ? 40'000 : 2000), random)};
     for (int blocks = i % 500 == 0 ? 3 : 0; blocks > 0; --blocks)
-      value.blocks.push_back(noise(random() % 3'000'000, random));
+      value.blocks.push_back(random_bytes(random() % 3'000'000, random));
     total += spillable_bytes(value);
     add(std::move(value));
   }
@@ -102,14 +102,14 @@ TEST_CASE_METHOD(Stored, "values of any shape come back as they were and leave n
   }
 
   batch.clear();
-  CHECK(tidy_requests == 1);
-  store.tidy();
+  CHECK(reclaim_requests == 1);
+  store.reclaim();
   CHECK(store.bytes() == 0);
   CHECK(files_under(folder.path()).empty());
 }
 
-TEST_CASE_METHOD(Stored, "no change to a file passes for its value") {
-  for (int i = 0; i < 2; ++i) add({noise(1 << 20, random)});
+TEST_CASE_METHOD(StoreFixture, "no change to a file passes for its value") {
+  for (int i = 0; i < 2; ++i) add({random_bytes(1 << 20, random)});
   REQUIRE(store.write(batch).empty());
   std::vector<fs::path> files = files_under(folder.path());
   std::ranges::sort(files);
@@ -137,13 +137,13 @@ TEST_CASE_METHOD(Stored, "no change to a file passes for its value") {
   CHECK(same(read_back(batch[1].value), originals[1]));
 }
 
-TEST_CASE_METHOD(Stored, "a few survivors do not keep the space of the values around them") {
-  for (int i = 0; i < 1000; ++i) add({noise(4000, random)});
+TEST_CASE_METHOD(StoreFixture, "a few survivors do not keep the space of the values around them") {
+  for (int i = 0; i < 1000; ++i) add({random_bytes(4000, random)});
   REQUIRE(store.write(batch).empty());
   for (std::size_t i = 0; i < batch.size(); ++i) {
     if (i % 400 != 1) batch[i].value = {};
   }
-  store.tidy();
+  store.reclaim();
   for (const std::size_t i : {1U, 401U, 801U}) CHECK(same(read_back(batch[i].value), originals[i]));
   struct stat status {};
   REQUIRE(::stat(files_under(folder.path()).at(0).c_str(), &status) == 0);
@@ -158,49 +158,49 @@ TEST_CASE("a worker with nowhere to spill keeps its values and says what to set"
 }
 
 TEST_CASE("a sweep takes the folders of dead workers and nothing else") {
-  const ScratchFolder place;
+  const ScratchFolder directory;
   const ScratchFolder elsewhere;
-  const Owner alive{place.path()};
-  const fs::path live_folder = fs::directory_iterator { place.path() } -> path();
-  static_cast<void>(Owner{place.path()});
+  const FolderOwner alive{directory.path()};
+  const fs::path live_folder = fs::directory_iterator { directory.path() } -> path();
+  static_cast<void>(FolderOwner{directory.path()});
   const std::string name = live_folder.string().substr(0, live_folder.string().size() - 6);
   const std::string linked = elsewhere.write("1.spill", "behind a link");
   fs::create_directory_symlink(elsewhere.path(), name + "linked");
-  const std::string of_another_host = place.write("weft-spill-another-host-1-abcdef/1.spill", "in use");
-  const std::string foreign = place.write(fs::path{name + "notes0"}.filename() / "notes.txt", "the user's");
+  const std::string of_another_host = directory.write("weft-spill-another-host-1-abcdef/1.spill", "in use");
+  const std::string foreign = directory.write(fs::path{name + "notes0"}.filename() / "notes.txt", "the user's");
 
-  CHECK(sweep_spill_folders(place.path()) == 1);
-  CHECK(files_under(place.path()).size() == 2);
+  CHECK(remove_stale_folders(directory.path()) == 1);
+  CHECK(files_under(directory.path()).size() == 2);
   for (const std::string& kept : {linked, of_another_host, foreign, live_folder.string() + "/1.spill"})
     CHECK(fs::exists(kept));
 }
 
 TEST_CASE("the default place is on a local disk or else on the network and never in memory") {
-  static std::map<std::string, Medium> media;
-  const auto choose = [](std::map<std::string, Medium> known) {
-    media = std::move(known);
-    return default_spill_place({{"SLURM_TMPDIR", "/job"}, {"TMPDIR", "/home/tmp"}}, [](const std::string& folder) {
-      return media.contains(folder) ? media.at(folder) : Medium::unusable;
+  static std::map<std::string, StorageKind> kinds;
+  const auto choose = [](std::map<std::string, StorageKind> known) {
+    kinds = std::move(known);
+    return default_local_directory({{"SLURM_TMPDIR", "/job"}, {"TMPDIR", "/home/tmp"}}, [](const std::string& folder) {
+      return kinds.contains(folder) ? kinds.at(folder) : StorageKind::unusable;
     });
   };
-  CHECK(choose({{"/job", Medium::disk}, {"/tmp", Medium::disk}}).path == "/job");
+  CHECK(choose({{"/job", StorageKind::disk}, {"/tmp", StorageKind::disk}}).path == "/job");
 
-  SpillPlace place =
-      choose({{"/home/tmp", Medium::network}, {"/tmp", Medium::memory}, {"/localscratch", Medium::disk}});
-  CHECK(place.path == "/localscratch");
-  CHECK_THAT(place.why, ContainsSubstring("/home/tmp is on the network") && ContainsSubstring("$SLURM_TMPDIR"));
+  LocalDirectory directory =
+      choose({{"/home/tmp", StorageKind::network}, {"/tmp", StorageKind::memory}, {"/localscratch", StorageKind::disk}});
+  CHECK(directory.path == "/localscratch");
+  CHECK_THAT(directory.why, ContainsSubstring("/home/tmp is on the network") && ContainsSubstring("$SLURM_TMPDIR"));
 
-  place = choose({{"/job", Medium::memory}, {"/home/tmp", Medium::network}});
-  CHECK(place.path == "/home/tmp");
-  CHECK_THAT(place.why, ContainsSubstring("/job is in memory"));
+  directory = choose({{"/job", StorageKind::memory}, {"/home/tmp", StorageKind::network}});
+  CHECK(directory.path == "/home/tmp");
+  CHECK_THAT(directory.why, ContainsSubstring("/job is in memory"));
 
-  place = choose({{"/tmp", Medium::memory}});
-  CHECK(place.path.empty());
-  CHECK(place.is_poor);
+  directory = choose({{"/tmp", StorageKind::memory}});
+  CHECK(directory.path.empty());
+  CHECK(directory.is_poor);
 }
 
 TEST_CASE("a folder in memory is known for what it is") {
-  CHECK(medium_of("/dev/shm") == Medium::memory);
-  CHECK(given_spill_place("/dev/shm").is_poor);
-  CHECK(medium_of("/dev/null") == Medium::unusable);
+  CHECK(storage_kind_of("/dev/shm") == StorageKind::memory);
+  CHECK(given_local_directory("/dev/shm").is_poor);
+  CHECK(storage_kind_of("/dev/null") == StorageKind::unusable);
 }

@@ -1,4 +1,4 @@
-#include "worker/gpu/device.hpp"
+#include "worker/gpu/runtime/device.hpp"
 
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
@@ -14,19 +14,19 @@
 using namespace weft::detail;
 using namespace weft::detail::gpu;
 
-// Stands for a task's own call. The runtime is preloaded, not linked.
+// Finds a CUDA runtime function, to call it as a task's code would. The runtime is preloaded, not linked.
 #define RUNTIME(call) reinterpret_cast<decltype(&(call))>(::dlsym(RTLD_DEFAULT, #call))
 
 namespace {
 
 constexpr std::size_t mib = 1 << 20;
 
-std::string first_card() { return cuda_cards().at(0).uuid; }
+std::string first_gpu() { return cuda_gpus().at(0).uuid; }
 
-/// Holds a stream up, as a long kernel would, until it is opened.
-class Gate {
+/// Blocks a stream, as a long kernel would, until `open` is called.
+class StreamBlocker {
  public:
-  explicit Gate(Stream stream) {
+  explicit StreamBlocker(Stream stream) {
     const auto wait = [](void* opened) {
       std::unique_ptr<std::future<void>> { static_cast<std::future<void>*>(opened) } -> wait();
     };
@@ -39,7 +39,7 @@ class Gate {
 };
 
 BlockPtr filled(DeviceMemory& memory, Stream stream, std::size_t bytes, int value) {
-  const Pin pin = memory.allocate(bytes, stream);
+  const BlockPin pin = memory.allocate(bytes, stream);
   check(RUNTIME(cudaMemsetAsync)(pin.data(), value, bytes, stream), "filling a block");
   return pin.block();
 }
@@ -59,7 +59,7 @@ bool holds(DeviceMemory& memory, const BlockPtr& block, int value) {
 
 TEST_CASE("tasks share the worker's context and each has a stream of its own") {
   if (!on_fake_node("--count 2")) return;
-  Device device{cuda_cards().at(1).uuid};
+  Device device{cuda_gpus().at(1).uuid};
   const auto device_of_a_task = [&] {
     const TaskStream task = device.begin_task();
     int ordinal = -1;
@@ -69,7 +69,7 @@ TEST_CASE("tasks share the worker's context and each has a stream of its own") {
   CHECK(std::async(std::launch::async, device_of_a_task).get() == 1);
 
   const TaskStream slow = device.begin_task();
-  Gate gate{slow.get()};
+  StreamBlocker blocker{slow.get()};
   Stream used = nullptr;
   {
     const TaskStream quick = device.begin_task();
@@ -78,34 +78,35 @@ TEST_CASE("tasks share the worker's context and each has a stream of its own") {
   }
   CHECK(device.begin_task().get() == used);
   CHECK(RUNTIME(cudaStreamQuery)(slow.get()) == cudaErrorNotReady);
-  gate.open();
+  blocker.open();
   CHECK_FALSE(slow.finish());
   CHECK(RUNTIME(cudaStreamQuery)(slow.get()) == cudaSuccess);
 }
 
 TEST_CASE("an asynchronous error is the task's and is sticky") {
   if (!on_fake_node("--count 1")) return;
-  Device device{first_card()};
+  Device device{first_gpu()};
   const TaskStream task = device.begin_task();
   const TaskStream other = device.begin_task();
-  Gate gate{task.get()};
-  // The task's bug: it uses a block that was never pinned for its stream, and so outlives the block.
-  std::optional<Pin> pin = device.memory().allocate(64, other.get());
+  StreamBlocker blocker{task.get()};
+  // Simulate a bug in a task: its work uses a block that is not pinned for its stream, and runs after the block is
+  // freed.
+  std::optional<BlockPin> pin = device.memory().allocate(64, other.get());
   REQUIRE(RUNTIME(cudaMemsetAsync)(pin->data(), 0, 64, task.get()) == cudaSuccess);
-  Gate hold{other.get()};  // So that the free goes on this stream.
+  StreamBlocker hold{other.get()};  // Keep the other stream busy, so that the block is freed on it.
   pin.reset();
   hold.open();
   REQUIRE_FALSE(other.finish());
-  gate.open();
+  blocker.open();
   const CudaError error = task.finish().value_or(CudaError{0, false, ""});
   CHECK(error.sticky());
   CHECK_THAT(error.what(), ContainsSubstring("CUDA_ERROR_ILLEGAL_ADDRESS"));
 }
 
-TEST_CASE("a card that fails under a task gives a sticky error") {
+TEST_CASE("a GPU that fails under a task gives a sticky error") {
   const ScratchFolder folder;
   if (!on_fake_node("--count 1 --faulty 0 --sick-file " + (folder.path() / "sick").string())) return;
-  Device device{first_card()};
+  Device device{first_gpu()};
   const TaskStream task = device.begin_task();
   const BlockPtr block = filled(device.memory(), task.get(), 64, 1);
   CHECK_FALSE(task.finish());
@@ -116,45 +117,45 @@ TEST_CASE("a card that fails under a task gives a sticky error") {
 
 TEST_CASE("bytes make the round trip while a task's stream is busy") {
   if (!on_fake_node("--count 1")) return;
-  Device device{first_card()};
+  Device device{first_gpu()};
   const TaskStream task = device.begin_task();
-  Gate gate{task.get()};
+  StreamBlocker blocker{task.get()};
   for (const std::size_t size :
-       {std::size_t{0}, std::size_t{1}, CopyLane::piece_bytes, 2 * CopyLane::piece_bytes + 3}) {
+       {std::size_t{0}, std::size_t{1}, CopyStream::staging_bytes, 2 * CopyStream::staging_bytes + 3}) {
     std::vector<std::byte> bytes(size);
     for (std::size_t i = 0; i < size; i += 1021) bytes[i] = static_cast<std::byte>(i % 251 + 1);
     const bool same = contents(device.memory(), device.memory().upload(bytes)) == bytes;
     CHECK(same);
   }
-  CHECK(device.memory().usage().on_card == 0);
-  gate.open();
+  CHECK(device.memory().usage().on_device == 0);
+  blocker.open();
   CHECK_FALSE(task.finish());
 }
 
 TEST_CASE("a reader comes after the writer and a free after both") {
   if (!on_fake_node("--count 1")) return;
-  Device device{first_card()};
+  Device device{first_gpu()};
   DeviceMemory& memory = device.memory();
   const TaskStream writer = device.begin_task();
   const TaskStream reader = device.begin_task();
-  Gate gate{writer.get()};
+  StreamBlocker blocker{writer.get()};
   BlockPtr source = filled(memory, writer.get(), 4096, 7);
-  const Pin target = memory.allocate(4096, reader.get());
+  const BlockPin target = memory.allocate(4096, reader.get());
   REQUIRE(RUNTIME(cudaMemcpyAsync)(target.data(), memory.pin(source, reader.get(), Access::read).data(), 4096,
                                    cudaMemcpyDeviceToDevice, reader.get()) == cudaSuccess);
   source.reset();
   CHECK(RUNTIME(cudaStreamQuery)(reader.get()) == cudaErrorNotReady);
-  gate.open();
+  blocker.open();
   CHECK(holds(memory, target.block(), 7));
   CHECK_FALSE(reader.finish());
 }
 
 TEST_CASE("past the limit the least recently used unpinned block goes to the host") {
   if (!(on_fake_node("--count 1") || on_fake_node("--count 1 --no-pools"))) return;
-  Device device{first_card(), 7 * mib};
+  Device device{first_gpu(), 7 * mib};
   DeviceMemory& memory = device.memory();
   const TaskStream task = device.begin_task();
-  const Pin pinned = memory.allocate(mib, task.get());
+  const BlockPin pinned = memory.allocate(mib, task.get());
   const BlockPtr touched = filled(memory, task.get(), 2 * mib, 1);
   BlockPtr idle = filled(memory, task.get(), 3 * mib, 2);
   CHECK(memory.pin(touched, task.get(), Access::read).data() != nullptr);
@@ -162,7 +163,7 @@ TEST_CASE("past the limit the least recently used unpinned block goes to the hos
 
   const BlockPtr newest = filled(memory, task.get(), 4 * mib, 3);
   CHECK(memory.usage().on_host == 3 * mib);
-  CHECK(memory.usage().on_card == 7 * mib);
+  CHECK(memory.usage().on_device == 7 * mib);
   CHECK(holds(memory, idle, 2));
   CHECK(memory.usage().on_host == 3 * mib);
 
@@ -170,27 +171,27 @@ TEST_CASE("past the limit the least recently used unpinned block goes to the hos
   CHECK(memory.usage().on_host == 6 * mib);
   CHECK((holds(memory, touched, 1) && holds(memory, idle, 2) && holds(memory, newest, 3)));
   idle.reset();
-  CHECK(memory.usage().on_card == mib);
+  CHECK(memory.usage().on_device == mib);
   CHECK_FALSE(task.finish());
 }
 
-TEST_CASE("a full card evicts under the limit too and then fails without harm") {
+TEST_CASE("a full GPU evicts under the limit too and then fails without harm") {
   if (!on_fake_node("--count 1 --memory 4")) return;
-  Device device{first_card(), 100 * mib};
+  Device device{first_gpu(), 100 * mib};
   const TaskStream task = device.begin_task();
   const BlockPtr old = filled(device.memory(), task.get(), 3 * mib, 1);
-  const Pin held = device.memory().allocate(3 * mib, task.get());
+  const BlockPin held = device.memory().allocate(3 * mib, task.get());
   CHECK(holds(device.memory(), old, 1));
   CHECK_THROWS_WITH(device.memory().pin(old, task.get(), Access::read),
                     ContainsSubstring("no room for 3 MiB") && ContainsSubstring("running tasks hold 3 MiB"));
-  CHECK(device.memory().usage().on_card == 3 * mib);
+  CHECK(device.memory().usage().on_device == 3 * mib);
   CHECK_FALSE(task.finish());
 }
 
 TEST_CASE("threads that evict each other's blocks keep every byte") {
   if (!on_fake_node("--count 1")) return;
   constexpr std::size_t bytes = 4096;
-  Device device{first_card(), 3 * bytes};
+  Device device{first_gpu(), 3 * bytes};
   DeviceMemory& memory = device.memory();
   std::vector<BlockPtr> blocks(8);
   for (int i = 0; i < 8; ++i) blocks[i] = memory.upload(std::vector(bytes, static_cast<std::byte>(i)));
@@ -201,8 +202,8 @@ TEST_CASE("threads that evict each other's blocks keep every byte") {
       const int which = static_cast<int>(random() % blocks.size());
       const TaskStream task = device.begin_task();
       const BlockPtr copy = [&] {
-        const Pin from = memory.pin(blocks[which], task.get(), Access::read);
-        const Pin to = memory.allocate(bytes, task.get());
+        const BlockPin from = memory.pin(blocks[which], task.get(), Access::read);
+        const BlockPin to = memory.allocate(bytes, task.get());
         RUNTIME(cudaMemcpyAsync)(to.data(), from.data(), bytes, cudaMemcpyDeviceToDevice, task.get());
         return to.block();
       }();
@@ -215,5 +216,5 @@ TEST_CASE("threads that evict each other's blocks keep every byte") {
   for (std::future<bool>& thread : threads) CHECK(thread.get());
   CHECK(memory.usage().evictions > 0);
   blocks.clear();
-  CHECK(memory.usage().on_card + memory.usage().on_host == 0);
+  CHECK(memory.usage().on_device + memory.usage().on_host == 0);
 }

@@ -1,4 +1,4 @@
-#include "worker/gpu/discovery.hpp"
+#include "worker/gpu/discovery/discovery.hpp"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include "tests/support/scratch_folder.hpp"
 #include "tests/unit/worker/gpu/on_fakes/fake_node.hpp"
 #include "tests/unit/worker/gpu/variables.hpp"
-#include "worker/gpu/context.hpp"
-#include "worker/gpu/doctor.hpp"
+#include "worker/gpu/driver/context.hpp"
+#include "worker/gpu/discovery/doctor.hpp"
 
 using namespace weft::detail;
 using namespace weft::detail::gpu;
@@ -16,16 +16,16 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr const char* granted_two = "SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=0,1";
+constexpr const char* job_with_two_gpus = "SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=0,1";
 
 Prober prober(std::string_view settings = "") {
   return {{this_program(), {"probe"}, variables(settings, current_environment())}};
 }
 
-/// The fake cards' own numbers, which are in their UUIDs.
-std::string numbers(const std::vector<Card>& cards) {
+/// Returns the numbers of the fake GPUs, which are part of their UUIDs.
+std::string numbers(const std::vector<GpuInfo>& cards) {
   std::string text;
-  for (const Card& card : cards) text += card.uuid.at(11);
+  for (const GpuInfo& gpu : cards) text += gpu.uuid.at(11);
   return text;
 }
 
@@ -35,7 +35,7 @@ DiscoveryOptions as_rank(int index, int count) {
 
 }  // namespace
 
-TEST_CASE("cards are matched by UUID when CUDA and NVML count differently") {
+TEST_CASE("GPUs are matched by UUID when CUDA and NVML count differently") {
   if (!on_fake_node("--count 3 --reverse-cuda --pci 0000:1a:00.0,0000:3D:00.0,0000:b2:00.0")) return;
   const Discovery all = discover(prober(), {});
   REQUIRE(numbers(all.cards) == "012");
@@ -48,7 +48,7 @@ TEST_CASE("cards are matched by UUID when CUDA and NVML count differently") {
   CHECK(discover(prober("CUDA_VISIBLE_DEVICES=NoDevFiles"), {}).cards.empty());
 }
 
-TEST_CASE("each MIG slice is a card with its parent's locality") {
+TEST_CASE("each MIG slice is a GPU with its parent's locality") {
   if (!on_fake_node("--count 2 --mig 2")) return;
   CHECK(numbers(discover(prober(), {}).cards) == "0011");
   const Discovery two = discover(prober("CUDA_VISIBLE_DEVICES=MIG-fa4e0101,MIG-fa4e0201"), {});
@@ -58,7 +58,7 @@ TEST_CASE("each MIG slice is a card with its parent's locality") {
   CHECK(two.cards[1].pci_bus_id == "0000:41:00.0");
 }
 
-TEST_CASE("a card behind a cgroup is found by what it is and not by its number") {
+TEST_CASE("a GPU behind a cgroup is found by what it is and not by its number") {
   if (!on_fake_node("--count 4 --confine 2")) return;
   const Discovery found =
       discover(prober("SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_STEP_GPUS=2 CUDA_VISIBLE_DEVICES=0"), {});
@@ -66,7 +66,7 @@ TEST_CASE("a card behind a cgroup is found by what it is and not by its number")
   CHECK(found.warnings.empty());
 }
 
-TEST_CASE("a broken card is quarantined and the other carries on") {
+TEST_CASE("a broken GPU is quarantined and the other carries on") {
   const std::map<std::string, std::string> symptoms{{"unavailable", "busy or unavailable"},
                                                     {"wrong", "wrong result"},
                                                     {"hung", "hung"},
@@ -76,9 +76,9 @@ TEST_CASE("a broken card is quarantined and the other carries on") {
   for (const auto& [fault, symptom] : symptoms) inside = on_fake_node("--count 2 --faulty 1 --fault " + fault);
   if (!inside) return;
   const std::string fault = environment_variable("WEFT_FAKE_GPU_FAULT").value_or("");
-  Prober patient = prober(granted_two);
-  if (fault == "hung") patient.limit = 3s;
-  const Discovery found = discover(patient, {});
+  Prober gpu_prober = prober(job_with_two_gpus);
+  if (fault == "hung") gpu_prober.timeout = 3s;
+  const Discovery found = discover(gpu_prober, {});
   CHECK(numbers(found.cards) == "0");
   CHECK_FALSE(found.refused);
   REQUIRE(found.quarantined.size() == 1);
@@ -88,22 +88,22 @@ TEST_CASE("a broken card is quarantined and the other carries on") {
   }
 }
 
-TEST_CASE("a job whose cards are all broken is refused") {
+TEST_CASE("a job whose GPUs are all broken is refused") {
   if (!on_fake_node("--count 3 --faulty 0,1")) return;
   for (const DiscoveryOptions& options : {DiscoveryOptions{}, as_rank(1, 2)}) {
-    const Discovery found = discover(prober(granted_two), options);
+    const Discovery found = discover(prober(job_with_two_gpus), options);
     CHECK(found.refused);
     CHECK_THAT(found.why_none, ContainsSubstring("--exclude=gn1") && ContainsSubstring("busy or unavailable"));
   }
   CHECK_FALSE(discover(prober("CUDA_VISIBLE_DEVICES=0"), {}).refused);
 
-  const Discovery unlucky =
+  const Discovery faulty_rank =
       discover(prober("SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_JOB_GPUS=1,2 CUDA_VISIBLE_DEVICES=1,2"), as_rank(0, 2));
-  CHECK(unlucky.quarantined.size() == 1);
-  CHECK_FALSE(unlucky.refused);
+  CHECK(faulty_rank.quarantined.size() == 1);
+  CHECK_FALSE(faulty_rank.refused);
 }
 
-TEST_CASE("ranks that cannot tell what the others see neither double up nor leave a card idle") {
+TEST_CASE("ranks that cannot tell what the others see neither double up nor leave a GPU idle") {
   if (!on_fake_node("--count 4")) return;
   const auto of_two_ranks = [](const char* first_sees, const char* second_sees) {
     const Discovery first = discover(prober(fmt::format("CUDA_VISIBLE_DEVICES={}", first_sees)), as_rank(0, 2));
@@ -118,9 +118,9 @@ TEST_CASE("ranks that cannot tell what the others see neither double up nor leav
   CHECK(of_two_ranks("0,1", "2,3") == "0123");
 }
 
-TEST_CASE("a driver that is too old is not a bad card") {
+TEST_CASE("a driver that is too old is not a bad GPU") {
   if (!on_fake_node("--count 2 --driver 11.8")) return;
-  const Discovery found = discover(prober(granted_two), {});
+  const Discovery found = discover(prober(job_with_two_gpus), {});
   CHECK(found.refused);
   CHECK(found.quarantined.empty());
   CHECK_THAT(found.why_none, ContainsSubstring("driver is too old") && ContainsSubstring("CUDA 11.8"));
@@ -128,15 +128,15 @@ TEST_CASE("a driver that is too old is not a bad card") {
   CHECK(doctor(prober()).fault);
 }
 
-TEST_CASE("a program that never serves the probe is not a bad card") {
+TEST_CASE("a program that never serves the probe is not a bad GPU") {
   if (!on_fake_node("--count 1")) return;
-  const Prober deaf{{"sh", {"sh", "-c", "echo usage >&2; exit 2"}}};
-  const Health health = deaf.check(prober().survey().cards).at(0);
-  CHECK(health.condition == Condition::untested);
+  const Prober never_serves{{"sh", {"sh", "-c", "echo usage >&2; exit 2"}}};
+  const Health health = never_serves.check(prober().survey().cards).at(0);
+  CHECK(health.status == HealthStatus::untested);
   CHECK_THAT(health.reason, ContainsSubstring("weft::init first") && ContainsSubstring("usage"));
 
-  const Prober chatty{{"sh", {"sh", "-c", "printf 'no line end'; exec \"$0\"", this_program()}}};
-  CHECK(discover(chatty, {}).cards.size() == 1);
+  const Prober prints_first{{"sh", {"sh", "-c", "printf 'no line end'; exec \"$0\"", this_program()}}};
+  CHECK(discover(prints_first, {}).cards.size() == 1);
 }
 
 TEST_CASE("in exclusive mode the probe lets go and a second user is told the mode") {
@@ -151,11 +151,11 @@ TEST_CASE("in exclusive mode the probe lets go and a second user is told the mod
   CHECK_THAT(second.why_none, ContainsSubstring("exclusive-process mode"));
 }
 
-TEST_CASE("a second probe finds a card that has turned sick") {
+TEST_CASE("a second probe finds a GPU that has turned sick") {
   if (!on_fake_node("--count 1 --faulty 0 --sick-after 1")) return;
-  const std::vector<Card> cards = discover(prober(), {}).cards;
+  const std::vector<GpuInfo> cards = discover(prober(), {}).cards;
   REQUIRE(cards.size() == 1);
-  CHECK(prober().check(cards).at(0).condition == Condition::faulty);
+  CHECK(prober().check(cards).at(0).status == HealthStatus::faulty);
 }
 
 TEST_CASE("scontrol tells salloc's shell of its grant") {
@@ -170,15 +170,15 @@ TEST_CASE("scontrol tells salloc's shell of its grant") {
   CHECK_THAT(diagnosis.text, ContainsSubstring("srun --gres=gpu:2 PROGRAM"));
 }
 
-TEST_CASE("doctor shows each card and a burn finds what the quick check misses") {
+TEST_CASE("doctor shows each GPU and a burn finds what the quick check misses") {
   if (!on_fake_node("--count 3 --memory 8 --faulty 1 --fault memory")) return;
   ::setenv("HWLOC_XMLFILE", TOPOLOGIES "/zen2-4xa100.xml", 1);
-  const Diagnosis quick = doctor(prober(granted_two));
+  const Diagnosis quick = doctor(prober(job_with_two_gpus));
   CHECK_FALSE(quick.fault);
   CHECK_THAT(quick.text,
              ContainsSubstring("job 7, on gn1") && ContainsSubstring("near CPUs 48-63") && ContainsSubstring("lo: "));
 
-  const Diagnosis burned = doctor(prober(granted_two), 200ms);
+  const Diagnosis burned = doctor(prober(job_with_two_gpus), 200ms);
   CHECK(burned.fault);
   const auto json = nlohmann::json::parse(burned.json);
   CHECK(json["gpus"][0]["health"] == "healthy");

@@ -10,7 +10,7 @@
 
 inline std::string this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-/// `program` under with-fake-gpus, as if outside any job.
+/// Returns a command that runs `program` under with-fake-gpus, without the variables of any Slurm job.
 inline weft::detail::Command with_fake_gpus(std::string_view options, const std::string& program) {
   weft::detail::Command command{WITH_FAKE_GPUS, weft::detail::split(options, ' ')};
   command.arguments.insert(command.arguments.begin(), command.program);
@@ -23,8 +23,9 @@ inline weft::detail::Command with_fake_gpus(std::string_view options, const std:
   return command;
 }
 
-/// The libraries can be replaced only as a process starts. So this runs the current test case again, in a process that
-/// has them, where it returns true. Call it first, and return if it gives false.
+/// Runs the current test case again in a child process that has the stand-in libraries, since libraries can be replaced
+/// only when a process starts. Returns true in that child and false in the parent. A test calls it first, and returns
+/// if the result is false.
 inline bool on_fake_node(std::string_view options, weft::detail::Duration limit = std::chrono::seconds{120}) {
   if (weft::detail::environment_variable("WEFT_TEST_ON_FAKE_NODE")) return true;
   weft::detail::Command command = with_fake_gpus(options, this_program());

@@ -1,6 +1,6 @@
 // The toolkit's real NVRTC, which needs no GPU.
 
-#include "worker/gpu/nvrtc.hpp"
+#include "worker/gpu/compiler/nvrtc.hpp"
 
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -24,7 +24,7 @@ TEST_CASE("an NVRTC that does not suit the driver or the GPU is passed over, wit
   CHECK_THROWS_WITH(Nvrtc::find(libraries, 35, 13000), ContainsSubstring("sm_35"));
   CHECK_THROWS_WITH(Nvrtc::find({"libm.so.6"}, 80, 13000), ContainsSubstring("has no nvrtcVersion"));
   libraries.insert(libraries.begin(), {"libm.so.6", "/no/such/library"});
-  // It knows no such GPU, but one of that generation runs the code for 90.
+  // NVRTC does not know sm_99, but a GPU of that generation runs code for sm_90.
   CHECK_THAT(Nvrtc::find(libraries, 99, 13000).compile("__global__ void k() {}", {}, 99).log,
              ContainsSubstring("sm_90"));
 }
