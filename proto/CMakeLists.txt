@@ -1,6 +1,8 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(definitions ${CMAKE_CURRENT_SOURCE_DIR}/tasks.proto ${CMAKE_CURRENT_SOURCE_DIR}/wire.proto)
-set(outputs ${generated}/tasks.pb.cc ${generated}/tasks.pb.h ${generated}/wire.pb.cc ${generated}/wire.pb.h)
+set(definitions ${CMAKE_CURRENT_SOURCE_DIR}/tasks.proto ${CMAKE_CURRENT_SOURCE_DIR}/wire.proto
+                ${CMAKE_CURRENT_SOURCE_DIR}/transfer.proto)
+set(outputs ${generated}/tasks.pb.cc ${generated}/tasks.pb.h ${generated}/wire.pb.cc ${generated}/wire.pb.h
+            ${generated}/transfer.pb.cc ${generated}/transfer.pb.h)
 file(MAKE_DIRECTORY ${generated})
 add_custom_command(
   OUTPUT ${outputs}

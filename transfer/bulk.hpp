@@ -13,74 +13,65 @@ namespace weft::wire {
 class Envelope;
 }
 
-/// What a data port and its caller say, on their authenticated connection, about runs that travel beside it.
+/// The control messages for bulk transfers. A value consists of segments: its head and its blocks. Large segments may
+/// travel over shared memory or UCX, while these messages use the authenticated connection to the data port.
 ///
-///     caller  Greeting, Fetch         Ready, if UCX is to be used         Receipt
-///     port               Offer, Delivery                 the runs, Sent            Delivery again, after a failure
+///     requester  Capabilities, Fetch           Ready (only for UCX)           Ack
+///     data port                Offer, Delivery                segments, Sent      Delivery again, after a failure
 namespace weft::detail::transfer::bulk {
 
+/// How a segment travels outside the connection.
 enum class Channel : std::uint8_t { shm, ucx };
 
-/// The ways that the caller has. Without it, everything comes over the connection.
+/// The channels that the requester can use. Without this message, everything is sent over the connection.
 struct Capabilities {
   std::string shm_domain;
   std::string ucx_address;
-
-  void serialize(auto& archive) { archive(shm_domain, ucx_address); }
 };
 
-/// A run that the delivery leaves empty.
+/// Describes a segment that the Delivery leaves empty.
 struct Segment {
-  std::uint64_t position = 0;  ///< As for `run_at`.
+  std::uint64_t position = 0;  ///< As in `segment_at`.
   std::uint64_t size = 0;
-  std::optional<ShmHandle> shm;  ///< Without one, it comes by UCX.
-
-  void serialize(auto& archive) { archive(position, size, shm); }
+  std::optional<ShmHandle> shm;  ///< Empty if the segment comes over UCX.
 };
 
-/// Precedes the delivery of one value. The port keeps that value until it has the receipt.
+/// Precedes the Delivery of one value. The data port holds that value until the Ack arrives.
 struct Offer {
-  std::uint64_t serial = 0;
+  std::uint64_t serial = 0;  ///< Identifies the offer in the later messages.
   std::string ucx_address;
   std::vector<Segment> segments;
-
-  void serialize(auto& archive) { archive(serial, ucx_address, segments); }
 };
 
+/// The requester is ready to receive the offered segments over UCX.
 struct Ready {
   std::uint64_t serial = 0;
-  std::uint64_t tag = 0;  ///< Random, so that no stranger's message is taken for the runs.
-
-  void serialize(auto& archive) { archive(serial, tag); }
+  std::uint64_t tag = 0;  ///< Random, so that a message from an unauthenticated process cannot pass for a segment.
 };
 
-/// How the port's UCX has fared. Without its word, the caller might have read memory that the port had given up.
+/// The outcome of the data port's UCX send. Until the requester has this, it may have read memory that the data port
+/// had already released.
 struct Sent {
   std::uint64_t serial = 0;
-  std::string error;  ///< Empty for success.
-
-  void serialize(auto& archive) { archive(serial, error); }
+  std::string error;  ///< Empty on success.
 };
 
+/// The requester has finished with an offer.
 struct Ack {
   std::uint64_t serial = 0;
-  std::optional<Channel> failed;
-
-  void serialize(auto& archive) { archive(serial, failed); }
+  std::optional<Channel> failed;  ///< If set, the value must be sent again over the connection.
 };
 
-/// The values are on their way from a disk or a GPU, or wait for their turn.
-struct KeepAlive {
-  void serialize(auto&) {}
-};
+/// The data port is alive, but the requested values are queued, or are still being read from a disk or a GPU.
+struct KeepAlive {};
 
 using Message = std::variant<Capabilities, Offer, Ready, Sent, Ack, KeepAlive>;
 
 [[nodiscard]] FrameParts frame_for(const Message& message);
-/// Throws ProtocolError.
+/// Throws ProtocolError unless the envelope holds a valid message.
 [[nodiscard]] Message parse_message(const wire::Envelope& envelope);
 
-/// A value's head, then its blocks.
+/// Returns the value's head for position 0, and its blocks for the positions from 1.
 [[nodiscard]] inline Bytes& segment_at(Value& value, std::size_t position) {
   return position == 0 ? value.head : value.blocks[position - 1];
 }

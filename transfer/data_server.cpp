@@ -76,17 +76,18 @@ class DataServer::State {
         stall_timeout_{settings.stall_timeout},
         queue_{settings.max_bytes_in_flight},
         timer_{loop, [this] { tick(); }},
-        acceptor_{loop,
-              {settings.host, settings.ports, settings.credentials, handshake_limit,
-               "This is a weft worker's data port. The dashboard is at the scheduler.\n"},
-              {.opened =
-                   [this](Acceptor::Number number, std::shared_ptr<Connection> connection) {
-                     connection->probe_peer(std::chrono::minutes{1});
-                     requesters_[number].connection = std::move(connection);
-                   },
-               .frame = [this](Acceptor::Number number, Frame frame) { on_frame(number, std::move(frame)); },
-               .drained = [this](Acceptor::Number number) { pump(number); },
-               .closed = [this](Acceptor::Number number, const Connection::Ending&) { remove_requester(number); }}} {}
+        acceptor_{
+            loop,
+            {settings.host, settings.ports, settings.credentials, handshake_limit,
+             "This is a weft worker's data port. The dashboard is at the scheduler.\n"},
+            {.opened =
+                 [this](Acceptor::Number number, std::shared_ptr<Connection> connection) {
+                   connection->probe_peer(std::chrono::minutes{1});
+                   requesters_[number].connection = std::move(connection);
+                 },
+             .frame = [this](Acceptor::Number number, Frame frame) { on_frame(number, std::move(frame)); },
+             .drained = [this](Acceptor::Number number) { pump(number); },
+             .closed = [this](Acceptor::Number number, const Connection::Ending&) { remove_requester(number); }}} {}
 
   ~State() {
     for (const auto& [number, requester] : requesters_) requester.connection->close();
@@ -117,14 +118,14 @@ class DataServer::State {
       else if (const auto* ack = std::get_if<bulk::Ack>(&message))
         on_ack(requester, *ack);
       else
-        throw ProtocolError{"it spoke as a data port"};
+        throw ProtocolError{"it sent a message that only a data port may send"};
     }
     pump(number);
   }
 
   void enqueue(Acceptor::Number number, const wire::Fetch& fetch) {
     if (queue_.waiting(number) + fetch.ids_size() > max_waiting_per_requester)
-      throw ProtocolError{"it did not ask for a few values"};
+      throw ProtocolError{"it asked for too many values at once"};
     TaskIds ids;
     for (const std::uint64_t id : fetch.ids()) ids.push_back(TaskId{id});
     const std::vector<std::uint64_t> sizes = source_.sizes(ids);
@@ -162,7 +163,8 @@ class DataServer::State {
     if (found == requesters_.end()) return;
     Requester& requester = found->second;
     if (number == batching_ && requester.delivery_bytes < bytes_per_delivery) return;
-    if (!requester.delivery.empty()) requester.connection->send(encoder_.delivery(std::exchange(requester.delivery, {})));
+    if (!requester.delivery.empty())
+      requester.connection->send(encoder_.delivery(std::exchange(requester.delivery, {})));
     requester.delivery_bytes = 0;
     if (requester.connection->backlog() != 0 || requester.unsent.empty()) return;
     requester.stalled_for = {};
@@ -173,15 +175,17 @@ class DataServer::State {
     const auto entry = supplying_.extract({number, result.id});
     WEFT_CHECK(!entry.empty());
     std::vector<Bytes> unmoved;
-    if (const auto found = requesters_.find(number); found != requesters_.end() && can_use_shm(found->second, entry.mapped())) {
+    if (const auto found = requesters_.find(number);
+        found != requesters_.end() && can_use_shm(found->second, entry.mapped())) {
       for (std::size_t i = 0; i <= result.value.blocks.size(); ++i) {
-        if (const Bytes& segment = bulk::segment_at(result.value, i); is_private_mapping(segment)) unmoved.push_back(segment);
+        if (const Bytes& segment = bulk::segment_at(result.value, i); is_private_mapping(segment))
+          unmoved.push_back(segment);
       }
     }
     if (unmoved.empty()) return dispatch(entry.mapped(), std::move(result));
-    transports_.prepare_shared_memory(std::move(unmoved), [this, request = entry.mapped(), held = std::move(result)]() mutable {
-      dispatch(request, std::move(held));
-    });
+    transports_.prepare_shared_memory(
+        std::move(unmoved),
+        [this, request = entry.mapped(), held = std::move(result)]() mutable { dispatch(request, std::move(held)); });
   }
 
   [[nodiscard]] bool can_use_shm(const Requester& requester, const Request& request) const {
@@ -195,7 +199,8 @@ class DataServer::State {
       queue_.finish(request);
     } else {
       transports_.count_sent(result.value.size());
-      if (!request.large() || !offer(found->second, request, result)) deliver(found->second, request, std::move(result));
+      if (!request.large() || !offer(found->second, request, result))
+        deliver(found->second, request, std::move(result));
     }
     if (deferred_)
       deferred_->insert(request.requester);
@@ -211,7 +216,8 @@ class DataServer::State {
   // Offers the value's large segments over shared memory or UCX. Returns false if no segment can use either.
   bool offer(Requester& requester, const Request& request, const Result& result) {
     const bool use_shm = can_use_shm(requester, request);
-    const bool has_ucx = transports_.ucx() != nullptr && !requester.capabilities.ucx_address.empty() && requester.ucx.has_expired();
+    const bool has_ucx =
+        transports_.ucx() != nullptr && !requester.capabilities.ucx_address.empty() && requester.ucx.has_expired();
     if (!use_shm && !has_ucx) return false;
     bulk::Offer offer{++last_serial_, has_ucx ? transports_.ucx()->address() : "", {}};
     PendingOffer pending{request, result};
@@ -244,7 +250,7 @@ class DataServer::State {
 
   void on_ack(Requester& requester, const bulk::Ack& ack) {
     auto entry = requester.offers.extract(ack.serial);
-    if (!entry) throw ProtocolError{"it sent a receipt for something that it was not offered"};
+    if (!entry) throw ProtocolError{"it acknowledged something that it was not offered"};
     PendingOffer& pending = entry.mapped();
     requester.stalled_for = {};
     if (ack.failed) {
@@ -272,13 +278,14 @@ class DataServer::State {
       for (const auto& [serial, pending] : requester.offers)
         progress += pending.transfer ? pending.transfer->bytes_moved() : 0;
       const bool waits_for_requester = !requester.unsent.empty() || !requester.offers.empty();
-      requester.stalled_for =
-          std::exchange(requester.progress, progress) == progress && waits_for_requester ? requester.stalled_for + tick_interval : Duration{};
+      requester.stalled_for = std::exchange(requester.progress, progress) == progress && waits_for_requester
+                                  ? requester.stalled_for + tick_interval
+                                  : Duration{};
       if (requester.stalled_for >= stall_timeout_ && queue_.blocks_others(number)) stalled.push_back(number);
     }
     for (const Acceptor::Number number : stalled) {
       Connection& connection = *requesters_.at(number).connection;
-      log::warning("closing the data connection from {}, which has taken nothing for {} while others wait.",
+      log::warning("closing the data connection from {}, which has received nothing for {} while others wait.",
                    connection.peer_text(), format_duration(stall_timeout_));
       connection.close();
       remove_requester(number);

@@ -153,7 +153,7 @@ void Fetcher::State::on_frame(Peer& peer, Frame frame) {
   else if (const auto* sent = std::get_if<bulk::Sent>(&message))
     on_ucx_done(peer, sent->serial, sent->error.empty() ? "" : sent->error + ", at the sender");
   else if (!std::holds_alternative<bulk::KeepAlive>(message))
-    throw ProtocolError{"it spoke as a caller"};
+    throw ProtocolError{"it sent a message that only a requester may send"};
 }
 
 void Fetcher::State::accept_offer(Peer& peer, const bulk::Offer& offer, Result result) {
@@ -162,10 +162,11 @@ void Fetcher::State::accept_offer(Peer& peer, const bulk::Offer& offer, Result r
     if (offered.position > result.value.blocks.size() || offered.size < Value::block_threshold ||
         offered.size > authenticated_limits.attachment_bytes ||
         (offered.shm ? transports_.shm_domain().empty() : transports_.ucx() == nullptr || offer.ucx_address.empty()))
-      throw ProtocolError{"it made an offer that cannot be taken up"};
+      throw ProtocolError{"it made an invalid offer"};
     Bytes& segment = bulk::segment_at(result.value, offered.position);
     try {
-      segment = offered.shm ? borrow(*offered.shm, offered.size) : by_ucx.emplace_back(Bytes::uninitialized(offered.size));
+      segment =
+          offered.shm ? borrow(*offered.shm, offered.size) : by_ucx.emplace_back(Bytes::uninitialized(offered.size));
     } catch (const Error& error) {
       return reject_offer(peer, offer.serial, bulk::Channel::shm, error.what());
     }
@@ -176,9 +177,9 @@ void Fetcher::State::accept_offer(Peer& peer, const bulk::Offer& offer, Result r
   if (by_ucx.empty()) return on_ucx_done(peer, serial, "");
   const std::uint64_t tag = random_tag();
   receive.unfinished_ends = 2;
-  receive.transfer = transports_.ucx()->start(
-      {false, offer.ucx_address, tag, std::move(by_ucx),
-       [this, &peer, serial](const std::string& error) { on_ucx_done(peer, serial, error); }});
+  receive.transfer =
+      transports_.ucx()->start({false, offer.ucx_address, tag, std::move(by_ucx),
+                                [this, &peer, serial](const std::string& error) { on_ucx_done(peer, serial, error); }});
   peer.connection->send(bulk::frame_for(bulk::Ready{serial, tag}));
 }
 
@@ -248,7 +249,8 @@ void Fetcher::State::tick() {
     if (expired && peer.connection) peer.connection->close();
     entry = expired ? peers_.erase(entry) : std::next(entry);
   }
-  for (const std::string& address : stalled) fail_peer(address, "it sent nothing for " + format_duration(stall_timeout_));
+  for (const std::string& address : stalled)
+    fail_peer(address, "it sent nothing for " + format_duration(stall_timeout_));
   if (!peers_.empty()) timer_.set(tick_interval);
 }
 
@@ -258,7 +260,8 @@ void Fetcher::State::check_receives(Peer& peer) {
     const std::uint64_t moved = receive.transfer->bytes_moved();
     receive.silent_for =
         std::exchange(receive.bytes_seen, moved) != moved ? Duration{} : receive.silent_for + tick_interval;
-    if (receive.silent_for > stall_timeout_) on_ucx_done(peer, serial, "nothing arrived for " + format_duration(stall_timeout_));
+    if (receive.silent_for > stall_timeout_)
+      on_ucx_done(peer, serial, "nothing arrived for " + format_duration(stall_timeout_));
   }
 }
 

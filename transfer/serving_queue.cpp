@@ -73,9 +73,9 @@ std::size_t ServingQueue::waiting(Requester requester) const {
 
 bool ServingQueue::blocks_others(Requester requester) const {
   const auto queue = queues_.find(requester);
-  return queue != queues_.end() && queue->second.large_in_flight != 0 && std::ranges::any_of(queues_, [&](const auto& other) {
-           return other.first != requester && other.second.wants_turn();
-         });
+  return queue != queues_.end() && queue->second.large_in_flight != 0 &&
+         std::ranges::any_of(queues_,
+                             [&](const auto& other) { return other.first != requester && other.second.wants_turn(); });
 }
 
 }  // namespace weft::detail::transfer

@@ -68,9 +68,10 @@ void Transports::State::require_ucx(bool tls) {
     if (tls) throw Error{no_encryption};
     ucx = Ucx::open(loop);
   } catch (const Error& error) {
-    throw Error{fmt::format("--protocol ucx cannot be had on {}: {}.{} With --protocol auto, TCP takes its place.",
-                            host_name(), error.what(),
-                            rdma_status.has_adapter && !rdma_status.problem.empty() ? " Also, " + rdma_status.problem + "." : "")};
+    throw Error{fmt::format(
+        "--protocol ucx is not available on {}: {}.{} With --protocol auto, TCP takes its place.", host_name(),
+        error.what(),
+        rdma_status.has_adapter && !rdma_status.problem.empty() ? " Also, " + rdma_status.problem + "." : "")};
   }
   describe_ucx(rdma_status);
 }
@@ -126,7 +127,7 @@ void Transports::count_received(std::uint64_t bytes) {
 
 void Transports::count_fallback(const std::string& source, const std::string& reason) {
   state_->report.set_fallbacks(state_->report.fallbacks() + 1);
-  state_->last_failure = fmt::format("a transfer from {} was made again over TCP: {}.", source, reason);
+  state_->last_failure = fmt::format("a transfer from {} was retried over TCP: {}.", source, reason);
   if (Clock::now() < state_->next_warning) return;
   state_->next_warning = Clock::now() + warning_interval;
   log::warning("on {}, {}", host_name(), state_->last_failure);
@@ -134,7 +135,7 @@ void Transports::count_fallback(const std::string& source, const std::string& re
 
 void Transports::describe(wire::Transport& out) const {
   out = state_->report;
-  if (!state_->last_failure.empty()) out.mutable_note()->append(" Lately, " + state_->last_failure);
+  if (!state_->last_failure.empty()) out.mutable_note()->append(" Most recently, " + state_->last_failure);
 }
 
 void Transports::close() {

@@ -186,7 +186,8 @@ class Engine final : public Ucx {
       changed = true;
     }
     if (operation.failed) return changed;
-    while (status == UCS_OK && operation.segment < operation.spec.segments.size() && operation.in_flight.size() < max_chunks_in_flight) {
+    while (status == UCS_OK && operation.segment < operation.spec.segments.size() &&
+           operation.in_flight.size() < max_chunks_in_flight) {
       status = post_chunk(operation);
       changed = true;
     }
@@ -204,8 +205,9 @@ class Engine final : public Ucx {
     ucp_request_param_t params{};
     params.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
     params.memory_type = UCS_MEMORY_TYPE_HOST;
-    void* request = operation.spec.sends ? ucx_.ucp_tag_send_nbx(peer.endpoint, start, size, tag, &params)
-                                    : ucx_.ucp_tag_recv_nbx(worker_.get(), start, size, tag, ~ucp_tag_t{0}, &params);
+    void* request = operation.spec.sends
+                        ? ucx_.ucp_tag_send_nbx(peer.endpoint, start, size, tag, &params)
+                        : ucx_.ucp_tag_recv_nbx(worker_.get(), start, size, tag, ~ucp_tag_t{0}, &params);
     if (UCS_PTR_IS_ERR(request)) return UCS_PTR_STATUS(request);
     if (request == nullptr)
       operation.moved += size;
@@ -222,7 +224,8 @@ class Engine final : public Ucx {
   // Returns true once UCX no longer uses the operation's memory, and reports a success then. A failure was reported
   // when it happened.
   bool finish_if_done(const std::shared_ptr<Operation>& operation) {
-    if (!operation->in_flight.empty() || (!operation->failed && operation->segment < operation->spec.segments.size())) return false;
+    if (!operation->in_flight.empty() || (!operation->failed && operation->segment < operation->spec.segments.size()))
+      return false;
     operation->spec.segments.clear();
     if (!operation->failed) report(operation, "");
     return true;

@@ -21,11 +21,11 @@ namespace {
 
 // weft's defaults for UCX's settings. A UCX_ variable that the user has set takes precedence.
 constexpr std::pair<const char*, const char*> defaults[]{
-    {"TLS", "ib,sm,self"},       // UCX's own TCP would listen on a port that does not ask for the token.
+    {"TLS", "ib,sm,self"},  // UCX's own TCP would listen on a port that does not ask for the token.
     // Without this setting UCX avoids shared memory, which would not report a peer's death.
     {"MM_ERROR_HANDLING", "y"},
     {"TCP_PUT_ENABLE", "n"},  // With PUT enabled, anyone who connects could write to any address.
-    {"TCP_CONN_NB", "y"},        // One unreachable peer must not hold up the others.
+    {"TCP_CONN_NB", "y"},     // One unreachable peer must not hold up the others.
     // Allows cross-memory attach. Data read that way counts only once the sender confirms it with bulk::Sent.
     {"CMA_MEMORY_INVALIDATE", "y"},
 };

@@ -26,7 +26,7 @@ class Ucx {
   /// One end of a transfer. Both ends must give the same tag, and segments of the same sizes.
   struct TransferSpec {
     bool sends;
-    std::string peer;  ///< The `address()` of the other end.
+    std::string peer;   ///< The `address()` of the other end.
     std::uint64_t tag;  ///< The tag of the first chunk. Later chunks count up from it.
     std::vector<Bytes> segments;
     std::function<void(const std::string& error)> done;  ///< Called on the event loop. `error` is empty on success.

@@ -12,10 +12,10 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/os/affinity.hpp"
-#include "worker/exec/subreaper.hpp"
+#include "worker/exec/environment.hpp"
 #include "worker/exec/process_tree.hpp"
 #include "worker/exec/streams.hpp"
-#include "worker/exec/environment.hpp"
+#include "worker/exec/subreaper.hpp"
 #include "worker/runtime/worker.hpp"
 
 namespace weft::detail::exec {
@@ -137,7 +137,8 @@ CommandRun run_once(const CommandRequest& request, Streams& streams, Time deadli
 }
 
 void throw_if_stopped(const std::vector<std::string>& command) {
-  if (this_task::stop_requested()) throw Cancelled{quoted_command(command) + " was ended, because its task was stopped."};
+  if (this_task::stop_requested())
+    throw Cancelled{quoted_command(command) + " was ended, because its task was stopped."};
 }
 
 }  // namespace
@@ -156,7 +157,8 @@ Execution execute(const std::vector<std::string>& command, const ExecOptions& op
     // is lost with its worker and runs elsewhere.
     if (outcome.wait_status != 0 && outcome.job_was_signalled && !terminated && Worker::instance() != nullptr &&
         start < max_starts) {
-      log::warning("starting {} again, since the SIGTERM that ended it was sent to the whole job", quoted_command(command));
+      log::warning("starting {} again, since the SIGTERM that ended it was sent to the whole job",
+                   quoted_command(command));
       if (tap.start_over) tap.start_over();
       continue;
     }

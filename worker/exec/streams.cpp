@@ -63,9 +63,10 @@ Streams::Streams(const ExecOptions& options, const std::string& folder, const Ou
                  std::array<FileDescriptor, 3>& child_ends)
     : limit_{options.output_limit}, tap_{tap} {
   const auto located = [&](const std::string& path) { return (std::filesystem::path{folder} / path).string(); };
-  child_ends[0] = !options.input.empty() ? memory_file(options.input)
-                                     : open_file(options.input_file.empty() ? "/dev/null" : located(options.input_file),
-                                                 O_RDONLY, "input_file");
+  child_ends[0] =
+      !options.input.empty()
+          ? memory_file(options.input)
+          : open_file(options.input_file.empty() ? "/dev/null" : located(options.input_file), O_RDONLY, "input_file");
   for (const int stream : {1, 2}) {
     const std::string& name = stream == 1 ? options.output_file : options.errors_file;
     if (name.empty()) {

@@ -15,8 +15,8 @@
 
 #include "common/base/text.hpp"
 #include "common/os/affinity.hpp"
-#include "worker/exec/subreaper_protocol.hpp"
 #include "worker/exec/process_tree.hpp"
+#include "worker/exec/subreaper_protocol.hpp"
 
 namespace weft::detail::exec {
 

@@ -98,7 +98,8 @@ std::optional<CommandRequest> receive_request(int socket) {
   StreamFds numbers{};
   if (rights == nullptr || rights->cmsg_len != CMSG_LEN(sizeof numbers)) return std::nullopt;
   std::memcpy(numbers.data(), CMSG_DATA(rights), sizeof numbers);
-  CommandRequest request{{}, {}, {}, {}, {FileDescriptor{numbers[0]}, FileDescriptor{numbers[1]}, FileDescriptor{numbers[2]}}};
+  CommandRequest request{
+      {}, {}, {}, {}, {FileDescriptor{numbers[0]}, FileDescriptor{numbers[1]}, FileDescriptor{numbers[2]}}};
 
   std::string text(header.text_size, '\0');
   if (!receive_all(socket, text.data(), text.size())) return std::nullopt;
@@ -119,8 +120,8 @@ std::optional<CommandRequest> receive_request(int socket) {
 }
 
 bool send_status(int socket, const CommandStatus& outcome) {
-  const StatusHeader header{outcome.start_error.size(),  outcome.wait_status, outcome.job_was_signalled,
-                         outcome.subreaper_exits, outcome.stragglers,  outcome.killed_at_bytes};
+  const StatusHeader header{outcome.start_error.size(), outcome.wait_status, outcome.job_was_signalled,
+                            outcome.subreaper_exits,    outcome.stragglers,  outcome.killed_at_bytes};
   return send_all(socket, with_header(header, outcome.start_error));
 }
 
@@ -128,8 +129,8 @@ std::optional<CommandStatus> receive_status(int socket) {
   StatusHeader header{};
   if (!receive_all(socket, &header, sizeof header)) return std::nullopt;
   CommandStatus outcome{header.wait_status,          header.job_was_signalled != 0,
-                  header.subreaper_exits != 0, std::string(header.text_size, '\0'),
-                  header.stragglers,           header.killed_at_bytes};
+                        header.subreaper_exits != 0, std::string(header.text_size, '\0'),
+                        header.stragglers,           header.killed_at_bytes};
   if (!receive_all(socket, outcome.start_error.data(), header.text_size)) return std::nullopt;
   return outcome;
 }

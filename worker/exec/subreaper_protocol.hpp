@@ -37,10 +37,10 @@ struct CommandRequest {
 /// How a command ended.
 struct CommandStatus {
   int wait_status = 0;
-  bool job_was_signalled = false;  ///< The subreaper got SIGTERM too, so the signal was meant for the whole job.
-  bool subreaper_exits = false;  ///< The subreaper accepts no further request.
-  std::string start_error{};  ///< Why the command did not start. Empty if it did.
-  std::size_t stragglers = 0;  ///< The number of processes that the command left running, and that were killed.
+  bool job_was_signalled = false;     ///< The subreaper got SIGTERM too, so the signal was meant for the whole job.
+  bool subreaper_exits = false;       ///< The subreaper accepts no further request.
+  std::string start_error{};          ///< Why the command did not start. Empty if it did.
+  std::size_t stragglers = 0;         ///< The number of processes that the command left running, and that were killed.
   std::uint64_t killed_at_bytes = 0;  ///< The command's memory use if it was killed for that, and otherwise zero.
 };
 

@@ -10,6 +10,9 @@
 namespace weft::detail {
 namespace {
 
+using gpu_tasks::GpuTask;
+using gpu_tasks::WorkerGpu;
+
 gpu::DeviceMemory& device_memory() { return WorkerGpu::instance()->memory(); }
 
 GpuTask& require_gpu_task(const char* what) {
@@ -50,7 +53,7 @@ struct DeviceBytes::State {
     const bool writes = access == gpu::Access::write;
     if (!block) {
       is_shared = !writes;
-      UploadCache& uploads = WorkerGpu::instance()->uploads();
+      gpu_tasks::UploadCache& uploads = WorkerGpu::instance()->uploads();
       block = writes ? uploads.for_writing(host) : uploads.for_reading(host);
       host = {};
     }
@@ -153,8 +156,9 @@ void DeviceBytes::decode(Reader& in, std::size_t element_size) {
   const Bytes& bytes = in.block();
   Reader::expect(bytes.size() == size && size % element_size == 0);
   const auto* on_device = dynamic_cast<const OnDevice*>(device_storage_of(bytes));
-  state_ = std::make_unique<State>(on_device != nullptr ? State{.size = size, .block = on_device->block, .is_shared = true}
-                                                      : State{.size = size, .host = bytes});
+  state_ =
+      std::make_unique<State>(on_device != nullptr ? State{.size = size, .block = on_device->block, .is_shared = true}
+                                                   : State{.size = size, .host = bytes});
 }
 
 }  // namespace weft::detail

@@ -45,9 +45,9 @@ class UploadCache {
   struct Entry {
     explicit Entry(Bytes bytes) : host{std::move(bytes)} {}
 
-    const Bytes host;  ///< Held so that the address, which is the entry's key, is not reused.
+    const Bytes host;                     ///< Held so that the address, which is the entry's key, is not reused.
     std::optional<Position> expected_at;  ///< Guarded by the cache's mutex.
-    std::mutex upload_mutex;  ///< Guards the fields below, and is held during the upload.
+    std::mutex upload_mutex;              ///< Guards the fields below, and is held during the upload.
     gpu::BlockPtr block;
     bool has_readers = false;
   };

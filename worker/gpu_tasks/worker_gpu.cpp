@@ -79,13 +79,8 @@ void call_and_wait(EventLoop& loop, const std::function<void()>& action) {
 
 }  // namespace
 
-bool watch_runtime_errors(LastErrorTaker take) noexcept {
-  runtime_errors().watch(take);
-  return true;
-}
-
-WorkerGpu::WorkerGpu(EventLoop& network, const std::string& uuid, std::uint64_t memory_limit, FatalErrorHandler on_fatal_error,
-                       std::function<void()> send_heartbeat)
+WorkerGpu::WorkerGpu(EventLoop& network, const std::string& uuid, std::uint64_t memory_limit,
+                     FatalErrorHandler on_fatal_error, std::function<void()> send_heartbeat)
     : network_{network},
       uuid_{uuid},
       on_fatal_error_{std::move(on_fatal_error)},
@@ -191,3 +186,8 @@ void WorkerGpu::measure() {
 }
 
 }  // namespace weft::detail::gpu_tasks
+
+bool weft::detail::watch_runtime_errors(LastErrorTaker take) noexcept {
+  gpu_tasks::runtime_errors().watch(take);
+  return true;
+}

@@ -27,7 +27,7 @@ class WorkerGpu {
   /// Throws Error if the GPU cannot be opened. `send_heartbeat` is called on the network thread whenever the kernel
   /// compiler's status changes.
   WorkerGpu(EventLoop& network, const std::string& uuid, std::uint64_t memory_limit, FatalErrorHandler on_fatal_error,
-             std::function<void()> send_heartbeat);
+            std::function<void()> send_heartbeat);
 
   /// Returns null unless this process is a GPU worker.
   [[nodiscard]] static WorkerGpu* instance();
@@ -70,3 +70,6 @@ class WorkerGpu {
 };
 
 }  // namespace weft::detail::gpu_tasks
+// clang-format off  // SHIM
+namespace weft::detail { using WorkerCard = gpu_tasks::WorkerGpu; }  // SHIM
+// clang-format on  // SHIM

@@ -111,7 +111,8 @@ int remove_stale_folders(const std::string& directory) {
   const std::string prefix = name_prefix();
   int removed = 0;
   std::error_code error;
-  for (std::filesystem::directory_iterator entry{directory, error}, end; !error && entry != end; entry.increment(error)) {
+  for (std::filesystem::directory_iterator entry{directory, error}, end; !error && entry != end;
+       entry.increment(error)) {
     const std::string name = entry->path().filename();
     if (!name.starts_with(prefix) || name.size() <= prefix.size() + random_part.size()) continue;
     const auto owner = whole_integer<pid_t>(

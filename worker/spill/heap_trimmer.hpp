@@ -34,3 +34,6 @@ class HeapTrimmer {
 };
 
 }  // namespace weft::detail::spill
+// clang-format off  // SHIM
+namespace weft::detail { using Trimmer = spill::HeapTrimmer; }  // SHIM
+// clang-format on  // SHIM

@@ -47,7 +47,8 @@ StorageKind storage_kind_of(const std::string& folder) {
   struct statfs system {};
   // With the dot, access and statfs fail for anything but a folder.
   const std::string inside = folder + "/.";
-  if (::access(inside.c_str(), W_OK | X_OK) != 0 || ::statfs(inside.c_str(), &system) != 0) return StorageKind::unusable;
+  if (::access(inside.c_str(), W_OK | X_OK) != 0 || ::statfs(inside.c_str(), &system) != 0)
+    return StorageKind::unusable;
   const auto is_among = [&](const auto& types) {
     return std::ranges::count(types, static_cast<std::uint32_t>(system.f_type)) != 0;
   };
@@ -95,8 +96,8 @@ LocalDirectory default_local_directory(const Environment& environment, StorageKi
     else if (candidate.why.starts_with('$'))
       rejected.push_back(fmt::format("{} ({}) cannot be written to", candidate.path, candidate.why));
   }
-  const std::string why = fmt::format("no scratch folder is on a disk of this node{}{}",
-                                      rejected.empty() ? "" : ": ", joined(rejected));
+  const std::string why =
+      fmt::format("no scratch folder is on a disk of this node{}{}", rejected.empty() ? "" : ": ", joined(rejected));
   return {remote ? absolute(remote->path) : "", why, !remote};
 }
 

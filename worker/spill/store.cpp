@@ -42,7 +42,8 @@ SpillStore::SpillStore(LocalDirectory directory, std::function<void()> request_r
 
 std::string SpillStore::write(std::vector<Spill>& batch) {
   if (directory_.path.empty())
-    return fmt::format("has nowhere to spill them ({}). Set --local-directory, or raise --memory-limit.", directory_.why);
+    return fmt::format("has nowhere to spill them ({}). Set --local-directory, or raise --memory-limit.",
+                       directory_.why);
   try {
     std::vector<Bytes*> small;
     std::uint64_t small_bytes = 0;

@@ -33,6 +33,9 @@ class SpillStore {
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   /// Removes all files, for a process that is exiting. Safe in a signal handler.
   void remove_files();
+  // clang-format off  // SHIM
+  void tidy() { reclaim(); } const LocalDirectory& place() const { return directory_; }  // SHIM
+  // clang-format on  // SHIM
 
  private:
   class Placeholder;
@@ -56,3 +59,7 @@ class SpillStore {
 };
 
 }  // namespace weft::detail::spill
+// clang-format off  // SHIM
+namespace weft::detail { using spill::SpillStore; using SpillPlace = spill::LocalDirectory; inline constexpr auto& given_spill_place = spill::given_local_directory; }  // SHIM
+namespace weft::detail { inline constexpr auto& sweep_spill_folders = spill::remove_stale_folders; inline SpillPlace default_spill_place(const Environment& e) { return spill::default_local_directory(e); } }  // SHIM
+// clang-format on  // SHIM

@@ -11,13 +11,13 @@
 
 namespace weft::detail::supervisor {
 
-/// The variable that tells a process that it is a worker. Its value is the descriptor of its board.
+/// The environment variable that makes a process a worker. Its value is the descriptor of the worker's control block.
 inline constexpr const char* worker_variable = "WEFT_WORKER_FD";
 
-/// Text in shared memory. The other side may have been overwritten by a task, so reading trusts nothing.
+/// A string in shared memory. A faulty task may have overwritten `size`, so every access clamps it.
 template <std::size_t Capacity>
 struct SharedText {
-  /// Safe in a signal handler. What does not fit is left out.
+  /// Appends as much of `text` as fits. Safe in a signal handler.
   void append(std::string_view text) { size += text.copy(bytes.data() + view().size(), Capacity - view().size()); }
   [[nodiscard]] std::string_view view() const { return {bytes.data(), size < Capacity ? size : Capacity}; }
 
@@ -25,50 +25,85 @@ struct SharedText {
   std::array<char, Capacity> bytes;
 };
 
-/// Memory that a worker shares with its supervisor, which reads it after the worker's death. It starts as zeros.
-/// It also carries the worker's settings, which keeps the token out of its arguments and environment.
+/// The memory that a worker shares with its supervisor. It starts as zeros. The supervisor writes `launch`, and the
+/// worker writes the rest, which the supervisor can still read after the worker has died.
 struct ControlBlock {
+  /// How far the worker has come, in order. The worker sets one of the last three when it exits deliberately.
   enum class Phase : std::uint32_t {
-    starting,  ///< It has not reached weft::init.
-    joining,
+    starting,  ///< The program has not reached weft::init.
+    joining,   ///< The worker is connecting to the scheduler.
     serving,
-    ends_for_good,  ///< The cluster has ended, or it is drained.
-    ends_to_be_replaced,
-    ends_refused,  ///< A new process would fare no better.
+    finished,                             ///< The cluster has shut down, or the worker was drained.
+    needs_restart,                        ///< The worker cannot continue, but a new process can.
+    refused,                              ///< The worker cannot continue, and a new process would fail in the same way.
+    ends_for_good = finished,             // SHIM
+    ends_to_be_replaced = needs_restart,  // SHIM
+    ends_refused = refused,               // SHIM
   };
 
-  /// What one thread is running. All are zero while it waits or is idle.
+  /// The task that one thread is running. Both fields are zero while the thread waits or is idle.
   struct RunningTask {
     std::atomic<TaskPath> path;
     std::atomic<TaskPath> position;
   };
-  static constexpr std::size_t slot_count = 16384;
+  static constexpr std::size_t max_threads = 16384;
+  using Slot = RunningTask;                               // SHIM
+  static constexpr std::size_t slot_count = max_threads;  // SHIM
 
   std::atomic<Phase> phase;
-  SharedText<4096> last_words;
-  std::atomic<std::uint64_t> command_bytes;  ///< The memory of the programs that its tasks run with weft::exec.
-  std::atomic<std::uint64_t>
-      spillable_bytes;  ///< Of its memory, what it can still put on disk. That is no reason to kill it.
-  std::atomic<std::uint32_t> has_spilled;  ///< So it may leave files behind.
-  SharedText<4096> spill_place;            ///< Where it makes its spill folder.
+  union {  // SHIM
+    /// Why the worker exited, if it did so deliberately.
+    SharedText<4096> exit_reason;
+    SharedText<4096> last_words;  // SHIM
+  };                              // SHIM
+  /// The memory of the commands that the worker's tasks run with weft::exec.
+  std::atomic<std::uint64_t> command_bytes;
+  /// The part of the worker's memory that it can still spill, which does not count toward killing it.
+  std::atomic<std::uint64_t> spillable_bytes;
+  /// Set before the worker's first spill, after which it may leave files behind.
+  std::atomic<std::uint32_t> has_spilled;
+  union {  // SHIM
+    /// The directory in which the worker creates its spill folder.
+    SharedText<4096> local_directory;
+    SharedText<4096> spill_place;  // SHIM
+  };                               // SHIM
 
-  std::atomic<std::uint32_t> crash_claimed;  ///< By the first thread to crash.
+  /// Set by the first thread that crashes, so that only that thread records its crash.
+  std::atomic<std::uint32_t> crash_claimed;
+  /// Set if the fatal signal was sent by another process.
   std::atomic<std::uint32_t> signal_came_from_outside;
-  RunningTask culprit;
-  SharedText<4096> card_error;  ///< Why its GPU could not be used any more, if that is why it ended.
-  SharedText<32768> backtrace;  ///< One frame a line: module, offset in hex and symbol, with tabs between.
+  union {  // SHIM
+    /// The task that was running on the thread that crashed.
+    RunningTask crashed_task;
+    RunningTask culprit;  // SHIM
+  };                      // SHIM
+  union {                 // SHIM
+    /// The CUDA error that made the GPU unusable, if that is why the worker exited.
+    SharedText<4096> gpu_error;
+    SharedText<4096> card_error;  // SHIM
+  };                              // SHIM
+  /// One frame on each line: the module, the offset in hex and the symbol, separated by tabs.
+  SharedText<32768> backtrace;
 
-  SharedText<65536> launch;  ///< A wire::Launch.
-  std::atomic<std::uint32_t> slots_used;
-  std::array<RunningTask, slot_count> slots;
+  /// A serialized wire::WorkerLaunch. Passing it here keeps the token out of the worker's arguments and environment.
+  SharedText<65536> launch;
+  union {  // SHIM
+    /// The number of entries of `running_tasks` that have been given to threads.
+    std::atomic<std::uint32_t> running_tasks_used;
+    std::atomic<std::uint32_t> slots_used;  // SHIM
+  };                                        // SHIM
+  union {                                   // SHIM
+    std::array<RunningTask, max_threads> running_tasks;
+    std::array<RunningTask, max_threads> slots;  // SHIM
+  };                                             // SHIM
 };
 
-/// A mapping of a board.
+/// Maps a ControlBlock into this process.
 class SharedControlBlock {
  public:
-  /// A new one. It has no name in any file system, so nothing is left behind. Throws Error.
+  /// Creates a block. It has no name in any file system, so nothing is left behind. Throws Error.
   SharedControlBlock();
-  /// One that was inherited. Throws Error.
+  /// Maps the block that a worker inherited from its supervisor. Throws Error.
   explicit SharedControlBlock(FileDescriptor descriptor);
   SharedControlBlock(const SharedControlBlock&) = delete;
   SharedControlBlock& operator=(const SharedControlBlock&) = delete;
@@ -84,3 +119,6 @@ class SharedControlBlock {
 };
 
 }  // namespace weft::detail::supervisor
+// clang-format off  // SHIM
+namespace weft::detail { using Board = supervisor::ControlBlock; using SharedBoard = supervisor::SharedControlBlock; using supervisor::worker_variable; }  // SHIM
+// clang-format on  // SHIM

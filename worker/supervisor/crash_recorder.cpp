@@ -48,8 +48,8 @@ bool claim_crash() {
   if (::getpid() != the_worker) return false;
   while (the_block->crash_claimed.exchange(1) != 0) ::pause();
   if (own_task != nullptr) {
-    the_block->culprit.path = own_task->path.load();
-    the_block->culprit.position = own_task->position.load();
+    the_block->crashed_task.path = own_task->path.load();
+    the_block->crashed_task.position = own_task->position.load();
   }
   // Writing the backtrace takes locks that the crashed code may hold, so an alarm ends the process if it hangs.
   std::signal(SIGALRM, SIG_DFL);
@@ -94,7 +94,7 @@ CrashScope::CrashScope(const ControlBlock::RunningTask& task) {
   own_task = &task;
   stack_t stack{};
   ::sigaltstack(nullptr, &stack);
-  if ((stack.ss_flags & SS_DISABLE) == 0) return;  // A sanitizer has already installed a signal stack.
+  if ((stack.ss_flags & SS_DISABLE) == 0) return;    // A sanitizer has already installed a signal stack.
   signal_stack_.reset(new char[signal_stack_size]);  // NOLINT(modernize-make-unique): that would touch every page.
   stack = {signal_stack_.get(), 0, signal_stack_size};
   ::sigaltstack(&stack, nullptr);

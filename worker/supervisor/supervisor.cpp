@@ -4,7 +4,9 @@
 #include <wire.pb.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
+#include <utility>
 
 #include <weft/error.hpp>
 
@@ -12,148 +14,175 @@
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
+#include "common/net/address.hpp"
 #include "common/os/limits.hpp"
 #include "common/protocol/run_environment.hpp"
+#include "worker/supervisor/memory_limit.hpp"
 
 namespace weft::detail::supervisor {
 namespace {
 
-using namespace std::chrono_literals;
+using Cause = WorkerExit::Cause;
 using Phase = ControlBlock::Phase;
 
-constexpr int max_failed_starts = 5;
-constexpr Duration first_pause = 50ms;
-constexpr Duration slow_start = 10s;
+constexpr Duration tick_interval = std::chrono::seconds{1};
+constexpr Duration memory_check_interval = std::chrono::milliseconds{100};
+constexpr Duration gpu_check_poll_interval = std::chrono::milliseconds{20};
+// When the cluster shuts down, the scheduler tells the workers too. They get this long to flush their output.
+constexpr Duration cluster_shutdown_timeout = std::chrono::seconds{2};
+// The delays before reconnecting after an established connection breaks, and after an attempt fails.
+constexpr Duration reconnect_delay = std::chrono::milliseconds{10};
+constexpr Duration retry_delay = std::chrono::seconds{1};
+// How long to keep trying to reach a scheduler of the same launch, which nothing will restart.
+constexpr Duration own_scheduler_timeout = std::chrono::seconds{30};
 
-void describe(const SeatPlan& plan, wire::WorkerSpec& seat) {
-  seat.set_name(plan.name);
-  encode_needs(plan.capacity, *seat.mutable_capacity());
-  if (plan.gpu) describe_card(*plan.gpu, *seat.mutable_gpu());
+/// Returns `settings`, or throws Error if this process may not open enough files for its workers.
+Supervisor::Settings with_descriptors_checked(Supervisor::Settings settings) {
+  // A worker gets its control block as a descriptor near 100, and needs pipes, sockets and that block in this process.
+  const std::size_t workers = settings.seats.size();
+  require_descriptors(std::max<std::size_t>(104, 16 + 6 * workers), "starting " + counted(workers, "worker"));
+  return settings;
+}
+
+std::vector<std::string> names_of(const std::vector<WorkerSpec>& specs) {
+  std::vector<std::string> names(specs.size());
+  std::ranges::transform(specs, names.begin(), &WorkerSpec::name);
+  return names;
 }
 
 }  // namespace
 
 Supervisor::Supervisor(EventLoop& loop, Settings settings, Handlers handlers)
     : loop_{loop},
-      settings_{std::move(settings)},
+      settings_{with_descriptors_checked(std::move(settings))},
       handlers_{std::move(handlers)},
       key_{hash_bytes(make_token())},
       program_{settings_.program},
-      watch_timer_{loop, [this] { watch(); }},
+      tick_timer_{loop, [this] { tick(); }},
       reconnect_timer_{loop, [this] { connect(); }},
-      output_timer_{loop, [this] { send_output(); }} {
-  // A worker gets its board as a descriptor near 100, and has pipes, sockets and a board in this process.
-  require_descriptors(std::max<std::size_t>(104, 16 + 6 * settings_.seats.size()),
-                      "starting " + counted(settings_.seats.size(), "worker"));
-  relay_output();
-  for (const SeatPlan& plan : settings_.seats) seats_.push_back({plan});
+      output_{loop, reporter_, names_of(settings_.seats)} {
+  for (const WorkerSpec& spec : settings_.seats) workers_.emplace_back(spec, settings_.start_limit, spill_cleaner_);
   connect();
-  watch();
+  tick();
 }
 
-Supervisor::~Supervisor() { sweep_spills(); }
-
 void Supervisor::connect() {
-  const auto welcomed = [this](const wire::Welcome& welcome) {
-    connected_ = true;
-    shares_job_with_scheduler_ = !settings_.job.empty() && welcome.job() == settings_.job;
-    for (const gpu::Quarantine& quarantine : settings_.quarantined) send_quarantine(quarantine);
-    if (!settings_.refusal.empty()) return wind_down(settings_.refusal, {});
-    log::info("connected to the scheduler at {}{}", link_->contact().url(),
-              program_ ? "" : "; waiting for a client, to run its program");
-    fill_seats();
-  };
-  const auto message = [this](const wire::Envelope& envelope, Decoder&) { obey(envelope.control()); };
   const auto fill_heartbeat = [this](wire::Heartbeat& heartbeat) {
-    Time end = kill_at_.value_or(never);
-    for (const Deadline& deadline : deadlines_) end = std::min(end, deadline.at);
-    if (end != never)
+    if (const Time end = shutdown_.end_time(); end != never)
       heartbeat.set_time_left_ns(std::max<std::int64_t>(1, std::chrono::nanoseconds{end - Clock::now()}.count()));
   };
   link_ = std::make_unique<SchedulerLink>(
       loop_, settings_.destination,
-      SchedulerLink::Handlers{[this](wire::Hello& hello) { introduce(hello); },
-                              welcomed,
-                              message,
-                              [this](const SchedulerLink::Loss& loss) { on_loss(loss); },
+      SchedulerLink::Handlers{[this](wire::Hello& hello) { fill_hello(hello); },
+                              [this](const wire::Welcome& welcome) { on_welcome(welcome); },
+                              [this](const wire::Envelope& envelope, Decoder&) { on_control(envelope.control()); },
+                              [this](const SchedulerLink::Loss& loss) { on_link_lost(loss); },
                               {},
                               fill_heartbeat});
 }
 
-void Supervisor::introduce(wire::Hello& hello) const {
-  wire::SupervisorHello& supervisor = *hello.mutable_supervisor();
-  supervisor.set_key(key_);
-  supervisor.set_follows_client(settings_.program == nullptr);
-  supervisor.set_job(settings_.job);
+void Supervisor::fill_hello(wire::Hello& hello) const {
+  wire::SupervisorHello& message = *hello.mutable_supervisor();
+  message.set_key(key_);
+  message.set_follows_client(settings_.program == nullptr);
+  message.set_job(settings_.job);
   if (settings_.program) {
-    for (const std::string& argument : settings_.program->arguments()) supervisor.add_arguments(argument);
+    for (const std::string& argument : settings_.program->arguments()) message.add_arguments(argument);
   }
-  for (const Seat& seat : seats_) {
-    if (!seat.closed) describe(seat.plan, *supervisor.add_seats());
+  for (const ManagedWorker& worker : workers_) {
+    if (!worker.is_disabled()) encode_worker_spec(worker.spec(), *message.add_seats());
   }
 }
 
-void Supervisor::obey(const wire::Control& directive) {
-  if (directive.has_kill_pid()) {
-    for (const Seat& seat : seats_) {
-      if (!seat.process || seat.process->pid() != static_cast<pid_t>(directive.kill_pid())) continue;
-      seat.process->kill(WorkerExit::Cause::outside, "was dropped by the scheduler for being silent, and killed");
+void Supervisor::on_welcome(const wire::Welcome& welcome) {
+  reporter_.on_connected(*link_);
+  shutdown_.set_shares_job_with_scheduler(!settings_.job.empty() && welcome.job() == settings_.job);
+  for (const gpu::Quarantine& quarantine : settings_.quarantined) reporter_.report_quarantine(quarantine);
+  if (!settings_.refusal.empty()) return shut_down(settings_.refusal, {});
+  log::info("connected to the scheduler at {}{}", link_->contact().url(),
+            program_ ? "" : "; waiting for a client, to run its program");
+  start_workers();
+}
+
+void Supervisor::on_control(const wire::Control& control) {
+  if (control.has_kill_pid()) {
+    for (const ManagedWorker& worker : workers_) {
+      WorkerProcess* process = worker.process();
+      if (process != nullptr && process->pid() == static_cast<pid_t>(control.kill_pid()))
+        process->kill(Cause::outside, "was dropped by the scheduler for being silent, and killed");
     }
-  } else if (directive.has_retire()) {
+  } else if (control.has_retire()) {
     drain("the scheduler no longer needs this job", settings_.drain_limit);
-  } else if (directive.has_program() && (directive.program().run() != run_ || !program_)) {
-    const wire::Program& wanted = directive.program();
-    run_ = wanted.run();
-    program_.reset();
-    for (Seat& seat : seats_) {
-      if (seat.process) seat.process->kill(WorkerExit::Cause::outside, "made way for the next run");
-      seat.failed_starts = 0;
-      seat.not_before = {};
-    }
-    try {
-      program_ = std::make_shared<const Program>(
-          wanted.path(), std::vector<std::string>{wanted.arguments().begin(), wanted.arguments().end()},
-          ClientRun{wanted.run(), wanted.folder(), variables_for_worker(current_environment(), wanted)});
-      log::info("running the client's program {}",
-                program_->arguments().empty() ? wanted.path() : program_->arguments().front());
-    } catch (const Error& error) {
-      for (Seat& seat : seats_) {
-        if (!seat.closed) close_seat(seat, error.what());
-      }
-    }
-    fill_seats();
+  } else if (control.has_program() && (control.program().run() != run_ || !program_)) {
+    switch_program(control.program());
   }
 }
 
-void Supervisor::on_loss(const SchedulerLink::Loss& loss) {
+void Supervisor::on_link_lost(const SchedulerLink::Loss& loss) {
   using Kind = SchedulerLink::Loss::Kind;
-  const bool was_connected = std::exchange(connected_, false);
+  const bool was_connected = reporter_.is_connected();
+  reporter_.on_disconnected();
   if (loss.kind == Kind::shutdown) {
     log::info("ending: {}", loss.reason);
-    wind_down({}, 2s);  // The workers have been told too, and are flushing their output.
-  } else if (kill_at_) {
-    wind_down({}, {});
+    shut_down({}, cluster_shutdown_timeout);
+  } else if (shutdown_.has_begun()) {
+    shut_down({}, {});
   } else if (loss.kind == Kind::broken) {
     log::warning("{} Trying to reach it again.", loss.reason);
     if (settings_.ends_with_scheduler)
-      settings_.destination.patience = std::min<Duration>(settings_.destination.patience, 30s);
-    reconnect_timer_.set(was_connected ? 10ms : 1s);
+      settings_.destination.patience = std::min(settings_.destination.patience, own_scheduler_timeout);
+    reconnect_timer_.set(was_connected ? reconnect_delay : retry_delay);
   } else {
-    wind_down(settings_.refusal.empty() ? loss.reason : settings_.refusal, {});
+    shut_down(settings_.refusal.empty() ? loss.reason : settings_.refusal, {});
   }
 }
 
-void Supervisor::fill_seats() {
-  for (Seat& seat : seats_) {
-    if (connected_ && program_ && !kill_at_ && !seat.closed && !seat.process && !seat.inquest &&
-        seat.not_before <= Clock::now())
-      start(seat);
+void Supervisor::switch_program(const wire::Program& wanted) {
+  run_ = wanted.run();
+  program_.reset();
+  for (ManagedWorker& worker : workers_) {
+    if (WorkerProcess* process = worker.process()) process->kill(Cause::outside, "was stopped for the next run");
+    worker.restart_policy().reset();
+  }
+  try {
+    program_ = std::make_shared<const Program>(
+        wanted.path(), std::vector<std::string>{wanted.arguments().begin(), wanted.arguments().end()},
+        ClientRun{wanted.run(), wanted.folder(), variables_for_worker(current_environment(), wanted)});
+    log::info("running the client's program {}",
+              program_->arguments().empty() ? wanted.path() : program_->arguments().front());
+  } catch (const Error& error) {
+    for (ManagedWorker& worker : workers_) {
+      if (!worker.is_disabled()) give_up(worker, error.what());
+    }
+  }
+  start_workers();
+}
+
+void Supervisor::start_workers() {
+  for (ManagedWorker& worker : workers_) {
+    if (reporter_.is_connected() && program_ && !shutdown_.has_begun() && worker.can_start(Clock::now())) start(worker);
   }
 }
 
-void Supervisor::start(Seat& seat) {
+void Supervisor::start(ManagedWorker& worker) {
+  const WorkerSpec& spec = worker.spec();
+  const wire::WorkerLaunch launch = make_launch(spec);
+  const auto on_exit = [this, &worker](ProcessExit exit) {
+    loop_.post([this, &worker, exit = std::move(exit)] { on_process_exit(worker, exit); });
+  };
+  worker.restart_policy().on_started(Clock::now());
+  try {
+    worker.adopt(std::make_unique<WorkerProcess>(program_, launch.SerializeAsString(), spec.variables,
+                                                 output_.descriptors_for(spec.name), on_exit));
+  } catch (const std::exception& error) {
+    // With the phase `starting`, the message would wrongly blame the program for not calling weft::init.
+    on_process_exit(worker, {Phase::joining, {Cause::crashed, "could not be started: " + with_limit(error)}});
+  }
+}
+
+wire::WorkerLaunch Supervisor::make_launch(const WorkerSpec& spec) const {
   wire::WorkerLaunch launch;
-  describe(seat.plan, *launch.mutable_seat());
+  encode_worker_spec(spec, *launch.mutable_seat());
   launch.set_contact(link_->contact().to_json());
   launch.set_supervisor(key_);
   launch.set_job(settings_.job);
@@ -162,193 +191,181 @@ void Supervisor::start(Seat& seat) {
   launch.set_last_port(settings_.data_ports.last);
   launch.set_silence_limit_ns(std::chrono::nanoseconds{settings_.destination.silence_limit.value_or(forever)}.count());
   launch.set_log_level(static_cast<std::uint32_t>(log::default_level()));
-  for (const int cpu : seat.plan.place.cpus) launch.add_cpus(cpu);
-  if (seat.plan.place.numa_node >= 0) launch.add_numa_nodes(seat.plan.place.numa_node);
+  for (const int cpu : spec.place.cpus) launch.add_cpus(cpu);
+  if (spec.place.numa_node >= 0) launch.add_numa_nodes(spec.place.numa_node);
   launch.set_device_memory_limit(settings_.device_memory_limit);
-  // The worker may start in another folder than this process did.
+  // The path is made absolute, since the worker may start in a different working folder.
   if (std::error_code ignored; !settings_.local_directory.empty())
     launch.set_local_directory(std::filesystem::absolute(settings_.local_directory, ignored));
   launch.set_run(program_->run().id);
   launch.set_protocol(settings_.protocol);
-  seat.started = Clock::now();
-  try {
-    seat.process = std::make_unique<WorkerProcess>(
-        program_, launch.SerializeAsString(), seat.plan.variables, output_->descriptors_for(seat.plan.name),
-        [this, &seat](WorkerProcess::Ending ending) {
-          loop_.post([this, &seat, ending = std::move(ending)] { on_ended(seat, ending); });
-        });
-  } catch (const std::exception& error) {
-    // It gets the phase after `starting`, since the program is not to blame for missing `weft::init`.
-    on_ended(seat, {Phase::joining, {WorkerExit::Cause::crashed, "could not be started: " + with_limit(error)}});
+  return launch;
+}
+
+void Supervisor::on_process_exit(ManagedWorker& worker, const ProcessExit& exit) {
+  const pid_t pid = worker.reap();
+  // Any crash of a GPU worker may be the GPU's fault, since many programs abort at a CUDA error.
+  const bool suspects_gpu =
+      worker.spec().card && pid != 0 && exit.report.cause == Cause::crashed && exit.phase != Phase::starting;
+  if (!suspects_gpu || shutdown_.has_begun()) return restart_or_give_up(worker, pid, exit);
+  worker.start_gpu_check(settings_.prober, pid, exit);
+  tick_timer_.set(Time{});
+}
+
+void Supervisor::on_gpu_checked(ManagedWorker& worker, ManagedWorker::CheckedCrash crash) {
+  WorkerExit& report = crash.exit.report;
+  if (crash.health.status == gpu::HealthStatus::faulty) {
+    return quarantine_gpu(worker, crash.pid,
+                          fmt::format("{} (before that, its worker {})", crash.health.reason, report.how));
+  }
+  if (crash.health.status == gpu::HealthStatus::healthy && crash.exit.had_gpu_error && !report.suspects.empty())
+    report.how += ". The GPU passed a health check afterwards, so the fault is the task's own";
+  restart_or_give_up(worker, crash.pid, crash.exit);
+}
+
+void Supervisor::restart_or_give_up(ManagedWorker& worker, pid_t pid, const ProcessExit& exit) {
+  report_exit(worker, pid, exit.report);
+  const std::string summary = fmt::format("worker {} {}", worker.spec().name, exit.report.how);
+  if (shutdown_.has_begun()) {
+    if (exit.report.cause != Cause::outside) log::warning("{}", summary);
+    return end_if_all_exited();
+  }
+
+  RestartPolicy& policy = worker.restart_policy();
+  switch (policy.on_exit(exit, Clock::now())) {
+    case RestartPolicy::Decision::restart_with_warning:
+      log::warning("{}; starting a new one", summary);
+      [[fallthrough]];
+    case RestartPolicy::Decision::restart:
+      return tick();
+    case RestartPolicy::Decision::give_up_refused:
+      return give_up(worker, summary);
+    case RestartPolicy::Decision::give_up_failed_starts:
+      if (!program_) return;  // `switch_program` has already given up on the worker.
+      return give_up(worker,
+                     fmt::format("giving up on worker {} of the program {}, {}", worker.spec().name,
+                                 program_->arguments().empty() ? program_->executable() : program_->arguments().front(),
+                                 policy.explain_failed_starts(exit, Clock::now(), limit_behind(ENOMEM))));
   }
 }
 
-void Supervisor::on_ended(Seat& seat, const WorkerProcess::Ending& ending) {
-  const pid_t pid = seat.process ? seat.process->pid() : 0;
-  note_spills(seat);
-  seat.process.reset();
-  if (seat.plan.gpu && ending.exit.cause == WorkerExit::Cause::crashed && ending.phase != Phase::starting &&
-      pid != 0 && !kill_at_)
-    open_inquest(seat, pid, ending);
-  else
-    bury(seat, pid, ending);
+void Supervisor::report_exit(const ManagedWorker& worker, pid_t pid, const WorkerExit& report) {
+  if (!reporter_.is_connected()) return;
+  output_.send();  // The worker's last output must reach the scheduler before the report of its exit.
+  reporter_.report_exit(worker.spec().name, pid, report);
 }
 
-void Supervisor::bury(Seat& seat, pid_t pid, const WorkerProcess::Ending& ending) {
-  const WorkerExit& exit = ending.exit;
-  const std::string story = fmt::format("worker {} {}", seat.plan.name, exit.how);
-  const bool on_purpose = exit.cause == WorkerExit::Cause::outside;
-  seat.failed_starts = ending.phase < Phase::serving && !on_purpose ? seat.failed_starts + 1 : 0;
-  send_worker_exit(seat, pid, exit);
-
-  if (kill_at_) {
-    if (!on_purpose) log::warning("{}", story);
-    end_if_done();
-  } else if (ending.phase == Phase::ends_refused) {
-    close_seat(seat, story);
-  } else if (seat.failed_starts >= max_failed_starts && program_) {
-    close_seat(seat, why_given_up(seat, ending));
-  } else {
-    if (ending.phase != Phase::ends_for_good && (!on_purpose || ending.phase == Phase::ends_to_be_replaced))
-      log::warning("{}; starting a new one", story);
-    // One that left by itself may know something that this process is about to hear, such as the end of the cluster.
-    if (seat.failed_starts > 0)
-      seat.not_before = Clock::now() + first_pause * (1 << (seat.failed_starts - 1));
-    else if (ending.phase > Phase::serving)
-      seat.not_before = Clock::now() + first_pause;
-    watch();
-  }
-}
-
-std::string Supervisor::why_given_up(const Seat& seat, const WorkerProcess::Ending& ending) const {
-  const std::string opening =
-      fmt::format("giving up on worker {} of the program {}", seat.plan.name,
-                  program_->arguments().empty() ? program_->executable() : program_->arguments().front());
-  const bool before_init = ending.phase == Phase::starting;
-  if (before_init && Clock::now() - seat.started > settings_.start_limit) {
-    return fmt::format(
-        "{}, which did not reach weft::init within {}. Call that first in main, or raise --death-timeout.", opening,
-        format_duration(settings_.start_limit));
-  }
-  const WorkerExit& exit = ending.exit;
-  const std::string limit = exit.how.find("ulimit") == std::string::npos ? limit_behind(ENOMEM) : "";
-  return fmt::format("{}, which died {} times in a row before it joined. The last time, it {}.{}{}{}{}", opening,
-                     seat.failed_starts, exit.how,
-                     before_init ? " It never reached weft::init, which must come first in main." : "",
-                     limit.empty() ? "" : " " + limit + ", which may be too low.", exit.backtrace.empty() ? "" : "\n",
-                     exit.backtrace);
-}
-
-// A seat that follows clients stays open for the next one, whose program may be sound.
-void Supervisor::close_seat(Seat& seat, const std::string& failure) {
-  log::error("{}", failure);
-  seat.closed = settings_.program != nullptr;
-  seat.not_before = never;
-  send_closure(seat, failure);
-  if (!seat.closed) {
-    run_ = 0;
+void Supervisor::give_up(ManagedWorker& worker, const std::string& reason) {
+  log::error("{}", reason);
+  worker.restart_policy().give_up();
+  reporter_.report_given_up(worker.spec().name, reason);
+  if (settings_.program == nullptr) {
+    run_ = 0;  // The worker stays in service for the next client, whose program may work.
     return;
   }
-  failure_ = failure;
-  if (handlers_.seat_lost) handlers_.seat_lost(failure);
-  if (std::all_of(seats_.begin(), seats_.end(), [](const Seat& each) { return each.closed; })) wind_down(failure, {});
+  worker.disable();
+  failure_ = reason;
+  if (handlers_.gave_up) handlers_.gave_up(reason);
+  if (std::ranges::all_of(workers_, &ManagedWorker::is_disabled)) shut_down(reason, {});
 }
 
-void Supervisor::send_closure(const Seat& seat, const std::string& failure) {
-  if (!connected_) return;
-  wire::Envelope envelope;
-  envelope.mutable_worker_exit()->set_name(seat.plan.name);
-  envelope.mutable_worker_exit()->set_how(failure);
-  envelope.mutable_worker_exit()->set_no_restart(true);
-  link_->send(envelope);
-}
+void Supervisor::quarantine_gpu(ManagedWorker& worker, pid_t pid, const std::string& reason) {
+  const WorkerSpec& spec = worker.spec();
+  const gpu::Quarantine& quarantine = settings_.quarantined.emplace_back(
+      gpu::Quarantine{environment_variable("SLURMD_NODENAME").value_or(host_name()), *spec.card, reason});
+  log::warning("{}", quarantine.report());
+  reporter_.report_quarantine(quarantine);
+  report_exit(worker, pid, {Cause::outside, "ended, as its GPU is broken"});
 
-void Supervisor::send_worker_exit(const Seat& seat, pid_t pid, const WorkerExit& exit) {
-  if (!connected_) return;
-  send_output();  // Its last words come before the news of its death.
-  wire::Envelope envelope;
-  wire::WorkerExit& worker_exit = *envelope.mutable_worker_exit();
-  worker_exit.set_name(seat.plan.name);
-  worker_exit.set_pid(static_cast<std::uint32_t>(pid));
-  worker_exit.set_cause(number(exit.cause));
-  worker_exit.set_how(exit.how);
-  worker_exit.set_backtrace(exit.backtrace);
-  for (const WorkerExit::Suspect& suspect : exit.suspects) {
-    wire::Suspect& row = *worker_exit.add_suspects();
-    row.set_path(number(suspect.path));
-    row.set_position(number(suspect.position));
+  const std::string failure =
+      fmt::format("giving up on worker {}, whose GPU {} is quarantined.", spec.name, quarantine.gpu.uuid);
+  worker.disable();
+  log::error("{}", failure);
+  reporter_.report_given_up(spec.name, failure);
+  if (handlers_.gave_up) handlers_.gave_up(failure);
+  // If one rank exited, mpirun would end all ranks, including those with healthy GPUs.
+  if (settings_.ends_with_scheduler) return;
+  if (std::ranges::all_of(workers_, &ManagedWorker::is_disabled)) return shut_down(failure, {});
+  // A job that was submitted for its GPUs should not be kept alive by its CPU workers.
+  const auto has_gpu = [](const ManagedWorker& each) { return each.spec().card && !each.is_disabled(); };
+  if (!settings_.job.empty() && std::ranges::none_of(workers_, has_gpu)) {
+    failure_ = failure;
+    drain("its last GPU is quarantined", settings_.drain_limit);
   }
-  link_->send(envelope);
 }
 
-void Supervisor::watch() {
+void Supervisor::tick() {
   const Time now = Clock::now();
-  Time next = now + (settings_.enforce_memory_limit ? 100ms : 1s);
-  const auto due = [&](Time when) {
+  Time next = now + (settings_.enforce_memory_limit ? memory_check_interval : tick_interval);
+  const auto wake_at = [&](Time when) {
     if (when > now) next = std::min(next, when);
-    return when <= now;
   };
-  for (const Deadline& deadline : std::vector{deadlines_}) {
-    if (kill_at_ || (deadline.is_the_jobs && shares_job_with_scheduler_) || !due(deadline.at - deadline.margin))
-      continue;
-    drain(fmt::format("its {} ends in {}", deadline.is_the_jobs ? "job" : "lifetime",
-                      format_duration(std::max(deadline.at - now, Duration{}))),
-          deadline.at - now);
+  if (const ShutdownSchedule::Deadline* deadline = shutdown_.next_drain()) {
+    wake_at(deadline->drain_at());
+    if (deadline->drain_at() <= now) {
+      drain(fmt::format("its {} ends in {}", deadline->is_job_end ? "job" : "lifetime",
+                        format_duration(std::max(deadline->at - now, Duration{}))),
+            deadline->at - now);
+    }
   }
-  for (Seat& seat : seats_) {
-    if (seat.inquest && seat.inquest->health.wait_for(0s) == std::future_status::ready) close_inquest(seat);
+  for (ManagedWorker& worker : workers_) {
+    if (auto crash = worker.poll_gpu_check()) on_gpu_checked(worker, std::move(*crash));
   }
-  fill_seats();
-  for (Seat& seat : seats_) {
-    (void)due(seat.not_before);
-    if (seat.inquest) (void)due(now + 20ms);
-    if (!seat.process) continue;
-    if (kill_at_ && due(*kill_at_)) seat.process->kill(WorkerExit::Cause::outside, "was ended at its deadline");
-    if (seat.process->phase() == Phase::starting && now - seat.started > settings_.start_limit) {
-      seat.failed_starts = max_failed_starts;
-      seat.process->kill(WorkerExit::Cause::killed, "was killed after " + format_duration(settings_.start_limit));
-    } else if (seat.process->phase() == Phase::starting && now - seat.started > slow_start &&
-               !std::exchange(seat.warned_of_slow_start, true)) {
+  start_workers();
+  for (ManagedWorker& worker : workers_) {
+    wake_at(worker.restart_policy().next_start());
+    if (worker.is_checking_gpu()) wake_at(now + gpu_check_poll_interval);
+    if (WorkerProcess* process = worker.process()) {
+      wake_at(shutdown_.kill_at());
+      check_process(worker, *process, now);
+    }
+  }
+  if (!ended_) tick_timer_.set(next);
+}
+
+void Supervisor::check_process(ManagedWorker& worker, WorkerProcess& process, Time now) const {
+  if (shutdown_.kill_at() <= now) process.kill(Cause::outside, "was ended at its deadline");
+  if (process.phase() == Phase::starting) {
+    const RestartPolicy::Startup startup = worker.restart_policy().check_startup(now);
+    if (startup == RestartPolicy::Startup::timed_out) {
+      process.kill(Cause::killed, "was killed after " + format_duration(settings_.start_limit));
+    } else if (startup == RestartPolicy::Startup::slow) {
       log::warning(
           "worker {} has not reached weft::init after {}. Whatever comes before that in main runs in every worker.",
-          seat.plan.name, format_duration(slow_start));
+          worker.spec().name, format_duration(RestartPolicy::slow_start));
     }
-    if (settings_.enforce_memory_limit) check_memory(seat);
   }
-  if (!ended_) watch_timer_.set(next);
+  if (settings_.enforce_memory_limit) enforce_memory_limit(process, worker.spec().capacity.memory);
 }
 
-void Supervisor::set_deadline(Time deadline, Duration margin, bool is_the_jobs) {
-  deadlines_.push_back({deadline, margin, is_the_jobs});
-  watch();
+void Supervisor::set_deadline(Time deadline, Duration margin, bool is_job_end) {
+  shutdown_.add_deadline({deadline, margin, is_job_end});
+  tick();
 }
 
-void Supervisor::drain(const std::string& why, Duration limit) {
-  if (kill_at_) return;
-  log::info("draining, because {}", why);
-  if (connected_) {
-    wire::Envelope envelope;
-    envelope.set_retire(true);
-    link_->send(envelope);
-  }
-  wind_down({}, connected_ ? limit : Duration{});
+void Supervisor::drain(const std::string& reason, Duration timeout) {
+  if (shutdown_.has_begun()) return;
+  log::info("draining, because {}", reason);
+  reporter_.request_drain();
+  shut_down({}, reporter_.is_connected() ? timeout : Duration{});
 }
 
-void Supervisor::stop() { wind_down({}, {}); }
+void Supervisor::stop() { shut_down({}, {}); }
 
-void Supervisor::wind_down(const std::string& failure, Duration limit) {
+void Supervisor::shut_down(const std::string& failure, Duration kill_timeout) {
   if (!failure.empty()) failure_ = failure;
-  kill_at_ = std::min(kill_at_.value_or(never), Clock::now() + limit);
-  for (const Seat& seat : seats_) {
-    if (seat.process && seat.process->phase() < Phase::serving)
-      seat.process->kill(WorkerExit::Cause::outside, "was no longer wanted");
+  shutdown_.begin(Clock::now() + kill_timeout);
+  for (const ManagedWorker& worker : workers_) {
+    WorkerProcess* process = worker.process();
+    if (process != nullptr && process->phase() < Phase::serving)
+      process->kill(Cause::outside, "was killed before it joined, because its supervisor is shutting down");
   }
-  watch_timer_.set(Time{});
-  end_if_done();
+  tick_timer_.set(Time{});
+  end_if_all_exited();
 }
 
-void Supervisor::end_if_done() {
-  if (std::any_of(seats_.begin(), seats_.end(), [](const Seat& seat) { return seat.process != nullptr; })) return;
+void Supervisor::end_if_all_exited() {
+  if (std::ranges::any_of(workers_, [](const ManagedWorker& worker) { return worker.process() != nullptr; })) return;
   if (!std::exchange(ended_, true)) handlers_.ended(failure_);
 }
 

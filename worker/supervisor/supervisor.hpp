@@ -1,159 +1,124 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <functional>
-#include <future>
 #include <memory>
-#include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "common/protocol/scheduler_link.hpp"
-#include "common/protocol/task_policy.hpp"
-#include "worker/gpu/placement/placement.hpp"
-#include "worker/gpu/discovery/probe.hpp"
-#include "worker/supervisor/output_relay.hpp"
-#include "worker/supervisor/worker_process.hpp"
+#include "worker/supervisor/managed_worker.hpp"
+#include "worker/supervisor/output_forwarder.hpp"
+#include "worker/supervisor/scheduler_reporter.hpp"
+#include "worker/supervisor/shutdown_schedule.hpp"
 
 namespace weft::wire {
 class Control;
-class Gpu;
+class Program;
+class WorkerLaunch;
 }  // namespace weft::wire
 
 namespace weft::detail::supervisor {
 
-/// A place for one worker, which outlasts the processes that fill it.
-struct SeatPlan {
-  std::string name;
-  ResourceSet capacity;
-  Environment variables{};  ///< On top of the supervisor's.
-  gpu::CpuPlacement place{};
-  std::optional<gpu::GpuInfo> gpu{};
-};
-
-void describe_card(const gpu::GpuInfo& gpu, wire::Gpu& out);
-
-/// Keeps the workers of some seats running, and tells the scheduler how each one died. It runs no task's code.
+/// Keeps a set of workers running, and tells the scheduler how each process exited. It runs no task's code, and is used
+/// on its loop's thread.
+///
+/// This class connects the scheduler, the timers and the processes. The decisions are made by `classify_exit`,
+/// RestartPolicy, ShutdownSchedule and `choose_memory_action`.
 class Supervisor {
  public:
   struct Settings {
     ConnectOptions destination;
-    std::vector<SeatPlan> seats;
-    std::shared_ptr<const Program> program{};  ///< Null: that of the client whose turn it is.
+    std::vector<WorkerSpec> seats;
+    /// If null, the supervisor runs the program of whichever client the scheduler is serving.
+    std::shared_ptr<const Program> program{};
+    /// The address of the workers' data ports. By default, their own end of the connection to the scheduler.
     std::string data_host{};
     PortRange data_ports{};
     bool enforce_memory_limit = false;
-    std::string local_directory{};  ///< Where its workers spill.
+    std::string local_directory{};  ///< Where the workers spill.
     std::string protocol{};         ///< "auto", "tcp" or "ucx".
-    /// The scheduler is part of this launch, so there will be no other to wait for once it has gone.
+    /// The scheduler belongs to the same launch, so no other scheduler will replace it once it has gone.
     bool ends_with_scheduler = false;
-    std::string job{};
-    Duration start_limit = forever;  ///< For a process to reach weft::init.
+    std::string job{};  ///< The Slurm job's id, or empty.
+    /// How long a process may take to reach weft::init.
+    Duration start_limit = forever;
+    /// How long the workers may take to drain when no deadline says otherwise.
     Duration drain_limit = std::chrono::minutes{5};
     gpu::Prober prober{};
     std::uint64_t device_memory_limit = 0;
-    std::vector<gpu::Quarantine> quarantined{};  ///< The scheduler is told of each.
-    std::shared_ptr<const void> claims{};        ///< Keeps other ranks off the seats' GPUs.
-    /// Why there are no seats. It ends with this failure once it has told the scheduler of the quarantines.
+    /// The GPUs that failed a health check. They are reported to the scheduler on every connection.
+    std::vector<gpu::Quarantine> quarantined{};
+    /// Owns the locks that keep other ranks off the workers' GPUs.
+    std::shared_ptr<const void> claims{};
+    /// If not empty, why there are no workers. The supervisor reports its quarantines and then ends with this failure.
     std::string refusal{};
   };
 
   struct Handlers {
-    /// Every worker has ended. `failure` is empty if nothing is wrong.
+    /// Called once, when the supervisor has shut down and every worker has exited. `failure` is empty on success.
     std::function<void(const std::string& failure)> ended;
-    /// It has given up on one worker.
-    std::function<void(const std::string& why)> seat_lost{};
+    /// Called when the supervisor has permanently given up on one worker.
+    std::function<void(const std::string& reason)> gave_up{};
   };
 
+  /// Throws Error.
   Supervisor(EventLoop& loop, Settings settings, Handlers handlers);
-  ~Supervisor();
 
-  /// The workers start no more roots, hand over their values and end. Those that are left after `limit` are killed.
-  void drain(const std::string& why, Duration limit);
-  /// Drains `margin` before `deadline`. A job's own deadline does not count if the scheduler shares it, since then no
-  /// worker would come after.
-  void set_deadline(Time deadline, Duration margin, bool is_the_jobs);
+  /// Has the workers finish their tasks, hand over their values and exit. Any that remain after `timeout` are killed.
+  void drain(const std::string& reason, Duration timeout);
+  /// Drains the workers `margin` before `deadline`. See ShutdownSchedule for `is_job_end`.
+  void set_deadline(Time deadline, Duration margin, bool is_job_end);
   /// Kills the workers.
   void stop();
-  /// Passes on what the workers have written so far, and sends it to the dashboard. Any other thread may call it.
-  void flush_output();
+  /// Relays the workers' output so far, and sends it to the dashboard. Call it on any thread but the loop's.
+  void flush_output() { output_.flush(); }
 
  private:
-  /// A death that is not reported until it is known whether the GPU was to blame.
-  struct Inquest {
-    pid_t pid;
-    WorkerProcess::Ending ending;
-    std::future<gpu::Health> health;
-  };
-
-  struct Seat {
-    SeatPlan plan;
-    std::unique_ptr<WorkerProcess> process{};
-    Time started{};
-    Time not_before{};
-    int failed_starts = 0;
-    bool warned_of_slow_start = false;
-    bool closed = false;
-    std::optional<Inquest> inquest{};
-  };
-
   void connect();
-  void introduce(wire::Hello& hello) const;
-  void obey(const wire::Control& directive);
-  void on_loss(const SchedulerLink::Loss& loss);
-  void fill_seats();
-  void start(Seat& seat);
-  void on_ended(Seat& seat, const WorkerProcess::Ending& ending);
-  void bury(Seat& seat, pid_t pid, const WorkerProcess::Ending& ending);
-  [[nodiscard]] std::string why_given_up(const Seat& seat, const WorkerProcess::Ending& ending) const;
-  void close_seat(Seat& seat, const std::string& failure);
-  void send_closure(const Seat& seat, const std::string& failure);
-  void send_worker_exit(const Seat& seat, pid_t pid, const WorkerExit& exit);
-  void watch();
-  void wind_down(const std::string& failure, Duration limit);
-  void end_if_done();
+  void fill_hello(wire::Hello& hello) const;
+  void on_welcome(const wire::Welcome& welcome);
+  void on_control(const wire::Control& control);
+  void on_link_lost(const SchedulerLink::Loss& loss);
+  void switch_program(const wire::Program& wanted);
 
-  // memory.cpp
-  static void check_memory(const Seat& seat);
-  void note_spills(const Seat& seat);
-  void sweep_spills();
+  void start_workers();
+  void start(ManagedWorker& worker);
+  [[nodiscard]] wire::WorkerLaunch make_launch(const WorkerSpec& spec) const;
+  void on_process_exit(ManagedWorker& worker, const ProcessExit& exit);
+  void on_gpu_checked(ManagedWorker& worker, ManagedWorker::CheckedCrash crash);
+  void restart_or_give_up(ManagedWorker& worker, pid_t pid, const ProcessExit& exit);
+  void report_exit(const ManagedWorker& worker, pid_t pid, const WorkerExit& report);
+  void give_up(ManagedWorker& worker, const std::string& reason);
+  void quarantine_gpu(ManagedWorker& worker, pid_t pid, const std::string& reason);
 
-  // output.cpp
-  void relay_output();
-  void send_output();
-
-  // GPUs.cpp
-  void open_inquest(Seat& seat, pid_t pid, const WorkerProcess::Ending& ending);
-  void close_inquest(Seat& seat);
-  void send_quarantine(const gpu::Quarantine& quarantine);
+  /// Does whatever is due, and sets the timer for the next tick.
+  void tick();
+  void check_process(ManagedWorker& worker, WorkerProcess& process, Time now) const;
+  void shut_down(const std::string& failure, Duration kill_timeout);
+  void end_if_all_exited();
 
   EventLoop& loop_;
   Settings settings_;
   Handlers handlers_;
-  std::uint64_t key_;
-  std::shared_ptr<const Program> program_;
-  std::uint64_t run_ = 0;  // The run that is being followed, unless a worker has failed to start for it.
+  std::uint64_t key_;                       ///< A random number by which the scheduler matches workers to supervisor.
+  std::shared_ptr<const Program> program_;  ///< Null while there is no program to run.
+  std::uint64_t run_ = 0;                   ///< The client's run that is being served. Zero after giving up on it.
   std::unique_ptr<SchedulerLink> link_;
-  bool connected_ = false;
-  bool shares_job_with_scheduler_ = false;
-  struct Deadline {
-    Time at;
-    Duration margin;
-    bool is_the_jobs;
-  };
-  std::vector<Deadline> deadlines_;
-  std::optional<Time> kill_at_;  // Set once it is ending.
+  SchedulerReporter reporter_;
+  ShutdownSchedule shutdown_;
   bool ended_ = false;
   std::string failure_;
-  Timer watch_timer_;
+  Timer tick_timer_;
   Timer reconnect_timer_;
-  Timer output_timer_;
-  Time output_sent_{};
-  Duration output_pause_{};
-  std::set<std::string> spill_places_;
-  std::optional<OutputRelay> output_;  // It outlasts the workers, to pass on the last that they write.
-  std::deque<Seat> seats_;
+  // The next two must outlive the workers, to relay their last output and to remove their files.
+  OutputForwarder output_;
+  SpillCleaner spill_cleaner_;
+  std::deque<ManagedWorker> workers_;
 };
 
 }  // namespace weft::detail::supervisor
+// clang-format off  // SHIM
+namespace weft::detail { using supervisor::Supervisor; using supervisor::Program; using SeatPlan = supervisor::WorkerSpec; }  // SHIM
+// clang-format on  // SHIM

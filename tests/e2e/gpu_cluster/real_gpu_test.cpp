@@ -124,7 +124,8 @@ TEST_CASE("results past the device memory limit come back intact", "[card]") {
   for (std::uint32_t seed = 0; seed < all.size(); ++seed) all[seed] = gpu.submit(make_words, mebiword, seed);
   for (const auto& words : all) words.wait();
   CHECK(wrong_words(all[0].get().to_host(), 0) == 0);
-  for (std::uint32_t seed = 0; seed < all.size(); ++seed) CHECK(gpu.submit(wrong_on_device, all[seed], seed).get() == 0);
+  for (std::uint32_t seed = 0; seed < all.size(); ++seed)
+    CHECK(gpu.submit(wrong_on_device, all[seed], seed).get() == 0);
 }
 
 TEST_CASE("a refused launch or a missing gpus option fails only its task", "[card]") {

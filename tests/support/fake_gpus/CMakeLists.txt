@@ -12,7 +12,7 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake-gpus)
-# They are preloaded into shells too, where a sanitizer's runtime cannot follow.
+# The libraries are preloaded into shells too, where a sanitizer's runtime cannot follow.
 add_compile_options(-O1 -fno-sanitize=all)
 add_link_options(-fno-sanitize=all)
 include_directories(../../.. ../../../include)

@@ -128,17 +128,19 @@ struct HostKernel {
   Work (*bind)(void** arguments, const Gpu& gpu);
 };
 
-constexpr std::array host_kernels{HostKernel{"weft_fill_pattern", fill_pattern}, HostKernel{"weft_check_pattern", check_pattern},
-                           HostKernel{"arc_random", arc_random},          HostKernel{"arc_total", arc_total},
-                           HostKernel{"weft_array_fused", array_fused},   HostKernel{"weft_array_merge", array_merge},
-                           HostKernel{"illegal_address", illegal_address}};
+constexpr std::array host_kernels{
+    HostKernel{"weft_fill_pattern", fill_pattern}, HostKernel{"weft_check_pattern", check_pattern},
+    HostKernel{"arc_random", arc_random},          HostKernel{"arc_total", arc_total},
+    HostKernel{"weft_array_fused", array_fused},   HostKernel{"weft_array_merge", array_merge},
+    HostKernel{"illegal_address", illegal_address}};
 
 void warn_of_missing_host_kernel(const std::string& name) {
   static std::mutex mutex;
   static auto* const recorded = new std::set<std::string>;
   const std::lock_guard lock{mutex};
   if (recorded->insert(name).second) {
-    std::fprintf(stderr, "with-fake-gpus: %s does nothing, as tests/support/fake_gpus/kernels.cpp has no twin for it\n",
+    std::fprintf(stderr,
+                 "with-fake-gpus: %s does nothing, as tests/support/fake_gpus/kernels.cpp has no host version of it\n",
                  name.c_str());
   }
 }
@@ -153,8 +155,8 @@ CUresult launch(CUfunction kernel, std::uint64_t blocks, std::uint64_t block_thr
   if (kernel->host_code != nullptr)
     return enqueue(stream,
                    kernel->host_code->bind(kernel->name, blocks, static_cast<unsigned>(block_threads), arguments[0]));
-  const auto host_kernel =
-      std::ranges::find_if(host_kernels, [&](const HostKernel& each) { return kernel->name.find(each.name) != std::string::npos; });
+  const auto host_kernel = std::ranges::find_if(
+      host_kernels, [&](const HostKernel& each) { return kernel->name.find(each.name) != std::string::npos; });
   if (host_kernel != host_kernels.end()) return enqueue(stream, host_kernel->bind(arguments, *current()->gpu));
   warn_of_missing_host_kernel(kernel->name);
   return enqueue(stream, {});

@@ -24,7 +24,9 @@ std::vector<std::string> entries(const std::string& list) {
 
 long number(const char* name, long otherwise) { return option(name).empty() ? otherwise : std::stol(option(name)); }
 
-bool option_lists(const char* name, int index) { return std::ranges::count(entries(option(name)), std::to_string(index)) > 0; }
+bool option_lists(const char* name, int index) {
+  return std::ranges::count(entries(option(name)), std::to_string(index)) > 0;
+}
 
 std::string state_file(const Gpu& gpu, const char* kind) { return option("STATE") + "/" + gpu.uuid() + kind; }
 
@@ -34,9 +36,9 @@ std::vector<Gpu> make_physical_gpus() {
   for (int index = 0; index < number("COUNT", 0); ++index) {
     // The first four GPUs have the PCI buses of those in tests/unit/worker/gpu/topologies/zen2-4xa100.xml.
     Gpu physical{.index = index,
-             .bus = static_cast<unsigned>(index < 4 ? 0x01 + 0x40 * index : 0xd0 + index),
-             .reachable = option("CONFINE").empty() || option_lists("CONFINE", index),
-             .memory_bytes = static_cast<std::size_t>(number("MEMORY", 4096)) << 20};
+                 .bus = static_cast<unsigned>(index < 4 ? 0x01 + 0x40 * index : 0xd0 + index),
+                 .reachable = option("CONFINE").empty() || option_lists("CONFINE", index),
+                 .memory_bytes = static_cast<std::size_t>(number("MEMORY", 4096)) << 20};
     // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): only tests write it.
     if (!ids.empty()) std::sscanf(ids.at(index).c_str(), "%x:%x:%x", &physical.domain, &physical.bus, &physical.device);
     std::vector<Gpu> slices(number("MIG", 0), physical);
@@ -47,7 +49,8 @@ std::vector<Gpu> make_physical_gpus() {
     physical.slices = std::move(slices);
     result.push_back(std::move(physical));
   }
-  std::ranges::sort(result, {}, [](const Gpu& physical) { return std::tie(physical.domain, physical.bus, physical.device); });
+  std::ranges::sort(result, {},
+                    [](const Gpu& physical) { return std::tie(physical.domain, physical.bus, physical.device); });
   for (std::size_t i = 0; i < result.size(); ++i) result[i].minor = static_cast<int>(i);
   return result;
 }

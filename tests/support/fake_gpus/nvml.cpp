@@ -74,7 +74,9 @@ int nvmlSystemGetDriverVersion(char* to, unsigned size) {
   return write_result(to, size, fake::driver_version() >= 13000 ? "580.00" : "525.00");
 }
 
-int nvmlDeviceGetCount_v2(unsigned* count) { return write_result(count, static_cast<unsigned>(fake::physical_gpus().size())); }
+int nvmlDeviceGetCount_v2(unsigned* count) {
+  return write_result(count, static_cast<unsigned>(fake::physical_gpus().size()));
+}
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, const Gpu** gpu) {
   if (index >= fake::physical_gpus().size()) return invalid_argument;

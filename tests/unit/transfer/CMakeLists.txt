@@ -1,1 +1,1 @@
-weft_test(transfer weft_worker)
+weft_test(transfer weft_client)

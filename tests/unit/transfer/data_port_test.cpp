@@ -12,6 +12,7 @@
 #include "transfer/fetcher.hpp"
 
 using namespace weft::detail;
+using namespace weft::detail::transfer;
 using namespace std::chrono_literals;
 
 namespace {
@@ -126,7 +127,7 @@ TEST_CASE_METHOD(DataPortFixture, "a value that is slow to come from disk neithe
   CHECK(on_loop([&] { return failures; }) == 0);
 }
 
-TEST_CASE_METHOD(DataPortFixture, "a caller that stops reading does not keep the others waiting for good") {
+TEST_CASE_METHOD(DataPortFixture, "a requester that stops reading does not keep the others waiting for ever") {
   call(request(100 * mebibyte));
   await([&] { return other && asked.size() == 1; });
   on_loop([&] {
@@ -139,7 +140,7 @@ TEST_CASE_METHOD(DataPortFixture, "a caller that stops reading does not keep the
   await_arrival(2 * mebibyte);
 }
 
-TEST_CASE_METHOD(DataPortFixture, "a caller that hangs up gives its share back") {
+TEST_CASE_METHOD(DataPortFixture, "a requester that hangs up gives its share back") {
   call(request(100 * mebibyte));
   await([&] { return asked.size() == 1; });
   on_loop([&] {
@@ -152,14 +153,46 @@ TEST_CASE_METHOD(DataPortFixture, "a caller that hangs up gives its share back")
   await_arrival(2 * mebibyte);
 }
 
-TEST_CASE_METHOD(DataPortFixture, "a caller without the token, or that makes no sense, gets nothing") {
+TEST_CASE_METHOD(DataPortFixture, "a requester without the token, or that breaks the protocol, gets nothing") {
   SECTION("the wrong token") { call(request(5000), "another"); }
   SECTION("ready for what was not offered") { call(bulk::frame_for(bulk::Ready{1, 1})); }
-  SECTION("a receipt for it") { call(bulk::frame_for(bulk::Ack{1, bulk::Channel::ucx})); }
+  SECTION("an ack for what was not offered") { call(bulk::frame_for(bulk::Ack{1, bulk::Channel::ucx})); }
+  SECTION("a message that only a data port may send") { call(bulk::frame_for(bulk::KeepAlive{})); }
   SECTION("an empty frame") { call(make_frame(weft::wire::Envelope{})); }
   await([&] { return other_closed; });
   CHECK(on_loop([&] { return asked.empty(); }));
   fetch(5000);
   supply(5000);
   await_arrival(5000);
+}
+
+TEST_CASE("a bulk message keeps its fields on the wire") {
+  const auto round_trip = []<class Message>(const Message& message) {
+    std::string bytes;
+    for (const Bytes& part : bulk::frame_for(message)) bytes += part.view();
+    weft::wire::Envelope envelope;
+    REQUIRE(envelope.ParseFromString(bytes.substr(2 * sizeof(std::uint32_t))));  // Skip the frame's header.
+    return std::get<Message>(bulk::parse_message(envelope));
+  };
+  const std::string address{"\0\xff", 2};  // A UCX address is not text.
+  const bulk::Capabilities capabilities = round_trip(bulk::Capabilities{"domain", address});
+  CHECK((capabilities.shm_domain == "domain" && capabilities.ucx_address == address));
+
+  const bulk::Offer offer =
+      round_trip(bulk::Offer{7, address, {{0, 10, ShmHandle{1, 2, 3, 4}}, {2, 20, std::nullopt}}});
+  CHECK((offer.serial == 7 && offer.ucx_address == address));
+  REQUIRE(offer.segments.size() == 2);
+  const auto [pid, descriptor, inode, generation] = offer.segments[0].shm.value();
+  CHECK((pid == 1 && descriptor == 2 && inode == 3 && generation == 4));
+  CHECK((offer.segments[1].position == 2 && offer.segments[1].size == 20 && !offer.segments[1].shm));
+
+  CHECK(round_trip(bulk::Ready{7, ~std::uint64_t{0}}).tag == ~std::uint64_t{0});
+  CHECK(round_trip(bulk::Sent{7, "failed"}).error == "failed");
+  CHECK_FALSE(round_trip(bulk::Ack{}).failed);
+  for (const bulk::Channel channel : {bulk::Channel::shm, bulk::Channel::ucx})
+    CHECK(round_trip(bulk::Ack{7, channel}).failed == channel);
+
+  weft::wire::Envelope garbage;
+  garbage.set_bulk("\xff\xff");
+  CHECK_THROWS_AS(bulk::parse_message(garbage), ProtocolError);
 }

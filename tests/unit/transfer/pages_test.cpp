@@ -69,37 +69,37 @@ TEST_CASE_METHOD(EmptyPageCache, "bytes keep their address and content while the
   CHECK(is_sample(borrow(handle, size), 1));
 }
 
-TEST_CASE_METHOD(EmptyPageCache, "a borrower cannot change the lender's bytes") {
+TEST_CASE_METHOD(EmptyPageCache, "a process that maps shared bytes cannot change them") {
   const Bytes bytes = sample(4 * mebibyte, 1);
   const ShmHandle handle = share(bytes);
-  Bytes borrowed = borrow(handle, bytes.size());
-  CHECK(::mprotect(borrowed.data(), 4096, PROT_READ | PROT_WRITE) != 0);
+  Bytes mapped = borrow(handle, bytes.size());
+  CHECK(::mprotect(mapped.data(), 4096, PROT_READ | PROT_WRITE) != 0);
   const FileDescriptor again{::open(("/proc/self/fd/" + std::to_string(handle.descriptor)).c_str(), O_RDWR)};
   CHECK(::ftruncate(again.get(), 0) != 0);
   // Neither process may pass the shared bytes to a task that writes to them.
-  CHECK_FALSE(borrowed.exclusive());
+  CHECK_FALSE(mapped.exclusive());
   CHECK_FALSE(bytes.exclusive());
 }
 
-TEST_CASE_METHOD(EmptyPageCache, "lent memory is reused only once no borrower maps it") {
+TEST_CASE_METHOD(EmptyPageCache, "shared memory is reused only once no other process maps it") {
   constexpr std::size_t size = 4 * mebibyte;
-  Bytes lent = sample(size, 1);
-  const ShmHandle handle = share(lent);
-  Bytes borrowed = borrow(handle, size);
-  lent = {};
+  Bytes original = sample(size, 1);
+  const ShmHandle handle = share(original);
+  Bytes mapped = borrow(handle, size);
+  original = {};
 
-  SECTION("while one does") {
+  SECTION("while a reader maps it") {
     const Bytes next = sample(size, 2);
-    CHECK(is_sample(borrowed, 1));
+    CHECK(is_sample(mapped, 1));
   }
-  SECTION("or one to whom it was passed on") {
-    const Bytes third = borrow(lend(borrowed).value(), size);
-    borrowed = {};
+  SECTION("while a second reader maps it through the first") {
+    const Bytes third = borrow(lend(mapped).value(), size);
+    mapped = {};
     const Bytes next = sample(size, 2);
     CHECK(is_sample(third, 1));
   }
-  SECTION("afterwards, when the old loan is refused") {
-    borrowed = {};
+  SECTION("afterwards, when the old handle is refused") {
+    mapped = {};
     const Bytes next = sample(size, 2);
     CHECK(next.exclusive());
     CHECK(lend(next).value().inode == handle.inode);
@@ -137,7 +137,7 @@ TEST_CASE_METHOD(EmptyPageCache, "bytes stay private rather than pass a limit on
   }
 }
 
-TEST_CASE_METHOD(EmptyPageCache, "spare pages are bounded, counted and given back on demand") {
+TEST_CASE_METHOD(EmptyPageCache, "cached pages are bounded, counted and given back on demand") {
   const bool shared = GENERATE(false, true);
   const std::uint64_t before = resident();
   limit_page_cache(36 * mebibyte);
@@ -175,7 +175,7 @@ TEST_CASE("a vector that is given away is not copied, in or out") {
   CHECK(read_new<Holder<const std::vector<long>&>::type>(in).back() == 2);
 }
 
-TEST_CASE("a vector that is only lent, or only referred to, is left as it was") {
+TEST_CASE("a vector that is passed as an lvalue or by reference, is left as it was") {
   std::vector<long> kept(100'000, 7);
   Writer out;
   write_taking(out, kept);

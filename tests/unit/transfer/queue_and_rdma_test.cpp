@@ -8,9 +8,10 @@
 #include "transfer/serving_queue.hpp"
 
 using namespace weft::detail;
+using namespace weft::detail::transfer;
 using Request = ServingQueue::Request;
 
-TEST_CASE("whatever callers ask for, all is served and little is in hand") {
+TEST_CASE("every request is served, and the bytes in flight stay within their limits") {
   const unsigned seed = GENERATE(range(0U, 20U));
   CAPTURE(seed);
   std::mt19937 random{seed};

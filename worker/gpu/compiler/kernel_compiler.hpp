@@ -5,17 +5,17 @@
 #include <mutex>
 #include <optional>
 
-#include "worker/gpu/driver/context.hpp"
 #include "worker/gpu/compiler/cubin_cache.hpp"
-#include "worker/gpu/driver/module.hpp"
 #include "worker/gpu/compiler/nvrtc.hpp"
+#include "worker/gpu/driver/context.hpp"
+#include "worker/gpu/driver/module.hpp"
 
 namespace weft::detail::gpu {
 
 /// How a worker runs the kernels of arrays.
 struct KernelStatus {
   std::string compiler{};  ///< Describes the NVRTC in use. Empty if every kernel is interpreted.
-  std::string problem{};  ///< Why kernels are interpreted although the user did not ask for that, and the fix.
+  std::string problem{};   ///< Why kernels are interpreted although the user did not ask for that, and the fix.
   std::uint64_t compiled = 0;
   std::uint64_t from_disk = 0;
   std::uint64_t interpreted = 0;  ///< Kernels that are interpreted although NVRTC is available.

@@ -144,14 +144,11 @@ int Nvrtc::target_for(int architecture) const {
 
 std::vector<std::string> Nvrtc::options_for(int architecture) const {
   std::vector<std::string> options{
-      fmt::format("--gpu-architecture=sm_{}", target_for(architecture)),
-      "--std=c++17",
-      "--device-as-default-execution-space",
-      "--ptxas-options=-v",
-      "--fmad=false",               // Without contraction, arithmetic gives the host's results.
+      fmt::format("--gpu-architecture=sm_{}", target_for(architecture)), "--std=c++17",
+      "--device-as-default-execution-space", "--ptxas-options=-v",
+      "--fmad=false",  // Without contraction, arithmetic gives the host's results.
       // The stack limit applies to the whole process, and programs that tasks start inherit it.
-      "--modify-stack-limit=false"
-  };
+      "--modify-stack-limit=false"};
   // Newer versions would keep a cache of their own in the home folder, which on a cluster is slow and shared.
   if (std::pair{major_, minor_} >= std::pair{12, 9}) options.emplace_back("--no-cache");
   return options;

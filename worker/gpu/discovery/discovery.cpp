@@ -16,14 +16,14 @@ namespace {
 /// Locks the GPU against the other ranks of this launch. Returns false if one of them has it already. The lock is a
 /// name in the kernel's abstract socket namespace, which needs no folder and is released when its process ends. Nothing
 /// listens on the socket.
-bool try_lock_gpu(const GpuInfo& gpu, const std::string& launch, std::vector<FileDescriptor>& claims) {
+bool try_lock_gpu(const GpuInfo& gpu, const std::string& launch, std::vector<FileDescriptor>& locks) {
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
   fmt::format_to_n(address.sun_path + 1, sizeof address.sun_path - 1, "weft-{}-{:x}-{}", ::getuid(),
                    std::hash<std::string>{}(launch), gpu.uuid);
   FileDescriptor lock{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   if (::bind(lock.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return errno != EADDRINUSE;
-  claims.push_back(std::move(lock));
+  locks.push_back(std::move(lock));
   return true;
 }
 
@@ -69,7 +69,7 @@ Discovery discover(const Prober& prober, const DiscoveryOptions& options) {
   // Checking this rank's own GPUs first gives the other ranks time to lock theirs.
   for (std::vector<GpuInfo> cards : {selection.own, selection.unassigned}) {
     if (options.rank.count > 1) {
-      std::erase_if(cards, [&](const GpuInfo& gpu) { return !try_lock_gpu(gpu, options.launch, found.claims); });
+      std::erase_if(cards, [&](const GpuInfo& gpu) { return !try_lock_gpu(gpu, options.launch, found.locks); });
     }
     const std::vector<Health> healths = prober.check(cards);
     for (std::size_t i = 0; i < cards.size(); ++i) {
@@ -96,9 +96,11 @@ Discovery discover(const Prober& prober, const DiscoveryOptions& options) {
   }
   found.why_none = fmt::format("no GPU of this process on {} can be used:\n{}", host, joined(failures, "\n"));
   // If one rank exited, mpirun would end all ranks, including those with healthy GPUs.
-  found.refused = needs_gpus(request, allocation) &&
-                  (options.needs_own_card ? *options.needs_own_card : !other_ranks_may_have_gpu(prober, selection, tried));
-  if (found.refused && !allocation.job.empty()) found.why_none += fmt::format("\nSubmit again with --exclude={}.", host);
+  found.refused =
+      needs_gpus(request, allocation) &&
+      (options.needs_own_card ? *options.needs_own_card : !other_ranks_may_have_gpu(prober, selection, tried));
+  if (found.refused && !allocation.job.empty())
+    found.why_none += fmt::format("\nSubmit again with --exclude={}.", host);
   if (found.refused) found.why_none += "\nTo run on CPUs alone, set WEFT_GPUS=none.";
   return found;
 }

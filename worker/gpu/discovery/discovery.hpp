@@ -32,14 +32,14 @@ struct DiscoveryOptions {
 
 /// The result of `discover`.
 struct Discovery {
-  std::vector<GpuInfo> cards{};  ///< The healthy GPUs of this process. Each gets a worker.
+  std::vector<GpuInfo> cards{};   ///< The healthy GPUs of this process. Each gets a worker.
   std::vector<GpuInfo> shared{};  ///< See Selection::shared.
   std::vector<Quarantine> quarantined{};
   std::vector<std::string> warnings{};  ///< The caller logs these, and the report of each quarantine.
-  std::string why_none{};  ///< Why this process has no GPU, if it has none.
+  std::string why_none{};               ///< Why this process has no GPU, if it has none.
   bool refused = false;  ///< Having no GPU is an error: the caller prints `why_none` and exits with status 1.
   /// While these descriptors are open, the node's other ranks cannot take this process's GPUs.
-  std::vector<FileDescriptor> claims{};
+  std::vector<FileDescriptor> locks{};
 };
 
 /// Finds this process's GPUs and checks their health. Starts no probe if the node has no driver.

@@ -48,7 +48,8 @@ void describe_slurm(const GpuAllocation& allocation, const Environment& environm
       report.line("", fmt::format("{}={}", name, *value));
     }
   }
-  report.json["slurm"] = {{"job", allocation.job}, {"node", allocation.node}, {"gpus", allocation.count}, {"variables", variables}};
+  report.json["slurm"] = {
+      {"job", allocation.job}, {"node", allocation.node}, {"gpus", allocation.count}, {"variables", variables}};
   if (allocation.outside_steps) {
     report.notes.emplace_back(
         "this is salloc's shell, so the CPUs and memory above are not the job's. Run `srun weft doctor`.");
@@ -170,7 +171,7 @@ void describe_gpus(const Prober& prober, Duration burn, const NodeSurvey& survey
     Json& entry = describe_gpu(gpu, topology, report);
     const auto i = static_cast<std::size_t>(std::ranges::find(selection.own, gpu) - selection.own.begin());
     if (i == selection.own.size()) {
-      report.line("", "not open to this process, so left alone");
+      report.line("", "not available to this process, so not checked");
       continue;
     }
     describe_health({allocation.node.empty() ? host_name() : allocation.node, gpu, healths[i].reason}, healths[i],

@@ -30,7 +30,8 @@ bool hostlist_contains(std::string_view list, std::string_view host) {
     const std::size_t width = std::min(range.find('-'), range.size());
     for (const int number : parse_ranges(range)) {
       const std::string start = fmt::format("{}{:0{}}", prefix, number, width);
-      if (host.starts_with(start) && hostlist_contains(list.substr(close + 1, end - close - 1), host.substr(start.size()))) {
+      if (host.starts_with(start) &&
+          hostlist_contains(list.substr(close + 1, end - close - 1), host.substr(start.size()))) {
         return true;
       }
     }
@@ -98,7 +99,8 @@ GpuAllocation read_gpu_allocation(const Environment& environment, int ranks_on_n
   const bool mpirun = environment.contains("OMPI_COMM_WORLD_RANK") || environment.contains("MPI_LOCALRANKID");
   allocation.narrowed_by_mpirun = mpirun && allocation.from_step && step_gpus < task_gpus;
   allocation.outside_steps = allocation.node.empty() && allocation.count == 0;
-  allocation.ambiguous = allocation.outside_steps || allocation.narrowed_by_mpirun || (allocation.count > 0 && !allocation.visible && !allocation.from_step);
+  allocation.ambiguous = allocation.outside_steps || allocation.narrowed_by_mpirun ||
+                         (allocation.count > 0 && !allocation.visible && !allocation.from_step);
   return allocation;
 }
 

@@ -83,7 +83,7 @@ Reply run_probe(Command command, const Json& request, Duration timeout) {
       if (fields.is_object()) reply.fields.update(fields);
     }
     reply.outcome = captured.wait_status ? describe_exit(*captured.wait_status)
-                                        : fmt::format("hung, and was stopped after {}", format_duration(timeout));
+                                         : fmt::format("hung, and was stopped after {}", format_duration(timeout));
     const std::string_view errors = trimmed(captured.errors);
     if (!errors.empty()) reply.outcome += fmt::format(", saying \"{}\"", printable(shortened(errors, 400)));
   } catch (const Error& error) {
@@ -170,7 +170,8 @@ KernelStatus Prober::try_compiler(const GpuInfo& gpu) const {
   on_device.environment["CUDA_VISIBLE_DEVICES"] = gpu.uuid;
   const Reply reply = run_probe(on_device, {{"compile_for", gpu.uuid}}, timeout);
   if (reply.fields.contains("kernels")) return reply.fields["kernels"].get<KernelStatus>();
-  return {.problem = fmt::format("the trial of NVRTC {}. Set WEFT_NVRTC to another toolkit, or to off.", reply.outcome)};
+  return {.problem =
+              fmt::format("the trial of NVRTC {}. Set WEFT_NVRTC to another toolkit, or to off.", reply.outcome)};
 }
 
 }  // namespace weft::detail::gpu

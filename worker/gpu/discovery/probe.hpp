@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "common/os/process.hpp"
+#include "worker/gpu/compiler/kernel_compiler.hpp"
 #include "worker/gpu/driver/gpu_info.hpp"
 #include "worker/gpu/health/health_check.hpp"
-#include "worker/gpu/compiler/kernel_compiler.hpp"
 
 namespace weft::detail::gpu {
 

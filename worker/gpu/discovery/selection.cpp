@@ -94,8 +94,8 @@ GpuList allocated_gpus(const GpuAllocation& allocation, const Inventory& invento
 }
 
 /// Removes the GPUs of other jobs, which appear if someone has overwritten Slurm's CUDA_VISIBLE_DEVICES.
-void drop_other_jobs_gpus(GpuList& cards, const std::string& visible, const GpuAllocation& allocation, const Inventory& inventory,
-                        Selection& selection) {
+void drop_other_jobs_gpus(GpuList& cards, const std::string& visible, const GpuAllocation& allocation,
+                          const Inventory& inventory, Selection& selection) {
   // Behind cgroups, or with the whole node, no other job's GPU is accessible. Slurm's indices do not apply then, since
   // the accessible GPUs are counted from 0.
   if (inventory.cards.size() <= allocation.count) return;
@@ -103,7 +103,7 @@ void drop_other_jobs_gpus(GpuList& cards, const std::string& visible, const GpuA
   if (allocation.numbers.empty() || std::ranges::any_of(cards, &GpuInfo::is_slice)) {
     if (cards.size() <= allocation.count) return;
     throw NoGpu{fmt::format("{} shows {}, so some are another job's. Leave it as Slurm sets it, and start with `{}`.",
-                             setting, counted(cards.size(), "GPU"), allocation.srun_line())};
+                            setting, counted(cards.size(), "GPU"), allocation.srun_line())};
   }
   const auto is_other_jobs = [&](const GpuInfo& gpu) {
     const Membership member = membership_of(gpu, allocation, inventory);
@@ -121,7 +121,8 @@ void drop_other_jobs_gpus(GpuList& cards, const std::string& visible, const GpuA
   }
   const std::size_t dropped = std::erase_if(cards, is_other_jobs);
   const std::string text = fmt::format(
-      "{} shows {} outside this job's grant, which is {}; weft never takes another job's. Leave the variable as Slurm "
+      "{} shows {} outside this job's allocation, which is {}; weft never takes another job's. Leave the variable as "
+      "Slurm "
       "sets it, and start with `{}`.",
       setting, counted(dropped, "GPU"), format_ranges(allocation.numbers), allocation.srun_line());
   if (cards.empty()) throw NoGpu{text};
@@ -129,7 +130,8 @@ void drop_other_jobs_gpus(GpuList& cards, const std::string& visible, const GpuA
 }
 
 /// Throws NoGpu if this process may not use GPUs at all.
-void check_gpus_allowed(const Request& request, const GpuAllocation& allocation, const Inventory& inventory, Selection& selection) {
+void check_gpus_allowed(const Request& request, const GpuAllocation& allocation, const Inventory& inventory,
+                        Selection& selection) {
   if (allocation.outside_steps && allocation.count > 0) {
     throw NoGpu{fmt::format(
         "this process is in salloc's shell, outside the job's steps, and Slurm gives GPUs only to steps. Start it "
@@ -160,7 +162,9 @@ void check_gpus_allowed(const Request& request, const GpuAllocation& allocation,
 /// Returns the GPUs that this process may use, before they are divided among ranks.
 GpuList accessible_gpus(const GpuAllocation& allocation, const Inventory& inventory, Selection& selection) {
   const std::string exclude_advice =
-      allocation.count > 0 ? fmt::format(" Or submit with --exclude={}.", allocation.node.empty() ? "NODE" : allocation.node) : "";
+      allocation.count > 0
+          ? fmt::format(" Or submit with --exclude={}.", allocation.node.empty() ? "NODE" : allocation.node)
+          : "";
   if (!inventory.unusable.empty()) throw NoGpu{inventory.unusable + exclude_advice};
   if (allocation.narrowed_by_mpirun && !allocation.ambiguous) {
     if (GpuList cards = allocated_gpus(allocation, inventory); !cards.empty()) return cards;
@@ -169,19 +173,19 @@ GpuList accessible_gpus(const GpuAllocation& allocation, const Inventory& invent
     GpuList cards = visible_gpus(*allocation.visible, inventory);
     if (cards.empty()) {
       throw NoGpu{fmt::format("CUDA_VISIBLE_DEVICES is \"{}\", which names none of the {} within reach. {}",
-                               printable(*allocation.visible), counted(inventory.cards.size(), "GPU"),
-                               allocation.job.empty() ? "Unset it, or set it to an index or a UUID from `nvidia-smi -L`."
-                                                 : fmt::format("Start with `{}`.", allocation.srun_line()))};
+                              printable(*allocation.visible), counted(inventory.cards.size(), "GPU"),
+                              allocation.job.empty() ? "Unset it, or set it to an index or a UUID from `nvidia-smi -L`."
+                                                     : fmt::format("Start with `{}`.", allocation.srun_line()))};
     }
     if (allocation.count > 0) drop_other_jobs_gpus(cards, *allocation.visible, allocation, inventory, selection);
     return cards;
   }
   if (inventory.cards.empty()) {
-    throw NoGpu{fmt::format(
-        "the NVIDIA driver shows no GPU{}. {}{}",
-        inventory.notes.empty() ? "" : fmt::format(" ({})", joined(inventory.notes, "; ")),
-        allocation.job.empty() ? "See what `nvidia-smi` says." : fmt::format("Start with `{}`.", allocation.srun_line()),
-        exclude_advice)};
+    throw NoGpu{fmt::format("the NVIDIA driver shows no GPU{}. {}{}",
+                            inventory.notes.empty() ? "" : fmt::format(" ({})", joined(inventory.notes, "; ")),
+                            allocation.job.empty() ? "See what `nvidia-smi` says."
+                                                   : fmt::format("Start with `{}`.", allocation.srun_line()),
+                            exclude_advice)};
   }
   if (allocation.job.empty()) return all_in_cuda_order(inventory);
   GpuList cards = allocated_gpus(allocation, inventory);
@@ -201,7 +205,7 @@ GpuList requested_gpus(const Request& request, const GpuList& accessible) {
       std::vector<std::string> choices;
       for (const GpuInfo& each : accessible) choices.push_back(fmt::format("{} is {}", choices.size(), each.uuid));
       throw NoGpu{fmt::format("--gpus {} does not name one of the GPUs open to this process: {}. Pick among those.",
-                               printable(entry), joined(choices))};
+                              printable(entry), joined(choices))};
     }
     if (!contains(cards, *gpu)) cards.push_back(*gpu);
   }
@@ -211,12 +215,16 @@ GpuList requested_gpus(const Request& request, const GpuList& accessible) {
 enum class RankVisibility { same, separate, unknown };
 
 /// Determines whether the node's other ranks see the same GPUs as this one, which sees `accessible` of them.
-RankVisibility visibility_among_ranks(std::size_t accessible, const GpuAllocation& allocation, const Inventory& inventory, std::size_t ranks) {
+RankVisibility visibility_among_ranks(std::size_t accessible, const GpuAllocation& allocation,
+                                      const Inventory& inventory, std::size_t ranks) {
   if (ranks == 1 || allocation.narrowed_by_mpirun) return RankVisibility::same;
-  if (allocation.count == 0) return accessible == inventory.cards.size() ? RankVisibility::same : RankVisibility::unknown;
-  if (allocation.from_step && accessible == allocation.numbers.size() && accessible * ranks <= allocation.count) return RankVisibility::separate;
+  if (allocation.count == 0)
+    return accessible == inventory.cards.size() ? RankVisibility::same : RankVisibility::unknown;
+  if (allocation.from_step && accessible == allocation.numbers.size() && accessible * ranks <= allocation.count)
+    return RankVisibility::separate;
   // With fewer GPUs than ranks, `allocation.count` might describe only this task's binding, and not the whole node.
-  return accessible >= allocation.count && (accessible >= ranks || !allocation.from_step) ? RankVisibility::same : RankVisibility::unknown;
+  return accessible >= allocation.count && (accessible >= ranks || !allocation.from_step) ? RankVisibility::same
+                                                                                          : RankVisibility::unknown;
 }
 
 void divide_among_ranks(GpuList cards, RankVisibility visibility, LocalRank rank, Selection& selection) {
@@ -224,8 +232,9 @@ void divide_among_ranks(GpuList cards, RankVisibility visibility, LocalRank rank
   const auto ranks = static_cast<std::size_t>(rank.count);
   const auto index = static_cast<std::size_t>(rank.index);
   for (std::size_t i = 0; i < cards.size(); ++i) {
-    const bool assigned = cards.size() >= ranks ? i * ranks / cards.size() == index
-                                             : i == (visibility == RankVisibility::same ? index : index % cards.size());
+    const bool assigned = cards.size() >= ranks
+                              ? i * ranks / cards.size() == index
+                              : i == (visibility == RankVisibility::same ? index : index % cards.size());
     if (assigned || visibility == RankVisibility::separate) {
       selection.own.push_back(cards[i]);
     } else if (visibility == RankVisibility::unknown) {
@@ -260,33 +269,39 @@ bool needs_gpus(const Request& request, const GpuAllocation& allocation) {
   return request.kind == Request::Kind::list || (request.kind == Request::Kind::automatic && allocation.count > 0);
 }
 
-Selection select_gpus(const Request& request, const GpuAllocation& allocation, const Inventory& inventory, LocalRank rank) {
+Selection select_gpus(const Request& request, const GpuAllocation& allocation, const Inventory& inventory,
+                      LocalRank rank) {
   WEFT_CHECK(0 <= rank.index && rank.index < rank.count);
   if (request.kind == Request::Kind::none) return {.why_none = "--gpus is none."};
   Selection selection;
   try {
     check_gpus_allowed(request, allocation, inventory, selection);
     const GpuList accessible = accessible_gpus(allocation, inventory, selection);
-    const RankVisibility visibility = visibility_among_ranks(accessible.size(), allocation, inventory, static_cast<std::size_t>(rank.count));
+    const RankVisibility visibility =
+        visibility_among_ranks(accessible.size(), allocation, inventory, static_cast<std::size_t>(rank.count));
     if (allocation.narrowed_by_mpirun && accessible.size() < allocation.count && rank.index == 0) {
       selection.warnings.push_back(fmt::format(
           "mpirun's ranks on this node reach only {} of the job's {}, since mpirun arrives as one Slurm task. Start "
           "with `{}`, or submit with --gres=gpu:{} in place of --gpus-per-task.",
           accessible.size(), counted(allocation.count, "GPU"), allocation.srun_line(), allocation.count));
-    } else if (allocation.visible && accessible.size() < split(*allocation.visible, ',').size() && selection.warnings.empty()) {
+    } else if (allocation.visible && accessible.size() < split(*allocation.visible, ',').size() &&
+               selection.warnings.empty()) {
       selection.warnings.push_back(fmt::format(
           "CUDA_VISIBLE_DEVICES={} gives only {}: it ends at the first entry that names no GPU within reach. Compare "
           "it with `nvidia-smi -L`.",
           printable(*allocation.visible), counted(accessible.size(), "GPU")));
     }
-    divide_among_ranks(request.kind == Request::Kind::list ? requested_gpus(request, accessible) : accessible, visibility, rank, selection);
+    divide_among_ranks(request.kind == Request::Kind::list ? requested_gpus(request, accessible) : accessible,
+                       visibility, rank, selection);
   } catch (const NoGpu& reason) {
     selection.refused = needs_gpus(request, allocation);
     selection.why_none = reason.what();
     if (allocation.count > 0) {
-      selection.why_none = fmt::format("Slurm granted job {} {} ({}), but {} To run on CPUs alone, set WEFT_GPUS=none.",
-                                       allocation.job, counted(allocation.count, "GPU"), allocation.evidence, reason.what());
-    } else if (!selection.refused && allocation.job.empty() && !inventory.cards.empty() && !inventory.unusable.empty()) {
+      selection.why_none =
+          fmt::format("Slurm granted job {} {} ({}), but {} To run on CPUs alone, set WEFT_GPUS=none.", allocation.job,
+                      counted(allocation.count, "GPU"), allocation.evidence, reason.what());
+    } else if (!selection.refused && allocation.job.empty() && !inventory.cards.empty() &&
+               !inventory.unusable.empty()) {
       selection.warnings.push_back(fmt::format("this machine's GPUs go unused: {}", reason.what()));
     }
   }

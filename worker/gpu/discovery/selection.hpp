@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/gpu/driver/gpu_info.hpp"
 #include "worker/gpu/discovery/gpu_allocation.hpp"
+#include "worker/gpu/driver/gpu_info.hpp"
 
 namespace weft::detail::gpu {
 
@@ -37,7 +37,7 @@ struct Selection {
   std::vector<GpuInfo> shared{};
   std::vector<std::string> warnings{};
   std::string why_none{};  ///< Why `own` is empty, if it is.
-  bool refused = false;  ///< Having no GPU is an error, and `why_none` names the cause and the fix.
+  bool refused = false;    ///< Having no GPU is an error, and `why_none` names the cause and the fix.
 };
 
 /// Whether ending with no usable GPU is an error, rather than a reason to run on CPUs.
@@ -45,6 +45,6 @@ struct Selection {
 
 /// Decides which GPUs this process takes. It does no I/O.
 [[nodiscard]] Selection select_gpus(const Request& request, const GpuAllocation& allocation, const Inventory& inventory,
-                                     LocalRank rank = {});
+                                    LocalRank rank = {});
 
 }  // namespace weft::detail::gpu

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/gpu/driver/gpu_info.hpp"
 #include "worker/gpu/driver/driver.hpp"
+#include "worker/gpu/driver/gpu_info.hpp"
 
 namespace weft::detail::gpu {
 

@@ -61,7 +61,7 @@ inline constexpr Stream legacy_default_stream = nullptr;
 #define WEFT_DRIVER_CALLS(X)                                                                                          \
   X(init, cuInit, unsigned)                                                                                           \
   X(error_name, cuGetErrorName, int, const char**)                                                                    \
-  X(error_string, cuGetErrorString, int, const char**)                                                                 \
+  X(error_string, cuGetErrorString, int, const char**)                                                                \
   X(device_count, cuDeviceGetCount, int*)                                                                             \
   X(device_at, cuDeviceGet, int*, int)                                                                                \
   X(device_name, cuDeviceGetName, char*, int, int)                                                                    \

@@ -32,8 +32,8 @@ struct Inventory {
   /// The UUIDs that CUDA lists under CUDA_VISIBLE_DEVICES, in CUDA's order. Nothing if CUDA failed to start, which
   /// one broken GPU can cause.
   std::optional<std::vector<std::string>> cuda_order{};
-  std::string driver_version{};  ///< For example "580.65.06".
-  std::string unusable{};  ///< Why no GPU can be used, healthy or not. Empty if there is no such problem.
+  std::string driver_version{};      ///< For example "580.65.06".
+  std::string unusable{};            ///< Why no GPU can be used, healthy or not. Empty if there is no such problem.
   std::vector<std::string> notes{};  ///< Problems that occurred while listing the GPUs.
 };
 
@@ -51,3 +51,6 @@ struct Quarantine {
 [[nodiscard]] bool same_uuid(std::string_view one, std::string_view other);
 
 }  // namespace weft::detail::gpu
+// clang-format off  // SHIM
+namespace weft::detail::gpu { using Card = GpuInfo; }  // SHIM
+// clang-format on  // SHIM

@@ -82,7 +82,7 @@ void identify(const Nvml& nvml, Handle handle, GpuInfo& gpu) {
 
 GpuInfo physical_gpu(const Nvml& nvml, Handle handle) {
   GpuInfo gpu{.serial = nvml.text("nvmlDeviceGetSerial", handle),
-            .vbios = nvml.text("nvmlDeviceGetVbiosVersion", handle)};
+              .vbios = nvml.text("nvmlDeviceGetVbiosVersion", handle)};
   identify(nvml, handle, gpu);
   if (PciInfo pci{}; nvml.call("nvmlDeviceGetPciInfo_v3", handle, &pci) == success) {
     gpu.pci_bus_id = fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);

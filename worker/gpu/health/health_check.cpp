@@ -144,7 +144,8 @@ Health burn_in(const Context& context, PatternTester& tester, TestBuffer work, D
 
 Health classify(const CudaError& error) {
   if (is_mps_error(error.code()))
-    return {HealthStatus::untested, fmt::format("{}. The MPS server failed, and the GPU is not at fault.", error.what())};
+    return {HealthStatus::untested,
+            fmt::format("{}. The MPS server failed, and the GPU is not at fault.", error.what())};
   switch (error.code()) {
     case cu::no_binary_for_gpu:
       return {HealthStatus::untested,

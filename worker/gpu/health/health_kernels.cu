@@ -18,6 +18,7 @@ extern "C" __global__ void weft_fill_pattern(std::uint32_t* words, Pattern patte
 extern "C" __global__ void weft_check_pattern(const std::uint32_t* words, Pattern pattern, unsigned long long* total) {
   using Reduce = cub::BlockReduce<unsigned long long, weft::detail::gpu::check_block_threads>;
   __shared__ Reduce::TempStorage scratch;
-  const unsigned long long wrong = Reduce(scratch).Sum(count_wrong_for_thread(words, pattern, this_thread(), all_threads()));
+  const unsigned long long wrong =
+      Reduce(scratch).Sum(count_wrong_for_thread(words, pattern, this_thread(), all_threads()));
   if (threadIdx.x == 0 && wrong != 0) atomicAdd(total, wrong);
 }

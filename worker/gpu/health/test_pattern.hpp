@@ -44,14 +44,14 @@ WEFT_HOST_DEVICE inline std::uint32_t pattern_word(const Pattern& pattern, std::
 
 /// Writes the words of the pattern that belong to thread number `thread` out of `threads`.
 WEFT_HOST_DEVICE inline void fill_for_thread(std::uint32_t* words, const Pattern& pattern, std::uint64_t thread,
-                                        std::uint64_t threads) {
+                                             std::uint64_t threads) {
   for (std::uint64_t i = thread; i < pattern.count; i += threads) words[i] = pattern_word(pattern, i);
 }
 
 /// Counts the wrong words among those that belong to one thread. It starts from the far end, so that a multiprocessor
 /// seldom checks its own work.
 WEFT_HOST_DEVICE inline std::uint64_t count_wrong_for_thread(const std::uint32_t* words, const Pattern& pattern,
-                                                     std::uint64_t thread, std::uint64_t threads) {
+                                                             std::uint64_t thread, std::uint64_t threads) {
   std::uint64_t wrong = 0;
   for (std::uint64_t i = thread; i < pattern.count; i += threads) {
     const std::uint64_t index = pattern.count - 1 - i;

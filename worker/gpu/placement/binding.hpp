@@ -11,7 +11,7 @@ namespace weft::detail::gpu {
 /// error.
 struct Binding {
   std::vector<int> cpus{};
-  int numa_node = -1;  ///< The preferred NUMA node for memory, or -1.
+  int numa_node = -1;     ///< The preferred NUMA node for memory, or -1.
   std::string warning{};  ///< Not empty if `cpus` differ from the requested CPUs.
 };
 

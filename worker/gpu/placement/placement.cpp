@@ -67,7 +67,8 @@ Cores cores_among(Cores cores, const std::vector<int>& cpus) {
 
 /// Divides up to `max_cores` of the free cores in `wanted` among the GPU workers in `members`. If none is free, those
 /// workers share cores that are already assigned.
-void assign_cores(const std::vector<std::size_t>& members, const Cores& wanted, std::size_t max_cores, Cores& free, PlacementPlan& plan) {
+void assign_cores(const std::vector<std::size_t>& members, const Cores& wanted, std::size_t max_cores, Cores& free,
+                  PlacementPlan& plan) {
   Cores taken = cores_among(free, placement_on(wanted).cpus);
   taken.resize(std::min(taken.size(), max_cores));
   const std::vector<int> cpus = placement_on(taken).cpus;
@@ -76,7 +77,8 @@ void assign_cores(const std::vector<std::size_t>& members, const Cores& wanted, 
   for (std::size_t i = 0; i < members.size(); ++i) plan.gpu_workers[members[i]] = placement_on(runs[i]);
 }
 
-std::string locality_warning(const std::vector<std::size_t>& far, const PlacementRequest& request, const Topology& topology) {
+std::string locality_warning(const std::vector<std::size_t>& far, const PlacementRequest& request,
+                             const Topology& topology) {
   std::vector<std::string> cards;
   for (const std::size_t i : far) {
     const std::string& id = request.cards[i].pci_bus_id;
@@ -89,7 +91,8 @@ std::string locality_warning(const std::vector<std::size_t>& far, const Placemen
 }
 
 /// Fills in `plan.gpu_workers`, and returns the cores that are left over.
-Cores place_gpu_workers(const PlacementRequest& request, const Topology& topology, const Cores& owned, PlacementPlan& plan) {
+Cores place_gpu_workers(const PlacementRequest& request, const Topology& topology, const Cores& owned,
+                        PlacementPlan& plan) {
   std::map<std::vector<int>, std::vector<std::size_t>> by_cpus;
   std::vector<std::size_t> far;
   Cores unwanted = owned;
@@ -112,7 +115,8 @@ Cores place_gpu_workers(const PlacementRequest& request, const Topology& topolog
   Cores free = owned;
   plan.gpu_workers.resize(cards);
   for (const auto& [cpus, members] : groups) {
-    assign_cores(members, cores_among(owned, cpus), limit_to_fair_share ? fair_share(members.size()) : owned.size(), free, plan);
+    assign_cores(members, cores_among(owned, cpus), limit_to_fair_share ? fair_share(members.size()) : owned.size(),
+                 free, plan);
   }
   if (!far.empty()) {
     assign_cores(far, owned, std::max(fair_share(far.size()), far.size()), free, plan);

@@ -12,8 +12,8 @@ namespace weft::detail::gpu {
 /// The CPUs and NUMA node on which one worker process should run.
 struct CpuPlacement {
   std::vector<int> cpus{};  ///< Empty to keep the inherited affinity.
-  int numa_node = -1;  ///< The NUMA node to take memory from if all of `cpus` are on one node, and otherwise -1.
-  int share = 1;  ///< The worker's fair share of `cpus`, which is its default number of slots.
+  int numa_node = -1;       ///< The NUMA node to take memory from if all of `cpus` are on one node, and otherwise -1.
+  int share = 1;            ///< The worker's fair share of `cpus`, which is its default number of slots.
 };
 
 /// The CPUs that a process owns, and the workers among which to divide them.
@@ -41,3 +41,7 @@ struct PlacementPlan {
 [[nodiscard]] PlacementPlan plan_placement(const PlacementRequest& request);
 
 }  // namespace weft::detail::gpu
+// clang-format off  // SHIM
+namespace weft::detail::gpu { using Placement = CpuPlacement; using PinPlan = PlacementPlan; using PinRequest = PlacementRequest; }  // SHIM
+namespace weft::detail::gpu { inline PinPlan plan_pinning(const PinRequest& request) { return plan_placement(request); } }  // SHIM
+// clang-format on  // SHIM

@@ -9,12 +9,12 @@ namespace weft::detail::gpu {
 /// A physical CPU core.
 struct Core {
   std::vector<int> cpus;  ///< The kernel's numbers of the core's hardware threads.
-  int numa_node = -1;  ///< The kernel's number of the core's NUMA node, or -1.
+  int numa_node = -1;     ///< The kernel's number of the core's NUMA node, or -1.
 };
 
 /// The layout of the whole node, including CPUs that the job does not own.
 struct Topology {
-  std::vector<Core> cores{};  ///< Physically neighbouring cores are adjacent.
+  std::vector<Core> cores{};                       ///< Physically neighbouring cores are adjacent.
   std::map<std::string, std::vector<int>> near{};  ///< The CPUs near each requested PCI id that was found.
 };
 

@@ -13,8 +13,8 @@ std::optional<CudaError> TaskStream::finish(Wait wait) const {
   context_->enter();
   // Only new work on this stream is guaranteed to wait for the legacy default stream, so the marker is always recorded.
   int status = driver().record_event(resources_->marker.get(), get());
-  const int waited =
-      wait == Wait::spinning ? driver().synchronize_stream(get()) : driver().synchronize_event(resources_->marker.get());
+  const int waited = wait == Wait::spinning ? driver().synchronize_stream(get())
+                                            : driver().synchronize_event(resources_->marker.get());
   if (waited != cu::success) status = waited;
   if (status == cu::success) return std::nullopt;
   const CudaError error = cuda_error(status, "the task's GPU work");

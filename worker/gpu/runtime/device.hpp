@@ -37,7 +37,8 @@ class TaskStream {
     Event marker = make_event(cu::event_blocking_sync);
   };
 
-  TaskStream(const Context& context, ObjectPool<Resources>::Lease resources) : context_{&context}, resources_{std::move(resources)} {}
+  TaskStream(const Context& context, ObjectPool<Resources>::Lease resources)
+      : context_{&context}, resources_{std::move(resources)} {}
 
   const Context* context_;
   ObjectPool<Resources>::Lease resources_;

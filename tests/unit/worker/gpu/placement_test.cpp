@@ -86,12 +86,13 @@ TEST_CASE("CPU workers are spread over NUMA nodes") {
   CHECK(four.cpu_workers[3].share == 16);
 }
 
-TEST_CASE("without GPUs the NUMA nodes come from sysfs and one node binds nobody") {
+TEST_CASE("without GPUs the NUMA nodes come from sysfs and a single node causes no binding") {
   const ScratchFolder nodes;
   nodes.write("has_cpu", "0,2\n");
   nodes.write("node0/cpulist", "0-1,4-5\n");
   nodes.write("node2/cpulist", "2-3,6-7\n");
-  const PlacementPlan two = plan_placement({.owned = parse_ranges("1-6"), .cpu_workers = 2}, load_numa_nodes(nodes.path()));
+  const PlacementPlan two =
+      plan_placement({.owned = parse_ranges("1-6"), .cpu_workers = 2}, load_numa_nodes(nodes.path()));
   CHECK(cpus(two.cpu_workers) == "1,4-5|2-3,6|");
   CHECK(two.cpu_workers[1].numa_node == 2);
   CHECK(cpus(plan(zen, "0-3", "", 2).cpu_workers) == "none|none|");

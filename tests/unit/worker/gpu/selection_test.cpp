@@ -19,7 +19,7 @@ struct Scenario {
   std::string cards = "abcd";
   std::string request = "auto";
   LocalRank rank{};
-  std::string record{};  ///< The output of scontrol.
+  std::string record{};      ///< The output of scontrol.
   std::string cuda_order{};  ///< CUDA's order of the GPUs, if it differs from the PCI order.
 
   [[nodiscard]] Inventory inventory(const GpuAllocation& allocation) const {
@@ -131,7 +131,7 @@ TEST_CASE("ranks that see the same GPUs share them out") {
   CHECK(of_ranks(3, {.settings = job("SLURM_JOB_GPUS=2,3 SLURM_GPUS_ON_NODE=2 CUDA_VISIBLE_DEVICES=2,3")}) == "c|d||");
 }
 
-TEST_CASE("GPUs that other ranks may not see are left to a claim") {
+TEST_CASE("GPUs that other ranks may not see go to the first rank that locks them") {
   const Selection selection = Scenario{.settings = "CUDA_VISIBLE_DEVICES=2,3", .rank = {1, 2}}.select();
   CHECK(letters(selection.own) == "d");
   CHECK(letters(selection.unassigned) == "c");
@@ -149,8 +149,8 @@ TEST_CASE("behind cgroups every rank's GPU is number 0") {
 
 TEST_CASE("mpirun's second node gets the GPUs that its one Slurm task was not shown") {
   Scenario scenario{.settings =
-                  job("SLURM_JOB_NUM_NODES=2 SLURM_JOB_GPUS=0,2 SLURM_GPUS_PER_TASK=a100:1 SLURM_GPUS_ON_NODE=1 "
-                      "SLURM_STEP_ID=0 SLURM_STEP_GPUS=1 CUDA_VISIBLE_DEVICES=1 OMPI_COMM_WORLD_RANK=RANK")};
+                        job("SLURM_JOB_NUM_NODES=2 SLURM_JOB_GPUS=0,2 SLURM_GPUS_PER_TASK=a100:1 SLURM_GPUS_ON_NODE=1 "
+                            "SLURM_STEP_ID=0 SLURM_STEP_GPUS=1 CUDA_VISIBLE_DEVICES=1 OMPI_COMM_WORLD_RANK=RANK")};
   CHECK(of_ranks(2, scenario) == "b||");
   scenario.record =
       " Nodes=gn1 CPU_IDs=0 Mem=8000 GRES=gpu:a100:2(IDX:0,2)\n Nodes=gn[2-3] CPU_IDs=0 Mem=8000 "
@@ -168,7 +168,7 @@ TEST_CASE("another job's GPU is never taken") {
   CHECK(own({.settings = job("SLURM_JOB_GPUS=2,3")}) == "cd");
   const Selection overwritten = Scenario{.settings = job("SLURM_JOB_GPUS=2 CUDA_VISIBLE_DEVICES=0,1,2,3")}.select();
   CHECK(letters(overwritten.own) == "c");
-  CHECK_THAT(joined(overwritten.warnings), ContainsSubstring("3 GPUs outside this job's grant"));
+  CHECK_THAT(joined(overwritten.warnings), ContainsSubstring("3 GPUs outside this job's allocation"));
   CHECK_THAT(refusal({.settings = job("SLURM_JOB_GPUS=2 CUDA_VISIBLE_DEVICES=0")}), ContainsSubstring("another job's"));
 
   SECTION("by the first node's numbers") {
@@ -196,7 +196,7 @@ TEST_CASE("another job's GPU is never taken") {
 
 TEST_CASE("salloc's shell is told to use srun") {
   Scenario shell{.settings = "SLURM_JOB_ID=7",
-              .record = "   JOB_GRES=gpu:a100:1\n     Nodes=gn1 CPU_IDs=0 Mem=4000 GRES=gpu:a100:1(IDX:0)\n"};
+                 .record = "   JOB_GRES=gpu:a100:1\n     Nodes=gn1 CPU_IDs=0 Mem=4000 GRES=gpu:a100:1(IDX:0)\n"};
   CHECK_THAT(refusal(shell), ContainsSubstring("srun --gres=gpu:1 PROGRAM"));
   shell.record = "     Nodes=gn1 CPU_IDs=0 Mem=4000 GRES=\n";
   CHECK_FALSE(shell.select().refused);

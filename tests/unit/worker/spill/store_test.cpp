@@ -15,6 +15,7 @@
 #include "worker/core/spilled.hpp"
 
 using namespace weft::detail;
+using namespace weft::detail::spill;
 namespace fs = std::filesystem;
 
 namespace {
@@ -108,7 +109,7 @@ TEST_CASE_METHOD(StoreFixture, "values of any shape come back as they were and l
   CHECK(files_under(folder.path()).empty());
 }
 
-TEST_CASE_METHOD(StoreFixture, "no change to a file passes for its value") {
+TEST_CASE_METHOD(StoreFixture, "any change to a spill file is detected") {
   for (int i = 0; i < 2; ++i) add({random_bytes(1 << 20, random)});
   REQUIRE(store.write(batch).empty());
   std::vector<fs::path> files = files_under(folder.path());
@@ -137,7 +138,7 @@ TEST_CASE_METHOD(StoreFixture, "no change to a file passes for its value") {
   CHECK(same(read_back(batch[1].value), originals[1]));
 }
 
-TEST_CASE_METHOD(StoreFixture, "a few survivors do not keep the space of the values around them") {
+TEST_CASE_METHOD(StoreFixture, "a few live values do not keep the disk space of their discarded neighbours") {
   for (int i = 0; i < 1000; ++i) add({random_bytes(4000, random)});
   REQUIRE(store.write(batch).empty());
   for (std::size_t i = 0; i < batch.size(); ++i) {
@@ -157,7 +158,7 @@ TEST_CASE("a worker with nowhere to spill keeps its values and says what to set"
   CHECK_FALSE(is_spilled(batch[0].value));
 }
 
-TEST_CASE("a sweep takes the folders of dead workers and nothing else") {
+TEST_CASE("the folders of dead workers are removed, and nothing else is") {
   const ScratchFolder directory;
   const ScratchFolder elsewhere;
   const FolderOwner alive{directory.path()};
@@ -175,7 +176,7 @@ TEST_CASE("a sweep takes the folders of dead workers and nothing else") {
     CHECK(fs::exists(kept));
 }
 
-TEST_CASE("the default place is on a local disk or else on the network and never in memory") {
+TEST_CASE("the default local directory is on a local disk or else on the network and never in memory") {
   static std::map<std::string, StorageKind> kinds;
   const auto choose = [](std::map<std::string, StorageKind> known) {
     kinds = std::move(known);
@@ -185,8 +186,8 @@ TEST_CASE("the default place is on a local disk or else on the network and never
   };
   CHECK(choose({{"/job", StorageKind::disk}, {"/tmp", StorageKind::disk}}).path == "/job");
 
-  LocalDirectory directory =
-      choose({{"/home/tmp", StorageKind::network}, {"/tmp", StorageKind::memory}, {"/localscratch", StorageKind::disk}});
+  LocalDirectory directory = choose(
+      {{"/home/tmp", StorageKind::network}, {"/tmp", StorageKind::memory}, {"/localscratch", StorageKind::disk}});
   CHECK(directory.path == "/localscratch");
   CHECK_THAT(directory.why, ContainsSubstring("/home/tmp is on the network") && ContainsSubstring("$SLURM_TMPDIR"));
 
@@ -199,7 +200,7 @@ TEST_CASE("the default place is on a local disk or else on the network and never
   CHECK(directory.is_poor);
 }
 
-TEST_CASE("a folder in memory is known for what it is") {
+TEST_CASE("a folder in memory is recognised") {
   CHECK(storage_kind_of("/dev/shm") == StorageKind::memory);
   CHECK(given_local_directory("/dev/shm").is_poor);
   CHECK(storage_kind_of("/dev/null") == StorageKind::unusable);

@@ -7,8 +7,8 @@
 #include "tests/support/scratch_folder.hpp"
 #include "tests/unit/worker/gpu/on_fakes/fake_node.hpp"
 #include "tests/unit/worker/gpu/variables.hpp"
-#include "worker/gpu/driver/context.hpp"
 #include "worker/gpu/discovery/doctor.hpp"
+#include "worker/gpu/driver/context.hpp"
 
 using namespace weft::detail;
 using namespace weft::detail::gpu;
@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr const char* job_with_two_gpus = "SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=0,1";
+constexpr const char* job_with_two_gpus =
+    "SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=0,1";
 
 Prober prober(std::string_view settings = "") {
   return {{this_program(), {"probe"}, variables(settings, current_environment())}};
@@ -139,7 +140,7 @@ TEST_CASE("a program that never serves the probe is not a bad GPU") {
   CHECK(discover(prints_first, {}).cards.size() == 1);
 }
 
-TEST_CASE("in exclusive mode the probe lets go and a second user is told the mode") {
+TEST_CASE("in exclusive mode the probe releases the GPU and a second user is told the mode") {
   if (!on_fake_node("--count 2 --exclusive --faulty 1")) return;
   const Discovery first = discover(prober(), {});
   REQUIRE(numbers(first.cards) == "0");
@@ -151,14 +152,14 @@ TEST_CASE("in exclusive mode the probe lets go and a second user is told the mod
   CHECK_THAT(second.why_none, ContainsSubstring("exclusive-process mode"));
 }
 
-TEST_CASE("a second probe finds a GPU that has turned sick") {
+TEST_CASE("a second probe finds a GPU that has become faulty") {
   if (!on_fake_node("--count 1 --faulty 0 --sick-after 1")) return;
   const std::vector<GpuInfo> cards = discover(prober(), {}).cards;
   REQUIRE(cards.size() == 1);
   CHECK(prober().check(cards).at(0).status == HealthStatus::faulty);
 }
 
-TEST_CASE("scontrol tells salloc's shell of its grant") {
+TEST_CASE("scontrol tells salloc's shell which GPUs the job has") {
   if (!on_fake_node("--count 1")) return;
   const ScratchFolder folder;
   folder.write_script(

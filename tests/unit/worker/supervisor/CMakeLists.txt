@@ -1,0 +1,1 @@
+weft_test(supervisor weft_worker)

@@ -1,0 +1,3 @@
+// SHIM FILE
+#pragma once
+#include "worker/gpu/compiler/kernel_compiler.hpp"

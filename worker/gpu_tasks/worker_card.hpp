@@ -1,0 +1,3 @@
+// SHIM FILE
+#pragma once
+#include "worker/gpu_tasks/worker_gpu.hpp"

@@ -1,0 +1,3 @@
+// SHIM FILE
+#pragma once
+#include "worker/spill/heap_trimmer.hpp"

@@ -1,0 +1,77 @@
+#include "worker/supervisor/scheduler_reporter.hpp"
+
+#include <wire.pb.h>
+
+#include <utility>
+
+namespace weft::detail::supervisor {
+namespace {
+
+void encode_gpu(const gpu::GpuInfo& info, wire::Gpu& out) {
+  out.set_uuid(info.uuid);
+  out.set_pci_bus_id(info.pci_bus_id);
+  out.set_name(info.name);
+}
+
+}  // namespace
+
+void encode_worker_spec(const WorkerSpec& spec, wire::WorkerSpec& out) {
+  out.set_name(spec.name);
+  encode_needs(spec.capacity, *out.mutable_capacity());
+  if (spec.card) encode_gpu(*spec.card, *out.mutable_gpu());
+}
+
+bool SchedulerReporter::is_idle() const { return is_connected() && link_->connection()->backlog() == 0; }
+
+void SchedulerReporter::report_exit(const std::string& worker, pid_t pid, const WorkerExit& exit) {
+  wire::Envelope envelope;
+  wire::WorkerExit& message = *envelope.mutable_worker_exit();
+  message.set_name(worker);
+  message.set_pid(static_cast<std::uint32_t>(pid));
+  message.set_cause(number(exit.cause));
+  message.set_how(exit.how);
+  message.set_backtrace(exit.backtrace);
+  for (const WorkerExit::Suspect& suspect : exit.suspects) {
+    wire::Suspect& row = *message.add_suspects();
+    row.set_path(number(suspect.path));
+    row.set_position(number(suspect.position));
+  }
+  send(envelope);
+}
+
+void SchedulerReporter::report_given_up(const std::string& worker, const std::string& reason) {
+  wire::Envelope envelope;
+  wire::WorkerExit& message = *envelope.mutable_worker_exit();
+  message.set_name(worker);
+  message.set_how(reason);
+  message.set_no_restart(true);
+  send(envelope);
+}
+
+void SchedulerReporter::report_quarantine(const gpu::Quarantine& quarantine) {
+  wire::Envelope envelope;
+  wire::Quarantine& message = *envelope.mutable_quarantine();
+  encode_gpu(quarantine.gpu, *message.mutable_gpu());
+  message.set_reason(quarantine.reason);
+  message.set_report(quarantine.report());
+  send(envelope);
+}
+
+void SchedulerReporter::report_output(const std::string& worker, std::string text) {
+  wire::Envelope envelope;
+  envelope.mutable_output()->set_worker(worker);
+  envelope.mutable_output()->set_text(std::move(text));
+  send(envelope);
+}
+
+void SchedulerReporter::request_drain() {
+  wire::Envelope envelope;
+  envelope.set_retire(true);
+  send(envelope);
+}
+
+void SchedulerReporter::send(const wire::Envelope& envelope) {
+  if (is_connected()) link_->send(envelope);
+}
+
+}  // namespace weft::detail::supervisor

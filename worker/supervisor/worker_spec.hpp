@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/os/process.hpp"
+#include "common/protocol/task_policy.hpp"
+#include "worker/gpu/driver/gpu_info.hpp"
+#include "worker/gpu/placement/placement.hpp"
+
+namespace weft::detail::supervisor {
+
+/// Describes one worker that a supervisor keeps running. Every process of that worker gets the same name and resources.
+struct WorkerSpec {
+  std::string name;
+  ResourceSet capacity;
+  Environment variables{};  ///< Added to the supervisor's environment.
+  gpu::CpuPlacement place{};
+  std::optional<gpu::GpuInfo> card{};  ///< Empty for a CPU worker.
+};
+
+}  // namespace weft::detail::supervisor
