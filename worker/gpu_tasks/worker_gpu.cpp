@@ -64,8 +64,8 @@ RuntimeErrors& runtime_errors() {
 std::string kernel_cache_folder() {
   if (const auto given = environment_variable("WEFT_KERNEL_CACHE")) return *given == "off" ? "" : *given;
   const std::string temporary = environment_variable("TMPDIR").value_or("/tmp");
-  const Medium medium = medium_of(temporary);
-  const bool is_local = medium == Medium::disk || medium == Medium::memory;
+  const spill::StorageKind kind = spill::storage_kind_of(temporary);
+  const bool is_local = kind == spill::StorageKind::disk || kind == spill::StorageKind::memory;
   return fmt::format("{}/weft-kernels-{}", is_local ? temporary : "/tmp", ::geteuid());
 }
 
