@@ -63,8 +63,8 @@ CommandRequest make_request(const std::vector<std::string>& command, const ExecO
   }
   request.environment["PWD"] = request.folder;
   // By default, OpenMP and the BLAS libraries would use every core of the worker for each task's command.
-  if (const Job* job = Worker::current_job())
-    request.environment.emplace("OMP_NUM_THREADS", std::to_string(std::max(1U, job->cpus)));
+  if (const Job* task = Worker::current_job())
+    request.environment.emplace("OMP_NUM_THREADS", std::to_string(std::max(1U, task->cpus)));
   for (const auto& [name, value] : options.environment) {
     if (value)
       request.environment[name] = *value;

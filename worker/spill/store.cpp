@@ -47,8 +47,8 @@ std::string SpillStore::write(std::vector<Spill>& batch) {
   try {
     std::vector<Bytes*> small;
     std::uint64_t small_bytes = 0;
-    for (Spill& spill : batch) {
-      for_each_part(spill.value, [&](Bytes& part) {
+    for (Spill& item : batch) {
+      for_each_part(item.value, [&](Bytes& part) {
         if (!is_spillable(part)) return;
         if (part.size() >= min_own_file_bytes) return write_file(std::array{&part});
         small.push_back(&part);

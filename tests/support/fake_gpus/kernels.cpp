@@ -77,13 +77,13 @@ Work arc_total(void** arguments, const Gpu&) {
   };
 }
 
-/// Whether every element that the job can reach through `place` is in the GPU's memory.
-bool is_all_on_device(const interpreter::Job& job, const interpreter::Place& place, weft::array::DType dtype) {
-  std::uint64_t lowest = place.first, highest = place.first;
+/// Whether every element that the kernel can reach through `operand` is in the GPU's memory.
+bool is_all_on_device(const interpreter::Job& fused, const interpreter::Place& operand, weft::array::DType dtype) {
+  std::uint64_t lowest = operand.first, highest = operand.first;
   for (int axis = 0; axis < interpreter::max_axes; ++axis)
-    (place.strides[axis] < 0 ? lowest : highest) += (job.shape[axis] - 1) * place.strides[axis];
+    (operand.strides[axis] < 0 ? lowest : highest) += (fused.shape[axis] - 1) * operand.strides[axis];
   return arrays::with_type(dtype, [&](auto zero) {
-    return on_device(static_cast<decltype(zero)*>(place.data) + lowest, highest - lowest + 1);
+    return on_device(static_cast<decltype(zero)*>(operand.data) + lowest, highest - lowest + 1);
   });
 }
 
@@ -92,18 +92,19 @@ bool are_states_on_device(const void* states, arrays::Fold fold, std::int64_t co
 }
 
 Work array_fused(void** arguments, const Gpu&) {
-  return [job = argument<interpreter::Job>(arguments, 0)] {
-    if (!on_device(job.steps, job.step_count)) return CUDA_ERROR_ILLEGAL_ADDRESS;
-    for (const arrays::Step& step : std::span{job.steps, job.step_count}) {
+  return [fused = argument<interpreter::Job>(arguments, 0)] {
+    if (!on_device(fused.steps, fused.step_count)) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    for (const arrays::Step& step : std::span{fused.steps, fused.step_count}) {
       if (step.op == arrays::Op::constant || step.op >= arrays::Op::cast) continue;
-      const interpreter::Place* leaf = job.leaves + step.word;
-      if (!on_device(leaf, 1) || (step.op == arrays::Op::load && !is_all_on_device(job, *leaf, step.type)))
+      const interpreter::Place* leaf = fused.leaves + step.word;
+      if (!on_device(leaf, 1) || (step.op == arrays::Op::load && !is_all_on_device(fused, *leaf, step.type)))
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     }
-    if (job.fold == arrays::Fold::none ? !is_all_on_device(job, job.result, job.steps[job.step_count - 1].result)
-                                       : !are_states_on_device(job.result.data, job.fold, job.rows * job.lanes))
+    if (fused.fold == arrays::Fold::none
+            ? !is_all_on_device(fused, fused.result, fused.steps[fused.step_count - 1].result)
+            : !are_states_on_device(fused.result.data, fused.fold, fused.rows * fused.lanes))
       return CUDA_ERROR_ILLEGAL_ADDRESS;
-    for (std::uint64_t thread = 0; thread < threads; ++thread) run_share(job, thread, threads);
+    for (std::uint64_t thread = 0; thread < threads; ++thread) run_share(fused, thread, threads);
     return CUDA_SUCCESS;
   };
 }
