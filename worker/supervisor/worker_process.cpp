@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <future>
@@ -12,14 +11,14 @@
 #include "common/os/limits.hpp"
 #include "worker/supervisor/backtrace.hpp"
 
-namespace weft::detail {
+namespace weft::detail::supervisor {
 namespace {
 
-// High, so that a wrapper script's own redirections do not close it.
-constexpr int board_descriptor = 97;
+// The control block's descriptor in the worker. It is high, so that a wrapper script's redirections do not close it.
+constexpr int control_block_fd = 97;
 
-// Leaves the process unreaped, so that its id stays ours to signal.
-std::optional<int> await_end(pid_t pid) {
+// Returns the wait status. The process stays a zombie, so that its pid cannot be reused while it may be signalled.
+std::optional<int> wait_without_reaping(pid_t pid) {
   siginfo_t info{};
   while (::waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOWAIT) != 0) {
     if (errno != EINTR) return std::nullopt;
@@ -27,41 +26,35 @@ std::optional<int> await_end(pid_t pid) {
   return info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : info.si_status;
 }
 
-bool comes_from_outside(int signal) {
-  return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
-}
-
 }  // namespace
 
 WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::string& launch,
                              const Environment& variables, std::map<int, int> streams,
-                             std::function<void(Ending)> ended)
+                             std::function<void(ProcessExit)> on_exit)
     : program_{std::move(program)} {
-  board_->launch.append(launch);
-  // It has a process group of its own, which must not read from the terminal.
+  block_->launch.append(launch);
+  // The worker is in a background process group, which must not read from the terminal.
   const FileDescriptor no_input{::open("/dev/null", O_RDONLY | O_CLOEXEC)};
   Command command{.program = program_->executable(), .arguments = program_->arguments(), .own_process_group = true};
-  command.descriptors = {{STDIN_FILENO, no_input.get()}, {board_descriptor, board_.descriptor()}};
+  command.descriptors = {{STDIN_FILENO, no_input.get()}, {control_block_fd, block_.descriptor()}};
   command.descriptors.merge(streams);
   const ClientRun& run = program_->run();
   // If this node cannot enter the folder, the worker says so once it has joined.
   if (::access(run.folder.c_str(), X_OK) == 0) command.folder = run.folder;
   for (const auto& [name, value] : run.variables) command.environment[name] = value;
   for (const auto& [name, value] : variables) command.environment[name] = value;
-  command.environment[worker_variable] = std::to_string(board_descriptor);
+  command.environment[worker_variable] = std::to_string(control_block_fd);
 
   const auto promise = std::make_shared<std::promise<pid_t>>();
   std::future<pid_t> started = promise->get_future();
-  thread_ = start_thread("weft-watch", [this, &command, promise, ended = std::move(ended)] {
+  thread_ = start_thread("weft-watch", [this, &command, promise, on_exit = std::move(on_exit)] {
     pid_t pid = 0;
     try {
       promise->set_value(pid = spawn(command));
     } catch (...) {
       return promise->set_exception(std::current_exception());
     }
-    const std::optional<std::uint64_t> kills_before = oom_kill_count();
-    const std::optional<int> status = await_end(pid);
-    ended(examine(status, status == SIGKILL && oom_kill_count() > kills_before));
+    on_exit(await_exit(pid));
   });
   try {
     pid_ = started.get();
@@ -79,49 +72,25 @@ WorkerProcess::~WorkerProcess() {
 
 void WorkerProcess::kill(WorkerExit::Cause cause, const std::string& how) {
   if (!killed_) {
-    intended_ = {cause, how};
+    kill_reason_ = {cause, how};
     killed_ = true;
   }
   siginfo_t info{};
   if (::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOWAIT | WNOHANG) != 0)
-    return;  // Reaped by the user's code.
+    return;  // The user's code has reaped the process.
   ::kill(-pid_, SIGKILL);
-  ::kill(pid_, SIGKILL);  // A task may have taken it out of its group.
+  ::kill(pid_, SIGKILL);  // A task may have moved the worker out of its process group.
 }
 
-WorkerProcess::Ending WorkerProcess::examine(std::optional<int> wait_status, bool kernel_killed_for_memory) const {
-  const Board& board = *board_;
-  Ending ending{std::min(board.phase.load(), Board::Phase::ends_refused), {}};
-  WorkerExit& death = ending.death;
-  const int signal = wait_status && WIFSIGNALED(*wait_status) ? WTERMSIG(*wait_status) : 0;
-  death.how = wait_status ? describe_exit(*wait_status) : "ended";
-
-  if (ending.phase > Board::Phase::serving) {
-    death.how = "ended: " + std::string{board.last_words.view()};
-  } else if (!board.card_error.view().empty()) {
-    death = {WorkerExit::Cause::crashed, "ended at a CUDA error: " + std::string{board.card_error.view()}};
-    ending.lost_card = true;
-  } else if (killed_ && board.death_claimed == 0) {
-    death = intended_;
-  } else if (kernel_killed_for_memory) {
-    death = {WorkerExit::Cause::memory,
-             "was killed by the kernel with SIGKILL, because its job or node ran out of memory"};
-  } else if (board.signal_came_from_outside != 0 ||
-             (board.death_claimed == 0 && (comes_from_outside(signal) || !wait_status))) {
-    death.cause = WorkerExit::Cause::killed;
-  } else {
-    death.cause = WorkerExit::Cause::crashed;
-    death.backtrace = readable_backtrace(board.backtrace.view(), program_->readable_path());
-  }
-
-  const auto suspect = [&](const Board::Slot& slot) {
-    if (slot.path != TaskPath::none) death.suspects.push_back({slot.path, slot.position});
-  };
-  if (death.cause == WorkerExit::Cause::crashed) suspect(board.culprit);
-  if (death.cause != WorkerExit::Cause::outside && death.suspects.empty()) {
-    std::for_each_n(board.slots.begin(), std::min<std::size_t>(board.slots_used, Board::slot_count), suspect);
-  }
-  return ending;
+ProcessExit WorkerProcess::await_exit(pid_t pid) const {
+  const std::optional<std::uint64_t> oom_kills_before = oom_kill_count();
+  ExitEvidence evidence{wait_without_reaping(pid)};
+  evidence.oom_killed = evidence.wait_status == SIGKILL && oom_kill_count() > oom_kills_before;
+  if (killed_) evidence.kill_reason = kill_reason_;
+  ProcessExit exit = classify_exit(*block_, evidence);
+  std::string& backtrace = exit.report.backtrace;
+  if (!backtrace.empty()) backtrace = readable_backtrace(backtrace, program_->readable_path());
+  return exit;
 }
 
-}  // namespace weft::detail
+}  // namespace weft::detail::supervisor

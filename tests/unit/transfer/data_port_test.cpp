@@ -12,16 +12,17 @@
 #include "transfer/fetcher.hpp"
 
 using namespace weft::detail;
+using namespace weft::detail::transfer;
 using namespace std::chrono_literals;
 
 namespace {
 
-constexpr Duration stall_limit = 1s;
+constexpr Duration stall_timeout = 1s;
 
 // A data port and a fetcher on one network thread. A value's id is its size, and the test says when it is supplied.
-class Port {
+class DataPortFixture {
  public:
-  Port() {
+  DataPortFixture() {
     transports_.choose("tcp", "127.0.0.1", credentials_);
     const auto sizes = [](const TaskIds& ids) {
       std::vector<std::uint64_t> all;
@@ -32,15 +33,15 @@ class Port {
       for (const TaskId id : ids) asked.emplace(number(id), deliver);
     };
     server_.emplace(loop_, transports_, DataServer::Settings{"127.0.0.1", {}, credentials_, 100 * mebibyte, 400ms},
-                    DataServer::Supplier{sizes, supply});
+                    DataServer::ValueSource{sizes, supply});
     const auto delivered = [this](std::vector<Result>& results) {
       for (const Result& result : results) arrived[number(result.id)] = is_sample(result.value.blocks.at(0), 1);
     };
-    fetcher_.emplace(loop_, transports_, credentials_, stall_limit,
+    fetcher_.emplace(loop_, transports_, credentials_, stall_timeout,
                      Fetcher::Handlers{delivered, [this](const TaskIds& ids) { failures += ids.size(); }});
     loop_.start_thread("network");
   }
-  ~Port() {
+  ~DataPortFixture() {
     loop_.stop();
     if (other) other->close();
   }
@@ -72,7 +73,7 @@ class Port {
     await([&] { return arrived[size]; });
   }
 
-  // A second caller sends this frame.
+  // Connects a second requester, which sends `frame`.
   void call(const FrameParts& frame, const std::string& token = "token") {
     loop_.post([=, this] {
       other = Connection::dial(
@@ -98,7 +99,7 @@ class Port {
   std::optional<Fetcher> fetcher_;
 
  public:
-  // The network thread's.
+  // Only the network thread may use these fields.
   std::map<std::uint64_t, DataServer::Deliver> asked;
   std::map<std::uint64_t, bool> arrived;
   std::size_t failures = 0;
@@ -108,15 +109,16 @@ class Port {
 
 }  // namespace
 
-TEST_CASE_METHOD(Port, "a value that is slow to come from disk neither fails nor holds up small ones") {
+TEST_CASE_METHOD(DataPortFixture, "a value that is slow to come from disk neither fails nor holds up small ones") {
   const Time start = Clock::now();
   fetch(101 * mebibyte);
   fetch(2 * mebibyte);
   fetch(5000);
   supply(5000);
   await_arrival(5000);
-  await([&] { return Clock::now() > start + 2 * stall_limit; });
-  CHECK(on_loop([&] { return asked.size(); }) == 1);  // The second does not fit beside the first.
+  await([&] { return Clock::now() > start + 2 * stall_timeout; });
+  // The second large value does not fit the budget beside the first.
+  CHECK(on_loop([&] { return asked.size(); }) == 1);
 
   supply(101 * mebibyte);
   supply(2 * mebibyte);
@@ -125,7 +127,7 @@ TEST_CASE_METHOD(Port, "a value that is slow to come from disk neither fails nor
   CHECK(on_loop([&] { return failures; }) == 0);
 }
 
-TEST_CASE_METHOD(Port, "a caller that stops reading does not keep the others waiting for good") {
+TEST_CASE_METHOD(DataPortFixture, "a requester that stops reading does not keep the others waiting for ever") {
   call(request(100 * mebibyte));
   await([&] { return other && asked.size() == 1; });
   on_loop([&] {
@@ -138,7 +140,7 @@ TEST_CASE_METHOD(Port, "a caller that stops reading does not keep the others wai
   await_arrival(2 * mebibyte);
 }
 
-TEST_CASE_METHOD(Port, "a caller that hangs up gives its share back") {
+TEST_CASE_METHOD(DataPortFixture, "a requester that hangs up gives its share back") {
   call(request(100 * mebibyte));
   await([&] { return asked.size() == 1; });
   on_loop([&] {
@@ -151,14 +153,46 @@ TEST_CASE_METHOD(Port, "a caller that hangs up gives its share back") {
   await_arrival(2 * mebibyte);
 }
 
-TEST_CASE_METHOD(Port, "a caller without the token, or that makes no sense, gets nothing") {
+TEST_CASE_METHOD(DataPortFixture, "a requester without the token, or that breaks the protocol, gets nothing") {
   SECTION("the wrong token") { call(request(5000), "another"); }
-  SECTION("ready for what was not offered") { call(bulk::frame_of(bulk::Ready{1, 1})); }
-  SECTION("a receipt for it") { call(bulk::frame_of(bulk::Receipt{1, bulk::Way::ucx})); }
+  SECTION("ready for what was not offered") { call(bulk::frame_for(bulk::Ready{1, 1})); }
+  SECTION("an ack for what was not offered") { call(bulk::frame_for(bulk::Ack{1, bulk::Channel::ucx})); }
+  SECTION("a message that only a data port may send") { call(bulk::frame_for(bulk::KeepAlive{})); }
   SECTION("an empty frame") { call(make_frame(weft::wire::Envelope{})); }
   await([&] { return other_closed; });
   CHECK(on_loop([&] { return asked.empty(); }));
   fetch(5000);
   supply(5000);
   await_arrival(5000);
+}
+
+TEST_CASE("a bulk message keeps its fields on the wire") {
+  const auto round_trip = []<class Message>(const Message& message) {
+    std::string bytes;
+    for (const Bytes& part : bulk::frame_for(message)) bytes += part.view();
+    weft::wire::Envelope envelope;
+    REQUIRE(envelope.ParseFromString(bytes.substr(2 * sizeof(std::uint32_t))));  // Skip the frame's header.
+    return std::get<Message>(bulk::parse_message(envelope));
+  };
+  const std::string address{"\0\xff", 2};  // A UCX address is not text.
+  const bulk::Capabilities capabilities = round_trip(bulk::Capabilities{"domain", address});
+  CHECK((capabilities.shm_domain == "domain" && capabilities.ucx_address == address));
+
+  const bulk::Offer offer =
+      round_trip(bulk::Offer{7, address, {{0, 10, ShmHandle{1, 2, 3, 4}}, {2, 20, std::nullopt}}});
+  CHECK((offer.serial == 7 && offer.ucx_address == address));
+  REQUIRE(offer.segments.size() == 2);
+  const auto [pid, descriptor, inode, generation] = offer.segments[0].shm.value();
+  CHECK((pid == 1 && descriptor == 2 && inode == 3 && generation == 4));
+  CHECK((offer.segments[1].position == 2 && offer.segments[1].size == 20 && !offer.segments[1].shm));
+
+  CHECK(round_trip(bulk::Ready{7, ~std::uint64_t{0}}).tag == ~std::uint64_t{0});
+  CHECK(round_trip(bulk::Sent{7, "failed"}).error == "failed");
+  CHECK_FALSE(round_trip(bulk::Ack{}).failed);
+  for (const bulk::Channel channel : {bulk::Channel::shm, bulk::Channel::ucx})
+    CHECK(round_trip(bulk::Ack{7, channel}).failed == channel);
+
+  weft::wire::Envelope garbage;
+  garbage.set_bulk("\xff\xff");
+  CHECK_THROWS_AS(bulk::parse_message(garbage), ProtocolError);
 }
