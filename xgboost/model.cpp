@@ -1,4 +1,4 @@
-// Saving, loading and predicting.
+// Implements Model: saving, loading and predicting.
 
 #include <unistd.h>
 #include <nlohmann/json.hpp>
@@ -14,16 +14,20 @@
 
 #include <weft/xgboost.hpp>
 
-#include "xgboost/library.hpp"
+#include "xgboost/c_api.hpp"
 
 namespace weft::xgboost {
 namespace {
 
-using namespace detail::boosting;
+using array::Block;
+using detail::boosting::booster_from;
+using detail::boosting::bytes_of;
+using detail::boosting::check;
+using detail::boosting::dense_matrix;
 using detail::boosting::Handle;
 namespace fs = std::filesystem;
 
-// Rows by outputs.
+// Returns the predictions as a block of rows by outputs.
 Block predictions(const Handle& booster, const Block& features) {
   const Handle matrix = dense_matrix(features, 1);
   const bst_ulong* shape = nullptr;
@@ -38,10 +42,11 @@ Block predictions(const Handle& booster, const Block& features) {
   return result;
 }
 
-/// Loading a large model takes longer than predicting a chunk, so a worker keeps its copies of the latest.
-class Boosters {
+/// A worker's idle boosters for the model that it used last. Loading a large model takes longer than predicting a
+/// chunk.
+class BoosterCache {
  public:
-  [[nodiscard]] Handle take(std::uint64_t id, const Buffer<char>& bytes) {
+  [[nodiscard]] Handle acquire(std::uint64_t id, const Buffer<char>& bytes) {
     {
       const std::lock_guard lock{mutex_};
       if (id == id_ && !idle_.empty()) {
@@ -52,7 +57,7 @@ class Boosters {
     }
     return booster_from({bytes.begin(), bytes.end()});
   }
-  void give_back(std::uint64_t id, Handle booster) {
+  void release(std::uint64_t id, Handle booster) {
     const std::lock_guard lock{mutex_};
     if (std::exchange(id_, id) != id) idle_.clear();
     idle_.push_back(std::move(booster));
@@ -66,30 +71,30 @@ class Boosters {
 
 Block predict_chunk(const Block& features, const Buffer<char>& model, std::uint64_t id, std::int64_t outputs) {
   if (features.size() == 0) return {array::DType::float32, {0, outputs}};
-  static auto* const boosters = new Boosters;  // Never destroyed, as tasks may run while the process exits.
-  Handle booster = boosters->take(id, model);
+  static auto* const boosters = new BoosterCache;  // Never destroyed, as tasks may run while the process exits.
+  Handle booster = boosters->acquire(id, model);
   Block result = predictions(booster, features);
-  boosters->give_back(id, std::move(booster));
+  boosters->release(id, std::move(booster));
   return result;
 }
 WEFT_TASK(predict_chunk, "weft.xgboost.predict");
 
-// Unlike a scattered value, a task's result outlasts the loss of its worker.
-Buffer<char> hold_model(const Buffer<char>& bytes) { return bytes; }
-WEFT_TASK(hold_model, "weft.xgboost.model");
+// Makes the model the result of a task. Unlike scattered data, a result can be recomputed if its worker is lost.
+Buffer<char> identity_model(const Buffer<char>& bytes) { return bytes; }
+WEFT_TASK(identity_model, "weft.xgboost.model");
 
 void replace_file(const fs::path& path, std::string_view bytes) {
   if (fs::exists(path) && !fs::is_regular_file(path)) throw std::runtime_error{"it is there, and is no file"};
-  const std::string draft = fmt::format("{}.partial-{:08x}", path.native(), std::random_device{}());
-  std::FILE* file = std::fopen(draft.c_str(), "wxe");
+  const std::string temporary = fmt::format("{}.partial-{:08x}", path.native(), std::random_device{}());
+  std::FILE* file = std::fopen(temporary.c_str(), "wxe");
   if (file == nullptr) throw std::system_error{errno, std::generic_category()};
   const bool is_written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() && std::fflush(file) == 0 &&
                           ::fsync(::fileno(file)) == 0;
   int error = is_written ? 0 : errno;
   if (std::fclose(file) != 0 && error == 0) error = errno;
-  if (error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) error = errno;
+  if (error == 0 && std::rename(temporary.c_str(), path.c_str()) != 0) error = errno;
   if (error == 0) return;
-  std::remove(draft.c_str());
+  std::remove(temporary.c_str());
   throw std::system_error{error, std::generic_category()};
 }
 
@@ -112,7 +117,7 @@ Model::Model(const std::string& bytes, History history) {
   check(XGBoosterGetNumFeature(booster.get(), &columns));
   check(XGBoosterBoostedRounds(booster.get(), &state.rounds));
   state.columns = static_cast<std::int64_t>(columns);
-  // How many outputs there are depends on the objective, which only a prediction shows.
+  // The number of outputs depends on the objective, and only a prediction reveals it.
   const Block missing{std::vector{std::numeric_limits<float>::quiet_NaN()}, {1, 1}};
   state.outputs = predictions(booster, missing).shape()[1];
   state_ = std::make_shared<const State>(std::move(state));
@@ -125,7 +130,7 @@ Model Model::load(const std::string& path) try {
   if (file.peek() != '{') throw std::runtime_error{"it is not JSON or UBJSON. Write it with XGBoost's save_model"};
   std::string bytes(size, '\0');
   if (!file.read(bytes.data(), static_cast<std::streamsize>(size))) throw std::runtime_error{"it cannot be read whole"};
-  // XGBoost's reader of UBJSON does not look for the end of its input.
+  // A UBJSON file is validated first, because XGBoost's reader would run past the end of a truncated one.
   if (std::isalpha(static_cast<unsigned char>(bytes[1])) != 0 &&
       nlohmann::json::from_ubjson(bytes, true, false).is_discarded())
     throw std::runtime_error{"it is cut short or damaged. Copy it again"};
@@ -154,7 +159,7 @@ array::Array Model::predict(const Client& client, const array::Array& features) 
     rows = rows.rechunk({std::max<std::int64_t>(1, chunks[0][0] / std::ssize(chunks[1])), -1});
   const array::MapOptions result{.chunks = std::vector<array::Shape>{rows.chunks()[0], {state_->outputs}}};
   const array::Array all =
-      rows.map_blocks(result, predict_chunk, client.submit(hold_model, state_->bytes), state_->id, state_->outputs);
+      rows.map_blocks(result, predict_chunk, client.submit(identity_model, state_->bytes), state_->id, state_->outputs);
   return state_->outputs == 1 ? all.slice({{}, 0}) : all;
 }
 

@@ -7,11 +7,11 @@
 #include <string_view>
 #include <vector>
 
-/// What NCCL, through which members on GPUs talk, asks of a gang.
+/// The constraints of NCCL, through which members on GPUs communicate.
 namespace weft::detail::boosting {
 
-/// Keeps the first worker of each physical GPU, of workers as the status lists them. NCCL takes two MIG slices of one
-/// GPU for the same device, and refuses them. True if any worker was left out.
+/// Keeps only the first worker of each physical GPU, in a list of workers from the status JSON. NCCL takes two MIG
+/// slices of one GPU for the same device, and refuses them. Returns whether any worker was removed.
 inline bool keep_one_worker_per_gpu(std::vector<nlohmann::json>& workers) {
   std::set<std::pair<std::string, std::string>> seen;
   const auto is_repeat = [&](const nlohmann::json& worker) {
@@ -21,8 +21,8 @@ inline bool keep_one_worker_per_gpu(std::vector<nlohmann::json>& workers) {
   return std::erase_if(workers, is_repeat) != 0;
 }
 
-/// What to do about members that could not talk to each other, given XGBoost's words.
-inline const char* advice_for_link_error(std::string_view error) {
+/// Advice for the user when members could not communicate, chosen by XGBoost's error message.
+inline const char* advice_for_communication_error(std::string_view error) {
   if (error.find("NCCL") == std::string_view::npos)
     return "the members cannot reach each other. Check that --interface names a network without a firewall between "
            "workers.";

@@ -1,4 +1,4 @@
-// The client's side of training.
+// The client's side of training: checks the request, partitions the rows and submits the gang.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,15 +7,20 @@
 #include <charconv>
 #include <cstdio>
 
-#include "xgboost/crew.hpp"
+#include "xgboost/gang_plan.hpp"
 #include "xgboost/member.hpp"
 
 namespace weft::xgboost {
 namespace {
 
-using namespace detail::boosting;
 using array::Array;
-using Share = std::vector<Future<array::Block>>;
+using detail::boosting::DatasetLayout;
+using detail::boosting::GangPlan;
+using detail::boosting::plan_gang;
+using detail::boosting::train_member;
+using detail::boosting::TrainingResult;
+using detail::boosting::TrainingSpec;
+using MemberBlocks = std::vector<Future<array::Block>>;
 
 std::string shape_text(const Array& x) {
   const std::vector<std::int64_t>& lengths = x.shape();
@@ -55,8 +60,8 @@ void check_request(const Dataset& data, const std::vector<Parameter>& parameters
                       shape_text(data.features), shape_text(options.validation->features))};
     }
   }
-  const auto at_least = [](int least, int value, const char* name) {
-    if (value < least) throw Error{fmt::format("{} is {}. Give {} or more.", name, value, least)};
+  const auto at_least = [](int minimum, int value, const char* name) {
+    if (value < minimum) throw Error{fmt::format("{} is {}. Give {} or more.", name, value, minimum)};
   };
   at_least(1, options.rounds, "rounds");
   at_least(1, options.nworkers.value_or(1), "nworkers");
@@ -70,6 +75,7 @@ void check_request(const Dataset& data, const std::vector<Parameter>& parameters
     throw Error{"ranking needs query groups, which weft::xgboost does not take. Choose another objective."};
 }
 
+/// The value of `TrainingSpec::bins` for these parameters.
 int bins_for(const std::vector<Parameter>& parameters) {
   const std::string method = value_of(parameters, "tree_method"), text = value_of(parameters, "max_bin");
   if (!(method.empty() || method == "hist" || method == "auto") || !value_of(parameters, "updater").empty()) return 0;
@@ -80,50 +86,52 @@ int bins_for(const std::vector<Parameter>& parameters) {
   return bins;
 }
 
-/// Gives each member a run of the rows, in blocks that are small enough to move and to bin one at a time.
-Part deal(const Client& client, std::string name, const Dataset& data, std::vector<Share>& shares) {
+/// Gives each member a contiguous range of the rows, in blocks that are small enough to move and to bin one at a time.
+DatasetLayout partition_rows(const Client& client, std::string name, const Dataset& data,
+                             std::vector<MemberBlocks>& member_blocks) {
   constexpr std::int64_t block_elements = 16 << 20;
-  const std::int64_t rows = data.features.shape()[0], members = std::ssize(shares);
-  const std::int64_t each = std::min(rows / members, data.features.size() / members / block_elements + 1);
-  const std::int64_t length = rows / (members * each);
+  const std::int64_t rows = data.features.shape()[0], members = std::ssize(member_blocks);
+  const std::int64_t blocks_per_member = std::min(rows / members, data.features.size() / members / block_elements + 1);
+  const std::int64_t length = rows / (members * blocks_per_member);
 
-  Part part{std::move(name), std::vector<std::size_t>(shares.size()), data.weights.has_value()};
+  DatasetLayout dataset{std::move(name), std::vector<std::size_t>(member_blocks.size()), data.weights.has_value()};
   std::vector<Array> arrays{data.features, data.labels};
   if (data.weights) arrays.push_back(*data.weights);
   for (const Array& x : arrays) {
     const array::Shape chunks = x.ndim() == 1 ? array::Shape{length} : array::Shape{length, -1};
-    const Share blocks = x.astype(array::DType::float32).rechunk(chunks).to_futures(client);
-    std::ranges::fill(part.blocks, 0);
+    const MemberBlocks blocks = x.astype(array::DType::float32).rechunk(chunks).to_futures(client);
+    std::ranges::fill(dataset.blocks, 0);
     for (std::int64_t index = 0; index < std::ssize(blocks); ++index) {
-      const std::int64_t rank = std::min(index / each, members - 1);
-      shares[rank].push_back(blocks[index]);
-      ++part.blocks[rank];
+      const std::int64_t rank = std::min(index / blocks_per_member, members - 1);
+      member_blocks[rank].push_back(blocks[index]);
+      ++dataset.blocks[rank];
     }
   }
-  return part;
+  return dataset;
 }
 
-Trained train_with(const Client& client, const Crew& crew, const Dataset& data,
-                   const std::vector<Parameter>& parameters, const TrainOptions& options) {
-  Training training{.rounds = options.rounds,
-                    .patience = options.early_stopping_rounds.value_or(0),
+TrainingResult train_with(const Client& client, const GangPlan& plan, const Dataset& data,
+                          const std::vector<Parameter>& parameters, const TrainOptions& options) {
+  TrainingSpec spec{.rounds = options.rounds,
+                    .early_stopping_rounds = options.early_stopping_rounds.value_or(0),
                     .log_every = options.log_every,
-                    .threads = crew.threads,
+                    .threads = plan.threads,
                     .bins = bins_for(parameters)};
-  training.parameters = {{"nthread", std::to_string(crew.threads)}, {"validate_parameters", "1"}};
-  for (const Parameter& parameter : parameters) training.parameters.emplace_back(parameter.name, parameter.value);
-  // Without the number, XGBoost would choose one by rank. A worker sees only its own card.
-  training.parameters.emplace_back("device", crew.uses_gpus ? "cuda:0" : "cpu");
+  spec.parameters = {{"nthread", std::to_string(plan.threads)}, {"validate_parameters", "1"}};
+  for (const Parameter& parameter : parameters) spec.parameters.emplace_back(parameter.name, parameter.value);
+  // Without the device number, XGBoost would choose one by rank, but a worker sees only its own GPU.
+  spec.parameters.emplace_back("device", plan.uses_gpus ? "cuda:0" : "cpu");
 
-  std::int64_t members = std::min<std::int64_t>(crew.size, data.features.shape()[0]);
+  std::int64_t members = std::min<std::int64_t>(plan.size, data.features.shape()[0]);
   if (options.validation) members = std::min(members, options.validation->features.shape()[0]);
-  std::vector<Share> shares(members);
-  training.parts.push_back(deal(client, "train", data, shares));
-  if (options.validation) training.parts.push_back(deal(client, "validation", *options.validation, shares));
+  std::vector<MemberBlocks> member_blocks(members);
+  spec.datasets.push_back(partition_rows(client, "train", data, member_blocks));
+  if (options.validation)
+    spec.datasets.push_back(partition_rows(client, "validation", *options.validation, member_blocks));
 
   const Client trainers = client.with(
-      {.cpus = crew.threads, .gpus = crew.uses_gpus ? std::optional{1} : std::nullopt, .workers = crew.workers});
-  return trainers.gang(train_member, shares, training).front().get();
+      {.cpus = plan.threads, .gpus = plan.uses_gpus ? std::optional{1} : std::nullopt, .workers = plan.workers});
+  return trainers.gang(train_member, member_blocks, spec).front().get();
 }
 
 }  // namespace
@@ -134,18 +142,18 @@ Model train(const Client& client, const Array& features, const Array& labels, co
             const TrainOptions& options) {
   const Dataset data{features, labels, options.weights};
   check_request(data, parameters, options);
-  const auto choose = [&] { return choose_crew(client, value_of(parameters, "device"), options.nworkers); };
-  for (Crew crew = choose();;) {
+  const auto choose = [&] { return plan_gang(client, value_of(parameters, "device"), options.nworkers); };
+  for (GangPlan plan = choose();;) {
     try {
-      Trained trained = train_with(client, crew, data, parameters, options);
+      TrainingResult trained = train_with(client, plan, data, parameters, options);
       return {trained.model, std::move(trained.history)};
     } catch (const Unschedulable&) {
       if (options.nworkers || client.workers().empty()) throw;
-      const Crew rest = choose();
-      if (rest.size >= crew.size) throw;
-      std::fprintf(stderr, "weft: training starts again on %d of its %d workers, as the rest are gone.\n", rest.size,
-                   crew.size);
-      crew = rest;
+      const GangPlan smaller_plan = choose();
+      if (smaller_plan.size >= plan.size) throw;
+      std::fprintf(stderr, "weft: training starts again on %d of its %d workers, as the rest are gone.\n",
+                   smaller_plan.size, plan.size);
+      plan = smaller_plan;
     }
   }
 }

@@ -4,13 +4,14 @@
 
 #include "array/math/step.hpp"
 
-/// What each operation gives for one element, as in NumPy. None has undefined behaviour for any input.
+/// The result of each operation for one element, as in NumPy. No operation has undefined behaviour for any input.
 namespace weft::detail::arrays {
 
-/// NaN, and a number that an integer type cannot hold, give that type's lowest value, as NumPy does on x86.
+/// Converts an element. NaN, and a number that an integer type cannot hold, give that type's lowest value, as in NumPy
+/// on x86.
 template <class To, class From>
-WEFT_ANYWHERE To converted(From x) {
-  if constexpr (std::is_same_v<To, Flag>) {
+WEFT_HOST_DEVICE_INLINE To converted(From x) {
+  if constexpr (std::is_same_v<To, BoolByte>) {
     return x != 0;
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     constexpr auto lowest = static_cast<From>(sizeof(To) == 4 ? -0x1p31 : -0x1p63);
@@ -25,9 +26,9 @@ struct Division {
   T quotient, remainder;
 };
 
-/// The quotient is rounded down, so the remainder has the divisor's sign.
+/// Divides as Python does: the quotient is rounded down, so the remainder has the divisor's sign.
 template <class T>
-WEFT_ANYWHERE Division<T> divided(T x, T y) {
+WEFT_HOST_DEVICE_INLINE Division<T> floor_divmod(T x, T y) {
   if constexpr (std::is_integral_v<T>) {
     if (y == 0) return {0, 0};
     if (y == -1) return {static_cast<T>(0 - static_cast<std::make_unsigned_t<T>>(x)), 0};
@@ -37,20 +38,20 @@ WEFT_ANYWHERE Division<T> divided(T x, T y) {
     const T rest = std::fmod(x, y);
     if (y == 0) return {x / y, rest};
     const bool overshoots = rest != 0 && (rest < 0) != (y < 0);
-    const T nearly = (x - rest) / y - (overshoots ? 1 : 0);  // A whole number, but for rounding.
-    const T below = std::floor(nearly);
-    return {nearly == 0               ? std::copysign(T{0}, x / y)
-            : nearly - below > T{0.5} ? below + 1
-                                      : below,
+    const T inexact_quotient = (x - rest) / y - (overshoots ? 1 : 0);  // A whole number, apart from rounding errors.
+    const T below = std::floor(inexact_quotient);
+    return {inexact_quotient == 0               ? std::copysign(T{0}, x / y)
+            : inexact_quotient - below > T{0.5} ? below + 1
+                                                : below,
             rest == 0    ? std::copysign(T{0}, y)
             : overshoots ? rest + y
                          : rest};
   }
 }
 
-/// Integers wrap around.
+/// Makes an integer unsigned, so that arithmetic on it wraps around on overflow. Floats are unchanged.
 template <class T>
-WEFT_ANYWHERE auto wrapping(T x) {
+WEFT_HOST_DEVICE_INLINE auto wrapping(T x) {
   if constexpr (std::is_integral_v<T>)
     return static_cast<std::make_unsigned_t<T>>(x);
   else
@@ -58,7 +59,7 @@ WEFT_ANYWHERE auto wrapping(T x) {
 }
 
 template <class T>
-WEFT_ANYWHERE T raised(T base, T exponent) {
+WEFT_HOST_DEVICE_INLINE T power_of(T base, T exponent) {
   if constexpr (std::is_floating_point_v<T>) {
     return std::pow(base, exponent);
   } else {
@@ -71,7 +72,7 @@ WEFT_ANYWHERE T raised(T base, T exponent) {
 }
 
 template <class T>
-WEFT_ANYWHERE bool is_nan(T x) {
+WEFT_HOST_DEVICE_INLINE bool is_nan(T x) {
   if constexpr (std::is_floating_point_v<T>)
     return std::isnan(x);
   else
@@ -79,11 +80,11 @@ WEFT_ANYWHERE bool is_nan(T x) {
 }
 
 template <Op op, class T>
-using ResultOf = std::conditional_t<is_comparison<op>, Flag, T>;
+using ResultOf = std::conditional_t<is_comparison<op>, BoolByte, T>;
 
-/// An operation with one operand ignores `y`.
+/// Applies an arithmetic operation. An operation with one operand ignores `y`.
 template <Op op, class T>
-WEFT_ANYWHERE ResultOf<op, T> apply(T x, [[maybe_unused]] T y) {
+WEFT_HOST_DEVICE_INLINE ResultOf<op, T> apply(T x, [[maybe_unused]] T y) {
 #define WEFT_CALL_LIBRARY(name) \
   if constexpr (op == Op::name) return std::name(x);
   WEFT_LIBRARY_OPS(WEFT_CALL_LIBRARY)
@@ -98,9 +99,9 @@ WEFT_ANYWHERE ResultOf<op, T> apply(T x, [[maybe_unused]] T y) {
   if constexpr (op == Op::add) return static_cast<T>(wrapping(x) + wrapping(y));
   if constexpr (op == Op::subtract) return static_cast<T>(wrapping(x) - wrapping(y));
   if constexpr (op == Op::multiply) return static_cast<T>(wrapping(x) * wrapping(y));
-  if constexpr (op == Op::floor_divide) return divided(x, y).quotient;
-  if constexpr (op == Op::remainder) return divided(x, y).remainder;
-  if constexpr (op == Op::power) return raised(x, y);
+  if constexpr (op == Op::floor_divide) return floor_divmod(x, y).quotient;
+  if constexpr (op == Op::remainder) return floor_divmod(x, y).remainder;
+  if constexpr (op == Op::power) return power_of(x, y);
   if constexpr (op == Op::minimum) return x < y || is_nan(x) ? x : y;
   if constexpr (op == Op::maximum) return x > y || is_nan(x) ? x : y;
   if constexpr (op == Op::bit_and) return static_cast<T>(x & y);

@@ -5,26 +5,25 @@
 
 #include <weft/array/dtype.hpp>
 
-// The headers of this folder are compiled for processors and for cards, so that both have one definition of each
-// result.
+// The headers in this folder are compiled both for CPUs and for GPUs, so that both share one definition of each result.
 #ifdef __CUDACC__
-#define WEFT_ANYWHERE __host__ __device__ __forceinline__
+#define WEFT_HOST_DEVICE_INLINE __host__ __device__ __forceinline__
 #else
-#define WEFT_ANYWHERE inline
+#define WEFT_HOST_DEVICE_INLINE inline
 #endif
 
 namespace weft::detail::arrays {
 
 using array::DType;
 
-/// Those that the C library has under the same name.
+/// The operations that the C library has under the same name.
 // clang-format off
 #define WEFT_LIBRARY_OPS(X) \
   X(floor) X(ceil) X(trunc) X(rint) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) \
   X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
 // clang-format on
 
-/// The order matters to the functions below.
+/// All arithmetic operations. Their order matters, because code selects ranges of them, as `accepts_type` does.
 // clang-format off
 #define WEFT_ARITHMETIC_OPS(X) \
   X(negative) X(abs) X(sign) WEFT_LIBRARY_OPS(X) X(divide) X(atan2) X(hypot) X(add) X(subtract) X(multiply) \
@@ -36,24 +35,25 @@ using array::DType;
 enum class Op : std::uint8_t { constant, index, random, load, cast, where, WEFT_ARITHMETIC_OPS(WEFT_OP_NAME) };
 #undef WEFT_OP_NAME
 
-/// A boolean is a byte that holds 0 or 1.
-using Flag = std::uint8_t;
+/// The storage of a boolean element: a byte that holds 0 or 1.
+using BoolByte = std::uint8_t;
 
 template <Op op>
 inline constexpr bool is_comparison = op >= Op::equal;
 
+/// Whether the operation is defined for operands of type T.
 template <Op op, class T>
-inline constexpr bool takes = is_comparison<op>                   ? true
-                              : op >= Op::bit_and                 ? std::is_integral_v<T>
-                              : op >= Op::floor&& op <= Op::hypot ? std::is_floating_point_v<T>
-                                                                  : !std::is_same_v<T, Flag>;
+inline constexpr bool accepts_type = is_comparison<op>                   ? true
+                                     : op >= Op::bit_and                 ? std::is_integral_v<T>
+                                     : op >= Op::floor&& op <= Op::hypot ? std::is_floating_point_v<T>
+                                                                         : !std::is_same_v<T, BoolByte>;
 
-/// One instruction of a fused expression. It never writes to a register that it reads.
+/// One instruction of a fused expression. A step never writes to a register that it reads.
 struct Step {
   Op op{};
-  DType type{};  ///< Of the operands; for `where`, of the last two.
+  DType type{};  ///< The type of the operands. For `where`, the type of the last two.
   DType result{};
-  std::uint16_t out = 0, x = 0, y = 0, z = 0;  ///< Registers.
+  std::uint16_t out = 0, x = 0, y = 0, z = 0;  ///< The registers of the result and of the operands.
   std::uint64_t word = 0;                      ///< A constant's bytes, or the number of a leaf.
 
   template <class A>
@@ -62,12 +62,12 @@ struct Step {
   }
 };
 
-/// Calls `visit` with a zero of the type.
+/// Calls `visit` with a zero of the C++ type that stores `dtype`.
 template <class Visit>
-WEFT_ANYWHERE auto with_type(DType dtype, Visit visit) {
+WEFT_HOST_DEVICE_INLINE auto with_type(DType dtype, Visit visit) {
   switch (dtype) {
     case DType::boolean:
-      return visit(Flag{});
+      return visit(BoolByte{});
     case DType::int32:
       return visit(std::int32_t{});
     case DType::int64:
@@ -79,6 +79,7 @@ WEFT_ANYWHERE auto with_type(DType dtype, Visit visit) {
   }
 }
 
+/// Carries an operation as a compile-time constant.
 template <Op which>
 struct OpTag {
   static constexpr Op value = which;
@@ -86,7 +87,7 @@ struct OpTag {
 
 /// Calls `visit` with the tag of an arithmetic operation.
 template <class Visit>
-WEFT_ANYWHERE void with_op(Op op, Visit visit) {
+WEFT_HOST_DEVICE_INLINE void with_op(Op op, Visit visit) {
   switch (op) {
 #define WEFT_OP_CASE(name) \
   case Op::name:           \

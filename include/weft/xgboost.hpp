@@ -23,19 +23,21 @@ struct WEFT_API Parameter {
   std::string value;
 };
 
+/// Rows to train on or to validate with.
 struct Dataset {
   array::Array features{};                ///< Rows by columns. NaN is a missing value.
-  array::Array labels{};                  ///< One for each row, or rows by targets.
-  std::optional<array::Array> weights{};  ///< One for each row.
+  array::Array labels{};                  ///< One label for each row, or rows by targets.
+  std::optional<array::Array> weights{};  ///< One weight for each row.
 };
 
 struct TrainOptions {
   int rounds = 10;
-  std::optional<array::Array> weights{};  ///< One for each row.
-  std::optional<Dataset> validation{};    ///< Measured after each round.
-  /// Ends once the last metric has not improved on `validation` for so many rounds. The model ends at its best round.
+  std::optional<array::Array> weights{};  ///< One weight for each training row.
+  std::optional<Dataset> validation{};    ///< Evaluated after each round.
+  /// Ends the training once the last metric has not improved on `validation` for this many rounds. The model then ends
+  /// at its best round.
   std::optional<int> early_stopping_rounds{};
-  std::optional<int> nworkers{};  ///< How many train. By default all that have joined and can.
+  std::optional<int> nworkers{};  ///< How many workers train. By default all suitable workers that have joined.
   int log_every = 0;              ///< Prints the metrics to standard error every so many rounds.
 };
 
@@ -51,12 +53,12 @@ class WEFT_API Model {
   /// Writes JSON if the name ends in ".json", and UBJSON otherwise. The file is replaced in one step.
   void save(const std::string& path) const;
 
-  /// A lazy float32 array, with one element for each row of `features`, or a row of them if the model has several
-  /// outputs. The model is sent to the cluster now, once.
+  /// Returns a lazy float32 array with one element for each row of `features`, or with a row of elements if the model
+  /// has several outputs. The model is sent to the cluster once, during this call.
   [[nodiscard]] array::Array predict(const Client& client, const array::Array& features) const;
 
   [[nodiscard]] int rounds() const;
-  /// Empty for a model that was loaded.
+  /// The metrics of the training. Empty for a model that was loaded.
   [[nodiscard]] const History& history() const;
 
  private:
@@ -69,8 +71,8 @@ class WEFT_API Model {
 };
 
 /// Trains on a gang of workers, each with an equal share of the rows, and on their GPUs if they have any. If a worker
-/// is lost, it starts again. The tasks get the client's options. Throws Error at once for shapes that do not fit, and
-/// TaskFailed with XGBoost's words for what that refuses.
+/// is lost, the training starts again. The tasks get the client's options. Throws Error at once for shapes that do not
+/// fit, and TaskFailed with XGBoost's message for anything that XGBoost refuses.
 ///
 ///     const Model model = train(client, x, y, {{"objective", "binary:logistic"}, {"eta", 0.1}}, {.rounds = 100});
 [[nodiscard]] WEFT_API Model train(const Client& client, const array::Array& features, const array::Array& labels,

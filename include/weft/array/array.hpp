@@ -17,7 +17,8 @@ using BlockTask = std::function<Future<array::Block>(const Client&, const std::v
 
 namespace weft::array {
 
-/// In a list of chunk lengths, one that weft chooses. -1 is the whole axis, and `{}` lets weft choose them all.
+/// As a chunk length, lets weft choose that length. -1 means the whole axis, and an empty list `{}` lets weft choose
+/// every length.
 inline constexpr std::int64_t automatic = std::numeric_limits<std::int64_t>::min();
 
 /// What `Array::slice` takes of one axis, as in Python: `3`, `{2, 10}`, `{2, {}}`, `{{}, {}, -1}`, or `{}` for all of
@@ -46,12 +47,13 @@ class Slice {
   std::int64_t step_ = 1;
 };
 
+/// Options of the reductions, with NumPy's names.
 struct ReduceOptions {
   bool keepdims = false;  ///< Reduced axes stay, with length 1.
-  int ddof = 0;           ///< `var` and `std` divide by the count less this.
+  int ddof = 0;           ///< `var` and `std` divide by the number of elements minus `ddof`.
 };
 
-/// What the task of `map_blocks` returns, where that differs from what it takes.
+/// Describes the blocks that the function of `map_blocks` returns, where they differ from the blocks that it takes.
 struct MapOptions {
   std::optional<DType> dtype{};
   /// The lengths of the chunks along each axis, as `Array::chunks` gives them. The number of chunks must stay the same.
@@ -59,15 +61,16 @@ struct MapOptions {
 };
 
 struct FromZarrOptions {
-  std::optional<Shape> chunks{};  ///< By default those of the store.
+  std::optional<Shape> chunks{};  ///< The chunk lengths of the array. By default those of the store.
   /// For a variable of xarray's, false gives the stored numbers, without masks, `scale_factor` or `add_offset`.
   bool decode_cf = true;
 };
 
 struct ToZarrOptions {
-  std::optional<int> zarr_format{};  ///< 2 or 3. By default that of the group around it, or else 3.
-  bool compress = true;              ///< With zstd.
-  /// With a name, the path is a group, as xarray wants it. It is made if need be, and the array goes inside.
+  std::optional<int> zarr_format{};  ///< 2 or 3. By default the version of the enclosing group, or else 3.
+  bool compress = true;              ///< Whether chunks are compressed with zstd.
+  /// If a name is given, the path is a Zarr group, as xarray expects. The group is created if necessary, and the array
+  /// is stored in it under this name.
   std::string variable{};
   std::vector<std::string> dimensions{};  ///< A name for each axis.
 };
@@ -79,7 +82,7 @@ struct ToZarrOptions {
 ///     const Block means = sqrt(x).mean({0}).compute(client);
 class WEFT_API Array {
  public:
-  /// No elements.
+  /// Makes an array without elements.
   Array();
 
   [[nodiscard]] DType dtype() const;
@@ -97,7 +100,8 @@ class WEFT_API Array {
   [[nodiscard]] Array transpose(const Shape& axes) const;
   [[nodiscard]] Array rechunk(const Shape& chunks) const;
 
-  /// Reductions over the given axes, which may be negative, or without any over all. As in NumPy, `{}` reduces none.
+  /// Reductions over the given axes, which may be negative. The overloads without arguments reduce all axes. As in
+  /// NumPy, `{}` reduces none.
   [[nodiscard]] Array sum(const Shape& axes, ReduceOptions options = {}) const;
   [[nodiscard]] Array mean(const Shape& axes, ReduceOptions options = {}) const;
   [[nodiscard]] Array min(const Shape& axes, ReduceOptions options = {}) const;
@@ -106,17 +110,17 @@ class WEFT_API Array {
   [[nodiscard]] Array std(const Shape& axes, ReduceOptions options = {}) const;
   [[nodiscard]] Array any(const Shape& axes, ReduceOptions options = {}) const;
   [[nodiscard]] Array all(const Shape& axes, ReduceOptions options = {}) const;
-  [[nodiscard]] Array sum() const { return sum(every_axis()); }
-  [[nodiscard]] Array mean() const { return mean(every_axis()); }
-  [[nodiscard]] Array min() const { return min(every_axis()); }
-  [[nodiscard]] Array max() const { return max(every_axis()); }
-  [[nodiscard]] Array var() const { return var(every_axis()); }
-  [[nodiscard]] Array std() const { return std(every_axis()); }
-  [[nodiscard]] Array any() const { return any(every_axis()); }
-  [[nodiscard]] Array all() const { return all(every_axis()); }
+  [[nodiscard]] Array sum() const { return sum(all_axes()); }
+  [[nodiscard]] Array mean() const { return mean(all_axes()); }
+  [[nodiscard]] Array min() const { return min(all_axes()); }
+  [[nodiscard]] Array max() const { return max(all_axes()); }
+  [[nodiscard]] Array var() const { return var(all_axes()); }
+  [[nodiscard]] Array std() const { return std(all_axes()); }
+  [[nodiscard]] Array any() const { return any(all_axes()); }
+  [[nodiscard]] Array all() const { return all(all_axes()); }
 
-  /// Runs the task `Block function(const Block&, arguments...)` on each chunk. A result of another type or shape than
-  /// its input's, or than `options` says, fails the computation.
+  /// Runs the task `Block function(const Block&, arguments...)` on each chunk. Each result must have the type and shape
+  /// of its input, or those that `options` gives. Otherwise the computation fails.
   // NOLINTBEGIN(performance-unnecessary-value-param): by value, so that arrays and functions decay.
   template <class F, class... As>
   [[nodiscard]] Array map_blocks(const MapOptions& options, F function, As... arguments) const {
@@ -130,24 +134,27 @@ class WEFT_API Array {
   }
   // NOLINTEND(performance-unnecessary-value-param)
 
-  /// Computes it and brings it here. Throws the first error of a task, or Error if it cannot fit in this machine.
+  /// Computes the array and fetches it into this process. Throws the first error of a task, or Error if the array
+  /// cannot fit in this process's memory.
   [[nodiscard]] Block compute(const Client& client) const;
-  /// Starts to compute it, and returns at once an array of chunks that stay on the workers while a copy of it lasts.
+  /// Starts to compute the array, and returns at once an equal array whose chunks stay on the workers for as long as
+  /// any copy of that array exists.
   [[nodiscard]] Array persist(const Client& client) const;
-  /// Starts to compute it, and returns its chunks in C order.
+  /// Starts to compute the array, and returns the futures of its chunks in C order.
   [[nodiscard]] std::vector<Future<Block>> to_futures(const Client& client) const;
 
-  /// The workers write it in parallel, to a file system that they share. These return once it is complete.
+  /// The workers write the array in parallel, to a file system that they share. These return once the file or store is
+  /// complete. They throw Error if weft was built without WEFT_ARRAY_FORMATS.
   void to_npy(const Client& client, const std::string& path) const;
   void to_zarr(const Client& client, const std::string& path, const ToZarrOptions& options = {}) const;
 
  private:
-  friend detail::arrays::Inside;
+  friend detail::arrays::ArrayAccess;
   template <class F, class... As>
   friend Array map_blocks(const std::vector<Array>&, const MapOptions&, F, As...);
 
   explicit Array(std::shared_ptr<const detail::arrays::Node> node) : node_{std::move(node)} {}
-  [[nodiscard]] Shape every_axis() const;
+  [[nodiscard]] Shape all_axes() const;
   [[nodiscard]] static Array mapped(const std::vector<Array>& arrays, const MapOptions& options,
                                     detail::arrays::BlockTask task);
 
@@ -167,11 +174,11 @@ template <class F, class... As>
 /// Computes several arrays at once. Reductions and `map_blocks` that they share run once.
 [[nodiscard]] WEFT_API std::vector<Block> compute(const Client& client, const std::vector<Array>& arrays);
 
-/// float64, uniform on [0, 1). An element depends only on the seed and on its position in C order.
+/// Random float64 numbers, uniform on [0, 1). An element depends only on the seed and on its position in C order.
 [[nodiscard]] WEFT_API Array random(const Shape& shape, const Shape& chunks, std::uint64_t seed);
-/// int64, from 0 up to but not including `stop`.
+/// The int64 numbers from 0 up to but not including `stop`.
 [[nodiscard]] WEFT_API Array arange(std::int64_t stop, const Shape& chunks = {});
-/// Every element is the only one of `value`.
+/// An array in which every element equals `value`, a block of one element.
 [[nodiscard]] WEFT_API Array full(const Shape& shape, const Shape& chunks, const Block& value);
 template <Element T>
 [[nodiscard]] Array full(const Shape& shape, const Shape& chunks, T value) {
@@ -180,14 +187,16 @@ template <Element T>
 [[nodiscard]] inline Array zeros(const Shape& shape, const Shape& chunks = {}) { return full(shape, chunks, 0.0); }
 [[nodiscard]] inline Array ones(const Shape& shape, const Shape& chunks = {}) { return full(shape, chunks, 1.0); }
 
-/// Values of your own. They are sent for each computation, unless you `persist` them.
+/// An array of values in this process. They are sent to the workers for each computation, unless you `persist` the
+/// array.
 [[nodiscard]] WEFT_API Array from_array(Block values, const Shape& chunks = {});
-/// Results of your own tasks, in C order. `chunks` gives their lengths along each axis, as `Array::chunks` does. One of
-/// another type or shape fails the computation that uses it.
+/// An array whose chunks are results of your own tasks, in C order. `chunks` gives their lengths along each axis, as
+/// `Array::chunks` does. A result of another type or shape fails the computation that uses it.
 [[nodiscard]] WEFT_API Array from_futures(std::vector<Future<Block>> futures, const std::vector<Shape>& chunks,
                                           DType dtype);
 
-/// These read the description here and now, and leave the elements for the workers to read.
+/// These read the metadata at once, and leave the elements for the workers to read. They throw Error if weft was built
+/// without WEFT_ARRAY_FORMATS.
 [[nodiscard]] WEFT_API Array from_npy(const std::string& path, const Shape& chunks = {});
 [[nodiscard]] WEFT_API Array from_zarr(const std::string& path, const FromZarrOptions& options = {});
 

@@ -13,8 +13,8 @@
 
 namespace weft::detail::arrays {
 
-struct CardCopy;
-struct Inside;
+struct DeviceElements;
+struct ArrayAccess;
 
 /// Any integer, so that a braced list may mix `int` and `std::size_t`.
 struct Integer {
@@ -51,7 +51,7 @@ struct Shape : std::vector<std::int64_t> {
   Shape(const std::vector<T>& numbers) : std::vector<std::int64_t>(numbers.begin(), numbers.end()) {}
 };
 
-/// A block's elements, contiguous and in C order. It keeps them alive.
+/// A read-only view of a block's elements, contiguous and in C order. The view keeps the elements alive.
 template <Element T>
 class Values {
  public:
@@ -83,11 +83,11 @@ class Values {
 /// Copies share their elements until one is written to.
 class WEFT_API Block {
  public:
-  using IsWeftValue = void;  // For weft::detail, and like it subject to change.
+  using IsWeftValue = void;  // Marks the class for weft::detail, and is subject to change like that namespace.
 
-  /// No elements.
+  /// Makes a block without elements.
   Block() = default;
-  /// Not zeroed.
+  /// Makes a block whose elements are not initialized.
   Block(DType dtype, Shape shape);
   /// A copy of elements in C order. Throws Error unless they fill the shape.
   ///
@@ -106,7 +106,7 @@ class WEFT_API Block {
   [[nodiscard]] Values<T> values() const {
     return Values<T>{for_reading(dtype_of<T>)};
   }
-  /// For writing, until the block is copied or sent.
+  /// The elements for writing. The pointer may be used until the block is copied or sent.
   template <Element T>
   [[nodiscard]] T* data() {
     return static_cast<T*>(for_writing(dtype_of<T>));
@@ -114,25 +114,26 @@ class WEFT_API Block {
   /// The only element. Throws Error if there is not exactly one.
   template <Element T>
   [[nodiscard]] T item() const {
-    expect_one();
+    expect_one_element();
     return values<T>()[0];
   }
 
  private:
   friend detail::Access;
-  friend detail::arrays::Inside;
+  friend detail::arrays::ArrayAccess;
 
   Block(DType dtype, const Shape& shape, std::size_t count);
   [[nodiscard]] const detail::Bytes& for_reading(DType dtype) const;
   [[nodiscard]] void* for_writing(DType dtype);
-  void expect_one() const;
+  void expect_one_element() const;
   void encode(detail::Writer& out) const;
   void decode(detail::Reader& in);
 
   DType dtype_ = DType::float64;
   Shape shape_{0};
   detail::Bytes bytes_;
-  std::shared_ptr<detail::arrays::CardCopy> card_;  // In place of the bytes, if a GPU made it.
+  // Holds the elements in place of `bytes_`, if a GPU made the block.
+  std::shared_ptr<detail::arrays::DeviceElements> device_elements_;
 };
 
 }  // namespace weft::array

@@ -15,7 +15,7 @@ class WEFT_API Operand {
   requires std::is_arithmetic_v<T> Operand(T number) : array_{full({}, {}, widened(number))}, is_number_{true} {}
 
  private:
-  friend detail::arrays::Inside;
+  friend detail::arrays::ArrayAccess;
 
   template <class T>
   static auto widened(T number) {
@@ -79,7 +79,7 @@ WEFT_BINARY(operator+);
 WEFT_BINARY(operator-);
 WEFT_BINARY(operator*);
 WEFT_BINARY(operator/);  ///< Integers give float64; see `floor_divide`.
-WEFT_BINARY(operator%);  ///< With the divisor's sign.
+WEFT_BINARY(operator%);  ///< The result has the divisor's sign.
 WEFT_BINARY(operator&);
 WEFT_BINARY(operator|);
 WEFT_BINARY(operator^);

@@ -12,11 +12,11 @@ if(WEFT_HAS_CUDA)
   add_dependencies(array_tests fake_gpus weft_gpu_arrays)
 
   set(on_fakes ${PROJECT_SOURCE_DIR}/tests/with-fake-gpus --count 2 --memory 256 --)
-  add_test(NAME "array: the cases for a real card pass on stand-ins"
-           COMMAND ${CMAKE_COMMAND} -E env WEFT_NVRTC=off ${on_fakes} $<TARGET_FILE:array_tests> [card])
-  add_test(NAME "array: the example runs on stand-ins" COMMAND ${on_fakes} $<TARGET_FILE:array_job> 300)
+  add_test(NAME "array: the cases for a real GPU pass on fake GPUs"
+           COMMAND ${CMAKE_COMMAND} -E env WEFT_NVRTC=off ${on_fakes} $<TARGET_FILE:array_tests> [gpu])
+  add_test(NAME "array: the example runs on fake GPUs" COMMAND ${on_fakes} $<TARGET_FILE:array_job> 300)
   set_tests_properties(
-    "array: the cases for a real card pass on stand-ins" "array: the example runs on stand-ins"
+    "array: the cases for a real GPU pass on fake GPUs" "array: the example runs on fake GPUs"
     PROPERTIES LABELS array TIMEOUT 120 FAIL_REGULAR_EXPRESSION "Skipped;no twin;the interpreter"
                ENVIRONMENT WEFT_FAKE_GPUS_LIBRARIES=${PROJECT_BINARY_DIR}/fake-gpus)
 endif()

@@ -4,20 +4,21 @@
 #include <numeric>
 #include <random>
 
-#include "tests/e2e/array/plain.hpp"
+#include "tests/e2e/array/reference.hpp"
 
 namespace {
 
 namespace wa = weft::array;
-using plain::is_float;
-using plain::Number;
+using reference::is_float;
+using reference::Number;
 using wa::DType;
 using wa::Shape;
 using Numbers = std::vector<Number>;
 
-struct Pair {
+/// A lazy array with the values that the reference expects, and the error that is allowed in them.
+struct Expression {
   wa::Array lazy;
-  plain::Array known;
+  reference::Array expected;
   double ulps = 0;
 };
 
@@ -25,7 +26,7 @@ DType real_type(DType dtype) {
   return is_float(dtype) ? dtype : dtype == DType::boolean ? DType::float32 : DType::float64;
 }
 
-/// In the type's own arithmetic, since rounding twice can differ from rounding once.
+/// Applies the operation in the arithmetic of `dtype`, since rounding twice can differ from rounding once.
 template <class Operation>
 Number in_type(DType dtype, Number x, Number y, Operation operation) {
   if (dtype == DType::float32) return operation(static_cast<float>(x), static_cast<float>(y));
@@ -47,23 +48,25 @@ Number variance(const Numbers& values, int ddof) {
 wa::Block same_block(const wa::Block& block) { return block; }
 WEFT_TASK(same_block);
 
-class Grower {
+/// Derives each new expression from earlier ones, and checks it against the reference.
+class ExpressionGenerator {
  public:
-  Grower(const weft::Client& client, unsigned seed)
-      : client_{client}, random_{seed}, story_{"seed " + std::to_string(seed)} {}
+  ExpressionGenerator(const weft::Client& client, unsigned seed)
+      : client_{client}, random_{seed}, log_{"seed " + std::to_string(seed)} {}
 
   void run() {
     pool_.push_back(leaf(any_shape()));
     for (int step = 0; step < 25; ++step) {
       const auto from = static_cast<std::size_t>(below(3) == 0 ? below(std::ssize(pool_)) : std::ssize(pool_) - 1);
-      story_ += "\n" + std::to_string(pool_.size()) + " from " + std::to_string(from) + ":";
-      Pair next = grow(pool_[from]);
-      const plain::Array actual = plain::from_block(next.lazy.compute(client_));
-      std::string problem = plain::difference(actual, next.known, next.ulps);
+      log_ += "\n" + std::to_string(pool_.size()) + " from " + std::to_string(from) + ":";
+      Expression next = derive(pool_[from]);
+      const reference::Array actual = reference::from_block(next.lazy.compute(client_));
+      std::string problem = reference::difference(actual, next.expected, next.ulps);
       if (next.lazy.dtype() != actual.dtype || next.lazy.shape() != actual.shape)
-        problem = "it announced something else";
-      if (!problem.empty()) throw std::runtime_error{story_ + "\n" + problem};
-      // Later steps compute it again, fused and chunked in other ways, and must get the very same values.
+        problem = "the lazy array's type or shape differs from its result's";
+      if (!problem.empty()) throw std::runtime_error{log_ + "\n" + problem};
+      // Later steps compute this expression again, fused and chunked in other ways, and must get exactly the same
+      // values.
       if (next.lazy.size() < 20'000) pool_.push_back({next.lazy, actual});
       if (next.lazy.size() < 2 && below(2) == 0) pool_.push_back(leaf(any_shape()));
     }
@@ -75,15 +78,16 @@ class Grower {
   }
   DType any_type() { return static_cast<DType>(below(5)); }
   void note(const std::string& what, const Shape& numbers = {}) {
-    story_ += " " + what;
-    for (const std::int64_t number : numbers) story_ += " " + std::to_string(number);
+    log_ += " " + what;
+    for (const std::int64_t number : numbers) log_ += " " + std::to_string(number);
   }
 
   Shape any_shape() {
     Shape shape;
-    for (std::int64_t axes = below(5), room = 3000; axes > 0; --axes) {
-      shape.push_back(below(25) == 0 ? 0 : 1 + below(below(3) == 0 ? room : std::min<std::int64_t>(room, 9)));
-      room /= std::max<std::int64_t>(1, shape.back());
+    for (std::int64_t axes = below(5), max_length = 3000; axes > 0; --axes) {
+      shape.push_back(below(25) == 0 ? 0
+                                     : 1 + below(below(3) == 0 ? max_length : std::min<std::int64_t>(max_length, 9)));
+      max_length /= std::max<std::int64_t>(1, shape.back());
     }
     std::shuffle(shape.begin(), shape.end(), random_);
     return shape;
@@ -97,30 +101,30 @@ class Grower {
     return chunks;
   }
 
-  Pair leaf(const Shape& shape) {
+  Expression leaf(const Shape& shape) {
     note("leaf", shape);
     if (below(3) == 0) {
       const std::uint64_t seed = random_();
       const wa::Block flat = wa::random({wa::zeros(shape).size()}, {-1}, seed).compute(client_.with({.gpus = 0}));
-      return {wa::random(shape, any_chunks(shape), seed), {DType::float64, shape, plain::from_block(flat).values}};
+      return {wa::random(shape, any_chunks(shape), seed), {DType::float64, shape, reference::from_block(flat).values}};
     }
     if (shape.size() == 1 && below(2) == 0)
       return {wa::arange(shape[0], any_chunks(shape)),
-              plain::tabulate(DType::int64, shape, [](const Shape& i) { return i[0]; })};
+              reference::tabulate(DType::int64, shape, [](const Shape& i) { return i[0]; })};
     const DType dtype = any_type();
     const bool has_specials = is_float(dtype) && below(4) == 0;
-    const plain::Array known = plain::tabulate(dtype, shape, [&](const Shape&) -> Number {
+    const reference::Array expected = reference::tabulate(dtype, shape, [&](const Shape&) -> Number {
       if (has_specials && below(50) == 0) return std::array{NAN, INFINITY, -INFINITY}.at(below(3));
       return dtype == DType::boolean ? below(2) : static_cast<Number>(below(2001) - 1000) / 37;
     });
-    return {wa::from_array(plain::to_block(known), any_chunks(shape)), known};
+    return {wa::from_array(reference::to_block(expected), any_chunks(shape)), expected};
   }
 
-  Pair partner(const Shape& shape) {
-    const Pair& old = pool_[below(std::ssize(pool_))];
-    if (plain::broadcast(shape, old.known.shape) &&
-        wa::zeros(*plain::broadcast(shape, old.known.shape)).size() < 20'000 && below(2) == 0) {
-      note("with an earlier one", old.known.shape);
+  Expression second_operand(const Shape& shape) {
+    const Expression& old = pool_[below(std::ssize(pool_))];
+    if (reference::broadcast(shape, old.expected.shape) &&
+        wa::zeros(*reference::broadcast(shape, old.expected.shape)).size() < 20'000 && below(2) == 0) {
+      note("with an earlier one", old.expected.shape);
       return old;
     }
     Shape other = shape;
@@ -129,25 +133,25 @@ class Grower {
     return leaf(other);
   }
 
-  Pair grow(const Pair& x) {
+  Expression derive(const Expression& x) {
     const std::int64_t choice = below(20);
     note("step", {choice});
-    if (choice < 6) return binary(x, partner(x.known.shape));
+    if (choice < 6) return binary(x, second_operand(x.expected.shape));
     if (choice < 9) return unary(x);
     if (choice < 12) return reduced(x);
     if (choice < 15) return sliced(x);
     if (choice < 17) return transposed(x);
-    if (choice == 17) return {x.lazy.rechunk(any_chunks(x.known.shape)), x.known};
-    return {choice == 18 ? x.lazy.persist(client_) : x.lazy.map_blocks(same_block), x.known};
+    if (choice == 17) return {x.lazy.rechunk(any_chunks(x.expected.shape)), x.expected};
+    return {choice == 18 ? x.lazy.persist(client_) : x.lazy.map_blocks(same_block), x.expected};
   }
 
-  Pair binary(const Pair& x, const Pair& y) {
-    const DType common = plain::promoted(x.known.dtype, y.known.dtype);
+  Expression binary(const Expression& x, const Expression& y) {
+    const DType common = reference::promoted(x.expected.dtype, y.expected.dtype);
     const auto each = [&](DType operands, DType result, const std::function<Number(Number, Number)>& operation) {
-      return plain::tabulate(result, plain::broadcast(x.known.shape, y.known.shape).value_or(Shape{}),
-                             [&](const Shape& i) {
-                               return operation(plain::as(operands, x.known.at(i)), plain::as(operands, y.known.at(i)));
-                             });
+      return reference::tabulate(
+          result, reference::broadcast(x.expected.shape, y.expected.shape).value_or(Shape{}), [&](const Shape& i) {
+            return operation(reference::as(operands, x.expected.at(i)), reference::as(operands, y.expected.at(i)));
+          });
     };
     const auto arithmetic = [&](DType dtype, auto operation) {
       return each(dtype, dtype, [&](Number a, Number b) { return in_type(dtype, a, b, operation); });
@@ -157,7 +161,7 @@ class Grower {
     const wa::Array &a = x.lazy, &b = y.lazy;
     if (choice == 0) return {a * b, arithmetic(common, std::multiplies{})};
     if (choice == 1 && common != DType::boolean) return {a - b, arithmetic(common, std::minus{})};
-    // The sign of a zero is not compared, so it must not decide that of an infinity.
+    // The sign of a zero is not compared, so the test takes the absolute value: dividing by -0 would flip an infinity.
     if (choice == 2)
       return {abs(a / b), absolute(arithmetic(common == DType::float32 ? common : DType::float64, std::divides{}))};
     if (choice == 3) return {a >= b, each(common, DType::boolean, std::greater_equal{})};
@@ -174,57 +178,57 @@ class Grower {
     return {a + b, arithmetic(common, std::plus{})};
   }
 
-  static plain::Array absolute(plain::Array x) {
+  static reference::Array absolute(reference::Array x) {
     for (Number& value : x.values) value = std::abs(value);
     return x;
   }
 
-  Pair unary(const Pair& x) {
+  Expression unary(const Expression& x) {
     const auto each = [&](DType dtype, Number (*function)(Number)) {
-      return plain::tabulate(dtype, x.known.shape,
-                             [&](const Shape& i) { return function(plain::as(dtype, x.known.at(i))); });
+      return reference::tabulate(dtype, x.expected.shape,
+                                 [&](const Shape& i) { return function(reference::as(dtype, x.expected.at(i))); });
     };
-    const DType real = real_type(x.known.dtype);
+    const DType real = real_type(x.expected.dtype);
     const std::int64_t choice = below(7);
     note("unary", {choice});
     if (choice == 0) return {sin(x.lazy), each(real, sinl), 6};
     if (choice == 1) return {arccos(x.lazy), each(real, acosl), 6};
     if (choice == 2) return {log1p(x.lazy), each(real, log1pl), 6};
     if (choice == 3) return {sqrt(x.lazy), each(real, sqrtl), 1};
-    if (choice == 4) return {floor(x.lazy), each(x.known.dtype, floorl)};
+    if (choice == 4) return {floor(x.lazy), each(x.expected.dtype, floorl)};
     const DType dtype = any_type();
-    const bool fits = std::ranges::all_of(x.known.values, [](Number value) { return std::abs(value) < 0x1p31L; });
+    const bool fits = std::ranges::all_of(x.expected.values, [](Number value) { return std::abs(value) < 0x1p31L; });
     if (!fits && !is_float(dtype))
-      return {isnan(x.lazy), plain::tabulate(DType::boolean, x.known.shape,
-                                             [&](const Shape& i) { return std::isnan(x.known.at(i)); })};
+      return {isnan(x.lazy), reference::tabulate(DType::boolean, x.expected.shape,
+                                                 [&](const Shape& i) { return std::isnan(x.expected.at(i)); })};
     return {x.lazy.astype(dtype), each(dtype, [](Number value) { return value; })};
   }
 
-  Pair reduced(const Pair& x) {
-    const std::int64_t count = std::ssize(x.known.shape);
+  Expression reduced(const Expression& x) {
+    const std::int64_t count = std::ssize(x.expected.shape);
     std::vector<bool> is_reduced;
     Shape axes;
     bool is_empty = false;
     for (std::int64_t axis = 0; axis < count; ++axis) {
       is_reduced.push_back(below(2) == 0);
       if (is_reduced.back()) axes.push_back(below(2) == 0 ? axis : axis - count);
-      is_empty |= is_reduced.back() && x.known.shape[axis] == 0;
+      is_empty |= is_reduced.back() && x.expected.shape[axis] == 0;
     }
     std::shuffle(axes.begin(), axes.end(), random_);
     const wa::ReduceOptions options{.keepdims = below(2) == 0, .ddof = static_cast<int>(below(2))};
-    const auto each = [&](DType dtype, const std::function<Number(const Numbers&)>& fold) {
-      return plain::reduce(x.known, is_reduced, options.keepdims, dtype, fold);
+    const auto each = [&](DType dtype, const std::function<Number(const Numbers&)>& combine) {
+      return reference::reduce(x.expected, is_reduced, options.keepdims, dtype, combine);
     };
     const auto extreme = [&](Number sign) {
-      return each(x.known.dtype, [&](const Numbers& values) {
+      return each(x.expected.dtype, [&](const Numbers& values) {
         Number best = values.at(0);
         for (const Number value : values) best = std::isnan(value) || sign * value > sign * best ? value : best;
         return best;
       });
     };
-    const DType real = is_float(x.known.dtype) ? x.known.dtype : DType::float64;
+    const DType real = is_float(x.expected.dtype) ? x.expected.dtype : DType::float64;
     const bool is_moderate =
-        std::ranges::none_of(x.known.values, [](Number v) { return std::isfinite(v) && std::abs(v) > 1e15; });
+        std::ranges::none_of(x.expected.values, [](Number v) { return std::isfinite(v) && std::abs(v) > 1e15; });
     const std::int64_t choice = below(7);
     note("reduction " + std::to_string(choice) + " over", axes);
     if (choice == 0 && !is_empty) return {x.lazy.min(axes, options), extreme(-1)};
@@ -236,10 +240,11 @@ class Grower {
       return {x.lazy.var(axes, options), each(real, [&](const Numbers& v) { return variance(v, options.ddof); }), 200};
     if (choice == 4)
       return {x.lazy.mean(axes, options), each(real, [](const Numbers& v) { return exact_total(v) / v.size(); }), 2};
-    return {x.lazy.sum(axes, options), each(is_float(x.known.dtype) ? real : DType::int64, exact_total), 1};
+    return {x.lazy.sum(axes, options), each(is_float(x.expected.dtype) ? real : DType::int64, exact_total), 1};
   }
 
-  /// Whatever cancels: the parts above each power of two are summed on their own, without rounding.
+  /// A sum that is exact however much cancels. The parts of the values in each range of exponents are summed
+  /// separately, without rounding.
   static Number exact_total(Numbers values) {
     if (!std::isfinite(total(values))) return total(values);
     Number sum = 0;
@@ -255,13 +260,13 @@ class Grower {
     return sum;
   }
 
-  Pair sliced(const Pair& x) {
+  Expression sliced(const Expression& x) {
     std::vector<wa::Slice> slices;
-    std::vector<std::vector<std::int64_t>> taken;  // For each axis of x.
-    std::vector<std::int64_t> follows;             // The result's axis, or -1.
+    std::vector<std::vector<std::int64_t>> taken;  // For each axis of x, the indices that are taken.
+    std::vector<std::int64_t> follows;             // For each axis of x, the result's axis, or -1.
     Shape shape;
-    for (const std::int64_t length : x.known.shape) {
-      if (below(8) == 0 && x.known.shape.size() < 5) {
+    for (const std::int64_t length : x.expected.shape) {
+      if (below(8) == 0 && x.expected.shape.size() < 5) {
         slices.push_back(wa::Slice::newaxis());
         shape.push_back(1);
       }
@@ -290,33 +295,33 @@ class Grower {
       follows.push_back(std::ssize(shape));
       shape.push_back(std::ssize(indices));
     }
-    return {x.lazy.slice(slices), plain::tabulate(x.known.dtype, shape, [&](const Shape& index) {
+    return {x.lazy.slice(slices), reference::tabulate(x.expected.dtype, shape, [&](const Shape& index) {
               Shape from;
               for (std::size_t axis = 0; axis < taken.size(); ++axis)
                 from.push_back(taken[axis][follows[axis] < 0 ? 0 : index[follows[axis]]]);
-              return x.known.at(from);
+              return x.expected.at(from);
             })};
   }
 
-  Pair transposed(const Pair& x) {
-    Shape axes = x.known.shape, shape;
+  Expression transposed(const Expression& x) {
+    Shape axes = x.expected.shape, shape;
     std::iota(axes.begin(), axes.end(), 0);
     std::shuffle(axes.begin(), axes.end(), random_);
     note("transpose", axes);
-    for (const std::int64_t axis : axes) shape.push_back(x.known.shape[axis]);
-    return {x.lazy.transpose(axes), plain::tabulate(x.known.dtype, shape, [&](const Shape& index) {
+    for (const std::int64_t axis : axes) shape.push_back(x.expected.shape[axis]);
+    return {x.lazy.transpose(axes), reference::tabulate(x.expected.dtype, shape, [&](const Shape& index) {
               Shape from = index;
               for (std::size_t axis = 0; axis < axes.size(); ++axis) from[axes[axis]] = index[axis];
-              return x.known.at(from);
+              return x.expected.at(from);
             })};
   }
 
   const weft::Client& client_;
   std::mt19937_64 random_;
-  std::string story_;
-  std::vector<Pair> pool_;
+  std::string log_;
+  std::vector<Expression> pool_;
 };
 
 }  // namespace
 
-void check_random_expressions(const weft::Client& client, unsigned seed) { Grower{client, seed}.run(); }
+void check_random_expressions(const weft::Client& client, unsigned seed) { ExpressionGenerator{client, seed}.run(); }

@@ -6,11 +6,11 @@
 
 int main(int argc, char** argv) {
   e2e::enter(argc, argv);
-  // Stand-in cards are described by variables that begin as weft's do.
+  // The variables that describe fake GPUs also start with WEFT_, so cleaning the environment would remove them.
   if (std::getenv("WEFT_FAKE_GPU_COUNT") == nullptr) {
     const std::optional<std::string> nvrtc = weft::detail::environment_variable("WEFT_NVRTC");
     e2e::clean_environment();
-    if (nvrtc) ::setenv("WEFT_NVRTC", nvrtc->c_str(), 1);  // The cases for a real card may need it.
+    if (nvrtc) ::setenv("WEFT_NVRTC", nvrtc->c_str(), 1);  // The cases for a real GPU may need it.
   }
   return run_tests(argc, argv);
 }

@@ -1,4 +1,4 @@
-// Files that are missing, damaged, or claim sizes that they do not have.
+// Tests files that are missing, are damaged, or claim sizes that they do not have.
 
 #include <sys/stat.h>
 
@@ -20,7 +20,7 @@ std::string npy_of_shape(const std::string& shape) {
   return npy_with("{'descr': '<f8', 'fortran_order': False, 'shape': " + shape + "}\n");
 }
 
-// A later key wins, so `changes` replaces fields.
+// A valid .zarray with `changes` appended. A repeated JSON key overrides the earlier one.
 std::string zarray_with(const std::string& changes) {
   return R"({"zarr_format": 2, "shape": [4], "chunks": [4], "dtype": "<i4", "order": "C", "fill_value": 7)" +
          (changes.empty() ? "" : ", " + changes) + "}";
@@ -128,7 +128,7 @@ TEST_CASE_METHOD(Sandbox, "metadata with bytes changed at random opens or is ref
     std::string changed = text;
     changed.replace(random() % text.size(), random() % 3, random() % 3, letters[random() % letters.size()]);
     CAPTURE(changed);
-    fs::remove(path(name));  // Emptying a file that is there waits for the disk.
+    fs::remove(path(name));  // Truncating an existing file would wait for the disk.
     e2e::write_file(path(name), changed);
     refusals += error_from_opening(path(name == "x.npy" ? name : "")) != "no error" ? 1 : 0;
   }
@@ -153,7 +153,7 @@ TEST_CASE_METHOD(Sandbox, "only a chunk that was never written reads as the fill
              ContainsSubstring("this worker does not see it"));
 }
 
-TEST_CASE_METHOD(Sandbox, "a chunk of ours with a changed byte, or of another size, is noticed") {
+TEST_CASE_METHOD(Sandbox, "a chunk that weft wrote is refused once a byte or its size has changed") {
   const weft::Client client = e2e::local_cluster(1, 1);
   const std::string store = path("x"), chunk = store + "/c/0";
   wa::random({1000}, {}, 1).to_zarr(client, store);

@@ -1,4 +1,4 @@
-// Files that NumPy, zarr-python and xarray wrote, and ours as they read them.
+// Tests that weft reads what NumPy, zarr-python and xarray write, and that they read what weft writes.
 
 #include <fstream>
 #include <random>
@@ -16,7 +16,7 @@ std::vector<std::string> fields_of(const std::string& line) {
   return fields;
 }
 
-// Other chunks and a slice make the workers read other boxes.
+// Reads a random slice in random chunks, which makes the workers read other boxes than the whole array does.
 void check_parts(const weft::Client& client, const std::string& path, const wa::Block& whole, std::mt19937& random) {
   if (whole.size() == 0) return;
   const auto between = [&](std::int64_t low, std::int64_t high) {
@@ -33,7 +33,7 @@ void check_parts(const weft::Client& client, const std::string& path, const wa::
   CHECK(are_same(part.compute(client), wa::from_array(whole).slice(slices).compute(client)));
 }
 
-// The file with the elements, or one of them.
+// The file that holds the elements, or for a Zarr store one of its chunk files.
 fs::path data_file_of(const fs::path& path) {
   if (!fs::is_directory(path)) return path;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator{path}) {
@@ -43,7 +43,8 @@ fs::path data_file_of(const fs::path& path) {
   return {};
 }
 
-// Changed bytes may go unnoticed, but kill no worker. A file that is cut short is always noticed.
+// Damages the file and reads it. Changed bytes may go unnoticed, but must not crash a worker. A truncated file must
+// always be noticed.
 void check_damage(const weft::Client& client, const std::string& path, std::mt19937& random) {
   const fs::path file = data_file_of(path);
   if (file.empty()) return;
@@ -61,7 +62,7 @@ void check_damage(const weft::Client& client, const std::string& path, std::mt19
              ContainsSubstring(file.native()) && (ContainsSubstring("damaged") || ContainsSubstring("cut short")));
 }
 
-void check_samples(const e2e::Sandbox& sandbox, const std::string& kind, int least) {
+void check_samples(const e2e::Sandbox& sandbox, const std::string& kind, int min_count) {
   if (!has_python()) return;
   run_python("e2e/files/write_samples.py", {kind, sandbox.path("")});
   const weft::Client client = e2e::local_cluster(2, 1);
@@ -84,7 +85,7 @@ void check_samples(const e2e::Sandbox& sandbox, const std::string& kind, int lea
     check_parts(client, path, whole, random);
     check_damage(client, path, random);
   }
-  CHECK(count >= least);
+  CHECK(count >= min_count);
 }
 
 TEST_CASE_METHOD(e2e::Sandbox, "what NumPy writes gives its answer or is refused") { check_samples(*this, "npy", 80); }

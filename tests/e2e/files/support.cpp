@@ -17,11 +17,11 @@ std::string bytes_as(const wa::Block& block) {
   return bytes;
 }
 
-wa::Block hold_last(const wa::Block& block, const e2e::Tally& reached, const e2e::Tally& gate) {
+wa::Block block_on_last(const wa::Block& block, const e2e::Tally& reached, const e2e::Tally& gate) {
   if (block.values<std::int64_t>().back() == 99) e2e::hold(reached, gate);
   return block;
 }
-WEFT_TASK(hold_last);
+WEFT_TASK(block_on_last);
 
 }  // namespace
 
@@ -33,9 +33,9 @@ std::string description_of(const wa::Block& block) {
 }
 
 std::string bytes_of(const wa::Block& block) {
-  constexpr std::array ways{bytes_as<bool>, bytes_as<std::int32_t>, bytes_as<std::int64_t>, bytes_as<float>,
-                            bytes_as<double>};
-  return ways.at(static_cast<std::size_t>(block.dtype()))(block);
+  constexpr std::array converters{bytes_as<bool>, bytes_as<std::int32_t>, bytes_as<std::int64_t>, bytes_as<float>,
+                                  bytes_as<double>};
+  return converters.at(static_cast<std::size_t>(block.dtype()))(block);
 }
 
 bool are_same(const wa::Block& a, const wa::Block& b) {
@@ -71,8 +71,8 @@ std::string names_in(const fs::path& folder) {
   return text;
 }
 
-wa::Array held_up_array(const e2e::Tally& reached, const e2e::Tally& gate) {
-  return wa::arange(100, {10}).map_blocks(hold_last, reached, gate);
+wa::Array array_with_blocking_chunk(const e2e::Tally& reached, const e2e::Tally& gate) {
+  return wa::arange(100, {10}).map_blocks(block_on_last, reached, gate);
 }
 
 }  // namespace files

@@ -14,24 +14,24 @@ namespace files {
 namespace fs = std::filesystem;
 namespace wa = weft::array;
 
-/// As in "float32 (3, 4)" or "bool (5)".
+/// The block's type and shape, as in "float32 (3, 4)" or "bool (5)".
 [[nodiscard]] std::string description_of(const wa::Block& block);
 [[nodiscard]] std::string bytes_of(const wa::Block& block);
-/// The same type, shape and bits, but that all NaNs are alike.
+/// Whether the blocks have the same type, shape and bits. All NaNs count as equal.
 [[nodiscard]] bool are_same(const wa::Block& a, const wa::Block& b);
 
-/// These take a path that ends in ".npy" for such a file, and any other for Zarr.
+/// These use the .npy format for a path that ends in ".npy", and Zarr for any other.
 [[nodiscard]] wa::Array open(const std::string& path);
 void write(const weft::Client& client, const wa::Array& array, const std::string& path);
 
-/// The text of the weft::Error that `work` throws, or "no error".
+/// The message of the weft::Error that `work` throws, or "no error".
 [[nodiscard]] std::string error_from(const std::function<void()>& work);
 [[nodiscard]] std::string error_from_reading(const weft::Client& client, const std::string& path);
 
-/// Sorted, and with spaces between them.
+/// The names of the folder's entries, sorted and separated by spaces.
 [[nodiscard]] std::string names_in(const fs::path& folder);
 
-/// 0 to 99 in chunks of 10, the last of which adds to `reached` and waits for `gate`.
-[[nodiscard]] wa::Array held_up_array(const e2e::Tally& reached, const e2e::Tally& gate);
+/// The numbers 0 to 99 in chunks of 10. The task of the last chunk adds to `reached` and waits for `gate`.
+[[nodiscard]] wa::Array array_with_blocking_chunk(const e2e::Tally& reached, const e2e::Tally& gate);
 
 }  // namespace files

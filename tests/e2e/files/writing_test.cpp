@@ -1,4 +1,4 @@
-// Writes that fail, are interrupted, or would destroy something.
+// Tests writes that fail, are interrupted, or would destroy something.
 
 #include <sched.h>
 #include <sys/mount.h>
@@ -71,7 +71,7 @@ TEST_CASE_METHOD(Sandbox, "a write outlasts the loss of a worker") {
     e2e::await_end_of(worker);
     tally("gate").add();
   }};
-  write(client, held_up_array(tally("reached"), tally("gate")), path(name));
+  write(client, array_with_blocking_chunk(tally("reached"), tally("gate")), path(name));
   CHECK(tally("reached").count() == 2);
   CHECK(holds_range(client, path(name), 100));
 }

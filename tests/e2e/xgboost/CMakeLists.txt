@@ -1,5 +1,6 @@
 if(WEFT_HAS_XGBOOST)
   weft_test(xgboost weft_by_hand weft_python weft::xgboost)
+  target_compile_definitions(xgboost_tests PRIVATE HAS_ARRAY_FORMATS=$<BOOL:${WEFT_ARRAY_FORMATS}>)
   # The tests' libxgboost is a build for CPUs.
   if(WEFT_HAS_CUDA AND WEFT_TEST_TOOLS AND NOT WEFT_XGBOOST_ROOT)
     add_dependencies(xgboost_tests boosted_trees fake_gpus)

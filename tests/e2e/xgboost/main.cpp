@@ -9,8 +9,9 @@
 
 namespace {
 
-// XGBoost's members listen on every interface, so where it is allowed they get a network with only loopback.
-void leave_the_network() {
+// XGBoost listens on every interface, so the tests move to a network namespace with only loopback, where that is
+// allowed.
+void enter_loopback_namespace() {
   if (::unshare(CLONE_NEWNET) != 0) return;
   const int socket = ::socket(AF_INET, SOCK_DGRAM, 0);
   ifreq loopback{{"lo"}, {}};
@@ -24,6 +25,6 @@ void leave_the_network() {
 int main(int argc, char** argv) {
   e2e::enter(argc, argv);
   e2e::clean_environment();
-  leave_the_network();
+  enter_loopback_namespace();
   return run_tests(argc, argv);
 }

@@ -18,7 +18,7 @@ TEST_CASE("only one MIG slice of each GPU trains") {
 }
 
 TEST_CASE("a failure of NCCL is not blamed on a firewall") {
-  const std::string advice = advice_for_link_error("- [nccl_stub.cc:29]: NCCL failure: unhandled cuda error");
+  const std::string advice = advice_for_communication_error("- [nccl_stub.cc:29]: NCCL failure: unhandled cuda error");
   CHECK_THAT(advice, ContainsSubstring("--gpus-per-node") && !ContainsSubstring("firewall"));
-  CHECK_THAT(advice_for_link_error("- [socket.cc:186]: Connection refused"), ContainsSubstring("firewall"));
+  CHECK_THAT(advice_for_communication_error("- [socket.cc:186]: Connection refused"), ContainsSubstring("firewall"));
 }

@@ -22,8 +22,8 @@ const std::vector<wx::Parameter> classifier{{"objective", "binary:logistic"}, {"
 
 wa::Array column(const wa::Array& x, int index) { return x.slice({{}, index}); }
 
-/// The rule differs between the halves of the rows, so a model of one member's share alone is poor. Some values are
-/// missing, and the chunks match neither the members nor each other.
+/// A dataset whose labelling rule differs between the two halves of the rows, so a model of one member's rows alone is
+/// poor. Some values are missing, and the chunks match neither the members' rows nor each other.
 wx::Dataset two_halves(long rows, std::uint64_t seed) {
   const wa::Array noise = wa::random({rows, 4}, {700, 3}, seed);
   const wa::Array place = (wa::arange(rows, {900}) / rows).slice({{}, wa::Slice::newaxis()});
@@ -39,6 +39,8 @@ double largest_difference(const weft::Client& client, const wa::Array& a, const 
   return abs(a - b).max().astype(wa::DType::float64).compute(client).item<double>();
 }
 
+// This case exchanges arrays with Python as .npy files.
+#if HAS_ARRAY_FORMATS
 TEST_CASE_METHOD(Sandbox, "two workers train as well as one process, and XGBoost and weft load each other's models") {
   if (!has_python()) return;
   const weft::Client client = e2e::local_cluster(2, 1);
@@ -56,9 +58,10 @@ TEST_CASE_METHOD(Sandbox, "two workers train as well as one process, and XGBoost
   const wx::Model alone = wx::Model::load(path("alone.json"));
   CHECK(largest_difference(client, alone.predict(client, unseen.features), wa::from_npy(path("alone.npy"))) < 1e-6);
 }
+#endif
 
 TEST_CASE_METHOD(Sandbox, "a worker that is killed in mid-training leads to a retry") {
-  const std::string victim = GENERATE("w-0", "w-1");  // One of them has the tracker.
+  const std::string victim = GENERATE("w-0", "w-1");  // One of these workers runs XGBoost's tracker.
   const CapturedErrors errors{path("errors")};
   const weft::Client client = e2e::local_cluster(2, 1);
   const wx::Dataset data = two_halves(20'000, 1);
@@ -145,7 +148,7 @@ TEST_CASE_METHOD(Sandbox, "classes, targets, weights and other methods work, on 
   CHECK(largest_difference(client, both.predict(client, x), x) < 0.05);
   CHECK(both.predict(client, wa::zeros({0, 2})).compute(client).shape() == wa::Shape{0, 2});
 
-  // Every other label is wrong, and weighs nothing.
+  // Every second label is wrong, and has the weight 0.
   const wa::Array is_right = wa::arange(1001) % 2 == 0;
   const wx::Model weighted = train(client, x, where(is_right, first, 9), {}, {.rounds = 20, .weights = is_right});
   CHECK(largest_difference(client, weighted.predict(client, x), first) < 0.05);

@@ -4,7 +4,7 @@
 
 #include <weft/client.hpp>
 
-/// `array_kernels` of the status, for the first worker that has run one. Null if none has.
+/// The status field `array_kernels` of the first worker that has run an array kernel. Null if no worker has.
 inline nlohmann::json kernel_status(const weft::Client& client) {
   const nlohmann::json status = nlohmann::json::parse(client.scheduler_info());
   for (const nlohmann::json& worker : status["workers"]) {

@@ -1,10 +1,10 @@
 #include "tests/e2e/array/cuda/layouts.hpp"
 
-#include "tests/e2e/array/cases.hpp"
+#include "tests/e2e/array/support.hpp"
 
 namespace {
 
-/// On the host, so that storing it takes no kernel.
+/// A random array that is persisted on the host, so that making it needs no GPU kernel.
 Array stored(const weft::Client& client, const Shape& shape, DType dtype = DType::float64, const Shape& chunks = {}) {
   const Array values = (random(shape, chunks, shape[0]) * 200 - 50).astype(dtype);
   return values.persist(client.with({.gpus = 0}));
@@ -12,7 +12,7 @@ Array stored(const weft::Client& client, const Shape& shape, DType dtype = DType
 
 }  // namespace
 
-#define CHECK_ON_GPU(array, ulps) CHECK(card_against_host(client, array, ulps) == nothing)
+#define CHECK_ON_GPU(array, ulps) CHECK(gpu_mismatch(client, array, ulps) == no_mismatch)
 
 void check_row_layouts(const weft::Client& client) {
   const Array line = stored(client, {70'003}, DType::float32), flags = stored(client, {70'003}, DType::boolean);
@@ -54,7 +54,7 @@ void check_tile_layouts(const weft::Client& client) {
     CAPTURE(axes);
     CHECK_ON_GPU(mixed.var(axes), 100);
   }
-  // More transposed leaves than fit in shared memory, of which one runs backwards.
+  // This sum has more transposed leaves than fit in shared memory, and one of them runs backwards.
   const Array wide = stored(client, {40, 300});
   Array total = wide.slice({{}, {249, {}, -1}}).transpose();
   for (std::int64_t shift = 0; shift < 5; ++shift) total = total + wide.slice({{}, {shift, shift + 250}}).transpose();

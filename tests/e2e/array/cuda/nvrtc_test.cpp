@@ -1,14 +1,14 @@
-// What can be proved of the generated kernels without a GPU. On a stand-in GPU their source runs on the host, against
-// the reference. The real NVRTC then compiles that same source for the oldest and newest architecture that it has.
+// Tests of the generated kernels that need no GPU. On a fake GPU their source runs on the host, and is compared with
+// the reference. The real NVRTC then compiles the same source for the oldest and newest architecture that it supports.
 
 #include <iostream>
 #include <regex>
 
-#include "array/cuda/device_headers.hpp"
-#include "tests/e2e/array/cases.hpp"
+#include "array/execution/cuda/device_headers.hpp"
 #include "tests/e2e/array/cuda/kernel_status.hpp"
 #include "tests/e2e/array/cuda/layouts.hpp"
 #include "tests/e2e/array/expressions.hpp"
+#include "tests/e2e/array/support.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/skip.hpp"
 #include "tests/unit/worker/gpu/on_fakes/fake_node.hpp"
@@ -38,13 +38,13 @@ std::vector<std::string> sources_in(const fs::path& folder) {
   return sources;
 }
 
-void prove(const std::function<void(const weft::Client&)>& check) {
+void check_generated_kernels(const std::function<void(const weft::Client&)>& check) {
   const ScratchFolder folder;
   if (on_fake_node("--count 1 --sources " + folder.path().string(), std::chrono::hours{1})) {
     ::setenv("WEFT_KERNEL_CACHE", "off", 1);
     const weft::Client client = e2e::start({.nworkers = 2, .gpus = "0"});
     check(client);
-    // A kernel that failed its check would have given the interpreter's right answers.
+    // The results alone prove nothing: the interpreter would have replaced a kernel that failed its check.
     const nlohmann::json kernels = kernel_status(client);
     CHECK(kernels["problem"] == "");
     CHECK(kernels["interpreted"] == 0);
@@ -57,8 +57,8 @@ void prove(const std::function<void(const weft::Client&)>& check) {
   }
 }
 
-void prove_random_expressions(unsigned first_seed, unsigned count) {
-  prove([=](const weft::Client& client) {
+void check_random_expression_kernels(unsigned first_seed, unsigned count) {
+  check_generated_kernels([=](const weft::Client& client) {
     for (unsigned seed = first_seed; seed < first_seed + count; ++seed)
       REQUIRE_NOTHROW(check_random_expressions(client, seed));
   });
@@ -71,7 +71,7 @@ std::string output_of(weft::detail::Command command) {
   return run.output;
 }
 
-/// The sources of the kernels of benchmark workloads. They do not depend on the sizes.
+/// The kernel sources that the benchmark's workloads generate. The sources do not depend on the sizes.
 std::vector<std::string> workload_sources(const std::vector<std::string>& workloads) {
   const ScratchFolder folder;
   weft::detail::Command command = with_fake_gpus("--count 1 --sources " + folder.path().string(), GPU_ARRAYS);
@@ -82,11 +82,13 @@ std::vector<std::string> workload_sources(const std::vector<std::string>& worklo
   return sources_in(folder.path());
 }
 
-/// The instructions of the shortest loop that takes an arcsine and an arccosine, which each have one square root.
+/// Counts the instructions of the shortest loop that computes an arcsine and an arccosine. The loop is recognised by
+/// its two square roots, one for each function.
 std::size_t arcs_loop_length(const fs::path& cubin) {
   const std::string listing = output_of({CUDA_TOOLS "/bin/nvdisasm", {"nvdisasm", "--print-code", cubin}});
   static const std::regex label{R"((\.L_\w+):)"}, branch{R"(BRA.*`\((\.L_\w+)\))"};
-  std::map<std::string, std::pair<std::size_t, int>> before_label;  // Instructions, and square roots among them.
+  // The numbers of instructions and of square roots before each label.
+  std::map<std::string, std::pair<std::size_t, int>> before_label;
   std::size_t instructions = 0, shortest = 0;
   int roots = 0;
   for (const std::string& line : weft::detail::split(listing, '\n')) {
@@ -106,17 +108,29 @@ std::size_t arcs_loop_length(const fs::path& cubin) {
 
 }  // namespace
 
-TEST_CASE("kernels that step along rows are right, and NVRTC compiles them") { prove(check_row_layouts); }
-TEST_CASE("kernels that step down columns are right, and NVRTC compiles them") { prove(check_column_layouts); }
-TEST_CASE("kernels that read tiles are right, and NVRTC compiles them") { prove(check_tile_layouts); }
-TEST_CASE("kernels with every operation are right, and NVRTC compiles them") { prove(check_every_operation); }
-TEST_CASE("kernels of random expressions are right, and NVRTC compiles them: 1") { prove_random_expressions(1001, 1); }
-TEST_CASE("kernels of random expressions are right, and NVRTC compiles them: 2") { prove_random_expressions(1002, 1); }
-TEST_CASE("kernels of random expressions are right, and NVRTC compiles them: 3") { prove_random_expressions(1003, 1); }
+TEST_CASE("kernels that step along rows are right, and NVRTC compiles them") {
+  check_generated_kernels(check_row_layouts);
+}
+TEST_CASE("kernels that step down columns are right, and NVRTC compiles them") {
+  check_generated_kernels(check_column_layouts);
+}
+TEST_CASE("kernels that read tiles are right, and NVRTC compiles them") { check_generated_kernels(check_tile_layouts); }
+TEST_CASE("kernels with every operation are right, and NVRTC compiles them") {
+  check_generated_kernels(check_every_operation);
+}
+TEST_CASE("kernels of random expressions are right, and NVRTC compiles them: 1") {
+  check_random_expression_kernels(1001, 1);
+}
+TEST_CASE("kernels of random expressions are right, and NVRTC compiles them: 2") {
+  check_random_expression_kernels(1002, 1);
+}
+TEST_CASE("kernels of random expressions are right, and NVRTC compiles them: 3") {
+  check_random_expression_kernels(1003, 1);
+}
 
-// For `./dev kernels`.
+// This hidden case is run by `./dev kernels`.
 TEST_CASE("kernels of many random expressions are right", "[.many-kernels]") {
-  prove_random_expressions(2000, std::stoi(weft::detail::environment_variable("KERNEL_SEEDS").value_or("1")));
+  check_random_expression_kernels(2000, std::stoi(weft::detail::environment_variable("KERNEL_SEEDS").value_or("1")));
 }
 
 TEST_CASE("the benchmark's kernels have no stack frame and no spills") {

@@ -1,7 +1,7 @@
-// How a worker gets, keeps and queues its array kernels, on stand-in GPUs.
+// Tests how a worker compiles, caches and queues its array kernels, on fake GPUs.
 
-#include "tests/e2e/array/cases.hpp"
 #include "tests/e2e/array/cuda/kernel_status.hpp"
+#include "tests/e2e/array/support.hpp"
 #include "tests/e2e/support/captured_errors.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/unit/worker/gpu/on_fakes/fake_node.hpp"
@@ -11,24 +11,24 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-/// A cache of kernels that starts empty, and the standard error of the clusters that use it.
-struct FreshNode {
-  FreshNode() { ::setenv("WEFT_KERNEL_CACHE", cache.c_str(), 1); }
+/// A kernel cache that starts empty, together with the captured standard error of the clusters that use the cache.
+struct EmptyKernelCache {
+  EmptyKernelCache() { ::setenv("WEFT_KERNEL_CACHE", cache.c_str(), 1); }
 
   ScratchFolder folder;
   fs::path cache = folder.path() / "kernels";
   e2e::CapturedErrors errors{folder.path() / "errors"};
 };
 
-/// The sum of 1 to 100, on each worker in turn.
+/// Computes the sum of 1 to 100 on each worker in turn.
 void add_on_every_worker(const weft::Client& client) {
   for (const std::string& worker : e2e::worker_names(client))
-    CHECK(mismatch(e2e::on(client, worker), (arange(100, {50}) + 1).sum(), {5050L}) == nothing);
+    CHECK(mismatch(e2e::on(client, worker), (arange(100, {50}) + 1).sum(), {5050L}) == no_mismatch);
 }
 
 Json status_of(const weft::Client& client) { return Json::parse(client.scheduler_info()); }
 
-std::string doctor_says(const std::string& nvrtc) {
+std::string doctor_output(const std::string& nvrtc) {
   weft::detail::Command command = with_fake_gpus("--count 1", WEFT_COMMAND);
   command.arguments.emplace_back("doctor");
   command.environment["WEFT_NVRTC"] = nvrtc;
@@ -41,11 +41,11 @@ std::string doctor_says(const std::string& nvrtc) {
 
 TEST_CASE("a loop over constants, seeds and shapes compiles once") {
   if (!on_fake_node("--count 1")) return;
-  const FreshNode node;
+  const EmptyKernelCache node;
   const weft::Client client = e2e::start({.nworkers = 1, .gpus = "0"});
   CHECK(kernel_status(client).is_null());
   for (int i = 0; i < 6; ++i)
-    CHECK(card_against_host(client, (random({1000 + 333 * i}, {700}, i) * i).sum(), 1) == nothing);
+    CHECK(gpu_mismatch(client, (random({1000 + 333 * i}, {700}, i) * i).sum(), 1) == no_mismatch);
   const Json kernels = kernel_status(client);
   CHECK(kernels["mode"] == "compiled");
   CHECK_THAT(kernels["compiler"].get<std::string>(), ContainsSubstring("NVRTC"));
@@ -54,7 +54,7 @@ TEST_CASE("a loop over constants, seeds and shapes compiles once") {
 
 TEST_CASE("the next run finds its kernels on disk, unless they are damaged") {
   if (!on_fake_node("--count 1")) return;
-  const FreshNode node;
+  const EmptyKernelCache node;
   const auto kernels_of_a_run = [] {
     const weft::Client client = e2e::start({.nworkers = 1, .gpus = "0"});
     add_on_every_worker(client);
@@ -75,7 +75,7 @@ TEST_CASE("the next run finds its kernels on disk, unless they are damaged") {
 
 TEST_CASE("without NVRTC the interpreter gives the answer, with one warning") {
   if (!on_fake_node("--count 2")) return;
-  const FreshNode node;
+  const EmptyKernelCache node;
   const bool is_chosen = GENERATE(false, true);
   ::setenv("WEFT_NVRTC", is_chosen ? "off" : "/no/such/libnvrtc.so", 1);
   const weft::Client client = e2e::start({.nworkers = 2, .gpus = "auto"});
@@ -88,12 +88,12 @@ TEST_CASE("without NVRTC the interpreter gives the answer, with one warning") {
 
 TEST_CASE("a kernel that disagrees with the interpreter is not used, and the user is told") {
   if (!on_fake_node("--count 1 --miscompile")) return;
-  const FreshNode node;
+  const EmptyKernelCache node;
   const weft::Client client = e2e::start({.nworkers = 1, .gpus = "0"});
   add_on_every_worker(client);
-  // Adding and subtracting agree for the first constant.
-  for (const long i : {0, 1}) CHECK(mismatch(client, arange(3) + i, {i, i + 1, i + 2}) == nothing);
-  CHECK(mismatch(client, arange(3) * 2, {0L, 2L, 4L}) == nothing);
+  // The miscompiled kernel subtracts instead of adding, which gives the right answer for the first constant, 0.
+  for (const long i : {0, 1}) CHECK(mismatch(client, arange(3) + i, {i, i + 1, i + 2}) == no_mismatch);
+  CHECK(mismatch(client, arange(3) * 2, {0L, 2L, 4L}) == no_mismatch);
   const Json kernels = kernel_status(client);
   CHECK(kernels["mode"] == "mixed");
   CHECK(kernels["compiled"] == 3);
@@ -107,14 +107,14 @@ TEST_CASE("a program with more leaves than a kernel has parameters is interprete
   const weft::Client client = e2e::start({.nworkers = 1, .gpus = "0"});
   Array total = arange(3);
   for (int i = 1; i < 200; ++i) total = total + arange(3);
-  CHECK(mismatch(client, total, {0L, 200L, 400L}) == nothing);
+  CHECK(mismatch(client, total, {0L, 200L, 400L}) == no_mismatch);
   CHECK(kernel_status(client)["interpreted"] == 1);
   CHECK(status_of(client)["problems"].empty());
 }
 
 TEST_CASE("weft doctor says whether array kernels are compiled") {
-  CHECK_THAT(doctor_says(""), ContainsSubstring("array kernels are compiled by NVRTC"));
-  CHECK_THAT(doctor_says("/no/such/libnvrtc.so"),
+  CHECK_THAT(doctor_output(""), ContainsSubstring("array kernels are compiled by NVRTC"));
+  CHECK_THAT(doctor_output("/no/such/libnvrtc.so"),
              ContainsSubstring("array kernels are interpreted") && ContainsSubstring("module load cuda"));
 }
 
@@ -125,33 +125,33 @@ TEST_CASE("while one chunk's kernel runs, the next ones are queued, even on one 
   const weft::Client client = e2e::start({.nworkers = 1, .nthreads = 1, .gpus = "0"});
   constexpr std::int64_t length = 100'000, chunk_bytes = length * sizeof(double);
   const auto doubled = [](std::int64_t chunks) { return random({chunks * length}, {length}, 1) * 2; };
-  CHECK(card_against_host(client, doubled(1), 0) == nothing);
+  CHECK(gpu_mismatch(client, doubled(1), 0) == no_mismatch);
   const auto memory_used = [&] { return status_of(client)["workers"][0]["gpu"]["memory_used"].get<std::int64_t>(); };
 
-  // No work on the GPU ends from here on, and each chunk that has been launched has its result's memory.
+  // While this file exists, no kernel finishes. Each chunk that has been launched holds the memory of its result.
   e2e::write_file(hold, "");
   const Array held = doubled(8).persist(client);
   e2e::wait_until("three chunks are launched", [&] { return memory_used() == 3 * chunk_bytes; });
   fs::remove(hold);
-  CHECK(mismatch(client, (held == doubled(8)).all(), {true}) == nothing);
+  CHECK(mismatch(client, (held == doubled(8)).all(), {true}) == no_mismatch);
 }
 
 TEST_CASE("chunks that do not fit on the GPU together take turns") {
   if (!on_fake_node("--count 1 --memory 4")) return;
   const weft::Client client = e2e::start({.nworkers = 1, .nthreads = 2, .gpus = "0"});
   const Array x = random({6, 300'000}, {1, -1}, 1).persist(client.with({.gpus = 0}));
-  CHECK(card_against_host(client, x.max(), 0) == nothing);
+  CHECK(gpu_mismatch(client, x.max(), 0) == no_mismatch);
 }
 
-TEST_CASE("parts of chunks that are on the GPU are cut out there") {
+TEST_CASE("parts of chunks that are on the GPU are sliced out there") {
   if (!on_fake_node("--count 1")) return;
   const weft::Client client = e2e::start({.nworkers = 1, .gpus = "0"});
   const Array on_host = random({600, 1024}, {300, -1}, 1), x = on_host.persist(client);
-  CHECK(is_from_card(x.slice({{0, 10}}).transpose().compute(client)));
-  CHECK(!is_from_card(x.slice({{0, 10}}).compute(client.with({.gpus = 0}))));
+  CHECK(is_on_gpu(x.slice({{0, 10}}).transpose().compute(client)));
+  CHECK(!is_on_gpu(x.slice({{0, 10}}).compute(client.with({.gpus = 0}))));
   const auto rise = [](const Array& y) { return (y.slice({{1, {}}}) - y.slice({{0, -1}})).max(); };
   CHECK(rise(x).compute(client).item<double>() == rise(on_host).compute(client.with({.gpus = 0})).item<double>());
-  // Only the one row that reaches into the other chunk.
+  // Only the one row that reaches into the other chunk needs a slicing task.
   for (const Json& function : status_of(client)["functions"].get<std::vector<Json>>()) {
     if (function["name"] == "array.cut") CHECK(function["finished"] == 1);
   }

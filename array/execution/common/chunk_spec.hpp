@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "array/base/program.hpp"
+#include "array/base/segments.hpp"
+#include "array/math/reductions.hpp"
+
+namespace weft::detail::arrays {
+
+/// Describes how the merged states of a reduction become a chunk of its result.
+struct Finalizer {
+  DType dtype{};
+  Shape shape{};
+  double divisor = 1;
+  bool takes_sqrt = false;
+
+  template <class A>
+  void serialize(A& a) {
+    a(dtype, shape, divisor, takes_sqrt);
+  }
+};
+
+/// Describes the task that computes or reduces one chunk: a loop over `box` that runs `program`. The task's other
+/// argument lists the input blocks, leaf after leaf, and for each leaf in C order of its segments.
+struct ChunkSpec {
+  Program program{};
+  Box box{};
+  std::vector<Segments> segments{};  ///< The segments of each leaf.
+  Reduction reduction = Reduction::none;
+  Shape reduced{};                       ///< The axes that are reduced.
+  std::optional<Finalizer> finalizer{};  ///< Without a finalizer, a reduction returns its states.
+
+  template <class A>
+  void serialize(A& a) {
+    a(program, box, segments, reduction, reduced, finalizer);
+  }
+};
+
+/// The shape of the task's box, with length 1 on each reduced axis.
+[[nodiscard]] inline Shape result_shape(const ChunkSpec& spec) {
+  Shape shape = spec.box.shape;
+  for (const std::int64_t axis : spec.reduced) shape[axis] = 1;
+  return shape;
+}
+
+}  // namespace weft::detail::arrays

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "array/graph/node.hpp"
+
+namespace weft::detail::arrays {
+
+/// The result of fusing a node with its inputs.
+struct FusedExpression {
+  Program program{};
+  std::vector<const Node*> leaves{};  ///< The node of each of the program's leaves.
+  std::size_t nodes = 0;              ///< The number of distinct nodes that were fused.
+  std::size_t visits = 0;             ///< Like `nodes`, but a node counts once for each view through which it is read.
+};
+
+/// Fuses `root` with the nodes that it depends on, as far as materialized nodes, and converts the result to `dtype`.
+[[nodiscard]] FusedExpression fuse(const Node& root, DType dtype);
+
+}  // namespace weft::detail::arrays

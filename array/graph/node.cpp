@@ -1,0 +1,55 @@
+#include "array/graph/node.hpp"
+
+#include "array/graph/fusion.hpp"
+
+namespace weft::detail::arrays {
+namespace {
+
+/// The longest program that is fused. A longer one gains nothing from fusion, and is sent with every task.
+constexpr std::size_t max_steps = 1000;
+
+/// Marks a fusable node as materialized if fusing it into its dependents would make their programs too long.
+void decide_whether_to_materialize(Node& node) {
+  for (const NodePtr& input : node.inputs) {
+    node.steps += input->steps;
+    node.max_exact_steps = std::max(node.max_exact_steps, input->max_exact_steps);
+  }
+  // The estimate counts shared nodes twice. The exact count needs a trial fusion, which is done only when the estimate
+  // has doubled, so that a long chain stays cheap to build.
+  if (node.steps < 32 || node.steps < 2 * node.max_exact_steps) return;
+  const FusedExpression fused = fuse(node, node.dtype);
+  // Fusion repeats a node for each view of it, and in an iterated stencil the number of views grows without bound.
+  node.is_materialized = fused.visits > max_steps || fused.visits > 3 * fused.nodes + 32;
+  node.steps = node.max_exact_steps = node.is_materialized ? 1 : fused.visits;
+}
+
+}  // namespace
+
+Node::Node(Operation given_operation, DType type, Grid chunks, std::vector<NodePtr> operands)
+    : operation{std::move(given_operation)},
+      dtype{type},
+      grid{std::move(chunks)},
+      shape{shape_of(grid)},
+      inputs{std::move(operands)} {}
+
+// Frees the inputs iteratively, because a user's loop can build a chain that is too long for recursion.
+Node::~Node() {
+  while (!inputs.empty()) {
+    const NodePtr last = std::move(inputs.back());
+    inputs.pop_back();
+    if (last.use_count() == 1) inputs.insert(inputs.end(), last->inputs.begin(), last->inputs.end());
+  }
+}
+
+array::Array make_array(Operation operation, DType dtype, Grid grid, std::vector<NodePtr> inputs) {
+  auto node = std::make_shared<Node>(std::move(operation), dtype, std::move(grid), std::move(inputs));
+  static_cast<void>(element_count(node->shape));
+  check_chunk_count(node->shape, chunk_counts(node->grid));
+  if (node->is_fusable())
+    decide_whether_to_materialize(*node);
+  else
+    node->is_materialized = true;
+  return ArrayAccess::array(std::move(node));
+}
+
+}  // namespace weft::detail::arrays

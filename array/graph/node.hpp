@@ -1,0 +1,82 @@
+#pragma once
+
+#include <variant>
+
+#include "array/base/array_access.hpp"
+#include "array/base/grid.hpp"
+#include "array/base/program.hpp"
+#include "array/math/reductions.hpp"
+
+/// The expression graph behind an Array. Nodes are immutable and may be shared between arrays.
+namespace weft::detail::arrays {
+
+// The operations from here to ViewOf are fusable, as is SourceInfo: they become steps of a program.
+struct Constant {
+  std::uint64_t bytes;
+};
+struct Arange {};
+struct Random {
+  std::uint64_t seed;
+};
+struct Elementwise {
+  Op op;
+};
+struct ViewOf {
+  View view;  ///< Maps this node's axes to those of its input.
+};
+
+// The operations from here on are never fused: each of their chunks is the result of a task.
+struct FromArray {
+  Block values;
+};
+struct FromFutures {
+  std::vector<Future<Block>> futures;
+  bool is_checked;         ///< Whether the types and shapes of the chunks are known to be right.
+  bool is_on_gpu = false;  ///< Whether GPU tasks made the chunks.
+};
+struct MapBlocks {
+  BlockTask task;
+};
+struct Reduce {
+  Reduction reduction;
+  Shape axes;
+  bool keepdims;
+  /// Each result is divided by `divisor`, and then its square root is taken if `takes_sqrt`.
+  double divisor = 1;
+  bool takes_sqrt = false;
+};
+
+using Operation =
+    std::variant<Constant, Arange, Random, SourceInfo, Elementwise, ViewOf, FromArray, FromFutures, MapBlocks, Reduce>;
+
+/// One operation of the graph, with the type and chunks of its result.
+struct Node {
+  Node(Operation given_operation, DType type, Grid chunks, std::vector<NodePtr> operands);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    return std::get_if<T>(&operation);
+  }
+  /// Whether a Program can compute the node.
+  [[nodiscard]] bool is_fusable() const {
+    return !as<FromArray>() && !as<FromFutures>() && !as<MapBlocks>() && !as<Reduce>();
+  }
+
+  Operation operation;
+  DType dtype;
+  Grid grid;
+  Shape shape;
+  std::vector<NodePtr> inputs;
+
+  bool is_materialized = false;     ///< Whether dependent nodes read this node's chunks, instead of fusing the node.
+  std::size_t steps = 1;            ///< An upper bound on the steps that fusing this node adds to a program.
+  std::size_t max_exact_steps = 1;  ///< The largest exact step count among those that were added up into `steps`.
+};
+
+/// Adds a node to the graph. Throws Error if the array would have too many elements or chunks.
+[[nodiscard]] array::Array make_array(Operation operation, DType dtype, Grid grid, std::vector<NodePtr> inputs = {});
+
+}  // namespace weft::detail::arrays

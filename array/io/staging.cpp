@@ -1,0 +1,106 @@
+#include "array/io/staging.hpp"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "common/base/log.hpp"
+#include "common/base/text.hpp"
+
+namespace weft::detail::arrays {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Warns about staging folders of earlier writes. They are not removed, since another program may still be writing
+// there.
+void warn_about_leftovers(const Path& parent, const std::string& prefix) {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator{parent, ignored}) {
+    if (entry.path().filename().native().starts_with(prefix))
+      log::warning("{} is from a write that has not finished. Remove it, unless that still runs.",
+                   in_quotes(entry.path().native()));
+  }
+}
+
+// Makes the folder's entries durable. Errors are ignored: file systems that cannot sync a folder make each entry
+// durable at once.
+void sync_folder(const Path& path) {
+  const FileDescriptor folder{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  if (folder) static_cast<void>(::fsync(folder.get()));
+}
+
+}  // namespace
+
+StagingFolder::StagingFolder(Path target) : target_{std::move(target)} {
+  // A rename would replace even a write-protected target, so the permission is checked here.
+  if (::access(target_.c_str(), W_OK) != 0 && errno != ENOENT) fail("{}.", error_text(errno));
+  const std::string prefix = target_.filename().native().substr(0, 200) + ".partial-";
+  warn_about_leftovers(target_.parent_path(), prefix);
+  std::string name = target_.parent_path() / (prefix + "XXXXXX");
+  if (::mkdtemp(name.data()) == nullptr) {
+    const int number = errno;
+    fail("nothing can be made in {}: {}.", in_quotes(target_.parent_path().native()), error_text(number));
+  }
+  folder_ = name;
+}
+
+StagingFolder::~StagingFolder() {
+  if (is_kept_) return;
+  // The folder is renamed before it is removed, so that tasks which still run cannot keep adding files to it.
+  const Path renamed = folder_.native() + "-done";
+  std::error_code error;
+  fs::rename(folder_, renamed, error);
+  const Path& folder = error ? folder_ : renamed;
+  for (int tries = 0; tries < 3; ++tries) {
+    fs::remove_all(folder, error);
+    if (!error) break;
+  }
+}
+
+void StagingFolder::commit() {
+  const fs::file_status old = fs::status(target_);
+  std::error_code ignored;
+  if (fs::exists(old)) fs::permissions(staged_path(), old.permissions(), ignored);
+  if (fs::is_directory(old))
+    swap_folders();
+  else
+    fs::rename(staged_path(), target_);
+  sync_folder(target_.parent_path());
+}
+
+void StagingFolder::swap_folders() {
+  if (::renameat2(AT_FDCWD, staged_path().c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0) return;
+  // NFS and Lustre cannot exchange two names atomically. Between the two renames below, both stores are intact, but
+  // neither is at the target.
+  const Path old = folder_ / "old";
+  fs::rename(target_, old);
+  std::error_code error;
+  fs::rename(staged_path(), target_, error);
+  if (!error) return;
+  std::error_code restore_error;
+  fs::rename(old, target_, restore_error);
+  is_kept_ = static_cast<bool>(restore_error);
+  fail("{}.{}", error.message(), is_kept_ ? fmt::format(" What was there is now in {}.", in_quotes(old.native())) : "");
+}
+
+void write_new_file(const Path& path, std::string_view bytes) {
+  File file = File::open_for_writing(path, O_CREAT | O_EXCL);
+  file.write(0, bytes);
+  file.touch();
+  file.sync_and_close();
+}
+
+void write_chunks(const Client& client, const array::Array& array,
+                  const std::function<Future<void>(const Box&, const Future<Block>&)>& submit) {
+  if (array.size() == 0) return;
+  std::vector<Future<void>> writes;
+  submit_each_chunk(client, array, [&](const Box& box, const Future<Block>& block) {
+    if (element_count(box.shape) != 0) writes.push_back(submit(box, block));
+  });
+  for (const Future<void>& write : as_completed(std::move(writes))) write.get();
+}
+
+}  // namespace weft::detail::arrays

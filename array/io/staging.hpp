@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "array/api/format_support.hpp"
+#include "array/io/file.hpp"
+
+namespace weft::detail::arrays {
+
+/// A temporary folder beside the target, NAME.partial-XXXXXX, in which a file or a store is built. The target changes
+/// only on `commit`. The destructor removes the folder.
+class StagingFolder {
+ public:
+  explicit StagingFolder(Path target);
+  StagingFolder(const StagingFolder&) = delete;
+  StagingFolder& operator=(const StagingFolder&) = delete;
+  ~StagingFolder();
+
+  /// Where to build the file or store. Other names in the same folder are free for scratch files.
+  [[nodiscard]] Path staged_path() const { return folder_ / "draft"; }
+  /// Moves what was built to the target, with the permissions of the file or store that it replaces.
+  void commit();
+
+ private:
+  void swap_folders();
+
+  Path target_;
+  Path folder_;
+  /// Set if a failed commit left the old target inside the folder, which must then not be removed.
+  bool is_kept_ = false;
+};
+
+/// Writes a file that must not exist yet, and returns once the file is on stable storage.
+void write_new_file(const Path& path, std::string_view bytes);
+
+/// Calls `submit` to start a write task for each non-empty chunk, and waits for all the tasks or for the first error.
+void write_chunks(const Client& client, const array::Array& array,
+                  const std::function<Future<void>(const Box&, const Future<Block>&)>& submit);
+
+}  // namespace weft::detail::arrays

@@ -1,0 +1,33 @@
+#include "array/io/zarr/codec_pipeline.hpp"
+
+namespace weft::detail::arrays {
+
+void CodecPipeline::add(std::string name, Decoder decoder, std::size_t max_encoded) {
+  steps_.push_back({std::move(name), std::move(decoder), max_encoded_});
+  max_encoded_ = max_encoded;
+}
+
+void CodecPipeline::check_size(std::uint64_t size) const {
+  if (empty() ? size != decoded_size_ : size == 0 || size > max_encoded_)
+    fail("it is damaged: it has {} bytes, for {} bytes of elements. Copy or write it again.", size, decoded_size_);
+}
+
+void CodecPipeline::decode(const File& file, std::uint64_t start, std::uint64_t size, char* out) {
+  check_size(size);
+  std::span<char> bytes = empty() ? std::span{out, size} : input_.reserve(size);
+  file.read(start, bytes);
+  for (std::size_t index = steps_.size(); index-- > 0;) {
+    const Step& step = steps_[index];
+    const std::span<char> buffer = index == 0 ? std::span{out, decoded_size_} : output_.reserve(step.max_decoded);
+    try {
+      bytes = buffer.first(step.decoder({bytes.data(), bytes.size()}, buffer));
+    } catch (const Error& error) {
+      fail("it is damaged: {}: {}. Copy or write it again.", step.name, error.what());
+    }
+    if (index != 0) std::swap(input_, output_);
+  }
+  if (bytes.size() != decoded_size_)
+    fail("it is damaged: it decodes to {} bytes, not {}. Copy or write it again.", bytes.size(), decoded_size_);
+}
+
+}  // namespace weft::detail::arrays
