@@ -1,4 +1,4 @@
-// `weft checkpoint`: what a checkpoint holds, and its upkeep.
+// `weft checkpoint`: lists, checks, prunes or salvages a checkpoint.
 
 #include <fmt/core.h>
 
@@ -13,7 +13,7 @@
 #include "scheduler/checkpoint/upkeep.hpp"
 #include "scheduler/dashboard/json.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
 using checkpoint::Holding;
@@ -28,22 +28,22 @@ std::string local_time(std::time_t when) {
 
 Holding total_of(const std::vector<Holding>& holdings) {
   Holding total;
-  for (const Holding& holding : holdings) {
-    total.results += holding.results;
-    total.bytes += holding.bytes;
+  for (const Holding& summary : holdings) {
+    total.results += summary.results;
+    total.bytes += summary.bytes;
   }
   return total;
 }
 
 Json describe(const std::vector<Holding>& holdings) {
   Json list = Json::array();
-  for (const Holding& holding : holdings) {
-    list.push_back({{"name", holding.function},
-                    {"results", holding.results},
-                    {"bytes", holding.bytes},
-                    {"layout", holding.layout},
-                    {"builds", holding.builds},
-                    {"last_saved", holding.last_saved}});
+  for (const Holding& summary : holdings) {
+    list.push_back({{"name", summary.function},
+                    {"results", summary.results},
+                    {"bytes", summary.bytes},
+                    {"layout", summary.layout},
+                    {"builds", summary.builds},
+                    {"last_saved", summary.last_saved}});
   }
   return list;
 }
@@ -65,56 +65,58 @@ void list(const std::string& file, bool as_json) {
   if (contents.locked_by) fmt::print("Locked by {}, which is running or was killed.\n", *contents.locked_by);
   if (contents.holdings.empty()) return;
   std::size_t width = 8;
-  for (const Holding& holding : contents.holdings)
-    width = std::max(width, std::min<std::size_t>(printable(holding.function).size(), 40));
+  for (const Holding& summary : contents.holdings)
+    width = std::max(width, std::min<std::size_t>(printable(summary.function).size(), 40));
   constexpr const char* line = "{:<{}}  {:>11}  {:>10}  {:>6}  {:<19}  {}\n";
   fmt::print("\n");
   fmt::print(line, "FUNCTION", width, "RESULTS", "SIZE", "BUILDS", "LAST SAVED", "TYPE");
-  for (const Holding& holding : contents.holdings) {
-    fmt::print(line, printable(holding.function), width, holding.results, format_bytes(holding.bytes),
-               holding.builds.size(), local_time(holding.last_saved), printable(shortened(holding.layout, 60)));
+  for (const Holding& summary : contents.holdings) {
+    fmt::print(line, printable(summary.function), width, summary.results, format_bytes(summary.bytes),
+               summary.builds.size(), local_time(summary.last_saved), printable(shortened(summary.layout, 60)));
   }
 }
 
 void forget(const std::string& file, const std::vector<std::string>& functions, bool as_json) {
-  if (functions.empty()) throw UsageError{"--forget needs the name of a function."};
-  const std::vector<Holding> gone = checkpoint::forget(file, functions);
-  if (as_json) return print({{"forgotten", describe(gone)}});
-  for (const Holding& holding : gone) {
-    fmt::print("Forgot {} of {} ({}).\n", counted(holding.results, "result"), printable(holding.function),
-               format_bytes(holding.bytes));
+  if (functions.empty()) throw launch::UsageError{"--forget needs the name of a function."};
+  const std::vector<Holding> forgotten = checkpoint::forget(file, functions);
+  if (as_json) return print({{"forgotten", describe(forgotten)}});
+  for (const Holding& summary : forgotten) {
+    fmt::print("Forgot {} of {} ({}).\n", counted(summary.results, "result"), printable(summary.function),
+               format_bytes(summary.bytes));
   }
 }
 
-int run_checkpoint(const Invocation& call) {
-  if (call.arguments.size() != 1 || call.arguments[0].empty()) throw UsageError{"name one checkpoint file."};
-  if (call.has("forget") + call.has("check") + call.has("salvage") > 1)
-    throw UsageError{"--forget, --check and --salvage exclude each other. Give one."};
-  const std::string& file = call.arguments[0];
-  const bool as_json = call.has("json");
-  std::signal(SIGXFSZ, SIG_IGN);  // So that `ulimit -f` gives an error.
+int run_checkpoint(const Invocation& invocation) {
+  if (invocation.arguments.size() != 1 || invocation.arguments[0].empty())
+    throw launch::UsageError{"name one checkpoint file."};
+  if (invocation.has("forget") + invocation.has("check") + invocation.has("salvage") > 1)
+    throw launch::UsageError{"--forget, --check and --salvage exclude each other. Give one."};
+  const std::string& file = invocation.arguments[0];
+  const bool as_json = invocation.has("json");
+  std::signal(SIGXFSZ, SIG_IGN);  // Exceeding `ulimit -f` then gives an error instead of a signal.
 
-  if (call.has("forget")) {
-    forget(file, split(call.flags.at("forget"), '\n'), as_json);
-  } else if (call.has("check") || call.has("salvage")) {
-    const bool copies = call.has("salvage");
-    if (copies && call.flags.at("salvage").empty()) throw UsageError{"--salvage needs the name of a new file."};
-    const checkpoint::Census census =
-        copies ? checkpoint::salvage(file, call.flags.at("salvage")) : checkpoint::check(file);
+  if (invocation.has("forget")) {
+    forget(file, split(invocation.flags.at("forget"), '\n'), as_json);
+  } else if (invocation.has("check") || invocation.has("salvage")) {
+    const bool copies = invocation.has("salvage");
+    if (copies && invocation.flags.at("salvage").empty())
+      throw launch::UsageError{"--salvage needs the name of a new file."};
+    const checkpoint::Census counts =
+        copies ? checkpoint::salvage(file, invocation.flags.at("salvage")) : checkpoint::check(file);
     if (as_json) {
-      print({{"sound", census.sound}, {"damaged", census.damaged}});
+      print({{"sound", counts.sound}, {"damaged", counts.damaged}});
     } else {
-      fmt::print("{} {}, {} damaged or missing.\n", counted(census.sound, "result"), copies ? "copied" : "sound",
-                 census.damaged);
+      fmt::print("{} {}, {} damaged or missing.\n", counted(counts.sound, "result"), copies ? "copied" : "intact",
+                 counts.damaged);
     }
-    return copies || census.damaged == 0 ? 0 : 1;
+    return copies || counts.damaged == 0 ? 0 : 1;
   } else {
     list(file, as_json);
   }
   return 0;
 }
 
-const Subcommand::Entry entry{
+const Subcommand::Registration registration{
     {.name = "checkpoint",
      .purpose = "List, check, prune or salvage a checkpoint",
      .arguments = "FILE",
@@ -122,11 +124,7 @@ const Subcommand::Entry entry{
      .examples = {{"What is saved so far", "weft checkpoint run.db"},
                   {"Have the next run compute a function again", "weft checkpoint run.db --forget simulate"},
                   {"Rescue a damaged file", "weft checkpoint run.db --salvage rescued.db"}},
-     .flags = {{"json", "", 0, "Print JSON"},
-               {"forget", "FUNCTION...", 0, "Remove this function's results, so that they are computed again"},
-               {"check", "", 0, "Compare every result with its checksum, and exit with 1 if any is damaged"},
-               {"salvage", "NEW", 0, "Copy every sound result to this new checkpoint"}},
      .run = run_checkpoint}};
 
 }  // namespace
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

@@ -6,10 +6,10 @@
 
 #include "cli/subcommand.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 
-/// Reads a whole command line, whose second word names this subcommand. Returns nothing if it asks for help.
+/// Parses a whole command line, whose second word names this subcommand. Returns nothing if the line asks for help.
 /// Throws UsageError.
 [[nodiscard]] std::optional<Invocation> parse(const Subcommand& subcommand, const std::vector<std::string>& argv);
 
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

@@ -9,14 +9,14 @@
 
 #include "common/base/text.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
 constexpr std::size_t screen_width = 80;
 constexpr std::size_t command_column = 14;
 constexpr std::size_t flag_column = 30;
 
-/// The label, and from `column` on the text, in as many lines as it takes.
+/// Formats the label and then the text, which starts at `column` and is wrapped to the screen's width.
 std::string row(std::string label, std::size_t column, std::string_view text) {
   std::string lines;
   std::string line = std::move(label);
@@ -32,14 +32,10 @@ std::string row(std::string label, std::size_t column, std::string_view text) {
 
 std::string paragraph(std::string_view text) { return "\n" + row({}, 0, text); }
 
-std::string flag_rows(const std::vector<SettingInfo>& flags) {
-  std::string rows;
-  for (const SettingInfo& flag : flags) {
-    const std::string label = fmt::format("  --{} {}", flag.name, flag.kind.substr(0, flag.kind.find("...")));
-    rows += row(label.substr(0, label.find_last_not_of(' ') + 1), flag_column,
-                fmt::format("{}{}", flag.help, flag.kind.ends_with("...") ? ". May be repeated" : ""));
-  }
-  return rows;
+std::string flag_row(const launch::SettingSpec& setting) {
+  const std::string_view value = setting.value_name();
+  return row(fmt::format("  --{}{}{}", setting.name, value.empty() ? "" : " ", value), flag_column,
+             setting.description());
 }
 
 std::string example_rows(const std::vector<Example>& examples) {
@@ -69,13 +65,16 @@ std::string help_for(const Subcommand& subcommand) {
                                  subcommand.arguments.empty() ? "" : " ", subcommand.arguments);
   text += paragraph(subcommand.details);
 
-  const std::vector<SettingInfo> settings = subcommand.settings();
-  if (!subcommand.flags.empty()) text += "\nFlags:\n" + flag_rows(subcommand.flags);
-  if (!settings.empty())
-    text += "\nSettings, each also a variable (--scheduler-file is WEFT_SCHEDULER_FILE):\n" + flag_rows(settings);
-  const auto takes = [&](std::string_view kind) {
-    return std::ranges::count(subcommand.flags, kind, &SettingInfo::kind) != 0 ||
-           std::ranges::count(settings, kind, &SettingInfo::kind) != 0;
+  const std::vector<const launch::SettingSpec*> settings = launch::settings_of(subcommand.name);
+  std::string command_rows;
+  std::string cluster_rows;
+  for (const launch::SettingSpec* setting : settings)
+    (setting->scope == launch::SettingScope::cluster ? cluster_rows : command_rows) += flag_row(*setting);
+  if (!command_rows.empty()) text += "\nFlags:\n" + command_rows;
+  if (!cluster_rows.empty())
+    text += "\nSettings, each also a variable (--scheduler-file is WEFT_SCHEDULER_FILE):\n" + cluster_rows;
+  const auto takes = [&](std::string_view value_name) {
+    return std::ranges::count(settings, value_name, &launch::SettingSpec::value_name) != 0;
   };
   if (takes("DURATION") || takes("BYTES")) text += "\n";
   if (takes("DURATION")) text += "DURATION is such as 30s, 1h30m or 2:00:00. A bare number is minutes.\n";
@@ -83,4 +82,4 @@ std::string help_for(const Subcommand& subcommand) {
   return text + example_rows(subcommand.examples);
 }
 
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

@@ -6,9 +6,9 @@
 #include "cli/help.hpp"
 #include "common/base/text.hpp"
 #include "common/os/limits.hpp"
-#include "launch/init.hpp"
+#include "launch/bootstrap/init.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
 const Subcommand& subcommand_named(const std::string& name) {
@@ -17,8 +17,8 @@ const Subcommand& subcommand_named(const std::string& name) {
   std::vector<std::string> names;
   names.reserve(subcommands().size());
   for (const auto& entry : subcommands()) names.emplace_back(entry.first);
-  throw UsageError{fmt::format("'{}' is not a command. Start with one of these: {}. See `weft --help`.",
-                               shortened(name, 80), joined(names))};
+  throw launch::UsageError{fmt::format("'{}' is not a command. Start with one of these: {}. See `weft --help`.",
+                                       shortened(name, 80), joined(names))};
 }
 
 int print(const std::string& text) {
@@ -36,20 +36,20 @@ int dispatch(const std::vector<std::string>& argv) {
   if (first == "--help" || first == "-h" || first == "help")
     return print(argv.size() == 2 ? overview() : help_for(subcommand_named(argv[2])));
   const Subcommand& subcommand = subcommand_named(first);
-  const std::optional<Invocation> call = parse(subcommand, argv);
-  return call ? subcommand.run(*call) : print(help_for(subcommand));
+  const std::optional<Invocation> invocation = parse(subcommand, argv);
+  return invocation ? subcommand.run(*invocation) : print(help_for(subcommand));
 }
 
 }  // namespace
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli
 
 int main(int argc, char** argv) {
-  using namespace weft::detail;
+  namespace detail = weft::detail;
   try {
-    serve_if_worker();  // Of `weft run`.
-    return command::dispatch({argv, argv + argc});
+    detail::launch::serve_if_worker();  // The workers of `weft run` are this program.
+    return detail::cli::dispatch({argv, argv + argc});
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "weft: %s\n", printable(with_limit(error), "\n").c_str());
-    return dynamic_cast<const UsageError*>(&error) != nullptr ? 2 : 1;
+    std::fprintf(stderr, "weft: %s\n", detail::printable(detail::with_limit(error), "\n").c_str());
+    return dynamic_cast<const detail::launch::UsageError*>(&error) != nullptr ? 2 : 1;
   }
 }

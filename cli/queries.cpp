@@ -12,18 +12,18 @@
 #include "common/protocol/scheduler_link.hpp"
 #include "scheduler/dashboard/terminal.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
 using namespace std::chrono_literals;
 using dashboard::Json;
 
-// Asks again each second, for as long as `answered` returns true and the cluster lasts. A request to shut down is
-// answered by the scheduler's farewell.
-void ask(const Invocation& call, const wire::Request& request,
-         const std::function<bool(const std::string&)>& answered) {
+// Sends the request, and repeats it each second while `on_reply` returns true and the cluster runs. The scheduler
+// answers a shutdown request by closing the connection with its shutdown notice.
+void send_request(const Invocation& invocation, const wire::Request& request,
+                  const std::function<bool(const std::string&)>& on_reply) {
   EventLoop loop;
-  bool close_notice_is_fine = request.has_shutdown();
+  bool shutdown_is_expected = request.has_shutdown();
   std::optional<std::string> failure;
   std::optional<SchedulerLink> link;
   Timer next_request{loop, [&] {
@@ -33,14 +33,14 @@ void ask(const Invocation& call, const wire::Request& request,
                      }};
   const auto welcomed = [&](const wire::Welcome&) { next_request.set(Time{}); };
   const auto message = [&](const wire::Envelope& envelope, Decoder&) {
-    close_notice_is_fine = true;
-    answered(envelope.reply().text()) ? next_request.set(1s) : loop.stop();
+    shutdown_is_expected = true;
+    on_reply(envelope.reply().text()) ? next_request.set(1s) : loop.stop();
   };
   const auto lost = [&](const SchedulerLink::Loss& loss) {
-    if (!close_notice_is_fine || loss.kind != SchedulerLink::Loss::Kind::shutdown) failure = loss.reason;
+    if (!shutdown_is_expected || loss.kind != SchedulerLink::Loss::Kind::shutdown) failure = loss.reason;
     loop.stop();
   };
-  link.emplace(loop, ConnectOptions{.file = call.scheduler_file(), .patience = 500ms},
+  link.emplace(loop, ConnectOptions{.file = invocation.scheduler_file(), .patience = 500ms},
                SchedulerLink::Handlers{[](wire::Hello&) {}, welcomed, message, lost});
   loop.run();
   if (failure) throw ConnectionLost{*failure};
@@ -52,16 +52,16 @@ wire::Request status_request() {
   return request;
 }
 
-Json fetch_status(const Invocation& call) {
+Json fetch_status(const Invocation& invocation) {
   std::string text;
-  ask(call, status_request(), [&](const std::string& answer) {
+  send_request(invocation, status_request(), [&](const std::string& answer) {
     text = answer;
     return false;
   });
   return Json::parse(text);
 }
 
-// Over the previous one, and cut to the window so that the top stays in view.
+// Draws the text over the previous screen, cut to the window's height so that the top stays in view.
 void redraw(const std::string& text, const winsize& window) {
   std::istringstream lines{text};
   std::string screen = "\033[H\033[?7l";
@@ -71,32 +71,32 @@ void redraw(const std::string& text, const winsize& window) {
   fmt::print("{}\033[J\033[?7h", screen);
 }
 
-int status(const Invocation& call) {
+int status(const Invocation& invocation) {
   Json printed;
-  ask(call, status_request(), [&](const std::string& answer) {
+  send_request(invocation, status_request(), [&](const std::string& answer) {
     const Json status = Json::parse(answer);
     const Json counts{status.at("tasks"), status.at("workers").size(), status.at("problems").size(), status.at("jobs")};
     winsize window{};
-    if (call.has("json")) {
+    if (invocation.has("json")) {
       fmt::print("{}\n", answer);
-    } else if (call.has("watch") && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 1) {
+    } else if (invocation.has("watch") && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 1) {
       redraw(dashboard::render_status(status), window);
     } else if (counts != printed) {
       fmt::print("{}{}", printed.is_null() ? "" : "\n", dashboard::render_status(status));
       printed = counts;
     }
-    return std::fflush(stdout) == 0 && call.has("watch");
+    return std::fflush(stdout) == 0 && invocation.has("watch");
   });
   return 0;
 }
 
-int explain(const Invocation& call) {
-  fmt::print("{}", dashboard::render_explanation(fetch_status(call)));
+int explain(const Invocation& invocation) {
+  fmt::print("{}", dashboard::render_explanation(fetch_status(invocation)));
   return 0;
 }
 
-int directions(const Invocation& call) {
-  const Json status = fetch_status(call);
+int print_dashboard_link(const Invocation& invocation) {
+  const Json status = fetch_status(invocation);
   const std::string link = dashboard::text_at(status, "dashboard_link");
   if (link.empty()) {
     throw Error{
@@ -107,14 +107,14 @@ int directions(const Invocation& call) {
   return 0;
 }
 
-int shutdown(const Invocation& call) {
+int shutdown(const Invocation& invocation) {
   wire::Request request;
   request.set_shutdown(true);
-  ask(call, request, [](const std::string&) { return false; });
+  send_request(invocation, request, [](const std::string&) { return false; });
   return 0;
 }
 
-const Subcommand::Entry status_entry{
+const Subcommand::Registration status_registration{
     {.name = "status",
      .purpose = "Show a cluster's workers and tasks",
      .details =
@@ -122,35 +122,30 @@ const Subcommand::Entry status_entry{
          "srun formed has the scheduler file weft-JOBID.json, in the job's working folder.",
      .examples = {{"Follow a batch job from the login node", "weft status --scheduler-file weft-4711.json --watch"},
                   {"For a script", "weft status --scheduler-file cluster.json --json"}},
-     .flags = {{"json", "", 0, "Print JSON"}, {"watch", "", 0, "Go on showing it until the cluster ends"}},
-     .audience = for_anyone,
      .run = status}};
-const Subcommand::Entry explain_entry{
+const Subcommand::Registration explain_registration{
     {.name = "explain",
      .purpose = "Say why tasks are waiting",
      .details =
          "It groups the waiting tasks by reason, sets what they need beside what the workers have, and says what "
          "would help.",
      .examples = {{"When a run seems stuck", "weft explain --scheduler-file cluster.json"}},
-     .audience = for_anyone,
      .run = explain}};
-const Subcommand::Entry dashboard_entry{
+const Subcommand::Registration dashboard_registration{
     {.name = "dashboard",
      .purpose = "Print the ssh command and the link that open the dashboard",
      .details = "Run the ssh command on your own machine, and open the link there. The key in the link allows only "
                 "looking.",
      .examples = {{"On the login node", "weft dashboard --scheduler-file cluster.json"}},
-     .audience = for_anyone,
-     .run = directions}};
-const Subcommand::Entry shutdown_entry{
+     .run = print_dashboard_link}};
+const Subcommand::Registration shutdown_registration{
     {.name = "shutdown",
      .purpose = "End a cluster",
      .details =
          "The scheduler and its workers exit, and jobs that weft submitted are cancelled. Clients that still wait "
          "get ConnectionLost.",
      .examples = {{"After the last program", "weft shutdown --scheduler-file cluster.json"}},
-     .audience = for_anyone,
      .run = shutdown}};
 
 }  // namespace
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

@@ -9,19 +9,20 @@
 #include "common/net/listener.hpp"
 #include "common/os/limits.hpp"
 #include "common/os/process.hpp"
-#include "launch/plans.hpp"
+#include "launch/config/plans.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
-int scheduler(const Invocation& call) {
-  call.scheduler_file();
-  const Scheduler::Settings plan = plan_scheduler(call.settings);
+int scheduler(const Invocation& invocation) {
+  invocation.scheduler_file();
+  const Scheduler::Settings plan = launch::plan_scheduler(invocation.settings);
   raise_descriptor_limit();
   require_descriptors(32, "a scheduler");
   EventLoop loop;
   std::optional<Scheduler> scheduler;
-  // Before the file appears, since whoever sees that may signal at once.
+  // The handlers are installed before the scheduler file appears, since a script that sees the file may send a signal
+  // at once.
   loop.on_signals({SIGTERM, SIGINT},
                   [&](int signal) { scheduler->shutdown(fmt::format("the scheduler got {}.", signal_name(signal))); });
   scheduler.emplace(loop, plan, [&] { loop.stop(); });
@@ -29,7 +30,7 @@ int scheduler(const Invocation& call) {
   return 0;
 }
 
-const Subcommand::Entry entry{
+const Subcommand::Registration registration{
     {.name = "scheduler",
      .purpose = "Run a scheduler",
      .details =
@@ -38,8 +39,7 @@ const Subcommand::Entry entry{
      .examples = {{"On the InfiniBand network", "weft scheduler --scheduler-file cluster.json --interface ib0"},
                   {"Keep results, and end after an idle hour",
                    "weft scheduler --scheduler-file s.json --checkpoint run.db --idle-timeout 1h"}},
-     .audience = for_scheduler | for_anyone,
      .run = scheduler}};
 
 }  // namespace
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

@@ -9,33 +9,23 @@
 
 #include "cli/subcommand.hpp"
 #include "common/base/log.hpp"
-#include "common/base/number.hpp"
 #include "common/base/text.hpp"
-#include "launch/job_cluster.hpp"
-#include "launch/plans.hpp"
+#include "launch/bootstrap/job_cluster.hpp"
+#include "launch/config/plans.hpp"
 #include "launch/slurm/partition_check.hpp"
 #include "launch/slurm/script.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
-constexpr int max_jobs = 100'000;
-
-std::pair<int, int> job_range(const Invocation& call) {
-  const Settings& settings = call.settings;
-  if (call.has("jobs") && call.has("adapt")) throw UsageError{"--jobs and --adapt exclude each other. Give one."};
-  const std::optional<std::string> range = call.has("jobs") ? std::nullopt : settings.text("adapt");
-  if (!range) {
-    const int jobs = settings.count("jobs", 0, max_jobs).value_or(1);
-    return {jobs, jobs};
-  }
-  const std::vector<std::string> parts = split(*range, ':');
-  const std::optional<int> least = parts.size() == 2 ? whole_integer<int>(parts[0]) : std::nullopt;
-  const std::optional<int> most = parts.size() == 2 ? whole_integer<int>(parts[1]) : std::nullopt;
-  if (!least || !most || *least < 0 || *most < std::max(1, *least) || *most > max_jobs) {
-    settings.reject("adapt", fmt::format("'{}' is not MIN:MAX, such as 0:10.", shortened(*range, 80)));
-  }
-  return {*least, *most};
+/// The minimum and maximum number of jobs. --jobs wins over WEFT_ADAPT, which wins over WEFT_JOBS.
+std::pair<int, int> job_range(const Invocation& invocation) {
+  if (invocation.has("jobs") && invocation.has("adapt"))
+    throw launch::UsageError{"--jobs and --adapt exclude each other. Give one."};
+  if (const auto range = invocation.has("jobs") ? std::nullopt : invocation.settings.integer_range("adapt"))
+    return *range;
+  const int jobs = invocation.settings.integer("jobs").value();
+  return {jobs, jobs};
 }
 
 // Only the script goes to standard output, so that it can be saved or piped to sbatch.
@@ -45,23 +35,23 @@ int dry_run(const slurm::JobRequest& request) {
   fmt::print("{}", script);
   std::fflush(stdout);
   slurm::Commands commands;
-  const slurm::Verdict verdict = slurm::check_request(request, commands);
-  for (const std::string& warning : verdict.warnings) log::warning("{}", warning);
-  if (!verdict.passes()) throw Error{verdict.refusal};
+  const slurm::RequestCheck checked = slurm::check_request(request, commands);
+  for (const std::string& warning : checked.warnings) log::warning("{}", warning);
+  if (!checked.passes()) throw Error{checked.refusal};
   return 0;
 }
 
-int run_slurm(const Invocation& call) {
-  const auto [least, most] = job_range(call);
-  JobPlan plan = plan_jobs(call.settings, std::filesystem::read_symlink("/proc/self/exe"));
-  plan.shares_log_with_client = !call.arguments.empty();
-  if (call.has("dry-run")) return dry_run(plan.request);
+int run_slurm(const Invocation& invocation) {
+  const auto [min_jobs, max_jobs] = job_range(invocation);
+  launch::JobPlan plan = launch::plan_jobs(invocation.settings, std::filesystem::read_symlink("/proc/self/exe"));
+  plan.shares_log_with_client = !invocation.arguments.empty();
+  if (invocation.has("dry-run")) return dry_run(plan.request);
 
   EventLoop loop;
   std::optional<JobCluster> cluster;
   pid_t client = 0;
   int status = 0;
-  // The jobs go at once. A client then sees the cluster end, and is waited for.
+  // Cancels the jobs at once. If there is a client, it sees the cluster end, and the loop runs until it exits.
   const auto stop = [&](const std::string& reason) {
     cluster->stop(reason);
     if (client == 0) loop.stop();
@@ -77,19 +67,19 @@ int run_slurm(const Invocation& call) {
     status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
     stop(fmt::format("its client {}.", describe_exit(wait_status)));
   });
-  cluster.emplace(plan_scheduler(call.settings), plan, [&] { loop.post([&] { stop({}); }); });
+  cluster.emplace(launch::plan_scheduler(invocation.settings), plan, [&] { loop.post([&] { stop({}); }); });
 
-  if (!call.arguments.empty()) {
-    Command command{call.arguments.front(), call.arguments};
+  if (!invocation.arguments.empty()) {
+    Command command{invocation.arguments.front(), invocation.arguments};
     command.environment["WEFT_SCHEDULER_FILE"] = plan.scheduler_file;
     client = spawn(command);
   }
-  cluster->adapt(least, most);
+  cluster->adapt(min_jobs, max_jobs);
   loop.run();
   return status;
 }
 
-const Subcommand::Entry entry{
+const Subcommand::Registration registration{
     {.name = "slurm",
      .purpose = "Run a scheduler, and keep Slurm jobs of workers for it",
      .arguments = "[-- PROGRAM [ARGUMENT...]]",
@@ -102,11 +92,7 @@ const Subcommand::Entry entry{
                    "weft slurm --queue compute --cores 64 --walltime 2h --adapt 0:10 -- ./app"},
                   {"Keep two GPU jobs for several programs in turn",
                    "weft slurm --scheduler-file cluster.json --queue gpu --gres gpu:4 --jobs 2"}},
-     .flags = {{"jobs", "N", 0, "Keep this many jobs (default: 1)"},
-               {"adapt", "MIN:MAX", 0, "Keep as many jobs as the tasks need, within these bounds"},
-               {"dry-run", "", 0, "Print the job script and its arithmetic, check it, and submit nothing"}},
-     .audience = for_scheduler | for_jobs | for_anyone,
      .run = run_slurm}};
 
 }  // namespace
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

@@ -5,51 +5,46 @@
 #include <string_view>
 #include <vector>
 
-#include "launch/settings.hpp"
+#include "launch/config/settings.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 
-/// Values by the flag's name, without its dashes.
-using Flags = std::map<std::string, std::string>;
-
+/// The parsed command line of one subcommand.
 struct Invocation {
   /// Whether the flag was on the command line. Variables do not count.
   [[nodiscard]] bool has(const std::string& flag) const { return flags.contains(flag); }
-  /// Throws UsageError if none is named.
+  /// Throws UsageError if no scheduler file is given.
   std::string scheduler_file() const;  // NOLINT(modernize-use-nodiscard): calling it for the error alone is fine.
 
-  Flags flags;
-  Settings settings;
+  launch::Flags flags;
+  launch::Settings settings;
+  /// The words that are not flags, including all those after "--".
   std::vector<std::string> arguments;
   std::vector<std::string> argv;  ///< The whole command line.
 };
 
+/// A command line in a help text.
 struct Example {
   std::string_view purpose;
   std::string_view line;
 };
 
+/// A subcommand of `weft`. Its flags are the rows of launch/config/setting_table.cpp that name it.
 struct Subcommand {
-  /// Defining one of these adds a subcommand to `weft`.
-  struct Entry {
-    explicit Entry(Subcommand subcommand);
+  /// Defining a static Registration adds a subcommand to `weft`.
+  struct Registration {
+    explicit Registration(Subcommand subcommand);
   };
-
-  /// Those of its audience that it takes.
-  [[nodiscard]] std::vector<SettingInfo> settings() const;
 
   std::string_view name;
   std::string_view purpose;      ///< One line of `weft --help`.
-  std::string_view arguments{};  ///< As its usage shows them, after the flags. Empty if it takes none.
-  std::string_view details;      ///< A paragraph of its own help, which explains the arguments.
+  std::string_view arguments{};  ///< The arguments in the usage line. Empty if the subcommand takes none.
+  std::string_view details;      ///< A paragraph of the subcommand's help, which explains the arguments.
   std::vector<Example> examples;
-  std::vector<SettingInfo> flags{};         ///< Its own. One takes the place of a setting with its name.
-  unsigned audience = 0;                    ///< Which of the settings it takes.
-  std::vector<std::string_view> without{};  ///< Settings of its audience that mean nothing to it.
   /// Returns the exit status, or throws UsageError or Error.
   int (*run)(const Invocation&);
 };
 
 [[nodiscard]] const std::map<std::string_view, Subcommand>& subcommands();
 
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

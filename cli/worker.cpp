@@ -4,29 +4,29 @@
 
 #include "cli/subcommand.hpp"
 #include "common/os/process.hpp"
-#include "launch/plans.hpp"
-#include "launch/serve.hpp"
+#include "launch/bootstrap/supervise.hpp"
+#include "launch/config/plans.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
-int worker(const Invocation& call) {
-  const Settings& settings = call.settings;
-  const std::vector<std::string>& program_arguments = call.arguments;
-  call.scheduler_file();
-  const std::optional<std::string> program = settings.text("program");
+int worker(const Invocation& invocation) {
+  const launch::Settings& settings = invocation.settings;
+  const std::vector<std::string>& program_arguments = invocation.arguments;
+  invocation.scheduler_file();
+  const std::optional<std::string> program = settings.given("program");
   if (!program && !program_arguments.empty())
-    throw UsageError{"arguments were given, but no --program to pass them to."};
-  const Lifetime lifetime = plan_lifetime(settings);
+    throw launch::UsageError{"arguments were given, but no --program to pass them to."};
+  const launch::Lifetime lifetime = launch::plan_lifetime(settings);
 
-  const slurm::Placement placement = slurm::detect_placement();
+  const slurm::LaunchInfo launch_info = slurm::detect_launch();
   Supervisor::Settings plan =
-      plan_workers(settings, placement, {.name = fmt::format("{}-{}", host_name(), ::getpid())});
-  plan.destination = plan_destination(settings);
+      launch::plan_workers(settings, launch_info, {.name = fmt::format("{}-{}", host_name(), ::getpid())});
+  plan.destination = launch::plan_destination(settings);
   plan.destination.silence_limit = plan.destination.patience;
   if (!plan.refusal.empty()) {
     if (plan.quarantined.empty()) throw Error{plan.refusal};
-    // A scheduler that hears of the broken cards keeps its next jobs off this node, but is not worth a long wait.
+    // Connect only to report the faulty GPUs, so that the next jobs avoid this node. That is not worth a long wait.
     plan.destination.patience = std::min<Duration>(plan.destination.patience, std::chrono::seconds{3});
   }
   if (program) {
@@ -34,10 +34,10 @@ int worker(const Invocation& call) {
     arguments.insert(arguments.end(), program_arguments.begin(), program_arguments.end());
     plan.program = std::make_shared<const Program>(*program, std::move(arguments));
   }
-  return supervise(std::move(plan), lifetime);
+  return launch::supervise(std::move(plan), lifetime);
 }
 
-const Subcommand::Entry entry{
+const Subcommand::Registration registration{
     {.name = "worker",
      .purpose = "Run workers, and restart them when they die",
      .arguments = "[-- ARGUMENT...]",
@@ -45,8 +45,7 @@ const Subcommand::Entry entry{
                 "--program, which gets the ARGUMENTs.",
      .examples = {{"One on each rank of a job", "srun weft worker --scheduler-file cluster.json"},
                   {"Four, for one program", "weft worker --scheduler-file cluster.json --program ./app --nworkers 4"}},
-     .audience = for_worker | for_anyone,
      .run = worker}};
 
 }  // namespace
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

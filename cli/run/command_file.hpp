@@ -7,25 +7,24 @@
 #include <weft/options.hpp>
 
 #include "cli/run/text_file.hpp"
-#include "cli/subcommand.hpp"
+#include "launch/config/settings.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 
-/// The flags that say what each command gets. A `#weft` line takes them too.
-[[nodiscard]] std::vector<SettingInfo> flags_for_each_command();
-
+/// One command of the file, with any continuation lines.
 struct Line {
-  std::size_t number = 0;  ///< In the file, from 1.
+  std::size_t number = 0;  ///< The command's first line in the file, from 1.
   std::string text;
-  std::shared_ptr<const TaskOptions> options;  ///< Neighbours that have the same share one.
+  std::shared_ptr<const TaskOptions> options;  ///< Shared by the commands between two `#weft` lines.
 };
 
-/// The commands of a file. They are all checked and copied first, so that a mistake in the last line costs no run, and
-/// editing the file during the run changes nothing. Only one is in memory at a time.
+/// The commands of a file. The constructor checks them all and copies them to a temporary file, so that a mistake in
+/// the last line is found before anything runs, and editing the file during the run changes nothing. Only one command
+/// is in memory at a time.
 class CommandFile {
  public:
   /// Throws UsageError for a mistake in the file or the flags, and Error if there is no room for the copy.
-  CommandFile(const std::string& path, Flags flags);
+  CommandFile(const std::string& path, launch::Flags flags);
 
   [[nodiscard]] std::size_t count() const { return count_; }
   [[nodiscard]] std::optional<Line> next();
@@ -34,10 +33,12 @@ class CommandFile {
   [[nodiscard]] TaskOptions options_after(const std::string& directive) const;
   void copy(std::size_t number, const std::string& text);
 
-  Flags flags_;
+  /// The command line's flags, which each `#weft` line starts from.
+  launch::Flags flags_;
+  /// The options of the next command.
   std::shared_ptr<const TaskOptions> options_;
   File copy_;
   std::size_t count_ = 0;
 };
 
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

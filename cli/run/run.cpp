@@ -5,129 +5,134 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "cli/run/finished_lines.hpp"
+#include "cli/run/line_checkpoint.hpp"
 #include "cli/run/run_log.hpp"
 #include "cli/subcommand.hpp"
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
 #include "common/os/process.hpp"
-#include "launch/init.hpp"
-#include "launch/last_rites.hpp"
-#include "launch/slurm/launcher.hpp"
+#include "launch/bootstrap/fatal_signal_hook.hpp"
+#include "launch/bootstrap/init.hpp"
+#include "launch/slurm/launch_info.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
-// The cluster sees only this much of the file, which bounds every process's memory and is ample to keep it busy.
-constexpr std::size_t max_lines_under_way = 30'000;
-constexpr std::size_t max_bytes_under_way = std::size_t{32} << 20;
-constexpr Duration sweep_interval = std::chrono::milliseconds{100};
+// Only this much of the file is submitted at a time. That bounds every process's memory, and still keeps a cluster
+// busy.
+constexpr std::size_t max_lines_in_flight = 30'000;
+constexpr std::size_t max_bytes_in_flight = std::size_t{32} << 20;
+constexpr Duration poll_interval = std::chrono::milliseconds{100};
 
-/// What is checked before anything runs.
+/// The command file and the checkpoint, which are both opened and checked before any command runs.
 struct Inputs {
-  explicit Inputs(const Invocation& call, const std::optional<std::string>& checkpoint)
-      : file{call.arguments.front(), call.flags} {
-    if (checkpoint) finished.emplace(*checkpoint);
+  explicit Inputs(const Invocation& invocation, const std::optional<std::string>& checkpoint)
+      : file{invocation.arguments.front(), invocation.flags} {
+    if (checkpoint) line_checkpoint.emplace(*checkpoint);
   }
 
   CommandFile file;
-  std::optional<FinishedLines> finished;
+  std::optional<LineCheckpoint> line_checkpoint;
 };
 
+/// Submits a file's commands, a window at a time, and records each outcome in the log and the checkpoint.
 class Run {
  public:
-  Run(Client client, Inputs& inputs, RunPlace place)
+  Run(Client client, Inputs& inputs, RunPaths paths)
       : client_{std::move(client)},
         file_{inputs.file},
-        finished_{inputs.finished},
-        place_{std::move(place)},
-        log_{place_.output, file_.count()} {}
+        checkpoint_{inputs.line_checkpoint},
+        paths_{std::move(paths)},
+        log_{paths_.output, file_.count()} {}
 
-  int to_the_end() {
-    std::optional<std::string> trouble;
+  int run_to_completion() {
+    std::optional<std::string> failure;
     try {
-      for (submit_more(); !under_way_.empty(); log_.show_progress()) {
+      for (submit_more(); !in_flight_.empty(); log_.show_progress()) {
         // Lines mostly end in order, so waiting for the last one wakes this thread least.
-        under_way_.back().future.wait_for(sweep_interval);
-        sweep();
+        in_flight_.back().future.wait_for(poll_interval);
+        collect_finished();
         submit_more();
       }
     } catch (const Error& error) {
-      trouble = error.what();
+      failure = error.what();
     }
-    const bool all_well = log_.conclude();
-    if (finished_) finished_->save();
-    if (trouble) throw Error{*trouble};
-    return all_well ? 0 : 1;
+    const bool all_succeeded = log_.print_summary();
+    if (checkpoint_) checkpoint_->save();
+    if (failure) throw Error{*failure};
+    return all_succeeded ? 0 : 1;
   }
 
  private:
-  struct Started {
+  struct SubmittedLine {
     Line line;
     Key key;
     Future<LineOutcome> future;
   };
 
   void submit_more() {
-    while (under_way_.size() < max_lines_under_way && bytes_under_way_ < max_bytes_under_way) {
+    while (in_flight_.size() < max_lines_in_flight && bytes_in_flight_ < max_bytes_in_flight) {
       std::optional<Line> line = file_.next();
       if (!line) return;
-      const Key key = finished_ ? finished_->key_for_next(line->text) : Key{};
-      if (const std::optional<std::string> stem = finished_ ? finished_->find(key) : std::nullopt) {
-        log_.note_skipped(*line, *stem);
+      const Key key = checkpoint_ ? checkpoint_->key_for_next(line->text) : Key{};
+      if (const std::optional<std::string> stem = checkpoint_ ? checkpoint_->find(key) : std::nullopt) {
+        log_.record_skipped(*line, *stem);
         continue;
       }
-      bytes_under_way_ += line->text.size();
-      Future<LineOutcome> future = submit_line(client_, *line, place_);
-      under_way_.push_back({std::move(*line), key, std::move(future)});
+      bytes_in_flight_ += line->text.size();
+      Future<LineOutcome> future = submit_line(client_, *line, paths_);
+      in_flight_.push_back({std::move(*line), key, std::move(future)});
     }
   }
 
-  // Those that ended before the cluster was lost still count.
-  void sweep() {
+  // Records the commands that have ended. If the cluster was lost, those that ended earlier are recorded before this
+  // throws.
+  void collect_finished() {
     std::optional<std::string> loss;
-    std::erase_if(under_way_, [&](const Started& started) {
-      if (!started.future.done()) return false;
+    std::erase_if(in_flight_, [&](const SubmittedLine& submitted) {
+      if (!submitted.future.done()) return false;
       try {
-        take(started, outcome_of(started.future, started.line, place_));
+        record_outcome(submitted, outcome_of(submitted.future, submitted.line, paths_));
       } catch (const ConnectionLost& error) {
         loss = error.what();
       }
       return true;
     });
     if (loss) throw ConnectionLost{*loss};
-    if (finished_) finished_->save_if_due();
+    if (checkpoint_) checkpoint_->save_if_due();
   }
 
-  void take(const Started& started, const LineOutcome& outcome) {
-    bytes_under_way_ -= started.line.text.size();
-    const std::string stem = outcome.has_output ? place_.stem_for(started.line.number) : "";
-    log_.note(started.line, outcome, stem);
-    if (finished_ && outcome.succeeded) finished_->add(started.key, stem);
+  void record_outcome(const SubmittedLine& submitted, const LineOutcome& outcome) {
+    bytes_in_flight_ -= submitted.line.text.size();
+    const std::string stem = outcome.has_output ? paths_.stem_for(submitted.line.number) : "";
+    log_.record(submitted.line, outcome, stem);
+    if (checkpoint_ && outcome.succeeded) checkpoint_->add(submitted.key, stem);
   }
 
   Client client_;
   CommandFile& file_;
-  std::optional<FinishedLines>& finished_;
-  RunPlace place_;
+  std::optional<LineCheckpoint>& checkpoint_;
+  RunPaths paths_;
   RunLog log_;
-  std::vector<Started> under_way_;
-  std::size_t bytes_under_way_ = 0;
+  std::vector<SubmittedLine> in_flight_;
+  std::size_t bytes_in_flight_ = 0;
 };
 
-// One worker with all the slots, so that a command can have several CPUs and all the memory.
-Client join_cluster(const Invocation& call) {
-  Flags flags = call.flags;
+// Starts or joins a cluster. A local cluster has one worker with all the slots, so that a command can have several CPUs
+// and all the memory. The flags --gpus and --checkpoint of `weft run` are not the cluster's settings of those names.
+Client join_cluster(const Invocation& invocation) {
+  launch::Flags flags = invocation.flags;
   flags.erase("gpus");
   flags.erase("checkpoint");
-  ::unsetenv("WEFT_CHECKPOINT");  // It is not for a scheduler that this process starts.
-  // Its workers read no arguments, so two runs that share a cluster need no warning that theirs differ.
+  ::unsetenv("WEFT_CHECKPOINT");  // A scheduler that this process starts must not open that file.
+  // The workers of `weft run` read no arguments. On a shared cluster none are passed, which avoids a warning that two
+  // runs' arguments differ.
   const std::vector<std::string> arguments =
-      call.settings.text("scheduler-file") ? std::vector{call.argv.front()} : call.argv;
-  return start_client(Settings{flags}, arguments, Spread::one_process);
+      invocation.settings.given("scheduler-file") ? std::vector{invocation.argv.front()} : invocation.argv;
+  return launch::start_client(launch::Settings{flags}, arguments, launch::ProcessLayout::one_process);
 }
 
-void check_shell(const Settings& settings, const std::string& shell) {
+void check_shell(const launch::Settings& settings, const std::string& shell) {
   try {
     (void)run_captured({.program = shell, .arguments = {shell, "-c", ""}}, std::chrono::seconds{1});
   } catch (const Error& error) {
@@ -135,42 +140,35 @@ void check_shell(const Settings& settings, const std::string& shell) {
   }
 }
 
-int run_file(const Invocation& call) {
-  if (call.arguments.size() != 1) throw UsageError{"run takes one file of commands, or - for the standard input."};
-  const std::optional<std::string> checkpoint = call.settings.text("checkpoint");
-  RunPlace place{call.settings.text("shell").value_or("/bin/sh"), std::filesystem::current_path(), {}};
-  const std::string output = call.settings.text("output").value_or("weft-output");
+int run_file(const Invocation& invocation) {
+  if (invocation.arguments.size() != 1)
+    throw launch::UsageError{"run takes one file of commands, or - for the standard input."};
+  const std::optional<std::string> checkpoint = invocation.settings.given("checkpoint");
+  RunPaths paths{invocation.settings.text("shell"), std::filesystem::current_path(), {}};
+  const std::string output = invocation.settings.text("output");
 
-  // Of several ranks only the first comes back from joining, and only then can it tell the others of a mistake.
+  // With several ranks, the cluster is formed before the input is checked: only rank 0 returns from joining, and only
+  // then can it end the other ranks after a mistake.
   std::optional<Client> client;
-  if (slurm::detect_placement().one_of_several()) client = join_cluster(call);
-  Inputs inputs{call, checkpoint};
-  if (call.settings.text("shell") && !call.settings.text("scheduler-file")) check_shell(call.settings, place.shell);
+  if (slurm::detect_launch().is_multi_rank()) client = join_cluster(invocation);
+  Inputs inputs{invocation, checkpoint};
+  if (invocation.settings.given("shell") && !invocation.settings.given("scheduler-file"))
+    check_shell(invocation.settings, paths.shell);
   if (inputs.file.count() == 0) {
-    fmt::print(stderr, "weft: {} has no commands\n", printable(call.arguments.front()));
+    fmt::print(stderr, "weft: {} has no commands\n", printable(invocation.arguments.front()));
     return 0;
   }
-  if (!client) client = join_cluster(call);
+  if (!client) client = join_cluster(invocation);
   if (!checkpoint && client->scheduler_info().find("\"checkpoint\":{") != std::string::npos)
     log::warning("the scheduler's checkpoint does not cover commands. Give `weft run` a --checkpoint of its own.");
-  place.output = make_run_folder(output, call.arguments.front());
-  const LastRites last_words{
+  paths.output = make_run_folder(output, invocation.arguments.front());
+  const launch::FatalSignalHook on_interrupt{
       [text = fmt::format("\nweft: interrupted. What the commands printed so far, and lines.tsv, are in {}\n",
-                          printable(place.output))] { (void)write_all(STDERR_FILENO, text); }};
-  return Run{*client, inputs, place}.to_the_end();
+                          printable(paths.output))] { (void)write_all(STDERR_FILENO, text); }};
+  return Run{*client, inputs, paths}.run_to_completion();
 }
 
-std::vector<SettingInfo> own_flags() {
-  std::vector<SettingInfo> flags = flags_for_each_command();
-  flags.insert(
-      flags.end(),
-      {{"checkpoint", "FILE", 0, "Skip the commands that this file says have succeeded, and add those that do"},
-       {"output", "FOLDER", 0, "Where each run gets a folder for what its commands print (default: weft-output)"},
-       {"shell", "PROGRAM", 0, "What runs each command, after -c (default: /bin/sh)"}});
-  return flags;
-}
-
-const Subcommand::Entry entry{
+const Subcommand::Registration registration{
     {.name = "run",
      .purpose = "Run each line of a file as a shell command, on a cluster",
      .arguments = "FILE",
@@ -181,10 +179,7 @@ const Subcommand::Entry entry{
                   {"In a batch job, doing only what earlier jobs left",
                    "srun weft run commands.txt --cpus 4 --retries 1 --checkpoint done.db"},
                   {"On jobs that come and go", "weft slurm --cores 64 --adapt 0:10 -- weft run commands.txt"}},
-     .flags = own_flags(),
-     .audience = for_anyone | for_scheduler | for_worker,
-     .without = {"program", "lifetime", "drain-margin", "idle-timeout"},
      .run = run_file}};
 
 }  // namespace
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

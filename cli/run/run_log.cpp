@@ -8,18 +8,19 @@
 #include "common/base/number.hpp"
 #include "common/base/text.hpp"
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
 // The version is in a file of its own, so that lines.tsv stays a plain table.
 constexpr const char* format_line = "weft run output 1\n";
+/// How many failures are shown with their error output.
 constexpr int max_details = 10;
 constexpr std::size_t max_numbers_in_summary = 20;
-constexpr std::size_t longest_name = 200;
+constexpr std::size_t max_name_bytes = 200;
 
-Error no_folder(const std::string& path, int error) {
+Error folder_error(const std::string& path, int error) {
   return Error{fmt::format("cannot make {} for the commands' output: {}. Name another folder with --output.", path,
                            error_text(error))};
 }
@@ -32,14 +33,15 @@ std::string as_cell(const std::string& text) {
 
 }  // namespace
 
-// Each run has its own, since an edit may give a line the number of one whose output is still wanted.
+// Each run has a folder of its own, since after an edit a command may have the line number of another whose output is
+// still wanted.
 std::string make_run_folder(const std::string& parent, const std::string& command_file) {
   const std::string name =
-      (command_file == "-" ? "stdin" : fs::path{command_file}.filename().string().substr(0, longest_name)) + ".";
+      (command_file == "-" ? "stdin" : fs::path{command_file}.filename().string().substr(0, max_name_bytes)) + ".";
   std::error_code error;
   const fs::path root = fs::absolute(parent, error).lexically_normal();
   fs::create_directories(root, error);
-  if (error) throw no_folder(parent, error.value());
+  if (error) throw folder_error(parent, error.value());
   std::uint64_t last = 0;
   for (const fs::directory_entry& entry : fs::directory_iterator{root, error}) {
     const std::string other = entry.path().filename();
@@ -49,7 +51,7 @@ std::string make_run_folder(const std::string& parent, const std::string& comman
   while (true) {
     const fs::path folder = root / (name + std::to_string(++last));
     if (fs::create_directory(folder, error)) return folder;
-    if (error && error != std::errc::file_exists) throw no_folder(folder, error.value());
+    if (error && error != std::errc::file_exists) throw folder_error(folder, error.value());
   }
 }
 
@@ -57,17 +59,17 @@ RunLog::RunLog(std::string folder, std::size_t total)
     : folder_{std::move(folder)},
       table_{std::fopen((folder_ + "/lines.tsv").c_str(), "we")},
       progress_{.total = total} {
-  if (!table_) throw no_folder(folder_ + "/lines.tsv", errno);
+  if (!table_) throw folder_error(folder_ + "/lines.tsv", errno);
   const File format{std::fopen((folder_ + "/format").c_str(), "we")};
   if (!format || std::fputs(format_line, format.get()) == EOF || std::fflush(format.get()) != 0)
-    throw no_folder(folder_ + "/format", errno);
+    throw folder_error(folder_ + "/format", errno);
   std::fputs("line\tresult\thow\toutput\tcommand\n", table_.get());
 }
 
-void RunLog::add_row(const Line& line, const char* result, const std::string& how, const std::string& stem) {
+void RunLog::add_row(const Line& line, const char* result, const std::string& summary, const std::string& stem) {
   ++progress_.done;
   const std::string row =
-      fmt::format("{}\t{}\t{}\t{}\t{}\n", line.number, result, as_cell(how), as_cell(stem), as_cell(line.text));
+      fmt::format("{}\t{}\t{}\t{}\t{}\n", line.number, result, as_cell(summary), as_cell(stem), as_cell(line.text));
   if (std::fputs(row.c_str(), table_.get()) == EOF) table_error_ = errno;
 }
 
@@ -75,15 +77,15 @@ void RunLog::flush_table() {
   if (std::fflush(table_.get()) != 0) table_error_ = errno;
 }
 
-void RunLog::note(const Line& line, const LineOutcome& outcome, const std::string& stem) {
-  add_row(line, outcome.succeeded ? "ok" : "failed", outcome.how, stem);
+void RunLog::record(const Line& line, const LineOutcome& outcome, const std::string& stem) {
+  add_row(line, outcome.succeeded ? "ok" : "failed", outcome.summary, stem);
   if (outcome.succeeded) return;
   ++progress_.failed;
   first_failures_.insert(line.number);
   if (first_failures_.size() > max_numbers_in_summary) first_failures_.erase(std::prev(first_failures_.end()));
 
-  std::string text =
-      fmt::format("weft: line {} {}: {}\n", line.number, printable(outcome.how), printable(shortened(line.text, 500)));
+  std::string text = fmt::format("weft: line {} {}: {}\n", line.number, printable(outcome.summary),
+                                 printable(shortened(line.text, 500)));
   if (!outcome.detail.empty() && details_shown_ < max_details &&
       std::exchange(last_detail_, outcome.detail) != outcome.detail) {
     ++details_shown_;
@@ -92,7 +94,7 @@ void RunLog::note(const Line& line, const LineOutcome& outcome, const std::strin
   display_.say(text);
 }
 
-void RunLog::note_skipped(const Line& line, const std::string& stem) {
+void RunLog::record_skipped(const Line& line, const std::string& stem) {
   add_row(line, "skipped", "succeeded in an earlier run", stem);
   ++progress_.done_before;
 }
@@ -102,7 +104,7 @@ void RunLog::show_progress() {
   display_.update(progress_);
 }
 
-bool RunLog::conclude() {
+bool RunLog::print_summary() {
   flush_table();
   std::string text = fmt::format("weft: of {}, {} succeeded", counted(progress_.total, "command"),
                                  progress_.done - progress_.failed - progress_.done_before);
@@ -121,4 +123,4 @@ bool RunLog::conclude() {
   return progress_.done == progress_.total && progress_.failed == 0 && table_error_ == 0;
 }
 
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

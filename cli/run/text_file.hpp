@@ -1,42 +1,53 @@
 #pragma once
 
+#include <iconv.h>
+
 #include <cstdio>
 #include <memory>
 #include <optional>
 #include <string>
 
-namespace weft::detail::command {
+namespace weft::detail::cli {
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
-/// Reads the lines of a file as any editor may have saved it: with LF, CRLF or CR, and after a byte-order mark in
-/// UTF-8 or UTF-16. Bytes that are not UTF-8 pass unchanged. What fails throws UsageError.
+/// Reads the lines of a text file as any editor may have saved it: with LF, CRLF or CR, and with or without a
+/// byte-order mark. A file with the mark of UTF-16 is converted to UTF-8. The bytes of any other file pass unchanged.
+/// Every failure throws UsageError.
 class TextFile {
  public:
-  /// "-" is the standard input.
+  /// The path "-" means the standard input.
   explicit TextFile(std::string path);
 
-  /// Without its end. It is refused if it has a zero byte, or more than `longest` bytes.
-  [[nodiscard]] std::optional<std::string> next_line(std::size_t longest);
-  /// Of the line that was read last.
+  /// Returns the next line without its line end. Rejects a line with a zero byte or more than `max_bytes` bytes.
+  [[nodiscard]] std::optional<std::string> next_line(std::size_t max_bytes);
+  /// The number of the line that was read last, from 1.
   [[nodiscard]] std::size_t line_number() const { return line_number_; }
+  /// Throws a UsageError that names the file and the current line.
   [[noreturn]] void reject(const std::string& why) const;
 
  private:
-  enum class Encoding { bytes, utf16_little, utf16_big };
+  struct CloseConverter {
+    void operator()(iconv_t converter) const { ::iconv_close(converter); }
+  };
 
+  /// Appends the next block of the file to `raw_`.
+  void read_block();
+  /// Replaces `text_` with the next part of the file, which is empty only at the end.
+  void refill();
   int next_byte();
-  int next_utf16_unit();
 
   std::string path_;
   File file_;
-  Encoding encoding_ = Encoding::bytes;
-  std::string decoded_;  // And not yet read, last first.
+  std::unique_ptr<void, CloseConverter> from_utf16_;  ///< Null unless the file is UTF-16.
+  std::string raw_;                                   ///< Read from the file, but not yet converted.
+  std::string text_;                                  ///< Converted, and consumed up to `position_`.
+  std::size_t position_ = 0;
   std::size_t line_number_ = 0;
   bool after_carriage_return_ = false;
 };
 
-}  // namespace weft::detail::command
+}  // namespace weft::detail::cli

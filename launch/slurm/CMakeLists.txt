@@ -1,2 +1,2 @@
 weft_library(slurm)
-target_link_libraries(weft_slurm PUBLIC weft_common)
+target_link_libraries(weft_slurm PUBLIC weft_autoscaler weft_common)

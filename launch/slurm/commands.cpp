@@ -24,8 +24,8 @@ std::string job_id_in(const std::string& output) {
   constexpr std::string_view sentence = "Submitted batch job ";
   std::string id;
   for (const std::string& line : split(output, '\n')) {
-    const std::string candidate =
-        line.starts_with(sentence) ? columns(line.substr(sentence.size()), 2, ' ')[0] : columns(line, 2, ';')[0];
+    const std::string candidate = line.starts_with(sentence) ? split_fields(line.substr(sentence.size()), 2, ' ')[0]
+                                                             : split_fields(line, 2, ';')[0];
     if (is_job_id(candidate)) id = candidate;
   }
   return id;
@@ -47,30 +47,29 @@ Commands::Commands(Environment environment, CommandLimits limits)
 CommandOutput Commands::run(const std::vector<std::string>& arguments, const Environment& environment,
                             const std::stop_token& stop) {
   std::this_thread::sleep_until(next_start_);
-  next_start_ = Clock::now() + limits_.spacing;
+  next_start_ = Clock::now() + limits_.min_interval;
   log::debug("running {}", shell_line(arguments));
-  return run_captured({arguments.front(), arguments, environment}, limits_.time_limit, "", stop);
+  return run_captured({arguments.front(), arguments, environment}, limits_.timeout, "", stop);
 }
 
 std::string Commands::describe_failure(const std::string& program, const CommandOutput& captured) const {
-  if (!captured.wait_status)
-    return fmt::format("{} gave no answer in {}", program, format_duration(limits_.time_limit));
+  if (!captured.wait_status) return fmt::format("{} gave no answer in {}", program, format_duration(limits_.timeout));
   const std::string words = in_one_line(captured.errors.empty() ? captured.output : captured.errors);
   return fmt::format("{} {}{}{}", program, describe_exit(*captured.wait_status), words.empty() ? "" : ": ", words);
 }
 
-std::string Commands::ask(const std::vector<std::string>& arguments, const std::stop_token& stop) {
+std::string Commands::query(const std::vector<std::string>& arguments, const std::stop_token& stop) {
   CommandOutput captured = run(arguments, environment_, stop);
   if (!captured.succeeded()) throw Error{describe_failure(arguments.front(), captured)};
   return std::move(captured.output);
 }
 
-Submission Commands::submit(const std::string& script, const Directives& directives,
-                            std::vector<std::string> excluded_nodes) {
-  using Outcome = Submission::Outcome;
+launch::Submission Commands::submit(const std::string& script, const Directives& directives,
+                                    std::vector<std::string> excluded_nodes) {
+  using Outcome = launch::Submission::Outcome;
   std::vector<std::string> arguments{"sbatch", "--parsable"};
   if (!excluded_nodes.empty()) {
-    // The command line replaces the script's list.
+    // --exclude on the command line replaces the one in the script, so the user's nodes are repeated here.
     if (const auto users = directives.find("exclude")) excluded_nodes.push_back(*users);
     arguments.push_back("--exclude=" + joined(excluded_nodes, ","));
   }
@@ -91,13 +90,14 @@ Submission Commands::submit(const std::string& script, const Directives& directi
 }
 
 std::vector<QueueEntry> Commands::queue(const std::stop_token& stop) {
-  // Asking by id would fail as a whole for one forgotten job. The header is what tells "no jobs" from "no answer".
-  const std::string output = ask(
+  // A query by job id would fail entirely if Slurm had forgotten one of the jobs. The header line distinguishes an
+  // empty queue from a missing answer.
+  const std::string output = query(
       {"squeue", "--all", "--states=all", fmt::format("--user={}", ::getuid()), "--format=%i|%T|%r|%N|%P|%o"}, stop);
   bool has_header = false;
   std::vector<QueueEntry> entries;
   for (const std::string& line : split(output, '\n')) {
-    const std::vector<std::string> fields = columns(line, 6);
+    const std::vector<std::string> fields = split_fields(line, 6);
     if (fields.size() != 6) continue;
     has_header = has_header || fields[0] == "JOBID";
     if (is_job_id(fields[0])) entries.push_back({fields[0], fields[1], fields[2], fields[3], fields[5], fields[4]});
@@ -110,25 +110,25 @@ void Commands::cancel(const std::vector<std::string>& job_ids) {
   if (job_ids.empty()) return;
   std::vector<std::string> arguments{"scancel"};
   arguments.insert(arguments.end(), job_ids.begin(), job_ids.end());
-  ask(arguments);
+  query(arguments);
 }
 
 Duration Commands::time_left(const std::string& job_id, const std::stop_token& stop) {
-  const std::string output = ask({"squeue", "--noheader", "--jobs=" + job_id, "--format=%A|%L"}, stop);
-  // The id of one of an array's jobs also names the whole array.
+  const std::string output = query({"squeue", "--noheader", "--jobs=" + job_id, "--format=%A|%L"}, stop);
+  // The id of one job of an array can also select the whole array, so the lines are filtered by id.
   for (const std::string& line : split(output, '\n')) {
-    const std::vector<std::string> fields = columns(line, 2);
+    const std::vector<std::string> fields = split_fields(line, 2);
     if (fields.size() != 2 || fields[0] != job_id) continue;
-    if (fields[1] == "INVALID") return Duration::zero();  // It is past its limit.
+    if (fields[1] == "INVALID") return Duration::zero();  // The job is past its limit.
     if (fields[1] == "NOT_SET") return forever;
-    if (const std::optional<Duration> left = read_time(fields[1])) return *left;
+    if (const std::optional<Duration> left = parse_time(fields[1])) return *left;
   }
   throw_unreadable("squeue", output);
 }
 
 std::string Commands::exit_code(const std::string& job_id, const std::stop_token& stop) {
   constexpr std::string_view key = "ExitCode=";
-  const std::string output = ask({"scontrol", "--oneliner", "show", "job", job_id}, stop);
+  const std::string output = query({"scontrol", "--oneliner", "show", "job", job_id}, stop);
   for (const std::string& word : split(output, ' ')) {
     if (word.starts_with(key)) return word.substr(key.size());
   }
@@ -136,27 +136,28 @@ std::string Commands::exit_code(const std::string& job_id, const std::stop_token
 }
 
 std::vector<Partition> Commands::partitions() {
-  const std::string settings = ask({"scontrol", "--all", "--oneliner", "show", "partition"});
-  const std::string nodes = ask({"sinfo", "--all", "--exact", "--noheader", fmt::format("--format={}", sinfo_format)});
+  const std::string settings = query({"scontrol", "--all", "--oneliner", "show", "partition"});
+  const std::string nodes =
+      query({"sinfo", "--all", "--exact", "--noheader", fmt::format("--format={}", sinfo_format)});
   std::string config;
   try {
-    config = ask({"scontrol", "show", "config"});
+    config = query({"scontrol", "show", "config"});
   } catch (const Error& error) {
     log::debug("limits for the whole cluster are not checked: {}", error.what());
   }
-  std::vector<Partition> found = read_partitions({settings, nodes, config});
+  std::vector<Partition> found = parse_partitions({settings, nodes, config});
   if (found.empty()) throw_unreadable("scontrol", settings);
   return found;
 }
 
 std::map<std::string, std::string> Commands::node_names(const std::stop_token& stop) {
-  const std::string output = ask({"sinfo", "--all", "--Node", "--noheader", "--format=%N|%n"}, stop);
+  const std::string output = query({"sinfo", "--all", "--Node", "--noheader", "--format=%N|%n"}, stop);
   std::map<std::string, std::string> names;
   for (const std::string& line : split(output, '\n')) {
-    const std::vector<std::string> fields = columns(line, 2);
+    const std::vector<std::string> fields = split_fields(line, 2);
     if (fields.size() != 2) continue;
     names[fields[0]] = fields[0];
-    names.emplace(columns(fields[1], 2, '.')[0], fields[0]);
+    names.emplace(split_fields(fields[1], 2, '.')[0], fields[0]);
   }
   if (names.empty()) throw_unreadable("sinfo", output);
   return names;

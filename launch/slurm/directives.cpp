@@ -9,7 +9,7 @@
 #include <weft/error.hpp>
 
 #include "common/base/text.hpp"
-#include "launch/slurm/notation.hpp"
+#include "launch/slurm/formats.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -90,7 +90,7 @@ std::vector<Option> options_in(std::string_view line) {
     } else if (!options.empty() && !options.back().value) {
       options.back().value = word;
     } else {
-      refuse_extra(line, fmt::format("'{}' is no option of sbatch. Write --name=value, with quotes around a value "
+      refuse_extra(line, fmt::format("'{}' is not an option of sbatch. Write --name=value, with quotes around a value "
                                      "that has blanks.",
                                      word));
     }
@@ -98,7 +98,7 @@ std::vector<Option> options_in(std::string_view line) {
   for (const Option& option : options) {
     constexpr std::array untrackable{"array", "cluster", "clusters", "quiet", "test-only", "wait", "wrap"};
     if (std::find(untrackable.begin(), untrackable.end(), option.name) != untrackable.end()) {
-      refuse_extra(line, fmt::format("with --{}, weft could not follow or cancel its jobs. Leave it out; --jobs and "
+      refuse_extra(line, fmt::format("with --{}, weft could not track or cancel its jobs. Leave it out; --jobs and "
                                      "--adapt set the number of jobs.",
                                      option.name));
     }
@@ -120,8 +120,8 @@ std::string log_pattern(const std::string& directory) {
   return pattern + "weft-%j.log";
 }
 
-/// One whose value is empty is not written.
-std::vector<Option> our_options(const JobRequest& request) {
+/// The options that weft generates. An option whose value is empty is not written to the script.
+std::vector<Option> generated_options(const JobRequest& request) {
   require_one_line("--queue", request.queue);
   require_one_line("--account", request.account);
   require_one_line("--gres", request.gres);
@@ -132,20 +132,20 @@ std::vector<Option> our_options(const JobRequest& request) {
           {"nodes", "1"},
           {"ntasks", "1"},
           {"cpus-per-task", std::to_string(request.cores)},
-          {"mem", mib == 0 ? "" : memory_text(mib)},
-          {"time", time_text(request.walltime)},
+          {"mem", mib == 0 ? "" : format_memory(mib)},
+          {"time", format_time(request.walltime)},
           {"gres", request.gres},
           {"output", log_pattern(request.log_directory)},
-          // A lost job is replaced only if it is still wanted.
+          // The autoscaler replaces a lost job, and only if the job is still needed.
           {"no-requeue"}};
 }
 
-std::string skipped_name(std::string_view text, const std::vector<Option>& ours) {
+std::string skipped_name(std::string_view text, const std::vector<Option>& generated) {
   const std::string_view given = trimmed(text);
   const std::string word{given.substr(0, given.find_first_of(" ="))};
   std::string name = word.size() > 1 && word[0] == '-' ? option_from(word).name : word;
   std::vector<std::string> names;
-  for (const Option& option : ours) {
+  for (const Option& option : generated) {
     if (option.name == name) return name;
     names.push_back("--" + option.name);
   }
@@ -153,8 +153,8 @@ std::string skipped_name(std::string_view text, const std::vector<Option>& ours)
                           printable(text), joined(names))};
 }
 
-/// The directive of ours that cannot stand beside this one of the user's.
-std::string displaced_by(const std::string& name) {
+/// The name of the generated directive that the user's directive `name` replaces.
+std::string conflicting_directive(const std::string& name) {
   if (name == "mem-per-cpu" || name == "mem-per-gpu") return "mem";
   if (name == "cpus-per-gpu") return "cpus-per-task";
   if (name == "requeue") return "no-requeue";
@@ -170,9 +170,9 @@ std::optional<std::string> Directives::find(const std::string& name) const {
 }
 
 Directives directives_for(const JobRequest& request) {
-  const std::vector<Option> ours = our_options(request);
+  const std::vector<Option> generated = generated_options(request);
   std::set<std::string> left_out;
-  for (const std::string& text : request.skipped_directives) left_out.insert(skipped_name(text, ours));
+  for (const std::string& text : request.skipped_directives) left_out.insert(skipped_name(text, generated));
 
   Directives directives;
   std::vector<std::string> extra_lines;
@@ -182,13 +182,13 @@ Directives directives_for(const JobRequest& request) {
     if (line.starts_with("#SBATCH")) line = trimmed(line.substr(7));
     if (line.empty()) continue;
     for (const Option& option : options_in(line)) {
-      left_out.insert(displaced_by(option.name));
+      left_out.insert(conflicting_directive(option.name));
       directives.options[option.name] = option.value.value_or("");
     }
     extra_lines.emplace_back(line);
   }
 
-  for (const Option& option : ours) {
+  for (const Option& option : generated) {
     if (left_out.contains(option.name) || (option.value && option.value->empty())) continue;
     directives.lines.push_back(line_for(option));
     directives.options[option.name] = option.value.value_or("");

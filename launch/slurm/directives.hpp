@@ -9,15 +9,16 @@
 
 namespace weft::detail::slurm {
 
-/// The #SBATCH lines of a job: ours, less those skipped or replaced, then the user's.
+/// The #SBATCH lines of a job: those that weft generates, unless the user skipped or replaced them, and then the
+/// user's.
 struct Directives {
   std::vector<std::string> lines;              ///< Each without "#SBATCH ".
-  std::map<std::string, std::string> options;  ///< What they say, by long name without dashes.
+  std::map<std::string, std::string> options;  ///< The options in those lines, by long name without dashes.
 
   [[nodiscard]] std::optional<std::string> find(const std::string& name) const;
 };
 
-/// Throws Error for text that would not stay on its line, and for directives that weft cannot work with.
+/// Throws Error for a value with a control character, and for a directive with which weft could not track its jobs.
 [[nodiscard]] Directives directives_for(const JobRequest& request);
 
 }  // namespace weft::detail::slurm

@@ -9,12 +9,12 @@ namespace weft::detail::slurm {
 Environment without_job_variables(Environment environment) {
   static constexpr std::array kept{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"};
   static constexpr std::array prefixes{
-      // Slurm's own.
+      // Slurm's variables.
       "SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SINFO_", "SCANCEL_", "SCONTROL_", "SBATCH_ARRAY_INX", "SBATCH_WAIT",
       "SBATCH_CLUSTERS",
-      // Those that mpirun gives a rank.
+      // The variables that mpirun gives a rank.
       "OMPI_COMM_WORLD_", "OMPI_MCA_orte_", "OMPI_MCA_ess", "PMIX_", "PMI_", "MPI_LOCAL",
-      // The GPUs of this node.
+      // The variables that select this node's GPUs.
       "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"};
   std::erase_if(environment, [](const auto& variable) {
     const std::string& name = variable.first;
@@ -33,8 +33,8 @@ Environment without_overrides(Environment environment, const Directives& directi
     if (name == "time") environment.erase("SBATCH_TIMELIMIT");
     if (name == "no-requeue") environment.erase("SBATCH_REQUEUE");
     if (name == "mem" || name.starts_with("mem-per-")) {
-      for (const char* rival : {"SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"}) {
-        environment.erase(rival);
+      for (const char* conflicting : {"SBATCH_MEM_PER_NODE", "SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"}) {
+        environment.erase(conflicting);
       }
     }
   }

@@ -5,11 +5,12 @@
 
 namespace weft::detail::slurm {
 
-/// Without what describes a job or rank that we may be running in, which sbatch would hand on to the new job, and
-/// without the user's preferences that change what squeue, sinfo and scancel select or print.
+/// Removes the variables that describe the job or rank that this process runs in, which sbatch would pass on to a new
+/// job. Also removes the user's preferences that change what squeue, sinfo and scancel select or print.
 [[nodiscard]] Environment without_job_variables(Environment environment);
 
-/// Without the SBATCH_ variables that would override these directives. The others stay: sites set accounts that way.
+/// Removes the SBATCH_ variables that would override these directives. The others stay, since sites use them to set
+/// defaults such as the account.
 [[nodiscard]] Environment without_overrides(Environment environment, const Directives& directives);
 
 }  // namespace weft::detail::slurm

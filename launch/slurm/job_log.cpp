@@ -13,12 +13,13 @@
 namespace weft::detail::slurm {
 namespace {
 
-constexpr std::streamoff tail_bytes = 4096;
-constexpr std::size_t tail_lines = 15;
+constexpr std::streamoff max_tail_bytes = 4096;
+constexpr std::size_t max_tail_lines = 15;
 
+/// One of sbatch's file name patterns, with its % fields filled in.
 struct Expansion {
   std::filesystem::path path;
-  bool complete = true;  ///< Whether every % in it was known.
+  bool complete = true;  ///< Whether the value of every % field was known.
 };
 
 Expansion expand(const std::string& pattern, const Directives& directives, const QueueEntry& job) {
@@ -75,14 +76,14 @@ std::string describe_log(const std::filesystem::path& path) {
                        path.native());
   }
   const std::streamoff size = std::max<std::streamoff>(file.tellg(), 0);
-  std::string tail(static_cast<std::size_t>(std::min(size, tail_bytes)), '\0');
+  std::string tail(static_cast<std::size_t>(std::min(size, max_tail_bytes)), '\0');
   file.seekg(size - static_cast<std::streamoff>(tail.size()));
   file.read(tail.data(), static_cast<std::streamsize>(tail.size()));
   tail.resize(static_cast<std::size_t>(file.gcount()));
 
   std::vector<std::string> lines = split(tail, '\n');
   if (lines.empty()) return fmt::format("Its log, {}, is empty.", path.native());
-  lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(std::min(lines.size(), tail_lines)));
+  lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(std::min(lines.size(), max_tail_lines)));
   return fmt::format("The end of its log, {}:\n  {}", path.native(), printable(joined(lines, "\n"), "\n  "));
 }
 

@@ -8,14 +8,14 @@
 
 namespace weft::detail::slurm {
 
-/// Makes the folders of the job's log files. Before 23.02, Slurm fails a job without a word if one is missing.
-/// Throws Error.
+/// Makes the folders of the job's log files. Before 23.02, Slurm fails a job without any message if a folder is
+/// missing. Throws Error.
 void make_log_folders(const Directives& directives);
 
-/// Where the job's standard error goes.
+/// The file that gets the job's standard error.
 [[nodiscard]] std::filesystem::path log_path(const Directives& directives, const QueueEntry& job);
 
-/// The path and last lines of a log, or why a job may have none.
+/// Text for the user: the log's path and last lines, or why the log may be missing.
 [[nodiscard]] std::string describe_log(const std::filesystem::path& path);
 
 }  // namespace weft::detail::slurm

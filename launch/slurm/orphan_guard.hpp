@@ -7,11 +7,11 @@
 
 namespace weft::detail::slurm {
 
-/// A small shell process that cancels the jobs of one script if this process dies without doing so: by Ctrl-C, a crash
-/// or SIGKILL. Signal handlers could not cover the last, and a library must leave them to its program.
+/// A small shell process that cancels the jobs of one script if this process dies first: by Ctrl-C, a crash or SIGKILL.
+/// A signal handler could not cover SIGKILL, and a library must leave signal handlers to its program.
 class OrphanGuard {
  public:
-  /// `environment` is for squeue and scancel. If the guard cannot be started, that is only a warning.
+  /// `environment` is for squeue and scancel. If the guard cannot be started, the constructor only logs a warning.
   OrphanGuard(const std::string& script_path, Environment environment);
   OrphanGuard(const OrphanGuard&) = delete;
   OrphanGuard& operator=(const OrphanGuard&) = delete;
@@ -19,7 +19,8 @@ class OrphanGuard {
   ~OrphanGuard();
 
  private:
-  FileDescriptor lifeline_;
+  /// The guard sees this socket close when the process dies.
+  FileDescriptor socket_;
 };
 
 }  // namespace weft::detail::slurm

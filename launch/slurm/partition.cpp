@@ -6,17 +6,18 @@
 namespace weft::detail::slurm {
 namespace {
 
-std::map<std::string, std::string> read_settings(std::string_view text, char separator) {
+std::map<std::string, std::string> parse_settings(std::string_view text, char separator) {
   std::map<std::string, std::string> settings;
   for (const std::string& item : split(text, separator)) {
-    const std::vector<std::string> pair = columns(item, 2, '=');
+    const std::vector<std::string> pair = split_fields(item, 2, '=');
     if (pair.size() == 2) settings.emplace(trimmed(pair[0]), trimmed(pair[1]));
   }
   return settings;
 }
 
+/// Copies into the partition the cluster-wide settings that apply to it.
 void inherit(Partition& partition, const std::map<std::string, std::string>& config) {
-  if (!read_memory(partition.setting("MaxMemPerCPU")) && !read_memory(partition.setting("MaxMemPerNode"))) {
+  if (!parse_memory(partition.setting("MaxMemPerCPU")) && !parse_memory(partition.setting("MaxMemPerNode"))) {
     for (const char* key : {"MaxMemPerCPU", "MaxMemPerNode"}) {
       if (config.contains(key)) partition.settings[key] = config.at(key);
     }
@@ -31,25 +32,25 @@ std::string Partition::setting(const std::string& key) const {
   return found == settings.end() ? "" : found->second;
 }
 
-std::vector<Partition> read_partitions(PartitionListings listings) {
-  std::map<std::string, std::vector<NodeKind>> kinds;
+std::vector<Partition> parse_partitions(PartitionListings listings) {
+  std::map<std::string, std::vector<NodeType>> types;
   for (const std::string& line : split(listings.nodes, '\n')) {
-    const std::vector<std::string> fields = columns(line, 5);
+    const std::vector<std::string> fields = split_fields(line, 5);
     if (fields.size() != 5) continue;
     const auto cpus = leading_integer<int>(fields[1]);
     const auto threads = leading_integer<int>(fields[2].substr(fields[2].rfind(':') + 1));
     const auto memory = leading_integer<std::uint64_t>(fields[3]);
     if (cpus > 0 && memory)
-      kinds[fields[0]].push_back({*cpus, threads > 0 ? *threads : 1, *memory, read_gpus(fields[4])});
+      types[fields[0]].push_back({*cpus, threads > 0 ? *threads : 1, *memory, parse_gpu_gres(fields[4])});
   }
 
-  const std::map<std::string, std::string> config = read_settings(listings.config, '\n');
+  const std::map<std::string, std::string> config = parse_settings(listings.config, '\n');
   std::vector<Partition> partitions;
   for (const std::string& line : split(listings.partitions, '\n')) {
-    Partition partition{.name = {}, .settings = read_settings(line, ' ')};
+    Partition partition{.name = {}, .settings = parse_settings(line, ' ')};
     partition.name = partition.setting("PartitionName");
     if (partition.name.empty()) continue;
-    partition.nodes = kinds[partition.name];
+    partition.nodes = types[partition.name];
     inherit(partition, config);
     partitions.push_back(std::move(partition));
   }

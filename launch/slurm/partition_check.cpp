@@ -7,7 +7,7 @@
 
 #include "common/base/text.hpp"
 #include "common/os/process.hpp"
-#include "launch/slurm/fit.hpp"
+#include "launch/slurm/partition_fit.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -28,43 +28,43 @@ std::vector<std::string> names_where(const Partitions& partitions, Predicate hol
   return names;
 }
 
-bool surely_fits(const Partition& partition, const Needs& needs) {
-  return !partition.nodes.empty() && fit_into(partition, needs).broken.empty();
+bool is_known_to_fit(const Partition& partition, const NodeRequest& requested) {
+  return !partition.nodes.empty() && fit_into(partition, requested).violations.empty();
 }
 
-std::string as_flags(const Needs& needs, const JobRequest& request) {
-  std::string flags = "--queue " + needs.partitions.front();
-  if (needs.cpus > 0) flags += fmt::format(" --cores {}", needs.cpus);
-  if (needs.cpus > 0 && request.processes > needs.cpus) flags += fmt::format(" --processes {}", needs.cpus);
-  if (needs.memory_mib > 0) flags += " --memory " + memory_text(needs.memory_mib);
-  if (needs.walltime) flags += " --walltime " + time_text(*needs.walltime);
+std::string as_flags(const NodeRequest& requested, const JobRequest& request) {
+  std::string flags = "--queue " + requested.partitions.front();
+  if (requested.cpus > 0) flags += fmt::format(" --cores {}", requested.cpus);
+  if (requested.cpus > 0 && request.processes > requested.cpus) flags += fmt::format(" --processes {}", requested.cpus);
+  if (requested.memory_mib > 0) flags += " --memory " + format_memory(requested.memory_mib);
+  if (requested.walltime) flags += " --walltime " + format_time(*requested.walltime);
   std::vector<std::string> gres;
-  gres.reserve(needs.gpus.size());
-  for (const Gpus& gpus : needs.gpus) gres.push_back(gpus.text());
+  gres.reserve(requested.gpus.size());
+  for (const GpuGres& gpus : requested.gpus) gres.push_back(gpus.text());
   for (const std::string& item : split(request.gres, ',')) {
-    if (read_gpus(item).empty()) gres.push_back(item);
+    if (parse_gpu_gres(item).empty()) gres.push_back(item);
   }
   return gres.empty() ? flags : fmt::format("{} --gres {}", flags, joined(gres, ","));
 }
 
-/// The cut-down needs for whichever of these partitions asks for the fewest changes.
-std::optional<Needs> nearest_in(const Partitions& partitions, const Needs& needs) {
-  std::optional<Fit> best;
+/// The request, reduced to fit whichever of these partitions needs the fewest changes.
+std::optional<NodeRequest> nearest_in(const Partitions& partitions, const NodeRequest& requested) {
+  std::optional<PartitionFit> best;
   for (const Partition& partition : partitions) {
-    Fit fit = fit_into(partition, needs);
-    if (fit.nearest && fit.node && (!best || fit.broken.size() < best->broken.size())) best = std::move(fit);
+    PartitionFit fit = fit_into(partition, requested);
+    if (fit.nearest && fit.node && (!best || fit.violations.size() < best->violations.size())) best = std::move(fit);
   }
   return best ? best->nearest : std::nullopt;
 }
 
-std::string explain_refusal(const JobRequest& request, const Needs& needs, const Partitions& chosen,
+std::string explain_refusal(const JobRequest& request, const NodeRequest& requested, const Partitions& chosen,
                             const Partitions& all) {
   std::vector<std::string> lines;
   for (const Partition& partition : chosen) {
     lines.push_back(fmt::format("the job does not fit partition {}:", partition.name));
-    for (const std::string& limit : fit_into(partition, needs).broken) lines.push_back("  - " + limit);
+    for (const std::string& limit : fit_into(partition, requested).violations) lines.push_back("  - " + limit);
   }
-  if (!needs.gpus.empty()) {
+  if (!requested.gpus.empty()) {
     std::vector<std::string> places;
     for (const Partition& partition : all) {
       const std::string gpus = describe_gpus(partition);
@@ -73,24 +73,25 @@ std::string explain_refusal(const JobRequest& request, const Needs& needs, const
     lines.push_back(places.empty() ? "This cluster shows no GPUs: leave them out of the request."
                                    : fmt::format("GPUs on this cluster: {}.", joined(places, "; ")));
   }
-  std::optional<Needs> nearest = nearest_in(chosen, needs);
-  if (!nearest) nearest = nearest_in(all, needs);
+  std::optional<NodeRequest> nearest = nearest_in(chosen, requested);
+  if (!nearest) nearest = nearest_in(all, requested);
   if (nearest) lines.push_back("A request that would fit: " + as_flags(*nearest, request));
-  const auto others = names_where(all, [&](const Partition& partition) { return surely_fits(partition, needs); });
+  const auto others =
+      names_where(all, [&](const Partition& partition) { return is_known_to_fit(partition, requested); });
   if (!others.empty()) lines.push_back(fmt::format("As it is, it fits --queue {}.", joined(others, " or ")));
   return joined(lines, "\n");
 }
 
-std::optional<std::string> whole_node_warning(const Partition& partition, const NodeKind& node, const Needs& needs,
-                                              const Partitions& all) {
-  if (!needs.exclusive && !gives_whole_nodes(partition)) return std::nullopt;
-  // One worker thread to a core, on cores with two hardware threads, is a fair use of a node.
+std::optional<std::string> whole_node_warning(const Partition& partition, const NodeType& node,
+                                              const NodeRequest& requested, const Partitions& all) {
+  if (!requested.exclusive && !gives_whole_nodes(partition)) return std::nullopt;
+  // Hardware threads are not counted: one worker thread for each core makes good use of a node.
   const int cores = node.cpus / node.threads_per_core;
-  if (needs.cpus == 0 || needs.cpus * 4 > cores * 3) return std::nullopt;
+  if (requested.cpus == 0 || requested.cpus * 4 > cores * 3) return std::nullopt;
 
   std::string fix = "Raise --cores";
   const auto shared =
-      names_where(all, [&](const Partition& p) { return !gives_whole_nodes(p) && surely_fits(p, needs); });
+      names_where(all, [&](const Partition& p) { return !gives_whole_nodes(p) && is_known_to_fit(p, requested); });
   if (!gives_whole_nodes(partition)) {
     fix += ", or leave --exclusive out";
   } else if (!shared.empty()) {
@@ -98,7 +99,7 @@ std::optional<std::string> whole_node_warning(const Partition& partition, const 
   }
   const bool linear = partition.setting("SelectType") == "select/linear";
   return fmt::format("each job asks for {}, but will be billed for a whole node of {} CPUs in partition {} ({}). {}.",
-                     counted(needs.cpus, "CPU"), node.cpus, partition.name,
+                     counted(requested.cpus, "CPU"), node.cpus, partition.name,
                      !gives_whole_nodes(partition) ? "--exclusive"
                      : linear                      ? "SelectType=select/linear"
                                                    : "OverSubscribe=EXCLUSIVE",
@@ -107,7 +108,7 @@ std::optional<std::string> whole_node_warning(const Partition& partition, const 
 
 }  // namespace
 
-Verdict check_request(const JobRequest& request, Commands& slurm) {
+RequestCheck check_request(const JobRequest& request, Commands& slurm) {
   static_cast<void>(job_shape(request));
   Partitions partitions;
   try {
@@ -118,10 +119,10 @@ Verdict check_request(const JobRequest& request, Commands& slurm) {
   return check_request(request, partitions, environment_variable(slurm.environment(), "SBATCH_PARTITION").value_or(""));
 }
 
-Verdict check_request(const JobRequest& request, const Partitions& partitions, const std::string& default_queue) {
-  const Needs needs = needs_of(directives_for(request));
+RequestCheck check_request(const JobRequest& request, const Partitions& partitions, const std::string& default_queue) {
+  const NodeRequest requested = node_request_of(directives_for(request));
   const std::string existing = joined(names_where(partitions, [](const Partition&) { return true; }));
-  std::vector<std::string> names = needs.partitions.empty() ? split(default_queue, ',') : needs.partitions;
+  std::vector<std::string> names = requested.partitions.empty() ? split(default_queue, ',') : requested.partitions;
   if (names.empty()) names = names_where(partitions, [](const Partition& p) { return p.setting("Default") == "YES"; });
   if (names.empty()) {
     // Some sites choose the partition themselves when a job arrives.
@@ -141,21 +142,21 @@ Verdict check_request(const JobRequest& request, const Partitions& partitions, c
     chosen.push_back(*found);
   }
 
-  Verdict verdict;
+  RequestCheck checked;
   bool fits = false;
   for (const Partition& partition : chosen) {
-    const Fit fit = fit_into(partition, needs);
-    if (!fit.broken.empty()) continue;
+    const PartitionFit fit = fit_into(partition, requested);
+    if (!fit.violations.empty()) continue;
     fits = true;
     if (partition.setting("State") == "DOWN") {
-      verdict.warnings.push_back(
+      checked.warnings.push_back(
           fmt::format("partition {} has State=DOWN: jobs wait there until it is up again.", partition.name));
     }
     if (!fit.node) continue;
-    if (auto text = whole_node_warning(partition, *fit.node, needs, partitions)) verdict.warnings.push_back(*text);
+    if (auto text = whole_node_warning(partition, *fit.node, requested, partitions)) checked.warnings.push_back(*text);
   }
-  if (!fits) verdict.refusal = explain_refusal(request, needs, chosen, partitions);
-  return verdict;
+  if (!fits) checked.refusal = explain_refusal(request, requested, chosen, partitions);
+  return checked;
 }
 
 }  // namespace weft::detail::slurm

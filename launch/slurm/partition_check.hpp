@@ -9,20 +9,21 @@
 
 namespace weft::detail::slurm {
 
-struct Verdict {
-  /// Every limit that the request breaks, in Slurm's words, and a request that would fit. Empty if none is known.
+/// The result of checking a job request against the cluster's partitions.
+struct RequestCheck {
+  /// Every limit that the request exceeds, in Slurm's words, and a request that would fit. Empty if the request passes.
   std::string refusal{};
   std::vector<std::string> warnings{};
 
   [[nodiscard]] bool passes() const { return refusal.empty(); }
 };
 
-/// Asks Slurm about its partitions and judges the request. What cannot be judged passes: a site's own GRES, limits of
-/// a QOS, and everything, with a warning, if Slurm does not answer. Throws as `job_shape` does.
-[[nodiscard]] Verdict check_request(const JobRequest& request, Commands& slurm);
+/// Queries Slurm's partitions and checks the request against them. A site's own GRES and the limits of a QOS are not
+/// checked. If Slurm does not answer, the request passes with a warning. Throws as `job_shape` does.
+[[nodiscard]] RequestCheck check_request(const JobRequest& request, Commands& slurm);
 
-/// The judgement alone. `default_queue`, if not empty, stands in for Slurm's default partition.
-[[nodiscard]] Verdict check_request(const JobRequest& request, const std::vector<Partition>& partitions,
-                                    const std::string& default_queue = {});
+/// Checks the request against these partitions. `default_queue`, if not empty, replaces Slurm's default partition.
+[[nodiscard]] RequestCheck check_request(const JobRequest& request, const std::vector<Partition>& partitions,
+                                         const std::string& default_queue = {});
 
 }  // namespace weft::detail::slurm

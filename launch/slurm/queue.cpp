@@ -6,6 +6,9 @@
 namespace weft::detail::slurm {
 namespace {
 
+using launch::JobState;
+using launch::StartForecast;
+using launch::Submission;
 using Words = std::initializer_list<std::string_view>;
 
 bool is_one_of(std::string_view text, Words words) {
@@ -16,39 +19,53 @@ bool mentions(std::string_view text, Words words) {
   return std::any_of(words.begin(), words.end(), [&](auto word) { return text.find(word) != std::string_view::npos; });
 }
 
-}  // namespace
-
-Phase phase_of(std::string_view state) {
-  // A CONFIGURING job waits for its node to boot, which can take as long as a queue.
+JobState state_of(std::string_view state) {
+  // A CONFIGURING job waits for its node to boot, which can take as long as a wait in the queue.
   if (is_one_of(state, {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD"})) {
-    return Phase::pending;
+    return JobState::pending;
   }
-  if (is_one_of(state, {"COMPLETING", "STAGE_OUT"})) return Phase::ending;
-  if (is_one_of(state, {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL",
-                        "DEADLINE", "OUT_OF_MEMORY"})) {
-    return Phase::ended;
-  }
-  return Phase::running;
+  if (state == "RUNNING") return JobState::running;
+  if (is_one_of(state, {"COMPLETING", "STAGE_OUT"})) return JobState::completing;
+  if (state == "PREEMPTED") return JobState::preempted;
+  if (is_one_of(state, {"CANCELLED", "TIMEOUT"})) return JobState::terminated;
+  if (is_one_of(state, {"COMPLETED", "FAILED", "NODE_FAIL", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY"}))
+    return JobState::exited;
+  return JobState::suspended;  // Also for an unknown state, which then never causes a submission.
 }
 
-Outlook outlook_of(const QueueEntry& job) {
+StartForecast forecast_of(const QueueEntry& job) {
   const std::string_view reason = job.reason;
   if (mentions(reason, {"DependencyNeverSatisfied", "JobHoldMaxRequeue", "requeued held", "requeued_held"})) {
-    return Outlook::hopeless;
+    return StartForecast::never;
   }
-  // Limits on one job or node cannot be waited out, unlike those on all of a user's or a group's jobs.
+  // Waiting does not help against a limit on one job or node, as it does against a limit on all of a user's or a
+  // group's jobs.
   if (is_one_of(reason, {"PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints",
                          "AccountNotAllowed", "QOSNotAllowed", "MaxMemPerLimit"}) ||
       mentions(reason, {"PerJob", "PerNode", "QOSMin"})) {
     // A job that waits in several partitions shows the reason of just one, and may yet run in another.
-    return mentions(job.partitions, {","}) ? Outlook::doubtful : Outlook::hopeless;
+    return mentions(job.partitions, {","}) ? StartForecast::stalled : StartForecast::never;
   }
   // A cluster without accounting shows InvalidAccount for a while, on jobs that then run.
   if (mentions(reason, {"JobHeld", "PartitionDown", "PartitionInactive", "ReqNodeNotAvail", "InvalidAccount",
                         "InvalidQOS", "MinutesLimit", "BillingMinutes", "GRESMinutes"})) {
-    return Outlook::doubtful;
+    return StartForecast::stalled;
   }
-  return Outlook::ordinary;
+  return StartForecast::normal;
+}
+
+}  // namespace
+
+launch::JobStatus job_status(const QueueEntry& entry, std::string_view own_script) {
+  return {.id = entry.id,
+          .state = state_of(entry.state),
+          .state_name = entry.state,
+          .reason = entry.reason,
+          .nodes = entry.nodes,
+          .forecast = forecast_of(entry),
+          // Slurm first gives this reason for any limit of a partition, and names the limit a moment later.
+          .reason_is_provisional = entry.reason == "PartitionConfig",
+          .is_own = entry.script == own_script};
 }
 
 Submission::Outcome outcome_of_failure(std::string_view errors) {

@@ -8,8 +8,8 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "launch/slurm/directives.hpp"
-#include "launch/slurm/launcher.hpp"
-#include "launch/slurm/needs.hpp"
+#include "launch/slurm/launch_info.hpp"
+#include "launch/slurm/node_request.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -25,21 +25,21 @@ void check_numbers(const JobRequest& request) {
     throw Error{fmt::format("--processes is {}. Give the number of workers in each job.", request.processes)};
   }
   if (request.walltime <= Duration::zero()) {
-    throw Error{"--walltime is zero. Give the life of each job, such as 2h, or UNLIMITED."};
+    throw Error{"--walltime is zero. Give the time limit of each job, such as 2h, or UNLIMITED."};
   }
 }
 
-int usable_cores(const JobRequest& request, const Needs& needs) {
-  return needs.cpus > 0 ? std::min(request.cores, needs.cpus) : request.cores;
+int usable_cores(const JobRequest& request, const NodeRequest& requested) {
+  return requested.cpus > 0 ? std::min(request.cores, requested.cpus) : request.cores;
 }
 
-std::uint64_t usable_bytes(const JobRequest& request, const Needs& needs) {
-  const std::uint64_t granted = needs.memory_mib << 20;
+std::uint64_t usable_bytes(const JobRequest& request, const NodeRequest& requested) {
+  const std::uint64_t granted = requested.memory_mib << 20;
   if (granted == 0 || request.memory_bytes == 0) return std::max(granted, request.memory_bytes);
   return std::min(granted, request.memory_bytes);
 }
 
-std::string describe_memory(const JobRequest& request, const Directives& directives, const Needs& needs) {
+std::string describe_memory(const JobRequest& request, const Directives& directives, const NodeRequest& requested) {
   std::string text;
   if (request.memory_bytes > 0) {
     text = fmt::format("{} bytes = {:g} GB (10^9) = {}. ", request.memory_bytes,
@@ -49,10 +49,10 @@ std::string describe_memory(const JobRequest& request, const Directives& directi
     const std::optional<std::string> value = directives.find(name);
     if (!value) continue;
     text += fmt::format("Slurm's M and G are MiB and GiB (2^20, 2^30); the job asks for --{}={}", name, *value);
-    if (needs.memory_mib == 0) return text;
-    const auto cpus = static_cast<std::uint64_t>(std::max(needs.cpus, 1));
-    return text + fmt::format(", which is {} MiB in all and {} MiB for each CPU", needs.memory_mib,
-                              (needs.memory_mib + cpus - 1) / cpus);
+    if (requested.memory_mib == 0) return text;
+    const auto cpus = static_cast<std::uint64_t>(std::max(requested.cpus, 1));
+    return text + fmt::format(", which is {} MiB in all and {} MiB for each CPU", requested.memory_mib,
+                              (requested.memory_mib + cpus - 1) / cpus);
   }
   return text + "The script asks for none, so the job gets the partition's default";
 }
@@ -61,13 +61,13 @@ std::string describe_memory(const JobRequest& request, const Directives& directi
 
 JobShape job_shape(const JobRequest& request) {
   check_numbers(request);
-  const Needs needs = needs_of(directives_for(request));
-  const int cores = usable_cores(request, needs);
-  const std::uint64_t bytes = usable_bytes(request, needs);
+  const NodeRequest requested = node_request_of(directives_for(request));
+  const int cores = usable_cores(request, requested);
+  const std::uint64_t bytes = usable_bytes(request, requested);
 
   JobShape shape;
-  shape.gpus = count_gpus(needs.gpus);
-  shape.nodes = needs.nodes;
+  shape.gpus = count_gpus(requested.gpus);
+  shape.nodes = requested.nodes;
   shape.processes = request.processes > 0 ? request.processes : std::clamp(shape.gpus, 1, cores);
   if (shape.processes > cores) {
     throw Error{fmt::format("a job of {} cannot hold {} worker processes. Lower --processes or raise --cores.",
@@ -79,7 +79,7 @@ JobShape job_shape(const JobRequest& request) {
     throw Error{fmt::format("--memory leaves each worker {}. A bare number is bytes: give a unit, as in 4GB.",
                             format_bytes(shape.memory_per_worker))};
   }
-  shape.walltime = needs.walltime.value_or(request.walltime);
+  shape.walltime = requested.walltime.value_or(request.walltime);
   shape.drain_margin = request.drain_margin.value_or(default_drain_margin(shape.walltime));
   if (shape.drain_margin < Duration::zero() || shape.drain_margin >= shape.walltime) {
     throw Error{
@@ -92,10 +92,10 @@ JobShape job_shape(const JobRequest& request) {
 std::string describe_arithmetic(const JobRequest& request) {
   const JobShape shape = job_shape(request);
   const Directives directives = directives_for(request);
-  const Needs needs = needs_of(directives);
-  const int cores = usable_cores(request, needs);
+  const NodeRequest requested = node_request_of(directives);
+  const int cores = usable_cores(request, requested);
 
-  std::string text = fmt::format("Job memory:    {}.\n", describe_memory(request, directives, needs));
+  std::string text = fmt::format("Job memory:    {}.\n", describe_memory(request, directives, requested));
   text += fmt::format("Threads:       {} / {} = {} each", counted(cores, "core"), counted(shape.processes, "worker"),
                       counted(shape.threads_per_worker, "thread"));
   if (cores > shape.slots()) text += fmt::format(", with {} left unused", counted(cores - shape.slots(), "core"));
@@ -104,7 +104,7 @@ std::string describe_arithmetic(const JobRequest& request) {
     text += "an equal share of what the job gets.\n";
   } else {
     text +=
-        fmt::format("{} / {} = {} each ({} bytes).\n", format_bytes(usable_bytes(request, needs)),
+        fmt::format("{} / {} = {} each ({} bytes).\n", format_bytes(usable_bytes(request, requested)),
                     counted(shape.processes, "worker"), format_bytes(shape.memory_per_worker), shape.memory_per_worker);
   }
   text += "Walltime:      " + format_duration(shape.walltime);

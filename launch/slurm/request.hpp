@@ -12,20 +12,20 @@ namespace weft::detail::slurm {
 /// One worker job, as the user asks for it.
 struct JobRequest {
   int cores = 1;
-  int processes = 0;               ///< Zero: one for each GPU, or else one.
+  int processes = 0;               ///< Zero means one for each GPU, or else one.
   std::uint64_t memory_bytes = 0;  ///< For the whole job. Zero: the partition's default.
   Duration walltime = std::chrono::minutes{30};
   std::string queue{};  ///< One partition, or several with commas. Empty: the default one.
   std::string account{};
   std::string gres{};
-  /// Options of sbatch, such as "--qos=long". Each replaces any of ours that it would contradict.
+  /// Options of sbatch, such as "--qos=long". Each replaces any generated directive that it would contradict.
   std::vector<std::string> extra_directives{};
-  /// Names of our own directives to leave out, such as "--mem".
+  /// Names of generated directives to leave out, such as "--mem".
   std::vector<std::string> skipped_directives{};
-  /// Lines of bash that run before the workers start. Unlike all the other text here, this is code.
+  /// Lines of bash that run before the workers start. Unlike the other fields, they are not quoted.
   std::vector<std::string> prologue{};
   std::string log_directory = "weft-logs";
-  std::optional<Duration> drain_margin{};  ///< Nothing: `default_drain_margin`.
+  std::optional<Duration> drain_margin{};  ///< If unset, `default_drain_margin`.
   /// The argv that starts all of the job's workers. Take its numbers from `job_shape`.
   std::vector<std::string> worker_command{};
 };
@@ -36,15 +36,16 @@ struct JobShape {
   int threads_per_worker = 1;
   int gpus = 0;  ///< Of the whole job.
   int nodes = 1;
-  std::uint64_t memory_per_worker = 0;  ///< Zero if the request does not say: the workers find out for themselves.
+  /// Zero if the request gives no memory. The workers then detect their own.
+  std::uint64_t memory_per_worker = 0;
   Duration walltime{};
   Duration drain_margin{};
 
   [[nodiscard]] int slots() const { return processes * threads_per_worker; }
 };
 
-/// Throws Error, naming the flag at fault, if the request makes no sense on any cluster. It does not look at
-/// `worker_command`, which can thus be made from the result.
+/// Throws Error, naming the flag at fault, if the request is invalid on any cluster. It ignores `worker_command`, so
+/// that the command can be built from the result.
 [[nodiscard]] JobShape job_shape(const JobRequest& request);
 
 /// Lines that show how the request becomes Slurm's units and each worker's share. Throws as `job_shape` does.

@@ -15,7 +15,8 @@ std::string job_script(const JobRequest& request) {
 
   std::string script = "#!/usr/bin/env bash\n";
   for (const std::string& line : directives_for(request).lines) script += fmt::format("#SBATCH {}\n", line);
-  // sbatch stops reading at the first command, so nothing below can pass for a directive.
+  // sbatch stops reading directives at the first command, so this line keeps the prologue from being read as
+  // directives.
   script += "\necho \"weft: job $SLURM_JOB_ID starts on $HOSTNAME\" >&2\n";
   for (const std::string& line : request.prologue) script += line + "\n";
   // Without exec, a signal for the batch script would end the shell and never reach the workers.

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# Checks of `weft` command lines that run nothing. The caller sets $weft.
+# Helpers that check `weft` command lines without running them. The caller sets $weft.
 : "${weft:?}"
 failures=0
 
-# Goes on, so that one run shows all there is to mend.
+# Records a failure and continues, so that one run shows every failure.
 complain() {
   echo "$1" >&2
   failures=$((failures + 1))
@@ -13,15 +13,16 @@ commands() { "$weft" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]\+\) .*/\1/p'
 
 flags_of() { "$weft" "$1" --help | sed -n 's/^  \(--[a-z-]\+\).*/\1/p'; }
 
-# The commands of a shell script that start weft, directly or under a launcher, each on a line and from "weft" on.
+# Reads a shell script, and prints each command that starts weft, directly or under a launcher, from "weft" on.
 weft_lines() {
   sed -E ':join; /\\$/ { N; s/\\\n//; b join }; s/(^| )#.*//; s/ ([0-9]?[<>]|&|\|)/\n/g; s/[;()] ?/\n/g' |
     sed -E 's/ --( |$)/\n/g' |
     sed -nE 's/^[ &|]*([A-Z_]+=\S* +)*((srun|mpirun)( +-\S+)* +)?(\S*\/)?(weft .*)/\6/p'
 }
 
-# accepts LINE: weft refuses the first flag that it does not know before it does anything, so with one such flag at the
-# end, the error shows whether all the rest was understood. The second is for a line that ends in the name of a flag.
+# accepts LINE: whether weft parses the line. weft rejects the first unknown flag before it does anything, so with an
+# unknown flag appended, the error shows whether the rest was understood. The flag is appended twice, since a line may
+# end in a flag that takes the first as its value.
 accepts() {
   local words answer
   mapfile -t words < <(xargs -n 1 printf '%s\n' <<<"${1#weft }")
@@ -31,7 +32,7 @@ accepts() {
   }
 }
 
-# expect_accepted PLACE: checks each line of the standard input, and counts them.
+# expect_accepted PLACE: checks each line of the standard input, and counts the accepted ones.
 accepted=0
 expect_accepted() {
   local line answer

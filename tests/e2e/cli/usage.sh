@@ -45,7 +45,7 @@ every_flag_is_explained_and_accepted() {
   ((accepted > 0)) || complain "no flag was found"
 }
 
-# refuses TEXT WORD...
+# refuses TEXT WORD...: `weft WORD...` exits with status 2, and its error contains TEXT.
 refuses() {
   local text=$1 errors status=0
   shift

@@ -32,11 +32,11 @@ case $flag in
 esac
 ((${#values[@]} > 0)) || values=("${defaults[@]}")
 
-# The time limit's own process is not under the limit.
+# Runs a command under the ulimit. `timeout` comes first, so that the ulimit does not apply to it.
 limited() { timeout -s KILL 20 "${as_user[@]}" prlimit --core=0 "--$limit=$((value * unit))" "$@" >limited.log 2>&1; }
 
-# judge WHO STATUS [LOG]
-judge() {
+# check_exit WHO STATUS [LOG]: a process that failed must have exited with status 1 and named the ulimit.
+check_exit() {
   if (($2 == 0)); then return; fi
   if (($2 == 127)) && grep -q 'error while loading shared libraries' limited.log; then return; fi # weft never ran.
   refusals=$((refusals + 1))
@@ -51,14 +51,14 @@ file=(--scheduler-file cluster.json)
 
 for value in "${values[@]}"; do
   limited "$program"
-  judge "program with a local cluster" $?
+  check_exit "program with a local cluster" $?
 
   limited "$weft" scheduler "${file[@]}" &
   scheduler=$!
   await_file_or_end $scheduler
   [[ ! -e cluster.json ]] || "$weft" shutdown "${file[@]}" >/dev/null 2>&1
   wait $scheduler
-  judge scheduler $?
+  check_exit scheduler $?
   rm -f cluster.json
 
   "$weft" scheduler "${file[@]}" >scheduler.log 2>&1 &
@@ -71,9 +71,9 @@ for value in "${values[@]}"; do
   wait -n $worker $client
   status=$?
   if ! kill -0 $worker 2>/dev/null; then
-    judge "weft worker" $status
+    check_exit "weft worker" $status
   else
-    judge "task on weft worker" $status client.log
+    check_exit "task on weft worker" $status client.log
   fi
   "$weft" shutdown "${file[@]}" >/dev/null 2>&1
   kill $client 2>/dev/null
@@ -84,7 +84,7 @@ for value in "${values[@]}"; do
   await_file_or_end $!
   "$weft" worker "${file[@]}" >worker.log 2>&1 &
   WEFT_SCHEDULER_FILE=cluster.json limited "$program"
-  judge client $?
+  check_exit client $?
   "$weft" shutdown "${file[@]}" >/dev/null 2>&1
   wait
   rm -f cluster.json

@@ -7,7 +7,7 @@ foreach(edition 1 2)
   add_dependencies(steps_${edition} weft_cli)
 endforeach()
 
-# It cannot run without Slurm, so it is kept apart from the examples that can.
+# This example needs Slurm, so it is built here and not with the other examples.
 add_executable(adaptive ${PROJECT_SOURCE_DIR}/examples/slurm/adaptive.cpp)
 target_link_libraries(adaptive PRIVATE weft::weft)
 

@@ -6,7 +6,7 @@ fail() {
   exit 1
 }
 
-# await COMMAND...: until it succeeds. The limit is generous, so that a loaded machine is not taken for a fault.
+# await COMMAND...: repeats COMMAND until it succeeds. The timeout is long, so that a loaded machine does not fail.
 await() {
   local deadline=$((SECONDS + 60))
   until "$@"; do
@@ -24,13 +24,13 @@ has() {
   for pattern in "${@:2}"; do grep -qsE -- "$pattern" "$1" || return 1; done
 }
 
-# has_lines COUNT FILE [PATTERN]
+# has_lines COUNT FILE [PATTERN]: exactly COUNT lines match.
 has_lines() { [[ $(grep -csE -- "${3:-}" "$2") == "$1" ]]; }
 
-# files COUNT GLOB
+# files COUNT GLOB: exactly COUNT files match.
 files() { [[ $(compgen -G "$2" | wc -l) -eq $1 ]]; }
 
-# exits STATUS FILE COMMAND...: all its output goes to FILE.
+# exits STATUS FILE COMMAND...: COMMAND exits with STATUS. All its output goes to FILE.
 exits() {
   local status=0
   timeout --foreground 120 "${@:3}" >"$2" 2>&1 || status=$?
@@ -39,7 +39,7 @@ exits() {
 
 has_ended() { ! kill -0 "$1" 2>/dev/null; }
 
-# ends_with STATUS PID: for a child of this shell.
+# ends_with STATUS PID: waits for a child of this shell, which must exit with STATUS.
 ends_with() {
   local status=0
   await has_ended "$2"
@@ -47,10 +47,10 @@ ends_with() {
   [[ $status -eq $1 ]] || fail "status $status, not $1, from process $2 at line ${BASH_LINENO[0]}"
 }
 
-# status_has PATTERN: of the cluster in WEFT_SCHEDULER_FILE.
+# status_has PATTERN: the status JSON of the cluster in WEFT_SCHEDULER_FILE matches.
 status_has() { grep -qE -- "$1" <<<"$(weft status --json 2>/dev/null)"; }
 
-# start_scheduler [NAME]: sets $scheduler to its id, and WEFT_SCHEDULER_FILE to NAME.json.
+# start_scheduler [NAME]: sets $scheduler to the process id, and WEFT_SCHEDULER_FILE to NAME.json.
 start_scheduler() {
   export WEFT_SCHEDULER_FILE=${1:-cluster}.json
   weft scheduler 2>"${1:-cluster}.log" &
@@ -72,18 +72,18 @@ build_edition() {
   cp "${bin:?}/steps_$1" app
 }
 
-# submit NAME SCRIPT OPTION...: prints the job's id. Its output goes to NAME.out.
+# submit NAME SCRIPT OPTION...: submits a job whose output goes to NAME.out, and prints the job's id.
 submit() { sbatch --parsable --partition=shared --time=10 --output="$1.out" "${@:3}" --wrap "$2"; }
 
 job_is() { [[ $(squeue --noheader --states=all --jobs="$1" --format=%T) =~ ^($2)$ ]]; }
 
-# job_ends_with STATUS JOB
+# job_ends_with STATUS JOB: waits for the job, which must exit with STATUS.
 job_ends_with() {
   await job_is "$2" 'COMPLETED|FAILED'
   [[ $(scontrol --oneliner show job "$2") == *" ExitCode=$1:0 "* ]] || fail "job $2 did not end with status $1"
 }
 
-# worker_jobs COUNT [STATES]: of those that weft submitted. Without STATES, those that have not ended count.
+# worker_jobs COUNT [STATES]: exactly COUNT of weft's worker jobs are in these states, or by default have not ended.
 worker_jobs() {
   local listing
   listing=$(squeue --noheader --name=weft-worker --states="${2:-PENDING,RUNNING,COMPLETING}" --format=%i) &&

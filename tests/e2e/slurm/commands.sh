@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # `weft run`.
 
-# is FILE TEXT
+# is FILE TEXT: the file has exactly this text.
 is() { [[ $(cat "$1") == "$2" ]] || fail "$1 holds '$(cat "$1")', not '$2'"; }
 
-# An orphan stays a zombie where nothing reaps it.
+# A zombie counts as dead, since in a container nothing may reap an orphan.
 is_dead() { ! grep -qsE '^State:\s+[^Z]' "/proc/$1/status"; }
 
 local_run_keeps_the_output_of_each_line_and_lists_those_that_fail() {
@@ -57,12 +57,30 @@ local_run_reads_files_as_editors_save_them() {
   printf '\xef\xbb\xbf' | cat - crlf >marked
   iconv -f UTF-8 -t UTF-16LE marked >little
   iconv -f UTF-8 -t UTF-16BE marked >big
+  { cat marked && printf '\r\n'; } | iconv -f UTF-8 -t UTF-16LE >terminated
   local file
-  for file in plain crlf cr marked little big; do
+  for file in plain crlf cr marked little big terminated; do
     exits 0 run.log weft run "$file"
     is "weft-output/$file.1/0/2.out" 'é€😀'
     is "weft-output/$file.1/0/4.out" 'b '
   done
+}
+
+# The file is read in blocks of 64 KiB. With one of the two paddings, a surrogate pair straddles the end of a block.
+local_run_reads_utf16_across_blocks_and_names_the_line_of_an_error() {
+  local padding faces
+  faces=$(printf '😀%.0s' {1..20000})
+  for padding in '' x; do
+    printf '\xef\xbb\xbf#%s%s\necho %s\n' "$padding" "$faces" "$faces" | iconv -f UTF-8 -t UTF-16BE >"long$padding"
+    exits 0 run.log weft run "long$padding"
+    is "weft-output/long$padding.1/0/2.out" "$faces"
+  done
+  { cat long && printf '\xdc\x00\x00a'; } >unpaired
+  exits 2 run.log weft run unpaired
+  expect has run.log 'unpaired, line 3: .*not valid UTF-16'
+  { cat long && printf '\x00'; } >truncated
+  exits 2 run.log weft run truncated
+  expect has run.log 'truncated, line 3: .*middle of a UTF-16 character'
 }
 
 local_run_refuses_a_bad_file_before_it_runs_anything() {
@@ -82,12 +100,12 @@ local_run_refuses_a_bad_file_before_it_runs_anything() {
   refuses 'Is a directory' .
   refuses '--timeout: .*soon' binary --timeout soon
   refuses 'one file'
-  echo 'touch ran' >sound
-  refuses '--shell: .*no-such-shell' sound --shell no-such-shell
-  exits 1 run.log weft run sound --checkpoint sound
+  echo 'touch ran' >valid
+  refuses '--shell: .*no-such-shell' valid --shell no-such-shell
+  exits 1 run.log weft run valid --checkpoint valid
   expect has run.log 'not a weft checkpoint'
-  exits 1 run.log weft run sound --output sound/below
-  expect has run.log 'cannot make sound/below'
+  exits 1 run.log weft run valid --output valid/below
+  expect has run.log 'cannot make valid/below'
   expect files 0 ran
   echo '# nothing' >empty
   exits 0 run.log weft run empty
@@ -118,11 +136,11 @@ END
 }
 
 local_run_with_a_checkpoint_does_only_what_is_left() {
-  printf '%s\n' 'echo a >>log; echo kept' 'echo twin >>log' 'echo twin >>log' 'echo b >>log; test -e mended' >list
+  printf '%s\n' 'echo a >>log; echo kept' 'echo twin >>log' 'echo twin >>log' 'echo b >>log; test -e fixed' >list
   exits 1 run.log weft run list --checkpoint done.db
   expect has_lines 4 log
   rm log
-  touch mended
+  touch fixed
   printf '%s\r\n' 'echo new >>log' '# now elsewhere' 'echo twin >>log' | cat - list >edited
   exits 0 run.log weft run edited --checkpoint done.db --timeout 1h
   is <(sort log) $'b\nnew\ntwin'
@@ -163,7 +181,7 @@ local_run_uses_a_running_cluster_and_says_what_is_left_when_that_ends() {
 }
 
 # Lines that fit no worker start no process, so many pass quickly.
-local_run_takes_more_lines_than_it_has_under_way() {
+local_run_takes_more_lines_than_it_has_in_flight() {
   { echo '#weft --cpus 999' && seq -f 'echo %g' 70000 && printf '#weft\necho last\n'; } >list
   exits 1 run.txt weft run list --nthreads 1
   expect has run.txt 'of 70001 commands, 1 succeeded, and 70000 failed: lines 2, 3, .* and more$'
@@ -171,7 +189,7 @@ local_run_takes_more_lines_than_it_has_under_way() {
 }
 
 slurm_run_spreads_over_the_ranks_of_a_job_and_hides_them() {
-  # Each waits for all the others, so all four ranks must take part.
+  # Each command waits for all the others, so all four ranks must take part.
   # shellcheck disable=SC2016
   for _ in 1 2 3 4; do echo 'env >env.$$.$SLURMD_NODENAME; until [ $(ls env.* | wc -l) -ge 4 ]; do sleep 0.1; done'; done >list
   local launcher
@@ -197,7 +215,7 @@ slurm_run_loses_no_line_to_a_job_that_is_cancelled() {
   expect has run.log 'of 1 command, 1 succeeded$'
 }
 
-local_run_gives_each_command_a_card_of_its_own() {
+local_run_gives_each_command_a_gpu_of_its_own() {
   export WEFT_FAKE_GPUS_LIBRARIES=${bin:?}/../fake-gpus
   if [[ ! -e $WEFT_FAKE_GPUS_LIBRARIES/built ]]; then
     echo "Skipped: the stand-in GPUs are not built"
@@ -205,8 +223,8 @@ local_run_gives_each_command_a_card_of_its_own() {
   fi
   # shellcheck disable=SC2016
   for _ in 1 2 3 4; do
-    echo 'mkdir $CUDA_VISIBLE_DEVICES && echo $CUDA_VISIBLE_DEVICES >>cards && until [ $(wc -l <cards) -ge 2 ]; do sleep 0.02; done && rmdir $CUDA_VISIBLE_DEVICES'
+    echo 'mkdir $CUDA_VISIBLE_DEVICES && echo $CUDA_VISIBLE_DEVICES >>gpus && until [ $(wc -l <gpus) -ge 2 ]; do sleep 0.02; done && rmdir $CUDA_VISIBLE_DEVICES'
   done >list
   exits 0 run.log "${root:?}/tests/with-fake-gpus" --count 2 -- weft run list --gpus 1 --nthreads 2
-  expect has_lines 2 <(sort -u cards) '^GPU-'
+  expect has_lines 2 <(sort -u gpus) '^GPU-'
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Jobs on demand: `weft slurm` and weft::SlurmCluster.
 
-slurm_a_dry_run_shows_its_arithmetic_and_every_limit_that_is_broken() {
+slurm_a_dry_run_shows_its_arithmetic_and_every_limit_that_is_exceeded() {
   exits 0 fits.out weft slurm --dry-run --queue shared,compute --cores 64 --processes 32 --memory 240GB --walltime 4h \
     --account physics --job-extra-directives=--qos=long --job-script-prologue 'module load gcc'
   expect has fits.out '^#SBATCH --account=physics$' '^#SBATCH --qos=long$' '^module load gcc$' '240 GB .* GiB' \
@@ -33,7 +33,7 @@ slurm_a_waiting_user_hears_of_jobs_that_are_refused_or_die() {
   await worker_jobs 0
 }
 
-slurm_a_task_that_comes_after_a_refusal_was_mended_runs() {
+slurm_a_task_that_comes_after_a_refusal_was_fixed_runs() {
   export WEFT_SCHEDULER_FILE=cluster.json
   weft slurm --queue shared --adapt 0:1 2>slurm.log &
   await status_has uptime
@@ -50,7 +50,7 @@ slurm_a_task_that_comes_after_a_refusal_was_mended_runs() {
 slurm_jobs_are_added_for_memory_and_for_resources() {
   local client
   export WEFT_QUEUE=shared WEFT_JOB_IDLE_TIMEOUT=500ms
-  # One task at a time, so there is never a backlog. Their results pass 70% of one worker's memory.
+  # The tasks run one at a time, so there is never a backlog. Their results exceed 70% of one worker's memory.
   WEFT_MEMORY=400MiB ./app cluster adapt=0,4 fill=290 wait=2 touch=full await=gate free await=gate2 >memory.out 2>&1 &
   client=$!
   await test -e full
@@ -108,7 +108,8 @@ slurm_a_cluster_adapts_up_from_zero_and_down_again() {
   ends_with 0 "$scheduler"
 }
 
-# ends_by SIGNAL STATUS COMMAND...: it has one job running and one queued, and both go. A stranger's job stays.
+# ends_by SIGNAL STATUS COMMAND...: COMMAND has one job running and one queued when it ends. Both must be cancelled, and
+# the unrelated job must stay.
 ends_by() {
   local pid
   rm -f ready
@@ -122,18 +123,18 @@ ends_by() {
   rm -f gate
 }
 
-slurm_only_our_jobs_are_cancelled_however_we_end() {
-  local stranger steps=(wait=1 touch=ready await=gate)
-  # The same user and name as ours, and it leaves room for one of them.
-  stranger=$(submit stranger 'sleep 600' --job-name=weft-worker --cpus-per-task=8)
-  await job_is "$stranger" RUNNING
+slurm_only_worker_jobs_are_cancelled_however_the_program_ends() {
+  local unrelated steps=(wait=1 touch=ready await=gate)
+  # This job has the same user and name as the worker jobs, and leaves room for only one of them.
+  unrelated=$(submit unrelated 'sleep 600' --job-name=weft-worker --cpus-per-task=8)
+  await job_is "$unrelated" RUNNING
   export WEFT_QUEUE=shared WEFT_CORES=8
   ends_by none 6 weft slurm --jobs 2 -- ./app "${steps[@]}" return=6
   ends_by TERM 143 weft slurm --jobs 2 -- ./app "${steps[@]}"
   ends_by KILL 137 weft slurm --jobs 2 -- ./app "${steps[@]}"
   ends_by none 7 ./app cluster scale=2 "${steps[@]}" exit=7
   ends_by INT 130 ./app cluster scale=2 "${steps[@]}"
-  expect job_is "$stranger" RUNNING
+  expect job_is "$unrelated" RUNNING
 }
 
 slurm_a_program_that_no_job_can_run_fails_at_once() {
@@ -148,7 +149,7 @@ slurm_jobs_have_one_node() {
   expect has nodes.out 'billed and idle'
 }
 
-slurm_a_job_is_planned_with_a_worker_for_each_card() {
-  exits 0 cards.out weft slurm --queue gpu --gres gpu:4 --cores 12 --processes 1 --dry-run
-  expect has cards.out 'nworkers 4 --nthreads 3'
+slurm_a_job_is_planned_with_a_worker_for_each_gpu() {
+  exits 0 gpus.out weft slurm --queue gpu --gres gpu:4 --cores 12 --processes 1 --dry-run
+  expect has gpus.out 'nworkers 4 --nthreads 3'
 }

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# The workers' output and the report, when things end badly. The program is tests/e2e/browser/workload.cpp.
+# The workers' output and the report after a crash or a signal. The program is tests/e2e/browser/workload.cpp.
 
 workload() { env --default-signal WEFT_DASHBOARD_ADDRESS=off WEFT_NTHREADS=1 dashboard_workload; }
 
-# A shell reads a byte at a time, so the pipes before it stay full.
+# The shell reads one byte at a time, so the pipes that feed it stay full.
 read_slowly() { while IFS= read -r line; do echo "$line"; done; }
 
 local_a_program_that_dies_by_a_signal_keeps_its_workers_output_and_writes_its_report() {
@@ -19,7 +19,7 @@ local_a_program_that_dies_by_a_signal_keeps_its_workers_output_and_writes_its_re
   done
 }
 
-local_a_signal_that_the_program_handles_stays_its_own() {
+local_a_signal_that_the_program_handles_is_left_to_the_program() {
   printf 'handle\nsignal 15\nsignal 2\nchatter\n' | WEFT_NWORKERS=1 WEFT_REPORT=report.html workload >all.out
   expect has all.out '^did chatter$'
 }

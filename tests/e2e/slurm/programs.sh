@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A cluster that is started by hand, and whose program its workers run.
+# Clusters that are started by hand, and which build of which program their workers run.
 
 slurm_scheduler_and_workers_meet_in_either_order_over_a_stale_file() {
   local job
@@ -41,7 +41,7 @@ local_workers_follow_rebuilds_and_a_second_program_waits_its_turn() {
   touch gate
   await has_lines 2 held
   expect_not has second.out '^client'
-  build_edition 1 # Nor does a rebuild change the one that waits.
+  build_edition 1 # A rebuild does not change the program of the waiting client either.
   touch gate2
   ends_with 0 "$first"
   ends_with 0 "$second"

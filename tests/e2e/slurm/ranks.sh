@@ -34,7 +34,8 @@ slurm_two_jobs_in_one_folder_never_meet_and_a_requeued_one_starts_clean() {
   scontrol requeue "$first"
   await job_is "$first" PENDING
   expect test -s "weft-$first.json"
-  # Slurm would hold it back for two minutes. But a node refuses a job in the very second in which it ended it.
+  # Slurm would delay the requeued job for two minutes. Two seconds remain, since a node refuses a job in the second in
+  # which that job ended there.
   scontrol update JobId="$first" StartTime=now+2
   await has_lines 3 ready
   touch gate
@@ -56,7 +57,7 @@ slurm_a_run_survives_the_loss_of_a_node() {
   await job_is "$job" 'COMPLETED|FAILED'
   expect has job.out '^2 done' '^sum 120$'
 
-  # srun's own status tells of the lost rank. A client that runs beside srun keeps its own.
+  # srun exits with an error for the lost rank. A client that runs beside srun keeps its own exit status.
   rm held gate
   job=$(WEFT_SCHEDULER_FILE=cluster.json submit beside 'weft scheduler & srun --no-kill weft worker &
     ./app wait=2 hold=2,gate' --partition=compute --nodes=2 --ntasks-per-node=1 --cpus-per-task=1 --no-kill)
@@ -82,7 +83,7 @@ SCRIPT
   expect has job.out '1 of 2 ranks have not connected' '^sum 6$' '^rank 1: 0$'
 }
 
-slurm_a_bare_program_uses_its_job_but_refuses_the_login_node() {
+slurm_a_program_without_srun_uses_its_job_but_refuses_the_login_node() {
   local small large
   small=$(submit small './app workers tree=1,4,0' --cpus-per-task=1)
   large=$(submit large './app workers' --ntasks=2 --cpus-per-task=1)
@@ -126,8 +127,7 @@ slurm_the_examples_run() {
   require_mpirun
   find "${bin:?}" -maxdepth 1 -type f -not -name '.*' -exec ln -s {} . \;
   for script in "${root:?}"/examples/*.sbatch; do
-    # Those that ask for GPUs are run with the stand-in for CUDA, by the tests of GPUs. The one that takes a program
-    # is run by the tests of resuming.
+    # The GPU tests run the examples that ask for GPUs, with the stand-in for CUDA. resume.sh runs many_days.sbatch.
     has "$script" '^#SBATCH.*(gpu|-G|many-days)' || jobs+=("$(sbatch --parsable --partition=shared "$script")")
   done
   expect test "${#jobs[@]}" -ge 3

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs that go on from a checkpoint. The program is tests/e2e/resume/program/main.cpp.
+# Runs that resume from a checkpoint. The program is tests/e2e/resume/program/main.cpp.
 
 saved() { grep -qE "^$2 +$3 " <<<"$(weft checkpoint "$1" 2>/dev/null)"; }
 
@@ -24,7 +24,8 @@ slurm_a_run_of_many_days_stops_at_an_error_of_its_own() {
   echo 'my thesis' >many-days.db
   sbatch --partition=shared "${root:?}/examples/many_days.sbatch" "${bin:?}/resumer_1" squares=2
   job_ends_with 1 1
-  # Failing to list the file must not end the chain, since that may be a passing fault. Only the program can.
+  # A failure to list the checkpoint may be temporary, so it must not end the chain of jobs. Only the program's failure
+  # does.
   expect has slurm-1.out 'Saved so far: unknown. Next job: 2\.' 'is not a weft checkpoint'
   await no_jobs_are_left
   expect job_is 2 CANCELLED

@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr long large = 100'000;  // So many numbers stay on their worker.
+constexpr long large = 100'000;  // A result with this many numbers stays on its worker.
 
 void note(const std::string& file) { std::ofstream{file, std::ios::app} << "x\n"; }
 
@@ -62,7 +62,7 @@ WEFT_TASK(mebibyte);
 
 struct Subtree {
   long sum = 0;
-  std::set<std::string> workers{};  // That ran its leaves.
+  std::set<std::string> workers{};  // The workers that ran the subtree's leaves.
 
   template <class Archive>
   void serialize(Archive& archive) {
@@ -86,6 +86,7 @@ Subtree node(long lo, long hi, long leaf_milliseconds) {
 }
 WEFT_TASK(node);
 
+/// One argument of the program: NAME or NAME=VALUE,VALUE...
 struct Step {
   std::string name;
   std::vector<std::string> values{};
@@ -116,6 +117,7 @@ void report_attempts(const weft::Client& client, int count, Task task, const Arg
   std::cout << count << " done, last attempt " << std::ranges::max(attempts) << '\n';
 }
 
+/// The program's cluster and client, and the futures that it holds between steps.
 class Session {
  public:
   Session(int argc, char** argv)

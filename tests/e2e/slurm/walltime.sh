@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Workers that end, and work that outlasts them.
+# Workers that reach the end of their lifetime or job, and work that outlasts them.
 
 # keep_workers OPTION...: starts one worker after another, for as long as the client with the id $client lives.
 keep_workers() {
@@ -10,12 +10,12 @@ keep_workers() {
   done
 }
 
-local_workers_hand_over_at_the_end_of_their_lifetime() {
+local_workers_drain_at_the_end_of_their_lifetime() {
   local client
   start_scheduler
   ./app keep nap=30,100 fetch >client.out 2>&1 &
   client=$!
-  # Lives overlap, as those of a job and its replacement do, so that there is somewhere to hand over to.
+  # The lifetimes overlap, as those of a job and its replacement do, so that a draining worker has a successor.
   local life
   for ((life = 1; life <= 20; ++life)); do
     weft worker --nthreads 1 --lifetime 60s --drain-margin 59s 2>"life-$life.log" &
@@ -42,7 +42,7 @@ local_a_task_does_not_hop_between_workers_that_get_sigterm() {
   await has_lines 1 held
   for worker in "${workers[@]}"; do
     kill -TERM "$worker"
-    sleep 0.2 # The gap is the situation under test.
+    sleep 0.2 # The test is about signals that arrive at different times.
   done
   await has_lines 2 cluster.log 'has drained'
   touch gate

@@ -5,9 +5,10 @@
 #include "launch/slurm/script.hpp"
 #include "tests/e2e/slurm_jobs/private_slurm.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/unit/launch/slurm/scripted_runtime.hpp"
+#include "tests/unit/launch/slurm/fake_cluster.hpp"
 
 using namespace weft::detail;
+using namespace weft::detail::launch;
 using namespace weft::detail::slurm;
 using namespace std::chrono_literals;
 
@@ -25,43 +26,45 @@ Submission submit(JobRequest request, const ScratchFolder& folder, Commands& slu
 TEST_CASE("the check agrees with Slurm, and Slurm takes the request that it suggests") {
   if (rerun_in_private_slurm("EnforcePartLimits=ANY")) return;
   const ScratchFolder folder;
-  Commands slurm{current_environment(), {.spacing = 0s}};
-  const auto judge = [&](const JobRequest& request) {
-    Verdict verdict = check_request(request, slurm);
+  Commands slurm{current_environment(), {.min_interval = 0s}};
+  const auto check_and_submit = [&](const JobRequest& request) {
+    RequestCheck checked = check_request(request, slurm);
     const Submission submission = submit(request, folder, slurm);
-    CAPTURE(verdict.refusal, submission.message);
-    CHECK(verdict.passes() == (submission.outcome == Submission::Outcome::accepted));
-    return verdict;
+    CAPTURE(checked.refusal, submission.message);
+    CHECK(checked.passes() == (submission.outcome == Submission::Outcome::accepted));
+    return checked;
   };
 
-  CHECK_THAT(judge({.cores = 64, .processes = 32, .memory_bytes = parse_bytes("460.8GB"), .walltime = 9h}).refusal,
-             ContainsSubstring("MaxMemPerCPU=3840") && ContainsSubstring("RealMemory=250000") &&
-                 ContainsSubstring("MaxTime=08:00:00") &&
-                 ContainsSubstring("--queue compute --cores 64 --memory 240G --walltime 08:00:00"));
-  CHECK(judge({.cores = 64, .memory_bytes = parse_bytes("240G"), .walltime = 8h}).passes());
-  CHECK_THAT(judge({.cores = 129}).refusal, ContainsSubstring("CPUs=128"));
-  CHECK_THAT(judge({.queue = "gpu", .gres = "gpu:v100:1"}).refusal, ContainsSubstring("--gres gpu:a100:1"));
-  CHECK(judge({.queue = "gpu", .gres = "gpu:a100:1"}).passes());
-  CHECK_THAT(judge({.queue = "gpu", .gres = "gpu:5"}).refusal, ContainsSubstring("gpu:a100:4"));
-  CHECK_THAT(judge({.gres = "gpu:1"}).refusal, ContainsSubstring("fits --queue gpu"));
-  CHECK(judge({.cores = 16, .queue = "shared,gpu"}).passes());
-  CHECK_THAT(judge({.queue = "shared,nope"}).refusal, ContainsSubstring("invalid partition specified: nope"));
-  CHECK_THAT(joined(judge({.cores = 4}).warnings), ContainsSubstring("whole node of 128 CPUs"));
+  CHECK_THAT(
+      check_and_submit({.cores = 64, .processes = 32, .memory_bytes = parse_bytes("460.8GB"), .walltime = 9h}).refusal,
+      ContainsSubstring("MaxMemPerCPU=3840") && ContainsSubstring("RealMemory=250000") &&
+          ContainsSubstring("MaxTime=08:00:00") &&
+          ContainsSubstring("--queue compute --cores 64 --memory 240G --walltime 08:00:00"));
+  CHECK(check_and_submit({.cores = 64, .memory_bytes = parse_bytes("240G"), .walltime = 8h}).passes());
+  CHECK_THAT(check_and_submit({.cores = 129}).refusal, ContainsSubstring("CPUs=128"));
+  CHECK_THAT(check_and_submit({.queue = "gpu", .gres = "gpu:v100:1"}).refusal, ContainsSubstring("--gres gpu:a100:1"));
+  CHECK(check_and_submit({.queue = "gpu", .gres = "gpu:a100:1"}).passes());
+  CHECK_THAT(check_and_submit({.queue = "gpu", .gres = "gpu:5"}).refusal, ContainsSubstring("gpu:a100:4"));
+  CHECK_THAT(check_and_submit({.gres = "gpu:1"}).refusal, ContainsSubstring("fits --queue gpu"));
+  CHECK(check_and_submit({.cores = 16, .queue = "shared,gpu"}).passes());
+  CHECK_THAT(check_and_submit({.queue = "shared,nope"}).refusal,
+             ContainsSubstring("invalid partition specified: nope"));
+  CHECK_THAT(joined(check_and_submit({.cores = 4}).warnings), ContainsSubstring("whole node of 128 CPUs"));
 
-  ScriptedRuntime runtime;
-  JobRequest request = runtime.request();
+  FakeCluster cluster;
+  JobRequest request = cluster.request();
   request.cores = 9;
-  CHECK_THROWS_WITH(JobKeeper(request, runtime), ContainsSubstring("CPUs=8"));
+  CHECK_THROWS_WITH(Backend{request}, ContainsSubstring("CPUs=8"));
 }
 
 TEST_CASE("a memory limit for the whole cluster counts") {
   if (rerun_in_private_slurm("MaxMemPerCPU=5000")) return;
-  Commands slurm{current_environment(), {.spacing = 0s}};
+  Commands slurm{current_environment(), {.min_interval = 0s}};
   CHECK_THAT(check_request({.memory_bytes = parse_bytes("8G"), .queue = "shared"}, slurm).refusal,
              ContainsSubstring("MaxMemPerCPU=5000"));
 }
 
-TEST_CASE("odd text reaches the job as it is, and an outer job's variables do not") {
+TEST_CASE("text with special characters reaches the job as it is, and an outer job's variables do not") {
   if (rerun_in_private_slurm()) return;
   const ScratchFolder folder;
   Environment outer = current_environment();
@@ -70,7 +73,7 @@ TEST_CASE("odd text reaches the job as it is, and an outer job's variables do no
                 {"CUDA_VISIBLE_DEVICES", "3"},
                 {"SBATCH_PARTITION", "gpu"},
                 {"SQUEUE_PARTITION", "gpu"}});
-  Commands slurm{outer, {.spacing = 0s}};
+  Commands slurm{outer, {.min_interval = 0s}};
   const std::string odd = "a b#c\"d'$(echo e)%j;*";
   const JobRequest request{.memory_bytes = parse_bytes("1.5GB"),
                            .queue = "shared",
@@ -81,7 +84,7 @@ TEST_CASE("odd text reaches the job as it is, and an outer job's variables do no
                            .worker_command = {"printf", "<%s>", odd, "", "x\n#SBATCH y"}};
   const Submission submission = submit(request, folder, slurm);
   REQUIRE(submission.outcome == Submission::Outcome::accepted);
-  REQUIRE(eventually([&] { return phase_of(slurm.queue().at(0).state) == Phase::ended; }));
+  REQUIRE(eventually([&] { return job_status(slurm.queue().at(0), "").state > JobState::completing; }));
   CHECK_THAT(folder.read(log_path(directives_for(request), slurm.queue().at(0))),
              ContainsSubstring("\n1431\nshared\n[]\n<" + odd + "><><x\n#SBATCH y>"));
   CHECK(shell("squeue -h -t all -o %k") == "two words\n");

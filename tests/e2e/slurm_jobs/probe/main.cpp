@@ -1,5 +1,5 @@
-// Prints one line on how it was launched: launcher, rank, size, local rank, ranks on the node, run key, CPUs, MiB and
-// seconds left.
+// Prints one line about how this process was launched: launcher, rank, size, local rank, ranks on the node, run key,
+// CPUs, MiB and seconds left.
 
 #include <fmt/core.h>
 
@@ -7,22 +7,22 @@
 #include <exception>
 
 #include "common/os/allocation.hpp"
-#include "launch/slurm/launcher.hpp"
+#include "launch/slurm/launch_info.hpp"
 
 int main(int argc, char** argv) try {
   using namespace weft::detail;
-  const slurm::Placement placement = slurm::detect_placement();
-  if (placement.launcher == slurm::Launcher::login_shell) {
+  const slurm::LaunchInfo launch_info = slurm::detect_launch();
+  if (launch_info.launcher == slurm::Launcher::login_shell) {
     fmt::print("{}\n", slurm::login_shell_refusal({argv, argv + argc}));
     return 0;
   }
-  undo_default_mpirun_pinning(placement.ranks_on_node);
-  const Allocation allocation = detect_allocation(placement.ranks_on_node);
+  undo_default_mpirun_pinning(launch_info.ranks_on_node);
+  const Allocation allocation = detect_allocation(launch_info.ranks_on_node);
   const std::optional<Time> deadline = slurm::job_deadline();
-  constexpr std::array names{"none", "bare", "login_shell", "srun", "mpirun"};
-  fmt::print("{} {} {} {} {} {} {} {} {:.0f}\n", names.at(static_cast<std::size_t>(placement.launcher)), placement.rank,
-             placement.size, placement.local_rank, placement.ranks_on_node, placement.run_key, allocation.cpus,
-             allocation.memory_bytes >> 20, deadline ? to_seconds(*deadline - Clock::now()) : -1);
+  constexpr std::array names{"none", "direct", "login_shell", "srun", "mpirun"};
+  fmt::print("{} {} {} {} {} {} {} {} {:.0f}\n", names.at(static_cast<std::size_t>(launch_info.launcher)),
+             launch_info.rank, launch_info.size, launch_info.local_rank, launch_info.ranks_on_node, launch_info.run_key,
+             allocation.cpus, allocation.memory_bytes >> 20, deadline ? to_seconds(*deadline - Clock::now()) : -1);
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

@@ -3,16 +3,17 @@
 #include "common/base/text.hpp"
 #include "launch/slurm/environment.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/unit/launch/slurm/scripted_runtime.hpp"
+#include "tests/unit/launch/slurm/fake_cluster.hpp"
 
 using namespace weft::detail;
+using namespace weft::detail::launch;
 using namespace weft::detail::slurm;
 using namespace std::chrono_literals;
 using Outcome = Submission::Outcome;
 
 namespace {
 
-/// Commands that misbehave in ways that a real Slurm cannot be made to. They hide every real one.
+/// Scripts that replace all of Slurm's commands, and can fail in ways that a real Slurm cannot be made to.
 struct FakeSlurm : ScratchFolder {
   FakeSlurm() {
     for (const char* name : {"sbatch", "squeue", "scancel", "sinfo", "scontrol"}) fake(name, "");
@@ -26,21 +27,21 @@ struct FakeSlurm : ScratchFolder {
   }
   [[nodiscard]] Environment environment() const { return {{"PATH", path().string() + ":/usr/bin:/bin"}}; }
 
-  [[nodiscard]] Submission submit(const std::string& body, Duration limit = 30s) const {
+  [[nodiscard]] Submission submit(const std::string& body, Duration timeout = 30s) const {
     fake("sbatch", body);
-    return Commands{environment(), {.time_limit = limit}}.submit("job", {});
+    return Commands{environment(), {.timeout = timeout}}.submit("job", {});
   }
 };
 
 }  // namespace
 
-TEST_CASE("a job's id is found among a site's chatter") {
+TEST_CASE("a job's id is found among other output of a site's wrapper") {
   const FakeSlurm slurm;
   CHECK(slurm.submit("echo 'You have 100 hours left'; echo '42;cluster'").job_id == "42");
   CHECK(slurm.submit("echo 'Submitted batch job 43 on cluster x'; echo Bye").job_id == "43");
 }
 
-TEST_CASE("a failed sbatch is told apart: not now, never, or unknown") {
+TEST_CASE("a failed sbatch is classified as deferred, refused or unknown") {
   const FakeSlurm slurm;
   CHECK(slurm.submit("echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1").outcome == Outcome::deferred);
   CHECK(slurm.submit("echo 'sbatch: error: Invalid account' >&2; exit 1").outcome == Outcome::refused);
@@ -48,7 +49,7 @@ TEST_CASE("a failed sbatch is told apart: not now, never, or unknown") {
   CHECK(slurm.submit("true").outcome == Outcome::unknown);
 }
 
-TEST_CASE("our excluded nodes are added to the user's") {
+TEST_CASE("the autoscaler's excluded nodes are added to the user's") {
   const FakeSlurm slurm;
   slurm.fake("sbatch", "echo 1");
   const Directives directives = directives_for({.extra_directives = {"-x n[1-2]"}});
@@ -58,19 +59,19 @@ TEST_CASE("our excluded nodes are added to the user's") {
 
 TEST_CASE("an squeue that fails, hangs or prints nothing is not an empty queue") {
   const FakeSlurm slurm;
-  Commands patient{slurm.environment(), {.spacing = 0s}};
-  CHECK_THROWS_WITH(patient.queue(), "squeue printed nothing");
+  Commands commands{slurm.environment(), {.min_interval = 0s}};
+  CHECK_THROWS_WITH(commands.queue(), "squeue printed nothing");
   slurm.fake("squeue", "echo 'Unable to contact slurm controller' >&2; exit 1");
-  CHECK_THROWS_WITH(patient.queue(), ContainsSubstring("status 1: Unable to contact"));
+  CHECK_THROWS_WITH(commands.queue(), ContainsSubstring("status 1: Unable to contact"));
   slurm.fake("squeue", "echo 'JOBID|STATE|REASON|NODELIST|PARTITION|COMMAND'");
-  CHECK(patient.queue().empty());
+  CHECK(commands.queue().empty());
   slurm.fake("squeue", "sleep 600");
-  CHECK_THROWS_WITH(Commands(slurm.environment(), {.time_limit = 50ms}).queue(), "squeue gave no answer in 50 ms");
+  CHECK_THROWS_WITH(Commands(slurm.environment(), {.timeout = 50ms}).queue(), "squeue gave no answer in 50 ms");
 }
 
-TEST_CASE("commands keep their distance") {
+TEST_CASE("commands start at least the minimum interval apart") {
   const FakeSlurm slurm;
-  Commands commands{slurm.environment(), {.spacing = 50ms}};
+  Commands commands{slurm.environment(), {.min_interval = 50ms}};
   const Time start = Clock::now();
   for (int i = 0; i < 3; ++i) commands.cancel({"1"});
   CHECK(Clock::now() - start >= 100ms);
@@ -83,20 +84,20 @@ TEST_CASE("a site's settings survive the cleaning of the environment") {
   CHECK(without_overrides(without_job_variables(all), directives_for({})) == kept);
 }
 
-TEST_CASE("a keeper whose squeue hangs ends promptly, and still cancels its jobs") {
+TEST_CASE("an autoscaler whose squeue hangs ends promptly, and still cancels its jobs") {
   const FakeSlurm slurm;
   slurm.fake("sbatch", "echo 42");
   slurm.fake("squeue", "sleep 600");
-  ScriptedRuntime runtime;
-  KeeperOptions options = ScriptedRuntime::hasty_options();
+  FakeCluster cluster;
+  SlurmAutoscaler::Options options = SlurmAutoscaler::fast_options();
   options.environment = slurm.environment();
-  options.limits.time_limit = 10min;
+  options.limits.timeout = 10min;
   {
-    JobKeeper keeper{runtime.request(), runtime, options};
-    CHECK_THROWS_WITH(keeper.adapt(2, 1), ContainsSubstring("MIN <= MAX"));
-    keeper.adapt(1, 1);
+    SlurmAutoscaler autoscaler{cluster.request(), cluster, options};
+    CHECK_THROWS_WITH(autoscaler.adapt(2, 1), ContainsSubstring("MIN <= MAX"));
+    autoscaler.adapt(1, 1);
     REQUIRE(eventually([&] { return !slurm.calls("squeue").empty(); }));
-    CHECK(runtime.seen().overview.any_pending);
+    CHECK(cluster.seen().status.any_pending);
   }
   CHECK(slurm.calls("sbatch").size() == 1);
   CHECK(slurm.calls("scancel") == std::vector<std::string>{"42"});
@@ -104,9 +105,8 @@ TEST_CASE("a keeper whose squeue hangs ends promptly, and still cancels its jobs
 
 TEST_CASE("a log folder that cannot be made is an error before any job") {
   const FakeSlurm slurm;
-  ScriptedRuntime runtime;
-  JobRequest request = runtime.request();
-  request.log_directory = runtime.folder.write("file", "") + "/logs";
-  CHECK_THROWS_WITH(JobKeeper(request, runtime, {.environment = slurm.environment()}),
-                    ContainsSubstring("--log-directory"));
+  FakeCluster cluster;
+  JobRequest request = cluster.request();
+  request.log_directory = cluster.folder.write("file", "") + "/logs";
+  CHECK_THROWS_WITH(Backend(request, Commands{slurm.environment()}), ContainsSubstring("--log-directory"));
 }

@@ -11,17 +11,18 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// A cluster with what the private one lacks: mixed nodes, closed partitions and rarer limits.
-Verdict check(const JobRequest& request, const std::string& default_queue = {}) {
+/// Checks against partitions that have what those of tests/with-slurm lack: mixed nodes, closed states and rarer
+/// limits.
+RequestCheck check(const JobRequest& request, const std::string& default_queue = {}) {
   return check_request(request,
-                       read_partitions({.partitions = R"(
+                       parse_partitions({.partitions = R"(
 PartitionName=whole Default=YES MaxTime=2-00:00:00 OverSubscribe=EXCLUSIVE State=UP MaxMemPerCPU=2000
 PartitionName=mixed Default=NO MaxTime=UNLIMITED OverSubscribe=NO State=UP MaxMemPerNode=UNLIMITED
 PartitionName=capped MaxTime=01:00:00 MaxCPUsPerNode=4 MaxNodes=1 State=UP MaxMemPerNode=8000
 PartitionName=wide MinNodes=4 State=UP
 PartitionName=closed State=DRAIN
 PartitionName=resting State=DOWN)",
-                                        .nodes = R"(
+                                         .nodes = R"(
 whole|128|2:32:2|250000|(null)
 mixed|96|2:48:1|100000|(null)
 mixed|16|2:8:1|900000|(null)
@@ -33,12 +34,12 @@ capped|64|2:32:1|250000|(null))"}),
 
 }  // namespace
 
-TEST_CASE("every broken limit is named as Slurm prints it, with a request that fits") {
-  const Verdict verdict =
+TEST_CASE("every exceeded limit is named as Slurm prints it, with a request that fits") {
+  const RequestCheck checked =
       check({.cores = 100, .processes = 10, .memory_bytes = parse_bytes("300G"), .walltime = 2h, .queue = "capped"});
   for (const char* part : {"CPUs=64", "MaxCPUsPerNode=4", "MaxMemPerNode=8000", "RealMemory=250000", "MaxTime=01:00:00",
                            "--queue capped --cores 4 --processes 4 --memory 8000M --walltime 01:00:00"}) {
-    CHECK_THAT(verdict.refusal, ContainsSubstring(part));
+    CHECK_THAT(checked.refusal, ContainsSubstring(part));
   }
   CHECK(check({.cores = 4, .processes = 4, .memory_bytes = parse_bytes("8000M"), .walltime = 1h, .queue = "capped"})
             .passes());
@@ -50,14 +51,14 @@ TEST_CASE("the memory suggested suits the cores suggested") {
                  ContainsSubstring("--cores 10 --memory 20000M") && ContainsSubstring("it fits --queue mixed"));
 }
 
-TEST_CASE("one kind of node must have all that is asked for") {
+TEST_CASE("one type of node must have all that is asked for") {
   CHECK(check({.cores = 96, .queue = "mixed"}).passes());
   CHECK(check({.memory_bytes = parse_bytes("800G"), .queue = "mixed"}).passes());
   CHECK_FALSE(check({.cores = 96, .memory_bytes = parse_bytes("800G"), .queue = "mixed"}).passes());
   CHECK_THAT(check({.cores = 96, .queue = "mixed", .gres = "gpu:1"}).refusal, ContainsSubstring("CPUs=32"));
 }
 
-TEST_CASE("GPUs are judged by type and count, and a site's own resources pass") {
+TEST_CASE("GPUs are checked by type and count, and a site's own resources pass") {
   for (const char* gres : {"gpu", "gpu:10", "gpu:quadro_rtx_6000:1", "gpu:v100:2", "gpu:2080ti", "scratch:20G,gpu:1"}) {
     CAPTURE(gres);
     CHECK(check({.queue = "mixed", .gres = gres}).passes());
@@ -70,7 +71,7 @@ TEST_CASE("GPUs are judged by type and count, and a site's own resources pass") 
              ContainsSubstring("it has no GPUs") && ContainsSubstring("--queue mixed") && ContainsSubstring("gpu:10"));
 }
 
-TEST_CASE("what is judged is what the directives say in the end") {
+TEST_CASE("the check uses the final directives, after skips and extras") {
   CHECK(check({.memory_bytes = parse_bytes("900G"), .skipped_directives = {"--mem"}}).passes());
   CHECK_THAT(check({.cores = 4, .extra_directives = {"--mem-per-cpu=8000"}}).refusal,
              ContainsSubstring("MaxMemPerCPU"));
@@ -101,7 +102,7 @@ TEST_CASE("a small job that would be billed for a whole node passes with a warni
 TEST_CASE("where Slurm cannot be asked, the request passes with a warning") {
   const ScratchFolder empty;
   Commands slurm{{{"PATH", empty.path()}}};
-  const Verdict verdict = check_request({.cores = 1000}, slurm);
-  CHECK(verdict.passes());
-  CHECK_THAT(joined(verdict.warnings), ContainsSubstring("not checked") && ContainsSubstring("scontrol"));
+  const RequestCheck checked = check_request({.cores = 1000}, slurm);
+  CHECK(checked.passes());
+  CHECK_THAT(joined(checked.warnings), ContainsSubstring("not checked") && ContainsSubstring("scontrol"));
 }

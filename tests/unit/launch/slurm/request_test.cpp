@@ -89,7 +89,7 @@ TEST_CASE("the memory line can be left out or replaced") {
   }
 }
 
-TEST_CASE("an extra directive takes the place of ours, in short form too") {
+TEST_CASE("an extra directive replaces the generated one, in short form too") {
   const JobRequest request{.extra_directives = {"-t 10 -Jmine", "-o '/logs/%x %j.txt'"},
                            .skipped_directives = {"-n 1"}};
   CHECK_THAT(script_of(request), !ContainsSubstring("--time") && !ContainsSubstring("--job-name") &&
@@ -115,7 +115,7 @@ TEST_CASE("a request that makes no sense is refused by the name of its flag") {
       {{.extra_directives = {"--qos=" + two_lines}}, "line break"},
       {{.extra_directives = {"--comment=a b"}}, "quotes"},
       {{.extra_directives = {"--comment='a"}}, "quote is left open"},
-      {{.extra_directives = {"exclusive"}}, "no option"},
+      {{.extra_directives = {"exclusive"}}, "not an option"},
       {{.extra_directives = {"--array=1-4"}}, "--jobs"},
       {{.skipped_directives = {"--memory"}}, "--mem, --time"}};
   for (const auto& one : cases) CHECK_THROWS_WITH(script_of(one.first), ContainsSubstring(one.second));

@@ -1,0 +1,2 @@
+weft_library(autoscaler)
+target_link_libraries(weft_autoscaler PUBLIC weft_common)

@@ -1,0 +1,69 @@
+#include "launch/bootstrap/embedded_cluster.hpp"
+
+#include <thread>
+
+namespace weft::detail::launch {
+
+ConnectOptions embedded_scheduler_destination(const ConnectionInfo& contact) {
+  return {.contact = contact, .patience = std::chrono::seconds{10}, .silence_limit = forever};
+}
+
+void save_scheduler(EventLoop& loop, Scheduler& scheduler) {
+  std::promise<void> saved;
+  loop.post([&] {
+    scheduler.save();
+    saved.set_value();
+  });
+  saved.get_future().wait();
+}
+
+EmbeddedCluster::EmbeddedCluster(const Scheduler::Settings& scheduler, Supervisor::Settings workers)
+    : scheduler_{scheduler_loop_, scheduler, [this] { scheduler_ended_.set_value(); }} {
+  workers.destination = destination();
+  const auto on_worker_lost = [this](const std::string& why) {
+    if (starting_) scheduler_loop_.post([this, why] { scheduler_.shutdown(why); });
+  };
+  const auto ended = [this, on_worker_lost](const std::string& failure) {
+    if (!failure.empty()) on_worker_lost(failure);
+    supervisor_ended_.set_value();
+  };
+  supervisor_.emplace(supervisor_loop_, std::move(workers), Supervisor::Handlers{ended, on_worker_lost});
+  try {
+    scheduler_loop_.start_thread("weft-scheduler");
+    supervisor_loop_.start_thread("weft-supervisor");
+    signal_hook_.emplace([this, has_report = !scheduler.report_file.empty()] { save(has_report); });
+  } catch (...) {
+    // The threads that did start use members which are about to be destroyed.
+    supervisor_loop_.stop();
+    scheduler_loop_.stop();
+    throw;
+  }
+}
+
+EmbeddedCluster::~EmbeddedCluster() { stop(); }
+
+ConnectOptions EmbeddedCluster::destination() const { return embedded_scheduler_destination(scheduler_.contact()); }
+
+// Runs on a fatal signal. It does not shut the cluster down, or the program's other threads would fail first and hide
+// the signal.
+void EmbeddedCluster::save(bool has_report) {
+  supervisor_->flush_output();
+  if (has_report) std::this_thread::sleep_for(std::chrono::milliseconds{20});  // Lets the output reach the scheduler.
+  save_scheduler(scheduler_loop_, scheduler_);
+  supervisor_->flush_output();
+}
+
+void EmbeddedCluster::stop() {
+  if (stopped_.exchange(true)) return;
+  scheduler_.await_checkpoint();
+  scheduler_loop_.post([this] { scheduler_.shutdown("its program has ended."); });
+  const Time deadline = Clock::now() + std::chrono::seconds{3};
+  supervisor_ended_.get_future().wait_until(deadline);
+  scheduler_ended_.get_future().wait_until(deadline);
+  signal_hook_.reset();
+  supervisor_loop_.stop();
+  scheduler_loop_.stop();
+  supervisor_.reset();
+}
+
+}  // namespace weft::detail::launch

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <optional>
+
+#include "launch/bootstrap/fatal_signal_hook.hpp"
+#include "scheduler/scheduler.hpp"
+#include "worker/supervisor/supervisor.hpp"
+
+namespace weft::detail::launch {
+
+/// How a client or supervisor connects to a scheduler in its own process. Silence is not treated as a failure.
+[[nodiscard]] ConnectOptions embedded_scheduler_destination(const ConnectionInfo& contact);
+
+/// Makes the scheduler write its report and checkpoint, and waits for that. `loop` must be running on another thread.
+void save_scheduler(EventLoop& loop, Scheduler& scheduler);
+
+/// A scheduler and a supervisor that run on threads of the client's process. The workers end with that process, however
+/// it ends.
+class EmbeddedCluster {
+ public:
+  /// Throws Error if the scheduler cannot start.
+  EmbeddedCluster(const Scheduler::Settings& scheduler, Supervisor::Settings workers);
+  EmbeddedCluster(const EmbeddedCluster&) = delete;
+  EmbeddedCluster& operator=(const EmbeddedCluster&) = delete;
+  ~EmbeddedCluster();
+
+  [[nodiscard]] ConnectOptions destination() const;
+
+  /// Ends the start-up. Until then, the loss of any worker shuts the cluster down, so that a client that waits for that
+  /// worker gets the reason.
+  void started() { starting_ = false; }
+
+  /// Shuts the scheduler down, and waits briefly for the workers to end. Later calls do nothing.
+  void stop();
+
+ private:
+  void save(bool has_report);
+
+  EventLoop scheduler_loop_;
+  EventLoop supervisor_loop_;
+  std::promise<void> scheduler_ended_;
+  std::promise<void> supervisor_ended_;
+  std::atomic<bool> starting_{true};
+  std::atomic<bool> stopped_{false};
+  Scheduler scheduler_;
+  std::optional<Supervisor> supervisor_;
+  std::optional<FatalSignalHook> signal_hook_;
+};
+
+}  // namespace weft::detail::launch

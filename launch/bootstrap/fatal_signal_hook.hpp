@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+namespace weft::detail::launch {
+
+/// While this object lives, a signal that would end the process first runs `action`, on another thread and for at most
+/// three seconds. The process then dies of that signal. Signals that the program handles or ignores, now or later, are
+/// not affected.
+class FatalSignalHook {
+ public:
+  explicit FatalSignalHook(std::function<void()> action);
+  FatalSignalHook(const FatalSignalHook&) = delete;
+  FatalSignalHook& operator=(const FatalSignalHook&) = delete;
+  ~FatalSignalHook();
+
+ private:
+  std::function<void()> action_;
+};
+
+}  // namespace weft::detail::launch

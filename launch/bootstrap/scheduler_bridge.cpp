@@ -1,0 +1,57 @@
+#include "launch/bootstrap/scheduler_bridge.hpp"
+
+#include <future>
+#include <utility>
+
+#include "common/base/log.hpp"
+
+namespace weft::detail::launch {
+
+SchedulerBridge::SchedulerBridge(EventLoop& loop, Scheduler& scheduler, const ResourceSet& worker,
+                                 bool shares_log_with_client)
+    : loop_{loop}, scheduler_{scheduler}, shares_log_with_client_{shares_log_with_client}, status_{worker} {
+  scheduler_.set_supply(status_);
+}
+
+Demand SchedulerBridge::demand() {
+  std::promise<Usage> answer;
+  loop_.post([&] { answer.set_value(scheduler_.usage()); });
+  Usage usage = answer.get_future().get();
+  Demand demand{usage.slots, usage.memory_pressure, usage.lacks_resources, {}, std::move(usage.bad_hosts)};
+  for (const Usage::Job& job : usage.jobs) {
+    demand.jobs.push_back({job.id, job.workers, job.idle, job.draining, job.tasks_finished, job.holds_results});
+  }
+  return demand;
+}
+
+void SchedulerBridge::retire(const std::string& job_id) {
+  loop_.post([this, job_id] { scheduler_.retire_job(job_id); });
+}
+
+void SchedulerBridge::publish(const ScalingStatus& status) {
+  status_.jobs.clear();
+  for (const JobStatus& job : status.jobs) status_.jobs.push_back({job.id, job.state_name, job.reason});
+  status_.any_pending = status.any_pending;
+  status_.obstacle = status.problem;
+  // A failure is cleared when a job is queued or none is needed. The next task then gets a new try, or a new failure.
+  if (status.any_pending || status.target == 0) status_.failure.clear();
+  post_status();
+}
+
+void SchedulerBridge::warn(const std::string& message) {
+  if (shares_log_with_client_) return log::warning("{}", message);
+  loop_.post([this, message] { scheduler_.warn(message); });
+}
+
+void SchedulerBridge::fail(const std::string& reason) {
+  log::error("{}", reason);
+  // The scheduler quotes this text in the middle of a sentence, and `reason` may end with lines of a job's log.
+  status_.failure = reason + (reason.find('\n') != std::string::npos ? "\n" : " ") + "So no worker is on its way";
+  post_status();
+}
+
+void SchedulerBridge::post_status() {
+  loop_.post([this, status = status_] { scheduler_.set_supply(status); });
+}
+
+}  // namespace weft::detail::launch

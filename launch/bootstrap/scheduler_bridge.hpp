@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "launch/autoscaler/managed_cluster.hpp"
+#include "scheduler/scheduler.hpp"
+
+namespace weft::detail::launch {
+
+/// Presents a scheduler to the autoscaler. It translates each call, and posts it to the scheduler's loop.
+class SchedulerBridge final : public ManagedCluster {
+ public:
+  /// Construct it before `loop` runs. `worker` is the capacity of each worker of a new job. If the client writes to
+  /// this process's log, warnings are only logged; otherwise they are sent to clients too.
+  SchedulerBridge(EventLoop& loop, Scheduler& scheduler, const ResourceSet& worker, bool shares_log_with_client);
+
+  [[nodiscard]] Demand demand() override;
+  void retire(const std::string& job_id) override;
+  void publish(const ScalingStatus& status) override;
+  void warn(const std::string& message) override;
+  void fail(const std::string& reason) override;
+
+ private:
+  void post_status();
+
+  EventLoop& loop_;
+  Scheduler& scheduler_;
+  bool shares_log_with_client_;
+  Supply status_;  ///< What the scheduler was last told. Only the autoscaler's thread uses it.
+};
+
+}  // namespace weft::detail::launch
