@@ -21,7 +21,7 @@ constexpr int max_default_processes = 32;
 std::string interface_host(const Settings& settings, const std::string& specific_setting) {
   const std::optional<std::string> names =
       settings.given(settings.given(specific_setting) ? specific_setting : "interface");
-  return names ? interface_address(names) : "";
+  return names ? interface_address(*names) : "";
 }
 
 std::string worker_name(const Settings& settings, const slurm::LaunchInfo& launch_info,
