@@ -55,21 +55,10 @@ if(NOT TARGET protobuf::libprotobuf-lite OR NOT TARGET protobuf::protoc)
   weft_need(FALSE "protobuf with protoc" "libprotobuf-dev protobuf-compiler" libprotobuf)
 endif()
 
-# conda-forge's cpp-httplib is a header with a package file. Debian's is a library, whose header needs the
-# definitions that it was built with.
-find_package(httplib CONFIG QUIET)
-set(httplib_target httplib::httplib)
-if(NOT httplib_FOUND)
-  find_package(PkgConfig QUIET)
-  if(PKG_CONFIG_FOUND)
-    pkg_check_modules(WEFT_HTTPLIB QUIET IMPORTED_TARGET GLOBAL cpp-httplib)
-  endif()
-  weft_need(WEFT_HTTPLIB_FOUND cpp-httplib "libcpp-httplib-dev pkgconf" cpp-httplib)
-  set(httplib_target PkgConfig::WEFT_HTTPLIB)
-endif()
-
 find_path(WEFT_ASIO_INCLUDE_DIR asio/io_context.hpp)
 weft_need(WEFT_ASIO_INCLUDE_DIR "Asio, without Boost" libasio-dev asio)
+find_path(WEFT_BOOST_INCLUDE_DIR boost/beast/http/parser.hpp)
+weft_need(WEFT_BOOST_INCLUDE_DIR "Boost's headers, for Beast" libboost-dev libboost-headers)
 find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h)
 weft_need(WEFT_XXHASH_INCLUDE_DIR xxHash libxxhash-dev xxhash)
 

@@ -40,9 +40,6 @@ if(is_imported)
   get_target_property(protobuf_library protobuf::libprotobuf-lite LOCATION)
   weft_private_copy(${protobuf_library} libprotobuf-lite libweft-protobuf 6google8protobuf 6hNogle8protobuf)
 endif()
-if(NOT httplib_FOUND)
-  weft_private_copy("${pkgcfg_lib_WEFT_HTTPLIB_cpp-httplib}" libcpp-httplib libweft-http11 7httplib 7iStplib)
-endif()
 
 if(renames)
   add_custom_command(TARGET weft POST_BUILD COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C sed -i ${renames} $<TARGET_FILE:weft>

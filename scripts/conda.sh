@@ -4,7 +4,7 @@
 # The compiler is old enough for nvcc 12.4, and the C library that it builds for is that of RHEL 8.
 # The versions are those that were tested, so that a new release of a library stops nobody's build.
 build_specs=(gxx=13 "sysroot_linux-$(uname -m | sed s/x86_64/64/)=2.28" cmake=4 ninja ccache pkg-config asio=1.36
-  libprotobuf=7.35 libabseil spdlog=1.17 fmt=12 openssl=3 xxhash libhwloc=2 cli11=2 nlohmann_json=3 cpp-httplib=0.43
+  libprotobuf=7.35 libabseil spdlog=1.17 fmt=12 openssl=3 xxhash libhwloc=2 cli11=2 nlohmann_json=3
   catch2=3 libsqlite ucx=1 libhwy=1.4 zstd blosc=1 zlib lz4-c bzip2 liblzma-devel isa-l eigen=3.4 libboost-headers=1)
 xgboost_specs=('libxgboost>=2.1' 'libxgboost=*=cpu*')
 # The programs whose files weft must read, XGBoost, and a newer UCX than Debian's.

@@ -3,10 +3,10 @@
 
 declare -A package_groups=(
   [build]="g++ cmake ninja-build ccache libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev libabsl-dev
-           libssl-dev libxxhash-dev libhwloc-dev libcli11-dev nlohmann-json3-dev libcpp-httplib-dev pkgconf
+           libssl-dev libxxhash-dev libhwloc-dev libcli11-dev nlohmann-json3-dev libboost-dev pkgconf
            catch2 libsqlite3-dev libucx-dev libhwy-dev libzstd-dev libblosc-dev zlib1g-dev liblz4-dev
            libbz2-dev liblzma-dev libisal-dev"
-  [test]="iproute2 nftables slurmctld slurmd slurm-client openmpi-bin chromium libeigen3-dev libboost-dev"
+  [test]="iproute2 nftables slurmctld slurmd slurm-client openmpi-bin chromium libeigen3-dev"
   [lint]="git clang-format shellcheck python3 python3-flake8 python3-mypy"
   [bench]="python3 iproute2"
   [fuzz]="clang libclang-rt-14-dev"

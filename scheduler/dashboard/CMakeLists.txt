@@ -1,15 +1,9 @@
 weft_library(dashboard)
-target_link_libraries(weft_dashboard PUBLIC weft_common nlohmann_json::nlohmann_json PRIVATE ${httplib_target})
-get_target_property(httplib_type ${httplib_target} TYPE)
-if(httplib_FOUND AND httplib_type STREQUAL INTERFACE_LIBRARY)
-  # The header compresses only if told to, and its package file forgets libanl, which glibc needs before 2.34.
-  set_source_files_properties(http_codec.cpp PROPERTIES COMPILE_DEFINITIONS CPPHTTPLIB_ZLIB_SUPPORT=)
-  weft_link_library(weft_dashboard z)
-  target_link_libraries(weft_dashboard PRIVATE anl)
-endif()
+target_link_libraries(weft_dashboard PUBLIC weft_common nlohmann_json::nlohmann_json)
+target_include_directories(weft_dashboard SYSTEM PRIVATE ${WEFT_BOOST_INCLUDE_DIR})
 
-# The page is one file, so that it can be saved as a report. Its modules are joined, each after those that it imports,
-# which needs no tool as long as their names are distinct and every import is on one line.
+# The page is one file, so that it can be saved as a report. Its JavaScript modules are concatenated, each after those
+# that it imports. That needs no bundler as long as top-level names are distinct and every import is on one line.
 set(script "")
 foreach(module format dom source overview workers stream main)
   file(READ page/${module}.js text)
@@ -21,5 +15,5 @@ endforeach()
 file(READ page/style.css style)
 file(READ page/body.html body)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/style.css page/body.html)
-configure_file(assets.cpp.in assets.cpp @ONLY)
+configure_file(render/assets.cpp.in assets.cpp @ONLY)
 target_sources(weft_dashboard PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)

@@ -7,8 +7,8 @@
 
 namespace weft::detail::dashboard {
 
-/// Reads "host:port", "[v6]:port", ":port", "port" or "host". What is left out is an empty host and port 8787;
-/// "off" gives nothing. Throws Error, listing the forms.
+/// Reads "host:port", "[v6]:port", ":port", "port" or "host". The host defaults to empty and the port to 8787.
+/// Returns nothing for "off". For any other text, throws an Error that lists the accepted forms.
 [[nodiscard]] std::optional<Address> parse_address(std::string_view text);
 
 }  // namespace weft::detail::dashboard

@@ -8,56 +8,54 @@
 
 #include "common/base/log.hpp"
 #include "common/base/number.hpp"
-#include "scheduler/dashboard/access.hpp"
-#include "scheduler/dashboard/http_port.hpp"
-#include "scheduler/dashboard/metrics.hpp"
-#include "scheduler/dashboard/page.hpp"
+#include "scheduler/dashboard/http/access.hpp"
+#include "scheduler/dashboard/http/server.hpp"
+#include "scheduler/dashboard/render/metrics.hpp"
+#include "scheduler/dashboard/render/page.hpp"
+#include "scheduler/dashboard/snapshot_throttle.hpp"
 #include "scheduler/dashboard/tunnel.hpp"
 
 namespace weft::detail::dashboard {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr int rest_per_cost = 50;
-constexpr Duration min_rest = 10ms;
-// A scheduler that was stopped in the middle of a snapshot seems to have spent all that time on it.
-constexpr Duration longest_rest = 5s;
 constexpr std::size_t lanes_per_page = 16;
 
-Response json_response(std::string text) { return {.type = "application/json", .body = std::move(text)}; }
+Response json_response(std::string text) { return {.content_type = "application/json", .body = std::move(text)}; }
 
-Response refusal() {
+Response unauthorized() {
   return {.status = 401,
           .body =
-              "This weft dashboard wants its key, and a key lasts only as long as its scheduler. Open the link that "
+              "This weft dashboard needs its key, and a key lasts only as long as its scheduler. Open the link that "
               "`weft dashboard` prints, or send the scheduler file's token as `Authorization: Bearer`.\n",
           .headers = {{"WWW-Authenticate", "Bearer"}}};
 }
 
 }  // namespace
 
-class Dashboard::Site : public std::enable_shared_from_this<Site> {
+/// The dashboard's event loop, its HTTP server and its routes. After construction it runs on that loop's thread, except
+/// for the handler that `request_snapshot` posts to the scheduler.
+class Dashboard::Impl : public std::enable_shared_from_this<Impl> {
  public:
-  Site(EventLoop& scheduler_loop, const Settings& settings, const History& history, std::function<Snapshot()> describe)
+  Impl(EventLoop& scheduler_loop, const Settings& settings, const History& history,
+       std::function<Snapshot()> take_snapshot)
       : access{settings.token},
         scheduler_loop_{scheduler_loop},
         history_{history},
-        describe_{std::move(describe)},
-        snapshot_timer_{loop, [this] { ask_scheduler(); }} {
+        take_snapshot_{std::move(take_snapshot)},
+        snapshot_timer_{loop, [this] { request_snapshot(); }} {
     const auto handler = [this](const Request& request, Time arrived) { return serve(request, arrived); };
-    const Address& wanted = settings.address;
+    const Address& address = settings.address;
     try {
-      port.emplace(loop, wanted.host, PortRange{wanted.port, wanted.port}, handler);
+      server.emplace(loop, address.host, PortRange{address.port, address.port}, handler);
     } catch (const Error&) {
-      port.emplace(loop, wanted.host, PortRange{}, handler);
-      log::info("port {} is taken, so the dashboard has port {}", wanted.port, port->port());
+      server.emplace(loop, address.host, PortRange{}, handler);
+      log::info("port {} is taken, so the dashboard has port {}", address.port, server->port());
     }
   }
 
   EventLoop loop;
-  const Access access;
-  std::optional<HttpPort> port;
+  const AccessControl access;
+  std::optional<HttpServer> server;
 
  private:
   std::optional<Response> serve(const Request& request, Time arrived) {
@@ -72,10 +70,11 @@ class Dashboard::Site : public std::enable_shared_from_this<Site> {
       return Response{
           .status = 405, .body = "The dashboard is read-only. Use GET.\n", .headers = {{"Allow", "GET, HEAD"}}};
     if (path == "/health") return Response{.body = "ok\n"};
-    if (!access.admits(request)) return refusal();
+    if (!access.is_authorized(request)) return unauthorized();
     if (path == "/")
-      return Response{
-          .type = "text/html; charset=utf-8", .body = live_page(), .headers = {{"Set-Cookie", access.cookie(request)}}};
+      return Response{.content_type = "text/html; charset=utf-8",
+                      .body = live_page(),
+                      .headers = {{"Set-Cookie", access.cookie(request)}}};
     if (path == "/api/v1/stream") return stream(request);
     if (path == "/api/v1/logs") {
       return json_response(
@@ -84,65 +83,62 @@ class Dashboard::Site : public std::enable_shared_from_this<Site> {
     if (path != "/api/v1/status" && path != "/metrics")
       return Response{.status = 404, .body = "There is no such page. Try /, /health, /metrics or /api/v1/status.\n"};
 
-    // An answer is never older than its question, and all who are waiting share the next snapshot.
-    if (status_taken_ < arrived) {
-      if (!std::exchange(snapshot_due_, true)) snapshot_timer_.set(rest_until_);
+    if (!throttle_.is_fresh_for(arrived)) {
+      if (const std::optional<Time> when = throttle_.request()) snapshot_timer_.set(*when);
       return std::nullopt;
     }
-    if (path != "/metrics") return json_response(status_);
-    // By way of its text, in which names have been made valid UTF-8.
-    if (metrics_.empty()) metrics_ = render_metrics(Json::parse(status_));
-    return Response{.type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics_};
+    if (path != "/metrics") return json_response(status_text_);
+    // The metrics are made from the JSON text, because invalid UTF-8 in names has been replaced there.
+    if (metrics_text_.empty()) metrics_text_ = render_metrics(Json::parse(status_text_));
+    return Response{.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics_text_};
   }
 
   Response stream(const Request& request) const {
-    const Timeline::Query query{.whole_run = request.parameter("range") == "run",
-                                .match = request.parameter("match"),
-                                .offset = whole_integer<std::size_t>(request.parameter("offset")).value_or(0),
-                                .limit = lanes_per_page};
-    return json_response(to_text(history_.timeline.read(query, history_.seconds_at(Clock::now()))));
+    const TaskStream::Query query{.whole_run = request.parameter("range") == "run",
+                                  .match = request.parameter("match"),
+                                  .offset = whole_integer<std::size_t>(request.parameter("offset")).value_or(0),
+                                  .limit = lanes_per_page};
+    return json_response(to_text(history_.task_stream.read(query, history_.seconds_at(Clock::now()))));
   }
 
-  void ask_scheduler() {
+  // The scheduler's thread only copies its state, and the JSON is built here. The pointer is weak because the dashboard
+  // may be destroyed before the scheduler's loop runs the handler.
+  void request_snapshot() {
     scheduler_loop_.post([weak = weak_from_this()] {
-      const std::shared_ptr<Site> self = weak.lock();
+      const std::shared_ptr<Impl> self = weak.lock();
       if (!self) return;
       const Time taken = Clock::now();
       self->loop.post(
-          [site = self.get(), snapshot = self->describe_(), taken] { site->take_snapshot(snapshot, taken); });
+          [impl = self.get(), snapshot = self->take_snapshot_(), taken] { impl->on_snapshot(snapshot, taken); });
     });
   }
 
-  void take_snapshot(const Snapshot& snapshot, Time taken) {
-    status_ = to_text(snapshot());
-    metrics_.clear();
-    status_taken_ = taken;
-    rest_until_ = taken + std::clamp((Clock::now() - taken) * rest_per_cost, min_rest, longest_rest);
-    snapshot_due_ = false;
-    port->retry_held();
+  void on_snapshot(const Snapshot& snapshot, Time taken) {
+    status_text_ = to_text(snapshot());
+    metrics_text_.clear();
+    throttle_.on_snapshot(taken, Clock::now());
+    server->retry_deferred();
   }
 
   EventLoop& scheduler_loop_;
   const History& history_;
-  std::function<Snapshot()> describe_;
+  std::function<Snapshot()> take_snapshot_;
   Timer snapshot_timer_;
-  bool snapshot_due_ = false;
-  Time rest_until_{};
-  Time status_taken_{};
-  std::string status_;
-  std::string metrics_;
+  SnapshotThrottle throttle_;
+  std::string status_text_;   ///< The JSON of the latest snapshot.
+  std::string metrics_text_;  ///< The metrics of the latest snapshot. Empty until a request asks for them.
 };
 
 Dashboard::Dashboard(EventLoop& scheduler_loop, const Settings& settings, const History& history,
-                     std::function<Snapshot()> describe)
-    : site_{std::make_shared<Site>(scheduler_loop, settings, history, std::move(describe))},
-      port_{site_->port->port()},
+                     std::function<Snapshot()> take_snapshot)
+    : impl_{std::make_shared<Impl>(scheduler_loop, settings, history, std::move(take_snapshot))},
+      port_{impl_->server->port()},
       ssh_command_{dashboard::ssh_command({{settings.address.host, port_}, full_host_name(), settings.login_host},
                                           current_environment())},
-      link_{fmt::format("http://localhost:{}/?key={}", local_port(port_), site_->access.view_key())} {
-  site_->loop.start_thread("weft-dashboard");
+      link_{fmt::format("http://localhost:{}/?key={}", local_port(port_), impl_->access.view_key())} {
+  impl_->loop.start_thread("weft-dashboard");
 }
 
-Dashboard::~Dashboard() { site_->loop.stop(); }
+Dashboard::~Dashboard() { impl_->loop.stop(); }
 
 }  // namespace weft::detail::dashboard

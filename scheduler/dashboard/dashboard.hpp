@@ -6,47 +6,39 @@
 
 #include "common/net/address.hpp"
 #include "common/net/event_loop.hpp"
-#include "scheduler/dashboard/logbook.hpp"
-#include "scheduler/dashboard/timeline.hpp"
+#include "scheduler/dashboard/history/history.hpp"
+#include "scheduler/dashboard/json.hpp"
 
 namespace weft::detail::dashboard {
 
-/// What is kept for people to look at, beside the status.
-struct History {
-  Time started = Clock::now();
-  Timeline timeline;
-  Logbook logs;
-
-  [[nodiscard]] double seconds_at(Time time) const { return to_seconds(time - started); }
-};
-
-/// The cluster at one moment. Any thread may call it, once, for the status as docs/dashboard.md lists it.
+/// A copy of the cluster's state at one moment. Calling it builds the status JSON. Any thread may call it, once.
 using Snapshot = std::function<Json()>;
 
-/// The scheduler's HTTP port. It serves from one thread of its own, which takes no signals and sleeps unless asked.
-/// It is made and destroyed on the scheduler's thread, or while that loop stands still.
+/// Serves the page, the JSON API and the metrics over HTTP, on one thread of its own that takes no signals and sleeps
+/// between requests. Construct and destroy it on the scheduler's thread, or while the scheduler's loop is not running.
 class Dashboard {
  public:
   struct Settings {
-    Address address;  ///< An empty host means every interface. If the port is taken, any free one will do.
-    std::string token;
-    std::string login_host{};
+    Address address;           ///< An empty host means every interface. If the port is taken, a free port is used.
+    std::string token;         ///< The cluster's token.
+    std::string login_host{};  ///< For the ssh command; see Route.
   };
 
-  /// `describe` is called on `scheduler_loop`. With its snapshots, it takes at most a fiftieth of the time however many
-  /// people ask. Throws Error if it cannot listen.
+  /// `take_snapshot` is called on `scheduler_loop`. Snapshots take at most a fiftieth of the time, however many
+  /// requests arrive. Throws Error if the dashboard cannot listen.
   Dashboard(EventLoop& scheduler_loop, const Settings& settings, const History& history,
-            std::function<Snapshot()> describe);
+            std::function<Snapshot()> take_snapshot);
   ~Dashboard();
 
   [[nodiscard]] std::uint16_t port() const { return port_; }
+  /// The command that opens a tunnel from the user's machine to the dashboard.
   [[nodiscard]] const std::string& ssh_command() const { return ssh_command_; }
-  /// What to open at the user's end of that tunnel. It carries the view key.
+  /// The URL of the page at the user's end of the ssh tunnel. It includes the view key.
   [[nodiscard]] const std::string& link() const { return link_; }
 
  private:
-  class Site;
-  std::shared_ptr<Site> site_;
+  class Impl;
+  std::shared_ptr<Impl> impl_;
   std::uint16_t port_;
   std::string ssh_command_;
   std::string link_;

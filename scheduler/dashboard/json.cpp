@@ -7,15 +7,16 @@ namespace weft::detail::dashboard {
 std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 const Json& list_at(const Json& object, const char* field) {
-  static const Json* const none = new Json(Json::value_t::array);  // Threads may read it while the process exits.
+  // The empty value is never destroyed, because threads may read it while the process exits.
+  static const Json* const empty = new Json(Json::value_t::array);
   const auto found = object.find(field);
-  return found != object.end() && found->is_array() ? *found : *none;
+  return found != object.end() && found->is_array() ? *found : *empty;
 }
 
 const Json& object_at(const Json& object, const char* field) {
-  static const Json* const none = new Json(Json::value_t::object);
+  static const Json* const empty = new Json(Json::value_t::object);
   const auto found = object.find(field);
-  return found != object.end() && found->is_object() ? *found : *none;
+  return found != object.end() && found->is_object() ? *found : *empty;
 }
 
 std::string text_at(const Json& object, const char* field) {

@@ -9,10 +9,11 @@ namespace weft::detail::dashboard {
 
 using Json = nlohmann::ordered_json;
 
-/// Users' text need not be UTF-8. What is not becomes U+FFFD.
+/// Serializes `json`. Names and output from users may hold invalid UTF-8, which is replaced by U+FFFD.
 [[nodiscard]] std::string to_text(const Json& json);
 
-// These read a field that may be absent or null, since much of the status exists only on some clusters.
+// These functions return an empty value for a field that is absent or null, since much of the status exists only on
+// some clusters.
 [[nodiscard]] const Json& list_at(const Json& object, const char* field);
 [[nodiscard]] const Json& object_at(const Json& object, const char* field);
 [[nodiscard]] std::string text_at(const Json& object, const char* field);

@@ -11,7 +11,7 @@
 namespace weft::detail::dashboard {
 namespace {
 
-// The variables come first, since a directory server can take seconds.
+// Environment variables are tried first, because getpwuid_r may ask a directory server, which can take seconds.
 std::string user_name(const Environment& environment) {
   for (const char* variable : {"SLURM_JOB_USER", "USER", "LOGNAME"}) {
     if (const std::optional<std::string> name = environment_variable(environment, variable)) return *name;

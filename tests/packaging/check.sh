@@ -102,13 +102,13 @@ fetched() {
   done
 }
 
-# The program defines every function of protobuf, spdlog and cpp-httplib that weft's objects call, and exports them.
+# The program defines every function of protobuf, spdlog and Boost that weft's objects call, and exports them.
 own_libraries() {
   nm --portability "$build"/{proto,common,scheduler/dashboard}/libweft_*.a |
-    awk '$2 ~ /^[UWT]$/ && $1 ~ /^_ZNK?(6google8protobuf|6spdlog|7httplib)/ { print "--defsym=" $1 "=own_version" }' |
+    awk '$2 ~ /^[UWT]$/ && $1 ~ /^_ZNK?(6google8protobuf|6spdlog|5boost)/ { print "--defsym=" $1 "=own_version" }' |
     sort -u >names
   local library
-  for library in protobuf spdlog httplib; do
+  for library in protobuf spdlog boost; do
     grep -q "$library" names || fail "weft's objects name no function of $library"
   done
   link_walk consumer/own_libraries.cpp -Wl,@names -rdynamic

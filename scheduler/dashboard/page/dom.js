@@ -1,9 +1,10 @@
-// Building the page. Text only ever becomes text nodes and attribute values, so no name or message can be markup.
+// Helpers that build the DOM. Text only becomes text nodes and attribute values, so no name or message can be markup.
 import { whole } from "./format.js";
 
 export const pageSize = 16;
 
 /**
+ * Creates an element.
  * @param {string} kind A tag and its classes: "td.number".
  * @param {Child | Child[]} [children]
  * @param {Record<string, string>} [attributes]
@@ -28,7 +29,8 @@ function assign(node, name, value) {
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
- * Changes only what differs, so that selections, scroll positions, focus and clicks survive a refresh.
+ * Makes the children of `parent` equal to `wanted`. It changes only what differs, so that selections, scroll
+ * positions, focus and clicks survive a refresh.
  * @param {Node} parent @param {Node[]} wanted
  */
 function patch(parent, wanted) {
@@ -45,7 +47,7 @@ function patch(parent, wanted) {
   while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
 
-/** @param {string} id @param {Child | Child[]} children */
+/** Sets the content of the element with this id. @param {string} id @param {Child | Child[]} children */
 export function show(id, children) {
   patch(byId(id), [...el("div", children).childNodes]);
 }
@@ -64,10 +66,10 @@ export function bar(share, colour = "--accent") {
 /** @param {number} share @param {string} text @param {string} [colour] */
 export const meter = (share, text, colour) => el("span.meter", [bar(share, colour), el("span", text)]);
 
-/** Text that is cut to fit, and whole in its tooltip. @param {string} text */
+/** Text that is truncated to fit, with the full text as its tooltip. @param {string} text */
 export const clipped = (text) => el("span.clipped", text, { title: text });
 
-/** A heading that starts with ">" stands over numbers. @param {string[]} headings @param {Child[][]} rows */
+/** A ">" before a heading right-aligns its column. @param {string[]} headings @param {Child[][]} rows */
 export function table(headings, rows) {
   /** @type {(tag: string, content: Child, i: number) => HTMLElement} */
   const cell = (tag, content, i) => el(headings[i].startsWith(">") ? `${tag}.number` : tag, content);
@@ -84,7 +86,10 @@ export function table(headings, rows) {
   return el("div.scroll", el("table", [el("thead", head), el("tbody", body)]));
 }
 
-/** The first row to show of a list that may have shrunk. @param {View} view @param {string} list @param {number} total */
+/**
+ * The index of the first row on the chosen page of a list, or on the last page if the list has shrunk.
+ * @param {View} view @param {string} list @param {number} total
+ */
 export function offsetIn(view, list, total) {
   return Math.max(0, Math.min(view.pages[list] ?? 0, Math.ceil(total / pageSize) - 1)) * pageSize;
 }
@@ -108,7 +113,7 @@ export function pager(view, list, total) {
 }
 
 /**
- * One page of a long list, and the buttons that turn it.
+ * A table with one page of a long list, and buttons for the previous and next pages.
  * @template T
  * @param {View} view @param {string} list @param {string[]} headings @param {T[]} items @param {(item: T) => Child[]} row
  */

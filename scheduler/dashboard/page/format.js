@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Formats numbers, sizes and durations for display, and assigns colours to functions.
 
 export const none = "–";
 

@@ -1,7 +1,7 @@
-// Keeps the page up to date, and answers the user.
+// Refreshes the page's data, and handles the user's input.
 import { counted, duration } from "./format.js";
 import { byId, el, offsetIn, show } from "./dom.js";
-import { Refused, liveSource, reportSource } from "./source.js";
+import { Unauthorized, liveSource, reportSource } from "./source.js";
 import { showFailures, showProgress, showTotals, showWaiting } from "./overview.js";
 import { showGpus, showJobs, showLogs, showTransports, showWorkers } from "./workers.js";
 import { showStream } from "./stream.js";
@@ -17,7 +17,7 @@ const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 const chosen = { range: saved ? "run" : "recent", match: "", pages: {}, logWorker: "" };
 /** @type {{status?: Status, stream?: Stream, logs?: Logs, at?: Date}} */
 const latest = {};
-let detailsAsked = 0;
+let latestDetailsRequest = 0;
 
 function draw() {
   const { status, stream, logs } = latest;
@@ -37,30 +37,30 @@ function draw() {
   }
 }
 
-/** What depends on the user's choices. An answer to an earlier choice is dropped. */
+/** Loads the task stream and the log that the user has chosen. A response to an earlier choice is dropped. */
 async function loadDetails() {
-  const asked = (detailsAsked += 1);
+  const request = (latestDetailsRequest += 1);
   chosen.logWorker ||= latest.status?.workers[0]?.name ?? latest.logs?.workers[0] ?? saved?.logs[0]?.worker ?? "";
   const offset = offsetIn(chosen, "stream", latest.stream?.total ?? 0);
   const [stream, logs] = await Promise.all([
     source.stream(chosen.range, chosen.match, offset),
     source.logs(chosen.logWorker),
   ]);
-  if (asked === detailsAsked) Object.assign(latest, { stream, logs });
+  if (request === latestDetailsRequest) Object.assign(latest, { stream, logs });
 }
 
-/** @param {string} label @param {string} kind @param {string} [trouble] */
-function showConnection(label, kind, trouble) {
+/** @param {string} label @param {string} kind @param {string} [error] */
+function showConnection(label, kind, error) {
   show("connection", el(`span.pill.${kind}`, label));
-  show("outage", trouble ? el("p.notice.error", trouble) : []);
-  document.body.classList.toggle("stale", trouble !== undefined);
+  show("outage", error ? el("p.notice.error", error) : []);
+  document.body.classList.toggle("stale", error !== undefined);
 }
 
 /** @param {unknown} error */
 function showOutage(error) {
   const age = latest.at ? ` What you see is from ${latest.at.toLocaleTimeString()}.` : "";
   const cause =
-    error instanceof Refused
+    error instanceof Unauthorized
       ? "The scheduler at this address does not know this page's key, so it is probably a new one. Open the link that weft dashboard prints."
       : "The connection to the scheduler is lost: its job has ended, or the ssh tunnel has closed. This page keeps trying.";
   showConnection("connection lost", "bad", cause + age);
@@ -79,7 +79,7 @@ async function refresh() {
   draw();
 }
 
-/** A tab that nobody sees costs the cluster nothing. */
+/** Polls the scheduler, except while the tab is hidden. */
 async function keepRefreshing() {
   try {
     if (!document.hidden || !latest.status) await refresh();

@@ -1,4 +1,4 @@
-// The parts of the page that are about tasks.
+// The panels about tasks: totals, progress, reasons for waiting, and failures.
 import { counted, duration, hueOf, none, perSecond, whole } from "./format.js";
 import { bar, byId, clipped, el, hint, offsetIn, pageSize, pagedTable, pager, show, table } from "./dom.js";
 
@@ -54,7 +54,7 @@ export function showProgress({ functions }, view) {
 
 /** @param {Status} status */
 export function showWaiting({ waiting }) {
-  byId("waiting-card").hidden = waiting.length === 0;
+  byId("waiting-panel").hidden = waiting.length === 0;
   /** @param {WaitGroup} group */
   const entry = (group) =>
     el("article", [
@@ -76,8 +76,8 @@ export function showWaiting({ waiting }) {
   show("waiting", waiting.map(entry));
 }
 
-/** From the root down, with a recursion shown once. @param {TaskFailure} failure */
-function lineage(failure) {
+/** A failed task's ancestors from the root down, with recursive calls collapsed. @param {TaskFailure} failure */
+function parentChain(failure) {
   /** @type {{name: string, depth: number}[]} */
   const links = [];
   for (const name of failure.parents) {
@@ -85,17 +85,17 @@ function lineage(failure) {
     else links.unshift({ name, depth: 1 });
   }
   const parents = links.flatMap(({ name, depth }) => [el("code", depth > 1 ? `${name} ×${depth}` : name), " › "]);
-  return el("span.lineage", [...parents, el("code.alarming", failure.function)]);
+  return el("span.parents", [...parents, el("code.alarming", failure.function)]);
 }
 
 /** @param {Status} status @param {View} view */
 export function showFailures({ failures }, view) {
-  byId("failures-card").hidden = failures.length === 0;
+  byId("failures-panel").hidden = failures.length === 0;
   /** @param {TaskFailure} failure */
   const entry = (failure) =>
     el("article", [
       el("p.spread", [
-        lineage(failure),
+        parentChain(failure),
         el("span.quiet", [
           failure.repeats > 0 &&
             `seen ${whole(failure.repeats + 1)} times${failure.workers > 1 ? ` on ${whole(failure.workers)} workers` : ""}, first `,

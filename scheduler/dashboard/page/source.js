@@ -1,13 +1,14 @@
-// Where the data comes from: the scheduler, or the report that this page is.
+// The page's two data sources: the scheduler's HTTP API, and the JSON that is embedded in a saved report.
 import { pageSize } from "./dom.js";
 
-export class Refused extends Error {}
+/** The scheduler rejected the key of this page. */
+export class Unauthorized extends Error {}
 
 /** @returns {Source} */
 export function liveSource() {
   const address = new URL(location.href);
   const key = address.searchParams.get("key");
-  // The cookie has taken over, so the secret can leave the address bar.
+  // The response that delivered this page set a cookie with the key, so the secret can leave the address bar.
   address.searchParams.delete("key");
   address.searchParams.delete("token");
   history.replaceState(null, "", address);
@@ -20,7 +21,7 @@ export function liveSource() {
     const response = await fetch(`${folder}api/v1/${name}?${parameters}`, { signal: AbortSignal.timeout(8000) });
     if (response.ok) return response.json();
     if (response.status !== 401) throw new Error(`the answer was HTTP ${response.status}`);
-    if (!cookiesWork || !key) throw new Refused();
+    if (!cookiesWork || !key) throw new Unauthorized();
     cookiesWork = false;
     return get(name, query);
   };

@@ -18,7 +18,7 @@ function cellAt(stream, cells, column) {
 function paintLane(canvas, stream, cells) {
   const width = (canvas.width = Math.round(canvas.clientWidth * devicePixelRatio));
   const height = (canvas.height = Math.round(canvas.clientHeight * devicePixelRatio));
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   const palette = getComputedStyle(canvas);
   const strip = Math.round(height / 9);
   const gap = Math.round(devicePixelRatio);
@@ -28,9 +28,9 @@ function paintLane(canvas, stream, cells) {
     const right = Math.round(((column + 1) * width) / stream.columns);
     /** @type {(colour: string, opacity: number, top: number, size: number) => void} */
     const fill = (colour, opacity, top, size) => {
-      pen.fillStyle = palette.getPropertyValue(colour);
-      pen.globalAlpha = opacity;
-      pen.fillRect(left, top, right - left, size);
+      context.fillStyle = palette.getPropertyValue(colour);
+      context.globalAlpha = opacity;
+      context.fillRect(left, top, right - left, size);
     };
     const { computing, transferring, seceded, name } = cellAt(stream, cells, column);
     const size = Math.ceil((floor * computing) / 100);

@@ -1,4 +1,4 @@
-// What the scheduler sends. docs/dashboard.md says what the fields mean.
+// The types of the JSON that the scheduler sends. docs/dashboard.md says what the fields mean.
 
 interface Gpu {
   uuid: string;

@@ -1,23 +1,23 @@
-// The parts of the page that are about machines.
+// The panels about machines: workers, transfers, GPUs, Slurm jobs and logs.
 import { bytes, cpuRanges, duration, none, whole } from "./format.js";
 import { byId, clipped, el, hint, meter, pageSize, pagedTable, show } from "./dom.js";
 
 const nameOrder = new Intl.Collator("en", { numeric: true });
 
 /** @param {WorkerStatus} worker */
-const fullness = (worker) => (worker.memory_limit > 0 ? (worker.memory ?? 0) / worker.memory_limit : 0);
+const memoryShare = (worker) => (worker.memory_limit > 0 ? (worker.memory ?? 0) / worker.memory_limit : 0);
 
 /** @param {string} name */
 const logLink = (name) => el("button.link.clipped", name, { "data-log": name, title: `Show the log of ${name}` });
 
-/** Every worker at a glance, when the table has room for only some. @param {WorkerStatus[]} workers */
+/** A square for every worker, shown when the table has several pages. @param {WorkerStatus[]} workers */
 function workerMap(workers) {
   const squares = workers.map((worker) => {
     const busy = Math.min(1, (worker.running ?? 0) / worker.nthreads);
-    return el(fullness(worker) > 0.9 ? "i.full" : "i", [], {
+    return el(memoryShare(worker) > 0.9 ? "i.full" : "i", [], {
       "data-match": worker.name,
       title: `${worker.name}: ${worker.running ?? 0} of ${worker.nthreads} slots busy, ${bytes(worker.memory ?? 0)}`,
-      style: `opacity:${fullness(worker) > 0.9 ? 1 : (0.16 + 0.84 * busy).toFixed(2)}`,
+      style: `opacity:${memoryShare(worker) > 0.9 ? 1 : (0.16 + 0.84 * busy).toFixed(2)}`,
     });
   });
   return el("div", [
@@ -42,26 +42,26 @@ export function showWorkers(status, view) {
     whole(worker.finished ?? 0),
     meter((worker.cpu_percent ?? 0) / 100 / worker.nthreads, `${whole(worker.cpu_percent ?? 0)}%`),
     meter(
-      fullness(worker),
+      memoryShare(worker),
       `${bytes(worker.memory ?? 0)} / ${bytes(worker.memory_limit)}`,
-      fullness(worker) > 0.9 ? "--bad" : undefined,
+      memoryShare(worker) > 0.9 ? "--bad" : undefined,
     ),
     bytes(worker.stored_bytes ?? 0),
     ...(spills ? [bytes(worker.spilled_bytes ?? 0)] : []),
     clipped(cpuRanges(worker.cpus) || none),
     typeof worker.time_left === "number" ? duration(worker.time_left) : none,
   ];
-  const absence =
+  const emptyMessage =
     all.length === 0
       ? "No worker has joined. Start some with weft worker or weft slurm."
       : "No worker has such a name.";
   show("workers", [
     all.length > pageSize && workerMap(all),
-    matching.length === 0 ? hint(absence) : pagedTable(view, "workers", headings, matching, row),
+    matching.length === 0 ? hint(emptyMessage) : pagedTable(view, "workers", headings, matching, row),
   ]);
 }
 
-/** One row for all the workers that are alike. @param {Status} status @param {View} view */
+/** Workers with the same transport, device and note share a row. @param {Status} status @param {View} view */
 export function showTransports({ workers }, view) {
   /** @type {Map<string, {names: string[], all: Transport[]}>} */
   const kinds = new Map();
@@ -73,7 +73,7 @@ export function showTransports({ workers }, view) {
     kind.all.push(transport);
     kinds.set(key, kind);
   }
-  byId("transports-card").hidden = kinds.size === 0;
+  byId("transports-panel").hidden = kinds.size === 0;
   /** @param {{names: string[], all: Transport[]}} kind */
   const row = ({ names, all }) => {
     /** @param {"fallbacks" | "bytes_sent" | "bytes_received"} field */
@@ -95,7 +95,7 @@ export function showTransports({ workers }, view) {
 /** @param {Status} status @param {View} view */
 export function showGpus({ workers, quarantined_gpus: quarantined }, view) {
   const inUse = workers.flatMap((worker) => (worker.gpu ? [{ worker, gpu: worker.gpu }] : []));
-  byId("gpus-card").hidden = inUse.length + quarantined.length === 0;
+  byId("gpus-panel").hidden = inUse.length + quarantined.length === 0;
   const matching = inUse.filter(({ worker }) => worker.name.includes(view.match));
   matching.sort((a, b) => nameOrder.compare(a.worker.name, b.worker.name));
   const reports = quarantined.map((gpu) =>
@@ -125,7 +125,7 @@ export function showGpus({ workers, quarantined_gpus: quarantined }, view) {
 
 /** @param {Status} status @param {View} view */
 export function showJobs({ jobs = [], workers }, view) {
-  byId("jobs-card").hidden = jobs.length === 0;
+  byId("jobs-panel").hidden = jobs.length === 0;
   show(
     "jobs",
     pagedTable(view, "jobs", ["Job", "State", "Reason", ">Workers"], jobs, (job) => [

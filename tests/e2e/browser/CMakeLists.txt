@@ -1,6 +1,6 @@
-add_executable(dashboard_crowd crowd.cpp)
-target_link_libraries(dashboard_crowd PRIVATE weft_dashboard)
-target_compile_options(dashboard_crowd PRIVATE -O0)
+add_executable(dashboard_large_cluster large_cluster.cpp)
+target_link_libraries(dashboard_large_cluster PRIVATE weft_dashboard)
+target_compile_options(dashboard_large_cluster PRIVATE -O0)
 
 add_executable(dashboard_workload workload.cpp)
 target_link_libraries(dashboard_workload PRIVATE weft::weft)

@@ -14,7 +14,7 @@ export function scratchFolder(test) {
   return folder;
 }
 
-/** The program of workload.cpp. `order` returns once it has done as told. */
+/** Starts the program of workload.cpp. `order` sends it one command, and returns once the command is done. */
 export function startWorkload(test, variables) {
   const workload = start(test, "dashboard_workload", [], variables);
   workload.order = async (order) => {

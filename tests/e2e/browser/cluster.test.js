@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import test from "node:test";
 import { scratchFolder, startCluster } from "./cluster.js";
-import { inspect, launchBrowser, open, sees, startProxy, until } from "./harness.js";
+import { checkLayout, launchBrowser, open, waitForText, startProxy, until } from "./harness.js";
 
 const markup = "<img src=x onerror=alert(1)>";
 
@@ -12,95 +12,95 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
   const cluster = await startCluster(t, ["--report", report]);
   const proxy = await startProxy(t, cluster.link, "/user/x/proxy/1/");
   const browser = await launchBrowser(t);
-  const { page, faults } = await open(browser, proxy.link);
+  const { page, violations } = await open(browser, proxy.link);
   let client;
 
   await t.test("an empty cluster says what is missing", async () => {
-    await sees(page, "#connection", "live");
-    await sees(page, "#workers", "No worker has joined");
-    await inspect(page, "empty");
+    await waitForText(page, "#connection", "live");
+    await waitForText(page, "#workers", "No worker has joined");
+    await checkLayout(page, "empty");
   });
 
   await t.test("the key leaves the address bar, and the cookie takes over", async () => {
     assert.equal(new URL(page.url()).search, "");
     await page.reload();
-    await sees(page, "#connection", "live");
+    await waitForText(page, "#connection", "live");
   });
 
   await t.test("workers appear with their deadline, and nested tasks are counted exactly", async () => {
     cluster.addWorkers("--nworkers", "4", "--nthreads", "2", "--lifetime", "5h");
     client = cluster.connect();
-    await sees(page, "#workers tr", /node-3.*serving.*4 h 59 min/);
+    await waitForText(page, "#workers tr", /node-3.*serving.*4 h 59 min/);
     await client.order("walk");
-    await sees(page, "#total-finished", /^99,999$/);
-    await sees(page, "#progress tr", /walk.*100%.*99,999/);
+    await waitForText(page, "#total-finished", /^99,999$/);
+    await waitForText(page, "#progress tr", /walk.*100%.*99,999/);
   });
 
   await t.test("the failure of a brief nested task has its message and its parents", async () => {
     await client.order("survey");
-    await sees(page, "#failures .lineage", /^survey › read_sample › parse_header$/);
-    await sees(page, "#failures pre", "sample 7 has no <b>header</b>");
-    await sees(page, "#problems", "2 tasks failed.");
+    await waitForText(page, "#failures .parents", /^survey › read_sample › parse_header$/);
+    await waitForText(page, "#failures pre", "sample 7 has no <b>header</b>");
+    await waitForText(page, "#problems", "2 tasks failed.");
     assert.equal(await page.locator("#failures article").count(), 1);
   });
 
   await t.test("the stream shows compute, transfer and seceded time, and progress a time left", async () => {
     await client.order("pipeline");
-    await sees(page, "#progress tr", /publish.*\/s.*\d s$/);
+    await waitForText(page, "#progress tr", /publish.*\/s.*\d s$/);
     await until("all three kinds of time", async () => {
       const { lanes } = await (await cluster.get("api/v1/stream")).json();
       return [0, 1, 2].every((kind) =>
         lanes.some(({ cells }) => cells.some((value, i) => i % 4 === kind && value > 0)),
       );
     });
-    await sees(page, "#legend", "simulate");
-    await sees(page, "#waiting", "waiting for inputs");
+    await waitForText(page, "#legend", "simulate");
+    await waitForText(page, "#waiting", "waiting for inputs");
     const painted = (canvas) =>
       canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
     assert.ok(await page.$eval("#stream canvas", painted));
-    if (process.env.WEFT_SCREENSHOTS) await sees(page, "#progress tr", /publish[4-9]\d%/);
-    await inspect(page, "running");
+    if (process.env.WEFT_SCREENSHOTS) await waitForText(page, "#progress tr", /publish[4-9]\d%/);
+    await checkLayout(page, "running");
     await client.order("drop");
   });
 
   await t.test("names and output are shown as text", async () => {
     await client.order("shout");
-    await sees(page, "#progress", markup);
+    await waitForText(page, "#progress", markup);
     await page.selectOption("#log-worker", "node-2");
-    await sees(page, "#log", `</script>${markup}`);
+    await waitForText(page, "#log", `</script>${markup}`);
     assert.equal(await page.locator("img").count(), 0);
   });
 
-  await t.test("a crash is a problem, and the worker's last words are kept", async () => {
+  await t.test("a crash is a problem, and the worker's last output is kept", async () => {
     await client.order("crash");
-    await sees(page, "#problems", "SIGABRT");
+    await waitForText(page, "#problems", "SIGABRT");
     const [, name] = (await page.textContent("#problems")).match(/worker (\S+) on \S+ was killed/);
     await page.locator("#workers").getByText(name).click();
-    await sees(page, "#log", "my last words");
-    await sees(page, "#log", "was killed by SIGABRT");
+    await waitForText(page, "#log", "my last words");
+    await waitForText(page, "#log", "was killed by SIGABRT");
   });
 
-  await t.test("tasks that no worker can take stand at the top", async () => {
+  await t.test("tasks that no worker can take are listed as a problem", async () => {
     await client.order("starve");
-    await sees(page, "#problems .error", /3 tasks such as nap cannot start.*1 gpu/);
-    await sees(page, "#waiting tr", /node-0 and 3 more have.*2 cpus.*too few GPUs/);
-    await inspect(page, "trouble");
+    await waitForText(page, "#problems .error", /3 tasks such as nap cannot start.*1 gpu/);
+    await waitForText(page, "#waiting tr", /node-0 and 3 more have.*2 cpus.*too few GPUs/);
+    await checkLayout(page, "problems");
   });
 
   await t.test("it says when the connection is lost, and comes back with it", async () => {
     proxy.up = false;
-    await sees(page, "#outage", "The connection to the scheduler is lost");
-    await inspect(page, "lost");
+    await waitForText(page, "#outage", "The connection to the scheduler is lost");
+    await checkLayout(page, "lost");
     proxy.up = true;
-    await sees(page, "#connection", "live");
+    await waitForText(page, "#connection", "live");
     assert.equal(await page.textContent("#outage"), "");
   });
 
-  await t.test("without cookies, the link's key goes on serving", async () => {
+  await t.test("without cookies, the page uses the link's key", async () => {
     proxy.cookies = false;
-    await sees(page, "#outage", "does not know this page's key");
+    await waitForText(page, "#outage", "does not know this page's key");
     await page.goto(proxy.link);
-    await sees(page, "#connection", "live");
+    await waitForText(page, "#connection", "live");
   });
 
   await t.test("the report shows the same with no server, and holds no secret", async () => {
@@ -109,13 +109,13 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
     const text = fs.readFileSync(report, "utf8");
     assert.ok(!text.includes(cluster.token) && !text.includes(new URL(cluster.link).searchParams.get("key")));
     const saved = await open(browser, `file://${report}`);
-    await sees(saved.page, "#connection", "report of");
-    await sees(saved.page, "#progress tr", /walk.*99,999/);
-    await sees(saved.page, "#log", `</script>${markup}`);
+    await waitForText(saved.page, "#connection", "report of");
+    await waitForText(saved.page, "#progress tr", /walk.*99,999/);
+    await waitForText(saved.page, "#log", `</script>${markup}`);
     assert.equal(await saved.page.locator("#stream canvas").count(), 4);
-    await inspect(saved.page, "report");
-    assert.deepEqual(saved.faults, []);
+    await checkLayout(saved.page, "report");
+    assert.deepEqual(saved.violations, []);
   });
 
-  assert.deepEqual(faults, []);
+  assert.deepEqual(violations, []);
 });

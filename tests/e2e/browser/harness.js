@@ -1,4 +1,4 @@
-// Processes, a browser and a proxy for the tests, all on loopback and all ended with the test that made them.
+// Processes, a browser and a proxy for the tests, all on loopback. Each ends with the test that started it.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -7,11 +7,11 @@ import path from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
-const patienceMilliseconds = 30_000;
+const timeoutMilliseconds = 30_000;
 
 /** Polls until `condition` gives something true, and returns that. */
 export async function until(what, condition) {
-  for (const deadline = Date.now() + patienceMilliseconds; Date.now() < deadline; await pause(25)) {
+  for (const deadline = Date.now() + timeoutMilliseconds; Date.now() < deadline; await pause(25)) {
     const result = await condition();
     if (result) return result;
   }
@@ -20,7 +20,7 @@ export async function until(what, condition) {
 
 export const built = (name) => path.join(process.env.WEFT_BIN, name);
 
-/** Starts a program of the build. `output` collects both of its streams. */
+/** Starts a program of the build. `output` collects its standard output and error. */
 export function start(test, name, args = [], variables = {}) {
   const child = spawn(built(name), args, { env: { ...process.env, ...variables } });
   const started = { child, output: "", ended: once(child, "close") };
@@ -43,23 +43,26 @@ export async function launchBrowser(test) {
   return browser;
 }
 
-/** A page at a laptop's size. Script errors, breaches of its policy and requests outside `link`'s folder are `faults`. */
+/**
+ * Opens `link` in a laptop-sized page. `violations` collects script errors, breaches of the content security policy
+ * and requests outside the link's folder.
+ */
 export async function open(browser, link) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-  page.setDefaultTimeout(patienceMilliseconds);
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(new URL(".", link).href) || faults.push(request.url()));
+  page.setDefaultTimeout(timeoutMilliseconds);
+  const violations = [];
+  page.on("pageerror", (error) => violations.push(error.message));
+  page.on("console", (message) => message.text().includes("Content Security Policy") && violations.push(message.text()));
+  page.on("request", (request) => request.url().startsWith(new URL(".", link).href) || violations.push(request.url()));
   await page.goto(link);
-  return { page, faults };
+  return { page, violations };
 }
 
 /** Waits until an element's text matches. */
-export const sees = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
+export const waitForText = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
 
-/** Checks in both themes that nothing sticks out sideways, and saves pictures if they are wanted. */
-export async function inspect(page, name) {
+/** Checks in both themes that nothing overflows horizontally. With WEFT_SCREENSHOTS, it also saves screenshots. */
+export async function checkLayout(page, name) {
   for (const colorScheme of ["dark", "light"]) {
     await page.emulateMedia({ colorScheme });
     const overflowing = await page.$$eval(

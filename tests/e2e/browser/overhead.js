@@ -1,5 +1,5 @@
-// node overhead.js WEFT_BENCH WORKLOAD SIZE [PAIRS]: what an open page costs a benchmark. The browser itself is left
-// out, since it runs on the user's own machine.
+// node overhead.js WEFT_BENCH WORKLOAD SIZE [PAIRS]: measures how much an open dashboard page slows a benchmark. No
+// browser is started, since a user's browser runs on another machine.
 //
 // Each pair is one run with the dashboard off and one with the page's requests, back to back and in alternating order,
 // so that a machine whose speed drifts favours neither. Choose a SIZE that runs for two seconds or more.
@@ -13,7 +13,7 @@ if (!size || !(Number(pairs) >= 6)) {
   process.exit(2);
 }
 
-/** Refreshes once a second until the cluster has gone, and returns how often that worked. */
+/** Makes the page's requests once a second until the cluster has ended, and returns the number of refreshes. */
 async function actAsPage(link) {
   const { port, search } = new URL(link);
   for (let refreshes = 0; ; refreshes += 1) {
@@ -41,7 +41,7 @@ async function measure(open) {
   });
   const [status] = await once(bench, "close");
   if (status !== 0) throw new Error(`the benchmark failed:\n${log}`);
-  // After the other kind of run too, so that both start on an equally rested machine.
+  // A run without the page pauses too, so that both kinds of run start after the same idle time.
   const [refreshes] = await Promise.all([page, pause(1000)]);
   if (open && !(refreshes >= 2)) throw new Error("the run ended before the page's second refresh: raise SIZE");
   return JSON.parse(output).rate;

@@ -24,7 +24,7 @@ test("a real cluster from a terminal", async (t) => {
     }
   });
 
-  await t.test("explain sets what tasks need beside what workers have", async () => {
+  await t.test("explain lists what tasks need beside what workers have", async () => {
     assert.match(await cluster.ask("explain"), /^No task is waiting/);
     await client.order("starve");
     await until("no workers", async () =>

@@ -1,4 +1,4 @@
-// dashboard_workload: a client that takes one order a line from its input, and prints "did ORDER" after each.
+// dashboard_workload: a client that reads one order from each line of its input, and prints "did ORDER" after each.
 
 #include <unistd.h>
 
@@ -40,7 +40,7 @@ WEFT_TASK(parse_header);
 void read_sample(int sample) { weft::get_client().submit(parse_header, sample).get(); }
 WEFT_TASK(read_sample);
 
-// The failure is caught, and all three tasks are over before the scheduler would have heard of the children.
+// The failure is caught, and all three tasks end before the worker would report the children to the scheduler.
 void survey(int sample) {
   try {
     weft::get_client().submit(read_sample, sample).get();
@@ -107,7 +107,7 @@ std::vector<weft::Future<void>> start_pipeline(const weft::Client& client) {
 void nap(int) { work_for(25); }
 WEFT_TASK(nap);
 
-// Like many libraries' handlers, this one also calls the handler that was there before.
+// Like the handlers of many libraries, this SIGTERM handler also calls the one that was installed before it.
 void handle_signals() {
   std::signal(SIGINT, SIG_IGN);
   static sighandler_t before = SIG_DFL;

@@ -1,4 +1,4 @@
-#include "scheduler/dashboard/timeline.hpp"
+#include "scheduler/dashboard/history/task_stream.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,12 +7,12 @@
 namespace weft::detail::dashboard {
 namespace {
 
-// Later ones share the empty name.
+// Functions beyond this many share the empty name.
 constexpr std::size_t max_functions = 256;
 
 }  // namespace
 
-void Timeline::Column::absorb(const Column& other) {
+void TaskStream::Column::merge(const Column& other) {
   computing += other.computing;
   transferring += other.transferring;
   seceded += other.seceded;
@@ -22,11 +22,10 @@ void Timeline::Column::absorb(const Column& other) {
   function = other.function;
 }
 
-// Makes room for `time`, by widening the columns or by dropping the oldest.
-void Timeline::Track::reach(double time, bool keep_all) {
+void TaskStream::Track::extend_to(double time, bool keep_all) {
   while (keep_all && time >= width * columns) {
     std::vector<Column> wider(columns);
-    for (std::size_t i = 0; i < columns; ++i) wider[i / 2].absorb(cells[i]);
+    for (std::size_t i = 0; i < columns; ++i) wider[i / 2].merge(cells[i]);
     cells = std::move(wider);
     width *= 2;
   }
@@ -37,10 +36,10 @@ void Timeline::Track::reach(double time, bool keep_all) {
   first = needed - columns;
 }
 
-void Timeline::Track::add(const Slice& slice, std::uint16_t function, bool keep_all) {
+void TaskStream::Track::add(const ActivitySlice& slice, std::uint16_t function, bool keep_all) {
   const double end = slice.start + slice.length;
   if (end <= 0) return;
-  reach(end, keep_all);
+  extend_to(end, keep_all);
   for (auto i = std::max(first, static_cast<std::size_t>(std::max(slice.start, 0.0) / width)); i < first + columns;
        ++i) {
     const double from = static_cast<double>(i) * width;
@@ -50,28 +49,28 @@ void Timeline::Track::add(const Slice& slice, std::uint16_t function, bool keep_
       return share > 0 ? static_cast<float>(std::min(share, 1.0) * overlap) : 0;
     };
     const float computing = seconds(slice.computing);
-    cells[i - first].absorb({computing, seconds(slice.transferring), seconds(slice.seceded), computing, function});
+    cells[i - first].merge({computing, seconds(slice.transferring), seconds(slice.seceded), computing, function});
   }
 }
 
-std::uint16_t Timeline::number_of(const std::string& function) {
+std::uint16_t TaskStream::function_index(const std::string& function) {
   const auto position = std::find(functions_.begin(), functions_.end(), function) - functions_.begin();
   if (position == max_functions) return 0;
   if (position == std::ssize(functions_)) functions_.push_back(function);
   return static_cast<std::uint16_t>(position);
 }
 
-void Timeline::add(const std::string& worker, const Slice& slice) {
+void TaskStream::add(const std::string& worker, const ActivitySlice& slice) {
   const std::lock_guard lock{mutex_};
-  Lane& lane = lanes_.hear_from(worker);
-  const std::uint16_t function = number_of(slice.function);
+  Lane& lane = lanes_.touch(worker);
+  const std::uint16_t function = function_index(slice.function);
   lane.recent.add(slice, function, false);
   lane.whole.add(slice, function, true);
   lane.last_written = slice.start;
 }
 
-Json Timeline::read(const Query& query, double now) const {
-  // The scheduler's thread writes under this lock, so it is held only to copy.
+Json TaskStream::read(const Query& query, double now) const {
+  // The scheduler's thread writes under this lock, so the lock is held only to copy the tracks.
   std::vector<std::pair<std::string, Track>> shown;
   std::size_t total = 0;
   std::unique_lock lock{mutex_};
@@ -84,21 +83,22 @@ Json Timeline::read(const Query& query, double now) const {
   const std::vector<std::string> functions = functions_;
   lock.unlock();
 
-  // A slice may have ended after `now`, and all lanes must share their columns.
-  Track frame;
-  frame.reach(now, query.whole_run);
+  // All lanes must have the same columns. A slice may have ended after `now`, so the track that reaches furthest
+  // sets them.
+  Track layout;
+  layout.extend_to(now, query.whole_run);
   for (const auto& [name, track] : shown) {
-    if (track.width > frame.width || track.first > frame.first) frame = track;
+    if (track.width > layout.width || track.first > layout.first) layout = track;
   }
-  const double latest = (static_cast<double>(frame.first + columns) - 0.5) * frame.width;
+  const double latest = (static_cast<double>(layout.first + columns) - 0.5) * layout.width;
   const std::size_t used = std::min(
-      columns, static_cast<std::size_t>(std::max(0.0, now / frame.width - static_cast<double>(frame.first))) + 1);
+      columns, static_cast<std::size_t>(std::max(0.0, now / layout.width - static_cast<double>(layout.first))) + 1);
 
   Json lanes = Json::array();
   for (auto& [name, track] : shown) {
-    track.reach(latest, query.whole_run);
+    track.extend_to(latest, query.whole_run);
     const auto percent = [&](float seconds) {
-      return std::min(100, static_cast<int>(std::ceil(seconds / frame.width * 100 - 0.01)));
+      return std::min(100, static_cast<int>(std::ceil(seconds / layout.width * 100 - 0.01)));
     };
     std::vector<int> cells;
     for (std::size_t i = 0; i < used; ++i) {
@@ -108,8 +108,8 @@ Json Timeline::read(const Query& query, double now) const {
     }
     lanes.push_back({{"worker", name}, {"cells", cells}});
   }
-  return {{"start", static_cast<double>(frame.first) * frame.width},
-          {"step", frame.width},
+  return {{"start", static_cast<double>(layout.first) * layout.width},
+          {"step", layout.width},
           {"columns", used},
           {"functions", functions},
           {"total", total},

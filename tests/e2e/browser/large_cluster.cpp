@@ -1,5 +1,5 @@
-// dashboard_crowd: the real dashboard over a made-up cluster of 1,000 workers, with GPUs and Slurm jobs. It prints its
-// link, and serves until it is signalled.
+// dashboard_large_cluster: serves the real dashboard for a made-up cluster of 1,000 workers, with GPUs and Slurm jobs.
+// It prints the dashboard's link, and runs until SIGINT.
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "scheduler/dashboard/dashboard.hpp"
-#include "scheduler/dashboard/problems.hpp"
+#include "scheduler/dashboard/render/problems.hpp"
 
 namespace {
 
@@ -76,13 +76,13 @@ Json describe_cluster() {
 }  // namespace
 
 int main() try {
-  dashboard::History history{.started = Clock::now() - std::chrono::seconds{uptime}, .timeline = {}, .logs = {}};
+  dashboard::History history{.started = Clock::now() - std::chrono::seconds{uptime}, .task_stream = {}, .logs = {}};
   for (int i = 0; i < worker_count; ++i) {
     history.logs.append(name_of(i), fmt::format("hello from {}\n", name_of(i)));
     for (int second = i % 13; second < uptime; second += 3) {
       const bool merges = (second / 3 + i) % 9 == 0;
-      history.timeline.add(name_of(i), {static_cast<double>(second), 3, 0.8 + std::sin(second * i) / 4,
-                                        merges ? 1.0 : 0, i % 4 == 0 ? 1.0 : 0, merges ? "merge" : "align"});
+      history.task_stream.add(name_of(i), {static_cast<double>(second), 3, 0.8 + std::sin(second * i) / 4,
+                                           merges ? 1.0 : 0, i % 4 == 0 ? 1.0 : 0, merges ? "merge" : "align"});
     }
   }
   EventLoop loop;

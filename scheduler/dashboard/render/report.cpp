@@ -1,4 +1,4 @@
-#include "scheduler/dashboard/report.hpp"
+#include "scheduler/dashboard/render/report.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@
 #include <weft/error.hpp>
 
 #include "common/base/text.hpp"
-#include "scheduler/dashboard/page.hpp"
+#include "scheduler/dashboard/render/page.hpp"
 
 namespace weft::detail::dashboard {
 namespace {
@@ -43,7 +43,7 @@ void write_report(const std::string& path, Json status, const History& history) 
       report_page({{"version", 1},
                    {"written", std::time(nullptr)},
                    {"status", std::move(status)},
-                   {"stream", history.timeline.read({.whole_run = true}, history.seconds_at(Clock::now()))},
+                   {"stream", history.task_stream.read({.whole_run = true}, history.seconds_at(Clock::now()))},
                    {"logs", std::move(logs)}});
   std::ofstream file{path, std::ios::binary};
   file << page;

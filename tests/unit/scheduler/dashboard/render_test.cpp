@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include "scheduler/dashboard/address.hpp"
-#include "scheduler/dashboard/metrics.hpp"
-#include "scheduler/dashboard/problems.hpp"
-#include "scheduler/dashboard/report.hpp"
-#include "scheduler/dashboard/terminal.hpp"
+#include "scheduler/dashboard/render/metrics.hpp"
+#include "scheduler/dashboard/render/problems.hpp"
+#include "scheduler/dashboard/render/report.hpp"
+#include "scheduler/dashboard/render/terminal.hpp"
 #include "scheduler/dashboard/tunnel.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -61,7 +61,7 @@ TEST_CASE("spilling and transports are shown, with workers that are alike in one
              ContainsSubstring("4 transfers failed and fell back to TCP, on a, b"));
 }
 
-TEST_CASE("a checkpoint is shown, and its trouble is an error") {
+TEST_CASE("a checkpoint is shown, and its problem is an error") {
   const Json status = Json::parse(R"({"tasks": {}, "checkpoint":
     {"file": "run.db", "results": 7, "bytes": 2048, "reused": 3, "unwritten": 1, "problem": "The disk is full."}})");
   CHECK_THAT(render_status(status), ContainsSubstring("\ncheckpoint run.db: 7 results in 2 KiB, 3 reused, 1 waiting"));
@@ -81,7 +81,7 @@ TEST_CASE("problems stay few however many workers have them") {
   CHECK_THAT(text_at(problems[1], "text"), ContainsSubstring("as little as 1 min 30 s"));
 }
 
-TEST_CASE("an explanation sets needs beside what workers have, without control characters") {
+TEST_CASE("an explanation lists needs beside what workers have, without control characters") {
   const Json status = Json::parse(R"({"tasks": {}, "waiting": [{
     "count": 3, "function": "train\u001b[2J", "reason": "no worker has what it takes", "needs": "1 cpu, 1 gpu",
     "workers": [{"count": 2, "example": "w0", "has": "4 cpus", "verdict": "too few GPUs"}], "advice": "Start one."}]})");

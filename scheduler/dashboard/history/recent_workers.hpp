@@ -9,14 +9,15 @@ namespace weft::detail::dashboard {
 
 inline constexpr std::size_t max_recent_workers = 2048;
 
-/// A `T` for each of the workers that were heard from last. In a larger cluster nearly every message pushes one out, on
-/// the scheduler's thread, so finding it takes no search.
+/// An LRU map from a worker's name to a `T`, with at most `max_recent_workers` entries. In a larger cluster nearly
+/// every message evicts an entry, on the scheduler's thread, so a list gives the least recently used one without a
+/// search.
 template <class T>
 class RecentWorkers {
  public:
   struct Entry {
     T value{};
-    std::list<std::string>::iterator place{};
+    std::list<std::string>::iterator lru_position{};
   };
   /// Puts worker-2 before worker-10.
   struct NameOrder {
@@ -28,15 +29,15 @@ class RecentWorkers {
   RecentWorkers(const RecentWorkers&) = delete;
   RecentWorkers& operator=(const RecentWorkers&) = delete;
 
-  /// Makes one for a new worker, at the cost of the one that has been silent longest.
-  T& hear_from(const std::string& worker) {
+  /// Returns the worker's value and marks it as recently used. A new worker's entry may evict the least recently used.
+  T& touch(const std::string& worker) {
     const auto [found, is_new] = entries_.try_emplace(worker);
     Entry& entry = found->second;
-    if (is_new) entry.place = by_age_.insert(by_age_.end(), worker);
-    by_age_.splice(by_age_.end(), by_age_, entry.place);
-    if (by_age_.size() > max_recent_workers) {
-      entries_.erase(by_age_.front());
-      by_age_.pop_front();
+    if (is_new) entry.lru_position = lru_order_.insert(lru_order_.end(), worker);
+    lru_order_.splice(lru_order_.end(), lru_order_, entry.lru_position);
+    if (lru_order_.size() > max_recent_workers) {
+      entries_.erase(lru_order_.front());
+      lru_order_.pop_front();
     }
     return entry.value;
   }
@@ -45,7 +46,7 @@ class RecentWorkers {
 
  private:
   Entries entries_;
-  std::list<std::string> by_age_;  // The stalest first.
+  std::list<std::string> lru_order_;  ///< Least recently used first.
 };
 
 }  // namespace weft::detail::dashboard

@@ -6,7 +6,7 @@
 
 namespace weft::detail::dashboard {
 
-/// The status in Prometheus' text format. Its strings must be UTF-8.
+/// Renders the status in Prometheus' text format. The strings in `status` must be valid UTF-8.
 [[nodiscard]] std::string render_metrics(const Json& status);
 
 }  // namespace weft::detail::dashboard

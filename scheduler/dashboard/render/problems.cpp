@@ -1,4 +1,4 @@
-#include "scheduler/dashboard/problems.hpp"
+#include "scheduler/dashboard/render/problems.hpp"
 
 #include <fmt/core.h>
 
@@ -12,25 +12,26 @@
 namespace weft::detail::dashboard {
 namespace {
 
-constexpr double nearly_full = 0.9;
+constexpr double memory_warning_ratio = 0.9;
 constexpr double near_deadline_seconds = 600;
 constexpr double recent_loss_seconds = 600;
+/// Problems of one kind, and names in one problem, beyond this many are only counted.
 constexpr std::size_t max_per_kind = 3;
 
 using Sentences = std::vector<std::string>;
 
 std::string first_line(const std::string& text) { return shortened(text.substr(0, text.find('\n')), 300); }
 
-std::string some_of(const Sentences& names) {
+std::string abbreviated_list(const Sentences& names) {
   if (names.size() <= max_per_kind) return joined(names);
   return fmt::format("{} and {} more", joined({names.begin(), names.begin() + max_per_kind}),
                      names.size() - max_per_kind);
 }
 
-Sentences stuck_tasks(const Json& status, bool help_is_coming) {
+Sentences stuck_tasks(const Json& status, bool worker_expected) {
   Sentences found;
   for (const Json& group : list_at(status, "waiting")) {
-    if (!group.value("stuck", false) || group.value("worker_expected", false) != help_is_coming) continue;
+    if (!group.value("stuck", false) || group.value("worker_expected", false) != worker_expected) continue;
     found.push_back(fmt::format("{} such as {} cannot start: {}. Each needs {}. {}",
                                 counted(count_at(group, "count"), "task"), text_at(group, "function"),
                                 text_at(group, "reason"), text_at(group, "needs"), text_at(group, "advice")));
@@ -68,13 +69,13 @@ Sentences faulty_gpus(const Json& status) {
   return found;
 }
 
-Sentences strained_workers(const Json& status) {
+Sentences workers_near_limits(const Json& status) {
   Sentences full;
   Sentences ending;
   double soonest = near_deadline_seconds;
   for (const Json& worker : list_at(status, "workers")) {
     const double limit = number_at(worker, "memory_limit").value_or(0);
-    if (limit > 0 && number_at(worker, "memory").value_or(0) > nearly_full * limit)
+    if (limit > 0 && number_at(worker, "memory").value_or(0) > memory_warning_ratio * limit)
       full.push_back(text_at(worker, "name"));
     if (const double left = number_at(worker, "time_left").value_or(near_deadline_seconds);
         left < near_deadline_seconds) {
@@ -84,13 +85,14 @@ Sentences strained_workers(const Json& status) {
   }
   Sentences found;
   if (!full.empty()) {
-    found.push_back(fmt::format(
-        "Memory is over 90% of the limit on {}. Hold fewer results, or give workers more memory.", some_of(full)));
+    found.push_back(
+        fmt::format("Memory is over 90% of the limit on {}. Hold fewer results, or give workers more memory.",
+                    abbreviated_list(full)));
   }
   if (!ending.empty()) {
-    found.push_back(
-        fmt::format("Time runs out for {}, in as little as {}. Tasks that are unfinished then need another worker.",
-                    some_of(ending), format_duration(std::chrono::floor<std::chrono::seconds>(from_seconds(soonest)))));
+    found.push_back(fmt::format(
+        "Time runs out for {}, in as little as {}. Tasks that are unfinished then need another worker.",
+        abbreviated_list(ending), format_duration(std::chrono::floor<std::chrono::seconds>(from_seconds(soonest)))));
   }
   return found;
 }
@@ -99,13 +101,13 @@ Sentences failed_transfers(const Json& status) {
   Sentences workers;
   std::uint64_t fallbacks = 0;
   for (const Json& worker : list_at(status, "workers")) {
-    const std::uint64_t own = count_at(object_at(worker, "transport"), "fallbacks");
-    if (own != 0) workers.push_back(text_at(worker, "name"));
-    fallbacks += own;
+    const std::uint64_t count = count_at(object_at(worker, "transport"), "fallbacks");
+    if (count != 0) workers.push_back(text_at(worker, "name"));
+    fallbacks += count;
   }
   if (workers.empty()) return {};
   return {fmt::format("{} failed and fell back to TCP, on {}. Their logs say why.", counted(fallbacks, "transfer"),
-                      some_of(workers))};
+                      abbreviated_list(workers))};
 }
 
 Sentences interpreted_kernels(const Json& status) {
@@ -116,7 +118,7 @@ Sentences interpreted_kernels(const Json& status) {
   }
   Sentences found;
   for (const auto& [problem, workers] : workers_by_problem)
-    found.push_back(fmt::format("On {}, {}", some_of(workers), shortened(problem, 2000)));
+    found.push_back(fmt::format("On {}, {}", abbreviated_list(workers), shortened(problem, 2000)));
   return found;
 }
 
@@ -143,7 +145,7 @@ Json find_problems(const Json& status) {
   add("warning", lost_workers(status));
   add("warning", faulty_gpus(status));
   add("warning", interpreted_kernels(status));
-  add("warning", strained_workers(status));
+  add("warning", workers_near_limits(status));
   add("warning", failed_transfers(status));
   add("warning", note_at(status, "jobs_note"));
   return problems;

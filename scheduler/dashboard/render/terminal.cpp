@@ -1,4 +1,4 @@
-#include "scheduler/dashboard/terminal.hpp"
+#include "scheduler/dashboard/render/terminal.hpp"
 
 #include <fmt/core.h>
 
@@ -25,7 +25,7 @@ std::string duration_cell(const Json& object, const char* field) {
   return seconds ? format_duration(std::chrono::ceil<std::chrono::seconds>(from_seconds(*seconds))) : "-";
 }
 
-// Nothing for a table that has only its heading.
+// Returns an empty string for a table that has only its heading row.
 std::string render_table(const Table& rows, const std::string& indent = {}) {
   if (rows.size() == 1) return {};
   std::vector<std::size_t> widths(rows.front().size());
@@ -71,7 +71,7 @@ std::string render_workers(const Json& status) {
   return render_table(rows);
 }
 
-// One row for all the workers that are alike.
+// Workers with the same transport, device and note share one row.
 std::string render_transports(const Json& status) {
   struct Sum {
     std::uint64_t workers, sent, received, fallbacks;

@@ -5,18 +5,18 @@
 #include <string_view>
 #include <vector>
 
-#include "scheduler/dashboard/recent_workers.hpp"
+#include "scheduler/dashboard/history/recent_workers.hpp"
 
 namespace weft::detail::dashboard {
 
-/// The end of what each worker has written. It outlasts the worker, whose last lines say why it died.
-/// Any thread may use it.
-class Logbook {
+/// The tail of each worker's output. A log is kept after its worker has exited, since the last lines often say why.
+/// Any thread may use this class.
+class WorkerLogs {
  public:
-  static constexpr std::size_t max_bytes_each = std::size_t{32} << 10;
+  static constexpr std::size_t max_bytes_per_worker = std::size_t{32} << 10;
 
   void append(const std::string& worker, std::string_view text);
-  /// Adds a line of the scheduler's about the worker.
+  /// Appends a timestamped line in which the scheduler reports an event of the worker, such as its exit.
   void note(const std::string& worker, std::string_view line);
 
   [[nodiscard]] std::vector<std::string> workers() const;

@@ -1,15 +1,15 @@
-#include "scheduler/dashboard/page.hpp"
+#include "scheduler/dashboard/render/page.hpp"
 
 #include <fmt/core.h>
 
 #include "common/net/handshake.hpp"
-#include "scheduler/dashboard/assets.hpp"
+#include "scheduler/dashboard/render/assets.hpp"
 
 namespace weft::detail::dashboard {
 namespace {
 
-// The policy lets the browser run our script and style alone, and load nothing from elsewhere.
-constexpr const char* skeleton = R"(<!doctype html>
+// The content security policy allows only the page's own script and style, and no requests to other origins.
+constexpr const char* page_template = R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'nonce-{0}'; style-src 'nonce-{0}'; connect-src 'self'; img-src data:; base-uri 'none'">
@@ -24,7 +24,7 @@ constexpr const char* skeleton = R"(<!doctype html>
 )";
 
 std::string assemble(const std::string& data) {
-  return fmt::format(skeleton, make_token().substr(0, 24), assets::style, assets::body, data, assets::script);
+  return fmt::format(page_template, make_token().substr(0, 24), assets::style, assets::body, data, assets::script);
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ std::string live_page() { return assemble({}); }
 
 std::string report_page(const Json& data) {
   std::string element = R"(<script type="application/json" id="report">)";
-  // Otherwise a task that prints </script> would end the element.
+  // Each < is escaped, or a task that prints </script> would end the element.
   for (const char c : to_text(data)) {
     if (c == '<')
       element += "\\u003c";

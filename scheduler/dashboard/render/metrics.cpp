@@ -1,4 +1,4 @@
-#include "scheduler/dashboard/metrics.hpp"
+#include "scheduler/dashboard/render/metrics.hpp"
 
 #include <fmt/core.h>
 
@@ -9,19 +9,19 @@
 namespace weft::detail::dashboard {
 namespace {
 
-/// A counter if its name ends in _total, and otherwise a gauge.
+/// Maps a field of the status to a metric. The metric is a counter if its name ends in _total, and otherwise a gauge.
 struct Metric {
   std::string_view name;
   const char* field;
   const char* help;
-  double unit = 1;
+  double scale = 1;  ///< Converts the field's value to the metric's unit.
 };
 
-constexpr auto of_cluster = std::to_array<Metric>({
+constexpr auto cluster_metrics = std::to_array<Metric>({
     {"uptime_seconds", "uptime", "Time since the scheduler started."},
     {"clients", "clients", "Connected clients."},
 });
-constexpr auto of_tasks = std::to_array<Metric>({
+constexpr auto task_metrics = std::to_array<Metric>({
     {"tasks_waiting", "waiting", "Tasks that have not started."},
     {"tasks_running", "running", "Tasks that hold a slot."},
     {"tasks_seceded", "seceded", "Started tasks that hold no slot."},
@@ -29,7 +29,7 @@ constexpr auto of_tasks = std::to_array<Metric>({
     {"tasks_finished_total", "finished", "Tasks that have finished, nested ones included."},
     {"tasks_failed_total", "failed", "Tasks that have failed, nested ones included."},
 });
-constexpr auto of_checkpoint = std::to_array<Metric>({
+constexpr auto checkpoint_metrics = std::to_array<Metric>({
     {"checkpoint_results", "results", "Results in the checkpoint."},
     {"checkpoint_bytes", "bytes", "Size of the results in the checkpoint."},
     {"checkpoint_unwritten_results", "unwritten", "Results that wait to be written to the checkpoint."},
@@ -37,12 +37,12 @@ constexpr auto of_checkpoint = std::to_array<Metric>({
     {"checkpoint_saved_total", "saved", "Results that were handed to the checkpoint."},
     {"checkpoint_dropped_total", "dropped", "Results that could not be written to the checkpoint."},
 });
-constexpr auto of_function = std::to_array<Metric>({
+constexpr auto function_metrics = std::to_array<Metric>({
     {"function_tasks_pending", "pending", "Unfinished tasks of a function."},
     {"function_tasks_finished_total", "finished", "Finished tasks of a function."},
     {"function_tasks_failed_total", "failed", "Failed tasks of a function."},
 });
-constexpr auto of_worker = std::to_array<Metric>({
+constexpr auto worker_metrics = std::to_array<Metric>({
     {"worker_slots", "nthreads", "Slots of a worker."},
     {"worker_tasks_running", "running", "Tasks that hold a slot of a worker."},
     {"worker_tasks_finished_total", "finished", "Tasks that a worker process has finished."},
@@ -53,12 +53,12 @@ constexpr auto of_worker = std::to_array<Metric>({
     {"worker_spilled_bytes", "spilled_bytes", "Size of the values that a worker has put on disk."},
     {"worker_time_left_seconds", "time_left", "Time to a worker's deadline."},
 });
-constexpr auto of_transport = std::to_array<Metric>({
+constexpr auto transport_metrics = std::to_array<Metric>({
     {"worker_transport_fallbacks_total", "fallbacks", "Transfers that failed and were made again over TCP."},
     {"worker_sent_bytes_total", "bytes_sent", "Size of the large values that a worker process has sent."},
     {"worker_received_bytes_total", "bytes_received", "Size of the large values that a worker process has fetched."},
 });
-constexpr auto of_gpu = std::to_array<Metric>({
+constexpr auto gpu_metrics = std::to_array<Metric>({
     {"gpu_utilization_ratio", "utilization", "Share of the time in which a worker's GPU is busy.", 0.01},
     {"gpu_memory_used_bytes", "memory_used", "Memory in use on a worker's GPU."},
     {"gpu_memory_capacity_bytes", "memory_total", "Memory of a worker's GPU."},
@@ -73,9 +73,10 @@ std::string label(std::string_view name, std::string_view value) {
   return text + '"';
 }
 
+/// Collects samples, and writes them grouped by metric as Prometheus' text format requires.
 class Exposition {
  public:
-  // Lambdas can share a name, and a series may appear only once, so equal labels add up.
+  // Lambdas can share a name, and a series may appear only once, so values with equal labels are summed.
   void add(std::string_view name, const char* help, const std::string& labels, double value) {
     Family& family = families_[name];
     family.help = help;
@@ -86,7 +87,7 @@ class Exposition {
   void add_all(const Metrics& metrics, const Json& object, const std::string& labels = {}) {
     for (const Metric& metric : metrics) {
       if (const std::optional<double> value = number_at(object, metric.field))
-        add(metric.name, metric.help, labels, *value * metric.unit);
+        add(metric.name, metric.help, labels, *value * metric.scale);
     }
   }
 
@@ -117,23 +118,23 @@ std::string render_metrics(const Json& status) {
   out.add("workers", "Workers.", {}, length("workers"));
   out.add("quarantined_gpus", "GPUs that are not used because they are faulty.", {}, length("quarantined_gpus"));
   out.add("problems", "Problems at the top of the dashboard.", {}, length("problems"));
-  out.add_all(of_cluster, status);
-  out.add_all(of_tasks, status.at("tasks"));
-  out.add_all(of_checkpoint, object_at(status, "checkpoint"));
+  out.add_all(cluster_metrics, status);
+  out.add_all(task_metrics, status.at("tasks"));
+  out.add_all(checkpoint_metrics, object_at(status, "checkpoint"));
   for (const Json& function : list_at(status, "functions"))
-    out.add_all(of_function, function, label("function", text_at(function, "name")));
+    out.add_all(function_metrics, function, label("function", text_at(function, "name")));
   for (const Json& worker : list_at(status, "workers")) {
     const std::string name = label("worker", text_at(worker, "name"));
-    out.add_all(of_worker, worker, name);
+    out.add_all(worker_metrics, worker, name);
     if (const Json& transport = object_at(worker, "transport"); !text_at(transport, "name").empty()) {
-      out.add_all(of_transport, transport, name);
+      out.add_all(transport_metrics, transport, name);
       out.add("worker_transport_info", "How a worker's large values travel.",
               fmt::format("{},{},{}", name, label("transport", text_at(transport, "name")),
                           label("device", text_at(transport, "device"))),
               1);
     }
     if (const auto gpu = worker.find("gpu"); gpu != worker.end())
-      out.add_all(of_gpu, *gpu, name + "," + label("uuid", text_at(*gpu, "uuid")));
+      out.add_all(gpu_metrics, *gpu, name + "," + label("uuid", text_at(*gpu, "uuid")));
   }
   for (const Json& job : list_at(status, "jobs"))
     out.add("slurm_jobs", "Worker jobs in Slurm.", label("state", text_at(job, "state")), 1);

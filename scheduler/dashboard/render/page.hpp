@@ -6,10 +6,10 @@
 
 namespace weft::detail::dashboard {
 
-/// The page that asks the scheduler for its data.
+/// The HTML of the live page, which polls the scheduler for its data.
 [[nodiscard]] std::string live_page();
 
-/// The same page with its data inside.
+/// The HTML of a report: the same page with `data` embedded, so that it needs no server.
 [[nodiscard]] std::string report_page(const Json& data);
 
 }  // namespace weft::detail::dashboard
