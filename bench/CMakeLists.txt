@@ -1,6 +1,6 @@
 include_directories(${PROJECT_SOURCE_DIR})
 
-# The end-to-end tests watch their processes with this too.
+# The end-to-end tests use this library too, to watch their processes.
 add_library(weft_process_tree STATIC process_tree.cpp)
 target_include_directories(weft_process_tree PUBLIC ${PROJECT_SOURCE_DIR})
 

@@ -35,7 +35,7 @@ Result array(const Run& run) {
   return {finished_tasks(run.client) - tasks_before, seconds, 10 * side * side / seconds, "elements/s", correct};
 }
 
-const Entry entry{Workload{"array", 5'000, array}};
+const Registration registration{Workload{"array", 5'000, array}};
 
 }  // namespace
 }  // namespace bench

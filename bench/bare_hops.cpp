@@ -70,8 +70,8 @@ std::vector<double> time_bare_hops(long rounds) {
   Link first = connect_over_loopback();
   Link second = connect_over_loopback();
 
-  // This process has threads, so its children keep to system calls. Each closes the ends that are not its own,
-  // and therefore sees the end of the stream when the process before it is gone.
+  // This process has threads, so its forked children make only system calls. Each child closes the sockets of the
+  // other processes, so it reads the end of the stream when the process before it has exited.
   const pid_t scheduler = checked(::fork(), "fork");
   if (scheduler == 0) {
     first.near = {};

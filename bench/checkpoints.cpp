@@ -12,12 +12,12 @@
 namespace bench {
 namespace {
 
-class Checkpoint {
+class TemporaryCheckpoint {
  public:
-  Checkpoint() : folder_{std::filesystem::temp_directory_path() / "weft-bench-XXXXXX"} {
+  TemporaryCheckpoint() : folder_{std::filesystem::temp_directory_path() / "weft-bench-XXXXXX"} {
     if (::mkdtemp(folder_.data()) == nullptr) throw std::runtime_error{"cannot make " + folder_};
   }
-  ~Checkpoint() {
+  ~TemporaryCheckpoint() {
     std::error_code ignored;
     std::filesystem::remove_all(folder_, ignored);
   }
@@ -34,15 +34,15 @@ class Checkpoint {
   std::string folder_;
 };
 
-long figure(const weft::Client& client, const char* name) {
+long checkpoint_field(const weft::Client& client, const char* name) {
   return nlohmann::json::parse(client.scheduler_info()).at("checkpoint").at(name).get<long>();
 }
 
-// False if some were lost.
+// Waits until the checkpoint has written every result. Returns false if it dropped any.
 bool await_on_disk(const weft::Client& client, long results) {
-  while (figure(client, "unwritten") > 0 && figure(client, "dropped") == 0)
+  while (checkpoint_field(client, "unwritten") > 0 && checkpoint_field(client, "dropped") == 0)
     std::this_thread::sleep_for(std::chrono::milliseconds{2});
-  return figure(client, "results") == results;
+  return checkpoint_field(client, "results") == results;
 }
 
 bool increment_all(const weft::Client& client, long count) {
@@ -58,9 +58,9 @@ Result result_since(double start, long results, bool correct) {
   return {results, seconds, static_cast<double>(results) / seconds, "results/s", correct};
 }
 
-// Until the last result is committed.
+// The time runs until the last result is committed.
 Result durable(const Run& run) {
-  const Checkpoint checkpoint;
+  const TemporaryCheckpoint checkpoint;
   const weft::Client client = checkpoint.start_cluster();
   const double start = now();
   const bool correct = increment_all(client, run.size) && await_on_disk(client, run.size);
@@ -70,7 +70,7 @@ Result durable(const Run& run) {
 }
 
 Result durable_nested(const Run& run) {
-  const Checkpoint checkpoint;
+  const TemporaryCheckpoint checkpoint;
   const weft::Client client = checkpoint.start_cluster();
   std::vector<long> inputs(run.size);
   std::iota(inputs.begin(), inputs.end(), 0);
@@ -82,20 +82,20 @@ Result durable_nested(const Run& run) {
   return result_since(start, tasks, correct && await_on_disk(client, tasks));
 }
 
-// From before the second cluster starts, and so opens the file, until every result has been read back.
+// The time runs from before the second cluster starts and opens the file, until every result has been read back.
 Result resume(const Run& run) {
-  const Checkpoint checkpoint;
+  const TemporaryCheckpoint checkpoint;
   const bool filled = increment_all(checkpoint.start_cluster(), run.size);
   const double start = now();
   const weft::Client client = checkpoint.start_cluster();
   const double opened = now();
   const bool correct = increment_all(client, run.size);
-  Result result = result_since(start, run.size, filled && correct && figure(client, "reused") == run.size);
+  Result result = result_since(start, run.size, filled && correct && checkpoint_field(client, "reused") == run.size);
   result.extra["start_seconds"] = opened - start;
   return result;
 }
 
-const Entry entries[]{
+const Registration registrations[]{
     Workload{"durable", 10'000, durable, false},
     Workload{"durable_nested", 10, durable_nested, false},
     Workload{"resume", 10'000, resume, false},

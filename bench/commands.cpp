@@ -1,4 +1,4 @@
-// `weft run` beside xargs, on a file of `true` commands. Both are timed from start to exit.
+// Compares `weft run` with xargs, on a file of `true` commands. Both are timed from start to exit.
 
 #include <filesystem>
 #include <fstream>
@@ -22,34 +22,34 @@ Result commands(const Run& run) {
   file.close();
 
   bool correct = true;
-  const auto time = [&](std::vector<std::string> words, const std::string& last_words) {
+  const auto time = [&](std::vector<std::string> arguments, const std::string& expected_error_output) {
     const double start = now();
     const weft::detail::CommandOutput outcome = weft::detail::run_captured(
-        {.program = words.front(), .arguments = words, .folder = folder}, std::chrono::hours{1});
-    correct &= outcome.succeeded() && outcome.errors.find(last_words) != std::string::npos;
+        {.program = arguments.front(), .arguments = arguments, .folder = folder}, std::chrono::hours{1});
+    correct &= outcome.succeeded() && outcome.errors.find(expected_error_output) != std::string::npos;
     return now() - start;
   };
   const std::string weft = fs::read_symlink("/proc/self/exe").replace_filename("weft");
-  std::vector<double> ours;
-  std::vector<double> theirs;
+  std::vector<double> weft_times;
+  std::vector<double> xargs_times;
   for (int round = 0; round < rounds; ++round) {
-    theirs.push_back(
+    xargs_times.push_back(
         time({"xargs", "-a", "list", "-d", "\n", "-n1", "-P" + std::to_string(slots), "/bin/sh", "-c"}, ""));
-    ours.push_back(time({weft, "run", "list", "--nthreads", std::to_string(slots)},
-                        ", " + std::to_string(run.size) + " succeeded\n"));
+    weft_times.push_back(time({weft, "run", "list", "--nthreads", std::to_string(slots)},
+                              ", " + std::to_string(run.size) + " succeeded\n"));
   }
   fs::remove_all(folder);
 
   const auto count = static_cast<double>(run.size);
   return {run.size,
-          median(ours),
-          count / median(ours),
+          median(weft_times),
+          count / median(weft_times),
           "commands/s",
           correct,
-          {{"xargs_rate", count / median(theirs)}, {"share_of_xargs", median(theirs) / median(ours)}}};
+          {{"xargs_rate", count / median(xargs_times)}, {"share_of_xargs", median(xargs_times) / median(weft_times)}}};
 }
 
-const Entry entry{{"commands", 10'000, commands, false}};
+const Registration registration{{"commands", 10'000, commands, false}};
 
 }  // namespace
 }  // namespace bench

@@ -70,7 +70,7 @@ int main(int argc, char** argv) try {
   weft::Client client = weft::init(argc, argv, options);
 
   bench::Monitor monitor;
-  if (request->workload.warmed_up) bench::warm_up(client);
+  if (request->workload.needs_warm_up) bench::warm_up(client);
   const bench::Result result = request->workload.measure({client, monitor, request->size, started});
   print_report(*request, result, monitor.stop());
   return result.correct ? 0 : 1;

@@ -13,7 +13,7 @@ class Monitor {
   Monitor();
   ~Monitor() { stop(); }
 
-  /// Takes a last sample, unless it has stopped already, and returns the peaks.
+  /// Takes a last sample, unless the monitor has stopped already, and returns the peaks.
   Usage stop();
 
  private:

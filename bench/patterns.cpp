@@ -1,5 +1,5 @@
-// The dependency patterns of Task Bench (Slaughter and others, SC 2020): a row of points, each step of which takes some
-// points of the step before.
+// The dependency patterns of Task Bench (Slaughter and others, SC 2020): each step is a row of tasks, or points, and
+// each point takes some points of the previous step as its inputs.
 
 #include <bit>
 #include <numeric>
@@ -27,7 +27,7 @@ bool fft(long step, long from, long to) {
 
 bool all_to_all(long /*step*/, long /*from*/, long /*to*/) { return true; }
 
-// The answer depends on which inputs it had, and on their order.
+// The result depends on every input and on their order, so a wrong dependency changes the final answer.
 unsigned long combine(const std::vector<unsigned long>& inputs, long point, double seconds) {
   if (seconds > 0) spin(0, seconds);
   return std::accumulate(
@@ -74,8 +74,8 @@ Result measure(const Run& run) {
           "tasks/s",        correct, {{"efficiency_at_100us", efficiency}}};
 }
 
-const Entry entries[]{Workload{"stencil", 1000, measure<stencil>}, Workload{"fft", 1000, measure<fft>},
-                      Workload{"all_to_all", 1000, measure<all_to_all>}};
+const Registration registrations[]{Workload{"stencil", 1000, measure<stencil>}, Workload{"fft", 1000, measure<fft>},
+                                   Workload{"all_to_all", 1000, measure<all_to_all>}};
 
 }  // namespace
 }  // namespace bench

@@ -15,10 +15,10 @@ struct ProcessState {
   std::uint64_t resident_bytes = 0;
 };
 
-/// Nothing if the process has ended, even if its parent has not yet reaped it.
+/// Reads /proc. Returns nothing if the process has ended, even if its parent has not yet reaped it.
 [[nodiscard]] std::optional<ProcessState> process_state(pid_t pid);
 
-/// `root`, first, and its living descendants.
+/// The state of `root`, followed by those of its living descendants.
 [[nodiscard]] std::vector<ProcessState> process_tree(pid_t root);
 
 struct Usage {

@@ -32,8 +32,8 @@ class Figure:
     name: str
     read: Callable[[Report], float]
     target: tuple[str, float] | None = None
-    rival: tuple[str, str] | None = None  # A peer and its workload, whose report appears under the peer's name.
-    needs_peers: bool = False  # It reads the reports of the case's own peers, which appear under "peers".
+    compared_with: tuple[str, str] | None = None  # A peer and a workload, whose report appears under the peer's name.
+    needs_peers: bool = False  # `read` uses the reports of the case's own peers, which appear under "peers".
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Case:
     figures: list[Figure]
     peer_size: int | None = None  # The peers would need hours for weft's sizes. None: they do not run it.
     baseline_size: int | None = None  # An earlier case of this workload, whose report appears under "baseline".
-    peers: tuple[str, ...] = PEERS  # Those that have the workload.
+    peers: tuple[str, ...] = PEERS  # The peers that implement the workload.
     program: str = "weft_bench"
-    runs: int = 1  # The one with the median time counts.
+    runs: int = 1  # The run with the median time is reported.
     input_file: Path | None = None
 
 
@@ -62,33 +62,33 @@ def threads(target: tuple[str, float] | None = None) -> Figure:
 
 
 def growth(report: Report) -> float:
-    """Any record kept of a finished task would take at least its id, which is 8 bytes."""
+    """Bytes of peak memory per task beyond the baseline. Keeping even the id of each finished task would give 8."""
     baseline = report["baseline"]
     return float(report["peak_rss_mb"] - baseline["peak_rss_mb"]) * 1e6 / float(report["tasks"] - baseline["tasks"])
 
 
-def beside(peer: str, workload: str, least: float) -> Figure:
-    """The rate over that of the peer's workload, at the same size and in the same run."""
+def ratio_to(peer: str, workload: str, minimum: float) -> Figure:
+    """weft's rate divided by that of the peer's workload, at the same size and in the same run."""
     return Figure(
         f"times {peer.title()}'s",
         lambda report: float(report["rate"] / report[peer]["rate"]),
-        ("at least", least),
+        ("at least", minimum),
         (peer, workload),
     )
 
 
-def lead(least: float, speed: Callable[[Report], float] = operator.itemgetter("rate")) -> Figure:
-    """The speed over that of the faster peer, in the same run."""
+def speedup(minimum: float, speed: Callable[[Report], float] = operator.itemgetter("rate")) -> Figure:
+    """weft's speed divided by that of the faster peer, in the same run."""
     return Figure(
         "times the faster peer",
         lambda report: speed(report) / max(speed(peer) for peer in report["peers"]),
-        ("at least", least),
+        ("at least", minimum),
         needs_peers=True,
     )
 
 
 def drift(name: str, key: str, bound: float) -> Figure:
-    """From the second fifth of a run to the last."""
+    """The growth of a value from the second fifth of a run to the last."""
     return Figure(name, lambda report: float(report[key][1] - report[key][0]), ("at most", bound))
 
 
@@ -102,8 +102,8 @@ PAUSES = [
     Figure("longest pause, ms", operator.itemgetter("longest_pause_ms")),
     Figure("slowest answer, ms", operator.itemgetter("slowest_answer_ms")),
 ]
-CROWD_FIGURES = [rate("tasks/s"), Figure("scheduler us/task", operator.itemgetter("scheduler_us_per_task")), *PAUSES]
-WAITING_FIGURES = [Figure("bytes per task", operator.itemgetter("bytes_per_task"), ("under", 300)), *CROWD_FIGURES]
+DISPATCH_FIGURES = [rate("tasks/s"), Figure("scheduler us/task", operator.itemgetter("scheduler_us_per_task")), *PAUSES]
+WAITING_FIGURES = [Figure("bytes per task", operator.itemgetter("bytes_per_task"), ("under", 300)), *DISPATCH_FIGURES]
 VANISH_FIGURES = [Figure("recovery, ms", operator.itemgetter("recovery_ms")), *PAUSES]
 ARRAY_FIGURES = [rate("elements/s"), memory(("under", 512))]
 
@@ -116,15 +116,15 @@ CASES = [
             Figure("median us", operator.itemgetter("median_us")),
             Figure("four bare hops, us", operator.itemgetter("bare_hops_median_us")),
             Figure("times the bare hops", lambda r: float(r["median_us"] / r["bare_hops_median_us"]), ("at most", 2.5)),
-            lead(15, lambda report: 1 / float(report["median_us"])),
+            speedup(15, lambda report: 1 / float(report["median_us"])),
         ],
         500,
         runs=5,
     ),
-    Case("map", 1_000_000, [rate("tasks/s", ("at least", 500_000)), memory(), lead(500)], 10_000, runs=5),
-    Case("chain", 100_000, [rate("tasks/s", ("at least", 50_000)), lead(100)], 2_000, runs=5),
-    Case("reduce", 262_144, [rate("tasks/s"), lead(300)], 4_096, runs=5),
-    Case("nested", 5_000, [rate("tasks/s"), memory(), threads(), lead(7_500)], 10, runs=5),
+    Case("map", 1_000_000, [rate("tasks/s", ("at least", 500_000)), memory(), speedup(500)], 10_000, runs=5),
+    Case("chain", 100_000, [rate("tasks/s", ("at least", 50_000)), speedup(100)], 2_000, runs=5),
+    Case("reduce", 262_144, [rate("tasks/s"), speedup(300)], 4_096, runs=5),
+    Case("nested", 5_000, [rate("tasks/s"), memory(), threads(), speedup(7_500)], 10, runs=5),
     Case(
         "nested",
         50_000,
@@ -136,11 +136,11 @@ CASES = [
         ],
         baseline_size=5_000,
     ),
-    Case("transfer", 32, [*TRANSFER_RATES, beside("ray", "transfer", 1)], 32),
-    Case("transfer_tcp", 32, [*TRANSFER_RATES, beside("dask", "transfer", 1)]),
-    Case("transfer_vector", 32, [*TRANSFER_RATES, beside("dask", "transfer", 0.5)]),
+    Case("transfer", 32, [*TRANSFER_RATES, ratio_to("ray", "transfer", 1)], 32),
+    Case("transfer_tcp", 32, [*TRANSFER_RATES, ratio_to("dask", "transfer", 1)]),
+    Case("transfer_vector", 32, [*TRANSFER_RATES, ratio_to("dask", "transfer", 0.5)]),
     Case("transfer_ucx", 32, TRANSFER_RATES),
-    Case("array", 10_000, [*ARRAY_FIGURES, beside("dask", "array", 5)], 10_000, peers=("dask",)),
+    Case("array", 10_000, [*ARRAY_FIGURES, ratio_to("dask", "array", 5)], 10_000, peers=("dask",)),
     Case("array", 30_000, ARRAY_FIGURES),
     Case(
         "spill",
@@ -171,8 +171,8 @@ CASES = [
     *(
         Case(workload, size, figures, program="weft_scale")
         for workload, sizes, figures in [
-            ("crowd", (1_000, 10_000), CROWD_FIGURES),
-            ("crowd_batched", (1_000, 10_000), CROWD_FIGURES),
+            ("dispatch", (1_000, 10_000), DISPATCH_FIGURES),
+            ("dispatch_batched", (1_000, 10_000), DISPATCH_FIGURES),
             ("waiting", (1_000_000, 10_000_000), WAITING_FIGURES),
             ("abandon", (10_000_000,), [Figure("s to forget them", operator.itemgetter("seconds")), *PAUSES]),
             ("vanish", (1_000, 10_000), VANISH_FIGURES),
@@ -216,8 +216,8 @@ def measure(command: list[str], workload: str, size: int, input_file: Path | Non
 
 def measure_case(folder: Path, case: Case) -> Report | None:
     runs = [measure([str(folder / case.program)], case.workload, case.size, case.input_file) for _ in range(case.runs)]
-    sound = sorted((run for run in runs if run is not None), key=operator.itemgetter("seconds"))
-    return sound[case.runs // 2] if len(sound) == case.runs else None
+    succeeded = sorted((run for run in runs if run is not None), key=operator.itemgetter("seconds"))
+    return succeeded[case.runs // 2] if len(succeeded) == case.runs else None
 
 
 @functools.cache
@@ -251,7 +251,7 @@ def verdict(figure: Figure, report: Report | None) -> list[str]:
 
 
 def rows(case: Case, report: Report | None, peers: list[Report | None]) -> Iterator[list[str]]:
-    figures = [figure for figure in case.figures if not figure.rival or (report and figure.rival[0] in report)]
+    figures = [f for f in case.figures if not f.compared_with or (report and f.compared_with[0] in report)]
     figures = [figure for figure in figures if peers or not figure.needs_peers]
     for index, figure in enumerate(figures):
         title = [case.workload, f"{case.size:,}"] if index == 0 else ["", ""]
@@ -261,7 +261,7 @@ def rows(case: Case, report: Report | None, peers: list[Report | None]) -> Itera
 
 
 def print_row(cells: list[str]) -> None:
-    columns = ["<15", ">10", "<21", ">10", "<18", "<6", ">8", ">8", ">8"]
+    columns = ["<16", ">10", "<21", ">10", "<18", "<6", ">8", ">8", ">8"]
     print("  ".join(format(text, column) for text, column in zip(cells, columns)).rstrip(), flush=True)
 
 
@@ -294,8 +294,9 @@ def main() -> int:
         if args.peers and case.peer_size is not None:
             peers = [measure_peer(peer, case.workload, case.peer_size) if peer in case.peers else {} for peer in PEERS]
         if args.peers and report is not None:
-            report["peers"] = [peer for peer in peers if peer != {}]  # One that failed leaves the lead unknown.
-            report.update({f.rival[0]: measure_peer(*f.rival, case.size) for f in case.figures if f.rival})
+            report["peers"] = [peer for peer in peers if peer != {}]  # A failed peer stays, as None.
+            for peer, workload in (f.compared_with for f in case.figures if f.compared_with):
+                report[peer] = measure_peer(peer, workload, case.size)
         for row in rows(case, report, peers):
             print_row(row)
     return 1 if failed else 0

@@ -75,9 +75,9 @@ struct Series {
 };
 
 Result soak(const Run& run) {
-  Series scheduler;  // This process, which is the client and the supervisor too.
+  Series scheduler;  // The scheduler runs in this process, with the client and the supervisor.
   Series survivor;
-  // The first worker is never killed, so that it can show what it keeps of all the others.
+  // The first worker is never killed, so it shows whether a worker leaks state about peers that have died.
   std::future<void> killer = std::async(std::launch::async, [&] {
     for (long second = 0; second < run.size; ++second) {
       run.client.wait_for_workers(4, std::chrono::minutes{1});
@@ -102,7 +102,7 @@ Result soak(const Run& run) {
   return result;
 }
 
-const Entry entry{{"soak", 600, soak, true, [](weft::Options& options) { options.nworkers = 4; }}};
+const Registration registration{{"soak", 600, soak, true, [](weft::Options& options) { options.nworkers = 4; }}};
 
 }  // namespace
 }  // namespace bench

@@ -27,8 +27,8 @@ long add_parts(const std::vector<long>& first, const std::vector<long>& second) 
 }
 WEFT_TASK(add_parts);
 
-/// The sum of each process's own peak, as the kernel has recorded it. No sampling can miss that, and the true peak of
-/// the sum is no higher.
+/// The sum of each process's own peak, as the kernel has recorded it. Sampling could miss a peak, whereas this sum
+/// is an upper bound on the peak of the total.
 long sum_of_peaks() {
   long kibibytes = 0;
   for (const ProcessState& process : process_tree(::getpid())) {
@@ -73,7 +73,8 @@ Result spill(const Run& run) {
   return result;
 }
 
-const Entry entry{{"spill", 4096, spill, true, [](weft::Options& options) { options.memory_limit = "256MiB"; }}};
+const Registration registration{
+    {"spill", 4096, spill, true, [](weft::Options& options) { options.memory_limit = "256MiB"; }}};
 
 }  // namespace
 }  // namespace bench

@@ -4,15 +4,16 @@
 
 namespace bench {
 
+/// The leaves of the tree of tasks that `wrapper` makes.
 inline constexpr long leaves = 450;
 
 long inc(long x);
 long add(long x, long y);
 
-/// Burns that much of its thread's CPU time and returns `index`.
+/// Uses `seconds` of its thread's CPU time and returns `index`.
 long spin(long index, double seconds);
 
-/// One input of `nested`: 900 tasks, this one included.
+/// The root task for one input of the workload `nested`. It makes 900 tasks, itself included.
 long wrapper(long input);
 
 }  // namespace bench

@@ -13,7 +13,7 @@ constexpr long reading_rounds = 5;
 
 struct Arrival {
   bool correct = false;
-  double seconds = 0;  // Since the array was made.
+  double seconds = 0;  // The time from filling the array until the consumer has read it.
 
   void serialize(auto& archive) { archive(correct, seconds); }
 };
@@ -63,7 +63,8 @@ Result transfer(const Run& run) {
     return times;
   };
 
-  const double first = time_rounds(1, false).front();  // It opens the connection, and finds no memory to reuse.
+  // The first round is reported separately, because it opens the connection and has no memory to reuse.
+  const double first = time_rounds(1, false).front();
   const std::vector<double> times = time_rounds(run.size, false);
   const double read = median(time_rounds(std::min(run.size, reading_rounds), true));
   Result result{2 * run.size, std::reduce(times.begin(), times.end()), gigabytes_per_second(median(times)), "GB/s",
@@ -76,10 +77,10 @@ Result transfer(const Run& run) {
 void over_tcp(weft::Options& options) { options.protocol = "tcp"; }
 void by_ucx(weft::Options& options) { options.protocol = "ucx"; }
 
-const Entry entries[]{
+const Registration registrations[]{
     Workload{"transfer", 32, transfer<Buffer>}, Workload{"transfer_tcp", 32, transfer<Buffer>, true, over_tcp},
     Workload{"transfer_vector", 32, transfer<Vector>, true, over_tcp},
-    Workload{"transfer_ucx", 32, transfer<Vector>, true, by_ucx},  // A buffer would be shared instead.
+    Workload{"transfer_ucx", 32, transfer<Vector>, true, by_ucx},  // A Buffer would use shared memory, not UCX.
 };
 
 }  // namespace

@@ -15,21 +15,21 @@ namespace {
 
 constexpr int workflow_slots = 16;
 
-struct Recorded {
+struct RecordedTask {
   double seconds = 0;
   std::vector<std::size_t> inputs{};
 };
 
-std::vector<Recorded> read_workflow(std::istream& in) {
-  std::vector<Recorded> tasks;
+std::vector<RecordedTask> read_workflow(std::istream& in) {
+  std::vector<RecordedTask> tasks;
   for (std::string line; std::getline(in, line);) {
     std::istringstream words{line};
     if ((words >> std::ws).eof() || words.peek() == '#') continue;
-    Recorded task;
-    bool sound = words >> task.seconds && task.seconds >= 0;
-    while (sound && !words.eof() && !(words >> std::ws).eof())
-      sound = words >> task.inputs.emplace_back() && task.inputs.back() < tasks.size();
-    if (!sound)
+    RecordedTask task;
+    bool valid = words >> task.seconds && task.seconds >= 0;
+    while (valid && !words.eof() && !(words >> std::ws).eof())
+      valid = words >> task.inputs.emplace_back() && task.inputs.back() < tasks.size();
+    if (!valid)
       throw weft::Error{"task " + std::to_string(tasks.size()) +
                         " is not a time and the numbers of earlier tasks: " + line};
     tasks.push_back(std::move(task));
@@ -37,7 +37,7 @@ std::vector<Recorded> read_workflow(std::istream& in) {
   return tasks;
 }
 
-/// Returns the length of the longest chain of recorded times that ends with it.
+/// Sleeps for the scaled time. Returns the recorded length of the longest path that ends at this task.
 double replay(const std::vector<double>& inputs, double recorded, double scale) {
   std::this_thread::sleep_for(std::chrono::duration<double>{recorded * scale});
   return recorded + (inputs.empty() ? 0 : *std::ranges::max_element(inputs));
@@ -45,9 +45,9 @@ double replay(const std::vector<double>& inputs, double recorded, double scale) 
 WEFT_TASK(replay);
 
 template <class Value, class Make>
-std::vector<Value> walk(const std::vector<Recorded>& tasks, Make make) {
+std::vector<Value> walk(const std::vector<RecordedTask>& tasks, Make make) {
   std::vector<Value> values;
-  for (const Recorded& task : tasks) {
+  for (const RecordedTask& task : tasks) {
     std::vector<Value> inputs;
     inputs.reserve(task.inputs.size());
     for (const std::size_t input : task.inputs) inputs.push_back(values[input]);
@@ -57,9 +57,9 @@ std::vector<Value> walk(const std::vector<Recorded>& tasks, Make make) {
 }
 
 Result workflow(const Run& run) {
-  const std::vector<Recorded> tasks = read_workflow(std::cin);
+  const std::vector<RecordedTask> tasks = read_workflow(std::cin);
   const double work = std::accumulate(tasks.begin(), tasks.end(), 0.0,
-                                      [](double sum, const Recorded& task) { return sum + task.seconds; });
+                                      [](double sum, const RecordedTask& task) { return sum + task.seconds; });
   if (work == 0) throw weft::Error{"standard input holds no workflow, or one that takes no time."};
   const std::vector<double> paths =
       walk<double>(tasks, [](const auto& inputs, double seconds) { return replay(inputs, seconds, 0); });
@@ -75,7 +75,8 @@ Result workflow(const Run& run) {
   return {std::ssize(tasks), seconds, seconds / bound, "times the bound", correct};
 }
 
-const Entry entry{{"workflow", 10, workflow, true, [](weft::Options& options) { options.nworkers = workflow_slots; }}};
+const Registration registration{
+    {"workflow", 10, workflow, true, [](weft::Options& options) { options.nworkers = workflow_slots; }}};
 
 }  // namespace
 }  // namespace bench

@@ -61,13 +61,13 @@ Result latency(const Run& run) {
 
 Result map(const Run& run) {
   const std::vector<long> inputs = numbers(run.size);
-  Futures futures;  // Kept, so that releasing them falls outside the time.
+  Futures futures;  // The futures outlive the timed part, so releasing them is not timed.
   const auto work = [&] {
     futures = run.client.map(inc, inputs);
     return run.client.gather(futures);
   };
   Result result = throughput(run.size, work, numbers(run.size, 1));
-  run.monitor.stop();  // The peak is now, with every future held.
+  run.monitor.stop();  // Memory peaks here, while every future is held.
   return result;
 }
 
@@ -122,8 +122,8 @@ Result metg(const Run& run) {
   return result;
 }
 
-/// The CPU time of all processes over `size` seconds without work. The cluster must be the same, and answer,
-/// afterwards.
+/// The CPU time of all processes over `size` seconds without work. Afterwards every process must still be alive,
+/// and the cluster must still run a task.
 Result idle(const Run& run) {
   run.monitor.stop();  // Sampling costs more than what is measured here.
   std::vector<clockid_t> clocks;
@@ -152,7 +152,7 @@ std::vector<Workload>& registered() {
   return all;
 }
 
-const Entry entries[]{
+const Registration registrations[]{
     Workload{"startup", 1, startup, false}, Workload{"latency", 500, latency}, Workload{"map", 10'000, map},
     Workload{"chain", 2'000, chain},        Workload{"reduce", 4'096, reduce}, Workload{"nested", 1, nested},
     Workload{"metg", 1'000, metg},          Workload{"idle", 5, idle},
@@ -160,7 +160,7 @@ const Entry entries[]{
 
 }  // namespace
 
-Entry::Entry(const Workload& workload) { registered().push_back(workload); }
+Registration::Registration(const Workload& workload) { registered().push_back(workload); }
 
 std::span<const Workload> workloads() { return registered(); }
 

@@ -13,8 +13,10 @@
 /// The workloads that peers/workloads.md defines, and weft's own.
 namespace bench {
 
+/// The default cluster has this many workers, with one slot each.
 inline constexpr int slots = 2;
 
+/// The input of a measurement.
 struct Run {
   weft::Client& client;
   Monitor& monitor;
@@ -22,6 +24,7 @@ struct Run {
   double started;  ///< `now()` before the cluster was made.
 };
 
+/// The outcome of a measurement, which main.cpp prints as JSON.
 struct Result {
   long tasks = 0;
   double seconds = 0;
@@ -35,13 +38,13 @@ struct Workload {
   std::string_view name;
   long default_size;
   Result (*measure)(const Run&);
-  bool warmed_up = true;
-  void (*configure)(weft::Options&) = nullptr;  ///< For a cluster other than the usual one. Workers call it too.
+  bool needs_warm_up = true;                    ///< Whether `warm_up` runs before the measurement.
+  void (*configure)(weft::Options&) = nullptr;  ///< Changes the cluster's options. Workers call it too.
 };
 
-/// A static one of these adds a workload to the program.
-struct Entry {
-  Entry(const Workload& workload);  // NOLINT(google-explicit-constructor): so that a list of them reads as workloads.
+/// A static Registration adds its workload to the program.
+struct Registration {
+  Registration(const Workload& workload);  // NOLINT(google-explicit-constructor): for lists of workloads.
 };
 
 [[nodiscard]] std::span<const Workload> workloads();

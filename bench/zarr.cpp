@@ -18,12 +18,12 @@ namespace fs = std::filesystem;
 
 constexpr long worker_mebibytes = 256;
 
-struct Folder {
-  Folder() {
+struct TemporaryFolder {
+  TemporaryFolder() {
     if (::mkdtemp(path.data()) == nullptr) throw std::runtime_error{"cannot make " + path};
   }
-  Folder(const Folder&) = delete;
-  ~Folder() {
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
     std::error_code ignored;
     fs::remove_all(path, ignored);
   }
@@ -44,7 +44,7 @@ std::uintmax_t evict(const fs::path& folder) {
 }
 
 Result zarr(const Run& run) {
-  const Folder folder;
+  const TemporaryFolder folder;
   const std::string store = folder.path + "/x.zarr";
   // 8 rows are 1 MiB, and a chunk is 8 MiB.
   const weft::array::Array x = weft::array::random({8 * run.size, 16'384}, {256, 4096}, 1);
@@ -70,7 +70,7 @@ Result zarr(const Run& run) {
            {"times_memory", static_cast<double>(stored_bytes) / (slots * worker_mebibytes << 20)}}};
 }
 
-const Entry entry{
+const Registration registration{
     Workload{"zarr", 5500, zarr, true, [](weft::Options& options) { options.memory_limit = worker_mebibytes << 20; }}};
 
 }  // namespace

@@ -1,4 +1,4 @@
-# Sets WEFT_HAS_CUDA. Without a toolkit everything still builds, and says at run time why it cannot use a GPU.
+# Sets WEFT_HAS_CUDA. Without a toolkit weft still builds, and reports at run time why it cannot use a GPU.
 option(WEFT_CUDA "Support GPUs if a CUDA toolkit, 12 or later, is found" ON)
 set(WEFT_NVCC_HOST_COMPILER ${CMAKE_CXX_COMPILER} CACHE FILEPATH "The C++ compiler for nvcc, which refuses very new ones")
 
@@ -35,9 +35,10 @@ function(weft_cuda_source target file)
   target_link_libraries(${target} PRIVATE weft::cuda)
 endfunction()
 
-# weft_cuda_image(TARGET FILE HOLDER) compiles a .cu file to device code alone, which the driver loads, so that nothing
-# links CUDA. The source HOLDER gets its path as WEFT_FATBIN. Without contraction, arithmetic gives the host's results.
-function(weft_cuda_image target file holder)
+# weft_cuda_image(TARGET FILE EMBEDDING_SOURCE) compiles a .cu file to a fatbin, which the driver loads at run time, so
+# that nothing links CUDA. EMBEDDING_SOURCE gets the fatbin's path as the macro WEFT_FATBIN. Fused multiply-add is off,
+# so that the device's arithmetic gives the same results as the host's.
+function(weft_cuda_image target file embedding_source)
   set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/${target}.fatbin)
   add_custom_command(
     OUTPUT ${fatbin}
@@ -50,5 +51,6 @@ function(weft_cuda_image target file holder)
     COMMENT "Compiling ${file} for GPUs"
     COMMAND_EXPAND_LISTS VERBATIM)
   target_sources(${target} PRIVATE ${fatbin})
-  set_source_files_properties(${holder} PROPERTIES COMPILE_DEFINITIONS WEFT_FATBIN="${fatbin}" OBJECT_DEPENDS ${fatbin})
+  set_source_files_properties(${embedding_source} PROPERTIES COMPILE_DEFINITIONS WEFT_FATBIN="${fatbin}"
+                                                             OBJECT_DEPENDS ${fatbin})
 endfunction()

@@ -1,13 +1,14 @@
-# Finds every library that weft cannot do without, and names all the missing ones at once.
+# Finds the required libraries, and reports all the missing ones in one error.
 set(missing "")
-# weft_need(FOUND NAME DEBIAN_PACKAGE CONDA_PACKAGE)
+
+# weft_need(FOUND NAME DEBIAN_PACKAGE CONDA_PACKAGE) records the library NAME as missing unless FOUND is true.
 macro(weft_need found name debian conda)
   if(NOT ${found})
     string(APPEND missing "  ${name} (Debian: ${debian}, conda-forge: ${conda})\n")
   endif()
 endmacro()
 
-# For the libraries that have no CMake package on Debian. Sets WEFT_library_INCLUDE_DIR and WEFT_library_LIBRARY.
+# Finds a library that has no CMake package on Debian. Sets WEFT_library_INCLUDE_DIR and WEFT_library_LIBRARY.
 macro(weft_need_library library header debian conda)
   find_path(WEFT_${library}_INCLUDE_DIR ${header})
   find_library(WEFT_${library}_LIBRARY ${library})
@@ -16,7 +17,7 @@ macro(weft_need_library library header debian conda)
   endif()
 endmacro()
 
-# weft_link_library(TARGET LIBRARY) uses one of those.
+# weft_link_library(TARGET LIBRARY) links a library that weft_need_library has found.
 function(weft_link_library target library)
   target_include_directories(${target} SYSTEM PRIVATE ${WEFT_${library}_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE ${WEFT_${library}_LIBRARY})
@@ -46,7 +47,8 @@ weft_need(SQLite3_FOUND "SQLite 3.26 or later" libsqlite3-dev libsqlite)
 find_package(hwy 1.0 CONFIG QUIET)
 weft_need(hwy_FOUND "Highway 1" libhwy-dev libhwy)
 
-# Newer protobufs need their own package file, which brings Abseil along; Debian's has none.
+# Recent versions of protobuf must be found by their own package file, which adds their dependency on Abseil. Debian's
+# protobuf has no package file, so CMake's module finds it.
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
   find_package(Protobuf QUIET)
@@ -76,5 +78,5 @@ endif()
 
 include_directories(SYSTEM ${WEFT_ASIO_INCLUDE_DIR} ${WEFT_XXHASH_INCLUDE_DIR})
 if(fmt_VERSION VERSION_GREATER_EQUAL 12.2)
-  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE) # Or fmt/core.h has no fmt::format.
+  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE) # Without this macro, fmt/core.h has no fmt::format.
 endif()

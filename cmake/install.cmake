@@ -1,7 +1,7 @@
-# What `cmake --install` and CPack write. Every path in it is relative, so it can be moved.
+# The rules for `cmake --install` and CPack. The installed tree holds only relative paths, so it can be moved.
 option(WEFT_CARRY_LIBRARIES "Install copies of the libraries that weft loads, as the archive always does" OFF)
 
-# With the older kind of run path, the libraries that these load look in the same folders.
+# --disable-new-dtags writes RPATH instead of RUNPATH. Only RPATH also applies to the dependencies of dependencies.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(weft PROPERTIES INSTALL_RPATH $ORIGIN/weft)
 set_target_properties(weft_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib}/weft)
@@ -9,26 +9,29 @@ set_target_properties(weft weft_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BU
 target_link_options(weft PRIVATE LINKER:--disable-new-dtags)
 target_link_options(weft_cli PRIVATE LINKER:--disable-new-dtags)
 
-set(left_to_the_system "c|m|dl|rt|pthread|anl|resolv|util")
+# A regular expression for the libraries that are never bundled, without their "lib" and ".so".
+set(system_libraries "c|m|dl|rt|pthread|anl|resolv|util")
 set(pc_options "")
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6 OUTPUT_VARIABLE runtime
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 file(REAL_PATH "${runtime}" runtime)
 if(runtime MATCHES "^(/usr)?/lib" OR NOT EXISTS "${runtime}")
-  string(APPEND left_to_the_system "|stdc\\\\+\\\\+|gcc_s")
+  string(APPEND system_libraries "|stdc\\\\+\\\\+|gcc_s")
 else()
-  # The system's libstdc++ may be too old, and the program is the first to load one, so it must look beside weft too.
+  # The compiler is not the system's, so the system's libstdc++ may be too old for weft. A user's program loads
+  # libstdc++ before libweft does, so the program must search weft's folder too.
   target_link_directories(weft INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}/weft>)
   string(APPEND pc_options "-Wl,-rpath,\${libdir}/weft ")
 endif()
-# The linker sees only its own compiler's libstdc++, and does not follow run paths as far as the loader does.
-if(NOT left_to_the_system MATCHES stdc OR NOT protobuf_library MATCHES "^(/usr)?/lib")
+# The linker may be unable to resolve the symbols of libweft's dependencies: it sees only its own compiler's libstdc++,
+# and does not follow run paths as far as the loader does.
+if(NOT system_libraries MATCHES stdc OR NOT protobuf_library MATCHES "^(/usr)?/lib")
   target_link_options(weft INTERFACE LINKER:--allow-shlib-undefined)
   target_link_options(weft_cli PRIVATE LINKER:--allow-shlib-undefined)
   string(APPEND pc_options -Wl,--allow-shlib-undefined)
 endif()
 
-# All that `cmake --install` needs built.
+# Builds everything that `cmake --install` installs.
 add_custom_target(weft_installed)
 add_dependencies(weft_installed weft weft_cli)
 
@@ -36,15 +39,15 @@ install(TARGETS weft weft_cuda EXPORT weft-targets)
 install(TARGETS weft_cli)
 install(DIRECTORY include/ TYPE INCLUDE PATTERN xgboost.hpp EXCLUDE)
 
-set(only_on_request EXCLUDE_FROM_ALL)
+set(bundle_exclusion EXCLUDE_FROM_ALL)
 if(WEFT_CARRY_LIBRARIES)
-  set(only_on_request "")
+  set(bundle_exclusion "")
 endif()
-install(CODE "set(carriers [[$<TARGET_FILE:weft>;$<TARGET_FILE:weft_cli>]])
-              set(carried_folder [[${CMAKE_INSTALL_LIBDIR}/weft]])
-              set(left_to_the_system \"${left_to_the_system}\")
-              include([[${CMAKE_CURRENT_LIST_DIR}/carry-libraries.cmake]])"
-        COMPONENT weft_carried ${only_on_request})
+install(CODE "set(binaries [[$<TARGET_FILE:weft>;$<TARGET_FILE:weft_cli>]])
+              set(bundle_folder [[${CMAKE_INSTALL_LIBDIR}/weft]])
+              set(system_libraries \"${system_libraries}\")
+              include([[${CMAKE_CURRENT_LIST_DIR}/bundle-libraries.cmake]])"
+        COMPONENT weft_carried ${bundle_exclusion})
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weft)

@@ -1,4 +1,4 @@
-# libweft is all the folders in one shared library, which exports only the public API.
+# libweft links the static libraries of all the folders into one shared library, which exports only the public API.
 set(libraries weft_array weft_launch weft_worker weft_client weft_transfer weft_common)
 list(TRANSFORM libraries REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)
 add_library(weft SHARED ${objects})
@@ -12,8 +12,8 @@ target_link_options(weft PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DI
 # Inline code and weft::Options are compiled into programs, so a release that changes them takes a new minor version.
 set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-# The CUDA runtime is the user's to find, so this is installed even by a build without a toolkit. It is the shared one,
-# unless the target that links this has the CUDA_RUNTIME_LIBRARY "Static".
+# weft::cuda adds the CUDA runtime that the user's project finds, so even a build without a toolkit installs it. It
+# links the shared runtime, unless the user's target has the CUDA_RUNTIME_LIBRARY "Static".
 add_library(weft_cuda INTERFACE)
 add_library(weft::cuda ALIAS weft_cuda)
 set_target_properties(weft_cuda PROPERTIES EXPORT_NAME cuda)

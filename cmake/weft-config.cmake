@@ -1,13 +1,13 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
-# For weft::cuda. Programs without GPU tasks need no toolkit.
+# Only weft::cuda needs the toolkit, so it is optional.
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND AND NOT DEFINED CMAKE_CUDA_RUNTIME_LIBRARY)
-  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # Or CMake would link the static runtime beside weft::cuda's.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # By default, CMake would link the static runtime beside weft::cuda's.
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/weft-targets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/weft-xgboost-targets.cmake OPTIONAL)
-# The headers need C++20 under nvcc too, whose flag for that CMake knows only from 3.25.2 on.
+# The headers need C++20 under nvcc too, and CMake knows nvcc's flag for C++20 only from version 3.25.2 on.
 if(CMAKE_VERSION VERSION_LESS 3.25.2)
   set_property(TARGET weft::cuda PROPERTY INTERFACE_COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
 else()

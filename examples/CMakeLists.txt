@@ -1,4 +1,4 @@
-# Each file is one program, and a test runs it with NAME_arguments. It fails if its own check of the answer does.
+# Each file is one program, which checks its own answer. A test runs the program NAME with the arguments NAME_arguments.
 set(count_tree_arguments ${CMAKE_CURRENT_SOURCE_DIR})
 set(tree_walk_arguments 100)
 

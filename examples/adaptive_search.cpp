@@ -8,7 +8,7 @@
 
 #include <weft/weft.hpp>
 
-constexpr double steepest = 4.4;  // No slope of the function below is steeper.
+constexpr double max_slope = 4.4;  // No slope of the function below is steeper.
 constexpr double tolerance = 1e-3;
 
 struct Probe {
@@ -17,7 +17,7 @@ struct Probe {
   double height = 0;
 };
 
-// It stands for something slow, such as a simulation.
+// This task stands in for something slow, such as a simulation.
 Probe probe(double middle, double radius) { return {middle, radius, std::sin(middle) + std::sin(10 * middle / 3)}; }
 WEFT_TASK(probe);
 
@@ -31,7 +31,8 @@ int main(int argc, char** argv) {
     const Probe found = future.get();
     ++probes;
     if (found.height < best.height) best = found;
-    if (found.height - steepest * found.radius > best.height - tolerance) continue;  // Nothing lower can lie there.
+    if (found.height - max_slope * found.radius > best.height - tolerance)
+      continue;  // The interval has no lower point.
     const double half = found.radius / 2;
     stream.add(client.submit(probe, found.middle - half, half));
     stream.add(client.submit(probe, found.middle + half, half));

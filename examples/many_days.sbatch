@@ -17,7 +17,7 @@ if (($# == 0)) || ! command -v weft >/dev/null; then
   exit 2
 fi
 
-# A run that saves nothing would use up your hours for ever.
+# Stop if jobs keep saving nothing, or the chain would use up your allocation without making progress.
 saved=nothing
 if [[ -e $WEFT_CHECKPOINT ]]; then saved=$(weft checkpoint "$WEFT_CHECKPOINT") || saved=unknown; fi
 saved=${saved%%$'\n'*}
@@ -27,7 +27,7 @@ if ((fruitless >= 3)); then
   exit 1
 fi
 
-# It starts only if this job does not end well.
+# The successor starts only if this job fails or is killed.
 next=$(SAVED_BEFORE=$saved FRUITLESS_JOBS=$fruitless sbatch --parsable \
   --dependency="afternotok:$SLURM_JOB_ID" --kill-on-invalid-dep=yes \
   --job-name="$SLURM_JOB_NAME" --partition="$SLURM_JOB_PARTITION" \

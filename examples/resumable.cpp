@@ -1,11 +1,11 @@
-// Counts the primes below a limit. With WEFT_CHECKPOINT=primes.db, kill it and start it again: it goes on from there.
+// Counts the primes below a limit. With WEFT_CHECKPOINT=primes.db, kill it and start it again: it resumes where it was.
 
 #include <cstdlib>
 #include <iostream>
 
 #include <weft/weft.hpp>
 
-constexpr long stretch = 100'000;
+constexpr long leaf_range = 100'000;
 
 bool is_prime(long n) {
   for (long divisor = 2; divisor * divisor <= n; ++divisor) {
@@ -16,7 +16,7 @@ bool is_prime(long n) {
 
 // Children are durable if their parent is, and a range whose count is in the checkpoint is not split again.
 long count_primes(long lo, long hi) {
-  if (hi - lo > stretch) {
+  if (hi - lo > leaf_range) {
     weft::Client client = weft::get_client();
     const long mid = lo + (hi - lo) / 2;
     const weft::Future<long> low = client.submit(count_primes, lo, mid);

@@ -8,7 +8,7 @@
 #SBATCH --no-kill
 set -e
 
-# They find each other through this file, in whichever order they start.
+# The scheduler, the workers and the programs find each other through this file, in whichever order they start.
 export WEFT_SCHEDULER_FILE=$PWD/weft-$SLURM_JOB_ID.json
 weft scheduler &
 srun --no-kill --cpus-per-task="$SLURM_CPUS_PER_TASK" weft worker &

@@ -1,4 +1,4 @@
-// tree_walk [INPUTS]: tasks that submit tasks. Each input is a recursive walk of 900 of them.
+// tree_walk [INPUTS]: tasks that submit tasks. Each input is a recursive walk of 900 tasks.
 
 #include <chrono>
 #include <cstdio>
@@ -8,7 +8,7 @@
 #include <weft/weft.hpp>
 
 constexpr long leaves = 450;
-constexpr long most_inputs = 5'000'000;  // The answer then still fits a long.
+constexpr long max_inputs = 5'000'000;  // With more inputs, the sum could overflow a long.
 
 long node(long input, long lo, long hi) {
   if (hi - lo == 1) return input * leaves + lo;
@@ -30,8 +30,8 @@ int main(int argc, char** argv) {
   weft::Client client = weft::init(argc, argv);
   char* rest = nullptr;
   const long inputs = argc > 1 ? std::strtol(argv[1], &rest, 10) : 5'000;
-  if (argc > 2 || (rest != nullptr && *rest != '\0') || inputs < 1 || inputs > most_inputs) {
-    std::fprintf(stderr, "usage: tree_walk [INPUTS], with INPUTS from 1 to %ld\n", most_inputs);
+  if (argc > 2 || (rest != nullptr && *rest != '\0') || inputs < 1 || inputs > max_inputs) {
+    std::fprintf(stderr, "usage: tree_walk [INPUTS], with INPUTS from 1 to %ld\n", max_inputs);
     return 2;
   }
   const long tasks = inputs * leaves * 2;

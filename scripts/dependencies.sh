@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # Chooses where the compiler, the build tools and the libraries come from.
 
-# What every build folder is configured with.
+# The CMake options that the chosen source of dependencies needs, for every build folder.
 dependency_options=()
 
-# Prints what keeps this machine from building weft as it is, and fails if there is something.
+# Prints the tools or libraries that this machine lacks for building weft, and fails if there are any.
 check_own_dependencies() {
   local scratch status=0 tools=()
   command -v cmake >/dev/null || tools+=("CMake 3.24 or later")
@@ -26,15 +26,16 @@ use_apt() { need_packages build && uses_apt=yes; }
 
 use_conda() {
   use_conda_to_build || return
-  # What is installed must outlive the cache that the environment is in.
+  # The environment is in a cache that may be deleted, so an installation gets copies of its libraries.
   dependency_options=(-DWEFT_CARRY_LIBRARIES=ON -DWEFT_WARNINGS_AS_ERRORS=OFF)
 }
 
-# A newer compiler's warnings are no reason to refuse a user.
+# A user's compiler may be newer than ours, and its new warnings must not fail the build.
 # shellcheck disable=SC2034 # build.sh reads it.
 use_own() { dependency_options=(-DWEFT_WARNINGS_AS_ERRORS=OFF); }
 
-# say_how_to_use PREFIX: whoever needed conda-forge's compiler for weft needs it for their own program too.
+# say_how_to_use PREFIX: prints the export line for an installation. If weft was built with conda-forge's compiler,
+# the line adds that compiler, because the user's programs need it too.
 say_how_to_use() {
   local folders=$1/bin
   [[ ${CXX-} != "$(build_environment)"/* ]] || folders+=:$(build_environment)/bin
@@ -42,13 +43,13 @@ say_how_to_use() {
   printf 'dev: to use it:\n  export PATH=%q:$PATH CMAKE_PREFIX_PATH=%q${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}\n' "$folders" "$1"
 }
 
-# The compiler that build/ was configured with, if that succeeded.
+# Prints the compiler of build/, if that folder was configured successfully.
 configured_compiler() {
   [[ -f build/build.ninja || -f build/Makefile ]] && sed -n 's/^CMAKE_CXX_COMPILER:[A-Z]*=//p' build/CMakeCache.txt
 }
 
-# need_dependencies: keeps to what build/ was made with. Otherwise it takes the first that can be had of Debian 12's
-# packages, the user's own libraries and conda-forge's. WEFT_DEPENDENCIES names one of the three.
+# need_dependencies: keeps the source that build/ was configured with. Otherwise it takes the first available of Debian
+# 12's packages, the user's own libraries and conda-forge. WEFT_DEPENDENCIES overrides the choice.
 need_dependencies() {
   local compiler lacking
   case ${WEFT_DEPENDENCIES-} in

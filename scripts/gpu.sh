@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# The CUDA toolkit, and the folder of programs that is carried to a machine with a GPU.
+# The CUDA toolkit, and the bundle of programs to copy to a machine with a GPU.
 
 # need_nvcc: finds a toolkit, or installs one, or says how to get one and fails.
-# Debian 12's own is older than CUDA 12, so it comes from conda-forge.
+# Debian 12's toolkit is older than CUDA 12, so this installs conda-forge's.
 need_nvcc() {
   local nvcc folder specs=(cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-nvrtc-dev cuda-cccl cuda-version=12)
   for nvcc in nvcc "${CUDAToolkit_ROOT:-/usr/local/cuda}/bin/nvcc"; do
@@ -16,8 +16,8 @@ need_nvcc() {
   export CUDAToolkit_ROOT=$folder
 }
 
-# gpu_bundle FOLDER: the programs that need a card, with every library but the C library's, the driver's and
-# NVRTC, which is too large and is found on the machine.
+# gpu_bundle FOLDER: copies the programs that need a GPU into FOLDER, with the libraries that they load. The other
+# machine supplies the C library, the driver and NVRTC, which is too large to bundle.
 gpu_bundle() {
   local bundle=$1 program name path
   local programs=(weft gpu_cluster_tests array_tests arc_sum_static array_job weft_gpu_bench weft_gpu_arrays)

@@ -11,20 +11,20 @@ declare -A package_groups=(
   [bench]="python3 iproute2"
   [fuzz]="clang libclang-rt-14-dev"
 )
-# The dashboard's page is checked with Node.js. One from elsewhere will do, and Debian's npm would conflict with it.
+# The dashboard's page is checked with Node.js. Debian's npm would conflict with a Node.js from elsewhere.
 if ! command -v npm >/dev/null; then
   package_groups[test]+=" npm"
   package_groups[lint]+=" npm"
 fi
 
-# The same names bring other versions elsewhere, some of them too old.
+# Other distributions have packages of the same names, but some of their versions are too old.
 is_debian_12() { [[ $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release 2>/dev/null) == bookworm ]]; }
 
 is_installed() {
   [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
 }
 
-# missing_packages GROUP...: one on each line.
+# missing_packages GROUP...: prints the packages that are not installed, one on each line.
 missing_packages() {
   local group package
   for group in "$@"; do
@@ -32,7 +32,7 @@ missing_packages() {
   done
 }
 
-# sudo is given a command only by those who may use it, since on a cluster a refusal is reported.
+# Checks the user's rights before it runs a command with sudo, since clusters report a refused sudo to administrators.
 can_be_root() {
   [[ $EUID -ne 0 ]] || return 0
   command -v sudo >/dev/null || return
@@ -40,7 +40,7 @@ can_be_root() {
     { [[ -t 0 && " $(id -Gn) " =~ \ (sudo|admin|wheel)\  ]] && sudo true; }
 }
 
-# can_have_packages GROUP...: whether they are installed, or could be.
+# can_have_packages GROUP...: succeeds if the groups' packages are installed, or if the user could install them.
 can_have_packages() {
   command -v apt-get >/dev/null && { [[ -z $(missing_packages "$@") ]] || can_be_root; }
 }
@@ -63,18 +63,19 @@ need_packages() {
   echo "dev: installing ${missing[*]}" >&2
   [[ $EUID -eq 0 ]] || as_root=(sudo)
   local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-  # One broken third-party source fails the update, though the lists that matter have arrived.
+  # One broken third-party source fails the update, even though the lists that weft needs were fetched.
   "${apt[@]}" update || echo "dev: apt-get update failed; trying with the package lists at hand" >&2
   "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# want_packages GROUP: installs them if the build's come from apt too. Otherwise the work goes on with what is in PATH.
+# want_packages GROUP: installs the group if the build's dependencies come from apt too. Otherwise it only prints a
+# note, and the caller uses the programs in PATH.
 want_packages() {
   if [[ -n ${uses_apt-} ]] && can_have_packages "$1" && need_packages "$1"; then return; fi
   echo "dev: nothing was installed for '$1', which uses these where they are there: $(xargs <<<"${package_groups[$1]}")" >&2
 }
 
-# need_promtool FOLDER: takes it out of Debian's prometheus package, since installing that would start a server.
+# need_promtool FOLDER: extracts promtool from Debian's prometheus package, whose installation would start a server.
 need_promtool() {
   if command -v promtool >/dev/null || [[ -x $1/promtool ]] || ! command -v apt-get >/dev/null; then return; fi
   local scratch
@@ -82,7 +83,7 @@ need_promtool() {
   mkdir -p "$1"
   if ! { (cd "$scratch" && apt-get -qq download prometheus) &&
     dpkg-deb --fsys-tarfile "$scratch"/*.deb | tar -x -C "$1" --strip-components=3 ./usr/bin/promtool; } 2>/dev/null; then
-    echo "dev: promtool cannot be had, so the test of /metrics will skip it" >&2
+    echo "dev: promtool is not available, so the test of /metrics will skip it" >&2
   fi
   rm -r "$scratch"
 }

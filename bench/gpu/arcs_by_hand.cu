@@ -1,7 +1,7 @@
-// The limit for the workload `arcs`: one chunk, written by hand. A block sums one row, whose elements follow each other
-// without gaps. The sum is not compensated, and its order differs from run to run.
+// A hand-written kernel for one chunk of the workload `arcs`, as a bound on its speed. A block sums one row, whose
+// elements are contiguous. The sum is not compensated, and its order differs from run to run.
 
-// Philox2x32-10, as weft draws it.
+// Philox2x32-10, the generator that weft uses.
 __device__ double uniform(unsigned long long index, unsigned key) {
   unsigned a = index, b = index >> 32;
   for (int round = 0; round < 10; ++round, key += 0x9E3779B9u) {

@@ -1,5 +1,5 @@
-// weft's side of the GPU array workloads, which docs/performance.md describes and peers.py has for the others.
-// It prints one line for each: "weft", the workload, its median time in seconds, and its answer.
+// weft's side of the GPU array workloads, which docs/performance.md describes. peers.py has the other libraries' side.
+// It prints one line for each workload: "weft", the workload, its median time in seconds, and its answer.
 //
 //     weft_gpu_arrays N SIDE [WORKLOAD...]
 
@@ -22,7 +22,7 @@ class Workloads {
  public:
   Workloads(weft::Client client, long n, long side) : client_{std::move(client)}, n_{n}, side_{side} {}
 
-  /// The first run stores the inputs and compiles the kernels, and is not timed. Nor is it for the peers.
+  /// The first run stores the inputs and compiles the kernels, so it is not timed, here or for the peers.
   void measure(const std::string& name) {
     const bool is_long = name == "arcs" && n_ > 30'000;
     if (is_long) first_element(arcs(1000));

@@ -15,11 +15,11 @@
 
 namespace {
 
-void must(cudaError_t result) {
+void check_cuda(cudaError_t result) {
   if (result != cudaSuccess) throw std::runtime_error{cudaGetErrorString(result)};
 }
 
-/// The median of five runs, after one that warms up.
+/// The median time of five runs, after one run to warm up.
 template <class Work>
 double seconds_for(Work work) {
   work();
@@ -40,7 +40,7 @@ double bare_launches(int count) {
   return seconds_for([count, stream = weft::this_task::stream()] {
     for (int i = 0; i < count; ++i) {
       launch_empty_kernel(stream);
-      must(cudaStreamSynchronize(stream));
+      check_cuda(cudaStreamSynchronize(stream));
     }
   });
 }
@@ -66,22 +66,23 @@ CopyTimes buffer_copies(std::span<char> host) {
   return {up, down};
 }
 
-/// Bare with pinned memory, then by DeviceBuffer with pinned and with ordinary memory.
+/// Times three kinds of copy: bare CUDA with pinned memory, then DeviceBuffer with pinned and with ordinary memory.
 std::vector<CopyTimes> copies(std::size_t bytes) {
   void* pinned = nullptr;
-  must(cudaMallocHost(&pinned, bytes));
+  check_cuda(cudaMallocHost(&pinned, bytes));
   const std::unique_ptr<void, cudaError_t (*)(void*)> owner{pinned, cudaFreeHost};
-  weft::DeviceBuffer<char> on_card{bytes};
+  weft::DeviceBuffer<char> on_device{bytes};
   const auto bare = [bytes, stream = weft::this_task::stream()](void* to, const void* from, cudaMemcpyKind kind) {
     return seconds_for([&] {
-      must(cudaMemcpyAsync(to, from, bytes, kind, stream));
-      must(cudaStreamSynchronize(stream));
+      check_cuda(cudaMemcpyAsync(to, from, bytes, kind, stream));
+      check_cuda(cudaStreamSynchronize(stream));
     });
   };
   std::vector<char> ordinary(bytes);
-  return {{bare(on_card.data(), pinned, cudaMemcpyHostToDevice), bare(pinned, on_card.data(), cudaMemcpyDeviceToHost)},
-          buffer_copies({static_cast<char*>(pinned), bytes}),
-          buffer_copies(ordinary)};
+  return {
+      {bare(on_device.data(), pinned, cudaMemcpyHostToDevice), bare(pinned, on_device.data(), cudaMemcpyDeviceToHost)},
+      buffer_copies({static_cast<char*>(pinned), bytes}),
+      buffer_copies(ordinary)};
 }
 WEFT_TASK(copies);
 
@@ -118,8 +119,8 @@ void report_copies(const weft::Client& gpu, std::size_t bytes) {
 
 int main(int argc, char** argv) try {
   const weft::Client client = weft::init(argc, argv, {.gpus = "0"});
-  const auto argument = [&](int i, long usual) {
-    return argc > i ? std::clamp(std::strtol(argv[i], nullptr, 10), 1L, 1L << 24) : usual;
+  const auto argument = [&](int i, long fallback) {
+    return argc > i ? std::clamp(std::strtol(argv[i], nullptr, 10), 1L, 1L << 24) : fallback;
   };
   const weft::Client gpu = client.with({.gpus = 1});
   report_tasks(gpu, static_cast<int>(argument(1, 5000)));

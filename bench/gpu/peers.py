@@ -1,4 +1,4 @@
-"""The peers' side of the GPU array workloads, which docs/performance.md describes and arrays.cpp has for weft.
+"""The peers' side of the GPU array workloads, which docs/performance.md describes. arrays.cpp has weft's side.
 
 Usage: peers.py cupy|jax|dask|limit N SIDE WORKLOAD...
 
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 Work = Callable[[], Any]
-CHUNKS = 200  # Of arcs: 10 x 10 x 2.
+CHUNKS = 200  # The workload arcs has 10 x 10 x 2 chunks.
 
 
 def smooth(x: Any) -> Any:
@@ -122,7 +122,7 @@ def at_the_limit(name: str, n: int, side: int) -> Work:
 
 def measure(peer: str, name: str, n: int, side: int) -> None:
     work = {"cupy": with_cupy, "jax": with_jax, "dask": with_dask, "limit": at_the_limit}[peer](name, n, side)
-    float(work())  # Compiles.
+    float(work())  # The first run compiles the kernels, and is not timed.
     times = []
     for _ in range(1 if name == "arcs" and n > 30_000 else 5):
         start = time.perf_counter()

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs weft's checks and benchmarks for a real GPU, beside the peers, and prints one table.
 
-It is started from the folder that `./dev gpu-bundle` made. A step that fails or hangs is shown as that, and the rest
+It is started from the folder that `./dev gpu-bundle` made. A step that fails or hangs is reported as such, and the rest
 still run. The peers run in this Python, so it needs cupy, jax, dask and distributed for their columns.
 """
 
@@ -20,13 +20,13 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 WORKLOADS = ["arcs", "dot", "sum32", "columns", "transposed", "smooth", "softplus32"]
 RUNNERS = {"weft": WORKLOADS, "limit": ["arcs", "dot"], "jax": WORKLOADS, "cupy": WORKLOADS, "dask": ["arcs"]}
-MOST_TIMES_FASTEST = 1.25
-LEAST_TIMES_DASK = 3
+MAX_TIMES_FASTEST = 1.25
+MIN_TIMES_DASK = 3
 
 
 @dataclass
 class Outcome:
-    trouble: str  # Empty if the step succeeded.
+    problem: str  # Empty if the step succeeded.
     output: str
 
 
@@ -41,10 +41,10 @@ def run_step(name: str, command: list[str], logs: Path, limit: float) -> Outcome
     print(f"== {name}", file=sys.stderr, flush=True)
     log = logs / (name.replace(" ", "-") + ".log")
     environment = dict(os.environ)
-    # The bundle's libraries are for its own programs. The peers' come with their Python.
+    # The bundle's libraries are for its own programs. The peers' libraries come with their Python.
     if command[0] != sys.executable:
         environment["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(HERE / "lib"), os.environ.get("LD_LIBRARY_PATH")]))
-    trouble = ""
+    problem = ""
     with log.open("w") as file:
         try:
             process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, env=environment,
@@ -53,15 +53,15 @@ def run_step(name: str, command: list[str], logs: Path, limit: float) -> Outcome
             print(error, file=file)
             return Outcome("failed", "")
         try:
-            trouble = {0: "", 77: "skipped"}.get(process.wait(limit), "failed")
+            problem = {0: "", 77: "skipped"}.get(process.wait(limit), "failed")
         except subprocess.TimeoutExpired:
-            trouble = "hung"
+            problem = "hung"
         finally:
-            # It is not waited for, since a process that is stuck in the driver outlives even this signal.
+            # The process is not waited for, since one that is stuck in the driver outlives even SIGKILL.
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
     output = log.read_text(errors="replace")
-    return Outcome("not installed" if trouble and "ModuleNotFoundError" in output else trouble, output)
+    return Outcome("not installed" if problem and "ModuleNotFoundError" in output else problem, output)
 
 
 def program(name: str, *arguments: object) -> list[str]:
@@ -71,13 +71,13 @@ def program(name: str, *arguments: object) -> list[str]:
 def measure(runner: str, names: list[str], options: argparse.Namespace) -> dict[str, Figure | str]:
     sizes = [str(options.n), str(options.side)]
     command = (program("weft_gpu_arrays") if runner == "weft" else [sys.executable, str(HERE / "peers.py"), runner])
-    # The peers take seconds to start, so they run all that use stored arrays in one process.
+    # The peers take seconds to start, so one process runs all their workloads on stored arrays.
     groups = [[name] for name in names] if runner == "weft" else [
         [name for name in names if (name == "arcs") == is_arcs] for is_arcs in (True, False)]
     results: dict[str, Figure | str] = {}
     for group in filter(None, groups):
         outcome = run_step(f"{runner} {group[0]}", command + sizes + group, options.logs, options.limit)
-        results.update({name: outcome.trouble or "failed" for name in group})
+        results.update({name: outcome.problem or "failed" for name in group})
         for name, seconds, answer in re.findall(rf"^{runner} (\w+) ([\d.]+) (\S+)$", outcome.output, re.MULTILINE):
             results[name] = Figure(float(seconds), float(answer))
         if "interpreter" in outcome.output:
@@ -86,13 +86,13 @@ def measure(runner: str, names: list[str], options: argparse.Namespace) -> dict[
 
 
 def answer_tolerance(name: str, options: argparse.Namespace) -> float:
-    """Relative. Each runner draws other random numbers, and some sum in single precision."""
+    """The relative tolerance. Each runner draws different random numbers, and some sum in single precision."""
     samples = 10 * options.n if name == "arcs" else options.side if name == "columns" else options.side ** 2
     return 8 / math.sqrt(samples) + 1e-3
 
 
 def verdict(results: dict[str, Figure | str], tolerance: float) -> tuple[str, bool]:
-    """What weft's figure for a workload comes to beside the others, and whether it ran and is right."""
+    """Compares weft's time with the others'. Also returns whether weft ran and gave the right answer."""
     weft = results["weft"]
     others = {runner: figure for runner, figure in results.items() if runner != "weft" and isinstance(figure, Figure)}
     if not isinstance(weft, Figure):
@@ -103,10 +103,10 @@ def verdict(results: dict[str, Figure | str], tolerance: float) -> tuple[str, bo
         return f"WRONG ANSWER {weft.answer}", False
     fastest = min(others, key=lambda runner: others[runner].seconds)
     ratio = weft.seconds / others[fastest].seconds
-    text = f"{ratio:.2f} times {fastest}'s time: {'met' if ratio <= MOST_TIMES_FASTEST else 'MISSED'}"
+    text = f"{ratio:.2f} times {fastest}'s time: {'met' if ratio <= MAX_TIMES_FASTEST else 'MISSED'}"
     if "dask" in others:
         lead = others["dask"].seconds / weft.seconds
-        text += f"; {lead:.1f} times as fast as dask: {'met' if lead >= LEAST_TIMES_DASK else 'MISSED'}"
+        text += f"; {lead:.1f} times as fast as dask: {'met' if lead >= MIN_TIMES_DASK else 'MISSED'}"
     return text, True
 
 
@@ -144,12 +144,12 @@ def main() -> int:
     options = parse_options()
     options.logs.mkdir(parents=True, exist_ok=True)
     rows = [["", *RUNNERS, "verdict"]]
-    all_well = True
+    all_passed = True
     for name, command in checks(options).items() if "checks" in options.steps else []:
         outcome = run_step(name, command, options.logs, options.limit)
         missed = "a target was MISSED" if "MISSED" in outcome.output else ""
-        rows.append([name, outcome.trouble or "passed", *[""] * (len(RUNNERS) - 1), missed])
-        all_well &= not outcome.trouble
+        rows.append([name, outcome.problem or "passed", *[""] * (len(RUNNERS) - 1), missed])
+        all_passed &= not outcome.problem
 
     names = [name for name in WORKLOADS if name in options.steps]
     columns = {runner: measure(runner, [name for name in names if name in known], options)
@@ -158,13 +158,13 @@ def main() -> int:
         results = {runner: column.get(name, "") for runner, column in columns.items()}
         text, is_right = verdict(results, answer_tolerance(name, options))
         rows.append([name, *map(cell, results.values()), text])
-        all_well &= is_right
+        all_passed &= is_right
 
     widths = [max(map(len, column)) for column in zip(*rows)]
     for row in rows:
         print("  ".join(text.ljust(width) for text, width in zip(row, widths)).rstrip())
     print(f"\nEach step's output is in {options.logs}.")
-    return 0 if all_well else 1
+    return 0 if all_passed else 1
 
 
 if __name__ == "__main__":

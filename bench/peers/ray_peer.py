@@ -61,7 +61,7 @@ def latency(_: None, n: int) -> Result:
 
 
 def map_(_: None, n: int) -> Result:
-    refs: list[Any] = []  # kept, so that releasing them falls outside the time
+    refs: list[Any] = []  # The references outlive the timed part, so releasing them is not timed.
 
     def run() -> list[int]:
         refs.extend(inc.remote(i) for i in range(n))

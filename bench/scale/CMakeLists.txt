@@ -1,9 +1,9 @@
-add_executable(weft_scale main.cpp light_peers.cpp scheduler_process.cpp)
+add_executable(weft_scale main.cpp fake_peers.cpp scheduler_process.cpp)
 target_link_libraries(weft_scale PRIVATE weft_common weft_process_tree nlohmann_json::nlohmann_json)
 target_compile_definitions(weft_scale PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft_cli>")
 add_dependencies(weft_scale weft_cli)
 
-foreach(run crowd:20 crowd_batched:20 waiting:1000 abandon:1000 vanish:20 silence:400)
+foreach(run dispatch:20 dispatch_batched:20 waiting:1000 abandon:1000 vanish:20 silence:400)
   string(REPLACE ":" ";--size;" arguments ${run})
   list(GET arguments 0 workload)
   add_test(NAME "bench: ${workload} finishes every task" COMMAND weft_scale ${arguments})

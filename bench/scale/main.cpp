@@ -1,10 +1,10 @@
-// weft_scale WORKLOAD --size N: drives a real scheduler with light peers, and prints one JSON line.
+// weft_scale WORKLOAD --size N: drives a real scheduler with a fake client and fake workers, and prints one JSON line.
 
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "bench/scale/light_peers.hpp"
+#include "bench/scale/fake_peers.hpp"
 #include "bench/scale/scheduler_process.hpp"
 #include "bench/timing.hpp"
 #include "common/base/number.hpp"
@@ -31,17 +31,17 @@ struct Cluster {
   }
 
   bench::SchedulerProcess scheduler;
-  bench::LightPeers peers{scheduler.contact()};
+  bench::FakePeers peers{scheduler.connection_info()};
 };
 
 // With a window of one, each task costs a message each way, as tasks of 2 ms or more do.
 template <std::uint32_t Window>
-Json crowd(Cluster& cluster, std::uint64_t workers) {
+Json dispatch(Cluster& cluster, std::uint64_t workers) {
   const double start = now();
-  const std::uint64_t bare = cluster.scheduler.resident_bytes();
+  const std::uint64_t bytes_before = cluster.scheduler.resident_bytes();
   cluster.peers.add_workers(workers, Window);
   const Json joining{{"join_seconds", now() - start},
-                     {"bytes_per_worker", (cluster.scheduler.resident_bytes() - bare) / workers}};
+                     {"bytes_per_worker", (cluster.scheduler.resident_bytes() - bytes_before) / workers}};
   const std::uint64_t tasks = std::min<std::uint64_t>(workers * Window * 300, Window == 1 ? 300'000 : 5'000'000);
   cluster.peers.submit(tasks, 3 * workers * Window);
   Json report = cluster.finish(tasks);
@@ -50,10 +50,10 @@ Json crowd(Cluster& cluster, std::uint64_t workers) {
 }
 
 Json waiting(Cluster& cluster, std::uint64_t tasks) {
-  const std::uint64_t bare = cluster.scheduler.resident_bytes();
+  const std::uint64_t bytes_before = cluster.scheduler.resident_bytes();
   cluster.peers.submit(tasks, tasks);
   cluster.peers.await_submits();
-  const std::uint64_t bytes = (cluster.scheduler.resident_bytes() - bare) / tasks;
+  const std::uint64_t bytes = (cluster.scheduler.resident_bytes() - bytes_before) / tasks;
   cluster.peers.pause(true);
   cluster.peers.add_workers(std::min<std::uint64_t>(1000, tasks / 50), 32);
   cluster.peers.pause(false);
@@ -62,7 +62,7 @@ Json waiting(Cluster& cluster, std::uint64_t tasks) {
   return report;
 }
 
-// The client goes, as after Ctrl-C, and leaves all of its tasks behind.
+// The client disconnects, as after Ctrl-C, and leaves all of its tasks behind.
 Json abandon(Cluster& cluster, std::uint64_t tasks) {
   cluster.peers.submit(tasks, tasks);
   cluster.peers.await_submits();
@@ -73,8 +73,8 @@ Json abandon(Cluster& cluster, std::uint64_t tasks) {
   return {{"seconds", now() - start}, {"slowest_answer_ms", cluster.scheduler.take_slowest_answer() * 1e3}};
 }
 
-// Every worker has a full queue when a tenth of them vanish. Recovery ends when the rest have finished all of the
-// tasks. It begins when the connections close or, after a silence, when the first task is given out again.
+// Every worker has a full queue when a tenth of them are lost. Recovery begins when their connections close or,
+// if they only fall silent, when the first task is reassigned. It ends when the other workers have finished every task.
 template <bool Silently>
 Json vanish(Cluster& cluster, std::uint64_t workers) {
   constexpr std::uint32_t window = 2;
@@ -100,22 +100,21 @@ Json vanish(Cluster& cluster, std::uint64_t workers) {
 
 int main(int argc, char** argv) try {
   const std::map<std::string, Json (*)(Cluster&, std::uint64_t)> workloads{
-      {"crowd", crowd<1>},  {"crowd_batched", crowd<32>}, {"waiting", waiting},
-      {"abandon", abandon}, {"vanish", vanish<false>},    {"silence", vanish<true>}};
+      {"dispatch", dispatch<1>}, {"dispatch_batched", dispatch<32>}, {"waiting", waiting},
+      {"abandon", abandon},      {"vanish", vanish<false>},          {"silence", vanish<true>}};
   const std::vector<std::string> words{argv + 1, argv + argc};
   const std::uint64_t size =
       words.size() == 3 && words[1] == "--size" ? weft::detail::whole_integer<std::uint64_t>(words[2]).value_or(0) : 0;
   if (size < 2 || !workloads.contains(words[0]) || (words[0] == "waiting" && size < 50)) {
-    std::cerr << "usage: weft_scale crowd|crowd_batched|vanish|silence --size WORKERS (2 or more)\n       weft_scale "
-                 "waiting|abandon "
-                 "--size TASKS (50 or more)\n";
+    std::cerr << "usage: weft_scale dispatch|dispatch_batched|vanish|silence --size WORKERS (2 or more)\n"
+                 "       weft_scale waiting|abandon --size TASKS (50 or more)\n";
     return 2;
   }
   weft::detail::raise_descriptor_limit();
   Cluster cluster;
   Json report{{"workload", words[0]}, {"size", size}};
   report.update(workloads.at(words[0])(cluster, size));
-  (void)cluster.peers.status();  // Taking one is a step too, which the second counts.
+  (void)cluster.peers.status();  // The next status then includes the pause that this one causes.
   report["longest_pause_ms"] = Json::parse(cluster.peers.status()).at("longest_pause").get<double>() * 1e3;
   std::cout << report << std::endl;
   return 0;

@@ -28,13 +28,14 @@ SchedulerProcess::SchedulerProcess() {
   command.environment.try_emplace("WEFT_LOG_LEVEL", "error");
   pid_ = spawn(command);
   while (!std::filesystem::exists(file) && process_state(pid_)) std::this_thread::sleep_for(1ms);
-  contact_ = read_scheduler_file(file);
+  connection_info_ = read_scheduler_file(file);
 
   const auto answered = [this](const Frame&) {
-    if (asked_ != 0) slowest_answer_ = std::max<double>(slowest_answer_, now() - asked_);
+    if (probe_sent_at_ != 0) slowest_answer_ = std::max<double>(slowest_answer_, now() - probe_sent_at_);
     timer_.set(1ms);
   };
-  probe_ = Connection::dial(loop_, contact_.address, contact_.credentials, handshake_limit, {.frame = answered});
+  probe_ = Connection::dial(loop_, connection_info_.address, connection_info_.credentials, handshake_limit,
+                            {.frame = answered});
   wire::Envelope hello;
   hello.mutable_hello();
   probe_->send(make_frame(hello));
@@ -50,10 +51,10 @@ SchedulerProcess::~SchedulerProcess() {
   std::filesystem::remove_all(folder_, ignored);
 }
 
-void SchedulerProcess::ask() {
+void SchedulerProcess::send_probe() {
   wire::Envelope envelope;
   envelope.mutable_heartbeat();
-  asked_ = now();
+  probe_sent_at_ = now();
   probe_->send(make_frame(envelope));
 }
 

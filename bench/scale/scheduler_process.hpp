@@ -8,7 +8,7 @@
 
 namespace bench {
 
-/// A real `weft scheduler` on loopback, and a thread that keeps asking it for a sign of life.
+/// A real `weft scheduler` on loopback, and a thread that keeps sending it heartbeats to measure its response time.
 class SchedulerProcess {
  public:
   SchedulerProcess();
@@ -16,22 +16,22 @@ class SchedulerProcess {
   SchedulerProcess& operator=(const SchedulerProcess&) = delete;
   ~SchedulerProcess();
 
-  [[nodiscard]] const weft::detail::ConnectionInfo& contact() const { return contact_; }
+  [[nodiscard]] const weft::detail::ConnectionInfo& connection_info() const { return connection_info_; }
   [[nodiscard]] double cpu_time() const;
   [[nodiscard]] std::uint64_t resident_bytes() const;
-  /// The longest that an answer has taken since the last call, in seconds. It stands in line with all other messages.
+  /// The longest response time since the last call, in seconds. It includes the wait behind all other messages.
   [[nodiscard]] double take_slowest_answer() { return slowest_answer_.exchange(0); }
 
  private:
-  void ask();
+  void send_probe();
 
   std::filesystem::path folder_;
   pid_t pid_ = 0;
-  weft::detail::ConnectionInfo contact_;
+  weft::detail::ConnectionInfo connection_info_;
   weft::detail::EventLoop loop_;
-  weft::detail::Timer timer_{loop_, [this] { ask(); }};
+  weft::detail::Timer timer_{loop_, [this] { send_probe(); }};
   std::shared_ptr<weft::detail::Connection> probe_;
-  double asked_ = 0;
+  double probe_sent_at_ = 0;
   std::atomic<double> slowest_answer_{0};
 };
 

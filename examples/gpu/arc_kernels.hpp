@@ -9,5 +9,5 @@ void launch_random(double* values, std::uint64_t count, std::uint64_t first, cud
 
 inline constexpr unsigned partial_sums = 1024;
 
-/// Writes that many sums, which together are that of arcsin(x) + arccos(y) over `count` pairs.
+/// Writes `partial_sums` values, which add up to the sum of arcsin(x) + arccos(y) over `count` pairs.
 void launch_arc_sum(const double* pairs, std::uint64_t count, double* sums, cudaStream_t stream);

@@ -1,4 +1,4 @@
-// The mean of arcsin(x) + arccos(y) over random x and y, on every GPU of the job. Each chunk is made on a card by one
+// The mean of arcsin(x) + arccos(y) over random x and y, on every GPU of the job. Each chunk is made on a GPU by one
 // task and summed there by the next.
 //
 //     arc_sum [CHUNKS]
@@ -19,7 +19,7 @@ constexpr std::uint64_t pairs_per_chunk = 1 << 20;
 weft::DeviceBuffer<double> make_chunk(std::uint64_t chunk) {
   weft::DeviceBuffer<double> pairs{2 * pairs_per_chunk};
   launch_random(pairs.data(), pairs.size(), chunk * pairs.size(), weft::this_task::stream());
-  return pairs;  // No need to synchronise: the task is done when its stream is.
+  return pairs;  // No need to synchronise: the task is done when its stream is idle.
 }
 WEFT_TASK(make_chunk);
 

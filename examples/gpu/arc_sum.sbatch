@@ -7,5 +7,5 @@
 #SBATCH --gpus-per-task=1
 #SBATCH --time=10
 
-# Rank 0 runs the program, and every rank serves tasks on its own card. `mpirun "$@"` works too.
+# Rank 0 runs the program, and every rank serves tasks on its own GPU. `mpirun "$@"` works too.
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit "$@"

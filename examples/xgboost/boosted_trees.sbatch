@@ -8,6 +8,6 @@
 #SBATCH --gpus-per-node=4
 #SBATCH --time=30
 
-# Rank 0 runs the program, and every rank trains on its own card. For CPUs, leave out the partition and the GPUs.
+# Rank 0 runs the program, and every rank trains on its own GPU. For CPUs, leave out the partition and the GPUs.
 # --gpus-per-task would hide each rank's GPU from the others, and NCCL would fail. weft shares the four out itself.
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit "$@"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# check.sh CASE BUILD_FOLDER CMAKE COMPILER: uses weft from outside the checkout.
+# check.sh CASE BUILD_FOLDER CMAKE COMPILER: runs one case, which uses weft from outside the checkout as a user would.
 set -euo pipefail
 case=$1
 build=$2
@@ -26,18 +26,20 @@ need() {
   exit 77
 }
 
-# It is moved after installing, as when a prefix is copied to a cluster's shared file system.
+# Installs weft and then moves the prefix, as when a prefix is copied to a cluster's shared file system.
 install_weft() {
   "$cmake" --install "$build" --prefix "$scratch/staged" >/dev/null
   mv staged prefix
 }
 
+# check_walk PROGRAM: runs a build of consumer/walk.cpp and checks its answer.
 check_walk() {
   local sum
   sum=$("$1")
   [[ $sum == 101025 ]] || fail "the program printed '$sum'"
 }
 
+# Builds and runs the consumer project against the weft in prefix/.
 use_prefix() {
   if grep -rlF --include='*.cmake' --include='*.pc' "$build" prefix; then fail "these files name the build folder"; fi
   "$cmake" -S consumer -B consumer/build -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCMAKE_CXX_COMPILER="$compiler"
@@ -54,7 +56,7 @@ installed() {
   fi
 }
 
-# link_walk ARGUMENT...
+# link_walk ARGUMENT...: installs weft, and compiles consumer/walk.cpp with pkg-config's flags and these arguments.
 link_walk() {
   local flags
   need pkg-config
@@ -82,7 +84,7 @@ archive() {
 
 fetched() {
   need git
-  # A repository of the files as they are now, committed or not.
+  # FetchContent needs a repository. This one holds the working tree, including uncommitted changes.
   mkdir weft
   tar -c -C "$checkout" --exclude='./build*' --exclude='./.*' --exclude=node_modules . | tar -x -C weft
   git -C weft init --quiet
@@ -102,26 +104,27 @@ fetched() {
   done
 }
 
-# The program defines every function of protobuf, spdlog and Boost that weft's objects call, and exports them.
+# The program defines and exports every function of spdlog, Boost and protobuf that weft's objects use, as if it had
+# other versions of them. libweft must call none of these definitions.
 own_libraries() {
-  nm --portability "$build"/{proto,common,scheduler/dashboard}/libweft_*.a |
-    awk '$2 ~ /^[UWT]$/ && $1 ~ /^_ZNK?(6google8protobuf|6spdlog|5boost)/ { print "--defsym=" $1 "=own_version" }' |
-    sort -u >names
-  local library
-  for library in protobuf spdlog boost; do
-    grep -q "$library" names || fail "weft's objects name no function of $library"
+  local namespace namespaces=(6spdlog 5boost)
+  [[ ${PRIVATE_PROTOBUF:-1} == 0 ]] || namespaces+=(6google8protobuf)
+  nm --portability "$build"/{proto,common,scheduler/dashboard}/libweft_*.a >symbols
+  for namespace in "${namespaces[@]}"; do
+    awk -v pattern="^_ZNK?$namespace" '$2 ~ /^[UWT]$/ && $1 ~ pattern { print "--defsym=" $1 "=own_version" }' symbols |
+      sort -u | grep . >>names || fail "weft's objects name no function of $namespace"
   done
   link_walk consumer/own_libraries.cpp -Wl,@names -rdynamic
   check_walk ./walk
 
-  # The names of Abseil and fmt have their version in them, so those of another version do not match.
+  # The names of Abseil and fmt have their version in them, so the symbols of another version cannot match.
   if nm --dynamic --undefined-only --demangle prefix/lib*/libweft.so | grep -E ' U ([a-z ]+ for )?(absl|fmt)::' |
     grep -vE 'absl::(lts_|debian)[0-9]+::|fmt::v[0-9]+::'; then
     fail "libweft takes these from whichever version is loaded first"
   fi
 }
 
-# expect FILE TEXT...
+# expect FILE TEXT...: fails unless the file contains each text.
 expect() {
   local text
   cat "$1"
@@ -137,13 +140,22 @@ missing_libraries() {
   if grep -q protobuf errors; then fail "protobuf is not missing"; fi
 }
 
-# ./dev on a machine with a shell and little else.
-no_root() {
+# make_bare_checkout [TOOL...]: copies ./dev and its scripts to bare/, and links a few basic tools and these into
+# tools/.
+make_bare_checkout() {
   local tool
   mkdir tools bare
   cp -r "$checkout/dev" "$checkout/scripts" bare
-  for tool in bash cksum cut dirname mkdir rm sed uname; do ln -s "$(type -P "$tool")" tools; done
-  local demo=(env -i PATH="$scratch/tools" HOME="$scratch" bare/dev demo)
+  for tool in bash cksum cut dirname mkdir rm sed uname "$@"; do ln -s "$(type -P "$tool")" tools; done
+}
+
+# with_bare_environment [VARIABLE=VALUE...] COMMAND...: runs the command with only tools/ in PATH.
+with_bare_environment() { env -i PATH="$scratch/tools" HOME="$scratch" "$@"; }
+
+# Runs ./dev on a machine that has a shell and little else.
+no_root() {
+  make_bare_checkout
+  local demo=(with_bare_environment bare/dev demo)
   if "${demo[@]}" 2>errors; then fail "the demo succeeded without a compiler"; fi
   expect errors 'CMake 3.24' 'C++20 compiler' 'install micromamba'
 
@@ -153,24 +165,20 @@ no_root() {
   expect errors 'asked: create' '--override-channels --channel conda-forge' 'conda failed'
 }
 
-# ./dev with stand-ins that only note how they were called, for a user who could be root and chooses conda.
+# Runs ./dev for a user who could be root but chooses conda. The tools are fakes that only record their arguments.
 chosen_conda() {
   local tool
-  mkdir tools bare
-  cp -r "$checkout/dev" "$checkout/scripts" bare
-  for tool in bash cksum cut dirname mkdir mktemp realpath rm sed touch uname xargs echo; do
-    ln -s "$(type -P "$tool")" tools
-  done
+  make_bare_checkout mktemp realpath touch xargs echo
   for tool in apt-get cmake ctest dpkg-deb sudo tar nproc conda; do
     printf '#!/usr/bin/env bash\necho "%s $*" >>%q\n' "$tool" "$scratch/calls" >"tools/$tool"
     chmod +x "tools/$tool"
   done
   echo 'echo 128' >>tools/nproc
   echo 'exit 2' >>tools/tar
-  # Like the real one, it refuses a prefix inside another environment.
-  # shellcheck disable=SC2016 # The stand-in expands them.
+  # Like the real conda, the fake refuses a prefix inside another environment.
+  # shellcheck disable=SC2016 # The fake expands these variables.
   echo '[[ ! -e ${8%/*}/conda-meta ]] && mkdir -p "$8/conda-meta"' >>tools/conda
-  local dev=(env -i PATH="$scratch/tools" HOME="$scratch" WEFT_DEPENDENCIES=conda bare/dev)
+  local dev=(with_bare_environment WEFT_DEPENDENCIES=conda bare/dev)
 
   "${dev[@]}" test
   expect calls '-DWEFT_BUILD_TESTS=ON -DWEFT_TEST_TOOLS=/' '--parallel 8 ' 'ctest '

@@ -52,7 +52,10 @@ export async function open(browser, link) {
   page.setDefaultTimeout(timeoutMilliseconds);
   const violations = [];
   page.on("pageerror", (error) => violations.push(error.message));
-  page.on("console", (message) => message.text().includes("Content Security Policy") && violations.push(message.text()));
+  page.on(
+    "console",
+    (message) => message.text().includes("Content Security Policy") && violations.push(message.text()),
+  );
   page.on("request", (request) => request.url().startsWith(new URL(".", link).href) || violations.push(request.url()));
   await page.goto(link);
   return { page, violations };

@@ -1,5 +1,5 @@
-// check.sh gives this function the names of those in the libraries that weft uses, as if the program had other
-// versions.
+// check.sh makes this function an alias of every function that weft uses from other libraries, as if the program had
+// its own versions of those libraries.
 #include <cstdio>
 #include <cstdlib>
 

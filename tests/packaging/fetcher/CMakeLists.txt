@@ -1,8 +1,8 @@
-# A user's project that builds weft as part of itself, and checks that nothing of its own has changed by that.
+# A user's project that builds weft as part of itself, and checks that weft leaves the project's settings alone.
 cmake_minimum_required(VERSION 3.24)
 project(fetcher LANGUAGES CXX)
 
-# Names that weft's tests and examples have, where they are built.
+# These names would clash with weft's targets if weft built its tests and examples here.
 add_custom_target(tree_walk)
 add_custom_target(common_tests)
 

@@ -12,27 +12,27 @@ namespace bench {
 
 /// One client and many workers that speak the real protocol over real sockets, on one thread. A worker runs nothing: it
 /// reports each task as done, with its argument for a value, and sends a heartbeat every second.
-class LightPeers {
+class FakePeers {
  public:
-  explicit LightPeers(weft::detail::ConnectionInfo scheduler);
-  ~LightPeers();
+  explicit FakePeers(weft::detail::ConnectionInfo scheduler);
+  ~FakePeers();
 
-  /// Each asks for `window` tasks at a time. Returns once all have joined.
+  /// Adds workers that each accept `window` tasks at a time. Returns once all have joined.
   void add_workers(std::size_t count, std::uint32_t window);
   /// Closes the connections of every `nth` worker.
   void drop_workers(std::size_t nth);
-  /// Makes every `nth` worker say nothing more, as when its node loses power.
+  /// Makes every `nth` worker stop sending, as when its node loses power.
   void mute_workers(std::size_t nth);
-  /// Paused workers keep what they are given, and report it when they resume.
+  /// Paused workers hold back the results of their tasks, and report them when they resume.
   void pause(bool paused);
 
-  /// Has the client submit this many more, with at most `ahead` unfinished. It drops each future as it finishes.
-  void submit(std::uint64_t count, std::uint64_t ahead);
-  /// Returns once the scheduler has read all that the client is to submit.
+  /// Makes the client submit `count` more tasks, at most `max_unfinished` at a time. It releases each finished task.
+  void submit(std::uint64_t count, std::uint64_t max_unfinished);
+  /// Returns once the scheduler has received every task that `submit` asked for.
   void await_submits();
   /// Closes the client's connection, and opens another.
   void replace_client();
-  /// The scheduler's, as JSON.
+  /// Fetches the scheduler's status, as JSON.
   [[nodiscard]] std::string status();
   /// Handles messages until the condition holds. Throws if a connection is lost, or a result is wrong.
   void run_until(const std::function<bool()>& condition);
@@ -45,16 +45,16 @@ class LightPeers {
     std::shared_ptr<weft::detail::Connection> connection{};
     weft::detail::PeerId id{};
     std::uint32_t window = 0;
-    std::uint64_t received = 0;
+    std::uint64_t received = 0;  ///< The tasks assigned to this worker so far.
     bool muted = false;
-    std::vector<weft::detail::Result> results{};
+    std::vector<weft::detail::Result> results{};  ///< Results that are not yet reported.
   };
 
   void connect(Peer& peer, const weft::wire::Envelope& hello);
-  void take(Peer& peer, weft::detail::Frame frame);
-  void take_results(const weft::detail::Orders& orders);
+  void on_frame(Peer& peer, weft::detail::Frame frame);
+  void on_results(const weft::detail::Orders& orders);
   void report(Peer& worker);
-  void top_up();
+  void submit_more();
   void tick();
 
   weft::detail::ConnectionInfo scheduler_;
@@ -69,10 +69,10 @@ class LightPeers {
   std::size_t ticks_ = 0;
   bool paused_ = false;
   std::optional<std::string> reply_;
-  std::string failure_;
+  std::string failure_;  ///< The error that `run_until` throws, or empty.
 
-  std::uint64_t wanted_ = 0;
-  std::uint64_t ahead_ = 0;
+  std::uint64_t submit_target_ = 0;
+  std::uint64_t max_unfinished_ = 0;
   std::uint64_t submitted_ = 0;
   std::uint64_t assigned_ = 0;
   std::uint64_t finished_ = 0;
