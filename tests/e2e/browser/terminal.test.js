@@ -62,7 +62,8 @@ test("a real cluster from a terminal", async (t) => {
     const { tasks, failures } = JSON.parse(await cluster.ask("status", "--json"));
     assert.equal(tasks.failed, 1000);
     assert.ok(failures.length <= 48);
-    assert.match(failures[0].message, /sample 0 has no/);
+    // The worker has two slots, so any child may be the first to fail.
+    assert.match(failures[0].message, /sample \d+ has no/);
     assert.deepEqual(failures[0].parents, ["storm"]);
   });
 
