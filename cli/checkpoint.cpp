@@ -10,13 +10,13 @@
 #include "cli/subcommand.hpp"
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
-#include "scheduler/checkpoint/upkeep.hpp"
+#include "scheduler/checkpoint/maintenance.hpp"
 #include "scheduler/dashboard/json.hpp"
 
 namespace weft::detail::cli {
 namespace {
 
-using checkpoint::Holding;
+using checkpoint::FunctionSummary;
 using dashboard::Json;
 
 std::string local_time(std::time_t when) {
@@ -26,18 +26,18 @@ std::string local_time(std::time_t when) {
   return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &parts)};
 }
 
-Holding total_of(const std::vector<Holding>& holdings) {
-  Holding total;
-  for (const Holding& summary : holdings) {
+FunctionSummary total_of(const std::vector<FunctionSummary>& summaries) {
+  FunctionSummary total;
+  for (const FunctionSummary& summary : summaries) {
     total.results += summary.results;
     total.bytes += summary.bytes;
   }
   return total;
 }
 
-Json describe(const std::vector<Holding>& holdings) {
+Json describe(const std::vector<FunctionSummary>& summaries) {
   Json list = Json::array();
-  for (const Holding& summary : holdings) {
+  for (const FunctionSummary& summary : summaries) {
     list.push_back({{"name", summary.function},
                     {"results", summary.results},
                     {"bytes", summary.bytes},
@@ -52,25 +52,25 @@ void print(const Json& json) { fmt::print("{}\n", dashboard::to_text(json)); }
 
 void list(const std::string& file, bool as_json) {
   const checkpoint::Contents contents = checkpoint::list(file);
-  const Holding total = total_of(contents.holdings);
+  const FunctionSummary total = total_of(contents.summaries);
   if (as_json) {
     return print({{"file", contents.file},
                   {"version", contents.version},
                   {"locked_by", contents.locked_by ? Json(*contents.locked_by) : Json{}},
                   {"results", total.results},
                   {"bytes", total.bytes},
-                  {"functions", describe(contents.holdings)}});
+                  {"functions", describe(contents.summaries)}});
   }
   fmt::print("{}: {}, {}\n", printable(contents.file), counted(total.results, "result"), format_bytes(total.bytes));
   if (contents.locked_by) fmt::print("Locked by {}, which is running or was killed.\n", *contents.locked_by);
-  if (contents.holdings.empty()) return;
+  if (contents.summaries.empty()) return;
   std::size_t width = 8;
-  for (const Holding& summary : contents.holdings)
+  for (const FunctionSummary& summary : contents.summaries)
     width = std::max(width, std::min<std::size_t>(printable(summary.function).size(), 40));
   constexpr const char* line = "{:<{}}  {:>11}  {:>10}  {:>6}  {:<19}  {}\n";
   fmt::print("\n");
   fmt::print(line, "FUNCTION", width, "RESULTS", "SIZE", "BUILDS", "LAST SAVED", "TYPE");
-  for (const Holding& summary : contents.holdings) {
+  for (const FunctionSummary& summary : contents.summaries) {
     fmt::print(line, printable(summary.function), width, summary.results, format_bytes(summary.bytes),
                summary.builds.size(), local_time(summary.last_saved), printable(shortened(summary.layout, 60)));
   }
@@ -78,9 +78,9 @@ void list(const std::string& file, bool as_json) {
 
 void forget(const std::string& file, const std::vector<std::string>& functions, bool as_json) {
   if (functions.empty()) throw launch::UsageError{"--forget needs the name of a function."};
-  const std::vector<Holding> forgotten = checkpoint::forget(file, functions);
+  const std::vector<FunctionSummary> forgotten = checkpoint::forget(file, functions);
   if (as_json) return print({{"forgotten", describe(forgotten)}});
-  for (const Holding& summary : forgotten) {
+  for (const FunctionSummary& summary : forgotten) {
     fmt::print("Forgot {} of {} ({}).\n", counted(summary.results, "result"), printable(summary.function),
                format_bytes(summary.bytes));
   }
@@ -101,12 +101,12 @@ int run_checkpoint(const Invocation& invocation) {
     const bool copies = invocation.has("salvage");
     if (copies && invocation.flags.at("salvage").empty())
       throw launch::UsageError{"--salvage needs the name of a new file."};
-    const checkpoint::Census counts =
+    const checkpoint::CheckResult counts =
         copies ? checkpoint::salvage(file, invocation.flags.at("salvage")) : checkpoint::check(file);
     if (as_json) {
-      print({{"sound", counts.sound}, {"damaged", counts.damaged}});
+      print({{"sound", counts.intact}, {"damaged", counts.damaged}});
     } else {
-      fmt::print("{} {}, {} damaged or missing.\n", counted(counts.sound, "result"), copies ? "copied" : "intact",
+      fmt::print("{} {}, {} damaged or missing.\n", counted(counts.intact, "result"), copies ? "copied" : "intact",
                  counts.damaged);
     }
     return copies || counts.damaged == 0 ? 0 : 1;

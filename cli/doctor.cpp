@@ -1,4 +1,4 @@
-#include "worker/gpu/doctor.hpp"
+#include "worker/gpu/discovery/doctor.hpp"
 
 #include <fmt/core.h>
 

@@ -10,7 +10,7 @@
 
 #include "cli/subcommand.hpp"
 #include "common/protocol/scheduler_link.hpp"
-#include "scheduler/dashboard/terminal.hpp"
+#include "scheduler/dashboard/render/terminal.hpp"
 
 namespace weft::detail::cli {
 namespace {
@@ -40,7 +40,7 @@ void send_request(const Invocation& invocation, const wire::Request& request,
     if (!shutdown_is_expected || loss.kind != SchedulerLink::Loss::Kind::shutdown) failure = loss.reason;
     loop.stop();
   };
-  link.emplace(loop, ConnectOptions{.file = invocation.scheduler_file(), .patience = 500ms},
+  link.emplace(loop, ConnectOptions{.file = invocation.scheduler_file(), .connect_timeout = 500ms},
                SchedulerLink::Handlers{[](wire::Hello&) {}, welcomed, message, lost});
   loop.run();
   if (failure) throw ConnectionLost{*failure};

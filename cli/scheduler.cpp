@@ -16,11 +16,11 @@ namespace {
 
 int scheduler(const Invocation& invocation) {
   invocation.scheduler_file();
-  const Scheduler::Settings plan = launch::plan_scheduler(invocation.settings);
+  const scheduler::Scheduler::Settings plan = launch::plan_scheduler(invocation.settings);
   raise_descriptor_limit();
   require_descriptors(32, "a scheduler");
   EventLoop loop;
-  std::optional<Scheduler> scheduler;
+  std::optional<scheduler::Scheduler> scheduler;
   // The handlers are installed before the scheduler file appears, since a script that sees the file may send a signal
   // at once.
   loop.on_signals({SIGTERM, SIGINT},

@@ -20,19 +20,19 @@ int worker(const Invocation& invocation) {
   const launch::Lifetime lifetime = launch::plan_lifetime(settings);
 
   const slurm::LaunchInfo launch_info = slurm::detect_launch();
-  Supervisor::Settings plan =
+  supervisor::Supervisor::Settings plan =
       launch::plan_workers(settings, launch_info, {.name = fmt::format("{}-{}", host_name(), ::getpid())});
   plan.destination = launch::plan_destination(settings);
-  plan.destination.silence_limit = plan.destination.patience;
+  plan.destination.silence_limit = plan.destination.connect_timeout;
   if (!plan.refusal.empty()) {
     if (plan.quarantined.empty()) throw Error{plan.refusal};
     // Connect only to report the faulty GPUs, so that the next jobs avoid this node. That is not worth a long wait.
-    plan.destination.patience = std::min<Duration>(plan.destination.patience, std::chrono::seconds{3});
+    plan.destination.connect_timeout = std::min<Duration>(plan.destination.connect_timeout, std::chrono::seconds{3});
   }
   if (program) {
     std::vector<std::string> arguments{*program};
     arguments.insert(arguments.end(), program_arguments.begin(), program_arguments.end());
-    plan.program = std::make_shared<const Program>(*program, std::move(arguments));
+    plan.program = std::make_shared<const supervisor::Program>(*program, std::move(arguments));
   }
   return launch::supervise(std::move(plan), lifetime);
 }

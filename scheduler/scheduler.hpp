@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <utility>  // SHIM
 
 #include "common/net/event_loop.hpp"
 #include "common/protocol/connection_info.hpp"
@@ -59,8 +58,6 @@ class Scheduler {
   void retire_job(const std::string& job);
   /// Sends a warning to the log and to every client.
   void warn(const std::string& text);
-  [[nodiscard]] WorkerDemand usage() { return demand(); }                                 // SHIM
-  void set_supply(AutoscalerStatus status) { set_autoscaler_status(std::move(status)); }  // SHIM
 
  private:
   EventLoop& loop_;
@@ -69,4 +66,3 @@ class Scheduler {
 };
 
 }  // namespace weft::detail::scheduler
-#include "scheduler/old_names.hpp"  // SHIM

@@ -29,7 +29,7 @@ void encode(const Offer& offer, Wire& out) {
     shm.set_pid(segment.shm->pid);
     shm.set_fd(segment.shm->descriptor);
     shm.set_inode(segment.shm->inode);
-    shm.set_generation(segment.shm->edition);
+    shm.set_generation(segment.shm->generation);
   }
 }
 

@@ -82,7 +82,7 @@ class DataServer::State {
              "This is a weft worker's data port. The dashboard is at the scheduler.\n"},
             {.opened =
                  [this](Acceptor::Number number, std::shared_ptr<Connection> connection) {
-                   connection->probe_peer(std::chrono::minutes{1});
+                   connection->enable_keepalive(std::chrono::minutes{1});
                    requesters_[number].connection = std::move(connection);
                  },
              .frame = [this](Acceptor::Number number, Frame frame) { on_frame(number, std::move(frame)); },
@@ -224,7 +224,7 @@ class DataServer::State {
     std::vector<Result> rest{result};
     for (std::size_t i = 0; i <= result.value.blocks.size(); ++i) {
       Bytes& segment = bulk::segment_at(rest.front().value, i);
-      const std::optional<ShmHandle> shm = use_shm ? lend(segment) : std::nullopt;
+      const std::optional<ShmHandle> shm = use_shm ? export_to_shm(segment) : std::nullopt;
       if (segment.size() < Value::block_threshold || (!shm && !has_ucx)) continue;
       offer.segments.push_back({i, segment.size(), shm});
       if (!shm) pending.by_ucx.push_back(segment);

@@ -46,9 +46,6 @@ class DataServer {
   [[nodiscard]] std::uint16_t port() const;
   /// Calls `deliveries`, and batches the values that it passes to `Deliver` callbacks into shared frames.
   void deliver_together(const std::function<void()>& deliveries);
-  // clang-format off  // SHIM
-  using Supplier = ValueSource;  // SHIM
-  // clang-format on  // SHIM
 
  private:
   class State;
@@ -56,6 +53,3 @@ class DataServer {
 };
 
 }  // namespace weft::detail::transfer
-// clang-format off  // SHIM
-namespace weft::detail { using transfer::DataServer; }  // SHIM
-// clang-format on  // SHIM

@@ -165,8 +165,8 @@ void Fetcher::State::accept_offer(Peer& peer, const bulk::Offer& offer, Result r
       throw ProtocolError{"it made an invalid offer"};
     Bytes& segment = bulk::segment_at(result.value, offered.position);
     try {
-      segment =
-          offered.shm ? borrow(*offered.shm, offered.size) : by_ucx.emplace_back(Bytes::uninitialized(offered.size));
+      segment = offered.shm ? import_from_shm(*offered.shm, offered.size)
+                            : by_ucx.emplace_back(Bytes::uninitialized(offered.size));
     } catch (const Error& error) {
       return reject_offer(peer, offer.serial, bulk::Channel::shm, error.what());
     }

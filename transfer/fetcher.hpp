@@ -30,6 +30,3 @@ class Fetcher {
 };
 
 }  // namespace weft::detail::transfer
-// clang-format off  // SHIM
-namespace weft::detail { using transfer::Fetcher; using transfer::Transports; }  // SHIM
-// clang-format on  // SHIM

@@ -64,7 +64,7 @@ std::vector<Block> compute(const Client& client, const std::vector<Array>& array
   std::vector<Block> results(arrays.size());
   // Chunks are fetched in the order in which they finish, so that an error is seen at once and the workers can free
   // each chunk that has arrived.
-  detail::Completions completions{detail::cells_of(futures)};
+  detail::Completions completions{detail::states_of(futures)};
   for (std::size_t left = futures.size(); left > 0; --left) {
     const std::size_t done = completions.next();
     Block block = std::exchange(futures[done], {}).get();

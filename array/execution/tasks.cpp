@@ -13,9 +13,9 @@ namespace weft::detail::arrays {
 namespace {
 
 /// Lets these tasks overlap on a GPU, so that one uploads its inputs while another's kernel runs.
-[[maybe_unused]] const bool are_pipelined = register_pipelined(Target::of(&compute_chunk)) &&
-                                            register_pipelined(Target::of(&reduce_chunk)) &&
-                                            register_pipelined(Target::of(&slice_block));
+[[maybe_unused]] const bool are_pipelined = gpu_tasks::register_pipelined(Target::of(&compute_chunk)) &&
+                                            gpu_tasks::register_pipelined(Target::of(&reduce_chunk)) &&
+                                            gpu_tasks::register_pipelined(Target::of(&slice_block));
 
 /// A task description that copies `part` of the block, for running the copy on a GPU.
 ChunkSpec copy_spec(const Block& block, const Box& part) {

@@ -17,7 +17,7 @@ bool should_use_gpus(const Client& client) {
   const TaskOptions options = client.options();
   if (options.gpus) return *options.gpus > 0;
   // A GPU task keeps its GPU while it waits for its children, and there may be no other GPU for them.
-  if (GpuTask::current() != nullptr) return false;
+  if (gpu_tasks::GpuTask::current() != nullptr) return false;
   nlohmann::json status = nlohmann::json::parse(client.scheduler_info());
   const nlohmann::json gpus_per_job_worker = status["job_worker_gpus"];  // Null unless weft submits the worker jobs.
   if (gpus_per_job_worker.is_number() && gpus_per_job_worker != 0 && options.workers.empty()) return true;

@@ -117,8 +117,8 @@ def cell(result: Figure | str) -> str:
 def checks(options: argparse.Namespace) -> dict[str, list[str]]:
     return {
         "doctor": program("weft", "doctor", "--burn", "2s"),
-        "task tests": program("gpu_cluster_tests", "[card]"),
-        "array tests": program("array_tests", "[card]"),
+        "task tests": program("gpu_cluster_tests", "[gpu]"),
+        "array tests": program("array_tests", "[gpu]"),
         "static runtime": program("arc_sum_static", 32),
         "array job": program("array_job", options.n),
         "tasks and copies": program("weft_gpu_bench"),

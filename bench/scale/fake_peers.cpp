@@ -57,7 +57,7 @@ void FakePeers::add_workers(std::size_t count, std::uint32_t window) {
   for (std::size_t i = 0; i < count; ++i) {
     wire::Envelope hello;
     hello.mutable_hello()->set_host("node" + std::to_string(workers_.size() / 32));
-    wire::WorkerSpec& spec = *hello.mutable_hello()->mutable_worker()->mutable_seat();
+    wire::WorkerSpec& spec = *hello.mutable_hello()->mutable_worker()->mutable_spec();
     spec.set_name("fake-" + std::to_string(workers_.size()));
     spec.mutable_capacity()->set_cpus(1);
     connect(workers_.emplace_back(Peer{.window = window}), hello);

@@ -31,7 +31,7 @@ Key LineCheckpoint::key_for_next(const std::string& text) {
 
 std::optional<std::string> LineCheckpoint::find(const Key& key) {
   for (const checkpoint::Row row : index_.find(key)) {
-    const std::optional<checkpoint::Record> record = database_.tables().find(row, checkpoint::smallest_file);
+    const std::optional<checkpoint::Record> record = database_.tables().find(row, checkpoint::min_file_value_bytes);
     if (record && record->key == key && record->matches(record->value)) return std::string{record->value.head.view()};
   }
   return std::nullopt;
@@ -40,7 +40,7 @@ std::optional<std::string> LineCheckpoint::find(const Key& key) {
 void LineCheckpoint::add(const Key& key, const std::string& output_stem) {
   unsaved_.push_back(
       {.row = ++last_row_, .source = source_, .key = key, .size = output_stem.size(), .value = {Bytes{output_stem}}});
-  unsaved_.back().seal();
+  unsaved_.back().compute_checksum();
 }
 
 void LineCheckpoint::save_if_due() {
@@ -48,7 +48,7 @@ void LineCheckpoint::save_if_due() {
   try {
     save();
     last_save_failed_ = false;
-  } catch (const checkpoint::Trouble& error) {
+  } catch (const checkpoint::StorageError& error) {
     if (!std::exchange(last_save_failed_, true))
       log::warning("{} The commands go on, and saving is tried again.", error.what());
   }

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "scheduler/checkpoint/database.hpp"
 #include "scheduler/checkpoint/row_index.hpp"
-#include "scheduler/checkpoint/vault.hpp"
 
 namespace weft::detail::cli {
 
@@ -30,7 +30,7 @@ class LineCheckpoint {
   void save();
 
  private:
-  checkpoint::Vault database_;
+  checkpoint::Database database_;
   checkpoint::RowIndex index_;
   /// The id of `weft run` among the checkpoint's sources of results.
   std::uint32_t source_ = 1;

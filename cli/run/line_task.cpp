@@ -77,9 +77,9 @@ LineOutcome run_line(std::size_t number, const std::string& text, const RunPaths
   ExecOptions options{.folder = paths.folder, .output_limit = 0};
   if (timeout) options.timeout = std::chrono::duration<double>{*timeout};
   const Time started = Clock::now();
-  external::Execution execution = external::execute(
-      {paths.shell, "-c", text}, options,
-      {[&](int stream, std::string_view bytes) { files.append(stream, bytes); }, [&] { files.erase(); }});
+  exec::Execution execution =
+      exec::execute({paths.shell, "-c", text}, options,
+                    {[&](int stream, std::string_view bytes) { files.append(stream, bytes); }, [&] { files.erase(); }});
 
   // The command's background processes were killed before they finished, so the command must not count as a success.
   if (execution.ending.empty() && execution.stragglers != 0) {

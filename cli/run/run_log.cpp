@@ -91,7 +91,7 @@ void RunLog::record(const Line& line, const LineOutcome& outcome, const std::str
     ++details_shown_;
     text += fmt::format("    {}\n", printable(outcome.detail, "\n    "));
   }
-  display_.say(text);
+  display_.print_lines(text);
 }
 
 void RunLog::record_skipped(const Line& line, const std::string& stem) {
@@ -119,7 +119,7 @@ bool RunLog::print_summary() {
   }
   text += fmt::format("\nweft: their output, and lines.tsv, are in {}\n", printable(folder_));
   if (table_error_ != 0) text += fmt::format("weft: lines.tsv is incomplete: {}.\n", error_text(table_error_));
-  display_.say(text);
+  display_.print_lines(text);
   return progress_.done == progress_.total && progress_.failed == 0 && table_error_ == 0;
 }
 

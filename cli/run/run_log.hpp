@@ -32,8 +32,8 @@ class RunLog {
   File table_;
   /// The errno of the last failed write to lines.tsv, or zero.
   int table_error_ = 0;
-  Progress progress_;
-  ProgressDisplay display_;
+  client::Progress progress_;
+  client::ProgressDisplay display_;
   /// The lowest line numbers among the failures, for the summary.
   std::set<std::size_t> first_failures_;
   /// The last error output that was shown. An equal one is not shown again.

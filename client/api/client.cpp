@@ -115,7 +115,7 @@ Client Client::after_task(detail::Handle task) const {
   if (choices_ && choices_->after.get() != nullptr) {
     const std::vector both{detail::Access::future<Future<void>>(detail::Handle{choices_->after}.detach()),
                            detail::Access::future<Future<void>>(task.detach())};
-    task = detail::Handle{detail::all_of(detail::cells_of(both))};
+    task = detail::Handle{detail::all_of(detail::states_of(both))};
   }
   return with_choices({options(), choices_ ? choices_->policy : nullptr, std::move(task)});
 }

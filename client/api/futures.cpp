@@ -87,7 +87,7 @@ void call_when_done(FutureState* future, Callback* callback) {
 }
 
 Client client_of(FutureList futures) {
-  return futures.count == 0 ? Session::latest_client() : session_of(futures[0]).borrowed_client();
+  return futures.count == 0 ? Session::latest_client() : session_of(futures[0]).non_owning_client();
 }
 
 /// Owns a reference to each future in `wait`.

@@ -27,7 +27,6 @@ class ProgressDisplay {
   void update(const Progress& progress);
   /// Writes whole lines in the bar's place. The next update draws the bar below them.
   void print_lines(std::string_view lines);
-  void say(std::string_view lines) { print_lines(lines); }  // SHIM
 
  private:
   bool terminal_;
@@ -37,7 +36,3 @@ class ProgressDisplay {
 };
 
 }  // namespace weft::detail::client
-namespace weft::detail {  // SHIM
-using client::Progress;  // SHIM
-using client::ProgressDisplay;  // SHIM
-}  // SHIM

@@ -10,8 +10,6 @@
 
 #include "common/containers/list.hpp"
 #include "common/protocol/messages.hpp"
-#define FutureState Cell  // TEMP
-#define FutureList Cells  // TEMP
 
 namespace weft::detail {
 

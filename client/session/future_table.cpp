@@ -142,7 +142,7 @@ void FutureTable::cancel(FutureState& future) {
 void FutureTable::detach(FutureState& future) {
   if (future.status() != Status::pending && !future.failed()) return;
   const TaskId id = ensure_id(future);
-  outbox_.report().fired.push_back(id);
+  outbox_.report().detached.push_back(id);
   outbox_.flush();  // The program may be about to exit.
 }
 

@@ -137,7 +137,7 @@ void Session::on_welcome(PeerId self) {
     for (const TaskId id : ids) futures_.on_fetch_failed(id);
   };
   fetcher_.emplace(loop_, transports_, link_->contact().credentials, std::min(link_->ttl(), handshake_limit),
-                   Fetcher::Handlers{delivered, failed});
+                   transfer::Fetcher::Handlers{delivered, failed});
   {
     const std::lock_guard lock{open_sessions().mutex};
     open_sessions().sessions.push_back(this);

@@ -97,7 +97,9 @@ class Session {
   /// Sends a request to the scheduler. Returns null if the deadline came before the reply. Throws ConnectionLost.
   [[nodiscard]] std::unique_ptr<wire::Reply> request(const wire::Request& request, Time deadline = never);
   /// A client that does not keep the session alive.
-  [[nodiscard]] Client borrowed_client() { return Client{std::shared_ptr<Session>{std::shared_ptr<Session>{}, this}}; }
+  [[nodiscard]] Client non_owning_client() {
+    return Client{std::shared_ptr<Session>{std::shared_ptr<Session>{}, this}};
+  }
   /// Keeps a client's session in memory, but not open. Null in a worker. The caller must hold one of its futures.
   [[nodiscard]] std::shared_ptr<Session> shared() const { return self_; }
   /// Throws Error if the future is empty or belongs to another session.
@@ -112,7 +114,7 @@ class Session {
   void set_hooks(client::TaskHooks& task_hooks, client::LinkHooks& link_hooks);
   void start_link(ConnectOptions destination, std::function<void(wire::Hello&)> introduce);
   [[nodiscard]] EventLoop& loop() { return loop_; }
-  [[nodiscard]] Transports& transports() { return transports_; }
+  [[nodiscard]] transfer::Transports& transports() { return transports_; }
   [[nodiscard]] SchedulerLink& link() { return *link_; }
   [[nodiscard]] client::FutureTable& futures() { return futures_; }
   [[nodiscard]] client::Outbox& outbox() { return outbox_; }
@@ -149,7 +151,7 @@ class Session {
   void tick();
 
   EventLoop loop_;
-  Transports transports_{loop_};
+  transfer::Transports transports_{loop_};
   std::unique_ptr<SchedulerLink> link_;
   OwningProcess process_;
   client::TaskHooks* task_hooks_ = nullptr;
@@ -171,7 +173,7 @@ class Session {
   std::shared_ptr<Session> self_;  // Lets a client's session outlive the Client for as long as futures remain.
 
   Timer ticker_;
-  std::optional<Fetcher> fetcher_;
+  std::optional<transfer::Fetcher> fetcher_;
 };
 
 }  // namespace weft::detail

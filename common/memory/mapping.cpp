@@ -34,7 +34,7 @@ std::size_t mapped_size(std::size_t bytes) {
 bool start_new_generation(const Mapping& mapping) {
   if (!mapping.file) return true;
   if (::flock(mapping.file.get(), LOCK_EX | LOCK_NB) != 0) return false;
-  ++mapping.edition();
+  ++mapping.generation();
   ::flock(mapping.file.get(), LOCK_UN);
   return true;
 }
@@ -151,7 +151,7 @@ Mapping::~Mapping() {
 }
 
 Pages::~Pages() {
-  if (state <= State::lent && !forked) mapping_cache().give(std::move(mapping));
+  if (state <= State::exported && !forked) mapping_cache().give(std::move(mapping));
 }
 
 Pages* Pages::of(const Bytes& bytes) {

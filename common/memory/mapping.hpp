@@ -43,7 +43,7 @@ class Mapping {
   [[nodiscard]] std::size_t size() const { return size_; }
   /// A counter in the mapping's last bytes. It goes up each time that the file is reused for another value, so that a
   /// late reader never takes one value for another.
-  [[nodiscard]] std::uint64_t& edition() const { return reinterpret_cast<std::uint64_t*>(start_ + size_)[-1]; }
+  [[nodiscard]] std::uint64_t& generation() const { return reinterpret_cast<std::uint64_t*>(start_ + size_)[-1]; }
 
   /// The file behind the mapping, if any. Other processes hold a shared lock on it for as long as they map it.
   MemoryFile file;
@@ -57,21 +57,22 @@ class Mapping {
 class Pages final : public BufferOwner {
  public:
   enum class State : std::uint8_t {
-    own,       ///< Private memory.
-    lendable,  ///< In a file that no other process has been told of since it was filled.
-    lent,
-    borrowed,  ///< In another process's file, mapped read-only.
-    spoilt,    ///< The move into a file failed half way. The bytes can still be read, but never shared.
+    private_memory,
+    shareable,  ///< In a file that no other process has been told of since it was filled.
+    exported,
+    imported,     ///< In another process's file, mapped read-only.
+    unshareable,  ///< The move into a file failed half way. The bytes can still be read, but never shared.
   };
 
-  explicit Pages(Mapping memory) : mapping{std::move(memory)}, state{mapping.file ? State::lendable : State::own} {}
+  explicit Pages(Mapping memory)
+      : mapping{std::move(memory)}, state{mapping.file ? State::shareable : State::private_memory} {}
   ~Pages() override;
 
   /// The owner of these bytes, or null if they do not lie in a mapping.
   [[nodiscard]] static Pages* of(const Bytes& bytes);
 
   [[nodiscard]] Kind kind() const override { return Kind::pages; }
-  [[nodiscard]] bool seen_outside() const override { return state >= State::lent; }
+  [[nodiscard]] bool is_shared_with_other_processes() const override { return state >= State::exported; }
 
   Mapping mapping;
   std::atomic<State> state;

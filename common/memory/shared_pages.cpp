@@ -98,7 +98,7 @@ std::string shm_domain() {
 
 bool is_private_mapping(const Bytes& bytes) {
   const Pages* pages = Pages::of(bytes);
-  return pages != nullptr && pages->state == Pages::State::own;
+  return pages != nullptr && pages->state == Pages::State::private_memory;
 }
 
 void move_to_file(const Bytes& bytes) {
@@ -108,7 +108,7 @@ void move_to_file(const Bytes& bytes) {
   if (!file) return;
   try {
     if (!move_pieces(pages.mapping, bytes.size(), file)) {
-      pages.state = Pages::State::spoilt;
+      pages.state = Pages::State::unshareable;
       return;
     }
   } catch (const std::bad_alloc&) {
@@ -116,22 +116,23 @@ void move_to_file(const Bytes& bytes) {
   }
   seal(file);
   pages.mapping.file = std::move(file);
-  pages.state = Pages::State::lendable;
+  pages.state = Pages::State::shareable;
 }
 
-std::optional<ShmHandle> lend(const Bytes& bytes) {
+std::optional<ShmHandle> export_to_shm(const Bytes& bytes) {
   Pages* pages = Pages::of(bytes);
   if (pages == nullptr) return std::nullopt;
   const Pages::State state = pages->state;
   struct stat status {};
-  if (state == Pages::State::own || state == Pages::State::spoilt || ::fstat(pages->mapping.file.get(), &status) != 0)
+  if (state == Pages::State::private_memory || state == Pages::State::unshareable ||
+      ::fstat(pages->mapping.file.get(), &status) != 0)
     return std::nullopt;
-  if (state == Pages::State::lendable) pages->state = Pages::State::lent;
+  if (state == Pages::State::shareable) pages->state = Pages::State::exported;
   sharing_until = Clock::now() + sharing_period;
-  return ShmHandle{::getpid(), pages->mapping.file.get(), status.st_ino, pages->mapping.edition()};
+  return ShmHandle{::getpid(), pages->mapping.file.get(), status.st_ino, pages->mapping.generation()};
 }
 
-Bytes borrow(const ShmHandle& handle, std::size_t size) {
+Bytes import_from_shm(const ShmHandle& handle, std::size_t size) {
   const std::string path = fmt::format("/proc/{}/fd/{}", handle.pid, handle.descriptor);
   const auto failure = [&](const std::string& why) { return Error{fmt::format("cannot map {}: {}", path, why)}; };
   const char* const gone = "it no longer holds the value";
@@ -153,10 +154,10 @@ Bytes borrow(const ShmHandle& handle, std::size_t size) {
   if (mapping.size() != file_size) throw failure(gone);
   if (::mmap(mapping.start(), file_size, PROT_READ, MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED)
     throw failure(error_text(errno));
-  if (mapping.edition() != handle.edition) throw failure(gone);
+  if (mapping.generation() != handle.generation) throw failure(gone);
   mapping.file = std::move(file);
   Bytes bytes = bytes_in(std::move(mapping), size);
-  Pages::of(bytes)->state = Pages::State::borrowed;
+  Pages::of(bytes)->state = Pages::State::imported;
   return bytes;
 }
 

@@ -15,11 +15,11 @@ struct ShmHandle {
   std::int32_t pid = 0;
   std::int32_t descriptor = -1;
   std::uint64_t inode = 0;
-  std::uint64_t edition = 0;
+  std::uint64_t generation = 0;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(pid, descriptor, inode, edition);
+    archive(pid, descriptor, inode, generation);
   }
 };
 
@@ -37,10 +37,10 @@ void move_to_file(const Bytes& bytes);
 
 /// A handle for other processes, or nothing unless the bytes lie in a memfd. It is valid for as long as the bytes are
 /// held.
-[[nodiscard]] std::optional<ShmHandle> lend(const Bytes& bytes);
+[[nodiscard]] std::optional<ShmHandle> export_to_shm(const Bytes& bytes);
 
 /// Maps another process's block. Throws Error.
-[[nodiscard]] Bytes borrow(const ShmHandle& handle, std::size_t size);
+[[nodiscard]] Bytes import_from_shm(const ShmHandle& handle, std::size_t size);
 
 /// A new mapping for a value. It is a memfd from the start, which saves a later copy, if this process has shared a
 /// value lately and memfds get huge pages here.

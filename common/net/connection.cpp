@@ -48,7 +48,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     const auto try_each = [self = shared_from_this()](const auto& endpoints) {
       asio::async_connect(self->socket_, endpoints, [self](const asio::error_code& error, const tcp::endpoint&) {
         if (error)
-          self->end({.reason = error.message(), .nobody_listens = error == asio::error::connection_refused});
+          self->end({.reason = error.message(), .connection_refused = error == asio::error::connection_refused});
         else if (!self->closed_)
           self->begin();
       });
@@ -118,7 +118,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   }
 
   // Closing with unread input would reset the connection, and the peer could lose the last message.
-  void close_gently() override {
+  void close_gracefully() override {
     if (closed_ || std::exchange(silent_, true)) return;
     deadline_.set(std::chrono::seconds{1});
     flush();
@@ -131,7 +131,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     if (!paused && !reading_ && descriptor_ >= 0) read();
   }
 
-  void probe_peer(Duration limit) override {
+  void enable_keepalive(Duration limit) override {
     const int interval = static_cast<int>(std::clamp(to_seconds(limit) / 4, 1.0, 3600.0));
     set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(IPPROTO_TCP, TCP_KEEPIDLE, interval);
@@ -176,7 +176,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     const auto self = shared_from_this();
     const bool tell = !silent_ && handlers_.closed;
     if (ending.misbehaved)
-      close_gently();
+      close_gracefully();
     else
       close();
     if (tell) handlers_.closed(ending);

@@ -22,7 +22,7 @@ class Connection {
     std::string reason;
     bool refused = false;  ///< The peer has the wrong token or version.
     bool misbehaved = false;
-    bool nobody_listens = false;
+    bool connection_refused = false;
   };
 
   /// Called on the loop's thread. `frame` may throw ProtocolError, which closes the connection.
@@ -56,11 +56,11 @@ class Connection {
 
   virtual void close() = 0;
   /// Calls no more handlers, and closes once the peer has read what is queued, or after a second.
-  virtual void close_gently() = 0;
+  virtual void close_gracefully() = 0;
   /// While reading is paused, TCP's flow control slows the peer down.
   virtual void pause_reading(bool paused) = 0;
   /// Turns TCP keepalive on, so that the connection ends if the peer's machine stops answering for about this long.
-  virtual void probe_peer(Duration limit) = 0;
+  virtual void enable_keepalive(Duration limit) = 0;
 
   /// Whether any bytes have arrived since the last call.
   [[nodiscard]] virtual bool take_activity() = 0;

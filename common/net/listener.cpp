@@ -63,9 +63,9 @@ struct Listener::State : std::enable_shared_from_this<State> {
   }
 
   void recover(const asio::error_code& error) {
-    if (Clock::now() >= next_complaint) {
+    if (Clock::now() >= next_warning) {
       log::warning("cannot accept a connection: {}. Trying again; if it lasts, raise `ulimit -n`.", error.message());
-      next_complaint = Clock::now() + std::chrono::minutes{1};
+      next_warning = Clock::now() + std::chrono::minutes{1};
     }
     pause.set(std::chrono::milliseconds{handlers.make_room() ? 1 : 100});
   }
@@ -73,7 +73,7 @@ struct Listener::State : std::enable_shared_from_this<State> {
   tcp::acceptor acceptor;
   Timer pause;
   Handlers handlers;
-  Time next_complaint{};
+  Time next_warning{};
 };
 
 Listener::Listener(EventLoop& loop, const std::string& host, PortRange ports, Handlers handlers)

@@ -31,11 +31,11 @@ struct Command {
   /// Maps each descriptor of the child to one of this process. The child inherits only these and 0, 1 and 2.
   std::map<int, int> descriptors{};
   bool own_process_group = false;
-  bool outlives_us = false;  ///< The child is not killed when this process ends.
+  bool outlives_parent = false;  ///< The child is not killed when this process ends.
 };
 
 /// Starts a process with default signal handling, without copying our address space. The kernel kills it when the
-/// calling *thread* ends, unless it `outlives_us`. Throws Error if it cannot be executed. The program may be
+/// calling *thread* ends, unless `outlives_parent` is set. Throws Error if it cannot be executed. The program may be
 /// /proc/self/fd/N for any descriptor of ours; a relative path starts from our working folder, not the child's.
 [[nodiscard]] pid_t spawn(const Command& command);
 

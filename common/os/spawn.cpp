@@ -246,7 +246,7 @@ pid_t spawn(const Command& command) {
             .environment = environment.data(),
             .folder = command.folder.empty() ? nullptr : command.folder.c_str(),
             .own_process_group = command.own_process_group,
-            .parent = command.outlives_us ? 0 : ::getpid(),
+            .parent = command.outlives_parent ? 0 : ::getpid(),
             .moves = moves.data(),
             .move_count = moves.size(),
             .kept = kept.data(),

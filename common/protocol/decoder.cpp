@@ -27,7 +27,7 @@ void require_rows(int rows, Sizes... sizes) {
 
 // A column may end early. Its other rows are zero.
 template <class Number>
-Number cell(const google::protobuf::RepeatedField<Number>& column, int row) {
+Number entry_at(const google::protobuf::RepeatedField<Number>& column, int row) {
   return row < column.size() ? column[row] : 0;
 }
 
@@ -40,7 +40,7 @@ class ListCursor {
   explicit ListCursor(const wire::IdLists& lists) : lists_{lists} {}
 
   void get(int row, TaskIds& ids) {
-    const std::uint32_t length = cell(lists_.length(), row);
+    const std::uint32_t length = entry_at(lists_.length(), row);
     if (length == 0) return;
     require(length <= static_cast<std::uint32_t>(lists_.ids_size() - next_), "too few ids");
     ids.resize(length);
@@ -120,13 +120,13 @@ class Batch {
       arguments.get(row, spec.arguments);
       inputs.get(row, spec.inputs);
       futures.get(row, spec.futures);
-      spec.policy = pick(policy_, cell(in.policy(), row));
-      spec.parent = TaskId{cell(in.parent(), row)};
-      spec.path = TaskPath{cell(in.path(), row)};
-      spec.level = static_cast<std::uint8_t>(std::min<std::uint32_t>(cell(in.level(), row), level::deepest));
-      spec.failures = cell(in.failures(), row);
-      spec.losses = cell(in.losses(), row);
-      spec.place = checked(cell(in.place(), row), TaskSpec::Place::pinned);
+      spec.policy = pick(policy_, entry_at(in.policy(), row));
+      spec.parent = TaskId{entry_at(in.parent(), row)};
+      spec.path = TaskPath{entry_at(in.path(), row)};
+      spec.level = static_cast<std::uint8_t>(std::min<std::uint32_t>(entry_at(in.level(), row), level::deepest));
+      spec.failures = entry_at(in.failures(), row);
+      spec.losses = entry_at(in.losses(), row);
+      spec.place = checked(entry_at(in.place(), row), TaskSpec::Place::pinned);
     }
   }
 
@@ -138,13 +138,14 @@ class Batch {
     for (int row = 0; row < rows; ++row) {
       Result& result = results.emplace_back();
       result.id = TaskId{in.id(row)};
-      result.kind = checked(cell(in.kind(), row), Result::Kind::absent);
+      result.kind = checked(entry_at(in.kind(), row), Result::Kind::absent);
       values.get(row, result.value);
       futures.get(row, result.futures);
-      result.size = std::min<std::uint64_t>(cell(in.size(), row), std::uint64_t{1} << 48);  // So that sums cannot wrap.
-      result.holder = PeerId{cell(in.holder(), row)};
-      if (result.kind == Result::Kind::failed) result.failure = failure(cell(in.shared(), row));
-      if (result.kind == Result::Kind::stored) result.address = pick(addresses_, cell(in.shared(), row));
+      result.size =
+          std::min<std::uint64_t>(entry_at(in.size(), row), std::uint64_t{1} << 48);  // So that sums cannot wrap.
+      result.holder = PeerId{entry_at(in.holder(), row)};
+      if (result.kind == Result::Kind::failed) result.failure = failure(entry_at(in.shared(), row));
+      if (result.kind == Result::Kind::stored) result.address = pick(addresses_, entry_at(in.shared(), row));
     }
   }
 
@@ -214,7 +215,7 @@ Report& Decoder::report() {
   if (in.has_setups()) batch.get(in.setups(), out.setups);
   batch.get(in.submits(), out.submits);
   get_ids(in.holds(), out.holds);
-  get_ids(in.fired(), out.fired);
+  get_ids(in.detached(), out.detached);
   get_ids(in.started(), out.started);
   get_ids(in.forwarding(), out.forwarding);
   get_ids(in.unresponsive(), out.unresponsive);
@@ -237,9 +238,9 @@ Report& Decoder::report() {
     out.task_counts.push_back({FunctionId{row.function()}, row.finished(), row.failed()});
   if (in.has_load()) {
     const wire::WorkerLoad& load = in.load();
-    out.load =
-        WorkerLoad{load.idle_window_end(), load.window_end(), load.spare(),       load.spare_nested(), load.running(),
-                   load.seceded(),         load.unstarted(),  load.takes_roots(), load.full()};
+    out.load = WorkerLoad{load.idle_window_end(),  load.window_end(),  load.stealable(),
+                          load.stealable_nested(), load.running(),     load.seceded(),
+                          load.unstarted(),        load.takes_roots(), load.full()};
   }
   out.recall_answered = in.recall_answered();
   return out;

@@ -17,14 +17,14 @@ void put_ids(const TaskIds& ids, IdColumn& column) {
 
 // Most entries of most columns are zero, so a column's trailing zeros are left out.
 template <class Number>
-void put_cell(google::protobuf::RepeatedField<Number>* column, int row, std::type_identity_t<Number> value) {
+void put_entry(google::protobuf::RepeatedField<Number>* column, int row, std::type_identity_t<Number> value) {
   if (value == 0) return;
   while (column->size() < row) column->Add(0);
   column->Add(value);
 }
 
 void put_list(const TaskIds& ids, int row, wire::IdLists& lists) {
-  put_cell(lists.mutable_length(), row, static_cast<std::uint32_t>(ids.size()));
+  put_entry(lists.mutable_length(), row, static_cast<std::uint32_t>(ids.size()));
   put_ids(ids, *lists.mutable_ids());
 }
 
@@ -56,13 +56,13 @@ class Batch {
       put(spec.arguments, *out.mutable_arguments());
       if (!spec.inputs.empty()) put_list(spec.inputs, row, *out.mutable_inputs());
       if (!spec.futures.empty()) put_list(spec.futures, row, *out.mutable_futures());
-      put_cell(out.mutable_policy(), row, share(spec.policy));
-      put_cell(out.mutable_parent(), row, number(spec.parent));
-      put_cell(out.mutable_path(), row, number(spec.path));
-      put_cell(out.mutable_level(), row, spec.level);
-      put_cell(out.mutable_failures(), row, spec.failures);
-      put_cell(out.mutable_losses(), row, spec.losses);
-      put_cell(out.mutable_place(), row, number(spec.place));
+      put_entry(out.mutable_policy(), row, share(spec.policy));
+      put_entry(out.mutable_parent(), row, number(spec.parent));
+      put_entry(out.mutable_path(), row, number(spec.path));
+      put_entry(out.mutable_level(), row, spec.level);
+      put_entry(out.mutable_failures(), row, spec.failures);
+      put_entry(out.mutable_losses(), row, spec.losses);
+      put_entry(out.mutable_place(), row, number(spec.place));
     }
   }
 
@@ -72,12 +72,12 @@ class Batch {
     for (int row = 0; row < rows; ++row) {
       const Result& result = results[row];
       out.add_id(number(result.id));
-      put_cell(out.mutable_kind(), row, number(result.kind));
+      put_entry(out.mutable_kind(), row, number(result.kind));
       put(result.value, *out.mutable_value());
       if (!result.futures.empty()) put_list(result.futures, row, *out.mutable_futures());
-      put_cell(out.mutable_size(), row, result.size);
-      put_cell(out.mutable_holder(), row, number(result.holder));
-      put_cell(out.mutable_shared(), row, result.failure ? share(result.failure) : share(result.address));
+      put_entry(out.mutable_size(), row, result.size);
+      put_entry(out.mutable_holder(), row, number(result.holder));
+      put_entry(out.mutable_shared(), row, result.failure ? share(result.failure) : share(result.address));
     }
   }
 
@@ -167,8 +167,8 @@ class Batch {
 void put_load(const WorkerLoad& load, wire::WorkerLoad& out) {
   out.set_idle_window_end(load.idle_window_end);
   out.set_window_end(load.window_end);
-  out.set_spare(load.spare);
-  out.set_spare_nested(load.spare_nested);
+  out.set_stealable(load.stealable);
+  out.set_stealable_nested(load.stealable_nested);
   out.set_running(load.running);
   out.set_seceded(load.seceded);
   out.set_unstarted(load.unstarted);
@@ -195,7 +195,7 @@ FrameParts Encoder::report(const Report& report) {
   if (!report.setups.empty()) batch.put(report.setups, *out.mutable_setups());
   if (!report.submits.empty()) batch.put(report.submits, *out.mutable_submits());
   put_ids(report.holds, *out.mutable_holds());
-  put_ids(report.fired, *out.mutable_fired());
+  put_ids(report.detached, *out.mutable_detached());
   put_ids(report.started, *out.mutable_started());
   put_ids(report.forwarding, *out.mutable_forwarding());
   put_ids(report.unresponsive, *out.mutable_unresponsive());

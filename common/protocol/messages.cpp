@@ -7,7 +7,7 @@ namespace {
 
 template <class R>
 auto report_lists(R& r) {
-  return std::tie(r.functions, r.setups, r.submits, r.holds, r.fired, r.started, r.forwarding, r.unresponsive,
+  return std::tie(r.functions, r.setups, r.submits, r.holds, r.detached, r.started, r.forwarding, r.unresponsive,
                   r.cancels, r.collectives, r.member_failures, r.results, r.retries, r.returns, r.copies, r.misses,
                   r.uploads, r.waits, r.releases, r.task_counts);
 }

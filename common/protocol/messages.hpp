@@ -156,8 +156,8 @@ struct FunctionCounts {
 struct WorkerLoad {
   std::uint64_t idle_window_end = 0;  ///< Assignments up to this one start at once.
   std::uint64_t window_end = 0;       ///< The worker accepts assignments up to this one.
-  std::uint32_t spare = 0;            ///< Ready tasks that the worker would give up to an idle one.
-  std::uint32_t spare_nested = 0;
+  std::uint32_t stealable = 0;        ///< Ready tasks that the worker would give up to an idle one.
+  std::uint32_t stealable_nested = 0;
   std::uint32_t running = 0;
   std::uint32_t seceded = 0;
   std::uint32_t unstarted = 0;
@@ -173,7 +173,7 @@ struct Report {
   std::vector<TaskSpec> setups;   ///< Calls of `Client::setup`, which every worker is to run.
   std::vector<TaskSpec> submits;  ///< New tasks. The sender holds a reference to each.
   TaskIds holds;                  ///< The sender takes a reference to these tasks, and is notified of their results.
-  TaskIds fired;                  ///< Tasks given to `fire_and_forget`, which run even if nobody holds them.
+  TaskIds detached;               ///< Tasks given to `fire_and_forget`, which run even if nobody holds them.
   TaskIds started;
   TaskIds forwarding;    ///< Tasks that have returned a future, and no longer use what they reserved.
   TaskIds unresponsive;  ///< Tasks that ignore a request to stop, so the worker is about to exit.

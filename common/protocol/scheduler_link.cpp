@@ -46,7 +46,7 @@ void SchedulerLink::attempt() {
     std::swap(contact_.address.host, contact_.other_hosts[turn - 1]);
   }
   addresses_tried_.insert(contact_.url());
-  const Duration limit = std::clamp<Duration>(options_.patience, 3s, handshake_limit);
+  const Duration limit = std::clamp<Duration>(options_.connect_timeout, 3s, handshake_limit);
   connection_ = Connection::dial(loop_, contact_.address, contact_.credentials, limit,
                                  {.opened = [this] { on_opened(); },
                                   .frame = [this](Frame frame) { on_frame(std::move(frame)); },
@@ -57,19 +57,20 @@ void SchedulerLink::attempt() {
 void SchedulerLink::retry(const std::string& why) {
   const Duration waited = Clock::now() - started_;
   const std::string source = options_.file.empty() ? "" : " from the scheduler file " + options_.file;
-  if (waited >= options_.patience) {
+  if (waited >= options_.connect_timeout) {
     const std::string tried = joined({addresses_tried_.begin(), addresses_tried_.end()});
     return lose(
         Loss::Kind::unreachable,
         fmt::format("no scheduler could be reached{} within {}: {}. Addresses tried: {}. Check that the scheduler "
                     "is running, that this node sees the file, and that --interface names a network that both are on.",
-                    source, format_duration(options_.patience), why, tried.empty() ? "none" : tried));
+                    source, format_duration(options_.connect_timeout), why, tried.empty() ? "none" : tried));
   }
   if (waited >= next_warning_) {
-    log::warning("waiting for a scheduler{}: {}. Giving up after {}.", source, why, format_duration(options_.patience));
+    log::warning("waiting for a scheduler{}: {}. Giving up after {}.", source, why,
+                 format_duration(options_.connect_timeout));
     next_warning_ = waited + 1min;
   }
-  retry_timer_.set(std::min(std::clamp<Duration>(waited / 4, 10ms, 500ms), options_.patience - waited));
+  retry_timer_.set(std::min(std::clamp<Duration>(waited / 4, 10ms, 500ms), options_.connect_timeout - waited));
 }
 
 void SchedulerLink::on_opened() {
@@ -117,7 +118,7 @@ void SchedulerLink::on_closed(const Connection::Ending& ending) {
                             contact_.url(), ending.reason));
   }
   const bool tried_first_address = (dials_ - 1) % (contact_.other_hosts.size() + 1) == 0;
-  if (ending.nobody_listens && tried_first_address && !options_.run.empty()) {
+  if (ending.connection_refused && tried_first_address && !options_.run.empty()) {
     return lose(Loss::Kind::shutdown,
                 fmt::format("nothing listens at {} any more, so rank 0 has ended", contact_.url()));
   }
@@ -132,9 +133,9 @@ void SchedulerLink::on_closed(const Connection::Ending& ending) {
 void SchedulerLink::on_heartbeat_timer() {
   // An idle process has nothing new to report, and sends heartbeats less often.
   const std::clock_t cpu_time = std::clock();
-  const bool resting = cpu_time - std::exchange(cpu_time_at_heartbeat_, cpu_time) < CLOCKS_PER_SEC / 200;
+  const bool is_idle = cpu_time - std::exchange(cpu_time_at_heartbeat_, cpu_time) < CLOCKS_PER_SEC / 200;
   const Duration limit = std::min(ttl_, options_.silence_limit.value_or(ttl_));
-  const Duration interval = std::clamp<Duration>(limit / 5, 10ms, resting ? 4s : 1s);
+  const Duration interval = std::clamp<Duration>(limit / 5, 10ms, is_idle ? 4s : 1s);
   silence_ = connection_->take_activity() ? Duration{} : silence_ + last_interval_;
   last_interval_ = interval;
   if (silence_ >= options_.silence_limit.value_or(ttl_)) {

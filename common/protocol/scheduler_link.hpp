@@ -27,7 +27,7 @@ struct ConnectOptions {
   /// If set, a scheduler file of another run is ignored as stale, and a closed port in a file of this run means that
   /// the run has ended.
   std::string run{};
-  Duration patience{};  ///< How long to keep trying to connect.
+  Duration connect_timeout{};  ///< How long to keep trying to connect.
   /// How long the scheduler may be silent. By default, its worker ttl.
   std::optional<Duration> silence_limit{};
 };

@@ -59,14 +59,14 @@ class WEFT_API Client {
   template <class F, class... As>
   [[nodiscard]] auto submit(const F& function, As&&... arguments) const {
     using Signature = detail::SignatureFor<F, As...>;
-    detail::Cell* cell = nullptr;
+    detail::FutureState* state = nullptr;
     if constexpr (Signature::template accepts<As...>()) {
       detail::Writer out;
       detail::write_callee(out, function);
       Signature::write_all(out, std::forward<As>(arguments)...);
-      cell = start(detail::function_for<Signature, std::decay_t<F>>(function), out);
+      state = start(detail::function_for<Signature, std::decay_t<F>>(function), out);
     }
-    return detail::Access::future<Future<typename Signature::Result>>(cell);
+    return detail::Access::future<Future<typename Signature::Result>>(state);
   }
 
   /// Submits `function(element, arguments...)` for each element, as `submit` does. The futures are in the same order.
@@ -113,7 +113,7 @@ class WEFT_API Client {
   /// The values of the futures, in order, or nothing for `void`. Throws the error of the first that failed.
   template <class T>
   auto gather(const std::vector<Future<T>>& futures) const {
-    detail::prefetch(detail::cells_of(futures));
+    detail::prefetch(detail::states_of(futures));
     if constexpr (std::is_void_v<T>) {
       for (const Future<T>& future : futures) future.get();
     } else {
@@ -175,7 +175,7 @@ class WEFT_API Client {
   template <class T>
   [[nodiscard]] Client after(const std::vector<Future<T>>& futures) const {
     if (futures.empty()) return *this;
-    return after_task(detail::Handle{detail::all_of(detail::cells_of(futures))});
+    return after_task(detail::Handle{detail::all_of(detail::states_of(futures))});
   }
   template <class T>
   [[nodiscard]] Client after(std::initializer_list<Future<T>> futures) const {
@@ -220,8 +220,8 @@ class WEFT_API Client {
   explicit Client(std::shared_ptr<detail::Session> session) : session_{std::move(session)} {}
 
   [[nodiscard]] detail::Session& session() const;
-  [[nodiscard]] detail::Cell* start(const detail::Function& function, detail::Writer& arguments) const;
-  [[nodiscard]] detail::Cell* put(detail::Writer& value) const;
+  [[nodiscard]] detail::FutureState* start(const detail::Function& function, detail::Writer& arguments) const;
+  [[nodiscard]] detail::FutureState* put(detail::Writer& value) const;
   /// A client whose tasks run on this worker at once, without a slot.
   [[nodiscard]] Client beside(const WorkerInfo& worker) const;
   /// A client whose tasks wait for this task. It must be a `void` task, since it becomes an input of each of them.
@@ -237,15 +237,15 @@ class WEFT_API Client {
 };
 
 namespace detail {
-/// A client of the cells' connection or, if there is no cell, of this process's latest. Throws Error for an empty
+/// A client of the futures' connection or, if the list is empty, of this process's latest. Throws Error for an empty
 /// future.
-[[nodiscard]] WEFT_API Client client_of(Cells cells);
+[[nodiscard]] WEFT_API Client client_of(FutureList futures);
 }  // namespace detail
 
 template <class T>
 template <class F, class... As>
 auto Future<T>::then(const F& function, As&&... arguments) const {
-  const Client client = detail::client_of(detail::cells_of(*this));
+  const Client client = detail::client_of(detail::states_of(*this));
   if constexpr (std::is_void_v<T>)
     return client.after(*this).submit(function, std::forward<As>(arguments)...);
   else

@@ -119,14 +119,14 @@ class DenseCodec {
 /// Eigen has no Matrix over given memory, so this exchanges the pointer with which the matrix's storage starts. The
 /// memory that Eigen allocated is never touched, and so takes no pages.
 template <class M>
-class LentMatrix : public M {
+class MatrixView : public M {
  public:
   using IsWeftValue = void;
 
-  LentMatrix() = default;
-  LentMatrix(LentMatrix&& other) noexcept
+  MatrixView() = default;
+  MatrixView(MatrixView&& other) noexcept
       : M{std::move(static_cast<M&>(other))}, block_{std::move(other.block_)}, own_{std::exchange(other.own_, {})} {}
-  ~LentMatrix() {
+  ~MatrixView() {
     if (own_ != nullptr) point_at(own_);
   }
 
@@ -152,12 +152,12 @@ class LentMatrix : public M {
 };
 
 template <class M>
-concept Lendable = std::is_same_v<M, DenseBase<M>> && HasFlatHeapElements<M> && requires {
+concept Viewable = std::is_same_v<M, DenseBase<M>> && HasFlatHeapElements<M> && requires {
   typename Serializer<M>::WeftLayout;  // It is not the user's own.
 };
-template <Lendable M>
+template <Viewable M>
 struct Holder<const M&> {
-  using type = LentMatrix<M>;
+  using type = MatrixView<M>;
 };
 
 template <class M, int options, class Stride>

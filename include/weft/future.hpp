@@ -88,9 +88,9 @@ class [[nodiscard]] Future {
     if (valid()) out.futures.push_back(handle_);
   }
   void decode(detail::Reader& in) {
-    detail::Cell* cell = in.flag() ? in.future() : nullptr;
-    if (cell != nullptr) detail::retain(cell);
-    handle_ = detail::Handle{cell};
+    detail::FutureState* state = in.flag() ? in.future() : nullptr;
+    if (state != nullptr) detail::retain(state);
+    handle_ = detail::Handle{state};
   }
 
   detail::Handle handle_;
@@ -99,14 +99,14 @@ class [[nodiscard]] Future {
 namespace detail {
 
 template <class T>
-[[nodiscard]] Cells cells_of(const std::vector<Future<T>>& futures) {
+[[nodiscard]] FutureList states_of(const std::vector<Future<T>>& futures) {
   return {futures.data(), futures.size(), [](const void* items, std::size_t index) {
             return Access::handle(static_cast<const Future<T>*>(items)[index]).get();
           }};
 }
 
 template <class T>
-[[nodiscard]] Cells cells_of(const Future<T>& future) {
+[[nodiscard]] FutureList states_of(const Future<T>& future) {
   return {&future, 1,
           [](const void* item, std::size_t) { return Access::handle(*static_cast<const Future<T>*>(item)).get(); }};
 }
@@ -136,11 +136,11 @@ class CompletedRange {
     CompletedRange* range_ = nullptr;
   };
 
-  explicit CompletedRange(const std::vector<Future<T>>& futures) : completions_{cells_of(futures)} {}
+  explicit CompletedRange(const std::vector<Future<T>>& futures) : completions_{states_of(futures)} {}
 
   /// Adds to the futures that are still to come. Any thread may call it, before, during or after a loop over the range.
-  void add(const Future<T>& future) { completions_.add(cells_of(future)); }
-  void add(const std::vector<Future<T>>& futures) { completions_.add(cells_of(futures)); }
+  void add(const Future<T>& future) { completions_.add(states_of(future)); }
+  void add(const std::vector<Future<T>>& futures) { completions_.add(states_of(futures)); }
 
   [[nodiscard]] Iterator begin() { return Iterator{this}; }
   [[nodiscard]] std::default_sentinel_t end() const { return {}; }
@@ -165,11 +165,11 @@ class CompletedRange {
 ///     weft::fire_and_forget(client.submit(write_report, path));
 template <class T>
 void fire_and_forget(const std::vector<Future<T>>& futures) {
-  detail::fire_and_forget(detail::cells_of(futures));
+  detail::fire_and_forget(detail::states_of(futures));
 }
 template <class T>
 void fire_and_forget(const Future<T>& future) {
-  detail::fire_and_forget(detail::cells_of(future));
+  detail::fire_and_forget(detail::states_of(future));
 }
 
 /// The futures, in the order in which they finish or fail. `add(future)` on the result adds one, even while it is

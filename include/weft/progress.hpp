@@ -7,7 +7,7 @@
 namespace weft {
 
 namespace detail {
-WEFT_API void show_progress(Cells cells);
+WEFT_API void show_progress(FutureList futures);
 }
 
 /// Waits until all the futures are done, and shows on standard error how far they are: as a bar on a terminal, and
@@ -18,7 +18,7 @@ WEFT_API void show_progress(Cells cells);
 ///     weft::progress(futures);
 template <class T>
 void progress(const std::vector<Future<T>>& futures) {
-  detail::show_progress(detail::cells_of(futures));
+  detail::show_progress(detail::states_of(futures));
 }
 
 }  // namespace weft

@@ -29,10 +29,10 @@ struct WhenAll {
 template <class T>
 [[nodiscard]] auto when_all(const std::vector<Future<T>>& futures) {
   if constexpr (std::is_void_v<T>) {
-    return detail::Access::future<Future<void>>(detail::all_of(detail::cells_of(futures)));
+    return detail::Access::future<Future<void>>(detail::all_of(detail::states_of(futures)));
   } else {
     (void)detail::WhenAll<T>::registered;  // Naming it registers the task before `main`, in every process.
-    const Client client = detail::client_of(detail::cells_of(futures));
+    const Client client = detail::client_of(detail::states_of(futures));
     return futures.empty() ? client.scatter(std::vector<T>{}) : client.submit(&detail::WhenAll<T>::collect, futures);
   }
 }
@@ -47,7 +47,7 @@ template <class T>
 ///     const Plan plan = searches[weft::when_any(searches).get()].get();
 template <class T>
 [[nodiscard]] Future<std::size_t> when_any(const std::vector<Future<T>>& futures) {
-  return detail::Access::future<Future<std::size_t>>(detail::first_of(detail::cells_of(futures)));
+  return detail::Access::future<Future<std::size_t>>(detail::first_of(detail::states_of(futures)));
 }
 template <class T>
 [[nodiscard]] Future<std::size_t> when_any(std::initializer_list<Future<T>> futures) {

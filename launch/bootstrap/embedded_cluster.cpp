@@ -5,10 +5,10 @@
 namespace weft::detail::launch {
 
 ConnectOptions embedded_scheduler_destination(const ConnectionInfo& contact) {
-  return {.contact = contact, .patience = std::chrono::seconds{10}, .silence_limit = forever};
+  return {.contact = contact, .connect_timeout = std::chrono::seconds{10}, .silence_limit = forever};
 }
 
-void save_scheduler(EventLoop& loop, Scheduler& scheduler) {
+void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler) {
   std::promise<void> saved;
   loop.post([&] {
     scheduler.save();
@@ -17,7 +17,8 @@ void save_scheduler(EventLoop& loop, Scheduler& scheduler) {
   saved.get_future().wait();
 }
 
-EmbeddedCluster::EmbeddedCluster(const Scheduler::Settings& scheduler, Supervisor::Settings workers)
+EmbeddedCluster::EmbeddedCluster(const scheduler::Scheduler::Settings& scheduler,
+                                 supervisor::Supervisor::Settings workers)
     : scheduler_{scheduler_loop_, scheduler, [this] { scheduler_ended_.set_value(); }} {
   workers.destination = destination();
   const auto on_worker_lost = [this](const std::string& why) {
@@ -27,7 +28,7 @@ EmbeddedCluster::EmbeddedCluster(const Scheduler::Settings& scheduler, Superviso
     if (!failure.empty()) on_worker_lost(failure);
     supervisor_ended_.set_value();
   };
-  supervisor_.emplace(supervisor_loop_, std::move(workers), Supervisor::Handlers{ended, on_worker_lost});
+  supervisor_.emplace(supervisor_loop_, std::move(workers), supervisor::Supervisor::Handlers{ended, on_worker_lost});
   try {
     scheduler_loop_.start_thread("weft-scheduler");
     supervisor_loop_.start_thread("weft-supervisor");

@@ -14,14 +14,14 @@ namespace weft::detail::launch {
 [[nodiscard]] ConnectOptions embedded_scheduler_destination(const ConnectionInfo& contact);
 
 /// Makes the scheduler write its report and checkpoint, and waits for that. `loop` must be running on another thread.
-void save_scheduler(EventLoop& loop, Scheduler& scheduler);
+void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler);
 
 /// A scheduler and a supervisor that run on threads of the client's process. The workers end with that process, however
 /// it ends.
 class EmbeddedCluster {
  public:
   /// Throws Error if the scheduler cannot start.
-  EmbeddedCluster(const Scheduler::Settings& scheduler, Supervisor::Settings workers);
+  EmbeddedCluster(const scheduler::Scheduler::Settings& scheduler, supervisor::Supervisor::Settings workers);
   EmbeddedCluster(const EmbeddedCluster&) = delete;
   EmbeddedCluster& operator=(const EmbeddedCluster&) = delete;
   ~EmbeddedCluster();
@@ -44,8 +44,8 @@ class EmbeddedCluster {
   std::promise<void> supervisor_ended_;
   std::atomic<bool> starting_{true};
   std::atomic<bool> stopped_{false};
-  Scheduler scheduler_;
-  std::optional<Supervisor> supervisor_;
+  scheduler::Scheduler scheduler_;
+  std::optional<supervisor::Supervisor> supervisor_;
   std::optional<FatalSignalHook> signal_hook_;
 };
 

@@ -32,8 +32,8 @@ constexpr Duration rank_join_timeout = std::chrono::seconds{10};
 // If rank 0's own GPU is quarantined, it must wait to learn whether any other works. A hung GPU takes 30 s to detect.
 constexpr Duration rank_join_timeout_with_probes = std::chrono::seconds{75};
 
-std::shared_ptr<const Program> this_program(const Arguments& arguments) {
-  return std::make_shared<const Program>("/proc/self/exe", arguments);
+std::shared_ptr<const supervisor::Program> this_program(const Arguments& arguments) {
+  return std::make_shared<const supervisor::Program>("/proc/self/exe", arguments);
 }
 
 // Exits instead of throwing: few programs catch an exception from init, and a job's log should end with the fix rather
@@ -90,12 +90,12 @@ void warn_of_late_workers(const Client& client) {
 
 // The cluster also stops if the program calls exit(), so that other ranks hear of the end and the tasks' output is
 // written.
-std::shared_ptr<EmbeddedCluster> start_embedded_cluster(const Scheduler::Settings& scheduler,
-                                                        Supervisor::Settings workers) {
+std::shared_ptr<EmbeddedCluster> start_embedded_cluster(const scheduler::Scheduler::Settings& scheduler,
+                                                        supervisor::Supervisor::Settings workers) {
   std::shared_ptr<EmbeddedCluster> cluster;
   try {
-    require_descriptors(descriptors_for_client + 16 + 8 * workers.seats.size(),
-                        "a cluster of " + counted(workers.seats.size(), "worker"));
+    require_descriptors(descriptors_for_client + 16 + 8 * workers.workers.size(),
+                        "a cluster of " + counted(workers.workers.size(), "worker"));
     cluster = std::make_shared<EmbeddedCluster>(scheduler, std::move(workers));
   } catch (const std::exception& error) {
     if (!scheduler.scheduler_file.empty()) tell_ranks_to_exit(scheduler.scheduler_file, scheduler.run);
@@ -111,8 +111,8 @@ Client start_local_cluster(const Settings& settings, const slurm::LaunchInfo& la
                            ProcessLayout layout) {
   // Outside a job, log only warnings. A job's output is read afterwards, and should say what its workers were given.
   if (launch_info.job_id.empty()) log::set_default_level(log::Level::warning);
-  Scheduler::Settings scheduler = plan_scheduler(settings);
-  Supervisor::Settings workers = plan_workers(
+  scheduler::Scheduler::Settings scheduler = plan_scheduler(settings);
+  supervisor::Supervisor::Settings workers = plan_workers(
       settings, launch_info,
       {.name = "worker", .process_per_cpu = layout == ProcessLayout::process_per_cpu, .arguments = arguments});
   if (!workers.refusal.empty()) refuse_to_start(workers.refusal);
@@ -122,7 +122,7 @@ Client start_local_cluster(const Settings& settings, const slurm::LaunchInfo& la
   scheduler.supervisors = 1;
   workers.data_host.clear();
   workers.program = this_program(arguments);
-  const std::size_t count = workers.seats.size();
+  const std::size_t count = workers.workers.size();
 
   const auto cluster = start_embedded_cluster(scheduler, std::move(workers));
   return exit_if_ulimit_stops([&] {
@@ -150,7 +150,7 @@ Client join_ranks(const Settings& settings, const slurm::LaunchInfo& launch_info
   const std::string file =
       settings.given("scheduler-file")
           .value_or(fmt::format("weft-{}.json", launch_info.job_id.empty() ? launch_info.run_key : launch_info.job_id));
-  Supervisor::Settings workers =
+  supervisor::Supervisor::Settings workers =
       plan_workers(settings, launch_info,
                    {.name = fmt::format("rank-{}", launch_info.rank), .arguments = arguments, .forms_cluster = true});
   if (!workers.refusal.empty()) {
@@ -164,11 +164,11 @@ Client join_ranks(const Settings& settings, const slurm::LaunchInfo& launch_info
     workers.destination = plan_destination(settings);
     workers.destination.file = file_of_run(file, launch_info.run_key);
     workers.destination.run = launch_info.run_key;
-    workers.destination.silence_limit = workers.destination.patience;
+    workers.destination.silence_limit = workers.destination.connect_timeout;
     std::exit(exit_if_ulimit_stops([&] { return supervise(std::move(workers), {}); }));
   }
 
-  Scheduler::Settings scheduler = plan_scheduler(settings);
+  scheduler::Scheduler::Settings scheduler = plan_scheduler(settings);
   scheduler.scheduler_file = std::filesystem::absolute(file);
   scheduler.run = launch_info.run_key;
   scheduler.supervisors = static_cast<std::size_t>(launch_info.size);
@@ -189,18 +189,19 @@ Client join_ranks(const Settings& settings, const slurm::LaunchInfo& launch_info
 
 void serve_if_worker() {
   gpu::serve_probe_if_asked();
-  if (Worker::instance() != nullptr) throw Error{"weft::init was called inside a task. Use weft::get_client() there."};
-  if (const std::optional<std::string> control_block_fd = environment_variable(worker_variable)) {
+  if (worker::Worker::instance() != nullptr)
+    throw Error{"weft::init was called inside a task. Use weft::get_client() there."};
+  if (const std::optional<std::string> control_block_fd = environment_variable(supervisor::worker_variable)) {
     const int descriptor = whole_integer<int>(*control_block_fd).value_or(-1);
-    const SharedBoard shared{FileDescriptor{::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)}};
+    const supervisor::SharedControlBlock shared{FileDescriptor{::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)}};
     try {
-      find_openmp();
-      Worker::serve(FileDescriptor{descriptor});
+      worker::find_openmp();
+      worker::Worker::serve(FileDescriptor{descriptor});
     } catch (const std::exception& error) {
       // The supervisor reports the error. The process exits here, since `main` must not continue as if it were the
       // client.
-      shared->last_words.append(with_limit(error));
-      shared->phase = Board::Phase::ends_refused;
+      shared->exit_reason.append(with_limit(error));
+      shared->phase = supervisor::ControlBlock::Phase::refused;
       ::_exit(1);
     }
   }

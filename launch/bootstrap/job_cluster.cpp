@@ -9,7 +9,8 @@
 
 namespace weft::detail {
 
-JobCluster::JobCluster(Scheduler::Settings scheduler, const launch::JobPlan& plan, std::function<void()> on_shutdown) {
+JobCluster::JobCluster(scheduler::Scheduler::Settings scheduler, const launch::JobPlan& plan,
+                       std::function<void()> on_shutdown) {
   raise_descriptor_limit();
   scheduler.scheduler_file = plan.scheduler_file;
   scheduler_.emplace(loop_, scheduler, [this, on_shutdown = std::move(on_shutdown)] {

@@ -20,7 +20,8 @@ namespace weft::detail {
 class JobCluster {
  public:
   /// `on_shutdown` is called on the scheduler's thread when the scheduler has shut down. Throws Error.
-  JobCluster(Scheduler::Settings scheduler, const launch::JobPlan& plan, std::function<void()> on_shutdown = {});
+  JobCluster(scheduler::Scheduler::Settings scheduler, const launch::JobPlan& plan,
+             std::function<void()> on_shutdown = {});
   ~JobCluster();
 
   [[nodiscard]] const ConnectionInfo& contact() const { return scheduler_->contact(); }
@@ -33,7 +34,7 @@ class JobCluster {
  private:
   EventLoop loop_;
   std::promise<void> scheduler_ended_;
-  std::optional<Scheduler> scheduler_;
+  std::optional<scheduler::Scheduler> scheduler_;
   std::optional<launch::SchedulerBridge> bridge_;
   std::string script_;
   std::mutex mutex_;  ///< Serializes `adapt` and `stop`.

@@ -7,18 +7,18 @@
 
 namespace weft::detail::launch {
 
-SchedulerBridge::SchedulerBridge(EventLoop& loop, Scheduler& scheduler, const ResourceSet& worker,
+SchedulerBridge::SchedulerBridge(EventLoop& loop, scheduler::Scheduler& scheduler, const ResourceSet& worker,
                                  bool shares_log_with_client)
     : loop_{loop}, scheduler_{scheduler}, shares_log_with_client_{shares_log_with_client}, status_{worker} {
-  scheduler_.set_supply(status_);
+  scheduler_.set_autoscaler_status(status_);
 }
 
 Demand SchedulerBridge::demand() {
-  std::promise<Usage> answer;
-  loop_.post([&] { answer.set_value(scheduler_.usage()); });
-  Usage usage = answer.get_future().get();
-  Demand demand{usage.slots, usage.memory_pressure, usage.lacks_resources, {}, std::move(usage.bad_hosts)};
-  for (const Usage::Job& job : usage.jobs) {
+  std::promise<scheduler::WorkerDemand> answer;
+  loop_.post([&] { answer.set_value(scheduler_.demand()); });
+  scheduler::WorkerDemand demand = answer.get_future().get();
+  Demand demand{demand.slots, demand.memory_pressure, demand.lacks_resources, {}, std::move(demand.bad_hosts)};
+  for (const scheduler::WorkerDemand::Job& job : demand.jobs) {
     demand.jobs.push_back({job.id, job.workers, job.idle, job.draining, job.tasks_finished, job.holds_results});
   }
   return demand;
@@ -51,7 +51,7 @@ void SchedulerBridge::fail(const std::string& reason) {
 }
 
 void SchedulerBridge::post_status() {
-  loop_.post([this, status = status_] { scheduler_.set_supply(status); });
+  loop_.post([this, status = status_] { scheduler_.set_autoscaler_status(status); });
 }
 
 }  // namespace weft::detail::launch

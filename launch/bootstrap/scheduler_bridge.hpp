@@ -12,7 +12,8 @@ class SchedulerBridge final : public ManagedCluster {
  public:
   /// Construct it before `loop` runs. `worker` is the capacity of each worker of a new job. If the client writes to
   /// this process's log, warnings are only logged; otherwise they are sent to clients too.
-  SchedulerBridge(EventLoop& loop, Scheduler& scheduler, const ResourceSet& worker, bool shares_log_with_client);
+  SchedulerBridge(EventLoop& loop, scheduler::Scheduler& scheduler, const ResourceSet& worker,
+                  bool shares_log_with_client);
 
   [[nodiscard]] Demand demand() override;
   void retire(const std::string& job_id) override;
@@ -24,9 +25,9 @@ class SchedulerBridge final : public ManagedCluster {
   void post_status();
 
   EventLoop& loop_;
-  Scheduler& scheduler_;
+  scheduler::Scheduler& scheduler_;
   bool shares_log_with_client_;
-  Supply status_;  ///< What the scheduler was last told. Only the autoscaler's thread uses it.
+  scheduler::AutoscalerStatus status_;  ///< What the scheduler was last told. Only the autoscaler's thread uses it.
 };
 
 }  // namespace weft::detail::launch

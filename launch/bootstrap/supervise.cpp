@@ -11,7 +11,7 @@
 
 namespace weft::detail::launch {
 
-int supervise(Supervisor::Settings settings, const Lifetime& lifetime) {
+int supervise(supervisor::Supervisor::Settings settings, const Lifetime& lifetime) {
   raise_descriptor_limit();
   const Time started = Clock::now();
   const Duration drain_limit = settings.drain_limit;
@@ -23,7 +23,8 @@ int supervise(Supervisor::Settings settings, const Lifetime& lifetime) {
     status = failure.empty() ? 0 : 1;
     loop.stop();
   };
-  Supervisor supervisor{loop, std::move(settings), {ended, [&](const std::string& why) { already_logged = why; }}};
+  supervisor::Supervisor supervisor{
+      loop, std::move(settings), {ended, [&](const std::string& why) { already_logged = why; }}};
   loop.on_signals({SIGTERM}, [&](int) { supervisor.drain("it got SIGTERM", drain_limit); });
   loop.on_signals({SIGINT}, [&](int) { supervisor.stop(); });
 

@@ -16,6 +16,6 @@ struct Lifetime {
 
 /// Runs a supervisor on this thread until its workers have ended, and returns the exit status. SIGTERM drains the
 /// workers, and SIGINT kills them.
-[[nodiscard]] int supervise(Supervisor::Settings settings, const Lifetime& lifetime);
+[[nodiscard]] int supervise(supervisor::Supervisor::Settings settings, const Lifetime& lifetime);
 
 }  // namespace weft::detail::launch

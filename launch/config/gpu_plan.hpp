@@ -7,8 +7,8 @@
 #include "common/os/allocation.hpp"
 #include "launch/config/settings.hpp"
 #include "launch/slurm/launch_info.hpp"
-#include "worker/gpu/discovery.hpp"
-#include "worker/gpu/pinning.hpp"
+#include "worker/gpu/discovery/discovery.hpp"
+#include "worker/gpu/placement/placement.hpp"
 
 namespace weft::detail::launch {
 
@@ -21,8 +21,8 @@ namespace weft::detail::launch {
 
 /// Returns the CPUs of each GPU's worker, in the order of the GPUs, and then those of the workers for the remaining
 /// CPUs. The shares add up to at most this process's CPUs, unless there are more workers than CPUs.
-[[nodiscard]] std::vector<gpu::Placement> place_gpu_workers(const gpu::Discovery& found, const Allocation& owned,
-                                                            const slurm::LaunchInfo& launch_info,
-                                                            std::optional<int> workers);
+[[nodiscard]] std::vector<gpu::CpuPlacement> place_gpu_workers(const gpu::Discovery& found, const Allocation& owned,
+                                                               const slurm::LaunchInfo& launch_info,
+                                                               std::optional<int> workers);
 
 }  // namespace weft::detail::launch

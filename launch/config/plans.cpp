@@ -31,16 +31,17 @@ std::string worker_name(const Settings& settings, const slurm::LaunchInfo& launc
   return launch_info.is_multi_rank() ? fmt::format("{}-{}", name, launch_info.rank) : name;
 }
 
-std::vector<gpu::Placement> place_cpu_workers(const Allocation& owned, int workers) {
-  std::vector<gpu::Placement> places = gpu::plan_pinning({.owned = owned.cpu_ids, .cpu_workers = workers}).cpu_workers;
+std::vector<gpu::CpuPlacement> place_cpu_workers(const Allocation& owned, int workers) {
+  std::vector<gpu::CpuPlacement> places =
+      gpu::plan_placement({.owned = owned.cpu_ids, .cpu_workers = workers}).cpu_workers;
   for (int i = 0; i < workers; ++i) places[i].share = std::max(1, (owned.cpus + workers - 1 - i) / workers);
   return places;
 }
 
 }  // namespace
 
-Scheduler::Settings plan_scheduler(const Settings& settings) {
-  Scheduler::Settings plan;
+scheduler::Scheduler::Settings plan_scheduler(const Settings& settings) {
+  scheduler::Scheduler::Settings plan;
   plan.ports = settings.ports("port");
   plan.tls = settings.toggle("tls");
   plan.dashboard_address = settings.text("dashboard-address");
@@ -57,7 +58,7 @@ Scheduler::Settings plan_scheduler(const Settings& settings) {
 }
 
 ConnectOptions plan_destination(const Settings& settings) {
-  return {.file = settings.text("scheduler-file"), .patience = settings.timeout("death-timeout")};
+  return {.file = settings.text("scheduler-file"), .connect_timeout = settings.timeout("death-timeout")};
 }
 
 Lifetime plan_lifetime(const Settings& settings) {
@@ -68,8 +69,8 @@ Lifetime plan_lifetime(const Settings& settings) {
   return lifetime;
 }
 
-Supervisor::Settings plan_workers(const Settings& settings, const slurm::LaunchInfo& launch_info,
-                                  const WorkerDefaults& defaults) {
+supervisor::Supervisor::Settings plan_workers(const Settings& settings, const slurm::LaunchInfo& launch_info,
+                                              const WorkerDefaults& defaults) {
   const std::optional<int> given_workers = settings.integer("nworkers");
   const std::optional<int> given_threads = settings.integer("nthreads");
   const std::optional<std::uint64_t> given_memory = settings.bytes("memory-limit");
@@ -77,7 +78,7 @@ Supervisor::Settings plan_workers(const Settings& settings, const slurm::LaunchI
   ResourceSet capacity;
   settings.add_resources("resources", capacity);
 
-  Supervisor::Settings plan{};
+  supervisor::Supervisor::Settings plan{};
   plan.data_ports = settings.ports("worker-port");
   plan.start_limit = settings.timeout("death-timeout");
   plan.drain_limit = settings.duration("drain-margin").value_or(plan.drain_limit);
@@ -103,9 +104,9 @@ Supervisor::Settings plan_workers(const Settings& settings, const slurm::LaunchI
   const int default_workers = !defaults.process_per_cpu ? 1
                               : given_threads           ? owned.cpus / *given_threads
                                                         : std::min(owned.cpus, max_default_processes);
-  const std::vector<gpu::Placement> places =
-      found->cards.empty() ? place_cpu_workers(owned, given_workers.value_or(std::max(1, default_workers)))
-                           : place_gpu_workers(*found, owned, launch_info, given_workers);
+  const std::vector<gpu::CpuPlacement> places =
+      found->gpus.empty() ? place_cpu_workers(owned, given_workers.value_or(std::max(1, default_workers)))
+                          : place_gpu_workers(*found, owned, launch_info, given_workers);
   const int workers = static_cast<int>(places.size());
   const std::uint64_t share = owned.memory_bytes / static_cast<std::uint64_t>(workers);
   capacity.memory = plan.enforce_memory_limit ? std::min(*given_memory, share) : share;
@@ -118,21 +119,21 @@ Supervisor::Settings plan_workers(const Settings& settings, const slurm::LaunchI
 
   for (int i = 0; i < workers; ++i) {
     const bool bare_name = workers == 1 && !(defaults.process_per_cpu && name == defaults.name);
-    SeatPlan& spec = plan.seats.emplace_back(
-        SeatPlan{.name = bare_name ? name : fmt::format("{}-{}", name, i), .capacity = capacity, .place = places[i]});
+    supervisor::WorkerPlan& spec = plan.workers.emplace_back(supervisor::WorkerPlan{
+        .name = bare_name ? name : fmt::format("{}-{}", name, i), .capacity = capacity, .place = places[i]});
     spec.capacity.cpus = static_cast<std::uint32_t>(given_threads.value_or(spec.place.share));
-    if (std::cmp_less(i, found->cards.size())) {
-      spec.card = found->cards[i];
+    if (std::cmp_less(i, found->gpus.size())) {
+      spec.gpu = found->gpus[i];
       spec.capacity.gpus = 1;
     }
     // A CPU worker sees no GPU, since each GPU belongs to another worker or is faulty.
-    if (!found->cards.empty() || !found->quarantined.empty())
-      spec.variables["CUDA_VISIBLE_DEVICES"] = spec.card ? spec.card->uuid : "";
+    if (!found->gpus.empty() || !found->quarantined.empty())
+      spec.variables["CUDA_VISIBLE_DEVICES"] = spec.gpu ? spec.gpu->uuid : "";
     log::info("worker {} has {} ({}) and {} of memory ({} bytes, {}){}", spec.name, counted(spec.capacity.cpus, "slot"),
               given_threads ? "as asked"
                             : fmt::format("its share of {} by {}", counted(owned.cpus, "CPU"), owned.cpus_source),
               format_bytes(capacity.memory), capacity.memory, memory_source,
-              spec.card ? ", and the GPU " + spec.card->text() : "");
+              spec.gpu ? ", and the GPU " + spec.gpu->text() : "");
   }
   return plan;
 }

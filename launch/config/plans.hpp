@@ -10,7 +10,7 @@
 /// process owns. Each function here throws UsageError or Error.
 namespace weft::detail::launch {
 
-[[nodiscard]] Scheduler::Settings plan_scheduler(const Settings& settings);
+[[nodiscard]] scheduler::Scheduler::Settings plan_scheduler(const Settings& settings);
 
 /// How to reach the scheduler in the scheduler file. The wait for that scheduler is the death timeout.
 [[nodiscard]] ConnectOptions plan_destination(const Settings& settings);
@@ -29,7 +29,8 @@ struct WorkerDefaults {
 
 /// Plans a supervisor, except for its destination and program, and logs what each worker gets and why. If this process
 /// should have GPUs and has none, the plan has a refusal and no workers.
-[[nodiscard]] Supervisor::Settings plan_workers(const Settings& settings, const slurm::LaunchInfo& launch_info,
-                                                const WorkerDefaults& defaults);
+[[nodiscard]] supervisor::Supervisor::Settings plan_workers(const Settings& settings,
+                                                            const slurm::LaunchInfo& launch_info,
+                                                            const WorkerDefaults& defaults);
 
 }  // namespace weft::detail::launch

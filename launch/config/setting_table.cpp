@@ -10,7 +10,7 @@
 #include "common/base/check.hpp"
 #include "common/base/text.hpp"
 #include "scheduler/dashboard/address.hpp"
-#include "scheduler/dashboard/report.hpp"
+#include "scheduler/dashboard/render/report.hpp"
 
 namespace weft::detail::launch {
 namespace {

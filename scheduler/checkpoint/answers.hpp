@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "scheduler/core/archive.hpp"
+#include "scheduler/core/records/checkpoint_requests.hpp"
 
 namespace weft::detail::checkpoint {
 
@@ -14,11 +14,11 @@ namespace weft::detail::checkpoint {
 struct Answers {
   struct Lookup {
     Key key;
-    std::optional<Archived> found{};
+    std::optional<scheduler::CheckpointHit> found{};
     std::uint32_t source = 0;  ///< The id of the Source that made the result, if one was found.
   };
   struct Load {
-    ArchiveOrders::Load order;
+    scheduler::CheckpointRequests::Load order;
     std::optional<Value> value;  ///< Empty if the value is missing or damaged.
   };
   struct Save {

@@ -48,6 +48,5 @@ void sync_to_disk(const std::string& path);
 [[nodiscard]] bool is_locked(const std::string& path);
 /// Whether the file exists and its file system supports kernel locks.
 [[nodiscard]] bool can_lock(const std::string& path);
-using Trouble = StorageError;  // SHIM
 
 }  // namespace weft::detail::checkpoint

@@ -107,7 +107,7 @@ void IoThreads::run(RequestBatch& batch) {
   for (const RequestBatch::Lookup& request : batch.lookups) {
     Answers::Lookup& answer = answers_.lookups.emplace_back(Answers::Lookup{request.key});
     if (std::optional<Record> record = find(request.key, request.rows, small_value_limit)) {
-      answer.found = Archived{record->size};
+      answer.found = scheduler::CheckpointHit{record->size};
       if (record->size <= small_value_limit) answer.found->value = std::move(record->value);
       answer.source = record->source;
     }

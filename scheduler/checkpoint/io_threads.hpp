@@ -29,7 +29,7 @@ struct RequestBatch {
     std::vector<Row> rows;
   };
   struct Load {
-    ArchiveOrders::Load order;
+    scheduler::CheckpointRequests::Load order;
     std::vector<Row> rows;
   };
 

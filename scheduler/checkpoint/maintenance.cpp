@@ -63,7 +63,7 @@ std::vector<FunctionSummary> summarize(const Sources& sources) {
   return summaries;
 }
 
-std::optional<Record> read_sound(Tables& tables, const ValueFiles& files, Row row, std::uint64_t& seen) {
+std::optional<Record> read_intact(Tables& tables, const ValueFiles& files, Row row, std::uint64_t& seen) {
   std::optional<Record> record;
   try {
     record = tables.find(row, min_file_value_bytes);
@@ -81,7 +81,7 @@ std::optional<Record> read_sound(Tables& tables, const ValueFiles& files, Row ro
 }
 
 // Each row is looked up by its number, and not scanned, so that a damaged page loses only the rows on that page.
-CheckResult visit_sound(const Paths& paths, const std::function<void(Record, const Sources&)>& visit) {
+CheckResult visit_intact(const Paths& paths, const std::function<void(Record, const Sources&)>& visit) {
   if (!require_checkpoint(paths)) return {};
   if (Lease::owner_of(paths) || has_open_commit(paths)) {
     try {
@@ -104,14 +104,14 @@ CheckResult visit_sound(const Paths& paths, const std::function<void(Record, con
   std::uint64_t expected = 0;
   for (const auto& [id, source] : tables->sources()) expected += source.results;
   std::uint64_t seen = 0;
-  std::uint64_t sound = 0;
+  std::uint64_t intact = 0;
   for (Row row = 0; row < tables->last_row() && seen < expected;) {
-    if (std::optional<Record> record = read_sound(*tables, files, ++row, seen)) {
-      ++sound;
+    if (std::optional<Record> record = read_intact(*tables, files, ++row, seen)) {
+      ++intact;
       visit(std::move(*record), tables->sources());
     }
   }
-  return {sound, expected - sound};
+  return {intact, expected - intact};
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ Contents list(const std::string& file) {
   const Paths paths{file};
   Contents contents{paths.file, format_version, std::nullopt, {}};
   if (require_checkpoint(paths)) {
-    contents.holdings = peek(paths, [&](Tables& tables) {
+    contents.summaries = peek(paths, [&](Tables& tables) {
       // The scan is skipped while there is a writer, whose commits would make the row count differ from the totals.
       if (!Lease::owner_of(paths)) tables.scan([](const Record&) {});
       return summarize(tables.sources());
@@ -153,7 +153,7 @@ std::vector<FunctionSummary> forget(const std::string& file, const std::vector<s
 }
 
 CheckResult check(const std::string& file) {
-  return visit_sound(Paths{file}, [](const Record&, const Sources&) {});
+  return visit_intact(Paths{file}, [](const Record&, const Sources&) {});
 }
 
 CheckResult salvage(const std::string& file, const std::string& new_file) {
@@ -166,7 +166,7 @@ CheckResult salvage(const std::string& file, const std::string& new_file) {
   Sources sources;
   Row last_row = 0;
   const std::atomic<bool> never_cancelled{false};
-  const CheckResult result = visit_sound(Paths{file}, [&](Record record, const Sources& old_sources) {
+  const CheckResult result = visit_intact(Paths{file}, [&](Record record, const Sources& old_sources) {
     if (!database) {
       database.emplace(new_paths);
       for (const auto& [id, old] : old_sources) sources[id] = {old.function, old.name, old.layout, old.build};

@@ -22,7 +22,7 @@ struct Contents {
   std::string file;
   int version;
   std::optional<std::string> locked_by;
-  std::vector<FunctionSummary> holdings;  ///< Sorted by function name.
+  std::vector<FunctionSummary> summaries;  ///< Sorted by function name.
 };
 
 /// Works even while a run is writing the file, and without write permission.
@@ -33,7 +33,7 @@ std::vector<FunctionSummary> forget(const std::string& file, const std::vector<s
 
 /// The numbers of results that match their checksums, and of those that do not or are missing.
 struct CheckResult {
-  std::uint64_t sound = 0;
+  std::uint64_t intact = 0;
   std::uint64_t damaged = 0;
 };
 
@@ -41,7 +41,5 @@ struct CheckResult {
 [[nodiscard]] CheckResult check(const std::string& file);
 /// Like `check`, but also copies the sound results to a new checkpoint.
 CheckResult salvage(const std::string& file, const std::string& new_file);
-using Holding = FunctionSummary;  // SHIM
-using Census = CheckResult;       // SHIM
 
 }  // namespace weft::detail::checkpoint

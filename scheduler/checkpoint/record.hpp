@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/core/archive.hpp"
+#include "scheduler/core/records/checkpoint_requests.hpp"
 
 namespace weft::detail::checkpoint {
 
@@ -13,7 +13,6 @@ using Row = std::uint32_t;
 
 /// A value of at least this size is stored in a file of its own, and not in the database.
 inline constexpr std::uint64_t min_file_value_bytes = std::uint64_t{64} << 10;
-inline constexpr std::uint64_t smallest_file = min_file_value_bytes;  // SHIM
 
 /// What produced some results: one function in one build. It is a row of the table `sources`.
 struct Source {
@@ -39,7 +38,6 @@ struct Record {
   [[nodiscard]] bool has_file() const { return size >= min_file_value_bytes; }
   /// Sets `checksum` and `blocks` from `value`.
   void compute_checksum();
-  void seal() { compute_checksum(); }  // SHIM
   /// Allocates a value with the record's head and block sizes, to read into. It is empty if `blocks` exceed `size`.
   [[nodiscard]] Value allocate_value() const;
   /// Whether `candidate` has the record's size and checksum.

@@ -93,7 +93,7 @@ std::uint32_t Store::source_for(FunctionId function, const NameOf& name_of, Requ
   return current->second = id;
 }
 
-void Store::submit(ArchiveOrders orders, const NameOf& name_of) {
+void Store::submit(scheduler::CheckpointRequests orders, const NameOf& name_of) {
   RequestBatch batch;
   const auto submit_if_at_least = [&](std::size_t min_size) {
     if (batch.size() >= min_size) io_->submit(std::exchange(batch, {}));
@@ -101,7 +101,7 @@ void Store::submit(ArchiveOrders orders, const NameOf& name_of) {
   batch.saves.reserve(std::min(orders.saves.size(), max_batch_size));
   for (std::size_t i = 0; i < orders.saves.size(); ++i) {
     if (i + prefetch_distance < orders.saves.size()) index_.prefetch(orders.saves[i + prefetch_distance].key);
-    ArchiveOrders::Save& save = orders.saves[i];
+    scheduler::CheckpointRequests::Save& save = orders.saves[i];
     if (last_row_ == std::numeric_limits<Row>::max()) {
       if (save.large) answers_.saves.push_back({save.key, false});
       if (std::exchange(warned_of_limit_, true)) continue;
@@ -126,7 +126,8 @@ void Store::submit(ArchiveOrders orders, const NameOf& name_of) {
       batch.lookups.push_back({key, std::move(rows)});
     submit_if_at_least(max_batch_size);
   }
-  for (const ArchiveOrders::Load& load : orders.loads) batch.loads.push_back({load, index_.find(load.key)});
+  for (const scheduler::CheckpointRequests::Load& load : orders.loads)
+    batch.loads.push_back({load, index_.find(load.key)});
   submit_if_at_least(1);
 }
 

@@ -33,7 +33,7 @@ class Store {
   [[nodiscard]] std::string check_layouts(Layouts layouts);
 
   /// Most lookups of absent keys are answered before this returns, without a call of `wake`.
-  void submit(ArchiveOrders orders, const NameOf& name_of);
+  void submit(scheduler::CheckpointRequests orders, const NameOf& name_of);
   [[nodiscard]] Answers take_answers();
   /// Blocks until every submitted save is on the disk or has failed. Returns false if that takes longer than `timeout`.
   bool flush(Duration timeout);

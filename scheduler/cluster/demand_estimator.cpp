@@ -59,8 +59,8 @@ void DemandEstimator::add_task_demand(WorkerDemand& demand) const {
   for (const auto& [name, worker] : core_.workers()) {
     const Member& member = *membership_.find_peer(worker->id);
     const ResourceSet& capacity = worker->profile.capacity;
-    demand.slots +=
-        std::max<std::uint64_t>(std::uint64_t{worker->load.running} + worker->load.spare, worker->assigned_count > 0);
+    demand.slots += std::max<std::uint64_t>(std::uint64_t{worker->load.running} + worker->load.stealable,
+                                            worker->assigned_count > 0);
     if (autoscaled_jobs.contains(member.hello->worker().job()))
       memory.add(capacity, worker->stored_bytes, member.heartbeat->resident_bytes(), worker->draining);
     else if (!worker->draining)
@@ -70,7 +70,7 @@ void DemandEstimator::add_task_demand(WorkerDemand& demand) const {
     // A new job cannot help tasks that are restricted to named workers, since its workers will have other names.
     if (pool.ready.empty() || !needs.workers.empty() || !needs.fit(status.worker, {})) continue;
     demand.slots += pool.ready.size() * std::max<std::uint64_t>(1, needs.cpus);
-    demand.lacks_resources |= needs.reserves() || (pool.famine && !needs.plain());
+    demand.lacks_resources |= needs.reserves() || (pool.unschedulable && !needs.plain());
   }
   demand.slots -= std::min(demand.slots, slots_outside_jobs);
   // Stored results count as demand. Otherwise a job that was added to relieve memory pressure would be retired as idle,

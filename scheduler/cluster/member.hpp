@@ -37,9 +37,9 @@ struct Member : Link<> {
 
   [[nodiscard]] bool is_client() const { return role == Role::client || role == Role::queued_client; }
   /// For a worker.
-  [[nodiscard]] const wire::WorkerSpec& spec() const { return hello->worker().seat(); }
+  [[nodiscard]] const wire::WorkerSpec& spec() const { return hello->worker().spec(); }
   /// For a supervisor: the specs of the workers that it manages.
-  [[nodiscard]] const auto& specs() const { return hello->supervisor().seats(); }
+  [[nodiscard]] const auto& specs() const { return hello->supervisor().specs(); }
   /// For a supervisor: whether it runs whichever program the clients have, and not one given with --program.
   [[nodiscard]] bool follows_client() const { return hello->supervisor().follows_client(); }
 

@@ -306,10 +306,10 @@ void Membership::dismiss_drained_workers(Time now) {
 
 void Membership::update_expected_capacity() {
   expected_capacity_changed_ = false;
-  core_.set_outlook({.job_worker = jobs_.status() ? std::optional{jobs_.status()->worker} : std::nullopt,
-                     .can_grow = !settings_.has_fixed_size() || has_missing_ranks(),
-                     .jobs_pending = jobs_.any_pending(),
-                     .note = describe_missing_workers()});
+  core_.set_expected_capacity({.job_worker = jobs_.status() ? std::optional{jobs_.status()->worker} : std::nullopt,
+                               .can_grow = !settings_.has_fixed_size() || has_missing_ranks(),
+                               .jobs_pending = jobs_.any_pending(),
+                               .note = describe_missing_workers()});
 }
 
 // Removal.

@@ -49,7 +49,7 @@ bool PendingRequests::is_ready(const wire::Request& request) {
   if (request.has_whole_cluster()) return !membership_.has_missing_ranks() && membership_.specs().starting(1).empty();
   if (request.has_replicate()) return core_.replicate(TaskId{request.replicate().id()}, request.replicate().copies());
   const bool may_end_with_client = settings_.has_fixed_size() || jobs_.status();
-  return !(request.has_leave() && may_end_with_client && core_.has_fired_tasks());
+  return !(request.has_leave() && may_end_with_client && core_.has_detached_tasks());
 }
 
 void PendingRequests::list_workers(wire::Reply& reply) const {

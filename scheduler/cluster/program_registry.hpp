@@ -40,7 +40,7 @@ class ProgramRegistry {
   /// Starts the next run, if a client is queued and the last run is over.
   void pass(Time now);
 
-  [[nodiscard]] bool has_run() const { return !clients_.empty() || core_.has_fired_tasks(); }
+  [[nodiscard]] bool has_run() const { return !clients_.empty() || core_.has_detached_tasks(); }
   /// Admitted clients only.
   [[nodiscard]] std::size_t client_count() const { return clients_.size(); }
   /// The program of the current run, or else of the last one.

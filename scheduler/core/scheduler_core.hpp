@@ -120,27 +120,8 @@ class SchedulerCore {
   /// Recounts what the components cache. It visits every task, so only tests call it.
   void check_invariants() const;
 
-  // clang-format off  // SHIM
-  void set_outlook(ExpectedCapacity capacity) { set_expected_capacity(std::move(capacity)); }    // SHIM
-  [[nodiscard]] std::vector<PeerId> take_addressees() { return take_recipients(); }              // SHIM
-  [[nodiscard]] CheckpointRequests take_archive_orders() { return take_checkpoint_requests(); }  // SHIM
-  [[nodiscard]] bool has_fired_tasks() const { return has_detached_tasks(); }                    // SHIM
-  // clang-format on  // SHIM
  private:
   std::unique_ptr<Components> components_;
 };
 
 }  // namespace weft::detail::scheduler
-// clang-format off  // SHIM
-namespace weft::detail {
-using scheduler::SchedulerCore, scheduler::TaskCounts, scheduler::WaitGroup, scheduler::FunctionRecord,
-    scheduler::WorkerProfile;
-}  // namespace weft::detail
-namespace weft::detail {
-using Peer = scheduler::WorkerState;
-using FailureBook = scheduler::FailureLog;
-}  // namespace weft::detail
-#include "scheduler/core/archive.hpp"  // SHIM
-#define recipe_budget lineage_budget   // SHIM
-#define bulky_bytes large_value_bytes  // SHIM
-// clang-format on  // SHIM

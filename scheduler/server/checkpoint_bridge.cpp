@@ -50,7 +50,7 @@ void CheckpointBridge::set_build(const std::string& build) {
 }
 
 bool CheckpointBridge::submit_requests() {
-  auto requests = core_.take_archive_orders();
+  auto requests = core_.take_checkpoint_requests();
   if (requests.empty()) return false;
   const bool has_lookups = !requests.lookups.empty();
   store_->submit(std::move(requests), [this](FunctionId id) { return core_.functions().at(id).name; });
@@ -91,7 +91,7 @@ void CheckpointBridge::await_saves(std::function<void()> done, Time now) {
 std::vector<std::function<void()>> CheckpointBridge::take_finished_waiters(bool has_clients, Time now) {
   if (!save_wait_) return {};
   if (core_.is_saving() && !has_waited_for_saves_) {
-    const bool tasks_run = core_.has_fired_tasks() || (has_clients && core_.has_pending_tasks());
+    const bool tasks_run = core_.has_detached_tasks() || (has_clients && core_.has_pending_tasks());
     const Time deadline =
         tasks_run ? save_wait_->since + save_timeout_while_tasks_run : save_wait_->last_progress + save_timeout;
     if (now < deadline) return {};

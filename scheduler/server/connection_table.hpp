@@ -37,7 +37,7 @@ class ConnectionTable {
   }
 
   void close(MemberId id, bool graceful) {
-    if (const auto entry = open_.extract(id)) graceful ? entry.mapped()->close_gently() : entry.mapped()->close();
+    if (const auto entry = open_.extract(id)) graceful ? entry.mapped()->close_gracefully() : entry.mapped()->close();
   }
 
   /// For a shutdown. Sends a last message and closes gracefully; `all_closed` tells when that has finished.
@@ -45,7 +45,7 @@ class ConnectionTable {
     const auto entry = open_.extract(id);
     if (!entry) return;
     entry.mapped()->send(make_frame(last_message));
-    entry.mapped()->close_gently();
+    entry.mapped()->close_gracefully();
     closing_.push_back(entry.mapped());
   }
 

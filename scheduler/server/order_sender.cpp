@@ -16,7 +16,7 @@ bool OrderSender::send_some() {
   if (!throttled_.empty() && !checkpoint_.throttles_workers()) {
     for (const PeerId peer : std::exchange(throttled_, {})) queue_.push_back(peer);
   }
-  for (const PeerId peer : core_.take_addressees()) queue_.push_back(peer);
+  for (const PeerId peer : core_.take_recipients()) queue_.push_back(peer);
   bool needs_pass = false;
   for (std::size_t left = max_peers_per_pass; left > 0 && !queue_.empty(); --left) {
     const Member* member = membership_.find_peer(queue_.front());

@@ -52,7 +52,7 @@ void publish_contact(const std::string& path, const ConnectionInfo& contact) {
   if (!contact.run.empty()) write_scheduler_file(file_of_run(path, contact.run), contact);
 }
 
-void withdraw_contact(const std::string& path, const ConnectionInfo& contact, bool ranks_missing) {
+void remove_scheduler_file(const std::string& path, const ConnectionInfo& contact, bool ranks_missing) {
   remove_scheduler_file(path, contact);
   if (!contact.run.empty() && !ranks_missing) remove_scheduler_file(file_of_run(path, contact.run), contact);
 }

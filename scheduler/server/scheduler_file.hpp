@@ -13,6 +13,6 @@ void publish_contact(const std::string& path, const ConnectionInfo& contact);
 
 /// Removes the files that `publish_contact` wrote. If `ranks_missing`, the per-launch file stays: a late rank that
 /// finds the file but a closed port knows that the run is over.
-void withdraw_contact(const std::string& path, const ConnectionInfo& contact, bool ranks_missing);
+void remove_scheduler_file(const std::string& path, const ConnectionInfo& contact, bool ranks_missing);
 
 }  // namespace weft::detail::scheduler

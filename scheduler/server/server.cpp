@@ -249,7 +249,7 @@ void Server::run_commands() {
                        [this](const CloseConnection& close) { connections_.close(close.member, close.graceful); },
                        [this](const EnableKeepalive& enable) {
                          if (Connection* connection = connections_.find(enable.member))
-                           connection->probe_peer(settings_.worker_ttl);
+                           connection->enable_keepalive(settings_.worker_ttl);
                        },
                        [this](const HoldExecutable& hold) { executables_.hold(hold.client, hold.path); },
                        [this](const ReleaseExecutable& release) { executables_.release(release.client); },
@@ -345,7 +345,7 @@ void Server::stop(const std::string& reason) {
   checkpoint_.close();
   const Membership& membership = cluster_.membership();
   if (!settings_.scheduler_file.empty())
-    withdraw_contact(settings_.scheduler_file, contact_, membership.has_missing_ranks());
+    remove_scheduler_file(settings_.scheduler_file, contact_, membership.has_missing_ranks());
   executables_.unpin_current();
 
   wire::Envelope notice;

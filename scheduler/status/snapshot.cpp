@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "common/protocol/codec.hpp"
-#include "scheduler/dashboard/problems.hpp"
+#include "scheduler/dashboard/render/problems.hpp"
 
 namespace weft::detail::scheduler {
 namespace {

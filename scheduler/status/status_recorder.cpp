@@ -15,13 +15,13 @@ constexpr std::size_t max_function_name_length = 200;
 
 }  // namespace
 
-dashboard::Pace::Counts progress_counts(const FunctionRecord& function) {
+dashboard::RateEstimator::Counts progress_counts(const FunctionRecord& function) {
   return {function.finished + function.failed, function.pending, function.roots_ended, function.roots_pending};
 }
 
 void StatusRecorder::record_join(const wire::Hello& worker, Time now) {
-  const wire::WorkerSpec& spec = worker.worker().seat();
-  history_.timeline.add(spec.name(), {.start = history_.seconds_at(now)});
+  const wire::WorkerSpec& spec = worker.worker().spec();
+  history_.task_stream.add(spec.name(), {.start = history_.seconds_at(now)});
   history_.logs.note(spec.name(), fmt::format("joined as process {} on {}, with {}", worker.pid(), worker.host(),
                                               decode_needs(spec.capacity()).text()));
 }
@@ -40,7 +40,7 @@ void StatusRecorder::record_activity(const std::string& worker, const wire::Acti
   const double uptime = history_.seconds_at(now);
   for (const wire::Slice& slice : activity.slices()) {
     const double age = slice.age_us() / 1e6;
-    history_.timeline.add(
+    history_.task_stream.add(
         worker, {uptime - age, std::min(slice.length_us() / 1e6, age), slice.computing(), slice.transferring(),
                  slice.seceded(), shortened(slice.function(), max_function_name_length)});
   }
@@ -56,7 +56,7 @@ void StatusRecorder::sample_progress(const SchedulerCore& core, Time now, Durati
   }
 }
 
-const dashboard::Pace* StatusRecorder::progress_of(FunctionId function) const {
+const dashboard::RateEstimator* StatusRecorder::progress_of(FunctionId function) const {
   const auto found = progress_.find(function);
   return found == progress_.end() ? nullptr : &found->second;
 }

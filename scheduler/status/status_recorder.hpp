@@ -10,7 +10,7 @@
 #include "common/base/time.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 #include "scheduler/dashboard/dashboard.hpp"
-#include "scheduler/dashboard/pace.hpp"
+#include "scheduler/dashboard/history/rate_estimator.hpp"
 
 namespace weft::detail::scheduler {
 
@@ -29,7 +29,7 @@ class StepTimer {
   Time began_ = Clock::now();
 };
 
-[[nodiscard]] dashboard::Pace::Counts progress_counts(const FunctionRecord& function);
+[[nodiscard]] dashboard::RateEstimator::Counts progress_counts(const FunctionRecord& function);
 
 /// Keeps the history that the status and the dashboard show: each worker's timeline and log, the latest losses, each
 /// function's rate of progress, and the loop's longest step. No scheduling decision depends on it.
@@ -56,13 +56,13 @@ class StatusRecorder {
   /// The oldest is first.
   [[nodiscard]] const std::deque<Loss>& losses() const { return losses_; }
   /// Null for a function that has not been sampled yet.
-  [[nodiscard]] const dashboard::Pace* progress_of(FunctionId function) const;
+  [[nodiscard]] const dashboard::RateEstimator* progress_of(FunctionId function) const;
   [[nodiscard]] Duration longest_step() const { return longest_step_; }
 
  private:
   dashboard::History history_;
   std::deque<Loss> losses_;
-  std::map<FunctionId, dashboard::Pace> progress_;
+  std::map<FunctionId, dashboard::RateEstimator> progress_;
   Duration longest_step_{};
 };
 

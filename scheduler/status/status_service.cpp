@@ -9,8 +9,8 @@
 
 #include "common/base/log.hpp"
 #include "scheduler/cluster/pending_requests.hpp"
-#include "scheduler/dashboard/report.hpp"
-#include "scheduler/dashboard/terminal.hpp"
+#include "scheduler/dashboard/render/report.hpp"
+#include "scheduler/dashboard/render/terminal.hpp"
 
 namespace weft::detail::scheduler {
 

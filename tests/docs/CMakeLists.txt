@@ -16,7 +16,7 @@ foreach(source ${sources})
     if(NOT WEFT_HAS_CUDA)
       continue()
     endif()
-    # Only compiled, since it could not run without a card.
+    # Only compiled, since it could not run without a GPU.
     add_custom_command(
       OUTPUT ${name}.o
       COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -c -std=c++20 -ccbin ${WEFT_NVCC_HOST_COMPILER} -Wno-deprecated-gpu-targets

@@ -35,9 +35,9 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
                random.one_in(2)},
       usual_latency_{random.one_in(3) ? 3ms : 100us},
       small_lineage_budget_{random.one_in(5)},
-      scheduler_{{.recipe_budget = small_lineage_budget_ ? 1500U : 1U << 30,
+      scheduler_{{.lineage_budget = small_lineage_budget_ ? 1500U : 1U << 30,
                   .result_budget = random.one_in(4) ? 2000U : 1U << 30,
-                  .bulky_bytes = random.one_in(2) ? 100U : 1U << 30,
+                  .large_value_bytes = random.one_in(2) ? 100U : 1U << 30,
                   .steps_per_pass = random.one_in(3) ? 1 + random.below(8) : 8192,
                   .checkpointing = features.checkpoint}},
       store_{store} {
@@ -184,14 +184,14 @@ void Cluster::pass() {
   pass_due_ = false;
   scheduler_.schedule(now_);
   scheduler_.check_invariants();
-  for (const PeerId peer : scheduler_.take_addressees()) {
+  for (const PeerId peer : scheduler_.take_recipients()) {
     while (Orders* orders = scheduler_.next_orders(peer)) {
       trace(now_, peer, "is told", [&] { return describe(*orders); });
       processes_.at(peer)->receive(encoder_.orders(*orders));
       orders->clear();
     }
   }
-  store_.take(scheduler_.take_archive_orders(), *this, scheduler_);
+  store_.take(scheduler_.take_checkpoint_requests(), *this, scheduler_);
   if (scheduler_.wants_pass()) on_scheduler([] {});
   for (const std::shared_ptr<Worker>& worker : std::vector{workers_}) {
     if (!worker || !scheduler_.drained(worker->id)) continue;

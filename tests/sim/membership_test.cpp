@@ -169,7 +169,7 @@ class MembershipSimulation {
   void pass() {
     cluster_.pass(now_);
     run_commands();
-    for (const PeerId peer : core_.take_addressees()) {
+    for (const PeerId peer : core_.take_recipients()) {
       const Member* member = cluster_.membership().find_peer(peer);
       if (member == nullptr || !member->connected) continue;
       while (Orders* orders = core_.next_orders(peer))
@@ -249,7 +249,7 @@ class MembershipSimulation {
     for (std::uint64_t sequence = 1, count = 1 + below(6); sequence <= count; ++sequence) {
       const TaskId id = make_task_id(peer, sequence);
       report.submits.push_back({.id = id, .function = function_of(client.build)});
-      if (client.detaches) report.fired.push_back(id);
+      if (client.detaches) report.detached.push_back(id);
       client.awaited.insert(id);
     }
     client.connection->to_scheduler.emplace_back(std::move(report));

@@ -39,7 +39,7 @@ std::string text(const Result& result) {
 std::string describe(const Report& r) {
   return list(" setups", r.setups) + list(" submits", r.submits) + list(" holds", r.holds) +
          list(" started", r.started) + list(" stubborn", r.unresponsive) + list(" cancels", r.cancels) +
-         list(" fired", r.fired) + list(" meetings", r.collectives) + list(" setbacks", r.member_failures) +
+         list(" fired", r.detached) + list(" meetings", r.collectives) + list(" setbacks", r.member_failures) +
          list(" results", r.results) + list(" retries", r.retries) + list(" returns", r.returns) +
          list(" copies", r.copies) + list(" misses", r.misses) + list(" uploads", r.uploads) + list(" waits", r.waits) +
          list(" releases", r.releases);

@@ -63,7 +63,7 @@ CommandRequest make_request(const std::vector<std::string>& command, const ExecO
   }
   request.environment["PWD"] = request.folder;
   // By default, OpenMP and the BLAS libraries would use every core of the worker for each task's command.
-  if (const Job* task = Worker::current_job())
+  if (const worker::LocalTask* task = worker::Worker::current_task())
     request.environment.emplace("OMP_NUM_THREADS", std::to_string(std::max(1U, task->cpus)));
   for (const auto& [name, value] : options.environment) {
     if (value)
@@ -85,14 +85,15 @@ class MemorySampler {
   ~MemorySampler() { publish(0); }
 
   void sample_if_due(pid_t subreaper, Time now) {
-    if (now < due_ || Worker::instance() == nullptr) return;
+    if (now < due_ || worker::Worker::instance() == nullptr) return;
     publish(memory_of(descendants_of(subreaper)));
     due_ = now + std::clamp<Duration>((Clock::now() - now) * idle_time_per_sample_time, min_sample_interval, 2s);
   }
 
  private:
   void publish(std::uint64_t bytes) {
-    if (bytes != published_) Worker::instance()->board().command_bytes += bytes - std::exchange(published_, bytes);
+    if (bytes != published_)
+      worker::Worker::instance()->control_block().command_bytes += bytes - std::exchange(published_, bytes);
   }
 
   std::uint64_t published_ = 0;
@@ -131,7 +132,7 @@ CommandRun run_once(const CommandRequest& request, Streams& streams, Time deadli
   run.outcome = subreaper->outcome();
   // Only a worker reuses subreapers. Another process may never run a second command, and should not be left with a
   // child that it does not know of.
-  if (Worker::instance() != nullptr && !run.terminated && !run.outcome.subreaper_exits)
+  if (worker::Worker::instance() != nullptr && !run.terminated && !run.outcome.subreaper_exits)
     Subreaper::return_to_pool(std::move(subreaper));
   return run;
 }
@@ -155,7 +156,7 @@ Execution execute(const std::vector<std::string>& command, const ExecOptions& op
     if (!outcome.start_error.empty()) throw Error{outcome.start_error};
     // Slurm is ending the job, which is not the command's fault. The task either finishes in the time that is left, or
     // is lost with its worker and runs elsewhere.
-    if (outcome.wait_status != 0 && outcome.job_was_signalled && !terminated && Worker::instance() != nullptr &&
+    if (outcome.wait_status != 0 && outcome.job_was_signalled && !terminated && worker::Worker::instance() != nullptr &&
         start < max_starts) {
       log::warning("starting {} again, since the SIGTERM that ended it was sent to the whole job",
                    quoted_command(command));

@@ -27,6 +27,3 @@ struct Execution {
                                 const OutputTap& tap = {});
 
 }  // namespace weft::detail::exec
-// clang-format off  // SHIM
-namespace weft::detail { namespace external = exec; }  // SHIM
-// clang-format on  // SHIM

@@ -72,7 +72,7 @@ Subreaper::Subreaper() {
   Command command{.program = "/proc/self/exe",
                   .arguments = {subreaper_name},
                   .descriptors = {{0, null_device.get()}, {1, null_device.get()}, {subreaper_socket, far_end.get()}},
-                  .outlives_us = true};
+                  .outlives_parent = true};
   command.environment.emplace(subreaper_variable, "1");
   pid_ = spawn(command);
 }

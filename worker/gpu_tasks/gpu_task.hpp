@@ -69,6 +69,3 @@ class GpuTask {
 };
 
 }  // namespace weft::detail::gpu_tasks
-// clang-format off  // SHIM
-namespace weft::detail { using gpu_tasks::GpuTask; using gpu_tasks::GpuTaskKind; using gpu_tasks::gpu_task_kind; using gpu_tasks::register_pipelined; }  // SHIM
-// clang-format on  // SHIM

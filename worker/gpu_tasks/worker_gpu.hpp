@@ -70,6 +70,3 @@ class WorkerGpu {
 };
 
 }  // namespace weft::detail::gpu_tasks
-// clang-format off  // SHIM
-namespace weft::detail { using WorkerCard = gpu_tasks::WorkerGpu; }  // SHIM
-// clang-format on  // SHIM

@@ -22,6 +22,3 @@ class OpenMpScope {
 };
 
 }  // namespace weft::detail::worker
-namespace weft::detail {  // SHIM
-using worker::find_openmp;  // SHIM
-}  // SHIM

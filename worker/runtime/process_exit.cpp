@@ -11,17 +11,18 @@
 namespace weft::detail::worker {
 namespace {
 
-std::atomic<SpillStore*> the_store{nullptr};
+std::atomic<spill::SpillStore*> the_store{nullptr};
 
 // Safe in a signal handler.
 void remove_spill_files() {
-  if (SpillStore* store = the_store.load()) store->remove_files();
+  if (spill::SpillStore* store = the_store.load()) store->remove_files();
 }
 
 }  // namespace
 
-void exit_worker(Board& control_block, Board::Phase phase, const std::string& reason) {
-  control_block.last_words.append(reason);
+void exit_worker(supervisor::ControlBlock& control_block, supervisor::ControlBlock::Phase phase,
+                 const std::string& reason) {
+  control_block.exit_reason.append(reason);
   control_block.phase = phase;
   // The alarm ends the process if a task holds the lock of a stream. The supervisor removes any files that are left.
   std::signal(SIGALRM, SIG_DFL);
@@ -29,7 +30,7 @@ void exit_worker(Board& control_block, Board::Phase phase, const std::string& re
   std::cout.flush();
   std::fflush(nullptr);
   remove_spill_files();
-  ::_exit(phase == Board::Phase::ends_for_good ? 0 : 1);
+  ::_exit(phase == supervisor::ControlBlock::Phase::finished ? 0 : 1);
 }
 
 void exit_with_supervisor() {
@@ -43,6 +44,6 @@ void exit_with_supervisor() {
   ::prctl(PR_SET_PDEATHSIG, signal);
 }
 
-void remove_files_at_exit(SpillStore& store) { the_store = &store; }
+void remove_files_at_exit(spill::SpillStore& store) { the_store = &store; }
 
 }  // namespace weft::detail::worker

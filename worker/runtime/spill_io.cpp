@@ -31,21 +31,22 @@ constexpr std::uint64_t read_batch_bytes = std::uint64_t{1} << 20;
 
 }  // namespace
 
-SpillIo::SpillIo(Session& session, WorkerCore& core, Board& control_block, const wire::WorkerLaunch& launch)
+SpillIo::SpillIo(Session& session, WorkerCore& core, supervisor::ControlBlock& control_block,
+                 const wire::WorkerLaunch& launch)
     : session_{session},
       core_{core},
       control_block_{control_block},
-      worker_name_{launch.seat().name()},
-      memory_limit_{launch.seat().capacity().memory()},
-      trimmer_{memory_limit_, launch.seat().capacity().cpus()} {}
+      worker_name_{launch.spec().name()},
+      memory_limit_{launch.spec().capacity().memory()},
+      trimmer_{memory_limit_, launch.spec().capacity().cpus()} {}
 
 void SpillIo::start(const wire::WorkerLaunch& launch) {
-  SpillPlace place;
+  spill::LocalDirectory place;
   try {
-    place = launch.local_directory().empty() ? default_spill_place(current_environment())
-                                             : given_spill_place(launch.local_directory());
+    place = launch.local_directory().empty() ? spill::default_local_directory(current_environment())
+                                             : spill::given_local_directory(launch.local_directory());
   } catch (const Error& error) {
-    exit_worker(control_block_, Board::Phase::ends_refused, error.what());
+    exit_worker(control_block_, supervisor::ControlBlock::Phase::refused, error.what());
   }
   log::write(
       place.is_poor ? log::Level::warning : log::Level::info,
@@ -54,12 +55,12 @@ void SpillIo::start(const wire::WorkerLaunch& launch) {
           : fmt::format("worker {} will spill values under {} ({})", worker_name_, place.path, place.why));
 
   if (memory_limit_ != 0) limit_page_cache(std::min(memory_limit_ / 8, std::uint64_t{1} << 30));
-  control_block_.spill_place.append(place.path);
-  store_.emplace(place, [this] { writer_.post([this] { store_->tidy(); }); });
+  control_block_.local_directory.append(place.path);
+  store_.emplace(place, [this] { writer_.post([this] { store_->reclaim(); }); });
   remove_files_at_exit(*store_);
   writer_.start_thread("weft-spill");
   writer_.post([this] {
-    if (const int swept = sweep_spill_folders(directory()); swept != 0)
+    if (const int swept = spill::remove_stale_folders(directory()); swept != 0)
       log::info("worker {} has removed the spilled values of {} dead workers", worker_name_, swept);
   });
   measure();
@@ -68,7 +69,7 @@ void SpillIo::start(const wire::WorkerLaunch& launch) {
 void SpillIo::write(std::vector<SpillItem> batch) {
   writer_.post([this, batch = std::move(batch)]() mutable {
     control_block_.has_spilled = 1;
-    store_->tidy();
+    store_->reclaim();
     const std::string error = store_->write(batch);
     const Session::Lock lock{session_};
     core_.on_written(std::move(batch), error);

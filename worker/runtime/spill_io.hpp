@@ -9,9 +9,9 @@
 
 #include "client/session/session.hpp"
 #include "worker/core/worker_core.hpp"
+#include "worker/spill/heap_trimmer.hpp"
 #include "worker/spill/store.hpp"
-#include "worker/spill/trimmer.hpp"
-#include "worker/supervisor/board.hpp"
+#include "worker/supervisor/control_block.hpp"
 
 namespace weft::wire {
 class WorkerLaunch;
@@ -23,11 +23,12 @@ namespace weft::detail::worker {
 /// reads on its own thread, and one more thread reads the values that other processes ask for.
 class SpillIo {
  public:
-  SpillIo(Session& session, WorkerCore& core, Board& control_block, const wire::WorkerLaunch& launch);
+  SpillIo(Session& session, WorkerCore& core, supervisor::ControlBlock& control_block,
+          const wire::WorkerLaunch& launch);
   /// Chooses the spill directory and starts the writer. Exits the process if the given directory is unusable.
   void start(const wire::WorkerLaunch& launch);
 
-  [[nodiscard]] const std::string& directory() const { return store_->place().path; }
+  [[nodiscard]] const std::string& directory() const { return store_->directory().path; }
   [[nodiscard]] std::uint64_t spilled_bytes() const { return store_->bytes(); }
 
   // Under the session's lock. `task` is the calling thread's task, or null.
@@ -58,11 +59,11 @@ class SpillIo {
 
   Session& session_;
   WorkerCore& core_;
-  Board& control_block_;
+  supervisor::ControlBlock& control_block_;
   std::string worker_name_;
   std::uint64_t memory_limit_;
-  std::optional<SpillStore> store_;
-  Trimmer trimmer_;
+  std::optional<spill::SpillStore> store_;
+  spill::HeapTrimmer trimmer_;
   EventLoop writer_;
   EventLoop reader_;
   std::atomic<Time> next_damage_warning_{};

@@ -22,9 +22,11 @@ struct ExecutorThread {
   TaskThread core;
   TaskExecutor* executor = nullptr;
   std::shared_ptr<client::Parker> parker = std::make_shared<client::Parker>();
-  Board::Slot private_entry{};          ///< Stands in for `entry` when the control block has no room for the thread.
-  Board::Slot* entry = &private_entry;  ///< Tells the supervisor, after a crash, which task the thread was running.
-  TaskPath polling_task{};              ///< The task that last asked whether a future is done.
+  supervisor::ControlBlock::RunningTask
+      private_entry{};  ///< Stands in for `entry` when the control block has no room for the thread.
+  supervisor::ControlBlock::RunningTask* entry =
+      &private_entry;       ///< Tells the supervisor, after a crash, which task the thread was running.
+  TaskPath polling_task{};  ///< The task that last asked whether a future is done.
   Time polling_since{};
 };
 
@@ -71,8 +73,8 @@ TaskPolicyPtr policy_for_child(const LocalTask& parent, const Choices* choices) 
 
 }  // namespace
 
-TaskExecutor::TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, WorkerCard* worker_gpu,
-                           Board& control_block, std::string worker_name)
+TaskExecutor::TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, gpu_tasks::WorkerGpu* worker_gpu,
+                           supervisor::ControlBlock& control_block, std::string worker_name)
     : session_{session},
       core_{core},
       spill_io_{spill_io},
@@ -89,12 +91,12 @@ TaskThread* TaskExecutor::create_thread() {
   if (free_indices_.empty()) {
     free_indices_.push_back(threads_.size());
     threads_.push_back(nullptr);
-    if (threads_.size() <= Board::slot_count) ++control_block_.slots_used;
+    if (threads_.size() <= supervisor::ControlBlock::max_threads) ++control_block_.running_tasks_used;
   }
   const std::size_t index = free_indices_.back();
   thread->executor = this;
   thread->core.index = index;
-  if (index < Board::slot_count) thread->entry = &control_block_.slots[index];
+  if (index < supervisor::ControlBlock::max_threads) thread->entry = &control_block_.running_tasks[index];
 
   const auto run = [](void* argument) -> void* {
     const std::unique_ptr<ExecutorThread> owned{static_cast<ExecutorThread*>(argument)};
@@ -118,7 +120,7 @@ TaskThread* TaskExecutor::create_thread() {
 // An index that has an entry in the control block is reused before one that has none.
 void TaskExecutor::free_index(std::size_t index) {
   threads_[index] = nullptr;
-  if (index < Board::slot_count)
+  if (index < supervisor::ControlBlock::max_threads)
     free_indices_.push_back(index);
   else
     free_indices_.push_front(index);
@@ -133,7 +135,7 @@ void TaskExecutor::run_thread(ExecutorThread& thread) {
   own_thread = &thread;
   pthread_setname_np(pthread_self(), "weft-task");
   restore_signal_mask();
-  const CrashScope crash_scope{*thread.entry};
+  const supervisor::CrashScope crash_scope{*thread.entry};
 
   Lock lock{session_};
   while (true) {

@@ -7,9 +7,9 @@
 
 #include "client/session/session.hpp"
 #include "worker/core/worker_core.hpp"
-#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/gpu_tasks/worker_gpu.hpp"
 #include "worker/runtime/spill_io.hpp"
-#include "worker/supervisor/board.hpp"
+#include "worker/supervisor/control_block.hpp"
 
 namespace weft::detail::worker {
 
@@ -21,8 +21,8 @@ struct ExecutorThread;
 class TaskExecutor final : public client::TaskHooks {
  public:
   /// `worker_gpu` is null in a CPU worker.
-  TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, WorkerCard* worker_gpu, Board& control_block,
-               std::string worker_name);
+  TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, gpu_tasks::WorkerGpu* worker_gpu,
+               supervisor::ControlBlock& control_block, std::string worker_name);
 
   /// The task that the calling thread runs, or null.
   [[nodiscard]] static LocalTask* current_task();
@@ -61,8 +61,8 @@ class TaskExecutor final : public client::TaskHooks {
   Session& session_;
   WorkerCore& core_;
   SpillIo& spill_io_;
-  WorkerCard* gpu_;
-  Board& control_block_;
+  gpu_tasks::WorkerGpu* gpu_;
+  supervisor::ControlBlock& control_block_;
   std::string worker_name_;
   // Guarded by the session's lock. A thread's index is also that of its entry in the control block.
   std::vector<ExecutorThread*> threads_;

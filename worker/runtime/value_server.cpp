@@ -15,13 +15,14 @@ Address ValueServer::listen(const wire::WorkerLaunch& launch) {
   const PortRange ports{static_cast<std::uint16_t>(launch.first_port()),
                         static_cast<std::uint16_t>(launch.last_port())};
   session_.transports().choose(launch.protocol(), host, link.contact().credentials);
-  DataServer::Settings settings{host, ports, link.contact().credentials};
-  if (const std::uint64_t memory_limit = launch.seat().capacity().memory(); memory_limit != 0)
+  transfer::DataServer::Settings settings{host, ports, link.contact().credentials};
+  if (const std::uint64_t memory_limit = launch.spec().capacity().memory(); memory_limit != 0)
     settings.max_bytes_in_flight = std::min(settings.max_bytes_in_flight, memory_limit / 16);
   data_server_.emplace(
       session_.loop(), session_.transports(), settings,
-      DataServer::Supplier{[this](const TaskIds& ids) { return sizes_of(ids); },
-                           [this](const TaskIds& ids, const DataServer::Deliver& deliver) { supply(ids, deliver); }});
+      transfer::DataServer::ValueSource{
+          [this](const TaskIds& ids) { return sizes_of(ids); },
+          [this](const TaskIds& ids, const transfer::DataServer::Deliver& deliver) { supply(ids, deliver); }});
   return {host, data_server_->port()};
 }
 
@@ -42,7 +43,7 @@ std::vector<std::uint64_t> ValueServer::sizes_of(const TaskIds& ids) {
   return sizes;
 }
 
-void ValueServer::supply(const TaskIds& ids, const DataServer::Deliver& deliver) {
+void ValueServer::supply(const TaskIds& ids, const transfer::DataServer::Deliver& deliver) {
   std::vector<Result> results;
   std::vector<Result> spilled;
   results.reserve(ids.size());
@@ -64,7 +65,7 @@ void ValueServer::supply(const TaskIds& ids, const DataServer::Deliver& deliver)
   for (Result& result : results) deliver_in_host_memory(std::move(result), deliver);
 }
 
-void ValueServer::deliver_read_back(std::vector<Result>& results, const DataServer::Deliver& deliver) {
+void ValueServer::deliver_read_back(std::vector<Result>& results, const transfer::DataServer::Deliver& deliver) {
   data_server_->deliver_together([&] {
     for (Result& result : results) {
       if (!is_spilled(result.value)) {
@@ -79,7 +80,7 @@ void ValueServer::deliver_read_back(std::vector<Result>& results, const DataServ
   });
 }
 
-void ValueServer::deliver_in_host_memory(Result result, const DataServer::Deliver& deliver) {
+void ValueServer::deliver_in_host_memory(Result result, const transfer::DataServer::Deliver& deliver) {
   if (has_device_blocks(result.value))
     gpu_->copy_to_host(std::move(result), deliver);
   else

@@ -6,7 +6,7 @@
 #include "client/session/session.hpp"
 #include "transfer/data_server.hpp"
 #include "worker/core/worker_core.hpp"
-#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/gpu_tasks/worker_gpu.hpp"
 #include "worker/runtime/spill_io.hpp"
 
 namespace weft::detail::worker {
@@ -16,7 +16,7 @@ namespace weft::detail::worker {
 class ValueServer {
  public:
   /// `worker_gpu` is null in a CPU worker.
-  ValueServer(Session& session, WorkerCore& core, SpillIo& spill_io, WorkerCard* worker_gpu)
+  ValueServer(Session& session, WorkerCore& core, SpillIo& spill_io, gpu_tasks::WorkerGpu* worker_gpu)
       : session_{session}, core_{core}, spill_io_{spill_io}, gpu_{worker_gpu} {}
 
   /// Opens the data port, and returns its address. Throws Error.
@@ -26,15 +26,15 @@ class ValueServer {
 
  private:
   [[nodiscard]] std::vector<std::uint64_t> sizes_of(const TaskIds& ids);
-  void supply(const TaskIds& ids, const DataServer::Deliver& deliver);
-  void deliver_read_back(std::vector<Result>& results, const DataServer::Deliver& deliver);
-  void deliver_in_host_memory(Result result, const DataServer::Deliver& deliver);
+  void supply(const TaskIds& ids, const transfer::DataServer::Deliver& deliver);
+  void deliver_read_back(std::vector<Result>& results, const transfer::DataServer::Deliver& deliver);
+  void deliver_in_host_memory(Result result, const transfer::DataServer::Deliver& deliver);
 
   Session& session_;
   WorkerCore& core_;
   SpillIo& spill_io_;
-  WorkerCard* gpu_;
-  std::optional<DataServer> data_server_;
+  gpu_tasks::WorkerGpu* gpu_;
+  std::optional<transfer::DataServer> data_server_;
 };
 
 }  // namespace weft::detail::worker

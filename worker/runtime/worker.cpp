@@ -13,7 +13,7 @@
 #include "common/base/log.hpp"
 #include "common/net/listener.hpp"
 #include "common/os/limits.hpp"
-#include "worker/gpu/binding.hpp"
+#include "worker/gpu/placement/binding.hpp"
 #include "worker/runtime/process_exit.hpp"
 #include "worker/runtime/signal_defaults.hpp"
 #include "worker/supervisor/crash_recorder.hpp"
@@ -28,7 +28,7 @@ void bind_as_planned(const wire::WorkerLaunch& launch) {
   const gpu::Binding binding =
       gpu::bind_process({.cpus = {launch.cpus().begin(), launch.cpus().end()},
                          .numa_node = launch.numa_nodes().empty() ? -1 : launch.numa_nodes(0)});
-  if (!binding.warning.empty()) log::warning("worker {}: {}", launch.seat().name(), binding.warning);
+  if (!binding.warning.empty()) log::warning("worker {}: {}", launch.spec().name(), binding.warning);
 }
 
 }  // namespace
@@ -36,11 +36,11 @@ void bind_as_planned(const wire::WorkerLaunch& launch) {
 Worker* Worker::instance() { return the_worker; }
 
 void Worker::serve(FileDescriptor descriptor) {
-  const SharedBoard block{std::move(descriptor)};
-  block->phase = Board::Phase::joining;
+  const supervisor::SharedControlBlock block{std::move(descriptor)};
+  block->phase = supervisor::ControlBlock::Phase::joining;
   wire::WorkerLaunch launch;
   if (!launch.ParseFromString(std::string{block->launch.view()})) throw Error{"a worker cannot read its settings."};
-  ::unsetenv(worker_variable);  // A program that a task starts must not take itself for this worker.
+  ::unsetenv(supervisor::worker_variable);  // A program that a task starts must not take itself for this worker.
   // A program that was started through a file descriptor would otherwise be named after the descriptor's number.
   ::prctl(PR_SET_NAME, program_invocation_short_name);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);  // With line buffering, what a task has printed survives its crash.
@@ -50,7 +50,7 @@ void Worker::serve(FileDescriptor descriptor) {
 
   std::unique_ptr<Worker> made;
   install_handlers_for_this_process([&] {
-    record_crashes(*block);
+    supervisor::record_crashes(*block);
     exit_with_supervisor();
     made.reset(new Worker{*block, launch});
   });
@@ -59,19 +59,19 @@ void Worker::serve(FileDescriptor descriptor) {
   try {
     made->session_.loop().run();
   } catch (const std::exception& error) {
-    exit_worker(*block, Board::Phase::ends_to_be_replaced, with_limit(error));
+    exit_worker(*block, supervisor::ControlBlock::Phase::needs_restart, with_limit(error));
   }
   std::abort();  // Nothing stops the loop.
 }
 
-Worker::Worker(Board& block, const wire::WorkerLaunch& launch)
+Worker::Worker(supervisor::ControlBlock& block, const wire::WorkerLaunch& launch)
     : control_block_{block},
-      name_{launch.seat().name()},
+      name_{launch.spec().name()},
       core_{
           *this,
           session_.futures(),
           session_.outbox(),
-          {.name = name_, .slots = launch.seat().capacity().cpus(), .memory_limit = launch.seat().capacity().memory()}},
+          {.name = name_, .slots = launch.spec().capacity().cpus(), .memory_limit = launch.spec().capacity().memory()}},
       spill_io_{session_, core_, block, launch},
       gpu_{open_gpu(launch)} {
   session_.set_hooks(executor_, link_);
@@ -79,11 +79,11 @@ Worker::Worker(Board& block, const wire::WorkerLaunch& launch)
   link_.start(launch);
 }
 
-std::unique_ptr<WorkerCard> Worker::open_gpu(const wire::WorkerLaunch& launch) {
-  if (!launch.seat().has_gpu()) return nullptr;
+std::unique_ptr<gpu_tasks::WorkerGpu> Worker::open_gpu(const wire::WorkerLaunch& launch) {
+  if (!launch.spec().has_gpu()) return nullptr;
   try {
-    return std::make_unique<WorkerCard>(
-        session_.loop(), launch.seat().gpu().uuid(), launch.device_memory_limit(),
+    return std::make_unique<gpu_tasks::WorkerGpu>(
+        session_.loop(), launch.spec().gpu().uuid(), launch.device_memory_limit(),
         [this](const std::string& error) { on_gpu_lost(error); }, [this] { session_.link().send_heartbeat(); });
   } catch (const Error& error) {
     on_gpu_lost(error.what());
@@ -93,14 +93,16 @@ std::unique_ptr<WorkerCard> Worker::open_gpu(const wire::WorkerLaunch& launch) {
 // The supervisor checks the GPU, and counts the exit as a crash of the calling task only if the GPU is healthy.
 void Worker::on_gpu_lost(const std::string& error) {
   if (const LocalTask* task = current_task()) {
-    control_block_.culprit.path = task->path;
-    control_block_.culprit.position = task->position;
+    control_block_.crashed_task.path = task->path;
+    control_block_.crashed_task.position = task->position;
   }
-  control_block_.card_error.append(error);
+  control_block_.gpu_error.append(error);
   exit_worker(control_block_, control_block_.phase, {});
 }
 
-bool Worker::is_pipelined(const Function& function) { return gpu_task_kind(function.target) == GpuTaskKind::pipelined; }
+bool Worker::is_pipelined(const Function& function) {
+  return gpu_tasks::gpu_task_kind(function.target) == gpu_tasks::GpuTaskKind::pipelined;
+}
 
 void Worker::prefetch_to_gpu(FunctionId function, const std::vector<Bytes>& blocks) {
   if (gpu_) gpu_->uploads().expect(function, blocks);

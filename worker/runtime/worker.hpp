@@ -6,12 +6,12 @@
 
 #include "client/session/session.hpp"
 #include "worker/core/worker_core.hpp"
-#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/gpu_tasks/worker_gpu.hpp"
 #include "worker/runtime/spill_io.hpp"
 #include "worker/runtime/task_executor.hpp"
 #include "worker/runtime/value_server.hpp"
 #include "worker/runtime/worker_link.hpp"
-#include "worker/supervisor/board.hpp"
+#include "worker/supervisor/control_block.hpp"
 
 namespace weft::detail::worker {
 
@@ -27,18 +27,16 @@ class Worker final : Host {
   [[nodiscard]] static Worker* instance();
   /// Null on a thread that is not running a task.
   [[nodiscard]] static const LocalTask* current_task() { return TaskExecutor::current_task(); }
-  [[nodiscard]] static const LocalTask* current_job() { return current_task(); }  // SHIM
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] Board& control_block() const { return control_block_; }
-  [[nodiscard]] Board& board() const { return control_block_; }  // SHIM
+  [[nodiscard]] supervisor::ControlBlock& control_block() const { return control_block_; }
   [[nodiscard]] Session& session() { return session_; }
   [[nodiscard]] TaskExecutor& executor() { return executor_; }
 
  private:
-  Worker(Board& block, const wire::WorkerLaunch& launch);
+  Worker(supervisor::ControlBlock& block, const wire::WorkerLaunch& launch);
 
-  [[nodiscard]] std::unique_ptr<WorkerCard> open_gpu(const wire::WorkerLaunch& launch);
+  [[nodiscard]] std::unique_ptr<gpu_tasks::WorkerGpu> open_gpu(const wire::WorkerLaunch& launch);
   [[noreturn]] void on_gpu_lost(const std::string& error);
 
   // Host.
@@ -53,19 +51,15 @@ class Worker final : Host {
   void prefetch_to_gpu(FunctionId function, const std::vector<Bytes>& blocks) override;
   void warn(std::string text) override;
 
-  Board& control_block_;
+  supervisor::ControlBlock& control_block_;
   std::string name_;
   Session session_;
   WorkerCore core_;
   SpillIo spill_io_;
-  std::unique_ptr<WorkerCard> gpu_;  // Null in a CPU worker.
+  std::unique_ptr<gpu_tasks::WorkerGpu> gpu_;  // Null in a CPU worker.
   ValueServer values_{session_, core_, spill_io_, gpu_.get()};
   TaskExecutor executor_{session_, core_, spill_io_, gpu_.get(), control_block_, name_};
   WorkerLink link_{session_, core_, spill_io_, values_, gpu_.get(), control_block_, name_};
 };
 
 }  // namespace weft::detail::worker
-namespace weft::detail {  // SHIM
-using Worker = worker::Worker;  // SHIM
-using Job = worker::LocalTask;  // SHIM
-}  // SHIM

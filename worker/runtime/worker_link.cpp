@@ -14,7 +14,8 @@
 namespace weft::detail::worker {
 
 WorkerLink::WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values,
-                       WorkerCard* worker_gpu, Board& control_block, std::string worker_name)
+                       gpu_tasks::WorkerGpu* worker_gpu, supervisor::ControlBlock& control_block,
+                       std::string worker_name)
     : session_{session},
       core_{core},
       spill_io_{spill_io},
@@ -44,7 +45,7 @@ void WorkerLink::start(const wire::WorkerLaunch& launch) {
 void WorkerLink::introduce(wire::Hello& hello, const wire::WorkerLaunch& launch) {
   const Address data_address = values_.listen(launch);
   wire::WorkerHello& own = *hello.mutable_worker();
-  *own.mutable_seat() = launch.seat();
+  *own.mutable_spec() = launch.spec();
   own.mutable_program()->set_build(build_fingerprint());
   own.mutable_program()->set_run(launch.run());
   own.mutable_program()->set_path(program_invocation_name);
@@ -56,8 +57,8 @@ void WorkerLink::introduce(wire::Hello& hello, const wire::WorkerLaunch& launch)
 
 // A worker that has joined asks the scheduler to drain it.
 void WorkerLink::on_sigterm() {
-  if (control_block_.phase != Board::Phase::serving)
-    exit_worker(control_block_, Board::Phase::ends_for_good, "it got SIGTERM");
+  if (control_block_.phase != supervisor::ControlBlock::Phase::serving)
+    exit_worker(control_block_, supervisor::ControlBlock::Phase::finished, "it got SIGTERM");
   wire::Envelope envelope;
   envelope.set_retire(true);
   session_.link().send(envelope);
@@ -85,9 +86,9 @@ void WorkerLink::on_control(const wire::Control& control) {
 void WorkerLink::on_loss(const SchedulerLink::Loss& loss) {
   using Kind = SchedulerLink::Loss::Kind;
   exit_worker(control_block_,
-              loss.kind == Kind::shutdown  ? Board::Phase::ends_for_good
-              : loss.kind == Kind::refused ? Board::Phase::ends_refused
-                                           : Board::Phase::ends_to_be_replaced,
+              loss.kind == Kind::shutdown  ? supervisor::ControlBlock::Phase::finished
+              : loss.kind == Kind::refused ? supervisor::ControlBlock::Phase::refused
+                                           : supervisor::ControlBlock::Phase::needs_restart,
               loss.reason);
 }
 
@@ -113,7 +114,7 @@ void WorkerLink::after_tick(Session::Lock& lock) {
   lock.unlock();
   if (!exit_deadline_) exit_deadline_ = Clock::now() + std::chrono::seconds{1};
   if (session_.link().connection()->backlog() == 0 || Clock::now() > *exit_deadline_)
-    exit_worker(control_block_, Board::Phase::ends_to_be_replaced, reason);
+    exit_worker(control_block_, supervisor::ControlBlock::Phase::needs_restart, reason);
   exit_timer_.set(std::chrono::milliseconds{10});
   lock.lock();
 }

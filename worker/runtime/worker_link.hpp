@@ -5,11 +5,11 @@
 
 #include "client/session/session.hpp"
 #include "worker/core/worker_core.hpp"
-#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/gpu_tasks/worker_gpu.hpp"
 #include "worker/runtime/activity_sampler.hpp"
 #include "worker/runtime/spill_io.hpp"
 #include "worker/runtime/value_server.hpp"
-#include "worker/supervisor/board.hpp"
+#include "worker/supervisor/control_block.hpp"
 
 namespace weft::detail::worker {
 
@@ -18,13 +18,13 @@ namespace weft::detail::worker {
 class WorkerLink final : public client::LinkHooks {
  public:
   /// `worker_gpu` is null in a CPU worker.
-  WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values, WorkerCard* worker_gpu,
-             Board& control_block, std::string worker_name);
+  WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values,
+             gpu_tasks::WorkerGpu* worker_gpu, supervisor::ControlBlock& control_block, std::string worker_name);
 
   /// Connects once the session's loop runs. `launch` must stay alive.
   void start(const wire::WorkerLaunch& launch);
 
-  void on_welcome() override { control_block_.phase = Board::Phase::serving; }
+  void on_welcome() override { control_block_.phase = supervisor::ControlBlock::Phase::serving; }
   void on_orders(Orders& orders) override;
   void on_control(const wire::Control& control) override;
   void on_loss(const SchedulerLink::Loss& loss) override;
@@ -41,8 +41,8 @@ class WorkerLink final : public client::LinkHooks {
   WorkerCore& core_;
   SpillIo& spill_io_;
   ValueServer& values_;
-  WorkerCard* gpu_;
-  Board& control_block_;
+  gpu_tasks::WorkerGpu* gpu_;
+  supervisor::ControlBlock& control_block_;
   std::string worker_name_;
   ActivitySampler sampler_;
   // While the core asks for an exit, the timer checks whether the last report has been sent or the deadline has passed.

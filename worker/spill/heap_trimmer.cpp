@@ -27,7 +27,7 @@ HeapTrimmer::HeapTrimmer(std::uint64_t memory_limit, std::uint32_t slots)
   ::mallopt(M_TRIM_THRESHOLD, static_cast<int>(2 * threshold));
 }
 
-bool HeapTrimmer::is_due(const MemoryUse& use, Time now) {
+bool HeapTrimmer::is_due(const worker::MemoryUse& use, Time now) {
   if (trimming_) return false;
   if (std::exchange(resets_baseline_, false)) {
     min_other_ = use.other;

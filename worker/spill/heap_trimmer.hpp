@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "common/base/time.hpp"
-#include "worker/core/glance.hpp"
+#include "worker/core/memory/memory_use.hpp"
 
 namespace weft::detail::spill {
 
@@ -16,7 +16,7 @@ class HeapTrimmer {
   HeapTrimmer(std::uint64_t memory_limit, std::uint32_t slots);
 
   /// Records a measurement. If the result is true, the caller must call `trim`, on any thread.
-  [[nodiscard]] bool is_due(const MemoryUse& use, Time now);
+  [[nodiscard]] bool is_due(const worker::MemoryUse& use, Time now);
   /// Whether a trim is pending, so that the caller should keep measuring.
   [[nodiscard]] bool is_waiting() const { return wanted_since_ != never || trimming_; }
   void trim();
@@ -34,6 +34,3 @@ class HeapTrimmer {
 };
 
 }  // namespace weft::detail::spill
-// clang-format off  // SHIM
-namespace weft::detail { using Trimmer = spill::HeapTrimmer; }  // SHIM
-// clang-format on  // SHIM

@@ -6,7 +6,7 @@
 #include <system_error>
 
 #include "common/base/units.hpp"
-#include "worker/core/spilled.hpp"
+#include "worker/core/memory/spilled_value.hpp"
 
 namespace weft::detail::spill {
 namespace {
@@ -18,7 +18,7 @@ constexpr std::uint64_t shared_file_bytes = std::uint64_t{4} << 20;
 }  // namespace
 
 /// Takes the place of a spilled part in its value. Destroying it discards the part.
-class SpillStore::Placeholder final : public OnDisk {
+class SpillStore::Placeholder final : public worker::OnDisk {
  public:
   Placeholder(SpillStore& store, std::shared_ptr<SpillFile> file, std::size_t part, std::uint64_t size)
       : store_{store}, file_{std::move(file)}, part_{part}, size_{size} {
@@ -40,16 +40,16 @@ class SpillStore::Placeholder final : public OnDisk {
 SpillStore::SpillStore(LocalDirectory directory, std::function<void()> request_reclaim)
     : directory_{std::move(directory)}, request_reclaim_{std::move(request_reclaim)} {}
 
-std::string SpillStore::write(std::vector<Spill>& batch) {
+std::string SpillStore::write(std::vector<worker::SpillItem>& batch) {
   if (directory_.path.empty())
     return fmt::format("has nowhere to spill them ({}). Set --local-directory, or raise --memory-limit.",
                        directory_.why);
   try {
     std::vector<Bytes*> small;
     std::uint64_t small_bytes = 0;
-    for (Spill& item : batch) {
-      for_each_part(item.value, [&](Bytes& part) {
-        if (!is_spillable(part)) return;
+    for (worker::SpillItem& item : batch) {
+      worker::for_each_part(item.value, [&](Bytes& part) {
+        if (!worker::is_spillable(part)) return;
         if (part.size() >= min_own_file_bytes) return write_file(std::array{&part});
         small.push_back(&part);
         small_bytes += part.size();

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/core/shelf.hpp"
+#include "worker/core/memory/spill_buffer.hpp"
 #include "worker/spill/file.hpp"
 #include "worker/spill/local_directory.hpp"
 
@@ -24,7 +24,7 @@ class SpillStore {
 
   /// Writes the values, and replaces their parts with placeholders. Returns an empty string on success. Otherwise some
   /// values are unchanged, and the result gives the reason as a phrase whose subject is the worker.
-  [[nodiscard]] std::string write(std::vector<Spill>& batch);
+  [[nodiscard]] std::string write(std::vector<worker::SpillItem>& batch);
   /// Frees the disk space of the parts whose placeholders have been destroyed.
   void reclaim();
 
@@ -33,9 +33,6 @@ class SpillStore {
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   /// Removes all files, for a process that is exiting. Safe in a signal handler.
   void remove_files();
-  // clang-format off  // SHIM
-  void tidy() { reclaim(); } const LocalDirectory& place() const { return directory_; }  // SHIM
-  // clang-format on  // SHIM
 
  private:
   class Placeholder;
@@ -59,7 +56,3 @@ class SpillStore {
 };
 
 }  // namespace weft::detail::spill
-// clang-format off  // SHIM
-namespace weft::detail { using spill::SpillStore; using SpillPlace = spill::LocalDirectory; inline constexpr auto& given_spill_place = spill::given_local_directory; }  // SHIM
-namespace weft::detail { inline constexpr auto& sweep_spill_folders = spill::remove_stale_folders; inline SpillPlace default_spill_place(const Environment& e) { return spill::default_local_directory(e); } }  // SHIM
-// clang-format on  // SHIM

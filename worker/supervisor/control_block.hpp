@@ -33,12 +33,9 @@ struct ControlBlock {
     starting,  ///< The program has not reached weft::init.
     joining,   ///< The worker is connecting to the scheduler.
     serving,
-    finished,                             ///< The cluster has shut down, or the worker was drained.
-    needs_restart,                        ///< The worker cannot continue, but a new process can.
-    refused,                              ///< The worker cannot continue, and a new process would fail in the same way.
-    ends_for_good = finished,             // SHIM
-    ends_to_be_replaced = needs_restart,  // SHIM
-    ends_refused = refused,               // SHIM
+    finished,       ///< The cluster has shut down, or the worker was drained.
+    needs_restart,  ///< The worker cannot continue, but a new process can.
+    refused,        ///< The worker cannot continue, and a new process would fail in the same way.
   };
 
   /// The task that one thread is running. Both fields are zero while the thread waits or is idle.
@@ -47,55 +44,35 @@ struct ControlBlock {
     std::atomic<TaskPath> position;
   };
   static constexpr std::size_t max_threads = 16384;
-  using Slot = RunningTask;                               // SHIM
-  static constexpr std::size_t slot_count = max_threads;  // SHIM
 
   std::atomic<Phase> phase;
-  union {  // SHIM
-    /// Why the worker exited, if it did so deliberately.
-    SharedText<4096> exit_reason;
-    SharedText<4096> last_words;  // SHIM
-  };                              // SHIM
+  /// Why the worker exited, if it did so deliberately.
+  SharedText<4096> exit_reason;
   /// The memory of the commands that the worker's tasks run with weft::exec.
   std::atomic<std::uint64_t> command_bytes;
   /// The part of the worker's memory that it can still spill, which does not count toward killing it.
   std::atomic<std::uint64_t> spillable_bytes;
   /// Set before the worker's first spill, after which it may leave files behind.
   std::atomic<std::uint32_t> has_spilled;
-  union {  // SHIM
-    /// The directory in which the worker creates its spill folder.
-    SharedText<4096> local_directory;
-    SharedText<4096> spill_place;  // SHIM
-  };                               // SHIM
+  /// The directory in which the worker creates its spill folder.
+  SharedText<4096> local_directory;
 
   /// Set by the first thread that crashes, so that only that thread records its crash.
   std::atomic<std::uint32_t> crash_claimed;
   /// Set if the fatal signal was sent by another process.
   std::atomic<std::uint32_t> signal_came_from_outside;
-  union {  // SHIM
-    /// The task that was running on the thread that crashed.
-    RunningTask crashed_task;
-    RunningTask culprit;  // SHIM
-  };                      // SHIM
-  union {                 // SHIM
-    /// The CUDA error that made the GPU unusable, if that is why the worker exited.
-    SharedText<4096> gpu_error;
-    SharedText<4096> card_error;  // SHIM
-  };                              // SHIM
+  /// The task that was running on the thread that crashed.
+  RunningTask crashed_task;
+  /// The CUDA error that made the GPU unusable, if that is why the worker exited.
+  SharedText<4096> gpu_error;
   /// One frame on each line: the module, the offset in hex and the symbol, separated by tabs.
   SharedText<32768> backtrace;
 
   /// A serialized wire::WorkerLaunch. Passing it here keeps the token out of the worker's arguments and environment.
   SharedText<65536> launch;
-  union {  // SHIM
-    /// The number of entries of `running_tasks` that have been given to threads.
-    std::atomic<std::uint32_t> running_tasks_used;
-    std::atomic<std::uint32_t> slots_used;  // SHIM
-  };                                        // SHIM
-  union {                                   // SHIM
-    std::array<RunningTask, max_threads> running_tasks;
-    std::array<RunningTask, max_threads> slots;  // SHIM
-  };                                             // SHIM
+  /// The number of entries of `running_tasks` that have been given to threads.
+  std::atomic<std::uint32_t> running_tasks_used;
+  std::array<RunningTask, max_threads> running_tasks;
 };
 
 /// Maps a ControlBlock into this process.
@@ -119,6 +96,3 @@ class SharedControlBlock {
 };
 
 }  // namespace weft::detail::supervisor
-// clang-format off  // SHIM
-namespace weft::detail { using Board = supervisor::ControlBlock; using SharedBoard = supervisor::SharedControlBlock; using supervisor::worker_variable; }  // SHIM
-// clang-format on  // SHIM

@@ -24,6 +24,3 @@ class CrashScope {
 };
 
 }  // namespace weft::detail::supervisor
-// clang-format off  // SHIM
-namespace weft::detail { using supervisor::CrashScope; using supervisor::record_crashes; }  // SHIM
-// clang-format on  // SHIM

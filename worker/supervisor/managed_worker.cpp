@@ -5,7 +5,7 @@
 
 namespace weft::detail::supervisor {
 
-ManagedWorker::ManagedWorker(WorkerSpec spec, Duration start_timeout, SpillCleaner& spill_cleaner)
+ManagedWorker::ManagedWorker(WorkerPlan spec, Duration start_timeout, SpillCleaner& spill_cleaner)
     : spec_{std::move(spec)}, restart_policy_{start_timeout}, spill_cleaner_{spill_cleaner} {}
 
 ManagedWorker::~ManagedWorker() {
@@ -31,7 +31,7 @@ pid_t ManagedWorker::reap() {
 }
 
 void ManagedWorker::start_gpu_check(const gpu::Prober& prober, pid_t pid, const ProcessExit& exit) {
-  std::packaged_task<gpu::Health()> probe{[prober, info = *spec_.card] { return prober.check({info}).front(); }};
+  std::packaged_task<gpu::Health()> probe{[prober, info = *spec_.gpu] { return prober.check({info}).front(); }};
   state_ = CheckingGpu{pid, exit, probe.get_future()};
   std::thread{std::move(probe)}.detach();  // Never joined, since a probe may hang.
 }

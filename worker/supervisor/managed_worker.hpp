@@ -10,8 +10,8 @@
 #include "worker/gpu/discovery/probe.hpp"
 #include "worker/supervisor/restart_policy.hpp"
 #include "worker/supervisor/spill_cleaner.hpp"
+#include "worker/supervisor/worker_plan.hpp"
 #include "worker/supervisor/worker_process.hpp"
-#include "worker/supervisor/worker_spec.hpp"
 
 namespace weft::detail::supervisor {
 
@@ -27,13 +27,13 @@ class ManagedWorker {
   };
 
   /// `spill_cleaner` must outlive the worker.
-  ManagedWorker(WorkerSpec spec, Duration start_timeout, SpillCleaner& spill_cleaner);
+  ManagedWorker(WorkerPlan spec, Duration start_timeout, SpillCleaner& spill_cleaner);
   ManagedWorker(const ManagedWorker&) = delete;
   ManagedWorker& operator=(const ManagedWorker&) = delete;
   /// Kills the process, if there is one.
   ~ManagedWorker();
 
-  [[nodiscard]] const WorkerSpec& spec() const { return spec_; }
+  [[nodiscard]] const WorkerPlan& spec() const { return spec_; }
   [[nodiscard]] RestartPolicy& restart_policy() { return restart_policy_; }
   /// Null unless a process is running.
   [[nodiscard]] WorkerProcess* process() const;
@@ -63,7 +63,7 @@ class ManagedWorker {
     std::future<gpu::Health> health;
   };
 
-  WorkerSpec spec_;
+  WorkerPlan spec_;
   RestartPolicy restart_policy_;
   SpillCleaner& spill_cleaner_;
   std::variant<Stopped, Running, CheckingGpu> state_;

@@ -15,10 +15,10 @@ void encode_gpu(const gpu::GpuInfo& info, wire::Gpu& out) {
 
 }  // namespace
 
-void encode_worker_spec(const WorkerSpec& spec, wire::WorkerSpec& out) {
+void encode_worker_spec(const WorkerPlan& spec, wire::WorkerSpec& out) {
   out.set_name(spec.name);
   encode_needs(spec.capacity, *out.mutable_capacity());
-  if (spec.card) encode_gpu(*spec.card, *out.mutable_gpu());
+  if (spec.gpu) encode_gpu(*spec.gpu, *out.mutable_gpu());
 }
 
 bool SchedulerReporter::is_idle() const { return is_connected() && link_->connection()->backlog() == 0; }

@@ -6,7 +6,7 @@
 
 #include "common/protocol/messages.hpp"
 #include "common/protocol/scheduler_link.hpp"
-#include "worker/supervisor/worker_spec.hpp"
+#include "worker/supervisor/worker_plan.hpp"
 
 namespace weft::wire {
 class WorkerSpec;
@@ -14,7 +14,7 @@ class WorkerSpec;
 
 namespace weft::detail::supervisor {
 
-void encode_worker_spec(const WorkerSpec& spec, wire::WorkerSpec& out);
+void encode_worker_spec(const WorkerPlan& spec, wire::WorkerSpec& out);
 
 /// Encodes and sends a supervisor's messages to the scheduler. While it is disconnected, messages are dropped.
 class SchedulerReporter {

@@ -39,14 +39,14 @@ constexpr Duration own_scheduler_timeout = std::chrono::seconds{30};
 /// Returns `settings`, or throws Error if this process may not open enough files for its workers.
 Supervisor::Settings with_descriptors_checked(Supervisor::Settings settings) {
   // A worker gets its control block as a descriptor near 100, and needs pipes, sockets and that block in this process.
-  const std::size_t workers = settings.seats.size();
+  const std::size_t workers = settings.workers.size();
   require_descriptors(std::max<std::size_t>(104, 16 + 6 * workers), "starting " + counted(workers, "worker"));
   return settings;
 }
 
-std::vector<std::string> names_of(const std::vector<WorkerSpec>& specs) {
+std::vector<std::string> names_of(const std::vector<WorkerPlan>& specs) {
   std::vector<std::string> names(specs.size());
-  std::ranges::transform(specs, names.begin(), &WorkerSpec::name);
+  std::ranges::transform(specs, names.begin(), &WorkerPlan::name);
   return names;
 }
 
@@ -60,8 +60,8 @@ Supervisor::Supervisor(EventLoop& loop, Settings settings, Handlers handlers)
       program_{settings_.program},
       tick_timer_{loop, [this] { tick(); }},
       reconnect_timer_{loop, [this] { connect(); }},
-      output_{loop, reporter_, names_of(settings_.seats)} {
-  for (const WorkerSpec& spec : settings_.seats) workers_.emplace_back(spec, settings_.start_limit, spill_cleaner_);
+      output_{loop, reporter_, names_of(settings_.workers)} {
+  for (const WorkerPlan& spec : settings_.workers) workers_.emplace_back(spec, settings_.start_limit, spill_cleaner_);
   connect();
   tick();
 }
@@ -90,7 +90,7 @@ void Supervisor::fill_hello(wire::Hello& hello) const {
     for (const std::string& argument : settings_.program->arguments()) message.add_arguments(argument);
   }
   for (const ManagedWorker& worker : workers_) {
-    if (!worker.is_disabled()) encode_worker_spec(worker.spec(), *message.add_seats());
+    if (!worker.is_disabled()) encode_worker_spec(worker.spec(), *message.add_specs());
   }
 }
 
@@ -130,7 +130,7 @@ void Supervisor::on_link_lost(const SchedulerLink::Loss& loss) {
   } else if (loss.kind == Kind::broken) {
     log::warning("{} Trying to reach it again.", loss.reason);
     if (settings_.ends_with_scheduler)
-      settings_.destination.patience = std::min(settings_.destination.patience, own_scheduler_timeout);
+      settings_.destination.connect_timeout = std::min(settings_.destination.connect_timeout, own_scheduler_timeout);
     reconnect_timer_.set(was_connected ? reconnect_delay : retry_delay);
   } else {
     shut_down(settings_.refusal.empty() ? loss.reason : settings_.refusal, {});
@@ -165,7 +165,7 @@ void Supervisor::start_workers() {
 }
 
 void Supervisor::start(ManagedWorker& worker) {
-  const WorkerSpec& spec = worker.spec();
+  const WorkerPlan& spec = worker.spec();
   const wire::WorkerLaunch launch = make_launch(spec);
   const auto on_exit = [this, &worker](ProcessExit exit) {
     loop_.post([this, &worker, exit = std::move(exit)] { on_process_exit(worker, exit); });
@@ -180,9 +180,9 @@ void Supervisor::start(ManagedWorker& worker) {
   }
 }
 
-wire::WorkerLaunch Supervisor::make_launch(const WorkerSpec& spec) const {
+wire::WorkerLaunch Supervisor::make_launch(const WorkerPlan& spec) const {
   wire::WorkerLaunch launch;
-  encode_worker_spec(spec, *launch.mutable_seat());
+  encode_worker_spec(spec, *launch.mutable_spec());
   launch.set_contact(link_->contact().to_json());
   launch.set_supervisor(key_);
   launch.set_job(settings_.job);
@@ -206,7 +206,7 @@ void Supervisor::on_process_exit(ManagedWorker& worker, const ProcessExit& exit)
   const pid_t pid = worker.reap();
   // Any crash of a GPU worker may be the GPU's fault, since many programs abort at a CUDA error.
   const bool suspects_gpu =
-      worker.spec().card && pid != 0 && exit.report.cause == Cause::crashed && exit.phase != Phase::starting;
+      worker.spec().gpu && pid != 0 && exit.report.cause == Cause::crashed && exit.phase != Phase::starting;
   if (!suspects_gpu || shutdown_.has_begun()) return restart_or_give_up(worker, pid, exit);
   worker.start_gpu_check(settings_.prober, pid, exit);
   tick_timer_.set(Time{});
@@ -270,9 +270,9 @@ void Supervisor::give_up(ManagedWorker& worker, const std::string& reason) {
 }
 
 void Supervisor::quarantine_gpu(ManagedWorker& worker, pid_t pid, const std::string& reason) {
-  const WorkerSpec& spec = worker.spec();
+  const WorkerPlan& spec = worker.spec();
   const gpu::Quarantine& quarantine = settings_.quarantined.emplace_back(
-      gpu::Quarantine{environment_variable("SLURMD_NODENAME").value_or(host_name()), *spec.card, reason});
+      gpu::Quarantine{environment_variable("SLURMD_NODENAME").value_or(host_name()), *spec.gpu, reason});
   log::warning("{}", quarantine.report());
   reporter_.report_quarantine(quarantine);
   report_exit(worker, pid, {Cause::outside, "ended, as its GPU is broken"});
@@ -287,7 +287,7 @@ void Supervisor::quarantine_gpu(ManagedWorker& worker, pid_t pid, const std::str
   if (settings_.ends_with_scheduler) return;
   if (std::ranges::all_of(workers_, &ManagedWorker::is_disabled)) return shut_down(failure, {});
   // A job that was submitted for its GPUs should not be kept alive by its CPU workers.
-  const auto has_gpu = [](const ManagedWorker& each) { return each.spec().card && !each.is_disabled(); };
+  const auto has_gpu = [](const ManagedWorker& each) { return each.spec().gpu && !each.is_disabled(); };
   if (!settings_.job.empty() && std::ranges::none_of(workers_, has_gpu)) {
     failure_ = failure;
     drain("its last GPU is quarantined", settings_.drain_limit);

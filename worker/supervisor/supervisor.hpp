@@ -30,7 +30,7 @@ class Supervisor {
  public:
   struct Settings {
     ConnectOptions destination;
-    std::vector<WorkerSpec> seats;
+    std::vector<WorkerPlan> workers;
     /// If null, the supervisor runs the program of whichever client the scheduler is serving.
     std::shared_ptr<const Program> program{};
     /// The address of the workers' data ports. By default, their own end of the connection to the scheduler.
@@ -85,7 +85,7 @@ class Supervisor {
 
   void start_workers();
   void start(ManagedWorker& worker);
-  [[nodiscard]] wire::WorkerLaunch make_launch(const WorkerSpec& spec) const;
+  [[nodiscard]] wire::WorkerLaunch make_launch(const WorkerPlan& spec) const;
   void on_process_exit(ManagedWorker& worker, const ProcessExit& exit);
   void on_gpu_checked(ManagedWorker& worker, ManagedWorker::CheckedCrash crash);
   void restart_or_give_up(ManagedWorker& worker, pid_t pid, const ProcessExit& exit);
@@ -119,6 +119,3 @@ class Supervisor {
 };
 
 }  // namespace weft::detail::supervisor
-// clang-format off  // SHIM
-namespace weft::detail { using supervisor::Supervisor; using supervisor::Program; using SeatPlan = supervisor::WorkerSpec; }  // SHIM
-// clang-format on  // SHIM

@@ -22,7 +22,7 @@ bool try_to_secede() { return Worker::instance() != nullptr && Worker::instance(
 
 Client get_client() {
   if (Worker::instance() == nullptr) outside_a_task("weft::get_client()", "Use the Client that weft::init returned.");
-  return Worker::instance()->session().borrowed_client();
+  return Worker::instance()->session().non_owning_client();
 }
 
 void secede() { try_to_secede(); }

@@ -49,7 +49,7 @@ std::vector<std::uint64_t> CompiledKernel::arguments_for(const Region& region, c
 void CompiledKernel::write(const Region& region) {
   const LaunchPlan plan = plan_launch(variant_, region.shape);
   const std::vector<std::uint64_t> arguments = arguments_for(region, plan.geometry, region.result.device_data);
-  const GpuTask& task = *GpuTask::current();
+  const gpu_tasks::GpuTask& task = *gpu_tasks::GpuTask::current();
   task.enqueue([&] { gpu::launch(code_.main, plan.blocks, block_threads, task.stream(), arguments.data()); });
 }
 
@@ -63,7 +63,7 @@ DeviceBytes CompiledKernel::reduce(const Region& region) {
   const MergeArguments merge{partial_states.for_reading(), states.for_writing(), plan.state_count, plan.copies,
                              merge_state_bits(plan.copies)};
   const std::int64_t merge_blocks = divide_rounding_up(merge.count, std::int64_t{1} << merge.state_bits);
-  const GpuTask& task = *GpuTask::current();
+  const gpu_tasks::GpuTask& task = *gpu_tasks::GpuTask::current();
   task.enqueue([&] {
     gpu::launch(code_.main, plan.blocks, block_threads, task.stream(), arguments.data());
     if (merges) gpu::launch(code_.merge, merge_blocks, block_threads, task.stream(), &merge);

@@ -4,7 +4,7 @@
 
 #include "array/execution/cuda/kernel_variant.hpp"
 #include "array/execution/cuda/launcher.hpp"
-#include "worker/gpu/module.hpp"
+#include "worker/gpu/driver/module.hpp"
 
 namespace weft::detail::arrays::cuda {
 

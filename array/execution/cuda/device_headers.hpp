@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/gpu/nvrtc.hpp"
+#include "worker/gpu/compiler/nvrtc.hpp"
 
 namespace weft::detail::arrays::cuda {
 

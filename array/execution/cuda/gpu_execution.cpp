@@ -6,7 +6,7 @@
 #include "array/execution/cuda/interpreter.hpp"
 #include "array/execution/cuda/interpreter_image.hpp"
 #include "array/execution/cuda/kernel_cache.hpp"
-#include "worker/gpu_tasks/worker_card.hpp"
+#include "worker/gpu_tasks/worker_gpu.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t max_pending_state_bytes = std::size_t{64} << 20;
 
 cuda::KernelCache& kernel_cache() {
   // Never destroyed, like the GPU's context.
-  static auto* const cache = new cuda::KernelCache{WorkerCard::instance()->compiler()};
+  static auto* const cache = new cuda::KernelCache{gpu_tasks::WorkerGpu::instance()->compiler()};
   return *cache;
 }
 
@@ -40,7 +40,7 @@ class RegionRunner {
  public:
   RegionRunner(const ChunkSpec& spec, const std::vector<Block>& blocks)
       : spec_{spec}, interpreter_{spec.program, spec.reduction}, uploads_(spec.program.leaves.size()) {
-    GpuTask::current()->reserve(gpu_bytes_of(spec, blocks));
+    gpu_tasks::GpuTask::current()->reserve(gpu_bytes_of(spec, blocks));
   }
 
   /// Calls `launch` with a Launcher and with the region, whose axes are reordered as that Launcher expects.
@@ -107,7 +107,7 @@ class PendingStates {
 
   /// Waits for the GPU, then downloads and merges every pending state.
   void merge() {
-    if (const std::optional<gpu::CudaError> error = GpuTask::current()->wait()) throw gpu::CudaError{*error};
+    if (const std::optional<gpu::CudaError> error = gpu_tasks::GpuTask::current()->wait()) throw gpu::CudaError{*error};
     for (const Pending& region : std::exchange(pending_, {})) {
       Bytes downloaded = Bytes::uninitialized(region.states.size());
       region.states.copy_to(downloaded.data(), downloaded.size());
@@ -152,7 +152,7 @@ bool can_run_on_gpu(const ChunkSpec& spec) {
 }
 
 bool should_run_on_gpu(const ChunkSpec& spec, const std::vector<Block>& blocks) {
-  const GpuTask* const task = GpuTask::current();
+  const gpu_tasks::GpuTask* const task = gpu_tasks::GpuTask::current();
   if (task == nullptr || !can_run_on_gpu(spec)) return false;
   return spec.reduction != Reduction::none || !is_copy_only(spec.program) ||
          gpu_bytes_of(spec, blocks) <= task->memory_budget();

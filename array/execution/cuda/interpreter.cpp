@@ -2,7 +2,7 @@
 
 #include "array/execution/common/reduction_states.hpp"
 #include "array/execution/cuda/interpreter_image.hpp"
-#include "worker/gpu/module.hpp"
+#include "worker/gpu/driver/module.hpp"
 #include "worker/gpu_tasks/gpu_task.hpp"
 
 namespace weft::detail::arrays::cuda {
@@ -21,7 +21,7 @@ void launch(const char* name, std::int64_t threads, const Parameter& parameter) 
   // Never unloaded, since a process keeps its one CUDA context until it exits.
   static const auto* const module = new gpu::Module{interpreter::image()};
   const std::int64_t blocks = divide_rounding_up(std::min(threads, 16 * target_threads), block_threads);
-  const GpuTask& task = *GpuTask::current();
+  const gpu_tasks::GpuTask& task = *gpu_tasks::GpuTask::current();
   task.enqueue([&] { gpu::launch(module->kernel(name), blocks, block_threads, task.stream(), &parameter); });
 }
 

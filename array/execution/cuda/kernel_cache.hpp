@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "array/execution/cuda/compiled_kernel.hpp"
-#include "worker/gpu/kernel_compiler.hpp"
+#include "worker/gpu/compiler/kernel_compiler.hpp"
 
 namespace weft::detail::arrays::cuda {
 

@@ -39,8 +39,8 @@ struct Access {
     return future.handle_;
   }
   template <class F>
-  static F future(Cell* cell) {
-    return F{Handle{cell}};
+  static F future(FutureState* state) {
+    return F{Handle{state}};
   }
 };
 
@@ -146,7 +146,7 @@ class WEFT_API Writer {
 /// Decodes what a Writer wrote. Bytes that make no sense give an Error.
 class Reader {
  public:
-  Reader(const Value& value, std::span<Cell* const> futures, std::span<Cell* const> inputs = {})
+  Reader(const Value& value, std::span<FutureState* const> futures, std::span<FutureState* const> inputs = {})
       : rest_{value.head.view()}, blocks_{value.blocks}, futures_{futures}, inputs_{inputs} {}
 
   template <class... Ts>
@@ -207,8 +207,8 @@ class Reader {
   /// Whether what is being read may use the block instead of a copy.
   [[nodiscard]] bool may_keep(const Bytes& block) const { return read_only || (last_reader && block.exclusive()); }
 
-  [[nodiscard]] Cell* future() { return take(futures_); }
-  [[nodiscard]] Cell* input() { return take(inputs_); }
+  [[nodiscard]] FutureState* future() { return take(futures_); }
+  [[nodiscard]] FutureState* input() { return take(inputs_); }
   [[nodiscard]] std::size_t left() const { return rest_.size(); }
 
   /// Indexed by number. An object that is still being constructed is null.
@@ -228,8 +228,8 @@ class Reader {
 
   std::string_view rest_;
   std::span<const Bytes> blocks_;
-  std::span<Cell* const> futures_;
-  std::span<Cell* const> inputs_;
+  std::span<FutureState* const> futures_;
+  std::span<FutureState* const> inputs_;
 };
 
 }  // namespace weft::detail

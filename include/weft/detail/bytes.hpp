@@ -20,7 +20,7 @@ class WEFT_API BufferOwner {
   virtual ~BufferOwner();
   [[nodiscard]] virtual Kind kind() const { return Kind::plain; }
   /// Whether another process may be reading the same memory.
-  [[nodiscard]] virtual bool seen_outside() const { return false; }
+  [[nodiscard]] virtual bool is_shared_with_other_processes() const { return false; }
 
  private:
   friend class Bytes;
@@ -86,7 +86,9 @@ class WEFT_API Bytes {
   /// Whether a copy exists.
   [[nodiscard]] bool shared() const;
   /// Whether nobody else, in any process, would see a change.
-  [[nodiscard]] bool exclusive() const { return !shared() && !(on_heap() && owner()->seen_outside()); }
+  [[nodiscard]] bool exclusive() const {
+    return !shared() && !(on_heap() && owner()->is_shared_with_other_processes());
+  }
   /// Keeps the first `size` bytes of a run on the heap.
   void shrink(std::size_t size) { set_heap({heap().data, size, heap().owner}); }
 

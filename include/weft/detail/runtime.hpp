@@ -11,92 +11,92 @@
 namespace weft::detail {
 
 /// This process's record of one task and its outcome.
-struct Cell;
+struct FutureState;
 
-WEFT_API void retain(Cell* cell) noexcept;
-WEFT_API void release(Cell* cell) noexcept;
+WEFT_API void retain(FutureState* state) noexcept;
+WEFT_API void release(FutureState* state) noexcept;
 
-/// A counted reference to a cell.
+/// A counted reference to a FutureState.
 class Handle {
  public:
   Handle() = default;
   /// Takes over a reference that the caller holds.
-  explicit Handle(Cell* cell) : cell_{cell} {}
-  Handle(const Handle& other) noexcept : cell_{other.cell_} {
-    if (cell_ != nullptr) retain(cell_);
+  explicit Handle(FutureState* state) : state_{state} {}
+  Handle(const Handle& other) noexcept : state_{other.state_} {
+    if (state_ != nullptr) retain(state_);
   }
-  Handle(Handle&& other) noexcept : cell_{other.detach()} {}
+  Handle(Handle&& other) noexcept : state_{other.detach()} {}
   Handle& operator=(Handle other) noexcept {
-    std::swap(cell_, other.cell_);
+    std::swap(state_, other.state_);
     return *this;
   }
   ~Handle() {
-    if (cell_ != nullptr) release(cell_);
+    if (state_ != nullptr) release(state_);
   }
 
-  [[nodiscard]] Cell* get() const { return cell_; }
-  [[nodiscard]] Cell* detach() noexcept { return std::exchange(cell_, nullptr); }
+  [[nodiscard]] FutureState* get() const { return state_; }
+  [[nodiscard]] FutureState* detach() noexcept { return std::exchange(state_, nullptr); }
 
  private:
-  Cell* cell_ = nullptr;
+  FutureState* state_ = nullptr;
 };
 
-/// The cells of a sequence of futures, whatever their type.
-struct Cells {
+/// The states of a sequence of futures, whatever their type.
+struct FutureList {
   const void* items;
   std::size_t count;
-  Cell* (*at)(const void* items, std::size_t index);
+  FutureState* (*at)(const void* items, std::size_t index);
 
-  [[nodiscard]] Cell* operator[](std::size_t index) const { return at(items, index); }
+  [[nodiscard]] FutureState* operator[](std::size_t index) const { return at(items, index); }
 };
 
-/// A finished task's value. The futures inside it are valid while its cell is held.
+/// A finished task's value. The futures inside it are valid while its state is held.
 struct Fetched {
   Value value;
-  std::span<Cell* const> futures;
+  std::span<FutureState* const> futures;
 };
 
-// Each of these throws Error for a null cell, which is an empty future.
-[[nodiscard]] WEFT_API Fetched fetch(Cell* cell);
-/// The value of an input of the running task, which is there already.
-[[nodiscard]] WEFT_API Fetched input_value(Cell* cell);
-/// Runs here those that can be, and starts to bring the values of the rest.
-WEFT_API void prefetch(Cells cells);
-WEFT_API void wait(Cell* cell);
-[[nodiscard]] WEFT_API bool wait_for(Cell* cell, double seconds);
-[[nodiscard]] WEFT_API bool is_done(Cell* cell);
-[[nodiscard]] WEFT_API bool has_failed(Cell* cell);
-WEFT_API void cancel(Cell* cell);
-WEFT_API void replicate(Cell* cell, int copies);
-WEFT_API void fire_and_forget(Cells cells);
+// Each of these throws Error for a null state, which is an empty future.
+[[nodiscard]] WEFT_API Fetched fetch(FutureState* state);
+/// The value of an input of the running task, which is already in this process.
+[[nodiscard]] WEFT_API Fetched input_value(FutureState* state);
+/// Runs on this thread the tasks that can run here, and starts to fetch the values of the others.
+WEFT_API void prefetch(FutureList futures);
+WEFT_API void wait(FutureState* state);
+[[nodiscard]] WEFT_API bool wait_for(FutureState* state, double seconds);
+[[nodiscard]] WEFT_API bool is_done(FutureState* state);
+[[nodiscard]] WEFT_API bool has_failed(FutureState* state);
+WEFT_API void cancel(FutureState* state);
+WEFT_API void replicate(FutureState* state, int copies);
+WEFT_API void fire_and_forget(FutureList futures);
 
-// The caller gets a reference to the cell of each of these. Neither moves a value.
+// The caller gets a reference to the state that each of these two returns. Neither moves a value.
 /// Succeeds once all have, or fails as the first of them that fails.
-[[nodiscard]] WEFT_API Cell* all_of(Cells cells);
+[[nodiscard]] WEFT_API FutureState* all_of(FutureList futures);
 /// Its value is the position of the first to end.
-[[nodiscard]] WEFT_API Cell* first_of(Cells cells);
+[[nodiscard]] WEFT_API FutureState* first_of(FutureList futures);
 
 class Callback {
  public:
   virtual ~Callback() = default;
   virtual void run() = 0;
 };
-/// Takes over the callback, which must hold the cell.
-WEFT_API void call_when_done(Cell* cell, Callback* callback);
+/// Takes over the callback, which must hold a reference to the state.
+WEFT_API void call_when_done(FutureState* state, Callback* callback);
 
-/// Hands out cells in the order in which they finish. Any thread may add one, while one thread takes them.
+/// Hands out futures in the order in which they finish. Any thread may add one, while one thread takes them.
 class WEFT_API Completions {
  public:
-  explicit Completions(Cells cells);
+  explicit Completions(FutureList futures);
   Completions(Completions&& other) noexcept : state_{std::exchange(other.state_, nullptr)} {}
   Completions& operator=(Completions&&) = delete;
   ~Completions();
 
-  void add(Cells cells);
+  void add(FutureList futures);
   /// Whether all have been taken.
   [[nodiscard]] bool empty() const;
   /// Waits for the next one, and returns its position among all that were added. Throws Error if there is none.
-  [[nodiscard]] std::size_t next(Handle* cell = nullptr);
+  [[nodiscard]] std::size_t next(Handle* future = nullptr);
 
  private:
   struct State;

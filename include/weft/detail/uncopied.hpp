@@ -84,18 +84,18 @@ struct Holder {
 
 /// A vector whose elements, if they are many, are those of the block that it was read from. It must not be changed.
 template <class T>
-class LentVector : public std::vector<T> {
+class VectorView : public std::vector<T> {
  public:
   using IsWeftValue = void;
 
-  LentVector() = default;
-  LentVector(LentVector&& other) noexcept { *this = std::move(other); }
-  LentVector& operator=(LentVector&& other) noexcept {
+  VectorView() = default;
+  VectorView(VectorView&& other) noexcept { *this = std::move(other); }
+  VectorView& operator=(VectorView&& other) noexcept {
     this->swap(other);
     std::swap(block_, other.block_);
     return *this;
   }
-  ~LentVector() {
+  ~VectorView() {
     if (block_.on_heap()) point_at(nullptr, nullptr);
   }
 
@@ -121,7 +121,7 @@ class LentVector : public std::vector<T> {
 
 template <Plain T>
 requires(encoding_of<std::vector<T>> == Encoding::flat_sequence) struct Holder<const std::vector<T>&> {
-  using type = LentVector<T>;
+  using type = VectorView<T>;
 };
 
 #endif

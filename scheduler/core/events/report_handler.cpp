@@ -39,7 +39,7 @@ void ReportHandler::handle(Peer& sender, Report& report) {
   for (const TaskId id : report.holds) {
     if (const Task* task = hold(sender, id); task != nullptr && !task->pending()) outbox_.notify(sender, id);
   }
-  for (const TaskId id : report.fired) {
+  for (const TaskId id : report.detached) {
     if (Task* task = graph_.find(id)) detached_.detach(*task);
   }
   for (const TaskId id : report.started) {

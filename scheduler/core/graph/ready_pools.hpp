@@ -60,7 +60,6 @@ struct Pool {
   std::optional<Unschedulable> unschedulable;
   bool throttled = false;  ///< The first task would only add to the results that wait to be read or saved.
   bool due = false;        ///< The next pass will look at the pool.
-  const std::optional<Unschedulable>& famine = unschedulable;  // SHIM
 };
 
 /// Holds all ready tasks, and tracks which pools a change concerns, so that a pass looks at no other pools.

@@ -93,8 +93,8 @@ void WorkerSet::classify(WorkerState& worker) {
   set_listed<WorkerList::with_room>(worker, roots && worker.room() > 0);
   set_listed<WorkerList::with_room_for_nested>(worker, nested_only && worker.room() > 0);
   const bool can_be_asked = !worker.suspended && !worker.recalling;
-  set_listed<WorkerList::stealable>(worker, can_be_asked && worker.load.spare > 0);
-  set_listed<WorkerList::stealable_nested>(worker, can_be_asked && worker.load.spare_nested > 0);
+  set_listed<WorkerList::stealable>(worker, can_be_asked && worker.load.stealable > 0);
+  set_listed<WorkerList::stealable_nested>(worker, can_be_asked && worker.load.stealable_nested > 0);
   if (worker.profile.capacity.gpus > 0) {
     set_listed<WorkerList::idle_gpu>(worker, takes_nested(worker) && worker.reserved.gpus == 0 && worker.idle() > 0);
     set_listed<WorkerList::gpu_queue>(worker,

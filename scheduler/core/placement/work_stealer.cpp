@@ -14,10 +14,10 @@ void WorkStealer::recall_tasks() {
     WorkerState* victim =
         nested_only ? workers_.next<WorkerList::stealable_nested>() : workers_.next<WorkerList::stealable>();
     if (victim == nullptr) return;
-    const std::uint64_t spare = nested_only ? victim->load.spare_nested : victim->load.spare;
+    const std::uint64_t stealable = nested_only ? victim->load.stealable_nested : victim->load.stealable;
     Orders& orders = outbox_.to(*victim);
     // The victim and its thieves end up with equal shares of the spare tasks, rounded in favour of the thieves.
-    orders.recall = static_cast<std::uint32_t>((spare * thieves_each + thieves_each) / (thieves_each + 1));
+    orders.recall = static_cast<std::uint32_t>((stealable * thieves_each + thieves_each) / (thieves_each + 1));
     orders.recall_nested_only = nested_only;
     victim->recalling = true;
     ++recalls_in_flight_;

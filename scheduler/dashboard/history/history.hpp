@@ -11,7 +11,6 @@ struct History {
   Time started = Clock::now();  ///< When the scheduler started.
   TaskStream task_stream;
   WorkerLogs logs;
-  TaskStream& timeline = task_stream;  // SHIM
 
   /// `time` as seconds since the scheduler started.
   [[nodiscard]] double seconds_at(Time time) const { return to_seconds(time - started); }

@@ -89,7 +89,7 @@ TEST_CASE_METHOD(Sandbox, "a local cluster ends with the last copy of its client
 
 TEST_CASE_METHOD(Sandbox, "wait_for_workers says how many it waited for") {
   const weft::Client client = local_cluster(2, 1);
-  CHECK_NOTHROW(client.wait_for_workers(2, patience));
+  CHECK_NOTHROW(client.wait_for_workers(2, connect_timeout));
   CHECK_THROWS_AS(client.wait_for_workers(17, 20ms), weft::TimedOut);
   CHECK_THROWS_WITH(client.wait_for_workers(17, 20ms), ContainsSubstring("17"));
 }
@@ -182,7 +182,7 @@ TEST_CASE_METHOD(Sandbox, "a future tells whether its task is done and can be re
   CHECK_FALSE(future.wait_for(20ms));
 
   tally("gate").add();
-  CHECK(future.wait_for(patience));
+  CHECK(future.wait_for(connect_timeout));
   CHECK(future.done());
   CHECK(future.get() == 0);
   future.cancel();

@@ -27,7 +27,7 @@ long wait_for_child(long x, Way way) {
       children[0].wait();
       break;
     case Way::wait_for:
-      children[0].wait_for(patience);
+      children[0].wait_for(connect_timeout);
       break;
     case Way::as_completed:
       return weft::as_completed(children).begin()->get();

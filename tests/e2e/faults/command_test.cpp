@@ -35,7 +35,7 @@ TEST_CASE_METHOD(Sandbox, "a cluster that is started by hand runs tasks and show
                              "--resources", "licence=2,db=1"}),
                {{"WEFT_SCHEDULER_FILE", cluster.file()}, {"WEFT_MEMORY_LIMIT", "1.5 gib"}}};
   const weft::Client client = cluster.connect();
-  client.wait_for_workers(3, patience);
+  client.wait_for_workers(3, connect_timeout);
   REQUIRE(worker_names(client) == Words{"small", "w-0", "w-1"});
   CHECK(client.with({.resources = {{"licence", 2}, {"db", 1}}}).submit(where).get() != "small");
   CHECK(start_tree_walk(client, 4).get() == tree_walk_answer(4));
@@ -114,7 +114,7 @@ TEST_CASE_METHOD(Sandbox, "a worker waits while the scheduler file is absent or 
     write_file(late, whole.substr(0, size));
     std::filesystem::permissions(late, std::filesystem::status(cluster.file()).permissions());
   }
-  client.wait_for_workers(1, patience);
+  client.wait_for_workers(1, connect_timeout);
   CHECK(client.submit(where).get() == "w");
 }
 

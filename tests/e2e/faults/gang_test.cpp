@@ -196,7 +196,7 @@ TEST_CASE_METHOD(Sandbox, "a gang does not starve behind an endless stream of sm
     weft::fire_and_forget(needy.submit(keep_coming, resources, tally("runs"), tally("gate")));
   tally("runs").await(24);
   const auto members = needy.gang(introduce, {"a", "b", "c"});
-  CHECK(members.front().wait_for(patience / 2));
+  CHECK(members.front().wait_for(connect_timeout / 2));
   tally("gate").add();
   CHECK(members.front().get().size() == 3);
 }

@@ -78,7 +78,7 @@ TEST_CASE_METHOD(Sandbox, "the tree walk survives a partition and the worker tha
   CHECK(worker_names(client) == Words{"near"});
 
   hosts.plug_cable(true);
-  client.wait_for_workers(2, patience);
+  client.wait_for_workers(2, connect_timeout);
   CHECK(on(client, "far").submit(inc, sum).get() == tree_walk_answer(inputs) + 1);
   sum = {};
   await_task_count(client, "held", 0);
@@ -96,7 +96,7 @@ TEST_CASE_METHOD(Sandbox, "a worker that comes back late cannot change a result"
 
   tally("gate").add();
   for (const pid_t pid : {worker, supervisor}) send_signal(pid, SIGCONT);
-  client.wait_for_workers(2, patience);
+  client.wait_for_workers(2, connect_timeout);
   const auto echo = [](const std::string& text) { return text; };
   CHECK(on(client, "late").submit(echo, place).get() == "punctual");
 }

@@ -82,7 +82,7 @@ TEST_CASE_METHOD(Sandbox, "the token stays in its private file and TLS hides the
   const Process first{worker_command(file, "a") + Words{"--worker-port", std::to_string(data_port)}, talkative};
   const Process second{worker_command(file, "b"), talkative};
   const weft::Client client = start({.scheduler_file = file});
-  client.wait_for_workers(2, patience);
+  client.wait_for_workers(2, connect_timeout);
 
   const std::string secret = "a confidential sample";
   const auto big = on(client, "a").submit(repeated, secret, large);

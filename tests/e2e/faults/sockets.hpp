@@ -22,7 +22,7 @@ class Connection {
   /// Waits for some bytes. None means that the connection has ended.
   [[nodiscard]] std::string receive() const;
   /// Everything up to the peer's closing. Throws if that takes longer than `limit`.
-  std::string await_close(std::chrono::milliseconds limit = patience) const;
+  std::string await_close(std::chrono::milliseconds limit = connect_timeout) const;
 
   void stop_sending() const;
   /// Also wakes the threads that are sending or receiving.
@@ -38,7 +38,7 @@ class Listener {
   explicit Listener(int port = 0);
 
   [[nodiscard]] int port() const;
-  [[nodiscard]] std::optional<Connection> accept(std::chrono::milliseconds limit = patience) const;
+  [[nodiscard]] std::optional<Connection> accept(std::chrono::milliseconds limit = connect_timeout) const;
 
  private:
   weft::detail::FileDescriptor socket_;

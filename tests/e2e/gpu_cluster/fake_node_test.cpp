@@ -51,11 +51,11 @@ std::optional<CommandOutput> run_job(const std::string& node, const std::string&
 }
 
 std::set<std::string> gpus_in(const Json& status) {
-  std::set<std::string> cards;
+  std::set<std::string> gpus;
   for (const Json& worker : status["workers"]) {
-    if (worker["gpu"].is_object()) cards.insert(worker["gpu"]["uuid"].get<std::string>().substr(0, 12));
+    if (worker["gpu"].is_object()) gpus.insert(worker["gpu"]["uuid"].get<std::string>().substr(0, 12));
   }
-  return cards;
+  return gpus;
 }
 
 constexpr const char* example_job = SOURCES "/examples/gpu/arc_sum.sbatch " PROGRAMS "/arc_sum 8";
@@ -64,7 +64,7 @@ constexpr const char* example_job = SOURCES "/examples/gpu/arc_sum.sbatch " PROG
 
 TEST_CASE("the cases for a real GPU pass on stand-ins") {
   const std::string node = GENERATE("--count 2 --memory 80", "--count 1 --memory 80 --exclusive --no-pools");
-  const CommandOutput run = run_on(node, "gpu_cluster_tests '[card]'");
+  const CommandOutput run = run_on(node, "gpu_cluster_tests '[gpu]'");
   CHECK((run.succeeded() && run.output.find("Skipped") == std::string::npos));
 }
 

@@ -55,7 +55,7 @@ using e2e::error_of;
 
 }  // namespace
 
-TEST_CASE("a DeviceBuffer stays on the GPU and reaches the client and CPU workers", "[card]") {
+TEST_CASE("a DeviceBuffer stays on the GPU and reaches the client and CPU workers", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client client = start({.nworkers = 2, .gpus = "0"});
   const weft::Client gpu = client.with({.gpus = 1});
@@ -80,7 +80,7 @@ TEST_CASE("a DeviceBuffer stays on the GPU and reaches the client and CPU worker
             .get());
 }
 
-TEST_CASE("writing to an input leaves the stored result as it was", "[card]") {
+TEST_CASE("writing to an input leaves the stored result as it was", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client gpu = start({.gpus = "0"}).with({.gpus = 1});
   const auto overwrite = [](Words words, std::uint64_t count) {
@@ -93,7 +93,7 @@ TEST_CASE("writing to an input leaves the stored result as it was", "[card]") {
   CHECK(gpu.submit(wrong_on_device, first, 1).get() == 0);
 }
 
-TEST_CASE("the readers of a scattered buffer share one copy on the GPU", "[card]") {
+TEST_CASE("the readers of a scattered buffer share one copy on the GPU", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client gpu = start({.nworkers = 1, .gpus = "0"}).with({.gpus = 1});
   const auto scattered = gpu.scatter(gpu.submit(make_words, mebiword, 3).get());
@@ -107,7 +107,7 @@ TEST_CASE("the readers of a scattered buffer share one copy on the GPU", "[card]
   CHECK(gpu.submit(wrong_on_device, scattered, 3).get() == 0);
 }
 
-TEST_CASE("a GPU task passes a DeviceBuffer to its child", "[card]") {
+TEST_CASE("a GPU task passes a DeviceBuffer to its child", "[gpu]") {
   if (!has_gpu()) return;
   const auto parent = [] {
     const auto child = [](const Words& words) { return wrong_words(words.to_host(), 4); };
@@ -116,7 +116,7 @@ TEST_CASE("a GPU task passes a DeviceBuffer to its child", "[card]") {
   CHECK(start({.gpus = "0"}).with({.gpus = 1}).submit(parent).get() == 0);
 }
 
-TEST_CASE("results past the device memory limit come back intact", "[card]") {
+TEST_CASE("results past the device memory limit come back intact", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client gpu = start({.gpus = "0", .device_memory_limit = "10MiB"}).with({.gpus = 1});
   // Together the results are larger than the stand-in GPU's memory.
@@ -128,7 +128,7 @@ TEST_CASE("results past the device memory limit come back intact", "[card]") {
     CHECK(gpu.submit(wrong_on_device, all[seed], seed).get() == 0);
 }
 
-TEST_CASE("a refused launch or a missing gpus option fails only its task", "[card]") {
+TEST_CASE("a refused launch or a missing gpus option fails only its task", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client client = start({.gpus = "0"});
   const weft::Client gpu = client.with({.gpus = 1});
@@ -140,7 +140,7 @@ TEST_CASE("a refused launch or a missing gpus option fails only its task", "[car
   CHECK(client.workers().front().pid == pid);
 }
 
-TEST_CASE("a sticky error on a healthy GPU is the fault of the task", "[card]") {
+TEST_CASE("a sticky error on a healthy GPU is the fault of the task", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client gpu = start({.gpus = "0"}).with({.gpus = 1});
   const auto earlier = gpu.submit(make_words, mebiword, 1);
@@ -150,7 +150,7 @@ TEST_CASE("a sticky error on a healthy GPU is the fault of the task", "[card]") 
   CHECK(gpu.submit(wrong_on_device, earlier, 1).get() == 0);
 }
 
-TEST_CASE("work on a default stream is done before its task is", "[card]") {
+TEST_CASE("work on a default stream is done before its task is", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client gpu = start({.gpus = "0"}).with({.gpus = 1});
   // The words pass through a buffer that is freed, and may be read, while the kernel has yet to run.
@@ -183,7 +183,7 @@ TEST_CASE("work on a default stream is done before its task is", "[card]") {
   }
 }
 
-TEST_CASE("memory that buffers have freed is there for cudaMalloc", "[card]") {
+TEST_CASE("memory that buffers have freed is there for cudaMalloc", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client client = start({.nworkers = 1, .gpus = "0"});
   const weft::Client gpu = client.with({.gpus = 1});
@@ -199,7 +199,7 @@ TEST_CASE("memory that buffers have freed is there for cudaMalloc", "[card]") {
   CHECK(gpu.submit(can_allocate, large_size).get());
 }
 
-TEST_CASE("a task's inputs are uploaded while the task before it runs", "[card]") {
+TEST_CASE("a task's inputs are uploaded while the task before it runs", "[gpu]") {
   if (!has_gpu()) return;
   const weft::Client gpu = start({.nworkers = 1, .gpus = "0"}).with({.gpus = 1});
   constexpr std::uint32_t tasks = 4;

@@ -60,7 +60,7 @@ long overfill(long deaths, const Tally& started, const Tally& gate) {
   if (run > deaths) return run;
   gate.await(run);
   const std::string pile = pattern(0, Spilling::limit);
-  std::this_thread::sleep_for(patience);
+  std::this_thread::sleep_for(connect_timeout);
   return -pile.back();
 }
 WEFT_TASK(overfill);

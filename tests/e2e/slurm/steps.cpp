@@ -28,8 +28,8 @@ void await(const std::string& file) {
   while (!std::filesystem::exists(file)) std::this_thread::sleep_for(20ms);
 }
 
-int edition() { return EDITION; }
-WEFT_TASK(edition);
+int generation() { return EDITION; }
+WEFT_TASK(generation);
 
 int hold(const std::string& gate) {
   note("held");
@@ -146,7 +146,7 @@ class Session {
     } else if (name == "need") {
       client_ = client_.with({.resources = {{step.values.at(0), 1}}});
     } else if (name == "edition") {
-      const int theirs = client_.submit(edition).get();
+      const int theirs = client_.submit(generation).get();
       std::cout << "client " << EDITION << ", task " << theirs << '\n';
     } else if (name == "workers") {
       for (const weft::WorkerInfo& worker : client_.workers())

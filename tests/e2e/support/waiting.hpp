@@ -11,11 +11,11 @@ namespace e2e {
 using namespace std::chrono_literals;
 
 /// How long a test waits for something that should happen. A loaded machine must not be mistaken for a fault.
-inline constexpr auto patience = 30s;
+inline constexpr auto connect_timeout = 30s;
 
 /// Polls until `condition` holds. Throws std::runtime_error, naming `what`, if it still does not after `limit`.
 void wait_until(const std::string& what, const std::function<bool()>& condition,
-                std::chrono::milliseconds limit = patience);
+                std::chrono::milliseconds limit = connect_timeout);
 
 /// A counter in a file, through which tests and their tasks signal each other without weft. It can be an argument.
 struct Tally {

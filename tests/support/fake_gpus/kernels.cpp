@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "array/cuda/interpreter_job.hpp"
+#include "array/execution/cuda/interpreter_thread.hpp"
 #include "examples/gpu/arc_kernels.hpp"
 #include "examples/gpu/arc_math.hpp"
 #include "tests/support/fake_gpus/engine.hpp"
@@ -78,7 +78,8 @@ Work arc_total(void** arguments, const Gpu&) {
 }
 
 /// Whether every element that the kernel can reach through `operand` is in the GPU's memory.
-bool is_all_on_device(const interpreter::Job& fused, const interpreter::Place& operand, weft::array::DType dtype) {
+bool is_all_on_device(const interpreter::FusedArguments& fused, const interpreter::Operand& operand,
+                      weft::array::DType dtype) {
   std::uint64_t lowest = operand.first, highest = operand.first;
   for (int axis = 0; axis < interpreter::max_axes; ++axis)
     (operand.strides[axis] < 0 ? lowest : highest) += (fused.shape[axis] - 1) * operand.strides[axis];
@@ -87,34 +88,35 @@ bool is_all_on_device(const interpreter::Job& fused, const interpreter::Place& o
   });
 }
 
-bool are_states_on_device(const void* states, arrays::Fold fold, std::int64_t count) {
-  return with_fold(fold, [&](auto empty) { return on_device(static_cast<const decltype(empty)*>(states), count); });
+bool are_states_on_device(const void* states, arrays::Reduction reduction, std::int64_t count) {
+  return with_reduction_state(
+      reduction, [&](auto empty) { return on_device(static_cast<const decltype(empty)*>(states), count); });
 }
 
 Work array_fused(void** arguments, const Gpu&) {
-  return [fused = argument<interpreter::Job>(arguments, 0)] {
+  return [fused = argument<interpreter::FusedArguments>(arguments, 0)] {
     if (!on_device(fused.steps, fused.step_count)) return CUDA_ERROR_ILLEGAL_ADDRESS;
     for (const arrays::Step& step : std::span{fused.steps, fused.step_count}) {
       if (step.op == arrays::Op::constant || step.op >= arrays::Op::cast) continue;
-      const interpreter::Place* leaf = fused.leaves + step.word;
+      const interpreter::Operand* leaf = fused.leaves + step.word;
       if (!on_device(leaf, 1) || (step.op == arrays::Op::load && !is_all_on_device(fused, *leaf, step.type)))
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     }
-    if (fused.fold == arrays::Fold::none
+    if (fused.reduction == arrays::Reduction::none
             ? !is_all_on_device(fused, fused.result, fused.steps[fused.step_count - 1].result)
-            : !are_states_on_device(fused.result.data, fused.fold, fused.rows * fused.lanes))
+            : !are_states_on_device(fused.result.data, fused.reduction, fused.rows * fused.lanes))
       return CUDA_ERROR_ILLEGAL_ADDRESS;
-    for (std::uint64_t thread = 0; thread < threads; ++thread) run_share(fused, thread, threads);
+    for (std::uint64_t thread = 0; thread < threads; ++thread) run_thread(fused, thread, threads);
     return CUDA_SUCCESS;
   };
 }
 
 Work array_merge(void** arguments, const Gpu&) {
-  return [merging = argument<interpreter::Merging>(arguments, 0)] {
-    if (!are_states_on_device(merging.from, merging.fold, merging.rows * merging.lanes) ||
-        !are_states_on_device(merging.to, merging.fold, merging.rows * merging.groups))
+  return [merging = argument<interpreter::MergeArguments>(arguments, 0)] {
+    if (!are_states_on_device(merging.from, merging.reduction, merging.rows * merging.lanes) ||
+        !are_states_on_device(merging.to, merging.reduction, merging.rows * merging.groups))
       return CUDA_ERROR_ILLEGAL_ADDRESS;
-    for (std::uint64_t thread = 0; thread < threads; ++thread) merge_share(merging, thread, threads);
+    for (std::uint64_t thread = 0; thread < threads; ++thread) merge_thread(merging, thread, threads);
     return CUDA_SUCCESS;
   };
 }

@@ -42,7 +42,7 @@ class LowerLimit {
 
 ShmHandle share(const Bytes& bytes) {
   move_to_file(bytes);
-  return lend(bytes).value();
+  return export_to_shm(bytes).value();
 }
 
 std::uint64_t resident() { return resident_bytes(::getpid()); }
@@ -53,7 +53,7 @@ TEST_CASE_METHOD(EmptyPageCache, "bytes keep their address and content while the
   const std::size_t size = GENERATE(2 * mebibyte, 8 * mebibyte - 8, 8 * mebibyte, 19 * mebibyte + 1);
   const Bytes bytes = sample(size, 1);
   const char* address = bytes.data();
-  CHECK_FALSE(lend(bytes));
+  CHECK_FALSE(export_to_shm(bytes));
 
   std::atomic<bool> moved{false};
   bool always_intact = true;
@@ -66,13 +66,13 @@ TEST_CASE_METHOD(EmptyPageCache, "bytes keep their address and content while the
   reader.join();
   CHECK(always_intact);
   CHECK(bytes.data() == address);
-  CHECK(is_sample(borrow(handle, size), 1));
+  CHECK(is_sample(import_from_shm(handle, size), 1));
 }
 
 TEST_CASE_METHOD(EmptyPageCache, "a process that maps shared bytes cannot change them") {
   const Bytes bytes = sample(4 * mebibyte, 1);
   const ShmHandle handle = share(bytes);
-  Bytes mapped = borrow(handle, bytes.size());
+  Bytes mapped = import_from_shm(handle, bytes.size());
   CHECK(::mprotect(mapped.data(), 4096, PROT_READ | PROT_WRITE) != 0);
   const FileDescriptor again{::open(("/proc/self/fd/" + std::to_string(handle.descriptor)).c_str(), O_RDWR)};
   CHECK(::ftruncate(again.get(), 0) != 0);
@@ -85,7 +85,7 @@ TEST_CASE_METHOD(EmptyPageCache, "shared memory is reused only once no other pro
   constexpr std::size_t size = 4 * mebibyte;
   Bytes original = sample(size, 1);
   const ShmHandle handle = share(original);
-  Bytes mapped = borrow(handle, size);
+  Bytes mapped = import_from_shm(handle, size);
   original = {};
 
   SECTION("while a reader maps it") {
@@ -93,7 +93,7 @@ TEST_CASE_METHOD(EmptyPageCache, "shared memory is reused only once no other pro
     CHECK(is_sample(mapped, 1));
   }
   SECTION("while a second reader maps it through the first") {
-    const Bytes third = borrow(lend(mapped).value(), size);
+    const Bytes third = import_from_shm(export_to_shm(mapped).value(), size);
     mapped = {};
     const Bytes next = sample(size, 2);
     CHECK(is_sample(third, 1));
@@ -102,8 +102,8 @@ TEST_CASE_METHOD(EmptyPageCache, "shared memory is reused only once no other pro
     mapped = {};
     const Bytes next = sample(size, 2);
     CHECK(next.exclusive());
-    CHECK(lend(next).value().inode == handle.inode);
-    CHECK_THROWS_WITH(borrow(handle, size), ContainsSubstring("no longer holds the value"));
+    CHECK(export_to_shm(next).value().inode == handle.inode);
+    CHECK_THROWS_WITH(import_from_shm(handle, size), ContainsSubstring("no longer holds the value"));
   }
 }
 
@@ -133,7 +133,7 @@ TEST_CASE_METHOD(EmptyPageCache, "bytes stay private rather than pass a limit on
     std::vector<Bytes> all;
     for (int i = 0; i < 12; ++i) move_to_file(all.emplace_back(sample(2 * mebibyte, i)));
     CHECK(std::ranges::count_if(all, is_private_mapping) == 2);
-    CHECK_THROWS_WITH(borrow(lend(all[0]).value(), 2 * mebibyte), ContainsSubstring("ulimit -n"));
+    CHECK_THROWS_WITH(import_from_shm(export_to_shm(all[0]).value(), 2 * mebibyte), ContainsSubstring("ulimit -n"));
   }
 }
 

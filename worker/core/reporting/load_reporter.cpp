@@ -28,8 +28,8 @@ WorkerLoad LoadReporter::load() const {
   WorkerLoad load{.idle_window_end = assigned_ + static_cast<std::uint64_t>(idle),
                   .window_end = assigned_ + static_cast<std::uint64_t>(window)};
   if (!offer_nothing_until_) {
-    load.spare = slots_.stealable(false);
-    load.spare_nested = slots_.stealable(true);
+    load.stealable = slots_.stealable(false);
+    load.stealable_nested = slots_.stealable(true);
   }
   for (const TaskThread& thread : slots_.holders()) load.running += !thread.in_grace;
   load.seceded = static_cast<std::uint32_t>(tasks_.started_count()) - load.running;
@@ -44,8 +44,9 @@ bool LoadReporter::is_report_due() const {
   const WorkerLoad now = load();
   return now.idle_window_end != std::max(reported_.idle_window_end, assigned_) ||
          (reported_.window_end <= assigned_ && now.window_end > assigned_) ||
-         (now.spare > 0) != (reported_.spare > 0) || (now.spare_nested > 0) != (reported_.spare_nested > 0) ||
-         now.takes_roots != reported_.takes_roots || now.full != reported_.full;
+         (now.stealable > 0) != (reported_.stealable > 0) ||
+         (now.stealable_nested > 0) != (reported_.stealable_nested > 0) || now.takes_roots != reported_.takes_roots ||
+         now.full != reported_.full;
 }
 
 void LoadReporter::report_load() {

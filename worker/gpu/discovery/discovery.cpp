@@ -44,7 +44,7 @@ NodeSurvey survey_node(const Prober& prober, int ranks_on_node) {
   const Environment& environment = prober.command.environment;
   NodeSurvey survey{read_gpu_allocation(environment, ranks_on_node), prober.survey()};
   // If the variables claim GPUs but none is visible, they may have leaked in from the job that submitted this one.
-  if (survey.allocation.ambiguous || (survey.allocation.count > 0 && survey.inventory.cards.empty())) {
+  if (survey.allocation.ambiguous || (survey.allocation.count > 0 && survey.inventory.gpus.empty())) {
     query_scontrol(survey.allocation, environment);
   }
   return survey;
@@ -67,20 +67,20 @@ Discovery discover(const Prober& prober, const DiscoveryOptions& options) {
   std::vector<GpuInfo> tried;
   std::vector<std::string> failures;
   // Checking this rank's own GPUs first gives the other ranks time to lock theirs.
-  for (std::vector<GpuInfo> cards : {selection.own, selection.unassigned}) {
+  for (std::vector<GpuInfo> gpus : {selection.own, selection.unassigned}) {
     if (options.rank.count > 1) {
-      std::erase_if(cards, [&](const GpuInfo& gpu) { return !try_lock_gpu(gpu, options.launch, found.locks); });
+      std::erase_if(gpus, [&](const GpuInfo& gpu) { return !try_lock_gpu(gpu, options.launch, found.locks); });
     }
-    const std::vector<Health> healths = prober.check(cards);
-    for (std::size_t i = 0; i < cards.size(); ++i) {
-      tried.push_back(cards[i]);
+    const std::vector<Health> healths = prober.check(gpus);
+    for (std::size_t i = 0; i < gpus.size(); ++i) {
+      tried.push_back(gpus[i]);
       if (healths[i].status == HealthStatus::healthy) {
-        found.cards.push_back(cards[i]);
+        found.gpus.push_back(gpus[i]);
         continue;
       }
-      failures.push_back(fmt::format("{}: {}", cards[i].text(), healths[i].reason));
+      failures.push_back(fmt::format("{}: {}", gpus[i].text(), healths[i].reason));
       if (healths[i].status == HealthStatus::faulty) {
-        found.quarantined.push_back({host, cards[i], healths[i].reason});
+        found.quarantined.push_back({host, gpus[i], healths[i].reason});
       } else {
         found.warnings.push_back(fmt::format("not using {}", failures.back()));
       }
@@ -88,7 +88,7 @@ Discovery discover(const Prober& prober, const DiscoveryOptions& options) {
   }
   if (!tried.empty())
     found.warnings.insert(found.warnings.end(), survey.inventory.notes.begin(), survey.inventory.notes.end());
-  if (!found.cards.empty() || selection.own.empty()) return found;
+  if (!found.gpus.empty() || selection.own.empty()) return found;
 
   if (tried.empty()) {
     found.why_none = "other ranks on this node have every GPU that this one can see.";
@@ -98,7 +98,7 @@ Discovery discover(const Prober& prober, const DiscoveryOptions& options) {
   // If one rank exited, mpirun would end all ranks, including those with healthy GPUs.
   found.refused =
       needs_gpus(request, allocation) &&
-      (options.needs_own_card ? *options.needs_own_card : !other_ranks_may_have_gpu(prober, selection, tried));
+      (options.needs_own_gpu ? *options.needs_own_gpu : !other_ranks_may_have_gpu(prober, selection, tried));
   if (found.refused && !allocation.job.empty())
     found.why_none += fmt::format("\nSubmit again with --exclude={}.", host);
   if (found.refused) found.why_none += "\nTo run on CPUs alone, set WEFT_GPUS=none.";

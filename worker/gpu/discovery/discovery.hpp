@@ -27,12 +27,12 @@ struct DiscoveryOptions {
   std::string launch{};
   /// Whether this process fails if it has no healthy GPU of its own. By default it fails only if the whole node has
   /// none.
-  std::optional<bool> needs_own_card{};
+  std::optional<bool> needs_own_gpu{};
 };
 
 /// The result of `discover`.
 struct Discovery {
-  std::vector<GpuInfo> cards{};   ///< The healthy GPUs of this process. Each gets a worker.
+  std::vector<GpuInfo> gpus{};    ///< The healthy GPUs of this process. Each gets a worker.
   std::vector<GpuInfo> shared{};  ///< See Selection::shared.
   std::vector<Quarantine> quarantined{};
   std::vector<std::string> warnings{};  ///< The caller logs these, and the report of each quarantine.

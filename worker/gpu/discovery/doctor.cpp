@@ -162,12 +162,12 @@ void describe_gpus(const Prober& prober, Duration burn, const NodeSurvey& survey
                          {"visible_devices", allocation.visible ? Json(*allocation.visible) : Json()}};
   report.json["gpus"] = Json::array();
 
-  std::vector<std::string> ids(inventory.cards.size());
-  std::ranges::transform(inventory.cards, ids.begin(), &GpuInfo::pci_bus_id);
+  std::vector<std::string> ids(inventory.gpus.size());
+  std::ranges::transform(inventory.gpus, ids.begin(), &GpuInfo::pci_bus_id);
   const Topology topology = ids.empty() ? Topology{} : load_topology(ids);
-  const PlacementPlan plan = plan_placement({.owned = owned, .cards = selection.own}, topology);
+  const PlacementPlan plan = plan_placement({.owned = owned, .gpus = selection.own}, topology);
   const std::vector<Health> healths = prober.check(selection.own, burn);
-  for (const GpuInfo& gpu : inventory.cards) {
+  for (const GpuInfo& gpu : inventory.gpus) {
     Json& entry = describe_gpu(gpu, topology, report);
     const auto i = static_cast<std::size_t>(std::ranges::find(selection.own, gpu) - selection.own.begin());
     if (i == selection.own.size()) {
@@ -179,7 +179,7 @@ void describe_gpus(const Prober& prober, Duration burn, const NodeSurvey& survey
     if (healths[i].status == HealthStatus::healthy) describe_kernels(prober.try_compiler(gpu), entry, report);
   }
 
-  const bool gpus_go_unused = allocation.job.empty() && !inventory.cards.empty() && !inventory.unusable.empty();
+  const bool gpus_go_unused = allocation.job.empty() && !inventory.gpus.empty() && !inventory.unusable.empty();
   if (selection.refused || gpus_go_unused) {
     report.faults.push_back(selection.why_none);
   } else if (selection.own.empty() && burn > Duration::zero()) {

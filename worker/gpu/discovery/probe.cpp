@@ -36,7 +36,7 @@ void print_reply(const Json& fields) {
 
 void serve_survey() {
   const Inventory inventory = nvml_inventory();
-  print_reply({{"gpus", inventory.cards}, {"driver", inventory.driver_version}, {"notes", inventory.notes}});
+  print_reply({{"gpus", inventory.gpus}, {"driver", inventory.driver_version}, {"notes", inventory.notes}});
   try {
     print_reply({{"cuda", cuda_gpus()}});
   } catch (const DriverUnusable& error) {
@@ -97,8 +97,8 @@ void merge_cuda_devices(Inventory& inventory, const std::vector<GpuInfo>& seen_b
   std::vector<std::string>& order = inventory.cuda_order.emplace();
   for (const GpuInfo& gpu : seen_by_cuda) {
     const auto known =
-        std::ranges::find_if(inventory.cards, [&](const GpuInfo& each) { return same_uuid(each.uuid, gpu.uuid); });
-    order.push_back(known == inventory.cards.end() ? inventory.cards.emplace_back(gpu).uuid : known->uuid);
+        std::ranges::find_if(inventory.gpus, [&](const GpuInfo& each) { return same_uuid(each.uuid, gpu.uuid); });
+    order.push_back(known == inventory.gpus.end() ? inventory.gpus.emplace_back(gpu).uuid : known->uuid);
   }
 }
 
@@ -141,7 +141,7 @@ Inventory Prober::survey() const {
   }
   const Reply reply = run_probe(command, Json::object(), timeout);
   const Json& fields = reply.fields;
-  Inventory inventory{.cards = fields.value("gpus", std::vector<GpuInfo>{}),
+  Inventory inventory{.gpus = fields.value("gpus", std::vector<GpuInfo>{}),
                       .driver_version = fields.value("driver", ""),
                       .unusable = reply.startup_failure(command).value_or(fields.value("unusable", "")),
                       .notes = fields.value("notes", std::vector<std::string>{})};
@@ -150,17 +150,17 @@ Inventory Prober::survey() const {
   } else if (inventory.unusable.empty()) {
     inventory.notes.push_back(fields.value("failure", fmt::format("listing the GPUs {}", reply.outcome)));
   }
-  std::ranges::stable_sort(inventory.cards, {}, &GpuInfo::pci_bus_id);
+  std::ranges::stable_sort(inventory.gpus, {}, &GpuInfo::pci_bus_id);
   return inventory;
 }
 
-std::vector<Health> Prober::check(const std::vector<GpuInfo>& cards, Duration burn) const {
+std::vector<Health> Prober::check(const std::vector<GpuInfo>& gpus, Duration burn) const {
   std::vector<std::future<Health>> probes;
-  probes.reserve(cards.size());
-  for (const GpuInfo& gpu : cards)
+  probes.reserve(gpus.size());
+  for (const GpuInfo& gpu : gpus)
     probes.push_back(std::async(std::launch::async, check_one, command, gpu, burn, timeout));
   std::vector<Health> healths;
-  healths.reserve(cards.size());
+  healths.reserve(gpus.size());
   for (std::future<Health>& probe : probes) healths.push_back(probe.get());
   return healths;
 }

@@ -25,7 +25,7 @@ struct Prober {
   [[nodiscard]] Inventory survey() const;
 
   /// Checks the health of all the GPUs in parallel. If `burn` is not zero, each also gets a stress test of that length.
-  [[nodiscard]] std::vector<Health> check(const std::vector<GpuInfo>& cards, Duration burn = {}) const;
+  [[nodiscard]] std::vector<Health> check(const std::vector<GpuInfo>& gpus, Duration burn = {}) const;
 
   /// Reports whether array kernels can be compiled for a GPU, which must be healthy.
   [[nodiscard]] KernelStatus try_compiler(const GpuInfo& gpu) const;

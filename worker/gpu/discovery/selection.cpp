@@ -28,42 +28,41 @@ bool contains(const std::vector<T>& items, const T& item) {
 }
 
 /// Returns the GPU whose UUID begins with `start`, or null unless exactly one does.
-const GpuInfo* by_uuid(const GpuList& cards, std::string_view start) {
+const GpuInfo* by_uuid(const GpuList& gpus, std::string_view start) {
   const auto matches = [&](const GpuInfo& gpu) { return gpu.uuid.starts_with(start); };
-  return std::ranges::count_if(cards, matches) == 1 ? &*std::ranges::find_if(cards, matches) : nullptr;
+  return std::ranges::count_if(gpus, matches) == 1 ? &*std::ranges::find_if(gpus, matches) : nullptr;
 }
 
-const GpuInfo* by_position(const GpuList& cards, std::string_view text) {
-  const std::size_t position = whole_integer<std::size_t>(text).value_or(cards.size());
-  return position < cards.size() ? &cards[position] : nullptr;
+const GpuInfo* by_position(const GpuList& gpus, std::string_view text) {
+  const std::size_t position = whole_integer<std::size_t>(text).value_or(gpus.size());
+  return position < gpus.size() ? &gpus[position] : nullptr;
 }
 
 const GpuInfo* by_cuda_ordinal(const Inventory& inventory, std::size_t ordinal) {
   if (!inventory.cuda_order || ordinal >= inventory.cuda_order->size()) return nullptr;
-  return by_uuid(inventory.cards, (*inventory.cuda_order)[ordinal]);
+  return by_uuid(inventory.gpus, (*inventory.cuda_order)[ordinal]);
 }
 
 /// Returns the GPUs that CUDA_VISIBLE_DEVICES names, up to its first invalid entry. Only CUDA knows what an index
 /// means, but CUDA lists just one MIG slice, so UUIDs are looked up directly.
 GpuList visible_gpus(const std::string& visible, const Inventory& inventory) {
-  GpuList cards;
+  GpuList gpus;
   for (const std::string& entry : split(visible, ',')) {
-    const GpuInfo* gpu = by_uuid(inventory.cards, entry);
-    if (!gpu)
-      gpu = inventory.cuda_order ? by_cuda_ordinal(inventory, cards.size()) : by_position(inventory.cards, entry);
-    if (!gpu || contains(cards, *gpu)) break;
-    cards.push_back(*gpu);
+    const GpuInfo* gpu = by_uuid(inventory.gpus, entry);
+    if (!gpu) gpu = inventory.cuda_order ? by_cuda_ordinal(inventory, gpus.size()) : by_position(inventory.gpus, entry);
+    if (!gpu || contains(gpus, *gpu)) break;
+    gpus.push_back(*gpu);
   }
-  return cards;
+  return gpus;
 }
 
 GpuList all_in_cuda_order(const Inventory& inventory) {
-  GpuList cards;
-  while (const GpuInfo* gpu = by_cuda_ordinal(inventory, cards.size())) cards.push_back(*gpu);
-  for (const GpuInfo& gpu : inventory.cards) {
-    if (!contains(cards, gpu)) cards.push_back(gpu);
+  GpuList gpus;
+  while (const GpuInfo* gpu = by_cuda_ordinal(inventory, gpus.size())) gpus.push_back(*gpu);
+  for (const GpuInfo& gpu : inventory.gpus) {
+    if (!contains(gpus, gpu)) gpus.push_back(gpu);
   }
-  return cards;
+  return gpus;
 }
 
 /// Whether a GPU is in the allocation, under each of Slurm's two numberings: PCI order, or the numbers of the device
@@ -75,7 +74,7 @@ struct Membership {
 
 Membership membership_of(const GpuInfo& gpu, const GpuAllocation& allocation, const Inventory& inventory) {
   const bool by_pci =
-      contains(allocation.numbers, static_cast<int>(std::ranges::find(inventory.cards, gpu) - inventory.cards.begin()));
+      contains(allocation.numbers, static_cast<int>(std::ranges::find(inventory.gpus, gpu) - inventory.gpus.begin()));
   return {by_pci, gpu.minor < 0 ? by_pci : contains(allocation.numbers, gpu.minor)};
 }
 
@@ -83,33 +82,33 @@ Membership membership_of(const GpuInfo& gpu, const GpuAllocation& allocation, co
 GpuList allocated_gpus(const GpuAllocation& allocation, const Inventory& inventory) {
   // A step that has only some of the job's GPUs uses only those, even if the others are accessible.
   const std::size_t own_count = allocation.from_step ? allocation.numbers.size() : allocation.count;
-  if (inventory.cards.size() <= own_count) return all_in_cuda_order(inventory);
-  GpuList cards;
-  for (const GpuInfo& gpu : inventory.cards) {
+  if (inventory.gpus.size() <= own_count) return all_in_cuda_order(inventory);
+  GpuList gpus;
+  for (const GpuInfo& gpu : inventory.gpus) {
     const Membership member = membership_of(gpu, allocation, inventory);
     if (gpu.is_slice() || member.by_pci != member.by_file) return {};
-    if (member.by_pci) cards.push_back(gpu);
+    if (member.by_pci) gpus.push_back(gpu);
   }
-  return cards;
+  return gpus;
 }
 
 /// Removes the GPUs of other jobs, which appear if someone has overwritten Slurm's CUDA_VISIBLE_DEVICES.
-void drop_other_jobs_gpus(GpuList& cards, const std::string& visible, const GpuAllocation& allocation,
+void drop_other_jobs_gpus(GpuList& gpus, const std::string& visible, const GpuAllocation& allocation,
                           const Inventory& inventory, Selection& selection) {
   // Behind cgroups, or with the whole node, no other job's GPU is accessible. Slurm's indices do not apply then, since
   // the accessible GPUs are counted from 0.
-  if (inventory.cards.size() <= allocation.count) return;
+  if (inventory.gpus.size() <= allocation.count) return;
   const std::string setting = fmt::format("CUDA_VISIBLE_DEVICES={}", printable(visible));
-  if (allocation.numbers.empty() || std::ranges::any_of(cards, &GpuInfo::is_slice)) {
-    if (cards.size() <= allocation.count) return;
+  if (allocation.numbers.empty() || std::ranges::any_of(gpus, &GpuInfo::is_slice)) {
+    if (gpus.size() <= allocation.count) return;
     throw NoGpu{fmt::format("{} shows {}, so some are another job's. Leave it as Slurm sets it, and start with `{}`.",
-                            setting, counted(cards.size(), "GPU"), allocation.srun_line())};
+                            setting, counted(gpus.size(), "GPU"), allocation.srun_line())};
   }
   const auto is_other_jobs = [&](const GpuInfo& gpu) {
     const Membership member = membership_of(gpu, allocation, inventory);
     return !member.by_pci && !member.by_file;
   };
-  if (std::ranges::none_of(cards, is_other_jobs)) return;
+  if (std::ranges::none_of(gpus, is_other_jobs)) return;
   if (parse_ranges(visible) == allocation.numbers) {
     // Every other job on the node reads Slurm's indices in CUDA's order, so using any other order would cause a
     // collision.
@@ -119,13 +118,13 @@ void drop_other_jobs_gpus(GpuList& cards, const std::string& visible, const GpuA
         setting));
     return;
   }
-  const std::size_t dropped = std::erase_if(cards, is_other_jobs);
+  const std::size_t dropped = std::erase_if(gpus, is_other_jobs);
   const std::string text = fmt::format(
       "{} shows {} outside this job's allocation, which is {}; weft never takes another job's. Leave the variable as "
       "Slurm "
       "sets it, and start with `{}`.",
       setting, counted(dropped, "GPU"), format_ranges(allocation.numbers), allocation.srun_line());
-  if (cards.empty()) throw NoGpu{text};
+  if (gpus.empty()) throw NoGpu{text};
   selection.warnings.push_back(text);
 }
 
@@ -167,20 +166,20 @@ GpuList accessible_gpus(const GpuAllocation& allocation, const Inventory& invent
           : "";
   if (!inventory.unusable.empty()) throw NoGpu{inventory.unusable + exclude_advice};
   if (allocation.narrowed_by_mpirun && !allocation.ambiguous) {
-    if (GpuList cards = allocated_gpus(allocation, inventory); !cards.empty()) return cards;
+    if (GpuList gpus = allocated_gpus(allocation, inventory); !gpus.empty()) return gpus;
   }
   if (allocation.visible) {
-    GpuList cards = visible_gpus(*allocation.visible, inventory);
-    if (cards.empty()) {
+    GpuList gpus = visible_gpus(*allocation.visible, inventory);
+    if (gpus.empty()) {
       throw NoGpu{fmt::format("CUDA_VISIBLE_DEVICES is \"{}\", which names none of the {} within reach. {}",
-                              printable(*allocation.visible), counted(inventory.cards.size(), "GPU"),
+                              printable(*allocation.visible), counted(inventory.gpus.size(), "GPU"),
                               allocation.job.empty() ? "Unset it, or set it to an index or a UUID from `nvidia-smi -L`."
                                                      : fmt::format("Start with `{}`.", allocation.srun_line()))};
     }
-    if (allocation.count > 0) drop_other_jobs_gpus(cards, *allocation.visible, allocation, inventory, selection);
-    return cards;
+    if (allocation.count > 0) drop_other_jobs_gpus(gpus, *allocation.visible, allocation, inventory, selection);
+    return gpus;
   }
-  if (inventory.cards.empty()) {
+  if (inventory.gpus.empty()) {
     throw NoGpu{fmt::format("the NVIDIA driver shows no GPU{}. {}{}",
                             inventory.notes.empty() ? "" : fmt::format(" ({})", joined(inventory.notes, "; ")),
                             allocation.job.empty() ? "See what `nvidia-smi` says."
@@ -188,16 +187,16 @@ GpuList accessible_gpus(const GpuAllocation& allocation, const Inventory& invent
                             exclude_advice)};
   }
   if (allocation.job.empty()) return all_in_cuda_order(inventory);
-  GpuList cards = allocated_gpus(allocation, inventory);
-  if (!cards.empty()) return cards;
+  GpuList gpus = allocated_gpus(allocation, inventory);
+  if (!gpus.empty()) return gpus;
   throw NoGpu{fmt::format(
       "CUDA_VISIBLE_DEVICES is unset, and nothing tells for sure which of the node's {} are this job's. Start with "
       "`{}`, which sets it.",
-      counted(inventory.cards.size(), "GPU"), allocation.srun_line())};
+      counted(inventory.gpus.size(), "GPU"), allocation.srun_line())};
 }
 
 GpuList requested_gpus(const Request& request, const GpuList& accessible) {
-  GpuList cards;
+  GpuList gpus;
   for (const std::string& entry : request.list) {
     const GpuInfo* gpu = by_uuid(accessible, entry);
     if (!gpu) gpu = by_position(accessible, entry);
@@ -207,9 +206,9 @@ GpuList requested_gpus(const Request& request, const GpuList& accessible) {
       throw NoGpu{fmt::format("--gpus {} does not name one of the GPUs open to this process: {}. Pick among those.",
                               printable(entry), joined(choices))};
     }
-    if (!contains(cards, *gpu)) cards.push_back(*gpu);
+    if (!contains(gpus, *gpu)) gpus.push_back(*gpu);
   }
-  return cards;
+  return gpus;
 }
 
 enum class RankVisibility { same, separate, unknown };
@@ -219,7 +218,7 @@ RankVisibility visibility_among_ranks(std::size_t accessible, const GpuAllocatio
                                       const Inventory& inventory, std::size_t ranks) {
   if (ranks == 1 || allocation.narrowed_by_mpirun) return RankVisibility::same;
   if (allocation.count == 0)
-    return accessible == inventory.cards.size() ? RankVisibility::same : RankVisibility::unknown;
+    return accessible == inventory.gpus.size() ? RankVisibility::same : RankVisibility::unknown;
   if (allocation.from_step && accessible == allocation.numbers.size() && accessible * ranks <= allocation.count)
     return RankVisibility::separate;
   // With fewer GPUs than ranks, `allocation.count` might describe only this task's binding, and not the whole node.
@@ -227,25 +226,25 @@ RankVisibility visibility_among_ranks(std::size_t accessible, const GpuAllocatio
                                                                                           : RankVisibility::unknown;
 }
 
-void divide_among_ranks(GpuList cards, RankVisibility visibility, LocalRank rank, Selection& selection) {
-  std::ranges::sort(cards, {}, [](const GpuInfo& gpu) { return std::tie(gpu.pci_bus_id, gpu.uuid); });
+void divide_among_ranks(GpuList gpus, RankVisibility visibility, LocalRank rank, Selection& selection) {
+  std::ranges::sort(gpus, {}, [](const GpuInfo& gpu) { return std::tie(gpu.pci_bus_id, gpu.uuid); });
   const auto ranks = static_cast<std::size_t>(rank.count);
   const auto index = static_cast<std::size_t>(rank.index);
-  for (std::size_t i = 0; i < cards.size(); ++i) {
-    const bool assigned = cards.size() >= ranks
-                              ? i * ranks / cards.size() == index
-                              : i == (visibility == RankVisibility::same ? index : index % cards.size());
+  for (std::size_t i = 0; i < gpus.size(); ++i) {
+    const bool assigned = gpus.size() >= ranks
+                              ? i * ranks / gpus.size() == index
+                              : i == (visibility == RankVisibility::same ? index : index % gpus.size());
     if (assigned || visibility == RankVisibility::separate) {
-      selection.own.push_back(cards[i]);
+      selection.own.push_back(gpus[i]);
     } else if (visibility == RankVisibility::unknown) {
-      selection.unassigned.push_back(cards[i]);
+      selection.unassigned.push_back(gpus[i]);
     }
   }
   if (selection.own.empty()) {
     selection.why_none =
-        fmt::format("other ranks of the {} on this node have its {}.", ranks, counted(cards.size(), "GPU"));
+        fmt::format("other ranks of the {} on this node have its {}.", ranks, counted(gpus.size(), "GPU"));
   }
-  if (visibility == RankVisibility::same) selection.shared = std::move(cards);
+  if (visibility == RankVisibility::same) selection.shared = std::move(gpus);
 }
 
 }  // namespace
@@ -300,8 +299,7 @@ Selection select_gpus(const Request& request, const GpuAllocation& allocation, c
       selection.why_none =
           fmt::format("Slurm granted job {} {} ({}), but {} To run on CPUs alone, set WEFT_GPUS=none.", allocation.job,
                       counted(allocation.count, "GPU"), allocation.evidence, reason.what());
-    } else if (!selection.refused && allocation.job.empty() && !inventory.cards.empty() &&
-               !inventory.unusable.empty()) {
+    } else if (!selection.refused && allocation.job.empty() && !inventory.gpus.empty() && !inventory.unusable.empty()) {
       selection.warnings.push_back(fmt::format("this machine's GPUs go unused: {}", reason.what()));
     }
   }

@@ -86,20 +86,20 @@ std::vector<GpuInfo> cuda_gpus() {
   check(status, "starting CUDA");
   int count = 0;
   check(driver().device_count(&count), "counting CUDA devices");
-  std::vector<GpuInfo> cards;
-  cards.reserve(count);
-  for (int ordinal = 0; ordinal < count; ++ordinal) cards.push_back(info_of(device_at(ordinal)));
-  return cards;
+  std::vector<GpuInfo> gpus;
+  gpus.reserve(count);
+  for (int ordinal = 0; ordinal < count; ++ordinal) gpus.push_back(info_of(device_at(ordinal)));
+  return gpus;
 }
 
 Context::Context(std::string_view uuid) {
-  const std::vector<GpuInfo> cards = cuda_gpus();
-  const auto gpu = std::ranges::find_if(cards, [&](const GpuInfo& each) { return same_uuid(each.uuid, uuid); });
-  if (gpu == cards.end()) {
+  const std::vector<GpuInfo> gpus = cuda_gpus();
+  const auto gpu = std::ranges::find_if(gpus, [&](const GpuInfo& each) { return same_uuid(each.uuid, uuid); });
+  if (gpu == gpus.end()) {
     throw cuda_error(cu::no_device, fmt::format("finding {} with CUDA_VISIBLE_DEVICES={}", uuid,
                                                 environment_variable("CUDA_VISIBLE_DEVICES").value_or("")));
   }
-  device_ = device_at(static_cast<int>(gpu - cards.begin()));
+  device_ = device_at(static_cast<int>(gpu - gpus.begin()));
   const int status = when_mps_is_ready([this] { return driver().retain_context(&handle_, device_); });
   if (status != cu::success) {
     reject_mps_error(status, "opening the GPU");

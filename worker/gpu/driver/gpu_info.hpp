@@ -28,7 +28,7 @@ struct GpuInfo {
 
 /// The node's GPUs, as listed by a probe process.
 struct Inventory {
-  std::vector<GpuInfo> cards{};  ///< Every accessible GPU in PCI order, regardless of CUDA_VISIBLE_DEVICES.
+  std::vector<GpuInfo> gpus{};  ///< Every accessible GPU in PCI order, regardless of CUDA_VISIBLE_DEVICES.
   /// The UUIDs that CUDA lists under CUDA_VISIBLE_DEVICES, in CUDA's order. Nothing if CUDA failed to start, which
   /// one broken GPU can cause.
   std::optional<std::vector<std::string>> cuda_order{};
@@ -51,6 +51,3 @@ struct Quarantine {
 [[nodiscard]] bool same_uuid(std::string_view one, std::string_view other);
 
 }  // namespace weft::detail::gpu
-// clang-format off  // SHIM
-namespace weft::detail::gpu { using Card = GpuInfo; }  // SHIM
-// clang-format on  // SHIM

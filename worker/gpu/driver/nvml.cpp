@@ -95,12 +95,12 @@ GpuInfo physical_gpu(const Nvml& nvml, Handle handle) {
   return gpu;
 }
 
-void add_gpu_or_slices(const Nvml& nvml, Handle handle, std::vector<GpuInfo>& cards) {
+void add_gpu_or_slices(const Nvml& nvml, Handle handle, std::vector<GpuInfo>& gpus) {
   GpuInfo gpu = physical_gpu(nvml, handle);
   unsigned mig = 0;
   unsigned mig_after_reset = 0;
   if (nvml.call("nvmlDeviceGetMigMode", handle, &mig, &mig_after_reset) != success || mig == 0) {
-    if (!gpu.uuid.empty()) cards.push_back(gpu);
+    if (!gpu.uuid.empty()) gpus.push_back(gpu);
     return;
   }
   unsigned max_slices = 0;
@@ -110,7 +110,7 @@ void add_gpu_or_slices(const Nvml& nvml, Handle handle, std::vector<GpuInfo>& ca
     // Slice indices may have gaps.
     if (nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", handle, index, &slice) != success) continue;
     identify(nvml, slice, gpu);
-    if (!gpu.uuid.empty()) cards.push_back(gpu);
+    if (!gpu.uuid.empty()) gpus.push_back(gpu);
   }
 }
 
@@ -126,7 +126,7 @@ Inventory nvml_inventory() {
     Handle handle = nullptr;
     const int status = nvml.call("nvmlDeviceGetHandleByIndex_v2", index, &handle);
     if (status == success) {
-      add_gpu_or_slices(nvml, handle, inventory.cards);
+      add_gpu_or_slices(nvml, handle, inventory.gpus);
     } else if (status != no_permission) {  // A cgroup denies access to other jobs' GPUs.
       inventory.notes.push_back(fmt::format("NVML cannot reach its GPU {}: {}", index, nvml.error_string(status)));
     }

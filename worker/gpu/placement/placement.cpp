@@ -79,15 +79,15 @@ void assign_cores(const std::vector<std::size_t>& members, const Cores& wanted, 
 
 std::string locality_warning(const std::vector<std::size_t>& far, const PlacementRequest& request,
                              const Topology& topology) {
-  std::vector<std::string> cards;
+  std::vector<std::string> gpus;
   for (const std::size_t i : far) {
-    const std::string& id = request.cards[i].pci_bus_id;
-    cards.push_back(fmt::format("{} is near CPUs {}", id, format_ranges(topology.near.at(id))));
+    const std::string& id = request.gpus[i].pci_bus_id;
+    gpus.push_back(fmt::format("{} is near CPUs {}", id, format_ranges(topology.near.at(id))));
   }
   return fmt::format(
       "this process owns CPUs {}, but GPU {}. Using the CPUs it owns: that works, though copies to and from the GPU "
       "may be slower. Submit with --gres-flags=enforce-binding, or --exclusive, to get near ones.",
-      format_ranges(request.owned), joined(cards, ", and GPU "));
+      format_ranges(request.owned), joined(gpus, ", and GPU "));
 }
 
 /// Fills in `plan.gpu_workers`, and returns the cores that are left over.
@@ -96,8 +96,8 @@ Cores place_gpu_workers(const PlacementRequest& request, const Topology& topolog
   std::map<std::vector<int>, std::vector<std::size_t>> by_cpus;
   std::vector<std::size_t> far;
   Cores unwanted = owned;
-  for (std::size_t i = 0; i < request.cards.size(); ++i) {
-    const auto found = topology.near.find(request.cards[i].pci_bus_id);
+  for (std::size_t i = 0; i < request.gpus.size(); ++i) {
+    const auto found = topology.near.find(request.gpus[i].pci_bus_id);
     // If the GPU's locality is unknown, all owned cores count as near.
     const std::vector<int> near =
         placement_on(found == topology.near.end() ? owned : cores_among(owned, found->second)).cpus;
@@ -108,12 +108,12 @@ Cores place_gpu_workers(const PlacementRequest& request, const Topology& topolog
   std::vector<std::pair<std::vector<int>, std::vector<std::size_t>>> groups{by_cpus.begin(), by_cpus.end()};
   std::ranges::stable_sort(groups, {}, [](const auto& group) { return group.first.size(); });
 
-  const std::size_t cards = request.cards.size();
-  const auto fair_share = [&](std::size_t members) { return std::max<std::size_t>(owned.size() * members / cards, 1); };
+  const std::size_t gpus = request.gpus.size();
+  const auto fair_share = [&](std::size_t members) { return std::max<std::size_t>(owned.size() * members / gpus, 1); };
   // A GPU keeps all of its nearby cores, unless a GPU without nearby cores would then get less than its fair share.
   const bool limit_to_fair_share = !far.empty() && unwanted.size() < fair_share(far.size());
   Cores free = owned;
-  plan.gpu_workers.resize(cards);
+  plan.gpu_workers.resize(gpus);
   for (const auto& [cpus, members] : groups) {
     assign_cores(members, cores_among(owned, cpus), limit_to_fair_share ? fair_share(members.size()) : owned.size(),
                  free, plan);
@@ -145,7 +145,7 @@ std::vector<CpuPlacement> place_cpu_workers(Cores cores, std::size_t count) {
 PlacementPlan plan_placement(const PlacementRequest& request, const Topology& topology) {
   PlacementPlan plan;
   const Cores owned = owned_cores(topology, request.owned);
-  const Cores left = request.cards.empty() ? owned : place_gpu_workers(request, topology, owned, plan);
+  const Cores left = request.gpus.empty() ? owned : place_gpu_workers(request, topology, owned, plan);
   if (request.cpu_workers) {
     plan.cpu_workers =
         place_cpu_workers(left.empty() ? owned : left, static_cast<std::size_t>(std::max(*request.cpu_workers, 0)));
@@ -158,15 +158,15 @@ PlacementPlan plan_placement(const PlacementRequest& request, const Topology& to
 }
 
 PlacementPlan plan_placement(const PlacementRequest& request) {
-  if (request.cards.empty()) {
+  if (request.gpus.empty()) {
     PlacementPlan plan = plan_placement(request, load_numa_nodes());
     for (CpuPlacement& placement : plan.cpu_workers) {
       if (placement.cpus == request.owned) placement = {.share = placement.share};
     }
     return plan;
   }
-  std::vector<std::string> ids(request.cards.size());
-  std::ranges::transform(request.cards, ids.begin(), &GpuInfo::pci_bus_id);
+  std::vector<std::string> ids(request.gpus.size());
+  std::ranges::transform(request.gpus, ids.begin(), &GpuInfo::pci_bus_id);
   return plan_placement(request, load_topology(ids));
 }
 

@@ -21,7 +21,7 @@ struct PlacementRequest {
   std::vector<int> owned{};  ///< The CPUs in this process's affinity mask, in ascending order.
   /// All GPUs whose workers share the owned CPUs. Ranks with the same mask pass the same list and so get the same plan,
   /// from which each takes the entries of its own GPUs.
-  std::vector<GpuInfo> cards{};
+  std::vector<GpuInfo> gpus{};
   /// The number of CPU workers. By default, one for each NUMA node on which the GPU workers leave CPUs unused.
   std::optional<int> cpu_workers{};
 };
@@ -41,7 +41,3 @@ struct PlacementPlan {
 [[nodiscard]] PlacementPlan plan_placement(const PlacementRequest& request);
 
 }  // namespace weft::detail::gpu
-// clang-format off  // SHIM
-namespace weft::detail::gpu { using Placement = CpuPlacement; using PinPlan = PlacementPlan; using PinRequest = PlacementRequest; }  // SHIM
-namespace weft::detail::gpu { inline PinPlan plan_pinning(const PinRequest& request) { return plan_placement(request); } }  // SHIM
-// clang-format on  // SHIM

@@ -2,7 +2,7 @@
 
 #include "launch/config/gpu_plan.hpp"
 #include "tests/support/catch.hpp"
-#include "worker/gpu/ranges.hpp"
+#include "worker/gpu/placement/ranges.hpp"
 
 using namespace weft::detail;
 using namespace weft::detail::launch;
@@ -21,10 +21,10 @@ struct Rank {
 
 /// Returns each worker's CPUs and slots, on a node whose GPUs are near CPUs 48-63, 16-31, 112-127 and 80-95.
 std::string plan(const Rank& rank) {
-  std::vector<gpu::Card> devices;
+  std::vector<gpu::GpuInfo> devices;
   for (const char* bus : {"01", "41", "81", "c1"}) devices.push_back({.pci_bus_id = fmt::format("0000:{}:00.0", bus)});
   gpu::Discovery found;
-  for (const int index : rank.own) found.cards.push_back(devices[index]);
+  for (const int index : rank.own) found.gpus.push_back(devices[index]);
   if (rank.sees_all) found.shared = devices;
   Allocation owned;
   owned.cpu_ids = gpu::parse_ranges(rank.mask);
@@ -35,7 +35,7 @@ std::string plan(const Rank& rank) {
 
   ::setenv("HWLOC_XMLFILE", TOPOLOGIES "/zen2-4xa100.xml", 1);
   std::string text;
-  for (const gpu::Placement& place : place_gpu_workers(found, owned, launch_info, rank.workers))
+  for (const gpu::CpuPlacement& place : place_gpu_workers(found, owned, launch_info, rank.workers))
     text += fmt::format("{}:{} ", gpu::format_ranges(place.cpus), place.share);
   return text;
 }

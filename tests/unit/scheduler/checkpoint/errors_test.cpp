@@ -83,12 +83,12 @@ TEST_CASE_METHOD(CheckpointFolder, "whichever bytes are damaged, no wrong value 
     SyncStore checkpoint{file};
     for (std::uint64_t key = 0; key < 60; ++key) checkpoint.fill(key, 1, size_of(key));
   }
-  const std::string sound = read(file);
+  const std::string intact = read(file);
   int noticed = 0;
   for (std::uint32_t seed = 1; seed <= 40; ++seed) {
     CAPTURE(seed);
     std::mt19937 random{seed};
-    std::string bytes = sound;
+    std::string bytes = intact;
     for (int left = 3; left > 0;) {
       char& byte = bytes[random() % 2 == 0 ? random() % bytes.size() : random() % 5 * page + random() % 120];
       if (byte == 0) continue;  // Most of the file is free space.
@@ -122,13 +122,13 @@ TEST_CASE_METHOD(CheckpointFolder, "salvage keeps all that is not on the damaged
   const std::string before = read(file);
   const std::string salvaged = path() / "rescued.db";
   const CheckResult result = salvage(file, salvaged);
-  CHECK(result.sound + result.damaged == 5000);
+  CHECK(result.intact + result.damaged == 5000);
   CHECK((result.damaged > 0 && result.damaged < 1000));
   CHECK((read(file) == before));
   CHECK_THROWS_WITH(salvage(file, salvaged), ContainsSubstring("exists"));
 
   SyncStore checkpoint{salvaged};
-  CHECK(checkpoint.store.stats().results == result.sound);
+  CHECK(checkpoint.store.stats().results == result.intact);
   CHECK(same(checkpoint.get(0), value_of(0, 100'000)));
   CHECK(same(checkpoint.get(1), value_of(1, 8)));
 }
@@ -157,7 +157,7 @@ TEST_CASE_METHOD(CheckpointFolder, "a full disk is reported, loses nothing that 
     CHECK_THAT(checkpoint.warnings(), ContainsSubstring("can be written again. It has missed 1 result."));
   }
   const CheckResult result = check(file);
-  CHECK(result.sound == 3100);
+  CHECK(result.intact == 3100);
   CHECK(result.damaged == 0);
 }
 

@@ -41,7 +41,7 @@ class SyncStore {
     store.set_build(build);
   }
 
-  void submit(ArchiveOrders orders) {
+  void submit(scheduler::CheckpointRequests orders) {
     store.submit(std::move(orders), [](FunctionId id) { return "f" + std::to_string(number(id)); });
   }
   void put(std::uint64_t key, Value value, std::uint64_t function = 1) {
@@ -55,7 +55,7 @@ class SyncStore {
 
   std::optional<Value> get(std::uint64_t key) {
     submit({.saves = {}, .lookups = {key_of(key)}, .loads = {}});
-    const std::optional<Archived> found = await(answers.lookups).found;
+    const std::optional<scheduler::CheckpointHit> found = await(answers.lookups).found;
     if (!found || found->value) return found ? found->value : std::nullopt;
     submit({.saves = {}, .lookups = {}, .loads = {{key_of(key), TaskId{1}, PeerId{1}}}});
     return await(answers.loads).value;

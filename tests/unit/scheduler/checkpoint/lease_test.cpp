@@ -114,7 +114,7 @@ TEST_CASE_METHOD(CheckpointFolder,
     CHECK_THROWS_WITH(database.commit(records, {}, {{1, {}}}), ContainsSubstring("cn7 (Slurm job 345) took it over"));
   }
   CHECK(read(file + "-lock") == from_another_node);
-  CHECK(list(file).holdings.empty());
+  CHECK(list(file).summaries.empty());
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ TEST_CASE_METHOD(CheckpointFolder, "a result is committed without a flush, with 
   checkpoint.fill(0, 3, 8);
   while (checkpoint.store.stats().results < 3) ::usleep(1000);
   const Contents contents = list(file);
-  CHECK(contents.holdings.at(0).results == 3);
+  CHECK(contents.summaries.at(0).results == 3);
   CHECK_THAT(contents.locked_by.value_or(""), ContainsSubstring(std::to_string(::getpid())));
   CHECK_FALSE(fs::exists(file + "-shm"));
   CHECK_FALSE(fs::exists(file + "-wal"));
@@ -60,15 +60,15 @@ TEST_CASE_METHOD(CheckpointFolder, "many results outlast several runs") {
   constexpr std::uint64_t each = 7000;
   for (std::uint64_t run = 0; run < 3; ++run) SyncStore{file}.fill(run * each, each, 8);
   SyncStore checkpoint{file};
-  ArchiveOrders orders;
+  scheduler::CheckpointRequests orders;
   for (std::uint64_t key = 0; key < 4 * each; ++key) orders.lookups.push_back(key_of(key));
   checkpoint.submit(orders);
   checkpoint.flush();
-  std::map<Key, std::optional<Archived>> answers;
+  std::map<Key, std::optional<scheduler::CheckpointHit>> answers;
   for (const Answers::Lookup& answer : checkpoint.answers.lookups) answers[answer.key] = answer.found;
   std::uint64_t right = 0;
   for (std::uint64_t key = 0; key < 4 * each; ++key) {
-    const std::optional<Archived>& found = answers.at(key_of(key));
+    const std::optional<scheduler::CheckpointHit>& found = answers.at(key_of(key));
     right += key < 3 * each ? found && same(found->value, value_of(key, 8)) : !found;
   }
   CHECK(right == 4 * each);
@@ -103,7 +103,7 @@ TEST_CASE_METHOD(CheckpointFolder, "forgetting a function removes its results an
     }
   }
   CHECK_THROWS_WITH(forget(file, {"f1", "f3"}), ContainsSubstring("\"f3\"") && ContainsSubstring("f1, f2"));
-  CHECK(list(file).holdings.size() == 2);
+  CHECK(list(file).summaries.size() == 2);
   CHECK(forget(file, {"f1"}).at(0).bytes == 105'008);
   CHECK(value_files().size() == 1);
   CHECK(Sql{file, Sql::Mode::peek}.number("SELECT count(*) FROM bodies") == 1);
@@ -137,7 +137,7 @@ TEST_CASE_METHOD(CheckpointFolder, "any file name works, and every name of a fil
   checkpoint.fill(0, 1, 100'000);
   checkpoint.flush();
   CHECK(checkpoint.store.file() == odd);
-  CHECK(list(odd).holdings.size() == 1);
+  CHECK(list(odd).summaries.size() == 1);
   CHECK_THROWS_WITH(SyncStore{odd}, ContainsSubstring("is in use") && ContainsSubstring(std::to_string(::getpid())));
   checkpoint.fill(1, 1, 8);
   CHECK(checkpoint.warnings().empty());

@@ -47,7 +47,7 @@ class ClusterFixture {
     const TaskId id = make_task_id(peer_of(client), ++last_task_);
     Report rows;
     rows.submits = {{.id = id, .function = FunctionId{1}}};
-    if (detached) rows.fired = {id};
+    if (detached) rows.detached = {id};
     report(client, std::move(rows));
     return id;
   }
@@ -75,7 +75,7 @@ class ClusterFixture {
     do {
       cluster.pass(now);
       cluster.answer_requests();
-      (void)core.take_addressees();
+      (void)core.take_recipients();
     } while (cluster.wants_pass());
     for (ClusterCommand& command : cluster.take_commands()) commands_.push_back(std::move(command));
     core.check_invariants();

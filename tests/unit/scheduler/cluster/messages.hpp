@@ -52,7 +52,7 @@ inline wire::Envelope supervisor_hello(const SupervisorOptions& options = {}) {
   hello.set_key(options.key);
   hello.set_follows_client(options.follows_client);
   hello.set_job(options.job);
-  for (const std::string& name : options.workers) *hello.add_seats() = worker_spec(name);
+  for (const std::string& name : options.workers) *hello.add_specs() = worker_spec(name);
   return envelope;
 }
 
@@ -70,8 +70,8 @@ inline wire::Envelope worker_hello(const WorkerOptions& options = {}) {
   wire::Envelope envelope = observer_hello();
   envelope.mutable_hello()->set_pid(options.pid);
   wire::WorkerHello& hello = *envelope.mutable_hello()->mutable_worker();
-  *hello.mutable_seat() = worker_spec(options.name);
-  if (options.has_gpu) hello.mutable_seat()->mutable_gpu()->set_uuid("GPU-1");
+  *hello.mutable_spec() = worker_spec(options.name);
+  if (options.has_gpu) hello.mutable_spec()->mutable_gpu()->set_uuid("GPU-1");
   *hello.mutable_program() = program(options.build, options.run);
   hello.set_supervisor(options.supervisor);
   hello.set_job(options.job);

@@ -38,7 +38,7 @@ TEST_CASE_METHOD(ShortPassFixture, "the tasks of a client that has gone are forg
   const bool detached = GENERATE(false, true);
   if (detached) {
     const TaskId last = submit({tasks.front()});
-    report(client, [&](Report& r) { r.fired = {last}; });
+    report(client, [&](Report& r) { r.detached = {last}; });
   }
   core.remove_peer(client, {}, now);
   CHECK(core.counts().held > many - 4 * steps);
@@ -137,7 +137,7 @@ TEST_CASE_METHOD(ShortPassFixture, "no task of a client that has gone is started
 TEST_CASE_METHOD(ShortPassFixture, "the many ancestors of a detached task are kept over many passes") {
   TaskId last = submit();
   for (std::size_t i = 1; i < many; ++i) last = submit({last});
-  report(client, [&](Report& r) { r.fired = {last}; });
+  report(client, [&](Report& r) { r.detached = {last}; });
   core.remove_peer(client, {}, now);
   CHECK(run_passes() >= 3 * many / steps - 3);  // The sweeps find the detached task, mark its inputs, and release.
   CHECK(core.counts().waiting == many);

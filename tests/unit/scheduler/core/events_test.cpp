@@ -75,7 +75,7 @@ TEST_CASE_METHOD(CoreFixture, "a setup goes to later workers for as long as its 
   const TaskId task = submit();
   const TaskId setup = add_setup(*this);
   CHECK(orders_for(worker).assigns.back().id == setup);
-  report(client, [&](Report& r) { r.fired = {task}; });
+  report(client, [&](Report& r) { r.detached = {task}; });
   core.remove_peer(client, {}, now);
   CHECK(orders_for(add_worker("during")).assigns.at(0).id == setup);
   report(worker, [&](Report& r) { r.results = {{.id = task}}; });

@@ -233,7 +233,7 @@ TEST_CASE_METHOD(CoreFixture,
 
 TEST_CASE_METHOD(CoreFixture, "an idle worker makes a busy worker return half of its spare tasks, once") {
   const PeerId busy = add_worker("busy");
-  report(busy, [](Report& r) { r.load = WorkerLoad{.spare = 10}; });
+  report(busy, [](Report& r) { r.load = WorkerLoad{.stealable = 10}; });
   CHECK(orders_for(busy).recall == 0);
   add_worker("idle");
   run_passes();

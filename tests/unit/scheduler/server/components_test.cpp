@@ -24,9 +24,9 @@ struct FakeConnection : Connection {
   void flush() override {}
   [[nodiscard]] std::size_t backlog() const override { return unsent_bytes; }
   void close() override {}
-  void close_gently() override {}
+  void close_gracefully() override {}
   void pause_reading(bool pause) override { paused = pause; }
-  void probe_peer(Duration) override {}
+  void enable_keepalive(Duration) override {}
   [[nodiscard]] bool take_activity() override { return false; }
   [[nodiscard]] Address local_address() const override { return {}; }
   [[nodiscard]] std::string peer_text() const override { return ""; }

@@ -164,7 +164,7 @@ TEST_CASE_METHOD(CoreFixture, "LoadReporter: the window follows the queue, and a
   const WorkerLoad busy = take_load().value();
   CHECK(busy.window_end == 2);
   CHECK(busy.running == 1);
-  CHECK(busy.spare == 1);
+  CHECK(busy.stealable == 1);
 }
 
 TEST_CASE_METHOD(GpuFixture, "GpuQueue: three pipelined tasks share a GPU, and a user's task has it alone") {

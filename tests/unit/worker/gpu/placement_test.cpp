@@ -21,7 +21,7 @@ constexpr const char* xeon = "xeon-10xrtx.xml";
 
 PlacementPlan plan(const char* topology, const char* owned, const char* buses, std::optional<int> cpu_workers = {}) {
   PlacementRequest request{.owned = parse_ranges(owned), .cpu_workers = cpu_workers};
-  for (const std::string& bus : split(buses, ',')) request.cards.push_back({.pci_bus_id = "0000:" + bus + ":00.0"});
+  for (const std::string& bus : split(buses, ',')) request.gpus.push_back({.pci_bus_id = "0000:" + bus + ":00.0"});
   ::setenv("HWLOC_XMLFILE", fmt::format("{}/{}", TOPOLOGIES, topology).c_str(), 1);
   PlacementPlan result = plan_placement(request);
   ::unsetenv("HWLOC_XMLFILE");
@@ -75,7 +75,7 @@ TEST_CASE("GPUs of unknown locality split the job's cores without a warning") {
   const PlacementPlan unknown = plan(zen, "0-3", "ee,ef");
   CHECK(cpus(unknown.gpu_workers) == "0-1|2-3|");
   CHECK(unknown.warning.empty());
-  CHECK(cpus(plan_placement({.owned = {4, 5}, .cards = {{}, {}}}, Topology{}).gpu_workers) == "4|5|");
+  CHECK(cpus(plan_placement({.owned = {4, 5}, .gpus = {{}, {}}}, Topology{}).gpu_workers) == "4|5|");
 }
 
 TEST_CASE("CPU workers are spread over NUMA nodes") {

@@ -16,7 +16,7 @@ namespace {
 /// One process of a node whose GPUs are named by their letters, in PCI order.
 struct Scenario {
   std::string settings{};
-  std::string cards = "abcd";
+  std::string gpus = "abcd";
   std::string request = "auto";
   LocalRank rank{};
   std::string record{};      ///< The output of scontrol.
@@ -24,10 +24,10 @@ struct Scenario {
 
   [[nodiscard]] Inventory inventory(const GpuAllocation& allocation) const {
     Inventory result;
-    for (const char letter : cards) {
-      result.cards.push_back({.uuid = fmt::format("GPU-{}0", letter), .pci_bus_id = {letter}, .minor = letter - 'a'});
+    for (const char letter : gpus) {
+      result.gpus.push_back({.uuid = fmt::format("GPU-{}0", letter), .pci_bus_id = {letter}, .minor = letter - 'a'});
     }
-    const std::string counted = cuda_order.empty() ? cards : cuda_order;
+    const std::string counted = cuda_order.empty() ? gpus : cuda_order;
     std::vector<std::string>& order = result.cuda_order.emplace();
     for (const std::string& entry : split(allocation.visible.value_or("0,1,2,3"), ',')) {
       const std::size_t index = whole_integer<std::size_t>(entry).value_or(counted.size());
@@ -44,9 +44,9 @@ struct Scenario {
   }
 };
 
-std::string letters(const std::vector<GpuInfo>& cards) {
+std::string letters(const std::vector<GpuInfo>& gpus) {
   std::string text;
-  for (const GpuInfo& gpu : cards) text += gpu.uuid[4];
+  for (const GpuInfo& gpu : gpus) text += gpu.uuid[4];
   return text;
 }
 
@@ -140,11 +140,11 @@ TEST_CASE("GPUs that other ranks may not see go to the first rank that locks the
 
 TEST_CASE("behind cgroups every rank's GPU is number 0") {
   const Scenario third{
-      .settings = four_tasks("SLURM_STEP_ID=0 CUDA_VISIBLE_DEVICES=0 SLURM_STEP_GPUS=2"), .cards = "c", .rank = {2, 4}};
+      .settings = four_tasks("SLURM_STEP_ID=0 CUDA_VISIBLE_DEVICES=0 SLURM_STEP_GPUS=2"), .gpus = "c", .rank = {2, 4}};
   CHECK(own(third) == "c");
   CHECK(third.select().warnings.empty());
-  CHECK(of_ranks(2, {.settings = job("SLURM_JOB_GPUS=2,3 CUDA_VISIBLE_DEVICES=0,1"), .cards = "cd"}) == "c|d|");
-  CHECK(own({.settings = job("SLURM_JOB_GPUS=2,3"), .cards = "cd"}) == "cd");
+  CHECK(of_ranks(2, {.settings = job("SLURM_JOB_GPUS=2,3 CUDA_VISIBLE_DEVICES=0,1"), .gpus = "cd"}) == "c|d|");
+  CHECK(own({.settings = job("SLURM_JOB_GPUS=2,3"), .gpus = "cd"}) == "cd");
 }
 
 TEST_CASE("mpirun's second node gets the GPUs that its one Slurm task was not shown") {
@@ -157,7 +157,7 @@ TEST_CASE("mpirun's second node gets the GPUs that its one Slurm task was not sh
       "GRES=gpu:a100:2(IDX:1,3)\n";
   CHECK(of_ranks(2, scenario) == "b|d|");
 
-  scenario.cards = "b";
+  scenario.gpus = "b";
   scenario.settings += " CUDA_VISIBLE_DEVICES=0";
   scenario.rank = {0, 2};
   CHECK(of_ranks(2, scenario) == "b||");
@@ -181,7 +181,7 @@ TEST_CASE("another job's GPU is never taken") {
   SECTION("by a number that may mean either of two GPUs") {
     const GpuAllocation allocation = read_gpu_allocation(variables(job("SLURM_JOB_GPUS=0")), 1);
     Inventory inventory = Scenario{}.inventory(allocation);
-    std::swap(inventory.cards[0].minor, inventory.cards[1].minor);
+    std::swap(inventory.gpus[0].minor, inventory.gpus[1].minor);
     CHECK(select_gpus({}, allocation, inventory).refused);
   }
   SECTION("by a job that asked for none") {

@@ -12,7 +12,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
-#include "worker/core/spilled.hpp"
+#include "worker/core/memory/spilled_value.hpp"
 #include "worker/spill/heap_trimmer.hpp"
 
 using namespace weft::detail;
@@ -51,7 +51,7 @@ struct StoreFixture {
   SpillStore store{{folder.path(), ""}, [this] { ++reclaim_requests; }};
   std::mt19937_64 random{7};
   std::vector<Value> originals;
-  std::vector<Spill> batch;
+  std::vector<worker::SpillItem> batch;
 };
 
 /// A process that has a spill folder with a file in it.
@@ -90,7 +90,7 @@ TEST_CASE_METHOD(StoreFixture, "values of any shape come back as they were and l
     Value value{random_bytes(random() % (i % 10 == 0 ? 40'000 : 2000), random)};
     for (int blocks = i % 500 == 0 ? 3 : 0; blocks > 0; --blocks)
       value.blocks.push_back(random_bytes(random() % 3'000'000, random));
-    total += spillable_bytes(value);
+    total += worker::spillable_bytes(value);
     add(std::move(value));
   }
   REQUIRE(store.write(batch).empty());
@@ -98,9 +98,9 @@ TEST_CASE_METHOD(StoreFixture, "values of any shape come back as they were and l
   CHECK(files_under(folder.path()).size() < 30);
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const std::size_t pick = i * 1009 % batch.size();
-    REQUIRE(spillable_bytes(batch[pick].value) == 0);
+    REQUIRE(worker::spillable_bytes(batch[pick].value) == 0);
     REQUIRE(batch[pick].value.size() == originals[pick].size());
-    REQUIRE(same(read_back(batch[pick].value), originals[pick]));
+    REQUIRE(same(worker::read_back(batch[pick].value), originals[pick]));
   }
 
   batch.clear();
@@ -135,8 +135,9 @@ TEST_CASE_METHOD(StoreFixture, "any change to a spill file is detected") {
     fs::remove(files[0]);
     reason = "No such file";
   }
-  CHECK_THROWS_WITH(read_back(batch[0].value), ContainsSubstring(files[0].string()) && ContainsSubstring(reason));
-  CHECK(same(read_back(batch[1].value), originals[1]));
+  CHECK_THROWS_WITH(worker::read_back(batch[0].value),
+                    ContainsSubstring(files[0].string()) && ContainsSubstring(reason));
+  CHECK(same(worker::read_back(batch[1].value), originals[1]));
 }
 
 TEST_CASE_METHOD(StoreFixture, "a few live values do not keep the disk space of their discarded neighbours") {
@@ -146,7 +147,7 @@ TEST_CASE_METHOD(StoreFixture, "a few live values do not keep the disk space of 
     if (i % 400 != 1) batch[i].value = {};
   }
   store.reclaim();
-  for (const std::size_t i : {1U, 401U, 801U}) CHECK(same(read_back(batch[i].value), originals[i]));
+  for (const std::size_t i : {1U, 401U, 801U}) CHECK(same(worker::read_back(batch[i].value), originals[i]));
   struct stat status {};
   REQUIRE(::stat(files_under(folder.path()).at(0).c_str(), &status) == 0);
   CHECK(status.st_blocks * 512 < 400'000);
@@ -154,9 +155,9 @@ TEST_CASE_METHOD(StoreFixture, "a few live values do not keep the disk space of 
 
 TEST_CASE("a worker with nowhere to spill keeps its values and says what to set") {
   SpillStore store{{"", "/tmp is in memory"}, [] {}};
-  std::vector<Spill> batch{{nullptr, {Bytes{std::string(5000, 'x')}}}};
+  std::vector<worker::SpillItem> batch{{nullptr, {Bytes{std::string(5000, 'x')}}}};
   CHECK_THAT(store.write(batch), ContainsSubstring("/tmp is in memory") && ContainsSubstring("--local-directory"));
-  CHECK_FALSE(is_spilled(batch[0].value));
+  CHECK_FALSE(worker::is_spilled(batch[0].value));
 }
 
 TEST_CASE("the folders of dead workers are removed, and nothing else is") {

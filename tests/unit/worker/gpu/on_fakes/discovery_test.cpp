@@ -24,9 +24,9 @@ Prober prober(std::string_view settings = "") {
 }
 
 /// Returns the numbers of the fake GPUs, which are part of their UUIDs.
-std::string numbers(const std::vector<GpuInfo>& cards) {
+std::string numbers(const std::vector<GpuInfo>& gpus) {
   std::string text;
-  for (const GpuInfo& gpu : cards) text += gpu.uuid.at(11);
+  for (const GpuInfo& gpu : gpus) text += gpu.uuid.at(11);
   return text;
 }
 
@@ -39,31 +39,31 @@ DiscoveryOptions as_rank(int index, int count) {
 TEST_CASE("GPUs are matched by UUID when CUDA and NVML count differently") {
   if (!on_fake_node("--count 3 --reverse-cuda --pci 0000:1a:00.0,0000:3D:00.0,0000:b2:00.0")) return;
   const Discovery all = discover(prober(), {});
-  REQUIRE(numbers(all.cards) == "012");
-  CHECK(all.cards[1].pci_bus_id == "0000:3d:00.0");
-  CHECK(all.cards[1].memory_bytes == std::uint64_t{4} << 30);
+  REQUIRE(numbers(all.gpus) == "012");
+  CHECK(all.gpus[1].pci_bus_id == "0000:3d:00.0");
+  CHECK(all.gpus[1].memory_bytes == std::uint64_t{4} << 30);
   CHECK(all.warnings.empty());
-  CHECK(numbers(discover(prober("CUDA_VISIBLE_DEVICES=0"), {}).cards) == "2");
-  CHECK(numbers(discover(prober("CUDA_VISIBLE_DEVICES=0 CUDA_DEVICE_ORDER=PCI_BUS_ID"), {}).cards) == "0");
-  CHECK(numbers(discover(prober("CUDA_VISIBLE_DEVICES=GPU-fa4e0001"), {}).cards) == "1");
-  CHECK(discover(prober("CUDA_VISIBLE_DEVICES=NoDevFiles"), {}).cards.empty());
+  CHECK(numbers(discover(prober("CUDA_VISIBLE_DEVICES=0"), {}).gpus) == "2");
+  CHECK(numbers(discover(prober("CUDA_VISIBLE_DEVICES=0 CUDA_DEVICE_ORDER=PCI_BUS_ID"), {}).gpus) == "0");
+  CHECK(numbers(discover(prober("CUDA_VISIBLE_DEVICES=GPU-fa4e0001"), {}).gpus) == "1");
+  CHECK(discover(prober("CUDA_VISIBLE_DEVICES=NoDevFiles"), {}).gpus.empty());
 }
 
 TEST_CASE("each MIG slice is a GPU with its parent's locality") {
   if (!on_fake_node("--count 2 --mig 2")) return;
-  CHECK(numbers(discover(prober(), {}).cards) == "0011");
+  CHECK(numbers(discover(prober(), {}).gpus) == "0011");
   const Discovery two = discover(prober("CUDA_VISIBLE_DEVICES=MIG-fa4e0101,MIG-fa4e0201"), {});
-  REQUIRE(numbers(two.cards) == "11");
-  CHECK(two.cards[0].uuid != two.cards[1].uuid);
-  CHECK(two.cards[1].is_slice());
-  CHECK(two.cards[1].pci_bus_id == "0000:41:00.0");
+  REQUIRE(numbers(two.gpus) == "11");
+  CHECK(two.gpus[0].uuid != two.gpus[1].uuid);
+  CHECK(two.gpus[1].is_slice());
+  CHECK(two.gpus[1].pci_bus_id == "0000:41:00.0");
 }
 
 TEST_CASE("a GPU behind a cgroup is found by what it is and not by its number") {
   if (!on_fake_node("--count 4 --confine 2")) return;
   const Discovery found =
       discover(prober("SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_STEP_GPUS=2 CUDA_VISIBLE_DEVICES=0"), {});
-  CHECK(numbers(found.cards) == "2");
+  CHECK(numbers(found.gpus) == "2");
   CHECK(found.warnings.empty());
 }
 
@@ -80,7 +80,7 @@ TEST_CASE("a broken GPU is quarantined and the other carries on") {
   Prober gpu_prober = prober(job_with_two_gpus);
   if (fault == "hung") gpu_prober.timeout = 3s;
   const Discovery found = discover(gpu_prober, {});
-  CHECK(numbers(found.cards) == "0");
+  CHECK(numbers(found.gpus) == "0");
   CHECK_FALSE(found.refused);
   REQUIRE(found.quarantined.size() == 1);
   for (const char* fact : {"--exclude=gn1", "Fake GPU", "GPU-fa4e0001", "0000:41:00.0", "1320000000001",
@@ -109,7 +109,7 @@ TEST_CASE("ranks that cannot tell what the others see neither double up nor leav
   const auto of_two_ranks = [](const char* first_sees, const char* second_sees) {
     const Discovery first = discover(prober(fmt::format("CUDA_VISIBLE_DEVICES={}", first_sees)), as_rank(0, 2));
     const Discovery second = discover(prober(fmt::format("CUDA_VISIBLE_DEVICES={}", second_sees)), as_rank(1, 2));
-    std::string all = numbers(first.cards) + numbers(second.cards);
+    std::string all = numbers(first.gpus) + numbers(second.gpus);
     std::ranges::sort(all);
     return all;
   };
@@ -132,20 +132,20 @@ TEST_CASE("a driver that is too old is not a bad GPU") {
 TEST_CASE("a program that never serves the probe is not a bad GPU") {
   if (!on_fake_node("--count 1")) return;
   const Prober never_serves{{"sh", {"sh", "-c", "echo usage >&2; exit 2"}}};
-  const Health health = never_serves.check(prober().survey().cards).at(0);
+  const Health health = never_serves.check(prober().survey().gpus).at(0);
   CHECK(health.status == HealthStatus::untested);
   CHECK_THAT(health.reason, ContainsSubstring("weft::init first") && ContainsSubstring("usage"));
 
   const Prober prints_first{{"sh", {"sh", "-c", "printf 'no line end'; exec \"$0\"", this_program()}}};
-  CHECK(discover(prints_first, {}).cards.size() == 1);
+  CHECK(discover(prints_first, {}).gpus.size() == 1);
 }
 
 TEST_CASE("in exclusive mode the probe releases the GPU and a second user is told the mode") {
   if (!on_fake_node("--count 2 --exclusive --faulty 1")) return;
   const Discovery first = discover(prober(), {});
-  REQUIRE(numbers(first.cards) == "0");
+  REQUIRE(numbers(first.gpus) == "0");
   CHECK(first.quarantined.size() == 1);
-  const Context worker{first.cards[0].uuid};
+  const Context worker{first.gpus[0].uuid};
   const Discovery second = discover(prober(), {.request = Request::parse("0")});
   CHECK(second.refused);
   CHECK(second.quarantined.empty());
@@ -154,9 +154,9 @@ TEST_CASE("in exclusive mode the probe releases the GPU and a second user is tol
 
 TEST_CASE("a second probe finds a GPU that has become faulty") {
   if (!on_fake_node("--count 1 --faulty 0 --sick-after 1")) return;
-  const std::vector<GpuInfo> cards = discover(prober(), {}).cards;
-  REQUIRE(cards.size() == 1);
-  CHECK(prober().check(cards).at(0).status == HealthStatus::faulty);
+  const std::vector<GpuInfo> gpus = discover(prober(), {}).gpus;
+  REQUIRE(gpus.size() == 1);
+  CHECK(prober().check(gpus).at(0).status == HealthStatus::faulty);
 }
 
 TEST_CASE("scontrol tells salloc's shell which GPUs the job has") {

@@ -11,12 +11,12 @@
 namespace weft::detail::supervisor {
 
 /// Describes one worker that a supervisor keeps running. Every process of that worker gets the same name and resources.
-struct WorkerSpec {
+struct WorkerPlan {
   std::string name;
   ResourceSet capacity;
   Environment variables{};  ///< Added to the supervisor's environment.
   gpu::CpuPlacement place{};
-  std::optional<gpu::GpuInfo> card{};  ///< Empty for a CPU worker.
+  std::optional<gpu::GpuInfo> gpu{};  ///< Empty for a CPU worker.
 };
 
 }  // namespace weft::detail::supervisor

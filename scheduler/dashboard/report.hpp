@@ -1,3 +1,0 @@
-// SHIM FILE
-#pragma once
-#include "scheduler/dashboard/render/report.hpp"

@@ -1,3 +1,0 @@
-// SHIM FILE
-#pragma once
-#include "worker/gpu/discovery/discovery.hpp"

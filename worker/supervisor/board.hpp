@@ -1,3 +1,0 @@
-// SHIM FILE
-#pragma once
-#include "worker/supervisor/control_block.hpp"
