@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "common/os/limits.hpp"
 #include "common/os/process.hpp"
@@ -11,8 +12,8 @@ namespace weft::detail::worker {
 namespace {
 
 int (*get_max_threads)() = nullptr;
-void (*set_num_threads)(int) = nullptr;  // Null if there is no OpenMP.
-int configured_threads = 0;              // Zero unless the user has set the number of threads.
+void (*set_num_threads)(int) = nullptr;   // Null if there is no OpenMP.
+std::atomic<int> configured_threads = 0;  // Zero unless the user has set the number of threads.
 
 }  // namespace
 
@@ -28,13 +29,18 @@ void find_openmp() {
   if (environment_variable("OMP_NUM_THREADS") || on_main_thread != on_new_thread) configured_threads = on_main_thread;
 }
 
-OpenMpScope::OpenMpScope(std::uint32_t slots) {
+OpenMpScope::OpenMpScope(std::uint32_t slots, bool is_setup) {
   if (set_num_threads == nullptr) return;
   before_ = get_max_threads();
-  set_num_threads(configured_threads != 0 ? configured_threads : static_cast<int>(std::max(slots, 1U)));
+  // A setup has no slots. It keeps OpenMP's default, so that a call of omp_set_num_threads(1) shows as a change.
+  const int unconfigured = is_setup ? before_ : static_cast<int>(std::max(slots, 1U));
+  const int configured = configured_threads;
+  set_num_threads(configured != 0 ? configured : unconfigured);
+  if (is_setup) at_start_of_setup_ = get_max_threads();
 }
 
 OpenMpScope::~OpenMpScope() {
+  if (at_start_of_setup_ != 0 && get_max_threads() != at_start_of_setup_) configured_threads = get_max_threads();
   if (before_ != 0) set_num_threads(before_);
 }
 

@@ -179,7 +179,7 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
     out.is_result = true;
     bool forwards = false;
     const auto call = [&] {
-      const OpenMpScope openmp{task.cpus};
+      const OpenMpScope openmp{task.cpus, task.is_setup()};
       try {
         forwards = function.invoke(function.target, in, out);
       } catch (...) {

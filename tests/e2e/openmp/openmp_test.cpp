@@ -41,6 +41,16 @@ TEST_CASE_METHOD(Sandbox, "the user's own number of OpenMP threads comes first")
   CHECK(client.submit(team_size).get() == 37);
 }
 
+TEST_CASE_METHOD(Sandbox, "a setup chooses the number of OpenMP threads of later tasks") {
+  const weft::Client client = local_cluster(1, 2);
+  client.setup([] {});
+  CHECK(client.with({.cpus = 2}).submit(team_size).get() == 2);
+  client.setup([] { omp_set_num_threads(37); });
+  CHECK(client.submit(team_size).get() == 37);
+  client.setup([] { omp_set_num_threads(1); });
+  CHECK(client.with({.cpus = 2}).submit(team_size).get() == 1);
+}
+
 }  // namespace
 }  // namespace e2e
 
