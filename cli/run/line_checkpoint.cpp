@@ -23,13 +23,13 @@ LineCheckpoint::LineCheckpoint(const std::string& path)
   }
 }
 
-Key LineCheckpoint::key_for_next(const std::string& text) {
+checkpoint::Key LineCheckpoint::key_for_next(const std::string& text) {
   const std::uint64_t high = hash_bytes(text, hash_bytes(source_name));
   const std::uint32_t earlier = times_seen_[high]++;
   return {hash_pair(high, earlier), hash_bytes(text, earlier)};
 }
 
-std::optional<std::string> LineCheckpoint::find(const Key& key) {
+std::optional<std::string> LineCheckpoint::find(const checkpoint::Key& key) {
   for (const checkpoint::Row row : index_.find(key)) {
     const std::optional<checkpoint::Record> record = database_.tables().find(row, checkpoint::min_file_value_bytes);
     if (record && record->key == key && record->matches(record->value)) return std::string{record->value.head.view()};
@@ -37,7 +37,7 @@ std::optional<std::string> LineCheckpoint::find(const Key& key) {
   return std::nullopt;
 }
 
-void LineCheckpoint::add(const Key& key, const std::string& output_stem) {
+void LineCheckpoint::add(const checkpoint::Key& key, const std::string& output_stem) {
   unsaved_.push_back(
       {.row = ++last_row_, .source = source_, .key = key, .size = output_stem.size(), .value = {Bytes{output_stem}}});
   unsaved_.back().compute_checksum();

@@ -18,10 +18,10 @@ class LineCheckpoint {
   explicit LineCheckpoint(const std::string& path);
 
   /// Returns the key of the file's next command, made from its text and the number of equal commands before it.
-  [[nodiscard]] Key key_for_next(const std::string& text);
+  [[nodiscard]] checkpoint::Key key_for_next(const std::string& text);
   /// If the command succeeded in an earlier run, returns the `output_stem` that was added for it.
-  [[nodiscard]] std::optional<std::string> find(const Key& key);
-  void add(const Key& key, const std::string& output_stem);
+  [[nodiscard]] std::optional<std::string> find(const checkpoint::Key& key);
+  void add(const checkpoint::Key& key, const std::string& output_stem);
 
   /// Saves, unless the last save was too recent. A failure is logged and retried later, so that a disk that is full for
   /// a while does not end the run.

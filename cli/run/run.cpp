@@ -66,7 +66,7 @@ class Run {
  private:
   struct SubmittedLine {
     Line line;
-    Key key;
+    checkpoint::Key key;
     Future<LineOutcome> future;
   };
 
@@ -74,7 +74,7 @@ class Run {
     while (in_flight_.size() < max_lines_in_flight && bytes_in_flight_ < max_bytes_in_flight) {
       std::optional<Line> line = file_.next();
       if (!line) return;
-      const Key key = checkpoint_ ? checkpoint_->key_for_next(line->text) : Key{};
+      const checkpoint::Key key = checkpoint_ ? checkpoint_->key_for_next(line->text) : checkpoint::Key{};
       if (const std::optional<std::string> stem = checkpoint_ ? checkpoint_->find(key) : std::nullopt) {
         log_.record_skipped(*line, *stem);
         continue;

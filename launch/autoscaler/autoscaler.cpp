@@ -8,6 +8,7 @@
 
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail::launch {
 
@@ -16,7 +17,7 @@ Autoscaler::Autoscaler(std::unique_ptr<BatchSystem> system, ManagedCluster& clus
       cluster_{cluster},
       poll_interval_{options.poll_interval},
       core_{options.policy, system_->info()},
-      thread_{[this](const std::stop_token& stop) { run(stop); }} {}
+      thread_{start_stoppable_thread("weft-autoscaler", [this](const std::stop_token& stop) { run(stop); })} {}
 
 Autoscaler::~Autoscaler() {
   thread_.request_stop();

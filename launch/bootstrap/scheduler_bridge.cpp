@@ -16,9 +16,9 @@ SchedulerBridge::SchedulerBridge(EventLoop& loop, scheduler::Scheduler& schedule
 Demand SchedulerBridge::demand() {
   std::promise<scheduler::WorkerDemand> answer;
   loop_.post([&] { answer.set_value(scheduler_.demand()); });
-  scheduler::WorkerDemand demand = answer.get_future().get();
-  Demand demand{demand.slots, demand.memory_pressure, demand.lacks_resources, {}, std::move(demand.bad_hosts)};
-  for (const scheduler::WorkerDemand::Job& job : demand.jobs) {
+  scheduler::WorkerDemand reported = answer.get_future().get();
+  Demand demand{reported.slots, reported.memory_pressure, reported.lacks_resources, {}, std::move(reported.bad_hosts)};
+  for (const scheduler::WorkerDemand::Job& job : reported.jobs) {
     demand.jobs.push_back({job.id, job.workers, job.idle, job.draining, job.tasks_finished, job.holds_results});
   }
   return demand;

@@ -13,7 +13,7 @@ namespace weft::detail::checkpoint {
 /// The store's answers to the requests of SchedulerCore.
 struct Answers {
   struct Lookup {
-    Key key;
+    scheduler::Key key;
     std::optional<scheduler::CheckpointHit> found{};
     std::uint32_t source = 0;  ///< The id of the Source that made the result, if one was found.
   };
@@ -22,7 +22,7 @@ struct Answers {
     std::optional<Value> value;  ///< Empty if the value is missing or damaged.
   };
   struct Save {
-    Key key;
+    scheduler::Key key;
     bool kept;  ///< False if the value could not be written.
   };
 

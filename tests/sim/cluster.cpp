@@ -71,7 +71,7 @@ void Cluster::after(Duration delay, std::function<void()> event) {
 Duration Cluster::latency() { return 10us + random.up_to(random.one_in(30) ? 20 * usual_latency_ : usual_latency_); }
 
 void Cluster::start_worker(std::size_t index) {
-  WorkerProfile profile = profiles_[index];
+  scheduler::WorkerProfile profile = profiles_[index];
   profile.address = std::make_shared<const std::string>(fmt::format("{}:{}", index, deaths_));
   profiles_[index].address = profile.address;
   const PeerId peer = scheduler_.add_worker(profile, now_);
@@ -208,9 +208,9 @@ void Cluster::run_until(const char* goal, const std::function<bool()>& reached) 
   const Time deadline = now_ + 9min;  // Tasks that no worker can run fail later than this, which would hide a hang.
   for (std::size_t steps = 0; !reached(); ++steps) {
     if (now_ > deadline || steps > 5'000'000) {
-      const TaskCounts counts = scheduler_.counts();
+      const scheduler::TaskCounts counts = scheduler_.counts();
       std::string reasons;
-      for (const WaitGroup& group : scheduler_.explain())
+      for (const scheduler::WaitGroup& group : scheduler_.explain())
         reasons += fmt::format("\n{}: {} ({})", group.count, group.reason, group.needs);
       throw std::runtime_error{
           fmt::format("it hangs before {}, with {} waiting, {} running, {} seceded and {} held, after {} deaths{}",

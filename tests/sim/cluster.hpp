@@ -62,11 +62,11 @@ class Cluster {
   std::multimap<Time, std::function<void()>> events_;
   Duration usual_latency_;
   bool small_lineage_budget_;
-  SchedulerCore scheduler_;
+  scheduler::SchedulerCore scheduler_;
   Store& store_;
   Encoder encoder_;
   Decoder decoder_;
-  std::vector<WorkerProfile> profiles_;
+  std::vector<scheduler::WorkerProfile> profiles_;
   std::vector<std::shared_ptr<Worker>> workers_;  // Parallel to `profiles_`. Null while a worker is being restarted.
   std::map<PeerId, std::shared_ptr<Process>> processes_;
   std::shared_ptr<Client> client_;
