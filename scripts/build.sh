@@ -41,6 +41,12 @@ expect_no_skips() {
   fi
 }
 
+# any_label LABEL...: a regular expression for CTest that matches these labels and no other.
+any_label() {
+  local IFS='|'
+  echo "^($*)\$"
+}
+
 # run_ctest FOLDER [CTEST_OPTION...]
 run_ctest() {
   local folder=$1

@@ -7,12 +7,25 @@ fix_address_layout() {
   if setarch -R true 2>/dev/null; then launcher=(setarch -R); fi
 }
 
-# test_with_sanitizers FOLDER SANITIZERS SUITE
+# The suites that CI has time for.
+sanitize_some() {
+  test_with_sanitizers build-asan address,undefined sim
+  test_with_sanitizers build-tsan thread api
+}
+
+# The GPU suites are left out: their stand-ins are preloaded, and ASan's runtime must be the first library.
+sanitize_all() {
+  test_with_sanitizers build-asan address,undefined sim api exec faults memory resume runs
+  test_with_sanitizers build-tsan thread api checkpoint exec memory runs scheduler_server session spill transfer
+}
+
+# test_with_sanitizers FOLDER SANITIZERS SUITE...
 test_with_sanitizers() {
-  local folder=$1 sanitizers=$2 suite=$3 status=0
+  local folder=$1 sanitizers=$2 status=0
+  shift 2
   fix_address_layout
   configure "$folder" -DWEFT_SANITIZE="$sanitizers"
-  build_targets "$folder" "${suite}_tests"
+  build_targets "$folder" "${@/%/_tests}"
 
   # weft survives a worker that a sanitizer has stopped, so the test would pass: look for the reports themselves.
   local reports=$PWD/$folder/reports
@@ -20,7 +33,7 @@ test_with_sanitizers() {
   mkdir "$reports"
   local log="log_path='$reports/report'"
   ASAN_OPTIONS=$log UBSAN_OPTIONS=$log:print_stacktrace=1 TSAN_OPTIONS=$log:second_deadlock_stack=1 \
-    run_ctest "$folder" --label-regex "^$suite\$" || status=$?
+    run_ctest "$folder" --label-regex "$(any_label "$@")" || status=$?
   if compgen -G "$reports/report.*" >/dev/null; then
     cat "$reports"/report.* >&2
     echo "dev: the sanitizers ($sanitizers) left reports in $reports" >&2
