@@ -11,7 +11,7 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "scheduler/checkpoint/maintenance.hpp"
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 namespace weft::detail::cli {
 namespace {

@@ -12,6 +12,7 @@
 #include "common/base/text.hpp"
 #include "launch/bootstrap/job_cluster.hpp"
 #include "launch/config/plans.hpp"
+#include "launch/slurm/job_shape.hpp"
 #include "launch/slurm/partition_check.hpp"
 #include "launch/slurm/script.hpp"
 

@@ -13,7 +13,7 @@ Scheduler::Scheduler(EventLoop& loop, const Settings& settings, std::function<vo
 
 Scheduler::~Scheduler() = default;
 
-const ConnectionInfo& Scheduler::contact() const { return server_->contact(); }
+const ConnectionInfo& Scheduler::connection_info() const { return server_->connection_info(); }
 
 void Scheduler::shutdown(const std::string& reason) { server_->shutdown(reason); }
 

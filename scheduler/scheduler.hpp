@@ -1,14 +1,13 @@
 #pragma once
 
-#include <chrono>
-#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
 
 #include "common/net/event_loop.hpp"
 #include "common/protocol/connection_info.hpp"
-#include "scheduler/autoscaling.hpp"
+#include "scheduler/cluster/autoscaling.hpp"
+#include "scheduler/server/settings.hpp"
 
 namespace weft::detail::scheduler {
 
@@ -18,30 +17,14 @@ class Server;
 /// interface for the layers above, which keeps Server and its many headers out of their builds.
 class Scheduler {
  public:
-  struct Settings {
-    std::string host{};  ///< Empty means every interface.
-    PortRange ports{};
-    bool tls = false;
-    std::string dashboard_address{};  ///< "host:port", ":port" or "off". Empty means the scheduler's host, port 8787.
-    std::string login_host{};         ///< The host in the ssh command for the dashboard. If empty, it is guessed.
-    std::string report_file{};        ///< Empty means no report.
-    std::string scheduler_file{};     ///< Empty means no scheduler file.
-    std::string checkpoint_file{};    ///< Empty means no checkpoint.
-    std::string run{};                ///< Identifies a launch of several ranks. See ConnectionInfo::run.
-    std::string job{};                ///< The Slurm job that the scheduler runs in.
-    Duration worker_ttl = std::chrono::seconds{30};  ///< A worker or supervisor that is silent this long is dropped.
-    Duration idle_timeout{};                         ///< Shuts down after this long without tasks. Zero means never.
-    Duration no_workers_timeout = std::chrono::minutes{10};  ///< A task that no worker can take fails after this long.
-    /// If not zero, the cluster has a fixed size: this many supervisors, and no other will come.
-    std::size_t supervisors = 0;
-  };
+  using Settings = ServerSettings;
 
   /// `ended` is called after `shutdown`, once the peers have been notified. Throws Error if the scheduler cannot
   /// listen, write the scheduler file or open the checkpoint.
   Scheduler(EventLoop& loop, const Settings& settings, std::function<void()> ended);
   ~Scheduler();
 
-  [[nodiscard]] const ConnectionInfo& contact() const;
+  [[nodiscard]] const ConnectionInfo& connection_info() const;
   /// `reason` completes the sentence "the cluster was shut down: ...".
   void shutdown(const std::string& reason);
   /// For a process that is about to die. Writes the report and flushes the checkpoint, within a few seconds.

@@ -64,7 +64,7 @@ struct Leaf {
 };
 
 /// A fused expression as straight-line code over registers. The result is the output of the last step.
-struct Program {
+struct FusedProgram {
   std::vector<Step> steps{};
   std::vector<Leaf> leaves{};
   std::uint16_t registers = 0;
@@ -76,7 +76,7 @@ struct Program {
 };
 
 /// Whether the program only loads one leaf, as a slice, a transpose or a rechunk does.
-[[nodiscard]] inline bool is_copy_only(const Program& program) {
+[[nodiscard]] inline bool is_copy_only(const FusedProgram& program) {
   return program.steps.size() == 1 && program.steps[0].op == Op::load;
 }
 

@@ -6,7 +6,7 @@ namespace weft::detail::arrays {
 
 /// The result of fusing a node with its inputs.
 struct FusedExpression {
-  Program program{};
+  FusedProgram program{};
   std::vector<const Node*> leaves{};  ///< The node of each of the program's leaves.
   std::size_t nodes = 0;              ///< The number of distinct nodes that were fused.
   std::size_t visits = 0;             ///< Like `nodes`, but a node counts once for each view through which it is read.

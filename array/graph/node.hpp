@@ -60,7 +60,7 @@ struct Node {
   [[nodiscard]] const T* as() const {
     return std::get_if<T>(&operation);
   }
-  /// Whether a Program can compute the node.
+  /// Whether a FusedProgram can compute the node.
   [[nodiscard]] bool is_fusable() const {
     return !as<FromArray>() && !as<FromFutures>() && !as<MapBlocks>() && !as<Reduce>();
   }

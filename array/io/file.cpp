@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail::arrays {
 namespace {

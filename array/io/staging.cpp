@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "common/base/log.hpp"
-#include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail::arrays {
 namespace {

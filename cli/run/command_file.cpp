@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail::cli {
 namespace {

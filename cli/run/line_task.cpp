@@ -12,8 +12,9 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/os/file_descriptor.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/process.hpp"
-#include "worker/exec/exec.hpp"
+#include "worker/task_api/exec.hpp"
 
 namespace weft::detail::cli {
 

@@ -7,6 +7,7 @@
 
 #include "common/base/number.hpp"
 #include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail::cli {
 namespace {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 #include "launch/config/settings.hpp"
 
 namespace weft::detail::cli {

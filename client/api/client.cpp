@@ -15,7 +15,7 @@
 namespace weft {
 namespace {
 
-using detail::Choices;
+using detail::SubmitOptions;
 using detail::TaskPolicy;
 
 std::uint32_t at_least(int least, const char* name, int value) {
@@ -80,61 +80,61 @@ detail::Session& Client::session() const {
 }
 
 detail::FutureState* Client::start(const detail::Function& function, detail::Writer& arguments) const {
-  if (choices_ && choices_->policy) warn_of_several_gpus(*choices_->policy);
-  if (!choices_ || !choices_->policy || !choices_->policy->is_setup)
-    return session().submit(&function, arguments, choices_.get());
+  if (submit_options_ && submit_options_->policy) warn_of_several_gpus(*submit_options_->policy);
+  if (!submit_options_ || !submit_options_->policy || !submit_options_->policy->is_setup)
+    return session().submit(&function, arguments, submit_options_.get());
   session().add_setup(function, arguments);
   return nullptr;
 }
 
 detail::FutureState* Client::put(detail::Writer& value) const {
-  if (!choices_ || choices_->options.workers.empty()) return session().submit(nullptr, value, nullptr);
+  if (!submit_options_ || submit_options_->options.workers.empty()) return session().submit(nullptr, value, nullptr);
   // Of all the options, only the choice of workers means anything for data.
-  const TaskOptions options{.workers = choices_->options.workers};
-  const Choices choices{options, std::make_shared<const TaskPolicy>(policy_for(options))};
-  return session().submit(nullptr, value, &choices);
+  const TaskOptions options{.workers = submit_options_->options.workers};
+  const SubmitOptions submit_options{options, std::make_shared<const TaskPolicy>(policy_for(options))};
+  return session().submit(nullptr, value, &submit_options);
 }
 
 // The new client inherits this client's `after` task, unless it is given one of its own.
-Client Client::with_choices(Choices choices) const {
-  if (choices_ && choices.after.get() == nullptr) choices.after = choices_->after;
+Client Client::with_submit_options(SubmitOptions submit_options) const {
+  if (submit_options_ && submit_options.after.get() == nullptr) submit_options.after = submit_options_->after;
   Client client{session_};
-  client.choices_ = std::make_shared<const Choices>(std::move(choices));
+  client.submit_options_ = std::make_shared<const SubmitOptions>(std::move(submit_options));
   return client;
 }
 
 Client Client::with(const TaskOptions& options) const {
-  const TaskOptions all = choices_ ? layered(choices_->options, options) : options;
-  return with_choices({all, std::make_shared<const TaskPolicy>(policy_for(all))});
+  const TaskOptions all = submit_options_ ? layered(submit_options_->options, options) : options;
+  return with_submit_options({all, std::make_shared<const TaskPolicy>(policy_for(all))});
 }
 
 Client Client::after_task(detail::Handle task) const {
   session().check_own(task.get());
   // One join stands for the earlier `after` task and the new one, so that a long series of `after` calls does not give
   // each task ever more inputs.
-  if (choices_ && choices_->after.get() != nullptr) {
-    const std::vector both{detail::Access::future<Future<void>>(detail::Handle{choices_->after}.detach()),
+  if (submit_options_ && submit_options_->after.get() != nullptr) {
+    const std::vector both{detail::Access::future<Future<void>>(detail::Handle{submit_options_->after}.detach()),
                            detail::Access::future<Future<void>>(task.detach())};
     task = detail::Handle{detail::all_of(detail::states_of(both))};
   }
-  return with_choices({options(), choices_ ? choices_->policy : nullptr, std::move(task)});
+  return with_submit_options({options(), submit_options_ ? submit_options_->policy : nullptr, std::move(task)});
 }
 
 Client Client::for_setup() const {
-  if (choices_ && choices_->after.get() != nullptr) {
+  if (submit_options_ && submit_options_->after.get() != nullptr) {
     throw Error{
         "a setup cannot wait for the futures that were given to `after`. Wait for them first, and call setup on the "
         "plain Client."};
   }
-  return with_choices({{}, std::make_shared<const TaskPolicy>(TaskPolicy{.is_setup = true})});
+  return with_submit_options({{}, std::make_shared<const TaskPolicy>(TaskPolicy{.is_setup = true})});
 }
 
-TaskOptions Client::options() const { return choices_ ? choices_->options : TaskOptions{}; }
+TaskOptions Client::options() const { return submit_options_ ? submit_options_->options : TaskOptions{}; }
 
 Client Client::beside(const WorkerInfo& worker) const {
-  TaskPolicy policy = choices_ ? policy_of(choices_->policy) : TaskPolicy{};
+  TaskPolicy policy = submit_options_ ? policy_of(submit_options_->policy) : TaskPolicy{};
   policy.needs = {.cpus = 0, .workers = {worker.name}};
-  return with_choices({{}, std::make_shared<const TaskPolicy>(policy)});
+  return with_submit_options({{}, std::make_shared<const TaskPolicy>(policy)});
 }
 
 Client Client::in_gang(std::size_t size) const {
@@ -143,10 +143,10 @@ Client Client::in_gang(std::size_t size) const {
   if (size > max_gang_size)
     throw Error{fmt::format("a gang of {} is more than the limit of {}. Each member takes a worker; use map for more.",
                             size, max_gang_size)};
-  TaskPolicy policy = choices_ ? policy_of(choices_->policy) : TaskPolicy{};
+  TaskPolicy policy = submit_options_ ? policy_of(submit_options_->policy) : TaskPolicy{};
   policy.needs.gang = static_cast<std::uint32_t>(size);
   policy.gang_number = ++last_number;
-  return with_choices({options(), std::make_shared<const TaskPolicy>(policy)});
+  return with_submit_options({options(), std::make_shared<const TaskPolicy>(policy)});
 }
 
 std::vector<WorkerInfo> Client::workers() const {

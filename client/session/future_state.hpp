@@ -49,7 +49,8 @@ struct Producer {};
 /// The session's lock guards it. Without the lock, a thread may use `references` and `status()`, and may read the
 /// outcome once the status is `ready` or `failed`, which are final.
 struct FutureState {
-  /// The order matters: every status after `remote` means that the outcome is in this process.
+  /// The order matters: every status after `remote` means that the outcome is in this process. Clients and
+  /// workers share one status, although each uses only some, so that one atomic load tells whether a value can be read.
   enum class Status : std::uint8_t {
     pending,
     remote,    ///< The task is done, and its large value is in another process.
@@ -69,10 +70,10 @@ struct FutureState {
     /// The futures inside earlier computations of the value, which a reader may still be decoding.
     std::vector<std::vector<FutureState*>> earlier_futures;
     // Where a `remote` value is, according to the scheduler's latest message.
-    PeerId holder{};
+    PeerId source{};
     AddressPtr address;
     std::uint64_t size = 0;
-    // The holder and size at the time when the fetch in flight began.
+    // The source and size at the time when the fetch in flight began.
     PeerId fetching_from{};
     std::uint64_t fetching_size = 0;
   };

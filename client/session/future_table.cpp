@@ -188,7 +188,7 @@ void FutureTable::apply(Result& result) {
   if (future.fetch == Fetch::asked_scheduler) future.fetch = Fetch::none;
   if (result.kind == Result::Kind::stored) {
     FutureState::Extra& extra = future.ensure_extra();
-    extra.holder = result.holder;
+    extra.source = result.peer;
     extra.address = std::move(result.address);
     extra.size = result.size;
     publish(future, Status::remote);
@@ -259,7 +259,7 @@ void FutureTable::start_fetches() {
       continue;
     }
     future.fetch = Fetch::in_flight;
-    extra.fetching_from = extra.holder;
+    extra.fetching_from = extra.source;
     extra.fetching_size = extra.size;
     fetches_.on_started(extra.size);
     outbox_.add_fetch({future.id, extra.address});
@@ -282,10 +282,10 @@ void FutureTable::end_fetch(FutureState& future) {
   future.fetch = Fetch::none;
   fetches_.on_ended(future.extra->fetching_size);
   if (!future.settled(true) && future.demanded) {
-    if (future.extra->holder == future.extra->fetching_from)
+    if (future.extra->source == future.extra->fetching_from)
       report_fetch_failure(future);
     else
-      queue_fetch(future);  // The scheduler has named another holder in the meantime.
+      queue_fetch(future);  // The scheduler has named another source in the meantime.
   }
   release(future);
   outbox_.arm_tick();
@@ -294,11 +294,11 @@ void FutureTable::end_fetch(FutureState& future) {
   start_fetches();
 }
 
-// In answer, the scheduler relays the value, names another holder, or has the value computed again. It announces a
+// In answer, the scheduler relays the value, names another source, or has the value computed again. It announces a
 // recomputed result only to the task's holders, so this process becomes one.
 void FutureTable::report_fetch_failure(FutureState& future) {
   future.fetch = Fetch::asked_scheduler;
-  outbox_.report().misses.push_back({future.id, future.extra->holder, !future.held});
+  outbox_.report().misses.push_back({future.id, future.extra->source, !future.held});
   future.held = true;
   outbox_.flush();
 }
@@ -323,7 +323,7 @@ void FutureTable::add_replica(TaskId id) {
 
 void FutureTable::report_replica(FutureState& future) {
   future.stored = true;
-  outbox_.report().copies.push_back(future.id);
+  outbox_.report().new_replicas.push_back(future.id);
   outbox_.arm_tick();
 }
 
@@ -341,13 +341,13 @@ void FutureTable::drop_replica(TaskId id) {
   end_replication(*future);
 }
 
-// The future becomes `remote`, with this worker as its holder and no address, so the new replica's fetch fails at once.
+// The future becomes `remote`, with this worker as its source and no address, so the new replica's fetch fails at once.
 // The scheduler then asks the holders in turn, learns of the loss, and finds another replica or recomputes the value.
 void FutureTable::lose_replica(FutureState& future) {
   const ScopedReference reference{*this, future};
   FutureState::Extra& extra = future.ensure_extra();
   extra.size = std::exchange(future.value, {}).size();
-  extra.holder = self_;
+  extra.source = self_;
   extra.address = nullptr;
   // An earlier request to the scheduler was answered by running the task here, which did not reset the fetch.
   if (future.fetch == Fetch::asked_scheduler) future.fetch = Fetch::none;

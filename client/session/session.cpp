@@ -136,7 +136,7 @@ void Session::on_welcome(PeerId self) {
     const Lock lock{*this};
     for (const TaskId id : ids) futures_.on_fetch_failed(id);
   };
-  fetcher_.emplace(loop_, transports_, link_->contact().credentials, std::min(link_->ttl(), handshake_limit),
+  fetcher_.emplace(loop_, transports_, link_->connection_info().credentials, std::min(link_->ttl(), handshake_limit),
                    transfer::Fetcher::Handlers{delivered, failed});
   {
     const std::lock_guard lock{open_sessions().mutex};
@@ -159,8 +159,7 @@ void Session::on_message(const wire::Envelope& envelope, Decoder& decoder) {
     if (link_hooks_ != nullptr) link_hooks_->on_control(envelope.control());
   } else if (envelope.has_reply()) {
     const Lock lock{*this};
-    const auto slot = replies_.find(envelope.reply().number());
-    if (slot != replies_.end()) slot->second = std::make_unique<wire::Reply>(envelope.reply());
+    replies_.on_reply(envelope.reply());
     changed_.notify_all();
   }
 }
@@ -226,16 +225,18 @@ std::vector<FutureState*> Session::take_references(std::vector<Handle>& handles)
 }
 
 client::Call Session::make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
-                                const Choices* choices) const {
-  if (choices != nullptr && choices->after.get() != nullptr) arguments.inputs.push_back(choices->after);
+                                const SubmitOptions* submit_options) const {
+  if (submit_options != nullptr && submit_options->after.get() != nullptr)
+    arguments.inputs.push_back(submit_options->after);
   check_own(arguments.futures);  // A throw must come before any reference is taken over.
   return {function, arguments.finish(), take_references(arguments.inputs), take_references(arguments.futures),
           std::move(policy)};
 }
 
-FutureState* Session::submit_root(const Function* function, Writer& arguments, const Choices* choices) {
+FutureState* Session::submit_root(const Function* function, Writer& arguments, const SubmitOptions* submit_options) {
   await_backlog();
-  client::Call call = make_call(function, arguments, choices != nullptr ? choices->policy : nullptr, choices);
+  client::Call call =
+      make_call(function, arguments, submit_options != nullptr ? submit_options->policy : nullptr, submit_options);
   const Lock lock{*this};
   FutureState& future = futures_.submit(std::move(call));
   pace_submits();
@@ -289,15 +290,15 @@ std::unique_ptr<wire::Reply> Session::request(const wire::Request& request, Time
   wire::Envelope envelope;
   *envelope.mutable_request() = request;
   Lock lock{*this};
-  const auto slot = replies_.try_emplace(++last_request_).first;
-  envelope.mutable_request()->set_number(slot->first);
+  const std::uint64_t request_number = replies_.expect();
+  envelope.mutable_request()->set_number(request_number);
   outbox_.flush();  // The answer must reflect all that the program has done so far.
   lock.unlock();
 
   connection_->send(make_frame(envelope));
-  wait_seceded(deadline, [&] { return slot->second != nullptr; });
+  wait_seceded(deadline, [&] { return replies_.has_reply(request_number); });
   lock.lock();
-  return std::move(replies_.extract(slot).mapped());
+  return replies_.take(request_number);
 }
 
 void Session::release(FutureState& future) {

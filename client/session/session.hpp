@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,6 +12,7 @@
 #include "client/session/future_table.hpp"
 #include "client/session/outbox.hpp"
 #include "client/session/parker.hpp"
+#include "client/session/reply_table.hpp"
 #include "client/session/wait.hpp"
 #include "client/session/worker_hooks.hpp"
 #include "common/os/fork.hpp"
@@ -27,7 +27,7 @@ class Reply;
 namespace weft::detail {
 
 /// What `Client::with` and `Client::after` have been given, and the task policy that follows from it.
-struct Choices {
+struct SubmitOptions {
   TaskOptions options;
   TaskPolicyPtr policy;
   Handle after{};  ///< A task without a value, if any. It becomes an input that the task's function does not read.
@@ -72,9 +72,10 @@ class Session {
   // For the public API. Any thread may call these, without the lock.
 
   /// The caller gets a reference to the future. A null `function` scatters the arguments as data.
-  [[nodiscard]] FutureState* submit(const Function* function, Writer& arguments, const Choices* choices) {
-    FutureState* child = task_hooks_ != nullptr ? task_hooks_->submit_child(function, arguments, choices) : nullptr;
-    return child != nullptr ? child : submit_root(function, arguments, choices);
+  [[nodiscard]] FutureState* submit(const Function* function, Writer& arguments, const SubmitOptions* submit_options) {
+    FutureState* child =
+        task_hooks_ != nullptr ? task_hooks_->submit_child(function, arguments, submit_options) : nullptr;
+    return child != nullptr ? child : submit_root(function, arguments, submit_options);
   }
   /// Returns once the setup is certain to reach the scheduler before any later task.
   void add_setup(const Function& function, Writer& arguments);
@@ -122,7 +123,7 @@ class Session {
   /// Takes over the handles' references. Throws as `check_own` does, and then takes none.
   [[nodiscard]] std::vector<FutureState*> take_references(std::vector<Handle>& handles) const;
   [[nodiscard]] client::Call make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
-                                       const Choices* choices) const;
+                                       const SubmitOptions* submit_options) const;
   /// Blocks while too much is waiting to be written to the scheduler. Call it before a submit, without the lock.
   void await_backlog();
   /// Flushes the outbox, unless a burst of submits is under way. Call it after a submit, under the lock.
@@ -134,7 +135,8 @@ class Session {
   [[noreturn]] static void refuse_forked_child();
   void unlock_and_run_commands();
   void check_own(const std::vector<Handle>& handles) const;
-  [[nodiscard]] FutureState* submit_root(const Function* function, Writer& arguments, const Choices* choices);
+  [[nodiscard]] FutureState* submit_root(const Function* function, Writer& arguments,
+                                         const SubmitOptions* submit_options);
   bool await(Lock& lock, FutureState& future, bool needs_value, Time deadline);
   void run_inline(Lock& lock, FutureState& future);
   void sleep(Lock& lock, client::Wait& wait, Time deadline);
@@ -166,8 +168,7 @@ class Session {
   Time last_submit_flush_{};
   // Notified on the welcome, a disconnection, a reply, and when the connection's backlog has been written.
   std::condition_variable_any changed_;
-  std::map<std::uint64_t, std::unique_ptr<wire::Reply>> replies_;  // By request number. Null until answered.
-  std::uint64_t last_request_ = 0;
+  client::ReplyTable replies_;
   bool closed_ = false;
   bool has_detached_tasks_ = false;
   std::shared_ptr<Session> self_;  // Lets a client's session outlive the Client for as long as futures remain.

@@ -24,7 +24,7 @@ class TaskHooks {
  public:
   /// Submits a child of the calling task. Returns null, and does nothing, if the caller is not a task.
   [[nodiscard]] virtual FutureState* submit_child(const Function* function, Writer& arguments,
-                                                  const Choices* choices) = 0;
+                                                  const SubmitOptions* submit_options) = 0;
   /// Runs the future's local task on the calling thread, if that is allowed.
   virtual void run_inline(SessionLock& lock, FutureState& future) = 0;
   /// Blocks the calling task, without its slots, until the wait is satisfied or the deadline has passed. Returns

@@ -6,9 +6,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
-#include <system_error>
-
-#include "common/os/limits.hpp"
 
 namespace weft::detail {
 
@@ -68,12 +65,6 @@ std::string demangled(const std::string& name) {
   const std::unique_ptr<char, decltype(&std::free)> plain{abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
                                                           &std::free};
   return plain ? plain.get() : name;
-}
-
-std::string error_text(int error_number) {
-  const std::string words = std::generic_category().message(error_number);
-  const std::string limit = limit_behind(error_number);
-  return limit.empty() ? words : fmt::format("{} ({})", words, limit);
 }
 
 }  // namespace weft::detail

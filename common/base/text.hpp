@@ -26,7 +26,4 @@ namespace weft::detail {
 /// A C++ symbol or type name as it is written in source, or unchanged if it is not mangled.
 [[nodiscard]] std::string demangled(const std::string& name);
 
-/// The system's message for an errno value, followed by the `ulimit` that may have caused it.
-[[nodiscard]] std::string error_text(int error_number);
-
 }  // namespace weft::detail

@@ -13,8 +13,8 @@
 
 #include <weft/error.hpp>
 
-#include "common/base/text.hpp"
 #include "common/base/time.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/system_files.hpp"
 
 namespace weft::detail {

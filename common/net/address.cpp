@@ -18,6 +18,7 @@
 #include "common/base/log.hpp"
 #include "common/base/number.hpp"
 #include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail {
 namespace {

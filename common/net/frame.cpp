@@ -7,7 +7,7 @@
 #include <bit>
 #include <tuple>
 
-#include "common/protocol/messages.hpp"
+#include "common/net/protocol_error.hpp"
 
 namespace weft::detail {
 namespace {

@@ -11,7 +11,7 @@
 
 #include <weft/error.hpp>
 
-#include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/net/frame.hpp"
-#include "common/protocol/messages.hpp"
+#include "common/net/protocol_error.hpp"
 
 namespace weft::detail {
 

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "common/protocol/messages.hpp"
+#include "common/net/protocol_error.hpp"
 
 namespace weft::detail {
 namespace {

@@ -16,7 +16,7 @@ namespace weft::detail {
 namespace {
 
 /// The smallest of several limits, with its source. Among equal limits the first one counts.
-struct Tightest {
+struct LowestLimit {
   std::uint64_t amount = std::numeric_limits<std::uint64_t>::max();
   std::string source;
 
@@ -48,8 +48,8 @@ std::uint64_t online_cpus(const std::filesystem::path& root) {
 
 bool under_mpirun(const Environment& environment) { return environment.contains("OMPI_COMM_WORLD_SIZE"); }
 
-Tightest cpus_from_slurm(const Environment& environment, std::uint64_t ranks) {
-  Tightest cpus;
+LowestLimit cpus_from_slurm(const Environment& environment, std::uint64_t ranks) {
+  LowestLimit cpus;
   const std::uint64_t on_node = number_from(environment, "SLURM_CPUS_ON_NODE");
   // On a partition of whole nodes SLURM_CPUS_ON_NODE is the whole node, however little was asked for.
   if (const std::uint64_t per_task = number_from(environment, "SLURM_CPUS_PER_TASK"); per_task > 0) {
@@ -65,9 +65,9 @@ Tightest cpus_from_slurm(const Environment& environment, std::uint64_t ranks) {
   return cpus;
 }
 
-Tightest find_cpus(std::uint64_t in_mask, const Environment& environment, std::uint64_t ranks, const Cgroups& cgroups,
-                   const std::filesystem::path& root) {
-  Tightest cpus = cpus_from_slurm(environment, ranks);
+LowestLimit find_cpus(std::uint64_t in_mask, const Environment& environment, std::uint64_t ranks,
+                      const Cgroups& cgroups, const std::filesystem::path& root) {
+  LowestLimit cpus = cpus_from_slurm(environment, ranks);
   const bool slurm_says = !cpus.source.empty();
   const std::uint64_t online = online_cpus(root);
 
@@ -85,9 +85,9 @@ Tightest find_cpus(std::uint64_t in_mask, const Environment& environment, std::u
   return cpus;
 }
 
-Tightest find_memory(const Environment& environment, std::uint64_t ranks, const Cgroups& cgroups,
-                     const std::filesystem::path& root) {
-  Tightest memory;
+LowestLimit find_memory(const Environment& environment, std::uint64_t ranks, const Cgroups& cgroups,
+                        const std::filesystem::path& root) {
+  LowestLimit memory;
   const auto physical = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   const std::optional<std::uint64_t> total_kib = keyed_number(read_system_file(root / "proc/meminfo"), "MemTotal:");
   memory.consider_shared(total_kib ? *total_kib << 10 : physical, ranks, "this machine's memory");
@@ -116,8 +116,8 @@ Allocation detect_allocation(std::vector<int> cpu_ids, const Environment& enviro
                              const std::filesystem::path& root) {
   const auto ranks = static_cast<std::uint64_t>(std::max(ranks_on_node, 1));
   const Cgroups cgroups{root};
-  Tightest cpus = find_cpus(cpu_ids.size(), environment, ranks, cgroups, root);
-  Tightest memory = find_memory(environment, ranks, cgroups, root);
+  LowestLimit cpus = find_cpus(cpu_ids.size(), environment, ranks, cgroups, root);
+  LowestLimit memory = find_memory(environment, ranks, cgroups, root);
   return {std::move(cpu_ids), static_cast<int>(cpus.amount), std::move(cpus.source), memory.amount,
           std::move(memory.source)};
 }

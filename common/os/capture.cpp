@@ -11,8 +11,8 @@
 #include <string_view>
 #include <weft/error.hpp>
 
-#include "common/base/text.hpp"
 #include "common/os/file_descriptor.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/process.hpp"
 
 namespace weft::detail {

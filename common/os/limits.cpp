@@ -84,6 +84,12 @@ OutOfMemory::OutOfMemory() noexcept {
                   static_cast<unsigned long long>(limit / 1024));
 }
 
+std::string error_text(int error_number) {
+  const std::string words = std::generic_category().message(error_number);
+  const std::string limit = limit_behind(error_number);
+  return limit.empty() ? words : fmt::format("{} ({})", words, limit);
+}
+
 std::string with_limit(const std::exception& error) {
   const std::string text = error.what();
   const std::string limit = limit_behind(shortage_in(error));

@@ -15,6 +15,9 @@ namespace weft::detail {
 /// Such as "`ulimit -n` is 64", for an errno value that a limit of this process can cause. Otherwise empty.
 [[nodiscard]] std::string limit_behind(int error_number);
 
+/// The system's message for an errno value, followed by the `ulimit` that may have caused it.
+[[nodiscard]] std::string error_text(int error_number);
+
 /// `error.what()`, followed by the limit that may have caused it.
 [[nodiscard]] std::string with_limit(const std::exception& error);
 

@@ -21,6 +21,7 @@
 #include "common/base/number.hpp"
 #include "common/base/text.hpp"
 #include "common/os/file_descriptor.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/process.hpp"
 
 // glibc's other name for clone. ThreadSanitizer takes over the usual one, and vfork, and treats both as fork.

@@ -13,6 +13,7 @@
 
 #include "common/base/text.hpp"
 #include "common/os/file_descriptor.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail {
 namespace {
@@ -68,24 +69,24 @@ ConnectionInfo ConnectionInfo::from_json(const std::string& text) {
     throw Error{"a later release of weft wrote it"};
   }
   const std::string address = field("address", true);
-  ConnectionInfo contact{Address::parse(address),
-                         {field("token", true), address.starts_with("tls://")},
-                         field("dashboard", false),
-                         field("run", false)};
+  ConnectionInfo connection_info{Address::parse(address),
+                                 {field("token", true), address.starts_with("tls://")},
+                                 field("dashboard", false),
+                                 field("run", false)};
   for (const nlohmann::json& host : json.value("other_hosts", nlohmann::json::array())) {
-    if (host.is_string()) contact.other_hosts.push_back(host.get<std::string>());
+    if (host.is_string()) connection_info.other_hosts.push_back(host.get<std::string>());
   }
-  return contact;
+  return connection_info;
 }
 
 ConnectionInfo read_scheduler_file(const std::string& path) { return ConnectionInfo::from_json(read_text(path)); }
 
-void write_scheduler_file(const std::string& path, const ConnectionInfo& contact) {
+void write_scheduler_file(const std::string& path, const ConnectionInfo& connection_info) {
   if (!may_replace(path)) {
     throw Error{fmt::format("{} exists and is not a scheduler file. Remove it, or choose another name.", path)};
   }
   std::string draft = path + ".XXXXXX";
-  const std::string text = contact.to_json();
+  const std::string text = connection_info.to_json();
   FileDescriptor file{::mkostemp(draft.data(), O_CLOEXEC)};  // Made with mode 0600.
   const bool made = static_cast<bool>(file);
   if (made && ::write(file.get(), text.data(), text.size()) == static_cast<ssize_t>(text.size()) &&
@@ -99,9 +100,9 @@ void write_scheduler_file(const std::string& path, const ConnectionInfo& contact
       reason)};
 }
 
-void remove_scheduler_file(const std::string& path, const ConnectionInfo& contact) {
+void remove_scheduler_file(const std::string& path, const ConnectionInfo& connection_info) {
   try {
-    if (read_scheduler_file(path).credentials.token == contact.credentials.token) ::unlink(path.c_str());
+    if (read_scheduler_file(path).credentials.token == connection_info.credentials.token) ::unlink(path.c_str());
   } catch (const Error&) {
     // The file has been removed, or is no longer a scheduler file.
   }

@@ -28,7 +28,7 @@ struct ConnectionInfo {
 
 /// Replaces the file atomically, with mode 0600. Throws Error on failure, or if the path holds something other than a
 /// scheduler file.
-void write_scheduler_file(const std::string& path, const ConnectionInfo& contact);
+void write_scheduler_file(const std::string& path, const ConnectionInfo& connection_info);
 
 /// The scheduler file through which the ranks of one launch meet. Without a token, it says that rank 0 could not start.
 [[nodiscard]] inline std::string file_of_run(const std::string& path, const std::string& run) {
@@ -36,6 +36,6 @@ void write_scheduler_file(const std::string& path, const ConnectionInfo& contact
 }
 
 /// Removes the file, unless a later scheduler has written it.
-void remove_scheduler_file(const std::string& path, const ConnectionInfo& contact);
+void remove_scheduler_file(const std::string& path, const ConnectionInfo& connection_info);
 
 }  // namespace weft::detail

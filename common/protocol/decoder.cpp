@@ -143,7 +143,7 @@ class Batch {
       futures.get(row, result.futures);
       result.size =
           std::min<std::uint64_t>(entry_at(in.size(), row), std::uint64_t{1} << 48);  // So that sums cannot wrap.
-      result.holder = PeerId{entry_at(in.holder(), row)};
+      result.peer = PeerId{entry_at(in.peer(), row)};
       if (result.kind == Result::Kind::failed) result.failure = failure(entry_at(in.shared(), row));
       if (result.kind == Result::Kind::stored) result.address = pick(addresses_, entry_at(in.shared(), row));
     }
@@ -225,7 +225,7 @@ Report& Decoder::report() {
   batch.get(in.results(), out.results);
   get_ids(in.retries(), out.retries);
   get_ids(in.returns(), out.returns);
-  get_ids(in.copies(), out.copies);
+  get_ids(in.new_replicas(), out.new_replicas);
   for (const wire::TaskAndPeer& row : in.misses())
     out.misses.push_back({TaskId{row.id()}, PeerId{row.peer()}, row.hold()});
   batch.get(in.uploads(), out.uploads);
@@ -260,7 +260,7 @@ Orders& Decoder::orders() {
   for (const wire::SurvivingChild& row : in.children()) {
     out.children.push_back({TaskId{row.parent()}, TaskPath{row.path()}, TaskId{row.id()}});
   }
-  get_ids(in.keeps(), out.keeps);
+  get_ids(in.replicate(), out.replicate);
   batch.get(in.results(), out.results);
   batch.get(in.stops(), out.stops);
   batch.get(in.interrupts(), out.interrupts);

@@ -76,7 +76,7 @@ class Batch {
       put(result.value, *out.mutable_value());
       if (!result.futures.empty()) put_list(result.futures, row, *out.mutable_futures());
       put_entry(out.mutable_size(), row, result.size);
-      put_entry(out.mutable_holder(), row, number(result.holder));
+      put_entry(out.mutable_peer(), row, number(result.peer));
       put_entry(out.mutable_shared(), row, result.failure ? share(result.failure) : share(result.address));
     }
   }
@@ -205,11 +205,11 @@ FrameParts Encoder::report(const Report& report) {
   if (!report.results.empty()) batch.put(report.results, *out.mutable_results());
   put_ids(report.retries, *out.mutable_retries());
   put_ids(report.returns, *out.mutable_returns());
-  put_ids(report.copies, *out.mutable_copies());
+  put_ids(report.new_replicas, *out.mutable_new_replicas());
   for (const FetchFailure& miss : report.misses) {
     wire::TaskAndPeer& row = *out.add_misses();
     row.set_id(number(miss.id));
-    row.set_peer(number(miss.holder));
+    row.set_peer(number(miss.source));
     row.set_hold(miss.hold);
   }
   if (!report.uploads.empty()) batch.put(report.uploads, *out.mutable_uploads());
@@ -252,7 +252,7 @@ FrameParts Encoder::orders(const Orders& orders) {
     row.set_path(number(child.path));
     row.set_id(number(child.id));
   }
-  put_ids(orders.keeps, *out.mutable_keeps());
+  put_ids(orders.replicate, *out.mutable_replicate());
   if (!orders.results.empty()) batch.put(orders.results, *out.mutable_results());
   batch.put(orders.stops, *out.mutable_stops());
   batch.put(orders.interrupts, *out.mutable_interrupts());

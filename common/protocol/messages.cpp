@@ -8,13 +8,13 @@ namespace {
 template <class R>
 auto report_lists(R& r) {
   return std::tie(r.functions, r.setups, r.submits, r.holds, r.detached, r.started, r.forwarding, r.unresponsive,
-                  r.cancels, r.collectives, r.member_failures, r.results, r.retries, r.returns, r.copies, r.misses,
-                  r.uploads, r.waits, r.releases, r.task_counts);
+                  r.cancels, r.collectives, r.member_failures, r.results, r.retries, r.returns, r.new_replicas,
+                  r.misses, r.uploads, r.waits, r.releases, r.task_counts);
 }
 
 template <class O>
 auto order_lists(O& o) {
-  return std::tie(o.drops, o.collectives, o.crash_records, o.assigns, o.children, o.keeps, o.results, o.stops,
+  return std::tie(o.drops, o.collectives, o.crash_records, o.assigns, o.children, o.replicate, o.results, o.stops,
                   o.interrupts, o.withdrawals, o.uploads, o.warnings);
 }
 

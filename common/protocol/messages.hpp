@@ -2,13 +2,13 @@
 
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include <weft/detail/bytes.hpp>
 
 #include "common/base/ids.hpp"
+#include "common/net/protocol_error.hpp"
 #include "common/protocol/failure.hpp"
 #include "common/protocol/task_policy.hpp"
 
@@ -17,12 +17,6 @@
 /// is safe because every list that takes a reference to a task comes before those that drop one. A row about a task
 /// that the receiver has finished with, or has never heard of, is normal and is ignored.
 namespace weft::detail {
-
-/// A peer has sent something that no correct peer sends. Its connection is closed.
-class ProtocolError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 /// Values up to this size travel in the completion message and are kept by the scheduler. Larger ones stay on workers.
 inline constexpr std::size_t small_value_limit = 1024;
@@ -74,14 +68,14 @@ using AddressPtr = std::shared_ptr<const std::string>;
 struct Result {
   enum class Kind : std::uint8_t {
     value,
-    stored,  ///< The worker `holder` has the value. Without an address, only the scheduler can deliver it.
+    stored,  ///< The worker `peer` has the value. Without an address, only the scheduler can deliver it.
     failed,
     absent,  ///< The answer of a worker that was asked for a value which it does not have.
   };
 
   TaskId id{};
   Kind kind = Kind::value;
-  PeerId holder{};  ///< In an upload, the peer that asked for the value.
+  PeerId peer{};  ///< The worker that stores the value or, in an upload, the peer that asked for it.
   std::uint64_t size = 0;
   Value value{};
   TaskIds futures{};  ///< The futures inside the value.
@@ -106,11 +100,11 @@ struct FunctionName {
   std::string name;
 };
 
-/// The sender could not fetch a value from the worker `holder`. With `hold`, the sender also takes a reference to the
+/// The sender could not fetch a value from the worker `source`. With `hold`, the sender also takes a reference to the
 /// task.
 struct FetchFailure {
   TaskId id;
-  PeerId holder;
+  PeerId source;
   bool hold;
 };
 
@@ -179,12 +173,12 @@ struct Report {
   TaskIds unresponsive;  ///< Tasks that ignore a request to stop, so the worker is about to exit.
   std::vector<StopRequest> cancels;
   std::vector<Collective> collectives;
-  std::vector<StopRequest>
-      member_failures;  ///< Members of gangs that have failed. Only the scheduler knows whether that is final.
+  /// Members of gangs that have failed. Only the scheduler knows whether that is final.
+  std::vector<StopRequest> member_failures;
   std::vector<Result> results;
-  TaskIds retries;  ///< Tasks that failed and have tries left.
-  TaskIds returns;  ///< Tasks that the worker gives back without a result.
-  TaskIds copies;   ///< Values of which the worker now stores a replica.
+  TaskIds retries;       ///< Tasks that failed and have tries left.
+  TaskIds returns;       ///< Tasks that the worker gives back without a result.
+  TaskIds new_replicas;  ///< Values of which the worker now stores a replica.
   std::vector<FetchFailure> misses;
   std::vector<Result> uploads;
   std::vector<TaskWait> waits;
@@ -222,7 +216,7 @@ struct Orders {
   std::vector<CrashRecord> crash_records;
   std::vector<TaskSpec> assigns;
   std::vector<SurvivingChild> children;
-  TaskIds keeps;  ///< Values that the worker is to fetch and store as replicas.
+  TaskIds replicate;  ///< Values that the worker is to fetch and store as replicas.
   std::vector<Result> results;
   std::vector<StopRequest> stops;
   std::vector<StopRequest> interrupts;  ///< Gang members to stop and return, since their gang will start again.
@@ -233,8 +227,8 @@ struct Orders {
   bool drain = false;             ///< The worker is to accept no more root tasks.
   bool all_workers_full = false;  ///< No other worker has memory for the tasks that this one holds back.
   bool recall_gpu_tasks = false;  ///< Another GPU is free, so return the tasks that wait for this worker's.
-  bool checkpointing =
-      false;  ///< From now on, durable tasks are looked up, under keys made from every task's arguments.
+  /// From now on, durable tasks are looked up, under keys made from every task's arguments.
+  bool checkpointing = false;
   std::uint32_t small_limit = 0;  ///< Unless zero, this replaces `small_value_limit` from now on.
   std::vector<std::string> warnings;
 
@@ -245,8 +239,8 @@ struct Orders {
 /// How a worker process ended, as its supervisor saw it.
 struct WorkerExit {
   enum class Cause : std::uint8_t {
-    outside,  ///< No task caused it: the worker was dropped, drained or replaced on purpose.
-    killed,   ///< A signal from another process, which a task has probably not caused.
+    infrastructure,  ///< No task caused it: the worker was dropped, drained, replaced or cut off.
+    killed,          ///< A signal from another process, which a task has probably not caused.
     crashed,
     memory,
   };
@@ -257,7 +251,7 @@ struct WorkerExit {
     TaskPath position;
   };
 
-  Cause cause = Cause::outside;
+  Cause cause = Cause::infrastructure;
   std::string how{};  ///< Such as "was killed by SIGSEGV".
   std::string backtrace{};
   std::vector<Suspect> suspects{};

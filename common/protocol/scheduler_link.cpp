@@ -31,23 +31,23 @@ SchedulerLink::~SchedulerLink() {
 }
 
 void SchedulerLink::attempt() {
-  const std::string token_before = contact_.credentials.token;
+  const std::string token_before = connection_info_.credentials.token;
   const std::string refusal = std::exchange(refusal_, {});
   try {
-    contact_ = options_.contact ? *options_.contact : read_scheduler_file(options_.file);
-    if (!options_.run.empty() && contact_.run != options_.run) throw Error{"an earlier run left it"};
+    connection_info_ = options_.connection_info ? *options_.connection_info : read_scheduler_file(options_.file);
+    if (!options_.run.empty() && connection_info_.run != options_.run) throw Error{"an earlier run left it"};
   } catch (const Error& error) {
     return retry(fmt::format("cannot use the file: {}", error.what()));
   }
-  if (!options_.run.empty() && contact_.credentials.token.empty())
+  if (!options_.run.empty() && connection_info_.credentials.token.empty())
     return lose(Loss::Kind::shutdown, "rank 0 could not start");
-  if (!refusal.empty() && contact_.credentials.token == token_before) return lose(Loss::Kind::refused, refusal);
-  if (const std::size_t turn = dials_++ % (contact_.other_hosts.size() + 1); turn > 0) {
-    std::swap(contact_.address.host, contact_.other_hosts[turn - 1]);
+  if (!refusal.empty() && connection_info_.credentials.token == token_before) return lose(Loss::Kind::refused, refusal);
+  if (const std::size_t turn = dials_++ % (connection_info_.other_hosts.size() + 1); turn > 0) {
+    std::swap(connection_info_.address.host, connection_info_.other_hosts[turn - 1]);
   }
-  addresses_tried_.insert(contact_.url());
+  addresses_tried_.insert(connection_info_.url());
   const Duration limit = std::clamp<Duration>(options_.connect_timeout, 3s, handshake_limit);
-  connection_ = Connection::dial(loop_, contact_.address, contact_.credentials, limit,
+  connection_ = Connection::dial(loop_, connection_info_.address, connection_info_.credentials, limit,
                                  {.opened = [this] { on_opened(); },
                                   .frame = [this](Frame frame) { on_frame(std::move(frame)); },
                                   .drained = handlers_.drained,
@@ -115,17 +115,18 @@ void SchedulerLink::on_closed(const Connection::Ending& ending) {
     return lose(Loss::Kind::broken,
                 fmt::format("the connection to the scheduler at {} was lost: {}. Its log says whether "
                             "it ended or dropped this process.",
-                            contact_.url(), ending.reason));
+                            connection_info_.url(), ending.reason));
   }
-  const bool tried_first_address = (dials_ - 1) % (contact_.other_hosts.size() + 1) == 0;
+  const bool tried_first_address = (dials_ - 1) % (connection_info_.other_hosts.size() + 1) == 0;
   if (ending.connection_refused && tried_first_address && !options_.run.empty()) {
     return lose(Loss::Kind::shutdown,
-                fmt::format("nothing listens at {} any more, so rank 0 has ended", contact_.url()));
+                fmt::format("nothing listens at {} any more, so rank 0 has ended", connection_info_.url()));
   }
-  if (!ending.refused) return retry(fmt::format("{}: {}", contact_.url(), ending.reason));
-  refusal_ = fmt::format("the scheduler at {} refused the connection: {}.", contact_.url(), ending.reason);
-  retry_timer_.set(
-      options_.contact ? 0ms : 300ms);  // A new scheduler on an old one's port needs a moment to replace the file.
+  if (!ending.refused) return retry(fmt::format("{}: {}", connection_info_.url(), ending.reason));
+  refusal_ = fmt::format("the scheduler at {} refused the connection: {}.", connection_info_.url(), ending.reason);
+  retry_timer_.set(options_.connection_info
+                       ? 0ms
+                       : 300ms);  // A new scheduler on an old one's port needs a moment to replace the file.
 }
 
 // The scheduler's silence is counted in heartbeats and not by the clock, so that a process which was itself stopped
@@ -142,7 +143,7 @@ void SchedulerLink::on_heartbeat_timer() {
     return lose(Loss::Kind::unreachable,
                 fmt::format("the scheduler at {} has been silent for {}. It is frozen, or its node or the "
                             "network is down.",
-                            contact_.url(), format_duration(silence_)));
+                            connection_info_.url(), format_duration(silence_)));
   }
   send_heartbeat();
   trim_page_cache();

@@ -22,7 +22,7 @@ namespace weft::detail {
 /// Which scheduler to connect to, and how long to wait for it.
 struct ConnectOptions {
   /// The scheduler, if known. Otherwise `file` is read again before each try.
-  std::optional<ConnectionInfo> contact{};
+  std::optional<ConnectionInfo> connection_info{};
   std::string file{};
   /// If set, a scheduler file of another run is ignored as stale, and a closed port in a file of this run means that
   /// the run has ended.
@@ -58,7 +58,7 @@ class SchedulerLink {
 
   // These two are valid once `introduce` has been called.
   [[nodiscard]] const std::shared_ptr<Connection>& connection() const { return connection_; }
-  [[nodiscard]] const ConnectionInfo& contact() const { return contact_; }
+  [[nodiscard]] const ConnectionInfo& connection_info() const { return connection_info_; }
   void send(const wire::Envelope& envelope);
   /// Sends a heartbeat now, for figures that should not wait for the next regular one.
   void send_heartbeat();
@@ -81,7 +81,7 @@ class SchedulerLink {
   Timer retry_timer_;
   Timer heartbeat_timer_;
   Decoder decoder_;
-  ConnectionInfo contact_;
+  ConnectionInfo connection_info_;
   std::shared_ptr<Connection> connection_;
   std::set<std::string> addresses_tried_;
   std::size_t dials_ = 0;

@@ -17,7 +17,7 @@ class Buffer {
 
  public:
   using value_type = T;
-  using IsWeftValue = void;  // For weft::detail, and like it subject to change.
+  using IsWeftValue = void;  // Internal: not part of the API.
 
   Buffer() = default;
   explicit Buffer(std::size_t count) {  ///< Throws std::bad_alloc. Threads share a Buffer as they do a std::vector.

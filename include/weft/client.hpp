@@ -16,7 +16,7 @@ namespace weft {
 
 namespace detail {
 class Session;
-struct Choices;
+struct SubmitOptions;
 
 /// What `Client::setup` passes on for an argument: the value of a future, and anything else as it is.
 template <class A>
@@ -228,12 +228,12 @@ class WEFT_API Client {
   [[nodiscard]] Client after_task(detail::Handle task) const;
   /// A client whose `submit` adds a setup, and gives an empty future.
   [[nodiscard]] Client for_setup() const;
-  [[nodiscard]] Client with_choices(detail::Choices choices) const;
+  [[nodiscard]] Client with_submit_options(detail::SubmitOptions submit_options) const;
   /// A client whose next `size` tasks are one gang.
   [[nodiscard]] Client in_gang(std::size_t size) const;
 
   std::shared_ptr<detail::Session> session_;
-  std::shared_ptr<const detail::Choices> choices_;
+  std::shared_ptr<const detail::SubmitOptions> submit_options_;
 };
 
 namespace detail {

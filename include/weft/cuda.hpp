@@ -34,7 +34,7 @@ class DeviceBuffer {
 
  public:
   using value_type = T;
-  using IsWeftValue = void;  // For weft::detail, and like it subject to change.
+  using IsWeftValue = void;  // Internal: not part of the API.
 
   DeviceBuffer() = default;
   /// Not zeroed. Throws Error outside a GPU task, or if the GPU is full.

@@ -153,7 +153,7 @@ class MatrixView : public M {
 
 template <class M>
 concept Viewable = std::is_same_v<M, DenseBase<M>> && HasFlatHeapElements<M> && requires {
-  typename Serializer<M>::WeftLayout;  // It is not the user's own.
+  typename Serializer<M>::WeftLayout;  // The Serializer is weft's, and not one that the user wrote.
 };
 template <Viewable M>
 struct Holder<const M&> {
@@ -171,7 +171,7 @@ template <detail::Dense T>
 struct Serializer<T> {
   using Matrix = detail::DenseBase<T>;
 
-  // For weft::detail, and like it subject to change.
+  // Internal: not part of the API.
   struct WeftLayout {
     static constexpr const char* name = Matrix::IsRowMajor ? "matrix by rows " : "matrix by columns ";
     using Contents = std::vector<typename Matrix::Scalar>;

@@ -64,7 +64,7 @@ class ExceptionCodec {
  private:
   static constexpr bool has_message = !std::is_void_v<MessageBase<E>>;
   using Base = std::conditional_t<has_message, MessageBase<E>, std::exception>;
-  /// It adds no member to a standard exception.
+  /// Whether the exception type adds no member to a standard exception.
   static constexpr bool is_bare = std::is_base_of_v<Base, E> && sizeof(E) == sizeof(Base);
 };
 

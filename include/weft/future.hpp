@@ -17,7 +17,7 @@ template <class T>
 class [[nodiscard]] Future {
  public:
   using value_type = T;
-  using IsWeftValue = void;  // For weft::detail, and like it subject to change.
+  using IsWeftValue = void;  // Internal: not part of the API.
 
   /// An empty future. It can be assigned to, compared and sent; waiting for it or cancelling it throws Error.
   Future() = default;

@@ -13,7 +13,7 @@ namespace weft {
 
 template <class Json>
 requires nlohmann::detail::is_basic_json<Json>::value struct Serializer<Json> {
-  // For weft::detail, and like it subject to change.
+  // Internal: not part of the API.
   struct WeftLayout {
     static constexpr const char* name = "json ";
     using Contents = std::tuple<>;

@@ -19,7 +19,7 @@ namespace weft {
 /// returns it, which also works for a type without a default constructor.
 template <class T>
 struct Serializer {
-  using IsNotSpecialised = void;  // For weft::detail, and like it subject to change.
+  using IsNotSpecialised = void;  // Internal: not part of the API.
 };
 
 /// Declares that a container which weft does not know has no state besides its elements:

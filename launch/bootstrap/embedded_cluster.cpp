@@ -4,8 +4,8 @@
 
 namespace weft::detail::launch {
 
-ConnectOptions embedded_scheduler_destination(const ConnectionInfo& contact) {
-  return {.contact = contact, .connect_timeout = std::chrono::seconds{10}, .silence_limit = forever};
+ConnectOptions embedded_scheduler_destination(const ConnectionInfo& connection_info) {
+  return {.connection_info = connection_info, .connect_timeout = std::chrono::seconds{10}, .silence_limit = forever};
 }
 
 void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler) {
@@ -43,7 +43,9 @@ EmbeddedCluster::EmbeddedCluster(const scheduler::Scheduler::Settings& scheduler
 
 EmbeddedCluster::~EmbeddedCluster() { stop(); }
 
-ConnectOptions EmbeddedCluster::destination() const { return embedded_scheduler_destination(scheduler_.contact()); }
+ConnectOptions EmbeddedCluster::destination() const {
+  return embedded_scheduler_destination(scheduler_.connection_info());
+}
 
 // Runs on a fatal signal. It does not shut the cluster down, or the program's other threads would fail first and hide
 // the signal.

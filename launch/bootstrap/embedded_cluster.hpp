@@ -11,7 +11,7 @@
 namespace weft::detail::launch {
 
 /// How a client or supervisor connects to a scheduler in its own process. Silence is not treated as a failure.
-[[nodiscard]] ConnectOptions embedded_scheduler_destination(const ConnectionInfo& contact);
+[[nodiscard]] ConnectOptions embedded_scheduler_destination(const ConnectionInfo& connection_info);
 
 /// Makes the scheduler write its report and checkpoint, and waits for that. `loop` must be running on another thread.
 void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler);

@@ -24,7 +24,7 @@ class JobCluster {
              std::function<void()> on_shutdown = {});
   ~JobCluster();
 
-  [[nodiscard]] const ConnectionInfo& contact() const { return scheduler_->contact(); }
+  [[nodiscard]] const ConnectionInfo& connection_info() const { return scheduler_->connection_info(); }
   [[nodiscard]] const std::string& script() const { return script_; }
   /// Throws Error if the cluster has stopped, or the range is invalid.
   void adapt(int min_jobs, int max_jobs);

@@ -44,7 +44,7 @@ std::shared_ptr<JobCluster> start_cluster(const Options& options) {
 
 SlurmCluster::SlurmCluster(int argc, const char* const* argv, const Options& options)
     : cluster_{start_cluster(options)},
-      client_{launch::connect_client(launch::embedded_scheduler_destination(cluster_->contact()),
+      client_{launch::connect_client(launch::embedded_scheduler_destination(cluster_->connection_info()),
                                      launch::arguments_of(argc, argv),
                                      [cluster = cluster_] { cluster->stop("its program has ended."); })} {}
 

@@ -8,6 +8,7 @@
 
 #include "common/base/text.hpp"
 #include "launch/config/plans.hpp"
+#include "launch/slurm/job_shape.hpp"
 
 namespace weft::detail::launch {
 namespace {

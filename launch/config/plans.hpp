@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launch/bootstrap/supervise.hpp"
+#include "launch/config/lifetime.hpp"
 #include "launch/config/settings.hpp"
 #include "launch/slurm/launch_info.hpp"
 #include "scheduler/scheduler.hpp"

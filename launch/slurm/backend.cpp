@@ -13,7 +13,9 @@
 
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 #include "launch/slurm/job_log.hpp"
+#include "launch/slurm/job_shape.hpp"
 #include "launch/slurm/partition_check.hpp"
 #include "launch/slurm/script.hpp"
 

@@ -8,7 +8,7 @@
 #include <weft/error.hpp>
 
 #include "common/base/log.hpp"
-#include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail::slurm {
 namespace {

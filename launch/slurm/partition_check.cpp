@@ -7,6 +7,7 @@
 
 #include "common/base/text.hpp"
 #include "common/os/process.hpp"
+#include "launch/slurm/job_shape.hpp"
 #include "launch/slurm/partition_fit.hpp"
 
 namespace weft::detail::slurm {

@@ -6,6 +6,7 @@
 
 #include "common/os/shell.hpp"
 #include "launch/slurm/directives.hpp"
+#include "launch/slurm/job_shape.hpp"
 
 namespace weft::detail::slurm {
 

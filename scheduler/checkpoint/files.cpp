@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "common/base/text.hpp"
 #include "common/os/file_descriptor.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/process.hpp"
 
 namespace weft::detail::checkpoint {

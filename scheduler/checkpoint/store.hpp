@@ -57,7 +57,7 @@ class Store {
   std::map<FunctionId, std::uint32_t> current_sources_;  // The source id of each function in the current build.
   bool warned_of_reuse_ = false;
   bool warned_of_limit_ = false;
-  Answers answers_;  // Those that needed no I/O.
+  Answers answers_;  // Answers that were found without I/O.
   std::unique_ptr<IoThreads> io_;
 };
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/base/time.hpp"
-#include "scheduler/autoscaling.hpp"
+#include "scheduler/cluster/autoscaling.hpp"
 
 namespace weft::detail::scheduler {
 

@@ -21,7 +21,7 @@ void ClusterCore::on_message(Member& sender, const wire::Envelope& envelope, Tim
   else if (envelope.has_worker_exit() && is_supervisor)
     membership_.on_exit_report(sender, envelope.worker_exit(), now);
   else if (envelope.has_quarantine() && is_supervisor)
-    membership_.on_quarantine(sender, envelope.quarantine());
+    quarantines_.add(sender.hello->host(), envelope.quarantine());
   else if (envelope.retire() && (is_supervisor || sender.role == Member::Role::worker))
     membership_.retire(sender);
   else
@@ -54,11 +54,12 @@ void ClusterCore::on_disconnected(MemberId id, Time now) {
 void ClusterCore::tick(Time now, Duration elapsed, const ActivityProbe& has_activity) {
   membership_.tick(now, elapsed, has_activity);
   core_.tick(now);
-  membership_.fail_tasks_if_no_worker_can_come();
+  forecast_.fail_tasks_if_no_worker_can_come();
 }
 
 void ClusterCore::pass(Time now) {
   membership_.pass(now);
+  forecast_.pass();
   core_.schedule(now);
   programs_.pass(now);
 }

@@ -11,7 +11,10 @@
 #include "scheduler/cluster/membership.hpp"
 #include "scheduler/cluster/pending_requests.hpp"
 #include "scheduler/cluster/program_registry.hpp"
+#include "scheduler/cluster/quarantine_table.hpp"
 #include "scheduler/cluster/settings.hpp"
+#include "scheduler/cluster/worker_forecast.hpp"
+#include "scheduler/cluster/worker_spec_table.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
 namespace weft::detail::scheduler {
@@ -50,7 +53,10 @@ class ClusterCore {
 
   // Events from the autoscaler.
 
-  void set_autoscaler_status(AutoscalerStatus status) { membership_.set_autoscaler_status(std::move(status)); }
+  void set_autoscaler_status(AutoscalerStatus status) {
+    jobs_.set_status(std::move(status));
+    forecast_.on_jobs_changed();
+  }
   void retire_job(const std::string& job, Time now) { membership_.retire_job(job, now); }
 
   // Time. These two also drive SchedulerCore.
@@ -67,6 +73,9 @@ class ClusterCore {
   [[nodiscard]] ClusterCommands take_commands() { return std::exchange(commands_, {}); }
 
   [[nodiscard]] const BatchJobs& jobs() const { return jobs_; }
+  [[nodiscard]] const WorkerSpecTable& specs() const { return specs_; }
+  [[nodiscard]] const WorkerForecast& forecast() const { return forecast_; }
+  [[nodiscard]] const QuarantineTable& quarantines() const { return quarantines_; }
   [[nodiscard]] const Membership& membership() const { return membership_; }
   [[nodiscard]] const ProgramRegistry& programs() const { return programs_; }
   [[nodiscard]] DemandEstimator& demand() { return demand_; }
@@ -82,10 +91,13 @@ class ClusterCore {
   ClusterCommands commands_;
 
   BatchJobs jobs_;
-  Membership membership_{settings_, core_, jobs_, commands_};
+  WorkerSpecTable specs_{core_};
+  WorkerForecast forecast_{settings_, core_, jobs_, specs_};
+  QuarantineTable quarantines_{settings_, core_, forecast_};
+  Membership membership_{settings_, core_, jobs_, specs_, forecast_, commands_};
   ProgramRegistry programs_{settings_, core_, membership_, jobs_, commands_};
-  PendingRequests requests_{settings_, core_, membership_, jobs_, commands_};
-  DemandEstimator demand_{core_, membership_, jobs_};
+  PendingRequests requests_{settings_, core_, membership_, jobs_, forecast_, commands_};
+  DemandEstimator demand_{core_, membership_, jobs_, quarantines_};
 };
 
 }  // namespace weft::detail::scheduler

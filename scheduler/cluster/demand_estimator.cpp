@@ -106,7 +106,7 @@ void DemandEstimator::add_jobs(WorkerDemand& demand, Time now) {
 
 void DemandEstimator::add_bad_hosts(WorkerDemand& demand) const {
   std::map<std::string, std::size_t> quarantines_by_host;
-  for (const auto& [key, quarantine] : membership_.quarantines()) quarantines_by_host[key.first] += quarantine.count;
+  for (const auto& [key, quarantine] : quarantines_.entries()) quarantines_by_host[key.first] += quarantine.count;
   for (const auto& [host, count] : quarantines_by_host) {
     if (count >= quarantines_per_bad_host) demand.bad_hosts.push_back(host);
   }

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "common/base/time.hpp"
-#include "scheduler/autoscaling.hpp"
+#include "scheduler/cluster/autoscaling.hpp"
 #include "scheduler/cluster/batch_jobs.hpp"
 #include "scheduler/cluster/membership.hpp"
+#include "scheduler/cluster/quarantine_table.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
 namespace weft::detail::scheduler {
@@ -11,8 +12,9 @@ namespace weft::detail::scheduler {
 /// Works out for the autoscaler how many slots the cluster could use, and which jobs are idle.
 class DemandEstimator {
  public:
-  DemandEstimator(const SchedulerCore& core, const Membership& membership, BatchJobs& jobs)
-      : core_{core}, membership_{membership}, jobs_{jobs} {}
+  DemandEstimator(const SchedulerCore& core, const Membership& membership, BatchJobs& jobs,
+                  const QuarantineTable& quarantines)
+      : core_{core}, membership_{membership}, jobs_{jobs}, quarantines_{quarantines} {}
 
   /// The demand is empty if the cluster has no autoscaler.
   [[nodiscard]] WorkerDemand estimate(Time now);
@@ -28,6 +30,7 @@ class DemandEstimator {
   const SchedulerCore& core_;
   const Membership& membership_;
   BatchJobs& jobs_;
+  const QuarantineTable& quarantines_;
 
   WorkerDemand cached_;
   Time cached_until_{};

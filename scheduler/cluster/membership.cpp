@@ -48,8 +48,9 @@ void sample_cpu(Member::CpuUsage& usage, Duration total, Time now) {
 
 }  // namespace
 
-Membership::Membership(const ClusterSettings& settings, SchedulerCore& core, BatchJobs& jobs, ClusterCommands& commands)
-    : settings_{settings}, core_{core}, jobs_{jobs}, commands_{commands} {}
+Membership::Membership(const ClusterSettings& settings, SchedulerCore& core, BatchJobs& jobs, WorkerSpecTable& specs,
+                       WorkerForecast& forecast, ClusterCommands& commands)
+    : settings_{settings}, core_{core}, jobs_{jobs}, specs_{specs}, forecast_{forecast}, commands_{commands} {}
 
 // Joining.
 
@@ -82,9 +83,8 @@ bool Membership::add_supervisor(Member& member, Time now) {
   }
   member.role = Role::supervisor;
   supervisors_[hello.key()] = &member;
-  if (settings_.has_fixed_size()) supervisors_seen_.insert(hello.key());
   for (const wire::WorkerSpec& spec : member.specs()) specs_.add(spec, member.id);
-  expected_capacity_changed_ = true;
+  forecast_.on_supervisor_joined(hello.key());
   welcome(member);
   if (jobs_.on_supervisor_joined(hello.job(), now)) order_retirement(member);
   return true;
@@ -168,17 +168,9 @@ void Membership::on_exit_report(const Member& supervisor, const wire::WorkerExit
 void Membership::on_worker_abandoned(const Member& supervisor, const wire::WorkerExit& report) {
   specs_.mark_failed(report.name());
   const std::string text = fmt::format("on {}: {}", supervisor.hello->host(), shortened(report.how(), 2000));
-  remember_loss(text);
+  forecast_.on_loss(text);
   commands_.emplace_back(RecordLoss{text});
   if (!settings_.is_local()) core_.warn(text);  // A local supervisor has already written this to the same log.
-}
-
-void Membership::on_quarantine(const Member& supervisor, const wire::Quarantine& quarantine) {
-  const std::string& host = supervisor.hello->host();
-  GpuQuarantine& record = quarantines_[{host, quarantine.gpu().uuid()}];
-  record.latest = quarantine;
-  if (record.count++ == 0 && !settings_.is_local()) core_.warn(quarantine.report());
-  remember_loss(fmt::format("GPU {} on {} was quarantined: {}", quarantine.gpu().uuid(), host, quarantine.reason()));
 }
 
 // Leaving.
@@ -229,16 +221,11 @@ void Membership::dismiss(Member& member, const Dismissal& dismissal, Time now) {
 void Membership::stop_worker(Member& worker, const std::string& how, const Dismissal& dismissal, Time now) {
   worker.retiring = true;
   send_dismissal(worker, dismissal);
-  remove_worker(worker, {WorkerExit::Cause::outside, how}, true, now);
+  remove_worker(worker, {WorkerExit::Cause::infrastructure, how}, true, now);
 }
 
 void Membership::enable_specs(const Member& supervisor) {
   for (const wire::WorkerSpec& spec : supervisor.specs()) specs_.set_enabled(spec.name(), true);
-}
-
-void Membership::set_autoscaler_status(AutoscalerStatus status) {
-  jobs_.set_status(std::move(status));
-  expected_capacity_changed_ = true;
 }
 
 // Time.
@@ -252,18 +239,9 @@ void Membership::tick(Time now, Duration elapsed, const ActivityProbe& has_activ
   to_check_for_drain_ = retiring_;
 }
 
-void Membership::fail_tasks_if_no_worker_can_come() {
-  // A supervisor that follows clients stays connected when it cannot run a program, which keeps its allocation for the
-  // next program. So the presence of supervisors does not mean that a worker will come.
-  if (core_.workers().empty() && !jobs_.any_pending() && specs_.all_failed())
-    core_.give_up_on_workers("no worker can run this program");
-  if (jobs_.has_failed()) core_.give_up_on_workers(jobs_.status()->failure);
-}
-
 void Membership::pass(Time now) {
   remove_overdue(now);
   if (!to_check_for_drain_.empty()) dismiss_drained_workers(now);
-  if (specs_.take_changed() || expected_capacity_changed_) update_expected_capacity();
 }
 
 void Membership::remove_overdue(Time now) {
@@ -290,7 +268,7 @@ void Membership::drop_silent(Member& member, Time now) {
     send_control(*supervisor, std::move(control));
   }
   send_dismissal(member, dismissal);
-  const WorkerExit exit{WorkerExit::Cause::outside,
+  const WorkerExit exit{WorkerExit::Cause::infrastructure,
                         how + " and was dropped: it is frozen, or its node or the network is down"};
   remove_worker(member, exit, false, now);
 }
@@ -302,14 +280,6 @@ void Membership::dismiss_drained_workers(Time now) {
     if (worker.connected && core_.drained(worker.peer))
       stop_worker(worker, "has drained", {wire::CloseNotice::SHUTDOWN, "it has handed over its work"}, now);
   }
-}
-
-void Membership::update_expected_capacity() {
-  expected_capacity_changed_ = false;
-  core_.set_expected_capacity({.job_worker = jobs_.status() ? std::optional{jobs_.status()->worker} : std::nullopt,
-                               .can_grow = !settings_.has_fixed_size() || has_missing_ranks(),
-                               .jobs_pending = jobs_.any_pending(),
-                               .note = describe_missing_workers()});
 }
 
 // Removal.
@@ -345,7 +315,7 @@ void Membership::remove(Member& member, Time now) {
     const auto pending = pending_exits_.find(member.id);
     if (pending != pending_exits_.end() && pending->second.report)
       return remove_worker(member, *pending->second.report, true, now);
-    const WorkerExit exit{WorkerExit::Cause::outside, "lost its connection, and its supervisor did not say why"};
+    const WorkerExit exit{WorkerExit::Cause::infrastructure, "lost its connection, and its supervisor did not say why"};
     return remove_worker(member, exit, false, now);
   }
   if (member.role == Role::client) {
@@ -365,9 +335,9 @@ void Membership::remove_worker(Member& worker, const WorkerExit& exit, bool expl
   const std::string text = fmt::format("worker {} on {} {}", name, worker.hello->host(), exit.how);
   commands_.emplace_back(
       WriteLog{worker.retiring || settings_.is_local() ? log::Level::info : log::Level::warning, text});
-  remember_loss(text);
+  forecast_.on_loss(text);
   commands_.emplace_back(RecordExit{name, exit.backtrace.empty() ? text : text + "\n" + exit.backtrace});
-  const bool on_purpose = exit.cause == WorkerExit::Cause::outside && (worker.retiring || explained);
+  const bool on_purpose = exit.cause == WorkerExit::Cause::infrastructure && (worker.retiring || explained);
   if (!on_purpose) commands_.emplace_back(RecordLoss{text});
 
   jobs_.on_worker_left(worker.hello->worker().job(), core_.workers().at(name)->tasks_finished);
@@ -396,13 +366,6 @@ void Membership::erase(Member& member) {
   commands_.emplace_back(RequestPass{});
 }
 
-void Membership::remember_loss(std::string text) {
-  constexpr std::size_t max_recent_losses = 3;
-  if (recent_losses_.size() == max_recent_losses) recent_losses_.pop_front();
-  recent_losses_.push_back(std::move(text));
-  expected_capacity_changed_ = true;
-}
-
 // Queries.
 
 const Member* Membership::find(MemberId id) const {
@@ -425,21 +388,6 @@ std::vector<Member*> Membership::workers() {
   list.reserve(core_.workers().size());
   for (const auto& [name, state] : core_.workers()) list.push_back(by_peer_.at(state->id));
   return list;
-}
-
-std::string Membership::describe_missing_workers() const {
-  constexpr std::size_t max_names = 20;
-  std::vector<std::string> sentences;
-  if (const std::vector<std::string> starting = specs_.starting(max_names); !starting.empty())
-    sentences.push_back(fmt::format("Starting now: {}.", joined(starting)));
-  if (has_missing_ranks()) {
-    sentences.push_back(fmt::format("{} of {} ranks have not connected.",
-                                    settings_.supervisors - supervisors_seen_.size(), settings_.supervisors));
-  }
-  if (!recent_losses_.empty())
-    sentences.push_back(fmt::format("Recently: {}.", joined({recent_losses_.begin(), recent_losses_.end()}, "; ")));
-  if (jobs_.status()) sentences.push_back(jobs_.describe());
-  return joined(sentences, " ");
 }
 
 void Membership::check_invariants() const {

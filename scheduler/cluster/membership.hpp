@@ -5,12 +5,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "scheduler/cluster/batch_jobs.hpp"
@@ -18,6 +16,7 @@
 #include "scheduler/cluster/heartbeat_monitor.hpp"
 #include "scheduler/cluster/member.hpp"
 #include "scheduler/cluster/settings.hpp"
+#include "scheduler/cluster/worker_forecast.hpp"
 #include "scheduler/cluster/worker_spec_table.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
@@ -41,15 +40,8 @@ struct Dismissal {
 /// A method that may remove a member invalidates references to that member.
 class Membership {
  public:
-  /// The latest quarantine of one GPU, and how many there have been.
-  struct GpuQuarantine {
-    wire::Quarantine latest;
-    std::size_t count = 0;
-  };
-  /// By host and GPU UUID.
-  using GpuQuarantines = std::map<std::pair<std::string, std::string>, GpuQuarantine>;
-
-  Membership(const ClusterSettings& settings, SchedulerCore& core, BatchJobs& jobs, ClusterCommands& commands);
+  Membership(const ClusterSettings& settings, SchedulerCore& core, BatchJobs& jobs, WorkerSpecTable& specs,
+             WorkerForecast& forecast, ClusterCommands& commands);
 
   // Joining. A method that returns false has refused the member and removed it.
 
@@ -77,7 +69,6 @@ class Membership {
   /// Returns the heartbeat's problem with array kernels if no peer has that problem yet, and otherwise an empty string.
   [[nodiscard]] std::string on_heartbeat(Member& member, const wire::Heartbeat& heartbeat, Time now);
   void on_exit_report(const Member& supervisor, const wire::WorkerExit& report, Time now);
-  void on_quarantine(const Member& supervisor, const wire::Quarantine& quarantine);
 
   // Leaving.
 
@@ -92,16 +83,13 @@ class Membership {
 
   /// Expects all of the supervisor's workers again, including those that failed with an earlier program.
   void enable_specs(const Member& supervisor);
-  void set_autoscaler_status(AutoscalerStatus status);
 
   // Time.
 
   /// Finds the members that are overdue: the silent ones, and dead workers whose timeout has passed. Passes
   /// then remove them.
   void tick(Time now, Duration elapsed, const ActivityProbe& has_activity);
-  /// Fails the tasks that wait for a worker, if it is certain that none will come.
-  void fail_tasks_if_no_worker_can_come();
-  /// Removes some overdue members, dismisses drained workers, and tells SchedulerCore which workers may still come.
+  /// Removes some overdue members, and dismisses drained workers.
   void pass(Time now);
   [[nodiscard]] bool wants_pass() const { return !overdue_.empty(); }
 
@@ -118,14 +106,8 @@ class Membership {
   [[nodiscard]] std::vector<Member*> workers();
   /// By the random key that each supervisor's workers repeat in their hello.
   [[nodiscard]] const std::map<std::uint64_t, Member*>& supervisors() const { return supervisors_; }
-  [[nodiscard]] const WorkerSpecTable& specs() const { return specs_; }
-  [[nodiscard]] const GpuQuarantines& quarantines() const { return quarantines_; }
   [[nodiscard]] std::size_t size() const { return members_.size(); }
   [[nodiscard]] bool has_retiring_workers() const { return !retiring_.empty(); }
-  /// Whether a cluster of fixed size has supervisors that have never connected.
-  [[nodiscard]] bool has_missing_ranks() const { return supervisors_seen_.size() < settings_.supervisors; }
-  /// Tells a user who waits for workers which are starting, which were lost, and what Slurm is doing. May be empty.
-  [[nodiscard]] std::string describe_missing_workers() const;
 
   /// Checks the indexes against the members and against SchedulerCore. Only tests call it.
   void check_invariants() const;
@@ -143,7 +125,6 @@ class Membership {
   void remove_overdue(Time now);
   void drop_silent(Member& member, Time now);
   void dismiss_drained_workers(Time now);
-  void update_expected_capacity();
 
   void send_control(const Member& supervisor, wire::Control control);
   void send_dismissal(Member& member, const Dismissal& dismissal);
@@ -152,28 +133,23 @@ class Membership {
   void remove_worker(Member& worker, const WorkerExit& exit, bool explained, Time now);
   void remove_specs(const Member& supervisor, Time now);
   void erase(Member& member);
-  void remember_loss(std::string text);
 
   const ClusterSettings& settings_;
   SchedulerCore& core_;
   BatchJobs& jobs_;
+  WorkerSpecTable& specs_;
+  WorkerForecast& forecast_;
   ClusterCommands& commands_;
 
   std::map<MemberId, Member> members_;
   absl::flat_hash_map<PeerId, Member*> by_peer_;
   std::map<std::uint64_t, Member*> supervisors_;
-  std::set<std::uint64_t> supervisors_seen_;  // Keys of all that ever joined. Kept only in a cluster of fixed size.
-  WorkerSpecTable specs_{core_};
   HeartbeatMonitor heartbeats_{settings_.worker_ttl};
 
   std::set<MemberId> retiring_;            // Workers that are draining.
   std::set<MemberId> to_check_for_drain_;  // Retiring workers that may have drained since the last pass.
   std::map<MemberId, PendingExit> pending_exits_;
   std::vector<MemberId> overdue_;  // Found by the last tick, and not removed yet.
-
-  GpuQuarantines quarantines_;
-  std::deque<std::string> recent_losses_;  // For `describe_missing_workers`.
-  bool expected_capacity_changed_ = true;
 };
 
 }  // namespace weft::detail::scheduler

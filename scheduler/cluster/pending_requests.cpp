@@ -7,8 +7,13 @@
 namespace weft::detail::scheduler {
 
 PendingRequests::PendingRequests(const ClusterSettings& settings, SchedulerCore& core, const Membership& membership,
-                                 const BatchJobs& jobs, ClusterCommands& commands)
-    : settings_{settings}, core_{core}, membership_{membership}, jobs_{jobs}, commands_{commands} {}
+                                 const BatchJobs& jobs, const WorkerForecast& forecast, ClusterCommands& commands)
+    : settings_{settings},
+      core_{core},
+      membership_{membership},
+      jobs_{jobs},
+      forecast_{forecast},
+      commands_{commands} {}
 
 void PendingRequests::add(MemberId member, const wire::Request& request) {
   if (request.kind_case() == wire::Request::KIND_NOT_SET) throw ProtocolError{"it made a request of no known kind"};
@@ -46,7 +51,7 @@ bool PendingRequests::try_to_answer(MemberId member, const wire::Request& reques
 
 bool PendingRequests::is_ready(const wire::Request& request) {
   if (request.has_workers()) return core_.worker_count() >= request.workers() || jobs_.has_failed();
-  if (request.has_whole_cluster()) return !membership_.has_missing_ranks() && membership_.specs().starting(1).empty();
+  if (request.has_whole_cluster()) return forecast_.is_complete();
   if (request.has_replicate()) return core_.replicate(TaskId{request.replicate().id()}, request.replicate().copies());
   const bool may_end_with_client = settings_.has_fixed_size() || jobs_.status();
   return !(request.has_leave() && may_end_with_client && core_.has_detached_tasks());
@@ -54,7 +59,7 @@ bool PendingRequests::is_ready(const wire::Request& request) {
 
 void PendingRequests::list_workers(wire::Reply& reply) const {
   const std::string missing =
-      (jobs_.has_failed() ? jobs_.status()->failure + ". " : "") + membership_.describe_missing_workers();
+      (jobs_.has_failed() ? jobs_.status()->failure + ". " : "") + forecast_.describe_missing_workers();
   reply.set_text(!missing.empty()             ? missing
                  : settings_.has_fixed_size() ? "This cluster has all the workers that it was started with."
                                               : "No other worker has been heard from. Start more, or read their logs.");

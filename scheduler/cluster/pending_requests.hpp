@@ -10,6 +10,7 @@
 #include "scheduler/cluster/commands.hpp"
 #include "scheduler/cluster/membership.hpp"
 #include "scheduler/cluster/settings.hpp"
+#include "scheduler/cluster/worker_forecast.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 
 namespace weft::detail::scheduler {
@@ -22,7 +23,7 @@ inline constexpr std::size_t max_pending_requests = 4096;
 class PendingRequests {
  public:
   PendingRequests(const ClusterSettings& settings, SchedulerCore& core, const Membership& membership,
-                  const BatchJobs& jobs, ClusterCommands& commands);
+                  const BatchJobs& jobs, const WorkerForecast& forecast, ClusterCommands& commands);
 
   /// Throws ProtocolError if the request has no known kind, or the member has too many.
   void add(MemberId member, const wire::Request& request);
@@ -39,6 +40,7 @@ class PendingRequests {
   SchedulerCore& core_;
   const Membership& membership_;
   const BatchJobs& jobs_;
+  const WorkerForecast& forecast_;
   ClusterCommands& commands_;
 
   std::map<MemberId, std::vector<wire::Request>> requests_;  // Each member's oldest request is first.

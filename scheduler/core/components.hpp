@@ -113,7 +113,7 @@ struct Components {
 
   // placement/: which worker runs which task.
   GangReservation reservation{now, budget, peers, graph, waits, pools};
-  GangPlacer gang_placer{budget, workers, pools, states, assignments, transitions, cleanup, reservation};
+  GangPlacer gang_placer{budget, workers, pools, gangs, assignments, transitions, cleanup, reservation};
   WorkStealer stealer{outbox, workers};
   Dispatcher dispatcher{budget,      workers,     waits,   pools,         memory,      saves,
                         assignments, transitions, cleanup, unschedulable, reservation, gang_placer};

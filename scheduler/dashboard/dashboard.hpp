@@ -7,7 +7,7 @@
 #include "common/net/address.hpp"
 #include "common/net/event_loop.hpp"
 #include "scheduler/dashboard/history/history.hpp"
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 namespace weft::detail::dashboard {
 

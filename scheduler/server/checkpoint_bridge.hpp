@@ -10,7 +10,7 @@
 
 #include "common/base/time.hpp"
 #include "scheduler/core/scheduler_core.hpp"
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 namespace weft::detail::checkpoint {
 class Store;

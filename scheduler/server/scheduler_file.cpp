@@ -36,25 +36,26 @@ std::optional<std::string> running_owner(const std::string& path) {
 
 }  // namespace
 
-void publish_contact(const std::string& path, const ConnectionInfo& contact) {
+void publish_connection_info(const std::string& path, const ConnectionInfo& connection_info) {
   const std::optional<std::string> owner = running_owner(path);
   if (!owner) {
-    write_scheduler_file(path, contact);
-  } else if (contact.run.empty()) {
+    write_scheduler_file(path, connection_info);
+  } else if (connection_info.run.empty()) {
     throw Error{
         fmt::format("{} belongs to a scheduler that is still running, at {}. End that one with `weft shutdown`, or "
                     "choose another file.",
                     path, *owner)};
   } else {
     log::warning("{} belongs to another scheduler, at {}. This one's file is {}.", path, *owner,
-                 file_of_run(path, contact.run));
+                 file_of_run(path, connection_info.run));
   }
-  if (!contact.run.empty()) write_scheduler_file(file_of_run(path, contact.run), contact);
+  if (!connection_info.run.empty()) write_scheduler_file(file_of_run(path, connection_info.run), connection_info);
 }
 
-void remove_scheduler_file(const std::string& path, const ConnectionInfo& contact, bool ranks_missing) {
-  remove_scheduler_file(path, contact);
-  if (!contact.run.empty() && !ranks_missing) remove_scheduler_file(file_of_run(path, contact.run), contact);
+void remove_scheduler_file(const std::string& path, const ConnectionInfo& connection_info, bool ranks_missing) {
+  remove_scheduler_file(path, connection_info);
+  if (!connection_info.run.empty() && !ranks_missing)
+    remove_scheduler_file(file_of_run(path, connection_info.run), connection_info);
 }
 
 }  // namespace weft::detail::scheduler

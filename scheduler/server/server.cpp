@@ -35,13 +35,13 @@ bool is_wildcard(const std::string& host) { return host.empty() || host == "0.0.
 
 // An idle scheduler ticks only to notice silent members, and its wake-ups are all that an idle cluster costs, so it
 // ticks less often.
-Duration tick_interval_for(const Scheduler::Settings& settings, bool idle) {
+Duration tick_interval_for(const ServerSettings& settings, bool idle) {
   return std::clamp<Duration>(settings.worker_ttl / 8, 5ms, idle && settings.idle_timeout == Duration{} ? 1s : 250ms);
 }
 
 }  // namespace
 
-Server::Server(EventLoop& loop, Scheduler::Settings settings, std::function<void()> ended)
+Server::Server(EventLoop& loop, ServerSettings settings, std::function<void()> ended)
     : loop_{loop},
       settings_{std::move(settings)},
       ended_{std::move(ended)},
@@ -56,34 +56,35 @@ Server::Server(EventLoop& loop, Scheduler::Settings settings, std::function<void
                   {.wake = [this] { loop_.post([this] { request_pass(); }); },
                    .warn_user = [this](const std::string& text) { warn_user(text); }}},
       recorder_{Clock::now()},
-      status_{
-          loop,
-          recorder_,
-          settings_.report_file,
-          {.snapshot =
-               [this](const StatusLinks& links) {
-                 const Time now = Clock::now();
-                 return take_snapshot({core_, cluster_, recorder_, contact_, links}, checkpoint_.describe(now), now);
-               },
-           .send = [this](MemberId id, const wire::Envelope& envelope) { connections_.send(id, envelope); }}},
+      status_{loop,
+              recorder_,
+              settings_.report_file,
+              {.snapshot =
+                   [this](const StatusLinks& links) {
+                     const Time now = Clock::now();
+                     return take_snapshot({core_, cluster_, recorder_, connection_info_, links},
+                                          checkpoint_.describe(now), now);
+                   },
+               .send = [this](MemberId id, const wire::Envelope& envelope) { connections_.send(id, envelope); }}},
       tick_interval_{tick_interval_for(settings_, false)},
       tick_timer_{loop, [this] { stopping_ ? await_closed_connections() : tick(); }} {
   listen();
   open_dashboard();
-  if (!settings_.scheduler_file.empty()) publish_contact(settings_.scheduler_file, contact_);
-  log::info("scheduler at {}{}{}", contact_.url(), settings_.scheduler_file.empty() ? "" : ", written to ",
+  if (!settings_.scheduler_file.empty()) publish_connection_info(settings_.scheduler_file, connection_info_);
+  log::info("scheduler at {}{}{}", connection_info_.url(), settings_.scheduler_file.empty() ? "" : ", written to ",
             settings_.scheduler_file);
   status_.announce_dashboard();
   tick_timer_.set(tick_interval_);
 }
 
 void Server::listen() {
-  contact_.credentials = {make_token(), settings_.tls};
-  contact_.run = settings_.run;
+  connection_info_.credentials = {make_token(), settings_.tls};
+  connection_info_.run = settings_.run;
   acceptor_.emplace(
       loop_,
       Acceptor::Settings{
-          settings_.host, settings_.ports, contact_.credentials, std::min(handshake_limit, settings_.worker_ttl),
+          settings_.host, settings_.ports, connection_info_.credentials,
+          std::min(handshake_limit, settings_.worker_ttl),
           "This is the task port of a weft scheduler, not its dashboard. `weft dashboard` says where that is.\n"},
       Acceptor::Handlers{
           [this](MemberId id, std::shared_ptr<Connection> connection) { on_opened(id, std::move(connection)); },
@@ -91,8 +92,8 @@ void Server::listen() {
           [this](MemberId id, const Connection::Ending& ending) { on_closed(id, ending); }});
 
   const std::vector<std::string> hosts = is_wildcard(settings_.host) ? own_addresses() : std::vector{settings_.host};
-  contact_.address = {hosts.front(), acceptor_->port()};
-  contact_.other_hosts.assign(hosts.begin() + 1, hosts.end());
+  connection_info_.address = {hosts.front(), acceptor_->port()};
+  connection_info_.other_hosts.assign(hosts.begin() + 1, hosts.end());
 }
 
 void Server::open_dashboard() {
@@ -101,9 +102,10 @@ void Server::open_dashboard() {
   // A local cluster's dashboard stays on loopback, even if the setting names another host for other clusters.
   if (address->host.empty() || settings_.supervisors == 1) address->host = settings_.host;
   if (is_wildcard(address->host)) address->host.clear();
-  const std::uint16_t port = status_.open_dashboard({*address, contact_.credentials.token, settings_.login_host});
+  const std::uint16_t port =
+      status_.open_dashboard({*address, connection_info_.credentials.token, settings_.login_host});
   const Address reachable{address->host.empty() ? own_addresses().front() : address->host, port};
-  contact_.dashboard = fmt::format("http://{}/", reachable.text());
+  connection_info_.dashboard = fmt::format("http://{}/", reachable.text());
 }
 
 // Connections.
@@ -133,8 +135,7 @@ void Server::on_frame(MemberId id, Frame frame) {
   } else if (envelope.has_activity() && role == Role::worker) {
     recorder_.record_activity(sender.spec().name(), envelope.activity(), now);
   } else if (envelope.has_output() && role == Role::supervisor) {
-    if (cluster_.membership().specs().belongs_to(envelope.output().worker(), id))
-      recorder_.record_output(envelope.output());
+    if (cluster_.specs().belongs_to(envelope.output().worker(), id)) recorder_.record_output(envelope.output());
   } else if (envelope.has_request() && !envelope.has_hello()) {
     on_request(sender, envelope, now);
   } else {
@@ -345,7 +346,7 @@ void Server::stop(const std::string& reason) {
   checkpoint_.close();
   const Membership& membership = cluster_.membership();
   if (!settings_.scheduler_file.empty())
-    remove_scheduler_file(settings_.scheduler_file, contact_, membership.has_missing_ranks());
+    remove_scheduler_file(settings_.scheduler_file, connection_info_, cluster_.forecast().has_missing_ranks());
   executables_.unpin_current();
 
   wire::Envelope notice;

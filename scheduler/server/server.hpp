@@ -7,13 +7,14 @@
 
 #include "common/net/acceptor.hpp"
 #include "common/protocol/codec.hpp"
+#include "common/protocol/connection_info.hpp"
 #include "scheduler/cluster/cluster_core.hpp"
 #include "scheduler/core/scheduler_core.hpp"
-#include "scheduler/scheduler.hpp"
 #include "scheduler/server/checkpoint_bridge.hpp"
 #include "scheduler/server/connection_table.hpp"
 #include "scheduler/server/executable_table.hpp"
 #include "scheduler/server/order_sender.hpp"
+#include "scheduler/server/settings.hpp"
 #include "scheduler/status/status_recorder.hpp"
 #include "scheduler/status/status_service.hpp"
 
@@ -23,9 +24,9 @@ namespace weft::detail::scheduler {
 /// events, and carries out their commands. Scheduler documents the public methods.
 class Server {
  public:
-  Server(EventLoop& loop, Scheduler::Settings settings, std::function<void()> ended);
+  Server(EventLoop& loop, ServerSettings settings, std::function<void()> ended);
 
-  [[nodiscard]] const ConnectionInfo& contact() const { return contact_; }
+  [[nodiscard]] const ConnectionInfo& connection_info() const { return connection_info_; }
   void shutdown(const std::string& reason);
   void save();
   /// Calls `done` once the large results that are on their way to the checkpoint are saved, or have timed out.
@@ -61,9 +62,9 @@ class Server {
   void await_closed_connections();
 
   EventLoop& loop_;
-  Scheduler::Settings settings_;
+  ServerSettings settings_;
   std::function<void()> ended_;
-  ConnectionInfo contact_;
+  ConnectionInfo connection_info_;
 
   SchedulerCore core_;
   ClusterCore cluster_;

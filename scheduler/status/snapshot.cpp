@@ -151,7 +151,7 @@ std::vector<WorkerRow> list_workers(const SchedulerCore& core, const ClusterCore
   for (const auto& [key, supervisor] : membership.supervisors()) {
     if (supervisor->retiring || !supervisor->follows_client()) continue;
     for (const wire::WorkerSpec& spec : supervisor->specs()) {
-      if (membership.specs().is_vacant(spec.name())) rows.push_back({"standby", supervisor->hello, &spec});
+      if (cluster.specs().is_vacant(spec.name())) rows.push_back({"standby", supervisor->hello, &spec});
     }
   }
   return rows;
@@ -182,9 +182,9 @@ Json describe_losses(const StatusRecorder& recorder) {
   return list;
 }
 
-Json describe_quarantines(const Membership& membership) {
+Json describe_quarantines(const QuarantineTable& quarantines) {
   Json list = Json::array();
-  for (const auto& [key, record] : membership.quarantines()) {
+  for (const auto& [key, record] : quarantines.entries()) {
     Json& gpu = list.emplace_back(describe_gpu(record.latest.gpu()));
     gpu.update({{"host", key.first}, {"reason", record.latest.reason()}, {"report", record.latest.report()}});
   }
@@ -203,10 +203,10 @@ void add_jobs(Json& status, const std::optional<AutoscalerStatus>& autoscaler) {
 }  // namespace
 
 dashboard::Snapshot take_snapshot(const StatusSources& sources, Json checkpoint, Time now) {
-  const auto& [core, cluster, recorder, contact, links] = sources;
+  const auto& [core, cluster, recorder, connection_info, links] = sources;
   const auto counts = core.counts();
-  Json status{{"address", contact.url()},
-              {"dashboard", contact.dashboard},
+  Json status{{"address", connection_info.url()},
+              {"dashboard", connection_info.dashboard},
               {"dashboard_link", links.dashboard_link},
               {"ssh_command", links.ssh_command},
               {"uptime", recorder.history().seconds_at(now)},
@@ -225,7 +225,7 @@ dashboard::Snapshot take_snapshot(const StatusSources& sources, Json checkpoint,
               {"waiting", describe_waiting(core.explain())},
               {"failures", describe_failures(core, recorder.history())},
               {"losses", describe_losses(recorder)},
-              {"quarantined_gpus", describe_quarantines(cluster.membership())}};
+              {"quarantined_gpus", describe_quarantines(cluster.quarantines())}};
   status["checkpoint"] = std::move(checkpoint);
   add_jobs(status, cluster.jobs().status());
   return [status = std::move(status), rows = list_workers(sources.core, sources.cluster)]() mutable {

@@ -6,7 +6,7 @@
 #include "scheduler/cluster/cluster_core.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 #include "scheduler/dashboard/dashboard.hpp"
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 #include "scheduler/status/status_recorder.hpp"
 
 namespace weft::detail::scheduler {
@@ -22,7 +22,7 @@ struct StatusSources {
   const SchedulerCore& core;
   const ClusterCore& cluster;
   const StatusRecorder& recorder;
-  const ConnectionInfo& contact;
+  const ConnectionInfo& connection_info;
   const StatusLinks& links;
 };
 

@@ -95,9 +95,8 @@ std::vector<std::string> samples() {
     r.recall_answered = true;
   });
   append_report(0, [&](Report& r) { r.misses = {{id(1, 1), PeerId{2}, true}}; });
-  append_report(1,
-                [&](Report& r) { r.uploads = {{.id = id(1, 1), .kind = Result::Kind::absent, .holder = PeerId{1}}}; });
-  append_report(2, [&](Report& r) { r.holds = r.copies = r.retries = r.unresponsive = {id(1, 1), id(2, 1)}; });
+  append_report(1, [&](Report& r) { r.uploads = {{.id = id(1, 1), .kind = Result::Kind::absent, .peer = PeerId{1}}}; });
+  append_report(2, [&](Report& r) { r.holds = r.new_replicas = r.retries = r.unresponsive = {id(1, 1), id(2, 1)}; });
   append_report(0, [&](Report& r) {
     r.cancels = {{id(1, 2), make_failure(Failure::Kind::cancelled, "")}};
     r.releases = {id(1, 1)};

@@ -73,6 +73,30 @@ class Tree {
     return found;
   }
 
+  /// The folders, at any depth, from which a chain of includes leaves and comes back.
+  [[nodiscard]] Names folders_in_cycles() const {
+    std::map<fs::path, std::set<fs::path>> uses;
+    for (const auto& [file, includes] : includes_) {
+      const fs::path user = fs::path{file}.parent_path();
+      for (const Include& include : includes) {
+        const fs::path used = fs::path{include.header}.parent_path();
+        if (include.quoted && used != user) uses[user].insert(used);
+      }
+    }
+    Names found;
+    for (const auto& [folder, direct] : uses) {
+      std::set<fs::path> reached;
+      for (std::vector<fs::path> next{direct.begin(), direct.end()}; !next.empty();) {
+        const auto used = uses.find(next.back());
+        next.pop_back();
+        if (used != uses.end() && reached.insert(used->first).second)
+          next.insert(next.end(), used->second.begin(), used->second.end());
+      }
+      if (reached.contains(folder)) found.push_back(folder);
+    }
+    return found;
+  }
+
  private:
   void read(const fs::path& path) {
     std::vector<Include>& includes = includes_[path.lexically_relative(root_)];
@@ -117,6 +141,17 @@ TEST_CASE("the folders depend on each other one way") {
   const Tree tree{SOURCES};
   CHECK(tree.size() > 300);
   for (const std::string& violation : tree.violations()) FAIL_CHECK(violation);
+  CHECK(tree.folders_in_cycles() == Names{});
+}
+
+TEST_CASE("a cycle of subfolders is found") {
+  const ScratchFolder root;
+  root.write("common/a/x.hpp", "#include \"common/b/x.hpp\"\n");
+  root.write("common/b/x.hpp", "#include \"common/c/x.hpp\"\n");
+  root.write("common/d/x.hpp", "#include \"common/a/x.hpp\"\n");
+  CHECK(Tree{root.path()}.folders_in_cycles().empty());
+  root.write("common/c/x.hpp", "#include \"common/a/y.hpp\"\n");
+  CHECK(Tree{root.path()}.folders_in_cycles() == Names{"common/a", "common/b", "common/c"});
 }
 
 TEST_CASE("each kind of wrong include is found") {

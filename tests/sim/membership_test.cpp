@@ -285,7 +285,7 @@ class MembershipSimulation {
     for (const std::string& name : supervisor.hello.workers) {
       const auto worker = supervisor.workers.find(name);
       if (worker != supervisor.workers.end() && (is_new_run || worker->second.pid == control.kill_pid()))
-        end_worker(supervisor, name, WorkerExit::Cause::outside);
+        end_worker(supervisor, name, WorkerExit::Cause::infrastructure);
       if (!supervisor.workers.contains(name)) start_worker(supervisor, name);
     }
   }
@@ -331,7 +331,7 @@ class MembershipSimulation {
     if (envelope != nullptr && envelope->has_welcome()) return;
     const bool restart =
         envelope == nullptr || envelope->close_notice().kind() == wire::CloseNotice::DROPPED || worker.asked_to_retire;
-    end_worker(supervisor, name, WorkerExit::Cause::outside);
+    end_worker(supervisor, name, WorkerExit::Cause::infrastructure);
     if (restart) start_worker(supervisor, name);
   }
 

@@ -84,9 +84,9 @@ void Process::receive(FrameParts orders) {
 
 void Process::fetch(const FetchOrder& order) {
   after(cluster_.latency(), [this, order] {
-    Worker* holder = cluster_.worker_at(*order.address);
-    if (holder == nullptr) return futures_.on_fetch_failed(order.id);
-    after(cluster_.latency(), [this, result = holder->supply(order.id)]() mutable { futures_.on_fetched(result); });
+    Worker* source = cluster_.worker_at(*order.address);
+    if (source == nullptr) return futures_.on_fetch_failed(order.id);
+    after(cluster_.latency(), [this, result = source->supply(order.id)]() mutable { futures_.on_fetched(result); });
   });
 }
 

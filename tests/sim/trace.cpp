@@ -38,17 +38,17 @@ std::string text(const Result& result) {
 
 std::string describe(const Report& r) {
   return list(" setups", r.setups) + list(" submits", r.submits) + list(" holds", r.holds) +
-         list(" started", r.started) + list(" stubborn", r.unresponsive) + list(" cancels", r.cancels) +
-         list(" fired", r.detached) + list(" meetings", r.collectives) + list(" setbacks", r.member_failures) +
-         list(" results", r.results) + list(" retries", r.retries) + list(" returns", r.returns) +
-         list(" copies", r.copies) + list(" misses", r.misses) + list(" uploads", r.uploads) + list(" waits", r.waits) +
-         list(" releases", r.releases);
+         list(" started", r.started) + list(" unresponsive", r.unresponsive) + list(" cancels", r.cancels) +
+         list(" detached", r.detached) + list(" collectives", r.collectives) +
+         list(" member_failures", r.member_failures) + list(" results", r.results) + list(" retries", r.retries) +
+         list(" returns", r.returns) + list(" new_replicas", r.new_replicas) + list(" misses", r.misses) +
+         list(" uploads", r.uploads) + list(" waits", r.waits) + list(" releases", r.releases);
 }
 
 std::string describe(const Orders& o) {
   return list(" drops", o.drops) + list(" assigns", o.assigns) + list(" children", o.children) +
-         list(" keeps", o.keeps) + list(" results", o.results) + list(" stops", o.stops) +
-         list(" meetings", o.collectives) + list(" interrupts", o.interrupts) + list(" withdrawals", o.withdrawals) +
+         list(" replicate", o.replicate) + list(" results", o.results) + list(" stops", o.stops) +
+         list(" collectives", o.collectives) + list(" interrupts", o.interrupts) + list(" withdrawals", o.withdrawals) +
          list(" uploads", o.uploads) + (o.recall != 0 ? " recall" : "") + (o.drain ? " drain" : "");
 }
 

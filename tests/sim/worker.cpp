@@ -6,7 +6,7 @@
 #include <weft/error.hpp>
 
 #include "common/base/hash.hpp"
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 
 namespace sim {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "worker/core/reporting/load_reporter.hpp"
+#include "worker/core/load_reporter.hpp"
 #include "worker/core/task_lifecycle.hpp"
 
 namespace weft::detail::worker {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "common/base/check.hpp"
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 
 namespace weft::detail::worker {
 namespace {

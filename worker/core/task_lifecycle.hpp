@@ -1,12 +1,12 @@
 #pragma once
 
-#include "worker/core/context.hpp"
 #include "worker/core/memory/memory_admission.hpp"
 #include "worker/core/memory/memory_manager.hpp"
 #include "worker/core/reporting/reporter.hpp"
 #include "worker/core/scheduling/gpu_queue.hpp"
 #include "worker/core/scheduling/setup_queue.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
+#include "worker/core/tasks/context.hpp"
 #include "worker/core/tasks/crash_records.hpp"
 #include "worker/core/tasks/task_table.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 
 namespace weft::detail::worker {
 
@@ -93,7 +93,7 @@ void WorkerCore::receive(Orders& orders) {
   load_.on_assigned(orders.assigns.size());
   for (TaskSpec& spec : orders.assigns) lifecycle_.accept(spec).move_to(&arrivals);
   for (const SurvivingChild& child : orders.children) add_surviving_child(child);
-  for (const TaskId id : orders.keeps) context_.futures.add_replica(id);
+  for (const TaskId id : orders.replicate) context_.futures.add_replica(id);
   context_.futures.receive(orders);
   for (const StopRequest& stop : orders.stops) {
     if (LocalTask* task = tasks_.find(stop.id)) canceller_.cancel(*task, stop.failure);
@@ -155,7 +155,7 @@ Result WorkerCore::serve(TaskId id) {
 }
 
 void WorkerCore::upload(Result result, PeerId to) {
-  result.holder = to;
+  result.peer = to;
   context_.outbox.report().uploads.push_back(std::move(result));
   context_.outbox.flush();
 }

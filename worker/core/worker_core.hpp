@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "worker/core/context.hpp"
 #include "worker/core/memory/memory_use.hpp"
 #include "worker/core/rebalancer.hpp"
 #include "worker/core/task_canceller.hpp"
 #include "worker/core/task_lifecycle.hpp"
+#include "worker/core/tasks/context.hpp"
 
 namespace weft::detail::worker {
 

@@ -10,6 +10,7 @@
 
 #include "common/base/text.hpp"
 #include "common/os/fork.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/process.hpp"
 
 namespace weft::detail::exec {

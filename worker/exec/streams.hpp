@@ -3,8 +3,9 @@
 #include <array>
 #include <string>
 
+#include <weft/exec.hpp>
 #include "common/os/file_descriptor.hpp"
-#include "worker/exec/exec.hpp"
+#include "worker/exec/output_tap.hpp"
 
 namespace weft::detail::exec {
 

@@ -11,8 +11,8 @@
 
 #include <weft/error.hpp>
 
-#include "common/base/text.hpp"
 #include "common/os/fork.hpp"
+#include "common/os/limits.hpp"
 #include "worker/exec/process_tree.hpp"
 
 namespace weft::detail::exec {

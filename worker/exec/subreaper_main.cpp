@@ -15,12 +15,13 @@
 
 #include "common/base/text.hpp"
 #include "common/os/affinity.hpp"
+#include "common/os/limits.hpp"
 #include "worker/exec/process_tree.hpp"
 #include "worker/exec/subreaper_protocol.hpp"
 
 namespace weft::detail::exec {
 
-const char* const subreaper_variable = "WEFT_KEEPER";
+const char* const subreaper_variable = "WEFT_SUBREAPER";
 
 namespace {
 

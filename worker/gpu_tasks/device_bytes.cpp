@@ -53,8 +53,8 @@ struct DeviceBytes::State {
     const bool writes = access == gpu::Access::write;
     if (!block) {
       is_shared = !writes;
-      gpu_tasks::UploadCache& uploads = WorkerGpu::instance()->uploads();
-      block = writes ? uploads.for_writing(host) : uploads.for_reading(host);
+      gpu_tasks::DeviceCopyCache& device_copies = WorkerGpu::instance()->device_copies();
+      block = writes ? device_copies.for_writing(host) : device_copies.for_reading(host);
       host = {};
     }
     if (writes && is_shared) {

@@ -45,7 +45,8 @@ void GpuTask::trim_memory_pool() const {
 std::optional<gpu::CudaError> GpuTask::wait() const {
   order_with_default_streams();
   // A pipelined task that spun would take the core from the next task, which is preparing its launch.
-  return stream_.finish(kind_ == GpuTaskKind::user ? gpu::TaskStream::Wait::spinning : gpu::TaskStream::Wait::sleeping);
+  return stream_.finish(kind_ == GpuTaskKind::user ? gpu::StreamLease::Wait::spinning
+                                                   : gpu::StreamLease::Wait::sleeping);
 }
 
 }  // namespace weft::detail::gpu_tasks

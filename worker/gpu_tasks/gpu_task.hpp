@@ -64,7 +64,7 @@ class GpuTask {
   gpu::Device& device_;
   gpu::Pipeline& pipeline_;
   GpuTaskKind kind_;
-  gpu::TaskStream stream_;
+  gpu::StreamLease stream_;
   gpu::Pipeline::Reservation reservation_{};
 };
 

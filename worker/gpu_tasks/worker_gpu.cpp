@@ -137,7 +137,7 @@ void WorkerGpu::run_on_stream(GpuTaskKind kind, const std::function<void()>& tas
 
 void WorkerGpu::prefetch() {
   try {
-    uploads_.prefetch();
+    device_copies_.prefetch();
   } catch (const Error& error) {
     // The task will try the upload itself, and report what goes wrong then.
     log::debug("an input was not uploaded ahead of its task: {}", error.what());
@@ -152,7 +152,7 @@ void WorkerGpu::copy_to_host(Result result, std::function<void(Result)> deliver)
       }
     } catch (const std::exception& error) {
       log::warning("a value cannot be copied from GPU {}, and counts as lost: {}", uuid_, error.what());
-      result = {.id = result.id, .kind = Result::Kind::absent, .holder = result.holder};
+      result = {.id = result.id, .kind = Result::Kind::absent, .peer = result.peer};
     }
     network_.post([result = std::move(result), deliver = std::move(deliver)]() mutable { deliver(std::move(result)); });
   });
@@ -174,7 +174,7 @@ void WorkerGpu::fill_heartbeat(wire::Heartbeat& heartbeat) {
 }
 
 void WorkerGpu::measure() {
-  uploads_.drop_unused();
+  device_copies_.drop_unused();
   // Values are also freed between tasks. An idle worker releases its pool's free memory for other processes on the GPU.
   if (!was_used_.exchange(false)) memory().trim_pool(0);
   const gpu::Device::MemoryInfo memory_info = device_.memory_info();

@@ -7,8 +7,8 @@
 #include "common/net/event_loop.hpp"
 #include "common/protocol/messages.hpp"
 #include "worker/gpu/compiler/kernel_compiler.hpp"
+#include "worker/gpu_tasks/device_copy_cache.hpp"
 #include "worker/gpu_tasks/gpu_task.hpp"
-#include "worker/gpu_tasks/upload_cache.hpp"
 
 namespace weft::wire {
 class Heartbeat;
@@ -33,7 +33,7 @@ class WorkerGpu {
   [[nodiscard]] static WorkerGpu* instance();
 
   [[nodiscard]] gpu::DeviceMemory& memory() { return device_.memory(); }
-  [[nodiscard]] UploadCache& uploads() { return uploads_; }
+  [[nodiscard]] DeviceCopyCache& device_copies() { return device_copies_; }
   [[nodiscard]] gpu::KernelCompiler& compiler() { return compiler_; }
 
   /// Runs a task's code. If `uses_gpu`, the task gets a stream, and the call waits for that stream. Throws the task's
@@ -58,7 +58,7 @@ class WorkerGpu {
   FatalErrorHandler on_fatal_error_;
   gpu::Device device_;
   gpu::Pipeline pipeline_{device_.memory().usage().limit / 2};
-  UploadCache uploads_{device_.memory(), [this] { copier_.post([this] { prefetch(); }); }};
+  DeviceCopyCache device_copies_{device_.memory(), [this] { copier_.post([this] { prefetch(); }); }};
   gpu::KernelCompiler compiler_;
   std::atomic<bool> was_used_{false};  ///< Whether a task has used the GPU since the last measurement.
   std::atomic<bool> measuring_{false};

@@ -11,7 +11,7 @@
 #include "common/base/log.hpp"
 #include "common/memory/pages.hpp"
 #include "common/os/process.hpp"
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 #include "worker/runtime/process_exit.hpp"
 
 namespace weft::detail::worker {

@@ -11,7 +11,7 @@
 #include <weft/error.hpp>
 
 #include "common/os/process.hpp"
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 #include "worker/runtime/openmp.hpp"
 #include "worker/runtime/signal_defaults.hpp"
 #include "worker/supervisor/crash_recorder.hpp"
@@ -58,16 +58,16 @@ void publish_task(ExecutorThread& thread, const LocalTask* task) {
 }
 
 // A child inherits its parent's priority and durability, unless its own options set them.
-TaskPolicyPtr policy_for_child(const LocalTask& parent, const Choices* choices) {
+TaskPolicyPtr policy_for_child(const LocalTask& parent, const SubmitOptions* submit_options) {
   const TaskPolicy* inherited = parent.policy.get();
   if (inherited == nullptr || (inherited->priority == 0 && !inherited->durable))
-    return choices != nullptr ? choices->policy : nullptr;
-  if (choices == nullptr && inherited->retries == 0 && inherited->timeout == Duration::zero() &&
+    return submit_options != nullptr ? submit_options->policy : nullptr;
+  if (submit_options == nullptr && inherited->retries == 0 && inherited->timeout == Duration::zero() &&
       inherited->needs.plain())
     return parent.policy;
-  TaskPolicy policy = choices != nullptr ? policy_of(choices->policy) : TaskPolicy{};
-  if (choices == nullptr || !choices->options.priority) policy.priority = inherited->priority;
-  if (choices == nullptr || !choices->options.durable) policy.durable = inherited->durable;
+  TaskPolicy policy = submit_options != nullptr ? policy_of(submit_options->policy) : TaskPolicy{};
+  if (submit_options == nullptr || !submit_options->options.priority) policy.priority = inherited->priority;
+  if (submit_options == nullptr || !submit_options->options.durable) policy.durable = inherited->durable;
   return std::make_shared<const TaskPolicy>(std::move(policy));
 }
 
@@ -239,12 +239,13 @@ void TaskExecutor::await_running(Lock& lock, ExecutorThread& thread, Time deadli
   publish_task(thread, thread.core.top);
 }
 
-FutureState* TaskExecutor::submit_child(const Function* function, Writer& arguments, const Choices* choices) {
+FutureState* TaskExecutor::submit_child(const Function* function, Writer& arguments,
+                                        const SubmitOptions* submit_options) {
   if (own_thread == nullptr) return nullptr;
   session_.await_backlog();
   LocalTask& parent = *own_thread->core.top;
   if (parent.is_setup()) throw Error{"a setup cannot submit tasks. Compute what it needs first, and pass that to it."};
-  client::Call call = session_.make_call(function, arguments, policy_for_child(parent, choices), choices);
+  client::Call call = session_.make_call(function, arguments, policy_for_child(parent, submit_options), submit_options);
   Lock lock{session_};
   if (call.arguments.size() > client::tiny_value_limit) spill_io_.await_room(lock, &parent);
   FutureState& future = core_.submit_child(parent, std::move(call));

@@ -34,7 +34,8 @@ class TaskExecutor final : public client::TaskHooks {
   void wake(const TaskThread& thread);
 
   // For the session.
-  [[nodiscard]] FutureState* submit_child(const Function* function, Writer& arguments, const Choices* choices) override;
+  [[nodiscard]] FutureState* submit_child(const Function* function, Writer& arguments,
+                                          const SubmitOptions* submit_options) override;
   void run_inline(Session::Lock& lock, FutureState& future) override;
   [[nodiscard]] bool park(Session::Lock& lock, client::Wait& wait, Time deadline) override;
   [[nodiscard]] std::optional<Value> load_value(Session::Lock& lock, FutureState& future) override;

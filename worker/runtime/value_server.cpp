@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "common/memory/device_storage.hpp"
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 
 namespace weft::detail::worker {
 
@@ -14,8 +14,8 @@ Address ValueServer::listen(const wire::WorkerLaunch& launch) {
   const std::string host = launch.data_host().empty() ? link.connection()->local_address().host : launch.data_host();
   const PortRange ports{static_cast<std::uint16_t>(launch.first_port()),
                         static_cast<std::uint16_t>(launch.last_port())};
-  session_.transports().choose(launch.protocol(), host, link.contact().credentials);
-  transfer::DataServer::Settings settings{host, ports, link.contact().credentials};
+  session_.transports().choose(launch.protocol(), host, link.connection_info().credentials);
+  transfer::DataServer::Settings settings{host, ports, link.connection_info().credentials};
   if (const std::uint64_t memory_limit = launch.spec().capacity().memory(); memory_limit != 0)
     settings.max_bytes_in_flight = std::min(settings.max_bytes_in_flight, memory_limit / 16);
   data_server_.emplace(

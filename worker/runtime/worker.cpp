@@ -105,7 +105,7 @@ bool Worker::is_pipelined(const Function& function) {
 }
 
 void Worker::prefetch_to_gpu(FunctionId function, const std::vector<Bytes>& blocks) {
-  if (gpu_) gpu_->uploads().expect(function, blocks);
+  if (gpu_) gpu_->device_copies().expect(function, blocks);
 }
 
 // Logging may block, so it is not done under the session's lock.

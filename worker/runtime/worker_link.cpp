@@ -9,6 +9,7 @@
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
 #include "common/os/affinity.hpp"
+#include "common/os/limits.hpp"
 #include "worker/runtime/process_exit.hpp"
 
 namespace weft::detail::worker {
@@ -35,7 +36,7 @@ WorkerLink::WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, Va
                   }} {}
 
 void WorkerLink::start(const wire::WorkerLaunch& launch) {
-  session_.start_link({.contact = ConnectionInfo::from_json(launch.contact()),
+  session_.start_link({.connection_info = ConnectionInfo::from_json(launch.connection_info()),
                        .silence_limit = std::chrono::nanoseconds{launch.silence_limit_ns()}},
                       [this, &launch](wire::Hello& hello) { introduce(hello, launch); });
   // The worker handles SIGTERM itself: Slurm signals every process of a job, and a user may signal only this one.

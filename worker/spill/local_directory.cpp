@@ -12,6 +12,7 @@
 #include <weft/error.hpp>
 
 #include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail::spill {
 namespace {

@@ -6,7 +6,7 @@
 #include <system_error>
 
 #include "common/base/units.hpp"
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 
 namespace weft::detail::spill {
 namespace {

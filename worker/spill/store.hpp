@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/core/memory/spill_buffer.hpp"
+#include "worker/core/tasks/spill_buffer.hpp"
 #include "worker/spill/file.hpp"
 #include "worker/spill/local_directory.hpp"
 

@@ -10,7 +10,7 @@
 
 #include <weft/error.hpp>
 
-#include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 
 namespace weft::detail::supervisor {
 namespace {

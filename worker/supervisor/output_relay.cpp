@@ -19,6 +19,7 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/os/file_descriptor.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/process.hpp"
 
 namespace weft::detail::supervisor {

@@ -28,7 +28,7 @@ std::vector<WorkerExit::Suspect> find_suspects(const ControlBlock& block, Cause 
     if (task.path != TaskPath::none) suspects.push_back({task.path, task.position});
   };
   if (cause == Cause::crashed) add(block.crashed_task);
-  if (cause != Cause::outside && suspects.empty()) {
+  if (cause != Cause::infrastructure && suspects.empty()) {
     const std::size_t count = std::min<std::size_t>(block.running_tasks_used, ControlBlock::max_threads);
     std::for_each_n(block.running_tasks.begin(), count, add);
   }

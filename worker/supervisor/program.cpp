@@ -11,6 +11,7 @@
 
 #include "common/base/text.hpp"
 #include "common/net/address.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/process.hpp"
 
 namespace weft::detail::supervisor {

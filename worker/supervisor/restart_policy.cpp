@@ -19,7 +19,7 @@ RestartPolicy::Startup RestartPolicy::check_startup(Time now) {
 }
 
 RestartPolicy::Decision RestartPolicy::on_exit(const ProcessExit& exit, Time now) {
-  const bool deliberate = exit.report.cause == WorkerExit::Cause::outside;
+  const bool deliberate = exit.report.cause == WorkerExit::Cause::infrastructure;
   failed_starts_ = exit.phase < Phase::serving && !deliberate ? failed_starts_ + 1 : 0;
   if (exit.phase == Phase::refused || failed_starts_ >= max_failed_starts) {
     give_up();

@@ -99,7 +99,7 @@ void Supervisor::on_welcome(const wire::Welcome& welcome) {
   shutdown_.set_shares_job_with_scheduler(!settings_.job.empty() && welcome.job() == settings_.job);
   for (const gpu::Quarantine& quarantine : settings_.quarantined) reporter_.report_quarantine(quarantine);
   if (!settings_.refusal.empty()) return shut_down(settings_.refusal, {});
-  log::info("connected to the scheduler at {}{}", link_->contact().url(),
+  log::info("connected to the scheduler at {}{}", link_->connection_info().url(),
             program_ ? "" : "; waiting for a client, to run its program");
   start_workers();
 }
@@ -109,7 +109,7 @@ void Supervisor::on_control(const wire::Control& control) {
     for (const ManagedWorker& worker : workers_) {
       WorkerProcess* process = worker.process();
       if (process != nullptr && process->pid() == static_cast<pid_t>(control.kill_pid()))
-        process->kill(Cause::outside, "was dropped by the scheduler for being silent, and killed");
+        process->kill(Cause::infrastructure, "was dropped by the scheduler for being silent, and killed");
     }
   } else if (control.has_retire()) {
     drain("the scheduler no longer needs this job", settings_.drain_limit);
@@ -141,7 +141,7 @@ void Supervisor::switch_program(const wire::Program& wanted) {
   run_ = wanted.run();
   program_.reset();
   for (ManagedWorker& worker : workers_) {
-    if (WorkerProcess* process = worker.process()) process->kill(Cause::outside, "was stopped for the next run");
+    if (WorkerProcess* process = worker.process()) process->kill(Cause::infrastructure, "was stopped for the next run");
     worker.restart_policy().reset();
   }
   try {
@@ -183,7 +183,7 @@ void Supervisor::start(ManagedWorker& worker) {
 wire::WorkerLaunch Supervisor::make_launch(const WorkerPlan& spec) const {
   wire::WorkerLaunch launch;
   encode_worker_spec(spec, *launch.mutable_spec());
-  launch.set_contact(link_->contact().to_json());
+  launch.set_connection_info(link_->connection_info().to_json());
   launch.set_supervisor(key_);
   launch.set_job(settings_.job);
   launch.set_data_host(settings_.data_host);
@@ -227,7 +227,7 @@ void Supervisor::restart_or_give_up(ManagedWorker& worker, pid_t pid, const Proc
   report_exit(worker, pid, exit.report);
   const std::string summary = fmt::format("worker {} {}", worker.spec().name, exit.report.how);
   if (shutdown_.has_begun()) {
-    if (exit.report.cause != Cause::outside) log::warning("{}", summary);
+    if (exit.report.cause != Cause::infrastructure) log::warning("{}", summary);
     return end_if_all_exited();
   }
 
@@ -275,7 +275,7 @@ void Supervisor::quarantine_gpu(ManagedWorker& worker, pid_t pid, const std::str
       gpu::Quarantine{environment_variable("SLURMD_NODENAME").value_or(host_name()), *spec.gpu, reason});
   log::warning("{}", quarantine.report());
   reporter_.report_quarantine(quarantine);
-  report_exit(worker, pid, {Cause::outside, "ended, as its GPU is broken"});
+  report_exit(worker, pid, {Cause::infrastructure, "ended, as its GPU is broken"});
 
   const std::string failure =
       fmt::format("giving up on worker {}, whose GPU {} is quarantined.", spec.name, quarantine.gpu.uuid);
@@ -324,7 +324,7 @@ void Supervisor::tick() {
 }
 
 void Supervisor::check_process(ManagedWorker& worker, WorkerProcess& process, Time now) const {
-  if (shutdown_.kill_at() <= now) process.kill(Cause::outside, "was ended at its deadline");
+  if (shutdown_.kill_at() <= now) process.kill(Cause::infrastructure, "was ended at its deadline");
   if (process.phase() == Phase::starting) {
     const RestartPolicy::Startup startup = worker.restart_policy().check_startup(now);
     if (startup == RestartPolicy::Startup::timed_out) {
@@ -358,7 +358,7 @@ void Supervisor::shut_down(const std::string& failure, Duration kill_timeout) {
   for (const ManagedWorker& worker : workers_) {
     WorkerProcess* process = worker.process();
     if (process != nullptr && process->phase() < Phase::serving)
-      process->kill(Cause::outside, "was killed before it joined, because its supervisor is shutting down");
+      process->kill(Cause::infrastructure, "was killed before it joined, because its supervisor is shutting down");
   }
   tick_timer_.set(Time{});
   end_if_all_exited();

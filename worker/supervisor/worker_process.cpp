@@ -65,7 +65,7 @@ WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::
 }
 
 WorkerProcess::~WorkerProcess() {
-  kill(WorkerExit::Cause::outside, "was ended by its supervisor");
+  kill(WorkerExit::Cause::infrastructure, "was ended by its supervisor");
   thread_.join();
   wait_for_exit(pid_);
 }

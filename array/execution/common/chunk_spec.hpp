@@ -25,7 +25,7 @@ struct Finalizer {
 /// Describes the task that computes or reduces one chunk: a loop over `box` that runs `program`. The task's other
 /// argument lists the input blocks, leaf after leaf, and for each leaf in C order of its segments.
 struct ChunkSpec {
-  Program program{};
+  FusedProgram program{};
   Box box{};
   std::vector<Segments> segments{};  ///< The segments of each leaf.
   Reduction reduction = Reduction::none;

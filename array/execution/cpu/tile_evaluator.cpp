@@ -68,7 +68,7 @@ std::vector<Region> split_into_strips(const Region& region) {
 
 }  // namespace
 
-TileEvaluator::TileEvaluator(const Program& program)
+TileEvaluator::TileEvaluator(const FusedProgram& program)
     : program_{program},
       registers_(program.registers),
       values_(program.registers),

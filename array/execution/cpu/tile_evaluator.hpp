@@ -9,7 +9,7 @@ namespace weft::detail::arrays {
 /// and a few registers fit in the L1 cache.
 class TileEvaluator {
  public:
-  explicit TileEvaluator(const Program& program);
+  explicit TileEvaluator(const FusedProgram& program);
 
   /// Computes a region's elements. `out` points to the start of the task's whole result.
   void write(const Region& whole, char* out);
@@ -36,7 +36,7 @@ class TileEvaluator {
   const void* evaluate(const Region& region, const Shape& start, std::size_t count);
   const void* read_leaf(const Step& step, std::uint64_t first, std::size_t count);
 
-  const Program& program_;
+  const FusedProgram& program_;
   std::vector<Kernel> kernels_;
   std::vector<Register> registers_;
   std::vector<const void*> values_;  ///< Where each register's values are. Those of a dense leaf stay in its block.

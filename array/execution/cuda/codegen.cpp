@@ -30,7 +30,7 @@ const char* type_name(DType dtype) { return type_names.at(number(dtype)); }
 bool takes_constant(const Step& step) { return step.op == Op::constant || step.op == Op::random; }
 
 /// Writes the body of the kernel's `evaluate`. Each step gets a variable of its own, named after the step's number.
-std::string statements_of(const Program& program, bool inlines_functions) {
+std::string statements_of(const FusedProgram& program, bool inlines_functions) {
   std::string text;
   std::vector<std::size_t> step_in_register(program.registers);
   std::size_t constant = 0;
@@ -99,7 +99,7 @@ extern "C" __global__ void __launch_bounds__(block_threads) {}(const MergeArgume
 
 }  // namespace
 
-std::string generate_source(const Program& program, Reduction reduction, const KernelVariant& variant) {
+std::string generate_source(const FusedProgram& program, Reduction reduction, const KernelVariant& variant) {
   const std::size_t leaf_count = program.leaves.size();
   const DType result = program.steps.back().result;
   std::string leaves;
@@ -122,7 +122,7 @@ std::string generate_source(const Program& program, Reduction reduction, const K
   return source;
 }
 
-std::vector<std::uint64_t> constants_of(const Program& program) {
+std::vector<std::uint64_t> constants_of(const FusedProgram& program) {
   std::vector<std::uint64_t> constants;
   for (const Step& step : program.steps) {
     if (takes_constant(step)) constants.push_back(step.op == Op::random ? program.leaves[step.word].key : step.word);

@@ -24,7 +24,7 @@ KernelModule::KernelModule(std::unique_ptr<gpu::Module> loaded, Reduction reduct
       main{module->kernel(main_kernel_name)},
       merge{reduction == Reduction::none ? nullptr : module->kernel(merge_kernel_name)} {}
 
-bool CompiledKernel::parameters_fit(const Program& program, const KernelVariant& variant) {
+bool CompiledKernel::parameters_fit(const FusedProgram& program, const KernelVariant& variant) {
   const std::size_t rank = variant.rank();
   const std::size_t words = geometry_words + rank + variant.operands.size() * (2 + rank) + constants_of(program).size();
   return words * sizeof(std::uint64_t) <= max_parameter_bytes;

@@ -21,11 +21,12 @@ struct KernelModule {
 /// variant was chosen for.
 class CompiledKernel final : public Launcher {
  public:
-  CompiledKernel(const Program& program, Reduction reduction, const KernelVariant& variant, const KernelModule& code)
+  CompiledKernel(const FusedProgram& program, Reduction reduction, const KernelVariant& variant,
+                 const KernelModule& code)
       : program_{program}, reduction_{reduction}, variant_{variant}, code_{code} {}
 
   /// False if the program has so many leaves and constants that their addresses do not fit in a kernel's parameters.
-  [[nodiscard]] static bool parameters_fit(const Program& program, const KernelVariant& variant);
+  [[nodiscard]] static bool parameters_fit(const FusedProgram& program, const KernelVariant& variant);
 
   void write(const Region& region) override;
   [[nodiscard]] DeviceBytes reduce(const Region& region) override;
@@ -34,7 +35,7 @@ class CompiledKernel final : public Launcher {
   [[nodiscard]] std::vector<std::uint64_t> arguments_for(const Region& region, const Geometry& geometry,
                                                          void* output) const;
 
-  const Program& program_;
+  const FusedProgram& program_;
   Reduction reduction_;
   const KernelVariant& variant_;
   const KernelModule& code_;

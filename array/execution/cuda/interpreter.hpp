@@ -9,7 +9,7 @@ namespace weft::detail::arrays::cuda {
 /// needs no compiler on the node, and every compiled kernel is checked against it.
 class Interpreter final : public Launcher {
  public:
-  Interpreter(const Program& program, Reduction reduction) : program_{program}, reduction_{reduction} {}
+  Interpreter(const FusedProgram& program, Reduction reduction) : program_{program}, reduction_{reduction} {}
 
   void write(const Region& region) override;
   [[nodiscard]] DeviceBytes reduce(const Region& region) override;
@@ -17,7 +17,7 @@ class Interpreter final : public Launcher {
  private:
   [[nodiscard]] interpreter::FusedArguments arguments_for(const Region& region);
 
-  const Program& program_;
+  const FusedProgram& program_;
   Reduction reduction_;
   DeviceBytes steps_;   ///< The program's steps, uploaded on first use.
   DeviceBytes leaves_;  ///< The leaves of the latest region.

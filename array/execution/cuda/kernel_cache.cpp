@@ -8,7 +8,7 @@
 
 namespace weft::detail::arrays::cuda {
 
-std::shared_ptr<const KernelModule> KernelCache::find(const Program& program, Reduction reduction,
+std::shared_ptr<const KernelModule> KernelCache::find(const FusedProgram& program, Reduction reduction,
                                                       const KernelVariant& variant) {
   const std::string source = generate_source(program, reduction, variant);
   const std::shared_ptr<Entry> entry = entry_for(source);
@@ -32,7 +32,7 @@ std::shared_ptr<KernelCache::Entry> KernelCache::entry_for(const std::string& so
   return entry->second;
 }
 
-std::shared_ptr<const KernelModule> KernelCache::build(const std::string& source, const Program& program,
+std::shared_ptr<const KernelModule> KernelCache::build(const std::string& source, const FusedProgram& program,
                                                        Reduction reduction, const KernelVariant& variant) {
   std::string problem;
   if (CompiledKernel::parameters_fit(program, variant)) {

@@ -19,7 +19,7 @@ class KernelCache {
 
   /// Returns the kernel, and builds it first if it is new. Returns null if the interpreter must be used instead, and
   /// the compiler's status then says why.
-  [[nodiscard]] std::shared_ptr<const KernelModule> find(const Program& program, Reduction reduction,
+  [[nodiscard]] std::shared_ptr<const KernelModule> find(const FusedProgram& program, Reduction reduction,
                                                          const KernelVariant& variant);
 
  private:
@@ -32,7 +32,7 @@ class KernelCache {
 
   /// Finds or adds the entry. Returns null if there is no compiler.
   [[nodiscard]] std::shared_ptr<Entry> entry_for(const std::string& source);
-  [[nodiscard]] std::shared_ptr<const KernelModule> build(const std::string& source, const Program& program,
+  [[nodiscard]] std::shared_ptr<const KernelModule> build(const std::string& source, const FusedProgram& program,
                                                           Reduction reduction, const KernelVariant& variant);
 
   gpu::KernelCompiler& compiler_;

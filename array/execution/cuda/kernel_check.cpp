@@ -52,7 +52,7 @@ DeviceBytes test_elements(DType dtype, std::int64_t count, double lowest) {
 /// Replaces the program's constants with ones that differ from each other and are neither 0 nor 1. A user's loop over
 /// `x + i` starts with 0, for which a wrong operation would go unnoticed, and the same kernel then serves every other
 /// `i`.
-Program with_test_constants(Program program) {
+FusedProgram with_test_constants(FusedProgram program) {
   int count = 0;
   for (Step& step : program.steps) {
     if (step.op != Op::constant) continue;
@@ -66,7 +66,7 @@ Program with_test_constants(Program program) {
 
 /// A region with the variant's kinds of access, and the buffers that the region reads.
 struct TestInput {
-  TestInput(const Program& program, Reduction reduction, const KernelVariant& variant, double lowest)
+  TestInput(const FusedProgram& program, Reduction reduction, const KernelVariant& variant, double lowest)
       : region{.shape = test_shape(variant)} {
     const std::int64_t buffer_length = 2 * element_count(region.shape) + leaf_spacing * std::ssize(program.leaves);
     for (std::size_t i = 0; i < program.leaves.size(); ++i) {
@@ -115,7 +115,7 @@ Block run_on_input(Launcher& launcher, TestInput& input, Reduction reduction, DT
 
 /// The relative difference that is allowed. The kernel and the interpreter add in different orders, and their math
 /// functions may come from different versions of CUDA.
-double tolerance_for(const Program& program, Reduction reduction) {
+double tolerance_for(const FusedProgram& program, Reduction reduction) {
   double tolerance = reduction == Reduction::sum || reduction == Reduction::moments ? 1e-11 : 0;
   for (const Step& step : program.steps) {
     const bool is_inexact =
@@ -137,7 +137,7 @@ bool agree(T actual, T expected, double tolerance) {
   }
 }
 
-std::string difference_on_input(const Program& program, Reduction reduction, const KernelVariant& variant,
+std::string difference_on_input(const FusedProgram& program, Reduction reduction, const KernelVariant& variant,
                                 const KernelModule& code, double lowest) {
   const DType dtype = program.steps.back().result;
   TestInput input{program, reduction, variant, lowest};
@@ -160,9 +160,9 @@ std::string difference_on_input(const Program& program, Reduction reduction, con
 
 // The inputs come from [0, 1) and then from [1, 2). Every function is defined on one of these ranges, so at least one
 // run compares something other than NaN.
-std::string check_against_interpreter(const Program& program, Reduction reduction, const KernelVariant& variant,
+std::string check_against_interpreter(const FusedProgram& program, Reduction reduction, const KernelVariant& variant,
                                       const KernelModule& code) {
-  const Program test_program = with_test_constants(program);
+  const FusedProgram test_program = with_test_constants(program);
   const std::string difference = difference_on_input(test_program, reduction, variant, code, 0);
   return difference.empty() ? difference_on_input(test_program, reduction, variant, code, 1) : difference;
 }

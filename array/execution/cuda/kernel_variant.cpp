@@ -43,7 +43,7 @@ void sort_axes(Region& region, Key key) {
 }
 
 /// The leaf from which the region reads the most bytes, or null if the region reads no memory.
-const OperandLayout* largest_leaf(const Program& program, const Region& region) {
+const OperandLayout* largest_leaf(const FusedProgram& program, const Region& region) {
   const OperandLayout* largest = nullptr;
   double max_bytes = 0;
   for (std::size_t i = 0; i < region.leaves.size(); ++i) {
@@ -59,7 +59,7 @@ const OperandLayout* largest_leaf(const Program& program, const Region& region) 
 
 /// Reorders the axes of a reduction, which may take its elements in any order. The inner axis becomes the one on which
 /// the largest leaf has the smallest stride, or the longest axis if no leaf is in memory.
-void choose_inner_axis(const Program& program, Region& region) {
+void choose_inner_axis(const FusedProgram& program, Region& region) {
   if (const OperandLayout* const largest = largest_leaf(program, region)) {
     const Shape strides = largest->strides;
     sort_axes(region, [&](std::size_t axis) { return strides[axis] == 0 ? INT64_MIN : -std::abs(strides[axis]); });
@@ -75,7 +75,7 @@ bool is_transposed(const Leaf& leaf, const OperandLayout& layout, std::size_t cr
 }
 
 /// Finds an axis along which some leaf is contiguous, although that leaf has a large stride along the inner axis.
-std::optional<std::size_t> find_cross_axis(const Program& program, const Region& region) {
+std::optional<std::size_t> find_cross_axis(const FusedProgram& program, const Region& region) {
   if (region.shape.back() < min_tiled_length) return std::nullopt;
   for (std::size_t i = 0; i < region.leaves.size(); ++i) {
     for (std::size_t axis = 0; axis + 1 < region.shape.size(); ++axis) {
@@ -87,7 +87,7 @@ std::optional<std::size_t> find_cross_axis(const Program& program, const Region&
 }
 
 /// A very rough count of the GPU instructions that the program needs for one element.
-std::size_t instructions_of(const Program& program) {
+std::size_t instructions_of(const FusedProgram& program) {
   std::size_t count = 0;
   for (const Step& step : program.steps) {
     count += step.op == Op::random ? 24 : !is_long_operation(step.op) ? 1 : step.type == DType::float32 ? 16 : 48;
@@ -109,7 +109,7 @@ struct MemoryOperand {
   }
 };
 
-std::vector<MemoryOperand> memory_operands(const Program& program, Reduction reduction, const Region& region) {
+std::vector<MemoryOperand> memory_operands(const FusedProgram& program, Reduction reduction, const Region& region) {
   std::vector<MemoryOperand> operands;
   for (std::size_t i = 0; i < region.leaves.size(); ++i) {
     if (is_in_memory(program.leaves[i])) operands.push_back({i, &region.leaves[i], size_of(program.leaves[i].dtype)});
@@ -120,7 +120,7 @@ std::vector<MemoryOperand> memory_operands(const Program& program, Reduction red
 }
 
 /// Sets `width` and `unroll`, and marks the operands that can move as vectors.
-void vectorise(const Program& program, const Region& region, const std::vector<MemoryOperand>& operands,
+void vectorise(const FusedProgram& program, const Region& region, const std::vector<MemoryOperand>& operands,
                KernelVariant& variant) {
   std::size_t widest_element = 1, loaded_bytes = 0;
   for (const MemoryOperand& operand : operands) {
@@ -148,7 +148,7 @@ bool is_long_operation(Op op) {
   return (op >= Op::sqrt && op <= Op::hypot) || (op >= Op::floor_divide && op <= Op::power);
 }
 
-KernelVariant choose_variant(const Program& program, Reduction reduction, Region& region) {
+KernelVariant choose_variant(const FusedProgram& program, Reduction reduction, Region& region) {
   if (reduction != Reduction::none) choose_inner_axis(program, region);
   const std::size_t inner = region.shape.size() - 1;
   const std::optional<std::size_t> cross = find_cross_axis(program, region);

@@ -30,6 +30,6 @@ struct KernelVariant {
 
 /// Chooses the variant that accesses the region's memory most efficiently, and reorders and coalesces the region's axes
 /// to match.
-[[nodiscard]] KernelVariant choose_variant(const Program& program, Reduction reduction, Region& region);
+[[nodiscard]] KernelVariant choose_variant(const FusedProgram& program, Reduction reduction, Region& region);
 
 }  // namespace weft::detail::arrays::cuda

@@ -95,7 +95,8 @@ template <class T>
 void write_shared(Writer& out, const std::shared_ptr<T>& pointer) {
   if (!pointer) return out.count(0);
   if (!out.refer_to({pointer, &type_identity<std::remove_const_t<T>>})) return;
-  const ScopedFlag consuming{out.consuming, false};  // Its other owners may change it.
+  // The object may have other owners, so its contents are copied and never moved out.
+  const ScopedFlag consuming{out.consuming, false};
   detail::write(out, detail::unsliced(*pointer));
 }
 

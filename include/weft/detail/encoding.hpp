@@ -40,7 +40,7 @@ enum class Encoding {
   flat_sequence,
   container,
   adaptor,
-  derived,  ///< It adds no member to `KnownBase<T>`, and is encoded as that.
+  derived,  ///< The type adds no member to `KnownBase<T>`, and is encoded as that.
   aggregate,
 };
 

@@ -73,7 +73,7 @@ WEFT_API void fire_and_forget(FutureList futures);
 // The caller gets a reference to the state that each of these two returns. Neither moves a value.
 /// Succeeds once all have, or fails as the first of them that fails.
 [[nodiscard]] WEFT_API FutureState* all_of(FutureList futures);
-/// Its value is the position of the first to end.
+/// Returns a join whose value is the index of the first of the futures to end.
 [[nodiscard]] WEFT_API FutureState* first_of(FutureList futures);
 
 class Callback {

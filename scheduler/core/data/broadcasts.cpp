@@ -12,7 +12,7 @@ Result location_of(const Task& task, const WorkerState* source) {
                 .kind = Result::Kind::stored,
                 .size = task.value_in_scheduler() ? task.payload.size() : task.extra->size};
   if (source == nullptr) return result;
-  result.holder = source->id;
+  result.peer = source->id;
   result.address = source->profile.address;
   return result;
 }
@@ -43,7 +43,7 @@ Result Broadcasts::assign_source(const Task& task, const WorkerState& reader) {
 }
 
 void Broadcasts::enqueue(const Task& task, WorkerState& reader) {
-  if (Result result = assign_source(task, reader); result.holder != PeerId::none)
+  if (Result result = assign_source(task, reader); result.peer != PeerId::none)
     return outbox_.to(reader).results.push_back(std::move(result));
   broadcasts_.at(task.id).queue.push_back(reader.id);
   ++reader.queued_fetches;
@@ -63,7 +63,7 @@ void Broadcasts::serve_queue(const Task& task, Broadcast& broadcast) {
     WorkerState* reader = peers_.find_worker(broadcast.queue.front());
     if (reader == nullptr) continue;
     Result result = assign_source(task, *reader);
-    if (result.holder == PeerId::none) return;
+    if (result.peer == PeerId::none) return;
     outbox_.to(*reader).results.push_back(std::move(result));
     --reader->queued_fetches;
     workers_.update(*reader);

@@ -49,7 +49,7 @@ bool ReplicaManager::replicate(Task& task, std::size_t count) {
   for (WorkerState* worker : choose_targets(task, wanted - present - requested.size())) {
     requested.push_back(worker->id);
     Orders& orders = outbox_.to(*worker);
-    orders.keeps.push_back(task.id);
+    orders.replicate.push_back(task.id);
     orders.results.push_back(result_for_reader(task, *worker));
   }
   return false;

@@ -29,7 +29,7 @@ ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox
 
 void ReportHandler::handle(Peer& sender, Report& report) {
   budget_.grant_for_rows(report.submits.size() + report.results.size() + report.releases.size());
-  const bool has_worker_rows = report.load || report.recall_answered || !report.copies.empty() ||
+  const bool has_worker_rows = report.load || report.recall_answered || !report.new_replicas.empty() ||
                                !report.task_counts.empty() || !report.results.empty() || !report.uploads.empty();
   if (has_worker_rows && !sender.worker) throw ProtocolError{"a client reported as a worker"};
 
@@ -63,7 +63,7 @@ void ReportHandler::handle(Peer& sender, Report& report) {
   for (const TaskId id : report.returns) {
     if (Task* task = graph_.find_on(sender, id)) on_returned(*task, false);
   }
-  for (const TaskId id : report.copies) values_.add_replica(*sender.worker, id);
+  for (const TaskId id : report.new_replicas) values_.add_replica(*sender.worker, id);
   for (const FetchFailure& failure : report.misses) {
     if (failure.hold) hold(sender, failure.id);
     transfers_.on_fetch_failure(sender, failure);

@@ -21,10 +21,10 @@ void TransferHandler::on_fetch_failure(Peer& sender, const FetchFailure& failure
   const Task* task = graph_.find(failure.id);
   if (task == nullptr || task->pending()) return;
   if (task->state == TaskState::checkpointed) return loads_.request(sender, task->id);
-  if (failure.holder == PeerId::none && sender.worker && broadcasts_.applies_to(*task))
+  if (failure.source == PeerId::none && sender.worker && broadcasts_.applies_to(*task))
     return broadcasts_.enqueue(*task, *sender.worker);
   broadcasts_.on_fetch_ended(*task, sender.id);
-  const WorkerState* source = peers_.find_worker(failure.holder);
+  const WorkerState* source = peers_.find_worker(failure.source);
   const bool source_is_outdated =
       task->state == TaskState::stored && (source == nullptr || !source->stored.contains(task->id));
   if (source_is_outdated) return outbox_.notify(sender, task->id);
@@ -32,7 +32,7 @@ void TransferHandler::on_fetch_failure(Peer& sender, const FetchFailure& failure
 }
 
 void TransferHandler::on_upload(WorkerState& worker, Result& upload) {
-  const PeerId receiver = upload.holder;
+  const PeerId receiver = upload.peer;
   const auto owed = std::ranges::find_if(
       worker.uploads_owed, [&](const Upload& each) { return each.id == upload.id && each.to == receiver; });
   if (owed == worker.uploads_owed.end()) throw ProtocolError{"a worker sent a value that was not asked for"};

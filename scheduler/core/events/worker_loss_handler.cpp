@@ -6,12 +6,12 @@
 #include <string>
 
 #include "common/base/units.hpp"
-#include "scheduler/core/records/gang.hpp"
+#include "scheduler/core/execution/gang_table.hpp"
 
 namespace weft::detail::scheduler {
 namespace {
 
-constexpr std::uint32_t max_fruitless_lifetimes = 3;
+constexpr std::uint32_t max_lifetimes_without_progress = 3;
 constexpr std::uint32_t max_memory_deaths = 3;
 
 // A worker that is not full has spilled most of its stored bytes to disk, so those bytes did not fill its memory.
@@ -66,7 +66,7 @@ void WorkerLossHandler::on_exit(WorkerState& worker, const WorkerExit& worker_ex
                             fmt::format("{} made no progress through {} whole worker lifetimes; the last, of worker "
                                         "{}, was {}. Give workers a longer "
                                         "walltime, or split the task into children, whose results outlive a worker.",
-                                        task->label(), max_fruitless_lifetimes, worker.profile.name,
+                                        task->label(), max_lifetimes_without_progress, worker.profile.name,
                                         format_duration(now_ - worker.joined))));
   }
   for (const auto& [task, failure] : too_large) {
@@ -111,10 +111,10 @@ WorkerLossHandler::InterruptedTasks WorkerLossHandler::remove_tasks(WorkerState&
   InterruptedTasks interrupted;
   while (Task* task = worker.assigned.front()) {
     if (task->state == TaskState::assigned) {
-      if (Gang* gang = task->gang()) gang->lost_a_worker = true;
+      if (task->gang() != nullptr) GangTable::on_worker_lost(*task);
       TryHistory& history = task->ensure_extra().history;
       const bool too_long =
-          spent_lifetime_in_vain(*task, worker) && ++history.fruitless_lifetimes >= max_fruitless_lifetimes;
+          made_no_progress(*task, worker) && ++history.lifetimes_without_progress >= max_lifetimes_without_progress;
       (too_long ? interrupted.too_long : interrupted.to_requeue).push_back(task);
       history.losses += task->assignment.started && !task->in_gang();
       history.was_on_lost_worker = true;
@@ -129,7 +129,7 @@ WorkerLossHandler::InterruptedTasks WorkerLossHandler::remove_tasks(WorkerState&
 
 // Whether the task computed through most of the worker's life, up to the worker's deadline, with nothing to show for
 // it. A task that waited, or that had children at work, has not wasted that time.
-bool WorkerLossHandler::spent_lifetime_in_vain(const Task& task, const WorkerState& worker) const {
+bool WorkerLossHandler::made_no_progress(const Task& task, const WorkerState& worker) const {
   const bool ran_most_of_life = task.assignment.started && now_ - task.assignment.since >= (now_ - worker.joined) / 2;
   if (!worker.draining || !ran_most_of_life || waits_.contains(task.id)) return false;
   if (!task.family) return true;

@@ -45,7 +45,7 @@ class WorkerLossHandler {
 
   [[nodiscard]] TaskFailures charge_for_memory(const WorkerState& worker, const WorkerExit& worker_exit);
   [[nodiscard]] InterruptedTasks remove_tasks(WorkerState& worker);
-  [[nodiscard]] bool spent_lifetime_in_vain(const Task& task, const WorkerState& worker) const;
+  [[nodiscard]] bool made_no_progress(const Task& task, const WorkerState& worker) const;
   void requeue(std::vector<Task*> tasks);
 
   const Time& now_;

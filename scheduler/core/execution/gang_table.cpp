@@ -65,12 +65,24 @@ FailurePtr GangTable::on_member_ready(Task& member) {
   return nullptr;
 }
 
+void GangTable::on_input_lost(Gang& gang) {
+  states_.set(gang.leader(), TaskState::waiting);
+  gang.leader().blocker = Task::Blocker::gang;
+  gang.members_ready = 0;
+}
+
 void GangTable::begin_try(Gang& gang) {
   gang.phase = Gang::Phase::running;
   gang.members_on_workers = gang.size;
   gang.started = gang.lost_a_worker = false;
   gang.contributions.assign(gang.size, std::nullopt);
   gang.arrived = 0;
+}
+
+void GangTable::on_member_placed(Task& member, WorkerState& worker) {
+  states_.set(member, TaskState::waiting);
+  states_.raise_level(member, level::nested);  // A worker that takes no root tasks must start a member too.
+  worker.starting_member = &member;
 }
 
 void GangTable::on_collective(const Peer& sender, Collective& collective) {

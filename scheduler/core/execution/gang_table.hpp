@@ -28,8 +28,11 @@ class GangTable {
   /// Call this when a member is on no worker and has its inputs. The leader becomes ready once that is true of all
   /// members. Returns the member failure of the last try if the gang has no retries left.
   [[nodiscard]] FailurePtr on_member_ready(Task& member);
-  /// Begins a try. The caller then sends every member to a worker.
+  /// Takes a ready gang out of its pool again, because a member has lost an input.
+  void on_input_lost(Gang& gang);
+  /// Begins a try. The caller then passes every member to `on_member_placed`, and sends it to its worker.
   static void begin_try(Gang& gang);
+  void on_member_placed(Task& member, WorkerState& worker);
   /// Records that a member has reached a collective, and answers all members once the last one has.
   /// Throws ProtocolError if a correct worker could not have sent it.
   void on_collective(const Peer& sender, Collective& collective);
@@ -37,6 +40,8 @@ class GangTable {
   /// have left their workers, because by then the scheduler knows whether one of those workers has died.
   void abort_try(Gang& gang, const FailurePtr& member_failure);
   void on_member_left_worker(Task& member);
+  /// Notes that the member's worker has died, so that the current try does not count as a failure.
+  static void on_worker_lost(const Task& member) { member.gang()->lost_a_worker = true; }
   /// Unlinks the members from the gang. The caller must hold a pointer that keeps the gang alive.
   static void disband(Gang& gang);
   /// Forgets the gangs that a departed peer had not finished submitting.

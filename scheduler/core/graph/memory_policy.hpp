@@ -62,8 +62,8 @@ class MemoryPolicy {
   Outbox& outbox_;
 
   std::uint64_t unread_bytes_ = 0;
-  std::size_t active_readers_ =
-      0;                  ///< Ready or assigned tasks that have all their inputs, with an unread one among them.
+  /// Ready or assigned tasks that have all their inputs, with an unread one among them.
+  std::size_t active_readers_ = 0;
   Time last_progress_{};  ///< When a value was last read, or a producer was last let through.
   Time next_full_notice_{};
 };

@@ -31,7 +31,7 @@ CrashRecord& CrashLog::edit(TaskPath path) {
 }
 
 void CrashLog::record_exit(const WorkerExit& worker_exit, const WorkerProfile& worker) {
-  if (worker_exit.cause == WorkerExit::Cause::outside) return;
+  if (worker_exit.cause == WorkerExit::Cause::infrastructure) return;
   const bool by_a_task = worker_exit.cause != WorkerExit::Cause::killed;
   // With several suspects, none is charged a crash. Each runs alone from now on, so the next exit has one suspect.
   const bool certain = by_a_task && worker_exit.suspects.size() == 1;

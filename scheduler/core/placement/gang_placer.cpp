@@ -8,8 +8,6 @@
 #include <memory>
 #include <utility>
 
-#include "scheduler/core/execution/gang_table.hpp"
-
 namespace weft::detail::scheduler {
 namespace {
 
@@ -18,13 +16,13 @@ constexpr std::size_t workers_checked_per_step = 4;
 
 }  // namespace
 
-GangPlacer::GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, TaskStates& states,
+GangPlacer::GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, GangTable& gangs,
                        Assignments& assignments, TaskTransitions& transitions, DisconnectCleanup& cleanup,
                        GangReservation& reservation)
     : budget_{budget},
       workers_{workers},
       pools_{pools},
-      states_{states},
+      gangs_{gangs},
       assignments_{assignments},
       transitions_{transitions},
       cleanup_{cleanup},
@@ -64,9 +62,7 @@ void GangPlacer::place(Pool& pool) {
 bool GangPlacer::requeue_if_input_lost(Gang& gang) {
   const auto member = std::ranges::find_if_not(gang.members, &Task::has_all_inputs);
   if (member == gang.members.end()) return false;
-  states_.set(gang.leader(), TaskState::waiting);
-  gang.leader().blocker = Task::Blocker::gang;
-  gang.members_ready = 0;
+  gangs_.on_input_lost(gang);
   transitions_.requeue(**member);
   return true;
 }
@@ -109,9 +105,7 @@ void GangPlacer::start(Gang& gang, const std::vector<WorkerState*>& by_rank) {
   for (std::size_t rank = 0; rank < gang.size; ++rank) {
     Task& member = *gang.members[rank];
     WorkerState& worker = *by_rank[rank];
-    states_.set(member, TaskState::waiting);               // The leader must leave its pool before its level changes.
-    member.level = std::max(member.level, level::nested);  // A worker that takes no root tasks must start it too.
-    worker.starting_member = &member;
+    gangs_.on_member_placed(member, worker);
     // No dependent follows a member to its worker, because another try of the gang would have to recall it.
     assignments_.send(member, worker, true);
     workers_.update(worker);

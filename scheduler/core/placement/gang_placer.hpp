@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "scheduler/core/execution/assignments.hpp"
+#include "scheduler/core/execution/gang_table.hpp"
 #include "scheduler/core/graph/ready_pools.hpp"
-#include "scheduler/core/graph/task_states.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
 #include "scheduler/core/placement/gang_reservation.hpp"
 #include "scheduler/core/records/gang.hpp"
@@ -19,7 +19,7 @@ namespace weft::detail::scheduler {
 /// worker's queue. So only other gangs, and tasks that reserve GPUs, memory or resources, can be in a gang's way.
 class GangPlacer {
  public:
-  GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, TaskStates& states, Assignments& assignments,
+  GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, GangTable& gangs, Assignments& assignments,
              TaskTransitions& transitions, DisconnectCleanup& cleanup, GangReservation& reservation);
 
   /// Starts the pool's gangs in order. The first gang that does not fit asks for the reservation.
@@ -33,7 +33,7 @@ class GangPlacer {
   PassBudget& budget_;
   WorkerSet& workers_;
   ReadyPools& pools_;
-  TaskStates& states_;
+  GangTable& gangs_;
   Assignments& assignments_;
   TaskTransitions& transitions_;
   DisconnectCleanup& cleanup_;

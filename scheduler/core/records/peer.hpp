@@ -83,7 +83,8 @@ struct WorkerState : Link<On<WorkerList::usable>>,
   std::uint32_t gang_slots = 0;  ///< The slots that the assigned members of gangs take.
   std::uint64_t sent = 0;        ///< Assignments since the worker joined. The windows in `load` use the same count.
   /// The member that holds a slot while it waits for the rest of its gang to start. A worker has at most one, because
-  /// two could each hold a slot that the other's gang needs.
+  /// two could each hold a slot that the other's gang needs. GangTable sets it, and clears it when the gang has
+  /// started.
   const Task* starting_member = nullptr;
 
   // The values on the worker, which the components in data/ maintain.

@@ -53,12 +53,13 @@ struct Assignment {
 
 /// What went wrong in a task's earlier tries.
 struct TryHistory {
-  std::uint32_t failures = 0;             ///< Tries that failed. They count against the task's `retries`.
-  std::uint32_t losses = 0;               ///< Tries that were lost with a worker.
-  std::uint32_t fruitless_lifetimes = 0;  ///< Workers that reached their deadline while the task made no progress.
-  std::uint32_t memory_deaths = 0;        ///< Workers that ran out of memory over the task's value or inputs.
-  bool was_on_lost_worker = false;        ///< A crash record may name the task or one of its descendants.
-  bool checkpoint_damaged = false;        ///< The task's result in the checkpoint could not be loaded.
+  std::uint32_t failures = 0;  ///< Tries that failed. They count against the task's `retries`.
+  std::uint32_t losses = 0;    ///< Tries that were lost with a worker.
+  std::uint32_t lifetimes_without_progress =
+      0;                            ///< Workers that reached their deadline while the task made no progress.
+  std::uint32_t memory_deaths = 0;  ///< Workers that ran out of memory over the task's value or inputs.
+  bool was_on_lost_worker = false;  ///< A crash record may name the task or one of its descendants.
+  bool checkpoint_damaged = false;  ///< The task's result in the checkpoint could not be loaded.
 };
 
 /// The states of a Task. The order matters: pending states come first, and those from `stored` on have an outcome.
@@ -170,8 +171,11 @@ struct Task : Link<> {
 
   TaskState state = TaskState::released;  ///< Only TaskStates writes this field.
   PinMode pin_mode = PinMode::none;       ///< Only TaskStates writes this field.
+  /// Set by the component that makes the task wait: CallTable, GangTable or TaskTransitions. Any change of state clears
+  /// it.
   Blocker blocker = Blocker::none;
   CacheRole cache_role = CacheRole::none;  ///< Only CallTable writes this field.
+  /// The level only rises. It is the key of a ready task in its pool, so only TaskStates may change it then.
   std::uint8_t level = level::fresh_root;
 
   // These facts are independent of each other and of the state. Each can hold for any number of tasks, so a table

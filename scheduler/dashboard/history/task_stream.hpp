@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "scheduler/dashboard/history/recent_workers.hpp"
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 namespace weft::detail::dashboard {
 

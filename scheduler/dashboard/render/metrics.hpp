@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 namespace weft::detail::dashboard {
 

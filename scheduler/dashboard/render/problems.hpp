@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -11,7 +11,7 @@
 
 #include <weft/error.hpp>
 
-#include "common/base/text.hpp"
+#include "common/os/limits.hpp"
 #include "scheduler/dashboard/render/page.hpp"
 
 namespace weft::detail::dashboard {

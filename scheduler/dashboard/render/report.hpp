@@ -3,7 +3,7 @@
 #include <string>
 
 #include "scheduler/dashboard/history/history.hpp"
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 namespace weft::detail::dashboard {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 /// Renders the status for a terminal. Control characters in users' text are escaped, so they cannot control the
 /// terminal.

@@ -101,11 +101,11 @@ std::string meet(long /*index*/, long parties, const Tally& arrived) {
 }
 WEFT_TASK(meet);
 
-std::vector<std::string> call_meeting(long parties, const Tally& arrived) {
+std::vector<std::string> start_rendezvous(long parties, const Tally& arrived) {
   const weft::Client client = weft::get_client();
   return client.gather(client.map(meet, numbers(parties, 0), parties, arrived));
 }
-WEFT_TASK(call_meeting);
+WEFT_TASK(start_rendezvous);
 
 long hold_seceded(long /*index*/, const Tally& started, const Tally& gate) {
   const weft::Seceded guard;
@@ -196,7 +196,7 @@ TEST_CASE_METHOD(Sandbox, "a task builds a graph across workers as a client does
 
 TEST_CASE_METHOD(Sandbox, "work that starts under one task spreads over all workers") {
   const weft::Client client = local_cluster(3, 1);
-  const std::vector<std::string> places = client.submit(call_meeting, 3, tally("arrived")).get();
+  const std::vector<std::string> places = client.submit(start_rendezvous, 3, tally("arrived")).get();
   CHECK(std::set(places.begin(), places.end()).size() == 3);
 }
 

@@ -123,10 +123,10 @@ TEST_CASE_METHOD(Sandbox, "tasks that need more than half of something never ove
 
 TEST_CASE_METHOD(Sandbox, "small tasks fill in beside one that waits for memory") {
   const weft::Client client = equipped_cluster();
-  const weft::Client hungry = client.with({.memory = 2 * gibibyte});
-  const weft::Future<long> first = hungry.submit(hold, tally("started"), tally("gate"));
+  const weft::Client memory_heavy = client.with({.memory = 2 * gibibyte});
+  const weft::Future<long> first = memory_heavy.submit(hold, tally("started"), tally("gate"));
   tally("started").await();
-  const weft::Future<long> second = hungry.submit(hold, tally("started"), tally("gate"));
+  const weft::Future<long> second = memory_heavy.submit(hold, tally("started"), tally("gate"));
   CHECK(client.with({.memory = mebibyte}).submit(inc, 1).get() == 2);
   CHECK(tally("started").count() == 1);
   tally("gate").add();

@@ -132,9 +132,9 @@ TEST_CASE_METHOD(Sandbox, "a large value passes between workers without visiting
 
 TEST_CASE_METHOD(Sandbox, "a task goes to the worker that holds its large input") {
   const weft::Client client = local_cluster(3, 1);
-  for (const std::string& holder : worker_names(client)) {
-    const auto buffer = on(client, holder).submit(filled_buffer, mebibyte);
-    for (int repeat = 0; repeat < 3; ++repeat) CHECK(client.submit(where_with, buffer).get() == holder);
+  for (const std::string& source : worker_names(client)) {
+    const auto buffer = on(client, source).submit(filled_buffer, mebibyte);
+    for (int repeat = 0; repeat < 3; ++repeat) CHECK(client.submit(where_with, buffer).get() == source);
   }
 }
 

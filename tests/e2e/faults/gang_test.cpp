@@ -34,19 +34,19 @@ long count_starts(int /*rank*/, const Tally& starts, const Tally& gate) {
 }
 WEFT_TASK(count_starts);
 
-enum class Mishap { none, throws_once, throws, crashes, spins, stalls_once, ignores_stop_once, skips_barrier };
+enum class Fault { none, throws_once, throws, crashes, spins, stalls_once, ignores_stop_once, skips_barrier };
 
-long member(Mishap mishap, const Tally& runs) {
+long member(Fault fault, const Tally& runs) {
   runs.add();
   const weft::Gang gang = weft::this_task::gang();
   gang.barrier();
   const bool first = weft::this_task::attempt() == 0;
-  if (mishap == Mishap::throws || (mishap == Mishap::throws_once && first)) throw std::runtime_error{"as planned"};
-  if (mishap == Mishap::crashes) std::abort();
-  if (mishap == Mishap::ignores_stop_once && first) std::this_thread::sleep_for(1min);
-  while ((mishap == Mishap::spins || (mishap == Mishap::stalls_once && first)) && !weft::this_task::stop_requested())
+  if (fault == Fault::throws || (fault == Fault::throws_once && first)) throw std::runtime_error{"as planned"};
+  if (fault == Fault::crashes) std::abort();
+  if (fault == Fault::ignores_stop_once && first) std::this_thread::sleep_for(1min);
+  while ((fault == Fault::spins || (fault == Fault::stalls_once && first)) && !weft::this_task::stop_requested())
     std::this_thread::sleep_for(1ms);
-  if (mishap != Mishap::skips_barrier) gang.barrier();
+  if (fault != Fault::skips_barrier) gang.barrier();
   return weft::this_task::attempt();
 }
 WEFT_TASK(member);
@@ -107,7 +107,7 @@ TEST_CASE_METHOD(Sandbox, "no member starts while another has no slot") {
   const weft::Client client = local_cluster(2, 1);
   const weft::Future<long> blocker = on(client, "w-1").submit(hold, tally("held"), tally("gate"));
   tally("held").await();
-  const auto members = client.with({.timeout = 5s}).gang(member, {Mishap::none, Mishap::none}, tally("runs"));
+  const auto members = client.with({.timeout = 5s}).gang(member, {Fault::none, Fault::none}, tally("runs"));
   await_task_count(client, "running", 2);
   CHECK(tally("runs").count() == 0);
   tally("gate").add();
@@ -122,33 +122,33 @@ TEST_CASE_METHOD(Sandbox, "members go to the workers that have their inputs") {
 
 TEST_CASE_METHOD(Sandbox, "a gang fails and is tried again as one") {
   const weft::Client client = local_cluster(2, 1);
-  const auto with = [&](Mishap mishap, const weft::TaskOptions& options = {}) {
-    return client.with(options).gang(member, {Mishap::none, mishap}, tally("runs"));
+  const auto with = [&](Fault fault, const weft::TaskOptions& options = {}) {
+    return client.with(options).gang(member, {Fault::none, fault}, tally("runs"));
   };
   SECTION("with a retry") {
-    CHECK(client.gather(with(Mishap::throws_once, {.retries = 1})) == std::vector<long>{1, 1});
+    CHECK(client.gather(with(Fault::throws_once, {.retries = 1})) == std::vector<long>{1, 1});
     CHECK(tally("runs").count() == 4);
   }
   SECTION("until its retries are used up") {
-    for (const auto& future : with(Mishap::throws, {.retries = 2}))
+    for (const auto& future : with(Fault::throws, {.retries = 2}))
       CHECK_THAT(error_of<weft::TaskFailed>(future), ContainsSubstring("as planned"));
     CHECK(tally("runs").count() == 6);
   }
   SECTION("after a crash") {
-    for (const auto& future : with(Mishap::crashes))
+    for (const auto& future : with(Fault::crashes))
       CHECK_THAT(error_of<weft::TaskCrashed>(future), ContainsSubstring("SIGABRT"));
   }
   SECTION("after a timeout") {
-    for (const auto& future : with(Mishap::spins, {.timeout = 200ms}))
+    for (const auto& future : with(Fault::spins, {.timeout = 200ms}))
       CHECK_THAT(error_of<weft::TimedOut>(future), ContainsSubstring("timed out"));
   }
   SECTION("when its members are out of step") {
-    for (const auto& future : with(Mishap::skips_barrier))
+    for (const auto& future : with(Fault::skips_barrier))
       CHECK_THAT(error_of<weft::TaskFailed>(future),
                  ContainsSubstring("rank 0 has called barrier") && ContainsSubstring("rank 1 has returned"));
   }
   SECTION("when one is cancelled") {
-    const auto members = with(Mishap::spins);
+    const auto members = with(Fault::spins);
     tally("runs").await(2);
     members[0].cancel();
     CHECK_THAT(error_of<weft::Cancelled>(members[1]), ContainsSubstring("cancelled"));
@@ -158,22 +158,22 @@ TEST_CASE_METHOD(Sandbox, "a gang fails and is tried again as one") {
     CHECK_THAT(error_of<weft::TaskFailed>(members[1]), ContainsSubstring("no input"));
   }
   SECTION("when its futures are dropped") {
-    const auto members = with(Mishap::spins);
+    const auto members = with(Fault::spins);
     tally("runs").await(2);
   }
   await_task_count(client, "held", 0);
 }
 
 TEST_CASE_METHOD(Sandbox, "a gang that loses a worker starts again without spending a retry") {
-  const Mishap survivor = GENERATE(Mishap::none, Mishap::ignores_stop_once);
+  const Fault survivor = GENERATE(Fault::none, Fault::ignores_stop_once);
   const weft::Client client = local_cluster(2, 1);
-  const auto stalls_elsewhere = [](Mishap mishap, const Tally& runs, const Tally& victim) {
+  const auto stalls_elsewhere = [](Fault fault, const Tally& runs, const Tally& victim) {
     weft::this_task::gang().barrier();
-    if (mishap == Mishap::stalls_once) victim.add();
-    return member(mishap, runs);
+    if (fault == Fault::stalls_once) victim.add();
+    return member(fault, runs);
   };
   const weft::Future<long> first =
-      client.gang(stalls_elsewhere, {survivor, Mishap::stalls_once}, tally("runs"), tally("victim")).front();
+      client.gang(stalls_elsewhere, {survivor, Fault::stalls_once}, tally("runs"), tally("victim")).front();
   tally("runs").await(2);
   send_signal(tally("victim").adder(), SIGKILL);
   CHECK(first.get() == 1);
@@ -189,8 +189,8 @@ TEST_CASE_METHOD(Sandbox, "tasks start gangs, and members have children") {
 }
 
 TEST_CASE_METHOD(Sandbox, "a gang does not starve behind an endless stream of small tasks") {
-  const auto resources = GENERATE(Resources{}, Resources{{"card", 1}});
-  const weft::Client client = start({.nworkers = 3, .nthreads = 1, .resources = {{"card", 1}}, .name = "w"});
+  const auto resources = GENERATE(Resources{}, Resources{{"licence", 1}});
+  const weft::Client client = start({.nworkers = 3, .nthreads = 1, .resources = {{"licence", 1}}, .name = "w"});
   const weft::Client needy = client.with({.resources = resources});
   for (int i = 0; i < 12; ++i)
     weft::fire_and_forget(needy.submit(keep_coming, resources, tally("runs"), tally("gate")));

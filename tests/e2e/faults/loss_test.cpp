@@ -127,7 +127,7 @@ TEST_CASE_METHOD(Sandbox, "a rerun parent reuses the children that survived") {
   CHECK(tally("children").count() == 2);
 }
 
-TEST_CASE_METHOD(Sandbox, "an input is recomputed when its only holder dies before its dependents run") {
+TEST_CASE_METHOD(Sandbox, "an input is recomputed when its only source dies before its dependents run") {
   const weft::Client client = local_cluster(2, 1);
   const weft::Future<long> signal = on(client, "w-1").submit(hold, tally("started"), tally("gate"));
   const auto input = on(client, "w-0").submit(counted_numbers, tally("runs"));
@@ -149,7 +149,7 @@ TEST_CASE_METHOD(Sandbox, "scattered data that is lost gives DataLost unless it 
   CHECK(client.submit(total, small).get() == 10);
 }
 
-TEST_CASE_METHOD(Sandbox, "replicated data survives the loss of either holder") {
+TEST_CASE_METHOD(Sandbox, "replicated data survives the loss of either source") {
   const weft::Client client = local_cluster(2, 1);
   const auto data = client.scatter(numbers(large, 1));
   for (const char* victim : {"w-0", "w-1"}) {
@@ -211,7 +211,7 @@ TEST_CASE_METHOD(Sandbox, "an interrupted or killed program leaves no process an
   CHECK(files_left.back() <= files_left.front());
 }
 
-TEST_CASE_METHOD(Sandbox, "a value goes through the scheduler when its holder's data port is unreachable") {
+TEST_CASE_METHOD(Sandbox, "a value goes through the scheduler when its source's data port is unreachable") {
   if (!TwoHosts::possible()) return;
   const TwoHosts hosts;
   hosts.watch_far_port(9000, "drop");

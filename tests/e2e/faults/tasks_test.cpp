@@ -240,7 +240,7 @@ TEST_CASE_METHOD(Sandbox, "a loop that feeds each result to the next task runs i
   long state_size = 1;
   std::string ballast;
   SECTION("a million small results") {}
-  SECTION("results that need their recipes, of a gibibyte in all") {
+  SECTION("results that need their lineage, of a gibibyte in all") {
     steps = 32'768;
     state_size = 1'000;
     ballast.assign(32'768, 'x');

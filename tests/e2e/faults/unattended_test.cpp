@@ -73,7 +73,7 @@ TEST_CASE_METHOD(Sandbox, "a callback runs once, for a value or an error, early 
   finished.wait();
   finished.add_done_callback([](const auto&) { throw std::runtime_error{"a careless callback"}; });
   finished.add_done_callback(note);
-  // One may fetch a large value, submit, wait, and add another.
+  // A callback may fetch a large value, submit, wait, and add another callback.
   client.submit(numbers, large, 1).add_done_callback([&, owned = std::make_unique<int>()](const auto& done) {
     client.submit(add, client.submit(total, done.get()).get(), -large_total).add_done_callback(note);
   });

@@ -142,9 +142,9 @@ TEST_CASE_METHOD(Spilling, "resident memory falls when 200 MiB in 160 KiB values
 TEST_CASE_METHOD(Spilling, "tasks that declare 200 MiB never overlap on a 300 MiB worker and small ones fill in") {
   const weft::Client client = cluster({.nthreads = 2, .memory_limit = "300MiB"});
   const Patterns patterns = make_patterns(client, 20, 8 * mebibyte);
-  const weft::Client hungry = client.with({.memory = 200 * mebibyte});
-  const auto first = hungry.submit(hog_until, 200 * mebibyte, tally("started"), tally("gate"));
-  const auto others = hungry.map(hog, {1, 2}, 200 * mebibyte);
+  const weft::Client memory_heavy = client.with({.memory = 200 * mebibyte});
+  const auto first = memory_heavy.submit(hog_until, 200 * mebibyte, tally("started"), tally("gate"));
+  const auto others = memory_heavy.map(hog, {1, 2}, 200 * mebibyte);
   tally("started").await();
   CHECK(total(client.gather(client.map(inc, numbers(100, 0)))) == 5050);
   CHECK_FALSE(others[0].done());
@@ -157,9 +157,9 @@ TEST_CASE_METHOD(Spilling, "tasks that declare 200 MiB never overlap on a 300 Mi
 TEST_CASE_METHOD(Spilling, "tasks that have been seen to use much memory wait for each other without declaring it") {
   const weft::Client client = cluster({.nthreads = 3});
   CHECK(client.submit(hog, 0, 52 * mebibyte).get() == 1);
-  const auto hungry = client.map(hog, numbers(4, 0), 52 * mebibyte);
+  const auto memory_heavy = client.map(hog, numbers(4, 0), 52 * mebibyte);
   CHECK(client.submit(inc, 1).get() == 2);
-  CHECK(client.gather(hungry) == std::vector<long>(4, 1));
+  CHECK(client.gather(memory_heavy) == std::vector<long>(4, 1));
   check_workers(client);
 }
 

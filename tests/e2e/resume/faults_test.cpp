@@ -138,7 +138,7 @@ TEST_CASE_METHOD(Project, "a standalone scheduler keeps results for one client a
   Process worker{weft({"worker", "--scheduler-file", "s.json", "--nworkers", "1", "--nthreads", "1"})};
   variables = {{"WEFT_SCHEDULER_FILE", "s.json"}};
   CHECK(run({"squares=4", "measure"}).runs == Counts{{"square", 4}, {"measure", 1}});
-  edition = 2;
+  revision = 2;
   const Outcome second = run({"squares=5", "unfetched=1000000"});
   CHECK(second.runs == Counts{{"square", 1}, {"series", 1}});
   CHECK_THAT(second.errors, ContainsSubstring("another build"));

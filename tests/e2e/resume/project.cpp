@@ -12,7 +12,7 @@ namespace e2e {
 Project::Project() { clean_environment(); }
 
 Words Project::program(const Words& steps) const {
-  return Words{"env", "-C", path(""), BIN_FOLDER "/resumer_" + std::to_string(edition)} + steps;
+  return Words{"env", "-C", path(""), BIN_FOLDER "/resumer_" + std::to_string(revision)} + steps;
 }
 
 Words Project::weft(const Words& arguments) const {

@@ -35,7 +35,7 @@ class Project : public Sandbox {
   /// Sends SIGKILL to every process of the test, as Slurm does at a job's time limit.
   static void kill_everything();
 
-  int edition = 1;  ///< Which build of the program runs. See program/edition.cpp.
+  int revision = 1;  ///< Which build of the program runs. See program/revision.cpp.
   Variables variables{{"WEFT_CHECKPOINT", "run.db"}, {"WEFT_NWORKERS", "2"}, {"WEFT_NTHREADS", "1"}};
 };
 

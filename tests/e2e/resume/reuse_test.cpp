@@ -88,7 +88,7 @@ TEST_CASE_METHOD(Project, "a program that ends at once still saves its last larg
 TEST_CASE_METHOD(Project, "a rebuilt program reuses named functions and says so, but not lambdas") {
   CHECK(run({"measure", "lambda"}).output == "7\n11\n");
   CHECK(run({"measure", "lambda"}).runs.empty());
-  edition = 2;
+  revision = 2;
   const Outcome rebuilt = run({"measure", "lambda"});
   CHECK(rebuilt.output == "7\n12\n");
   CHECK(rebuilt.runs == Counts{{"lambda", 1}});
@@ -100,13 +100,13 @@ TEST_CASE_METHOD(Project, "function objects and member functions are keyed by th
   const Outcome other_members = run({"objects=2", "objects=3"});
   CHECK(other_members.output == "2122\n3133\n");
   CHECK(other_members.runs == Counts{{"object", 1}, {"member", 1}, {"local", 1}});
-  edition = 2;
+  revision = 2;
   CHECK(run({"objects=2"}).runs == Counts{{"local", 1}});
 }
 
 TEST_CASE_METHOD(Project, "a changed result type is refused, and the fix that is named works") {
   run({"measure", "squares=2"});
-  edition = 3;
+  revision = 3;
   const Outcome refused = run({"measure"}, 1);
   CHECK(refused.output.empty());
   CHECK_THAT(refused.errors,
@@ -120,7 +120,7 @@ TEST_CASE_METHOD(Project, "a changed result type is refused, and the fix that is
 
 TEST_CASE_METHOD(Project, "a changed parameter type is refused, since equal bytes now mean another call") {
   CHECK(run({"doubled"}).output == "-2\n");
-  edition = 3;
+  revision = 3;
   CHECK_THAT(run({"doubled"}, 1).errors, ContainsSubstring("doubled was (i32) -> i64 and is now (u32) -> i64"));
 }
 

@@ -1,10 +1,10 @@
 # Two builds of one program, as before and after an edit.
-foreach(edition 1 2)
-  add_executable(steps_${edition} steps.cpp)
-  target_link_libraries(steps_${edition} PRIVATE weft::weft)
-  target_compile_definitions(steps_${edition} PRIVATE EDITION=${edition})
-  target_compile_options(steps_${edition} PRIVATE -O0)
-  add_dependencies(steps_${edition} weft_cli)
+foreach(revision 1 2)
+  add_executable(steps_${revision} steps.cpp)
+  target_link_libraries(steps_${revision} PRIVATE weft::weft)
+  target_compile_definitions(steps_${revision} PRIVATE REVISION=${revision})
+  target_compile_options(steps_${revision} PRIVATE -O0)
+  add_dependencies(steps_${revision} weft_cli)
 endforeach()
 
 # This example needs Slurm, so it is built here and not with the other examples.

@@ -67,7 +67,7 @@ require_mpirun() {
 }
 
 # Replaces ./app as a linker does: with a new file under the old name.
-build_edition() {
+build_revision() {
   rm -f app
   cp "${bin:?}/steps_$1" app
 }

@@ -22,10 +22,10 @@ slurm_a_dry_run_shows_its_arithmetic_and_every_limit_that_is_exceeded() {
 }
 
 slurm_a_waiting_user_hears_of_jobs_that_are_refused_or_die() {
-  exits 1 refused.out weft slurm --queue shared --gres fpga:1 -- ./app edition
+  exits 1 refused.out weft slurm --queue shared --gres fpga:1 -- ./app revision
   expect has refused.out '^error: .*Invalid generic resource'
   exits 1 dying.out weft slurm --queue shared --jobs 3 --job-script-prologue 'echo no such module >&2; exit 7' \
-    -- ./app edition
+    -- ./app revision
   sed -n '/^error: /,$p' dying.out >error.out
   expect has error.out 'died before doing any work' NonZeroExitCode ExitCode=7:0 'no such module'
   exits 1 waiting.out env WEFT_QUEUE=shared WEFT_GRES=fpga:1 ./app cluster scale=1 wait=1
@@ -39,11 +39,11 @@ slurm_a_task_that_comes_after_a_refusal_was_fixed_runs() {
   await status_has uptime
   await files 1 'weft-logs/*.sbatch'
   scontrol update PartitionName=shared State=DRAIN
-  exits 1 refused.out ./app edition
+  exits 1 refused.out ./app revision
   expect has refused.out '^error: .*Slurm refused'
   scontrol update PartitionName=shared State=UP
   await status_has '"jobs_note":""'
-  await timeout 60 ./app edition >client.out
+  await timeout 60 ./app revision >client.out
   expect has client.out '^client 1, task 1$'
 }
 
@@ -139,7 +139,7 @@ slurm_only_worker_jobs_are_cancelled_however_the_program_ends() {
 
 slurm_a_program_that_no_job_can_run_fails_at_once() {
   cp --dereference app locked
-  exits 1 locked.out weft slurm --queue shared --job-script-prologue 'chmod a-x locked' -- ./locked edition
+  exits 1 locked.out weft slurm --queue shared --job-script-prologue 'chmod a-x locked' -- ./locked revision
   expect has locked.out '^error: .*no worker can run this program.*not an executable'
   await worker_jobs 0
 }

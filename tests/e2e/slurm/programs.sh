@@ -28,12 +28,12 @@ local_workers_follow_rebuilds_and_a_second_program_waits_its_turn() {
   start_scheduler
   weft worker --nthreads 1 --name early 2>early.log &
   worker=$!
-  ./app edition touch=ready await=gate wait=2 edition hold=2,gate2 >first.out 2>&1 &
+  ./app revision touch=ready await=gate wait=2 revision hold=2,gate2 >first.out 2>&1 &
   first=$!
   await test -e ready
 
-  build_edition 2
-  ./app edition >second.out 2>&1 &
+  build_revision 2
+  ./app revision >second.out 2>&1 &
   second=$!
   await has second.out 'waits its turn'
   # A worker that comes after the rebuild still gets the build of the client that is being served.
@@ -41,14 +41,14 @@ local_workers_follow_rebuilds_and_a_second_program_waits_its_turn() {
   touch gate
   await has_lines 2 held
   expect_not has second.out '^client'
-  build_edition 1 # A rebuild does not change the program of the waiting client either.
+  build_revision 1 # A rebuild does not change the program of the waiting client either.
   touch gate2
   ends_with 0 "$first"
   ends_with 0 "$second"
   expect has_lines 2 first.out '^client 1, task 1$'
   expect has second.out '^client 2, task 2$'
 
-  exits 0 third.out ./app edition
+  exits 0 third.out ./app revision
   expect has third.out '^client 1, task 1$'
   weft shutdown
   ends_with 0 "$worker"
@@ -59,11 +59,11 @@ local_workers_follow_rebuilds_and_a_second_program_waits_its_turn() {
 local_a_program_that_is_rebuilt_before_the_first_worker_comes_still_runs() {
   local client
   start_scheduler
-  ./app touch=ready edition >client.out 2>&1 &
+  ./app touch=ready revision >client.out 2>&1 &
   client=$!
   await test -e ready
   expect files 0 '.app.weft-*'
-  build_edition 2
+  build_revision 2
   weft worker --nthreads 1 2>worker.log &
   ends_with 0 "$client"
   expect has client.out '^client 1, task 1$'
@@ -72,14 +72,14 @@ local_a_program_that_is_rebuilt_before_the_first_worker_comes_still_runs() {
 local_different_builds_never_mix() {
   local client
   cp app old
-  build_edition 2
+  build_revision 2
   start_scheduler
   weft worker --program ./old --nthreads 1 2>old.log &
   await status_has serving
-  exits 1 refused.out ./app edition
+  exits 1 refused.out ./app revision
   expect has refused.out 'the builds differ.*/old.*/app'
 
-  ./old touch=ready await=gate edition >client.out 2>&1 &
+  ./old touch=ready await=gate revision >client.out 2>&1 &
   client=$!
   await test -e ready
   exits 1 new.log weft worker --program ./app --nthreads 1
@@ -96,7 +96,7 @@ local_the_links_of_dead_schedulers_are_cleared_and_those_of_living_ones_kept() {
   for name in living dead; do
     start_scheduler "$name"
     weft worker --nthreads 1 2>"$name-worker.log" &
-    exits 0 "$name.out" ./app edition
+    exits 0 "$name.out" ./app revision
     living=${living:-$(compgen -G '.app.weft-????????')}
   done
   kill -KILL "$scheduler"

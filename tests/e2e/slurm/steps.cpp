@@ -28,7 +28,7 @@ void await(const std::string& file) {
   while (!std::filesystem::exists(file)) std::this_thread::sleep_for(20ms);
 }
 
-int generation() { return EDITION; }
+int generation() { return REVISION; }
 WEFT_TASK(generation);
 
 int hold(const std::string& gate) {
@@ -145,9 +145,9 @@ class Session {
       std::ofstream{"job-script"} << cluster_->job_script();
     } else if (name == "need") {
       client_ = client_.with({.resources = {{step.values.at(0), 1}}});
-    } else if (name == "edition") {
+    } else if (name == "revision") {
       const int theirs = client_.submit(generation).get();
-      std::cout << "client " << EDITION << ", task " << theirs << '\n';
+      std::cout << "client " << REVISION << ", task " << theirs << '\n';
     } else if (name == "workers") {
       for (const weft::WorkerInfo& worker : client_.workers())
         std::cout << worker.name << " on " << worker.host << " with " << worker.nthreads << '\n';

@@ -19,7 +19,7 @@ long fail_with(const std::string& text);
 
 /// `count` numbers from `first` on.
 std::vector<long> numbers(long count, long first);
-/// That many numbers make a value which stays on its worker.
+/// Enough numbers to exceed `small_value_limit`, so that a vector of them stays on its worker.
 inline constexpr long large = 100'000;
 /// The total of `numbers(large, 1)`.
 inline constexpr long large_total = large * (large + 1) / 2;

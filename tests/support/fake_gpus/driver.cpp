@@ -7,6 +7,7 @@
 #include <list>
 #include <string_view>
 
+#include "common/os/limits.hpp"
 #include "tests/support/fake_gpus/engine.hpp"
 #include "tests/support/fake_gpus/errors.hpp"
 #include "tests/support/fake_gpus/host_module.hpp"

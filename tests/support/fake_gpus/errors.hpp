@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include "common/os/limits.hpp"
 
 namespace fake {
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "common/os/limits.hpp"
 #include "tests/support/fake_gpus/engine.hpp"
 #include "tests/support/fake_gpus/errors.hpp"
 #include "tests/support/fake_gpus/kernels.hpp"

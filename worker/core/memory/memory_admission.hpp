@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "worker/core/context.hpp"
 #include "worker/core/memory/memory_manager.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
+#include "worker/core/tasks/context.hpp"
 
 namespace weft::detail::worker {
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "worker/core/context.hpp"
-#include "worker/core/memory/spill_buffer.hpp"
 #include "worker/core/reporting/reporter.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
+#include "worker/core/tasks/context.hpp"
+#include "worker/core/tasks/spill_buffer.hpp"
 
 namespace weft::detail::worker {
 

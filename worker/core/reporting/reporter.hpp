@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "worker/core/context.hpp"
-#include "worker/core/memory/spill_buffer.hpp"
+#include "worker/core/tasks/context.hpp"
+#include "worker/core/tasks/spill_buffer.hpp"
 #include "worker/core/tasks/task_table.hpp"
 
 namespace weft::detail::worker {

@@ -28,8 +28,8 @@ LocalTask* GpuQueue::next() const {
 LocalTask* GpuQueue::next_if_admissible() const {
   if (holders_.size() == max_pipelined) return nullptr;
   LocalTask* const task = next();
-  const auto can_be_followed = [&](const LocalTask* holder) {
-    return may_overlap(*task) && may_overlap(*holder) && holder->stage == LocalTask::Stage::running;
+  const auto can_be_followed = [&](const LocalTask* current) {
+    return may_overlap(*task) && may_overlap(*current) && current->stage == LocalTask::Stage::running;
   };
   return std::ranges::all_of(holders_, can_be_followed) ? task : nullptr;
 }

@@ -34,7 +34,7 @@ class GpuQueue {
   void set_recalled(bool is_recalled) { is_recalled_ = is_recalled; }
 
   /// The waiting task that is the first to be returned to the scheduler, and when. Tasks are returned because another
-  /// GPU may be free by then, or because the holder of this GPU may be waiting for them.
+  /// GPU may be free by then, or because the task on this GPU may be waiting for them.
   struct Deadline {
     LocalTask* task = nullptr;
     Time time = never;

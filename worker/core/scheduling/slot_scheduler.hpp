@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "common/containers/ready_queue.hpp"
-#include "worker/core/context.hpp"
-#include "worker/core/memory/spill_buffer.hpp"
 #include "worker/core/reporting/reporter.hpp"
 #include "worker/core/scheduling/timeouts.hpp"
+#include "worker/core/tasks/context.hpp"
+#include "worker/core/tasks/spill_buffer.hpp"
 #include "worker/core/tasks/task_table.hpp"
 
 namespace weft::detail::worker {

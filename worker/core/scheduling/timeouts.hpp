@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/core/context.hpp"
+#include "worker/core/tasks/context.hpp"
 #include "worker/core/tasks/local_task.hpp"
 
 namespace weft::detail::worker {

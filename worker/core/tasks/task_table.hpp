@@ -3,7 +3,7 @@
 #include <map>
 
 #include "common/containers/slab.hpp"
-#include "worker/core/context.hpp"
+#include "worker/core/tasks/context.hpp"
 #include "worker/core/tasks/local_task.hpp"
 
 namespace weft::detail::worker {

@@ -12,8 +12,8 @@
 #include <weft/error.hpp>
 
 #include "common/base/hash.hpp"
-#include "common/base/text.hpp"
 #include "common/os/file_descriptor.hpp"
+#include "common/os/limits.hpp"
 #include "common/os/process.hpp"
 #include "common/os/system_files.hpp"
 

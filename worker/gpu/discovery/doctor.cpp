@@ -21,7 +21,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 /// The diagnosis as text and as JSON. Both forms are written side by side, so that they cannot drift apart.
-struct Report {
+struct Findings {
   std::string text;
   Json json = Json::object();
   std::vector<std::string> faults;
@@ -32,7 +32,7 @@ struct Report {
   }
 };
 
-void describe_slurm(const GpuAllocation& allocation, const Environment& environment, Report& report) {
+void describe_slurm(const GpuAllocation& allocation, const Environment& environment, Findings& report) {
   report.json["slurm"] = nullptr;
   if (allocation.job.empty()) return report.line("Slurm", "not in a job");
   report.line("Slurm", fmt::format("job {}, {}, {}", allocation.job,
@@ -56,7 +56,7 @@ void describe_slurm(const GpuAllocation& allocation, const Environment& environm
   }
 }
 
-void describe_resources(const Allocation& resources, const Environment& environment, Report& report) {
+void describe_resources(const Allocation& resources, const Environment& environment, Findings& report) {
   report.line("CPUs", fmt::format("{} (from {}); may run on {}", resources.cpus, resources.cpus_source,
                                   format_ranges(resources.cpu_ids)));
   report.line("Memory", fmt::format("{} (from {})", format_bytes(resources.memory_bytes), resources.memory_source));
@@ -71,7 +71,7 @@ void describe_resources(const Allocation& resources, const Environment& environm
   }
 }
 
-void describe_interfaces(Report& report) {
+void describe_interfaces(Findings& report) {
   Json& list = report.json["interfaces"] = Json::array();
   try {
     for (const Interface& each : list_interfaces()) {
@@ -103,7 +103,7 @@ const char* name_of(HealthStatus status) {
 }
 
 /// Adds the GPU to the report, and returns its JSON entry so that the caller can add its health.
-Json& describe_gpu(const GpuInfo& gpu, const Topology& topology, Report& report) {
+Json& describe_gpu(const GpuInfo& gpu, const Topology& topology, Findings& report) {
   const auto found = topology.near.find(gpu.pci_bus_id);
   const std::vector<int> near = found == topology.near.end() ? std::vector<int>{} : found->second;
   report.line("GPU", gpu.text());
@@ -122,7 +122,7 @@ Json& describe_gpu(const GpuInfo& gpu, const Topology& topology, Report& report)
 }
 
 void describe_health(const Quarantine& quarantine, const Health& health, const CpuPlacement& placement, Json& entry,
-                     Report& report) {
+                     Findings& report) {
   entry.update({{"health", name_of(health.status)}, {"reason", health.reason}, {"worker_cpus", placement.cpus}});
   report.line("", health.status == HealthStatus::healthy
                       ? "healthy; its worker would run on CPUs " + format_ranges(placement.cpus)
@@ -139,7 +139,7 @@ void describe_health(const Quarantine& quarantine, const Health& health, const C
   }
 }
 
-void describe_kernels(const KernelStatus& kernels, Json& entry, Report& report) {
+void describe_kernels(const KernelStatus& kernels, Json& entry, Findings& report) {
   entry["array_kernels"] = {{"mode", kernels.compiler.empty() ? "interpreted" : "compiled"},
                             {"compiler", kernels.compiler},
                             {"problem", kernels.problem}};
@@ -150,7 +150,7 @@ void describe_kernels(const KernelStatus& kernels, Json& entry, Report& report) 
 }
 
 void describe_gpus(const Prober& prober, Duration burn, const NodeSurvey& survey, const std::vector<int>& owned,
-                   Report& report) {
+                   Findings& report) {
   const auto& [allocation, inventory] = survey;
   const Selection selection = select_gpus({}, allocation, inventory);
   report.line("CUDA", fmt::format("built {}; driver {}; CUDA_VISIBLE_DEVICES{}",
@@ -210,7 +210,7 @@ Diagnosis doctor(const Prober& prober, Duration burn) {
   const Environment& environment = prober.command.environment;
   const NodeSurvey survey = survey_node(prober, 1);
   const Allocation resources = detect_allocation(detect_allocation().cpu_ids, environment, 1, "/");
-  Report report;
+  Findings report;
   report.line("Host", host_name());
   report.json["host"] = host_name();
   describe_slurm(survey.allocation, environment, report);

@@ -67,12 +67,12 @@ GpuList all_in_cuda_order(const Inventory& inventory) {
 
 /// Whether a GPU is in the allocation, under each of Slurm's two numberings: PCI order, or the numbers of the device
 /// files. The site's gres.conf decides which one applies.
-struct Membership {
+struct AllocationMatch {
   bool by_pci = false;
   bool by_file = false;
 };
 
-Membership membership_of(const GpuInfo& gpu, const GpuAllocation& allocation, const Inventory& inventory) {
+AllocationMatch match_allocation(const GpuInfo& gpu, const GpuAllocation& allocation, const Inventory& inventory) {
   const bool by_pci =
       contains(allocation.numbers, static_cast<int>(std::ranges::find(inventory.gpus, gpu) - inventory.gpus.begin()));
   return {by_pci, gpu.minor < 0 ? by_pci : contains(allocation.numbers, gpu.minor)};
@@ -85,9 +85,9 @@ GpuList allocated_gpus(const GpuAllocation& allocation, const Inventory& invento
   if (inventory.gpus.size() <= own_count) return all_in_cuda_order(inventory);
   GpuList gpus;
   for (const GpuInfo& gpu : inventory.gpus) {
-    const Membership member = membership_of(gpu, allocation, inventory);
-    if (gpu.is_slice() || member.by_pci != member.by_file) return {};
-    if (member.by_pci) gpus.push_back(gpu);
+    const AllocationMatch match = match_allocation(gpu, allocation, inventory);
+    if (gpu.is_slice() || match.by_pci != match.by_file) return {};
+    if (match.by_pci) gpus.push_back(gpu);
   }
   return gpus;
 }
@@ -105,8 +105,8 @@ void drop_other_jobs_gpus(GpuList& gpus, const std::string& visible, const GpuAl
                             setting, counted(gpus.size(), "GPU"), allocation.srun_line())};
   }
   const auto is_other_jobs = [&](const GpuInfo& gpu) {
-    const Membership member = membership_of(gpu, allocation, inventory);
-    return !member.by_pci && !member.by_file;
+    const AllocationMatch match = match_allocation(gpu, allocation, inventory);
+    return !match.by_pci && !match.by_file;
   };
   if (std::ranges::none_of(gpus, is_other_jobs)) return;
   if (parse_ranges(visible) == allocation.numbers) {

@@ -11,8 +11,8 @@
 #include <filesystem>
 
 #include "common/base/number.hpp"
-#include "common/base/text.hpp"
 #include "common/os/affinity.hpp"
+#include "common/os/limits.hpp"
 #include "worker/gpu/placement/ranges.hpp"
 
 // Binding uses system calls instead of hwloc. hwloc would have to load the topology again in every worker, and with a

@@ -4,12 +4,12 @@ namespace weft::detail::gpu {
 
 // Work on the legacy default stream waits for every blocking stream, and every blocking stream then waits for that
 // work. A failure means that the context is lost, which `finish` reports.
-void TaskStream::order_with_default_streams() const {
+void StreamLease::order_with_default_streams() const {
   context_->enter();
   driver().record_event(resources_->marker.get(), cu::legacy_default_stream);
 }
 
-std::optional<CudaError> TaskStream::finish(Wait wait) const {
+std::optional<CudaError> StreamLease::finish(Wait wait) const {
   context_->enter();
   // Only new work on this stream is guaranteed to wait for the legacy default stream, so the marker is always recorded.
   int status = driver().record_event(resources_->marker.get(), get());
@@ -33,7 +33,7 @@ Device::MemoryInfo Device::memory_info() const {
   return driver().memory_info(&free, &total) == cu::success ? MemoryInfo{total - free, total} : MemoryInfo{};
 }
 
-TaskStream Device::begin_task() {
+StreamLease Device::begin_task() {
   context_.enter();
   return {context_, streams_.acquire()};
 }

@@ -12,7 +12,7 @@ namespace weft::detail::gpu {
 
 /// One task's stream, which returns to the pool on destruction. Call `finish` first, or the next task inherits the
 /// unfinished work.
-class TaskStream {
+class StreamLease {
  public:
   /// Returns the stream, which is also a cudaStream_t.
   [[nodiscard]] Stream get() const { return resources_->stream.get(); }
@@ -37,7 +37,7 @@ class TaskStream {
     Event marker = make_event(cu::event_blocking_sync);
   };
 
-  TaskStream(const Context& context, ObjectPool<Resources>::Lease resources)
+  StreamLease(const Context& context, ObjectPool<Resources>::Lease resources)
       : context_{&context}, resources_{std::move(resources)} {}
 
   const Context* context_;
@@ -51,7 +51,7 @@ class Device {
   explicit Device(std::string_view uuid, std::uint64_t memory_limit = 0);
 
   /// Returns an idle stream, and makes the context current on the calling thread for the task's own CUDA calls.
-  [[nodiscard]] TaskStream begin_task();
+  [[nodiscard]] StreamLease begin_task();
 
   struct MemoryInfo {
     std::size_t used = 0;
@@ -68,7 +68,7 @@ class Device {
 
  private:
   Context context_;
-  ObjectPool<TaskStream::Resources> streams_{[] { return TaskStream::Resources{}; }};
+  ObjectPool<StreamLease::Resources> streams_{[] { return StreamLease::Resources{}; }};
   DeviceMemory memory_;
   std::uint64_t max_cached_bytes_ = memory_info().total / 32;
 };

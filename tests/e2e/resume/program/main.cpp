@@ -10,7 +10,7 @@
 #include <map>
 #include <numeric>
 
-#include "tests/e2e/resume/program/edition.hpp"
+#include "tests/e2e/resume/program/revision.hpp"
 
 void note_run(const std::string& function, long argument) {
   std::ofstream{"runs", std::ios::app} << function + " " + std::to_string(argument) + "\n";

@@ -26,10 +26,10 @@ struct ClientFixture {
     futures.receive(orders);
   }
   /// The scheduler says that the value is on a worker.
-  void store(const FutureState& future, std::uint64_t size, PeerId holder = PeerId{7}) {
+  void store(const FutureState& future, std::uint64_t size, PeerId source = PeerId{7}) {
     receive({.id = future.id,
              .kind = Result::Kind::stored,
-             .holder = holder,
+             .peer = source,
              .size = size,
              .address = std::make_shared<const std::string>("worker")});
   }
@@ -96,7 +96,7 @@ TEST_CASE_METHOD(ClientFixture, "a client fetches a large value on demand and dr
   CHECK(future.status() == Status::remote);
 }
 
-TEST_CASE_METHOD(ClientFixture, "a failed fetch is reported, unless another holder has been named") {
+TEST_CASE_METHOD(ClientFixture, "a failed fetch is reported, unless another source has been named") {
   FutureState& future = submit();
   futures.demand(future);
   store(future, 2000);
@@ -108,7 +108,7 @@ TEST_CASE_METHOD(ClientFixture, "a failed fetch is reported, unless another hold
 
   futures.on_fetch_failed(future.id);
   REQUIRE(report.misses.size() == 1);
-  CHECK(report.misses[0].holder == PeerId{8});
+  CHECK(report.misses[0].source == PeerId{8});
 }
 
 TEST_CASE_METHOD(ClientFixture, "bytes in flight are limited, and an urgent fetch overtakes a prefetch") {

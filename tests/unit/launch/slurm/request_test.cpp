@@ -2,6 +2,7 @@
 
 #include "common/base/units.hpp"
 #include "launch/slurm/job_log.hpp"
+#include "launch/slurm/job_shape.hpp"
 #include "launch/slurm/script.hpp"
 #include "tests/support/catch.hpp"
 

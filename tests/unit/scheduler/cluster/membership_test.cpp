@@ -32,7 +32,7 @@ TEST_CASE_METHOD(BusyWorker, "a dead worker's task moves once both its disconnec
   CHECK(losses() == "worker w on node was killed by SIGKILL\n");
   CHECK(transcript(worker) == "welcome, folder");
   CHECK(transcript(supervisor) == "welcome");
-  CHECK_THAT(cluster.membership().describe_missing_workers(), ContainsSubstring("Starting now: w."));
+  CHECK_THAT(cluster.forecast().describe_missing_workers(), ContainsSubstring("Starting now: w."));
 }
 
 TEST_CASE_METHOD(BusyWorker, "a result that is read after the exit report still counts") {
@@ -83,7 +83,7 @@ TEST_CASE_METHOD(BusyWorker, "an exit report about an earlier process or another
 }
 
 TEST_CASE_METHOD(BusyWorker, "a worker that its supervisor ended on purpose is not a loss") {
-  send(supervisor, exit_report({.cause = WorkerExit::Cause::outside}));
+  send(supervisor, exit_report({.cause = WorkerExit::Cause::infrastructure}));
   disconnect(worker);
   CHECK(task_has_moved());
   CHECK(losses().empty());
@@ -174,7 +174,7 @@ TEST_CASE_METHOD(ClusterFixture, "a retired job's supervisors and workers are re
   CHECK(transcript(late) == "welcome, retire");
   CHECK(transcript(other) == "welcome");
   CHECK(transcript(worker) == "welcome, SHUTDOWN, close");
-  CHECK(cluster.membership().specs().starting(9) == std::vector<std::string>{"other"});
+  CHECK(cluster.specs().starting(9) == std::vector<std::string>{"other"});
 }
 
 TEST_CASE_METHOD(BusyWorker, "a name that is in use is refused") {
@@ -208,7 +208,7 @@ TEST_CASE_METHOD(ClusterFixture, "tasks fail once every supervisor has given up,
   CHECK_THAT(take_orders(client).results.at(0).failure->text, ContainsSubstring("no worker can run this program"));
   disconnect(client);
   join(client_hello("b"));
-  CHECK(cluster.membership().specs().starting(9).size() == 2);
+  CHECK(cluster.specs().starting(9).size() == 2);
 }
 
 TEST_CASE_METHOD(BusyWorker, "a message that does not fit its sender is a protocol error") {

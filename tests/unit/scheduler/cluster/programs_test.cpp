@@ -190,7 +190,7 @@ TEST_CASE("a cluster of fixed size is complete when each rank has connected and 
   fixture.send(client, request([](wire::Request& r) { r.set_whole_cluster(true); }));
   fixture.join(supervisor_hello());
   fixture.join(worker_hello());
-  CHECK(fixture.cluster.membership().describe_missing_workers() == "1 of 2 ranks have not connected.");
+  CHECK(fixture.cluster.forecast().describe_missing_workers() == "1 of 2 ranks have not connected.");
   const MemberId second = fixture.join(supervisor_hello({.key = 2, .workers = {"x"}}));
   CHECK(fixture.transcript(client) == "welcome");
   fixture.send(second, exit_report({.name = "x", .no_restart = true}));

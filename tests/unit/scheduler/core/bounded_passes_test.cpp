@@ -33,7 +33,8 @@ struct ShortPassFixture : CoreFixture {
 
 }  // namespace
 
-TEST_CASE_METHOD(ShortPassFixture, "the tasks of a client that has gone are forgotten over many passes") {
+TEST_CASE_METHOD(ShortPassFixture,
+                 "DisconnectCleanup: the tasks of a client that has gone are forgotten over many passes") {
   const TaskIds tasks = submit_many();
   const bool detached = GENERATE(false, true);
   if (detached) {
@@ -48,7 +49,7 @@ TEST_CASE_METHOD(ShortPassFixture, "the tasks of a client that has gone are forg
   CHECK(core.counts().waiting == (detached ? 2 : 0));
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "an input reaches its many dependents over many passes") {
+TEST_CASE_METHOD(ShortPassFixture, "Backlog: an input reaches its many dependents over many passes") {
   const PeerId worker = add_worker("w");
   const TaskId input = submit();
   submit_many({input}, needing({.gpus = 1}));
@@ -60,7 +61,7 @@ TEST_CASE_METHOD(ShortPassFixture, "an input reaches its many dependents over ma
   CHECK(core.explain().size() == (fails ? 0 : 1));
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "a long chain is dropped over many passes") {
+TEST_CASE_METHOD(ShortPassFixture, "Backlog: a long chain is dropped over many passes") {
   TaskIds chain{submit()};
   while (chain.size() < many) chain.push_back(submit({chain.back()}));
   report(client, [&](Report& r) { r.releases = {chain.begin(), chain.end() - 1}; });
@@ -70,14 +71,14 @@ TEST_CASE_METHOD(ShortPassFixture, "a long chain is dropped over many passes") {
   CHECK(core.counts().held == 0);
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "tasks that no worker can take are failed over many passes") {
+TEST_CASE_METHOD(ShortPassFixture, "UnschedulableWatch: tasks that no worker can take are failed over many passes") {
   submit_many({}, GENERATE(TaskPolicyPtr{}, needing({.gpus = 1})));
   core.set_expected_capacity({.can_grow = false});
   CHECK(run_passes() >= many / steps);
   CHECK(core.counts().failed == many);
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "every capable worker is found, and one pass fills a bounded number") {
+TEST_CASE_METHOD(ShortPassFixture, "Dispatcher: every capable worker is found, and one pass fills a bounded number") {
   std::vector<PeerId> capable;
   for (std::size_t i = 0; i < many; ++i) {
     const PeerId worker = add_worker(std::to_string(i), {.memory = i % 3 == 0 ? 100U : 1U});
@@ -95,7 +96,7 @@ TEST_CASE_METHOD(ShortPassFixture, "every capable worker is found, and one pass 
   for (const PeerId worker : capable) CHECK(orders_for(worker).assigns.size() == 1);
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "a crash record is sent only to the worker that gets the suspect") {
+TEST_CASE_METHOD(ShortPassFixture, "CrashLog: a crash record is sent only to the worker that gets the suspect") {
   const PeerId dead = add_worker("dead");
   const TaskId task = submit();
   for (std::size_t i = 0; i < many; ++i) add_worker(std::to_string(i));
@@ -109,7 +110,8 @@ TEST_CASE_METHOD(ShortPassFixture, "a crash record is sent only to the worker th
   CHECK(orders.crash_records.at(0).crashes == 1);
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "a cycle is found among many waits, and even if it is longer than one search") {
+TEST_CASE_METHOD(ShortPassFixture,
+                 "DeadlockDetector: a cycle is found among many waits, and even if it is longer than one search") {
   const PeerId worker = add_worker("w", {.cpus = many});
   const TaskIds tasks = submit_many();
   const std::size_t length = GENERATE(2, many);
@@ -122,7 +124,8 @@ TEST_CASE_METHOD(ShortPassFixture, "a cycle is found among many waits, and even 
   CHECK(core.counts().failed == 1);
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "no task of a client that has gone is started while the rest are forgotten") {
+TEST_CASE_METHOD(ShortPassFixture,
+                 "DisconnectCleanup: no task of a client that has gone is started while the rest are forgotten") {
   const bool needs_gpu = GENERATE(false, true);
   submit_many({}, needs_gpu ? needing({.gpus = 1}) : nullptr);
   const auto urgent = policy({.priority = 1, .needs = {.gpus = needs_gpu}});
@@ -134,7 +137,8 @@ TEST_CASE_METHOD(ShortPassFixture, "no task of a client that has gone is started
   CHECK(core.counts().held == 0);
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "the many ancestors of a detached task are kept over many passes") {
+TEST_CASE_METHOD(ShortPassFixture,
+                 "DisconnectCleanup: the many ancestors of a detached task are kept over many passes") {
   TaskId last = submit();
   for (std::size_t i = 1; i < many; ++i) last = submit({last});
   report(client, [&](Report& r) { r.detached = {last}; });
@@ -143,7 +147,7 @@ TEST_CASE_METHOD(ShortPassFixture, "the many ancestors of a detached task are ke
   CHECK(core.counts().waiting == many);
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "many gangs are placed over many passes") {
+TEST_CASE_METHOD(ShortPassFixture, "GangPlacer: many gangs are placed over many passes") {
   std::vector<PeerId> workers;
   while (workers.size() < 100) workers.push_back(add_worker(std::to_string(workers.size())));
   run_passes();
@@ -171,14 +175,15 @@ TEST_CASE_METHOD(ShortPassFixture,
     CHECK(core.wants_pass());
     core.schedule(now);
     (void)core.take_recipients();
-    const TaskIds keeps = orders_for(target).keeps;
-    REQUIRE(keeps.size() == steps);
-    receive(target, [&](Report& r) { r.copies = keeps; });
+    const TaskIds ordered = orders_for(target).replicate;
+    REQUIRE(ordered.size() == steps);
+    receive(target, [&](Report& r) { r.new_replicas = ordered; });
   }
   CHECK(core.drained(draining));
 }
 
-TEST_CASE_METHOD(ShortPassFixture, "a value is replicated to thousands of workers at once, and first to every host") {
+TEST_CASE_METHOD(ShortPassFixture,
+                 "ReplicaManager: a value is replicated to thousands of workers at once, and first to every host") {
   constexpr std::size_t hosts = 100;
   const PeerId source = add_worker("0");
   const TaskId value = submit();
@@ -193,5 +198,6 @@ TEST_CASE_METHOD(ShortPassFixture, "a value is replicated to thousands of worker
   for (const PeerId worker : core.take_recipients()) reached.insert(host_of.at(worker));
   CHECK(reached.size() == hosts);
   CHECK_FALSE(core.replicate(value, SIZE_MAX));
-  CHECK(std::ranges::all_of(host_of, [&](const auto& each) { return orders_for(each.first).keeps == TaskIds{value}; }));
+  CHECK(std::ranges::all_of(host_of,
+                            [&](const auto& each) { return orders_for(each.first).replicate == TaskIds{value}; }));
 }

@@ -253,7 +253,7 @@ TEST_CASE_METHOD(ComponentFixture, "Broadcasts: a third reader waits until a tur
     now += transfer_timeout(10 * megabyte);
     broadcasts.expire_turns();
   }
-  CHECK((orders(third).results.at(0).holder == source.id && !third.is_congested()));
+  CHECK((orders(third).results.at(0).peer == source.id && !third.is_congested()));
 }
 
 TEST_CASE_METHOD(ComponentFixture, "ReplicaManager: a replica is ordered once, and a pending one is dropped too") {
@@ -261,7 +261,7 @@ TEST_CASE_METHOD(ComponentFixture, "ReplicaManager: a replica is ordered once, a
   const WorkerState& target = add_worker("target");
   CHECK_FALSE(replicas.replicate(value, 2));
   CHECK_FALSE(replicas.replicate(value, 2));
-  CHECK(orders(target).keeps == TaskIds{value.id});
+  CHECK(orders(target).replicate == TaskIds{value.id});
   replicas.drop_all(value);
   CHECK(orders(target).drops == TaskIds{value.id});
 }

@@ -28,7 +28,8 @@ TaskId add_setup(CoreFixture& fixture) {
 
 }  // namespace
 
-TEST_CASE_METHOD(CoreFixture, "a first_of picks the first result in a report, and no join is sent to a worker") {
+TEST_CASE_METHOD(CoreFixture,
+                 "TaskTransitions: a first_of picks the first result in a report, and no join is sent to a worker") {
   const PeerId worker = add_worker("w", {.cpus = 3});
   const TaskIds inputs{submit(), submit(), submit()};
   const TaskId first_of = submit(inputs, nullptr, FunctionId::first_of);
@@ -44,7 +45,7 @@ TEST_CASE_METHOD(CoreFixture, "a first_of picks the first result in a report, an
   CHECK(orders_for(worker).empty());
 }
 
-TEST_CASE_METHOD(CoreFixture, "a long chain of joins ends without recursion") {
+TEST_CASE_METHOD(CoreFixture, "TaskTransitions: a long chain of joins ends without recursion") {
   const PeerId worker = add_worker("w");
   const TaskId first = submit();
   report(client, [&](Report& r) {
@@ -58,7 +59,8 @@ TEST_CASE_METHOD(CoreFixture, "a long chain of joins ends without recursion") {
   CHECK_FALSE(core.has_pending_tasks());
 }
 
-TEST_CASE_METHOD(CoreFixture, "a wait for a first_of is a deadlock only if none of its inputs can end") {
+TEST_CASE_METHOD(CoreFixture,
+                 "DeadlockDetector: a wait for a first_of is a deadlock only if none of its inputs can end") {
   const PeerId worker = add_worker("w", {.cpus = 2});
   const TaskId waiter = submit();
   const bool has_way_out = GENERATE(false, true);
@@ -70,7 +72,8 @@ TEST_CASE_METHOD(CoreFixture, "a wait for a first_of is a deadlock only if none 
   if (result) CHECK(result->failure->kind == Failure::Kind::unschedulable);
 }
 
-TEST_CASE_METHOD(CoreFixture, "a setup goes to later workers for as long as its client or a detached task remains") {
+TEST_CASE_METHOD(CoreFixture,
+                 "SetupRegistry: a setup goes to later workers for as long as its client or a detached task remains") {
   const PeerId worker = add_worker("w");
   const TaskId task = submit();
   const TaskId setup = add_setup(*this);
@@ -83,7 +86,7 @@ TEST_CASE_METHOD(CoreFixture, "a setup goes to later workers for as long as its 
   CHECK(orders_for(add_worker("after")).assigns.empty());
 }
 
-TEST_CASE_METHOD(CoreFixture, "a task that no worker can take gets a warning and then an error") {
+TEST_CASE_METHOD(CoreFixture, "UnschedulableWatch: a task that no worker can take gets a warning and then an error") {
   add_worker("small");
   submit({}, policy({.needs = {.gpus = 1}}));
   advance(9s);
@@ -100,7 +103,7 @@ TEST_CASE_METHOD(CoreFixture, "a task that no worker can take gets a warning and
   CHECK(failed.results[0].failure->kind == Failure::Kind::unschedulable);
 }
 
-TEST_CASE_METHOD(CoreFixture, "time in the batch queue does not count against a task") {
+TEST_CASE_METHOD(CoreFixture, "UnschedulableWatch: time in the batch queue does not count against a task") {
   core.set_expected_capacity({.job_worker = ResourceSet{}, .jobs_pending = true});
   submit();
   advance(10min);
@@ -110,7 +113,8 @@ TEST_CASE_METHOD(CoreFixture, "time in the batch queue does not count against a 
   CHECK(orders_for(client).results.size() == 1);
 }
 
-TEST_CASE_METHOD(CoreFixture, "a worker that asks for a result in the batch that reports it is answered") {
+TEST_CASE_METHOD(CoreFixture,
+                 "ReportHandler: a worker that asks for a result in the batch that reports it is answered") {
   const PeerId worker = add_worker("w");
   const TaskId first = submit();
   submit({first});
@@ -124,7 +128,7 @@ TEST_CASE_METHOD(CoreFixture, "a worker that asks for a result in the batch that
   CHECK(orders.results[0].id == first);
 }
 
-TEST_CASE_METHOD(CoreFixture, "a result from a worker that does not have the task changes nothing") {
+TEST_CASE_METHOD(CoreFixture, "ReportHandler: a result from a worker that does not have the task changes nothing") {
   const PeerId worker = add_worker("w");
   const TaskId task = submit();
   const PeerId other = add_worker("other");
@@ -135,7 +139,7 @@ TEST_CASE_METHOD(CoreFixture, "a result from a worker that does not have the tas
   CHECK(orders_for(client).results.size() == 1);
 }
 
-TEST_CASE("a root task that no worker takes does not use up a short pass") {
+TEST_CASE("Dispatcher: a root task that no worker takes does not use up a short pass") {
   CoreFixture fixture{{.steps_per_pass = 1}};
   const PeerId worker = fixture.add_worker("w");
   fixture.report(worker,
@@ -150,7 +154,7 @@ TEST_CASE("a root task that no worker takes does not use up a short pass") {
   CHECK(fixture.orders_for(worker).assigns.at(0).id == child);
 }
 
-TEST_CASE_METHOD(CoreFixture, "invalid ids are protocol errors") {
+TEST_CASE_METHOD(CoreFixture, "SubmissionHandler: invalid ids are protocol errors") {
   submit();
   const TaskSpec spec =
       GENERATE_REF(TaskSpec{.id = make_task_id(client, 1)}, TaskSpec{.id = make_task_id(PeerId{7}, 1)},
@@ -164,7 +168,8 @@ TEST_CASE_METHOD(CoreFixture, "invalid ids are protocol errors") {
 
 // Without the charge, a parent on the member's worker would be lost with each replacement of that worker, and would
 // submit the gang again for ever.
-TEST_CASE_METHOD(CoreFixture, "a member that ignores its stop flag is charged, unless its gang lost a worker") {
+TEST_CASE_METHOD(CoreFixture,
+                 "ReportHandler: a member that ignores its stop flag is charged, unless its gang lost a worker") {
   const PeerId unresponsive = add_worker("unresponsive");
   const PeerId other = add_worker("other");
   const auto options = policy({.needs = {.gang = 2}});
@@ -188,7 +193,8 @@ TEST_CASE_METHOD(CoreFixture, "a member that ignores its stop flag is charged, u
   CHECK(orders_for(next).crash_records.empty() == lost);
 }
 
-TEST_CASE_METHOD(CoreFixture, "a lost worker's task is run again, after the input that was lost with it") {
+TEST_CASE_METHOD(CoreFixture,
+                 "WorkerLossHandler: a lost worker's task is run again, after the input that was lost with it") {
   const PeerId lost = add_worker("lost");
   const TaskId input = submit();
   const TaskId task = submit({input});
@@ -201,7 +207,7 @@ TEST_CASE_METHOD(CoreFixture, "a lost worker's task is run again, after the inpu
   CHECK((orders.assigns[0].id == input && orders.assigns[1].id == task && orders.assigns[1].losses == 1));
 }
 
-TEST_CASE("a lost value whose lineage was dropped for the budget fails") {
+TEST_CASE("LineageTrimmer: a lost value whose lineage was dropped for the budget fails") {
   CoreFixture fixture{{.lineage_budget = 1}};
   const PeerId worker = fixture.add_worker("w");
   const TaskId input = fixture.submit();
@@ -214,7 +220,8 @@ TEST_CASE("a lost value whose lineage was dropped for the budget fails") {
   CHECK_FALSE(result_in(orders, input));
 }
 
-TEST_CASE("a result that cannot be loaded is computed again, although the checkpoint still lists it") {
+TEST_CASE(
+    "CheckpointHandler: a result that cannot be loaded is computed again, although the checkpoint still lists it") {
   CoreFixture fixture{{.checkpointing = true}};
   SchedulerCore& core = fixture.core;
   const PeerId worker = fixture.add_worker("w");
@@ -227,7 +234,7 @@ TEST_CASE("a result that cannot be loaded is computed again, although the checkp
   CHECK(fixture.assigned_to(worker) == TaskIds{task});
 }
 
-TEST_CASE_METHOD(CoreFixture, "the explanation says what the workers lack") {
+TEST_CASE_METHOD(CoreFixture, "WaitExplainer: the explanation says what the workers lack") {
   add_worker("small");
   submit({submit({}, needing({.cpus = 2}))});
   const std::vector<WaitGroup> groups = core.explain();

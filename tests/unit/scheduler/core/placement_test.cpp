@@ -87,7 +87,7 @@ struct PipelineFixture : CoreFixture {
 
 }  // namespace
 
-TEST_CASE_METHOD(PipelineFixture, "pairs from two long maps are made and used together") {
+TEST_CASE_METHOD(PipelineFixture, "MemoryPolicy: pairs from two long maps are made and used together") {
   const TaskIds xs = producers(100);
   const TaskIds ys = producers(100);
   TaskIds sums;
@@ -96,19 +96,19 @@ TEST_CASE_METHOD(PipelineFixture, "pairs from two long maps are made and used to
   CHECK(peak_chunks() <= 8);
 }
 
-TEST_CASE_METHOD(PipelineFixture, "producers do not run far ahead of a slow chain of consumers") {
+TEST_CASE_METHOD(PipelineFixture, "MemoryPolicy: producers do not run far ahead of a slow chain of consumers") {
   consumer_steps = 10;
   TaskId sum = submit({}, nullptr, consume);
   for (const TaskId x : producers(100)) sum = submit({sum, x}, nullptr, consume);
   CHECK(peak_chunks() <= 13);  // A quarter of the memory, plus the chunks that are being made.
 }
 
-TEST_CASE_METHOD(PipelineFixture, "producers are not held back for a consumer that needs them all") {
+TEST_CASE_METHOD(PipelineFixture, "MemoryPolicy: producers are not held back for a consumer that needs them all") {
   submit(producers(100), nullptr, consume);
   CHECK(peak_chunks() == 100);
 }
 
-TEST_CASE("workers keep small results once the scheduler has too many") {
+TEST_CASE("SmallResults: workers keep small results once the scheduler has too many") {
   CoreFixture fixture{{.result_budget = 10'000}};
   const PeerId worker = fixture.add_worker("w", {.cpus = 20});
   TaskIds ids(11);
@@ -123,7 +123,8 @@ TEST_CASE("workers keep small results once the scheduler has too many") {
   CHECK(fixture.orders_for(worker).small_limit == small_value_limit);
 }
 
-TEST_CASE_METHOD(CoreFixture, "a value that every worker wants spreads from the replicas already made") {
+TEST_CASE_METHOD(CoreFixture,
+                 "TransferHandler: a value that every worker wants spreads from the replicas already made") {
   std::vector<PeerId> workers{add_worker("origin")};
   const TaskId value = submit();
   report(workers[0], [&](Report& r) { r.results = {{.id = value, .kind = Result::Kind::stored, .size = chunk}}; });
@@ -140,7 +141,7 @@ TEST_CASE_METHOD(CoreFixture, "a value that every worker wants spreads from the 
     for (const PeerId worker : workers) {
       for (Orders orders = orders_for(worker); !orders.results.empty(); orders = orders_for(worker)) {
         if (orders.results[0].address)
-          readers[orders.results[0].holder].push_back(worker);
+          readers[orders.results[0].peer].push_back(worker);
         else
           report(worker, [&](Report& r) { r.misses = {{value, PeerId::none, true}}; });
       }
@@ -149,7 +150,7 @@ TEST_CASE_METHOD(CoreFixture, "a value that every worker wants spreads from the 
       CHECK(its_readers.size() <= 2);
       for (const PeerId reader : its_readers) {
         if (first_reader_never_fetches && reader == workers[1]) continue;
-        report(reader, [&](Report& r) { r.copies = {value}; });
+        report(reader, [&](Report& r) { r.new_replicas = {value}; });
         ++replicas;
       }
     }
@@ -157,7 +158,7 @@ TEST_CASE_METHOD(CoreFixture, "a value that every worker wants spreads from the 
   CHECK(rounds <= 4 + first_reader_never_fetches);  // Each round triples the replicas.
 }
 
-TEST_CASE("a resumed run loads a popular value once, and only a few values at a time") {
+TEST_CASE("CheckpointHandler: a resumed run loads a popular value once, and only a few values at a time") {
   CoreFixture fixture{{.checkpointing = true}};
   const auto find_in_checkpoint = [&](std::uint64_t number) {
     const TaskId id = fixture.submit({}, policy({.durable = true}), FunctionId{1 + 4 * number});
@@ -179,12 +180,12 @@ TEST_CASE("a resumed run loads a popular value once, and only a few values at a 
   fixture.core.loaded(loads[0], {Bytes::uninitialized(5 * chunk)});
   CHECK(fixture.orders_for(workers[0]).results.at(0).value.size() == 5 * chunk);
   CHECK(fixture.orders_for(workers[0]).empty());
-  fixture.report(workers[0], [&](Report& r) { r.copies = {loads[0].id}; });
+  fixture.report(workers[0], [&](Report& r) { r.new_replicas = {loads[0].id}; });
   CHECK(fixture.core.take_checkpoint_requests().loads.size() == (all_want_the_same ? 0 : 1));
   if (all_want_the_same) CHECK(fixture.orders_for(workers[1]).results.at(0).size == 5 * chunk);
 }
 
-TEST_CASE("durable tasks wait while their large results outrun the checkpoint") {
+TEST_CASE("Dispatcher: durable tasks wait while their large results outrun the checkpoint") {
   CoreFixture fixture{{.checkpointing = true}};
   const PeerId worker = fixture.add_worker("w");
   std::uint64_t started = 0;
@@ -203,8 +204,9 @@ TEST_CASE("durable tasks wait while their large results outrun the checkpoint") 
   CHECK_THAT(fixture.core.explain().at(0).reason, ContainsSubstring("checkpoint"));
 }
 
-TEST_CASE_METHOD(CoreFixture,
-                 "a returned task is queued for the GPU again, unless another GPU is free or the running task waits") {
+TEST_CASE_METHOD(
+    CoreFixture,
+    "Dispatcher: a returned task is queued for the GPU again, unless another GPU is free or the running task waits") {
   const TaskPolicyPtr gpu = needing({.gpus = 1});
   const PeerId worker = add_worker("w", {.cpus = 2, .gpus = 1});
   const WorkerLoad wide_window{.idle_window_end = 100, .window_end = 100};
@@ -231,7 +233,8 @@ TEST_CASE_METHOD(CoreFixture,
   }
 }
 
-TEST_CASE_METHOD(CoreFixture, "an idle worker makes a busy worker return half of its spare tasks, once") {
+TEST_CASE_METHOD(CoreFixture,
+                 "WorkStealer: an idle worker makes a busy worker return half of its stealable tasks, once") {
   const PeerId busy = add_worker("busy");
   report(busy, [](Report& r) { r.load = WorkerLoad{.stealable = 10}; });
   CHECK(orders_for(busy).recall == 0);
@@ -242,7 +245,8 @@ TEST_CASE_METHOD(CoreFixture, "an idle worker makes a busy worker return half of
   CHECK(orders_for(busy).recall == 0);
 }
 
-TEST_CASE_METHOD(CoreFixture, "a waiting gang's reservation keeps later tasks off the workers that it needs") {
+TEST_CASE_METHOD(CoreFixture,
+                 "GangReservation: a waiting gang's reservation keeps later tasks off the workers that it needs") {
   const PeerId first = add_worker("first", {.memory = 100});
   const TaskId blocker = submit({}, needing({.memory = 100}));
   const PeerId second = add_worker("second", {.memory = 100});
@@ -260,4 +264,43 @@ TEST_CASE_METHOD(CoreFixture, "a waiting gang's reservation keeps later tasks of
     advance(31s);
     CHECK(assigned_to(second) == TaskIds{later});
   }
+}
+
+TEST_CASE_METHOD(CoreFixture, "GangPlacer: each member goes to the worker that stores its input") {
+  const PeerId first = add_worker("a");
+  const PeerId second = add_worker("b");
+  const PeerId third = add_worker("c");
+  const auto value_on = [&](PeerId worker, const std::string& name) {
+    const TaskId id = submit({}, needing({.workers = {name}}));
+    REQUIRE(assigned_to(worker) == TaskIds{id});
+    report(worker, [&](Report& r) { r.results = {stored_result(id, 2000)}; });
+    return id;
+  };
+  const TaskIds inputs{value_on(third, "c"), value_on(second, "b")};
+  const TaskPolicyPtr pair = needing({.gang = 2});
+  const TaskIds members{submit({inputs[0]}, pair), submit({inputs[1]}, pair)};
+  CHECK(assigned_to(third) == TaskIds{members[0]});
+  CHECK(assigned_to(second) == TaskIds{members[1]});
+  CHECK(assigned_to(first).empty());
+}
+
+TEST_CASE_METHOD(CoreFixture, "GangPlacer: a ready gang that loses an input starts only once that is computed again") {
+  const PeerId lost = add_worker("lost");
+  const TaskId input = submit();
+  report(lost, [&](Report& r) { r.results = {stored_result(input, 2000)}; });
+  const TaskPolicyPtr pair = needing({.gang = 2});
+  const TaskIds members{submit({}, pair), submit({input}, pair)};
+  core.remove_peer(lost, {}, now);
+  const PeerId first = add_worker("a");
+  const PeerId second = add_worker("b");
+  run_passes();
+  const TaskIds on_first = assigned_to(first);
+  const TaskIds on_second = assigned_to(second);
+  REQUIRE(on_first.size() + on_second.size() == 1);
+  const auto [source, other] = on_first.empty() ? std::pair{second, first} : std::pair{first, second};
+  CHECK((on_first.empty() ? on_second : on_first) == TaskIds{input});
+
+  report(source, [&](Report& r) { r.results = {stored_result(input, 2000)}; });
+  CHECK(assigned_to(source) == TaskIds{members[1]});
+  CHECK(assigned_to(other) == TaskIds{members[0]});
 }

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "tests/support/catch.hpp"
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 #include "worker/core/worker_core.hpp"
 
 namespace core_test {

@@ -12,7 +12,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 #include "worker/spill/heap_trimmer.hpp"
 
 using namespace weft::detail;

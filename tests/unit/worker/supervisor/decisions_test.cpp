@@ -87,7 +87,7 @@ TEST_CASE_METHOD(ServingWorker, "a signal from another process is a kill and not
 }
 
 TEST_CASE_METHOD(ServingWorker, "the supervisor's own kill has no suspects, unless the worker had crashed first") {
-  const ExitEvidence evidence{SIGKILL, true, WorkerExit{Cause::outside, "was stopped"}};
+  const ExitEvidence evidence{SIGKILL, true, WorkerExit{Cause::infrastructure, "was stopped"}};
   const ProcessExit stopped = classify_exit(*block, evidence);
   CHECK(stopped.report.how == "was stopped");
   CHECK(stopped.report.suspects.empty());
@@ -117,7 +117,7 @@ TEST_CASE_METHOD(ServingWorker, "a deliberate exit reports the worker's own reas
   block->phase = GENERATE(Phase::finished, Phase::needs_restart, Phase::refused);
   block->exit_reason.append("it was drained");
   const ProcessExit exit = classify_exit(*block, {.wait_status = W_EXITCODE(1, 0)});
-  CHECK(exit.report.cause == Cause::outside);
+  CHECK(exit.report.cause == Cause::infrastructure);
   CHECK(exit.report.how == "ended: it was drained");
   CHECK(exit.report.suspects.empty());
 }
@@ -160,7 +160,7 @@ TEST_CASE("failed starts double the delay until the policy gives up, and a new p
 
 TEST_CASE("joining, or being stopped on purpose, ends a series of failed starts") {
   const ProcessExit interruption =
-      GENERATE(exit_in(Phase::serving, Cause::crashed), exit_in(Phase::starting, Cause::outside));
+      GENERATE(exit_in(Phase::serving, Cause::crashed), exit_in(Phase::starting, Cause::infrastructure));
   RestartPolicy policy{forever};
   for (int i = 1; i <= 3 * RestartPolicy::max_failed_starts; ++i) {
     const bool interrupts = i % RestartPolicy::max_failed_starts == 0;
@@ -177,7 +177,7 @@ TEST_CASE("the phase of a deliberate exit decides whether the worker is restarte
       {Phase::refused, Decision::give_up_refused, never},
   }));
   RestartPolicy policy{forever};
-  CHECK(policy.on_exit(exit_in(phase, Cause::outside), start) == decision);
+  CHECK(policy.on_exit(exit_in(phase, Cause::infrastructure), start) == decision);
   CHECK(policy.next_start() == next_start);
 }
 

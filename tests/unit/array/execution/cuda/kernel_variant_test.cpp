@@ -12,7 +12,7 @@ namespace {
 
 /// The variant for a program that only loads leaves of type `dtype`.
 KernelVariant variant_for(Region& region, Reduction reduction, DType dtype = DType::float64) {
-  Program program{.steps = {{Op::load, dtype, dtype}}};
+  FusedProgram program{.steps = {{Op::load, dtype, dtype}}};
   program.leaves.resize(region.leaves.size(), {Leaf::Kind::blocks, dtype});
   return choose_variant(program, reduction, region);
 }

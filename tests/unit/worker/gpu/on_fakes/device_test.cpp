@@ -61,18 +61,18 @@ TEST_CASE("tasks share the worker's context and each has a stream of its own") {
   if (!on_fake_node("--count 2")) return;
   Device device{cuda_gpus().at(1).uuid};
   const auto device_of_a_task = [&] {
-    const TaskStream task = device.begin_task();
+    const StreamLease task = device.begin_task();
     int ordinal = -1;
     RUNTIME(cudaGetDevice)(&ordinal);
     return ordinal;
   };
   CHECK(std::async(std::launch::async, device_of_a_task).get() == 1);
 
-  const TaskStream slow = device.begin_task();
+  const StreamLease slow = device.begin_task();
   StreamBlocker blocker{slow.get()};
   Stream used = nullptr;
   {
-    const TaskStream quick = device.begin_task();
+    const StreamLease quick = device.begin_task();
     used = quick.get();
     CHECK_FALSE(quick.finish());
   }
@@ -86,8 +86,8 @@ TEST_CASE("tasks share the worker's context and each has a stream of its own") {
 TEST_CASE("an asynchronous error is the task's and is sticky") {
   if (!on_fake_node("--count 1")) return;
   Device device{first_gpu()};
-  const TaskStream task = device.begin_task();
-  const TaskStream other = device.begin_task();
+  const StreamLease task = device.begin_task();
+  const StreamLease other = device.begin_task();
   StreamBlocker blocker{task.get()};
   // Simulate a bug in a task: its work uses a block that is not pinned for its stream, and runs after the block is
   // freed.
@@ -107,7 +107,7 @@ TEST_CASE("a GPU that fails under a task gives a sticky error") {
   const ScratchFolder folder;
   if (!on_fake_node("--count 1 --faulty 0 --sick-file " + (folder.path() / "sick").string())) return;
   Device device{first_gpu()};
-  const TaskStream task = device.begin_task();
+  const StreamLease task = device.begin_task();
   const BlockPtr block = filled(device.memory(), task.get(), 64, 1);
   CHECK_FALSE(task.finish());
   std::ofstream{environment_variable("WEFT_FAKE_GPU_SICK_FILE").value_or("")} << "now";
@@ -118,7 +118,7 @@ TEST_CASE("a GPU that fails under a task gives a sticky error") {
 TEST_CASE("bytes make the round trip while a task's stream is busy") {
   if (!on_fake_node("--count 1")) return;
   Device device{first_gpu()};
-  const TaskStream task = device.begin_task();
+  const StreamLease task = device.begin_task();
   StreamBlocker blocker{task.get()};
   for (const std::size_t size :
        {std::size_t{0}, std::size_t{1}, CopyStream::staging_bytes, 2 * CopyStream::staging_bytes + 3}) {
@@ -136,8 +136,8 @@ TEST_CASE("a reader comes after the writer and a free after both") {
   if (!on_fake_node("--count 1")) return;
   Device device{first_gpu()};
   DeviceMemory& memory = device.memory();
-  const TaskStream writer = device.begin_task();
-  const TaskStream reader = device.begin_task();
+  const StreamLease writer = device.begin_task();
+  const StreamLease reader = device.begin_task();
   StreamBlocker blocker{writer.get()};
   BlockPtr source = filled(memory, writer.get(), 4096, 7);
   const BlockPin target = memory.allocate(4096, reader.get());
@@ -154,7 +154,7 @@ TEST_CASE("past the limit the least recently used unpinned block goes to the hos
   if (!(on_fake_node("--count 1") || on_fake_node("--count 1 --no-pools"))) return;
   Device device{first_gpu(), 7 * mib};
   DeviceMemory& memory = device.memory();
-  const TaskStream task = device.begin_task();
+  const StreamLease task = device.begin_task();
   const BlockPin pinned = memory.allocate(mib, task.get());
   const BlockPtr touched = filled(memory, task.get(), 2 * mib, 1);
   BlockPtr idle = filled(memory, task.get(), 3 * mib, 2);
@@ -178,7 +178,7 @@ TEST_CASE("past the limit the least recently used unpinned block goes to the hos
 TEST_CASE("a full GPU evicts under the limit too and then fails without harm") {
   if (!on_fake_node("--count 1 --memory 4")) return;
   Device device{first_gpu(), 100 * mib};
-  const TaskStream task = device.begin_task();
+  const StreamLease task = device.begin_task();
   const BlockPtr old = filled(device.memory(), task.get(), 3 * mib, 1);
   const BlockPin held = device.memory().allocate(3 * mib, task.get());
   CHECK(holds(device.memory(), old, 1));
@@ -200,7 +200,7 @@ TEST_CASE("threads that evict each other's blocks keep every byte") {
     bool right = true;
     for (int round = 0; round < 100; ++round) {
       const int which = static_cast<int>(random() % blocks.size());
-      const TaskStream task = device.begin_task();
+      const StreamLease task = device.begin_task();
       const BlockPtr copy = [&] {
         const BlockPin from = memory.pin(blocks[which], task.get(), Access::read);
         const BlockPin to = memory.allocate(bytes, task.get());

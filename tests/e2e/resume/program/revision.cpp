@@ -1,18 +1,18 @@
-// Edition 2 renames a struct and a function, and changes a lambda. Edition 3 changes the types of a field and
+// Revision 2 renames a struct and a function, and changes a lambda. Revision 3 changes the types of a field and
 // of a parameter.
 
-#include "tests/e2e/resume/program/edition.hpp"
+#include "tests/e2e/resume/program/revision.hpp"
 
 namespace {
 
-#if EDITION == 2
+#if REVISION == 2
 #define Reading Measurement
 #define measure take_measurement
 #endif
 
 struct Reading {
   std::string unit;
-  std::conditional_t<EDITION == 3, double, long> amount = 0;
+  std::conditional_t<REVISION == 3, double, long> amount = 0;
 
   template <class Archive>
   void serialize(Archive& archive) {
@@ -26,7 +26,7 @@ Reading measure(long amount) {
 }
 WEFT_TASK(measure, "measure.v1");
 
-using Factor = std::conditional_t<EDITION == 3, unsigned, int>;
+using Factor = std::conditional_t<REVISION == 3, unsigned, int>;
 
 long doubled(Factor x) { return 2L * x; }
 WEFT_TASK(doubled);
@@ -66,9 +66,9 @@ double measure_through(const weft::Client& client) {
 long doubled_through(const weft::Client& client) { return client.submit(doubled, static_cast<Factor>(-1)).get(); }
 
 long lambda_through(const weft::Client& client) {
-  const auto add_edition = [](long x) {
+  const auto add_revision = [](long x) {
     note_run("lambda", x);
-    return x + EDITION;
+    return x + REVISION;
   };
-  return client.submit(add_edition, 10).get();
+  return client.submit(add_revision, 10).get();
 }

@@ -1,23 +1,25 @@
-#include "worker/gpu_tasks/upload_cache.hpp"
+#include "worker/gpu_tasks/device_copy_cache.hpp"
 
 namespace weft::detail::gpu_tasks {
 
-gpu::BlockPtr UploadCache::upload(const Bytes& host) { return memory_.upload(std::as_bytes(std::span{host.view()})); }
+gpu::BlockPtr DeviceCopyCache::upload(const Bytes& host) {
+  return memory_.upload(std::as_bytes(std::span{host.view()}));
+}
 
-const UploadCache::EntryPtr& UploadCache::entry_for(const Bytes& host) {
+const DeviceCopyCache::EntryPtr& DeviceCopyCache::entry_for(const Bytes& host) {
   EntryPtr& entry = entries_[host.data()];
   if (!entry) entry = std::make_shared<Entry>(host);
   return entry;
 }
 
-UploadCache::EntryPtr UploadCache::entry_for_task(const Bytes& host) {
+DeviceCopyCache::EntryPtr DeviceCopyCache::entry_for_task(const Bytes& host) {
   const std::lock_guard lock{mutex_};
   const EntryPtr& entry = entry_for(host);
   if (entry->expected_at && wanted_on_gpu_.insert(*entry->expected_at).second) request_prefetch_();
   return entry;
 }
 
-gpu::BlockPtr UploadCache::for_reading(const Bytes& host) {
+gpu::BlockPtr DeviceCopyCache::for_reading(const Bytes& host) {
   if (host.size() < Value::block_threshold) return upload(host);
   const EntryPtr entry = entry_for_task(host);
   const std::lock_guard lock{entry->upload_mutex};
@@ -29,7 +31,7 @@ gpu::BlockPtr UploadCache::for_reading(const Bytes& host) {
   return entry->block;
 }
 
-gpu::BlockPtr UploadCache::for_writing(const Bytes& host) {
+gpu::BlockPtr DeviceCopyCache::for_writing(const Bytes& host) {
   if (host.size() < Value::block_threshold) return upload(host);
   const EntryPtr entry = entry_for_task(host);
   const std::lock_guard lock{entry->upload_mutex};
@@ -38,7 +40,7 @@ gpu::BlockPtr UploadCache::for_writing(const Bytes& host) {
   return upload(host);
 }
 
-void UploadCache::expect(FunctionId function, const std::vector<Bytes>& blocks) {
+void DeviceCopyCache::expect(FunctionId function, const std::vector<Bytes>& blocks) {
   const std::lock_guard lock{mutex_};
   next_inputs_.clear();
   for (std::size_t i = 0; i < blocks.size(); ++i) {
@@ -49,7 +51,7 @@ void UploadCache::expect(FunctionId function, const std::vector<Bytes>& blocks) 
   request_prefetch_();
 }
 
-void UploadCache::prefetch() {
+void DeviceCopyCache::prefetch() {
   drop_unused();
   std::vector<EntryPtr> wanted;
   {
@@ -72,7 +74,7 @@ void UploadCache::prefetch() {
   }
 }
 
-void UploadCache::drop_unused() {
+void DeviceCopyCache::drop_unused() {
   std::vector<EntryPtr> unused;  // Destroyed after the lock is released, since freeing a block calls the driver.
   const std::lock_guard lock{mutex_};
   std::erase_if(entries_, [&](const auto& entry) {

@@ -1,4 +1,4 @@
-#include "worker/core/memory/spilled_value.hpp"
+#include "worker/core/tasks/spilled_value.hpp"
 
 #include <algorithm>
 

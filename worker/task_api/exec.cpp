@@ -1,4 +1,4 @@
-#include "worker/exec/exec.hpp"
+#include "worker/task_api/exec.hpp"
 
 #include <fmt/core.h>
 #include <poll.h>

@@ -19,10 +19,10 @@ namespace weft::detail::gpu_tasks {
 /// A scattered or fetched value is uploaded once, not once for each task that reads it. It may be prefetched while the
 /// previous task runs. A value's bytes do not say which of its blocks are DeviceBuffers, so the cache learns that for
 /// each function: it prefetches a block once an earlier task has asked for the block in the same position.
-class UploadCache {
+class DeviceCopyCache {
  public:
   /// `request_prefetch` must arrange for `prefetch` to be called on another thread.
-  UploadCache(gpu::DeviceMemory& memory, std::function<void()> request_prefetch)
+  DeviceCopyCache(gpu::DeviceMemory& memory, std::function<void()> request_prefetch)
       : memory_{memory}, request_prefetch_{std::move(request_prefetch)} {}
 
   /// Returns a shared block with these bytes, which must never be written to.

@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "worker/core/context.hpp"
 #include "worker/core/memory/memory_admission.hpp"
 #include "worker/core/reporting/activity_snapshot.hpp"
 #include "worker/core/scheduling/setup_queue.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
+#include "worker/core/tasks/context.hpp"
 #include "worker/core/tasks/task_table.hpp"
 
 namespace weft::detail::worker {

@@ -1,4 +1,4 @@
-#include "launch/slurm/request.hpp"
+#include "launch/slurm/job_shape.hpp"
 
 #include <fmt/core.h>
 

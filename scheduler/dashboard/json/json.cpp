@@ -1,4 +1,4 @@
-#include "scheduler/dashboard/json.hpp"
+#include "scheduler/dashboard/json/json.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -1,18 +1,10 @@
 #pragma once
 
-#include <functional>
-#include <string_view>
-
 #include <weft/exec.hpp>
 
-namespace weft::detail::exec {
+#include "worker/exec/output_tap.hpp"
 
-/// Callbacks that receive a command's output as it arrives. If one throws, the command is killed.
-struct OutputTap {
-  std::function<void(int stream, std::string_view text)> take{};  ///< `stream` is 1 or 2.
-  /// Called before the command is started again, so that the output so far can be discarded.
-  std::function<void()> start_over{};
-};
+namespace weft::detail::exec {
 
 /// The result of a command, with the details that an error message needs.
 struct Execution {

@@ -1,4 +1,4 @@
-#include "worker/core/reporting/load_reporter.hpp"
+#include "worker/core/load_reporter.hpp"
 
 #include <algorithm>
 
