@@ -243,6 +243,9 @@ struct WorkerExit {
     killed,          ///< A signal from another process, which a task has probably not caused.
     crashed,
     memory,
+    /// The scheduler dropped the worker for an invalid message. It finds the suspects itself, and no supervisor reports
+    /// this.
+    protocol_error,
   };
   /// A task that was running when the worker died.
   struct Suspect {

@@ -51,6 +51,14 @@ void ClusterCore::on_disconnected(MemberId id, Time now) {
   membership_.on_disconnected(member, now);
 }
 
+void ClusterCore::on_protocol_error(MemberId id, const std::string& reason, Time now) {
+  Member& member = membership_.at(id);
+  if (member.role == Member::Role::worker)
+    membership_.on_protocol_error(member, reason, now);
+  else
+    on_disconnected(id, now);
+}
+
 void ClusterCore::tick(Time now, Duration elapsed, const ActivityProbe& has_activity) {
   membership_.tick(now, elapsed, has_activity);
   core_.tick(now);

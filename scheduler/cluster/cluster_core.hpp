@@ -24,7 +24,7 @@ namespace weft::detail::scheduler {
 ///
 /// It does no I/O and reads no clock, so the simulator runs it unchanged. The owner carries out `take_commands` after
 /// each event, and calls `pass` after a batch of events and for as long as `wants_pass` is true. An event that throws
-/// ProtocolError must be followed by `on_disconnected` for its sender.
+/// ProtocolError must be followed by `on_protocol_error` for its sender.
 class ClusterCore {
  public:
   ClusterCore(ClusterSettings settings, SchedulerCore& core) : settings_{std::move(settings)}, core_{core} {}
@@ -50,6 +50,8 @@ class ClusterCore {
   void on_message(Member& sender, const wire::Envelope& envelope, Time now);
   /// The peer has closed the connection. It is not called after a CloseConnection command.
   void on_disconnected(MemberId id, Time now);
+  /// The same, if the owner has closed the connection because of an invalid message.
+  void on_protocol_error(MemberId id, const std::string& reason, Time now);
 
   // Events from the autoscaler.
 

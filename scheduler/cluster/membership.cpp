@@ -185,6 +185,12 @@ void Membership::on_disconnected(Member& member, Time now) {
   pending_exits_[member.id] = {now + (member.spec().has_gpu() ? gpu_exit_report_timeout : exit_report_timeout)};
 }
 
+void Membership::on_protocol_error(Member& worker, const std::string& reason, Time now) {
+  mark_disconnected(worker);
+  remove_worker(worker, {WorkerExit::Cause::protocol_error, "was dropped for a message that it sent: " + reason}, true,
+                now);
+}
+
 void Membership::retire(Member& member) {
   if (std::exchange(member.retiring, true)) return;
   if (member.role == Role::worker) {

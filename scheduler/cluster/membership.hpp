@@ -34,6 +34,7 @@ struct Dismissal {
 /// - It dies. Its connection closes and its supervisor sends an exit report, in either order. The worker is suspended
 ///   at the first of the two, and removed at the second or after a timeout.
 /// - It is silent for the worker ttl. It is dropped, and its supervisor is told to kill it.
+/// - It sends an invalid message. That counts as a crash, so that a task which causes it is not retried for ever.
 /// - It retires. It is dismissed once it has drained.
 /// - A restarted worker of the same name replaces it, or ProgramRegistry stops it.
 ///
@@ -73,6 +74,8 @@ class Membership {
   // Leaving.
 
   void on_disconnected(Member& member, Time now);
+  /// The worker's connection has been closed because of an invalid message.
+  void on_protocol_error(Member& worker, const std::string& reason, Time now);
   /// Drains a worker, or all the workers of a supervisor.
   void retire(Member& member);
   void retire_job(const std::string& job, Time now);

@@ -191,7 +191,10 @@ void Server::on_closed(MemberId id, const Connection::Ending& ending) {
   const StepTimer step = recorder_.time_step();
   connections_.forget(id);
   request_pass();
-  cluster_.on_disconnected(id, step.began());
+  if (ending.misbehaved)
+    cluster_.on_protocol_error(id, ending.reason, step.began());
+  else
+    cluster_.on_disconnected(id, step.began());
   run_commands();
 }
 

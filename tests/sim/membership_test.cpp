@@ -127,7 +127,6 @@ class MembershipSimulation {
     for (SimClient& client : clients_) step_client(client);
     for (SimSupervisor& supervisor : supervisors_) step_supervisor(supervisor);
     cluster_.check_invariants();
-    core_.check_invariants();
   }
 
   // The scheduler's side, which does what Server does.
@@ -168,6 +167,7 @@ class MembershipSimulation {
 
   void pass() {
     cluster_.pass(now_);
+    core_.check_invariants();  // Some of them hold only right after a pass.
     run_commands();
     for (const PeerId peer : core_.take_recipients()) {
       const Member* member = cluster_.membership().find_peer(peer);

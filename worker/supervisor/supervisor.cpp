@@ -234,7 +234,7 @@ void Supervisor::restart_or_give_up(ManagedWorker& worker, pid_t pid, const Proc
   RestartPolicy& policy = worker.restart_policy();
   switch (policy.on_exit(exit, Clock::now())) {
     case RestartPolicy::Decision::restart_with_warning:
-      log::warning("{}; starting a new one", summary);
+      log::warning("{}{} a new one", summary, summary.ends_with('.') ? " Starting" : "; starting");
       [[fallthrough]];
     case RestartPolicy::Decision::restart:
       return tick();

@@ -12,6 +12,7 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/os/affinity.hpp"
+#include "common/os/shell.hpp"
 #include "worker/exec/environment.hpp"
 #include "worker/exec/process_tree.hpp"
 #include "worker/exec/streams.hpp"
@@ -31,7 +32,7 @@ constexpr int idle_time_per_sample_time = 50;
 constexpr int max_starts = 4;
 
 std::string quoted_command(const std::vector<std::string>& command) {
-  return fmt::format("`{}`", printable(shortened(joined(command, " "), 300)));
+  return fmt::format("`{}`", printable(shortened(shell_line(command), 300)));
 }
 
 void check_request(const std::vector<std::string>& command, const ExecOptions& options) {

@@ -61,7 +61,10 @@ WaitGroup WaitExplainer::explain_pool(const Pool& pool) const {
   for (const auto& [name, worker] : workers_.by_name()) {
     const Obstacle obstacle = obstacle_for(first, *worker);
     WaitGroup::Workers& kind = kinds[{obstacle, worker->profile.capacity}];
-    if (kind.count++ == 0) kind = {1, name, worker->profile.capacity.text(), verdicts.at(number(obstacle))};
+    // A member of a gang needs no idle slot.
+    const char* verdict =
+        needs.gang != 0 && obstacle == Obstacle::busy ? "can take one member" : verdicts.at(number(obstacle));
+    if (kind.count++ == 0) kind = {1, name, worker->profile.capacity.text(), verdict};
   }
   // The group's obstacle is that of the best worker or, for a gang of N members, that of the Nth best worker.
   Obstacle least = Obstacle::name;
@@ -112,7 +115,9 @@ std::vector<WaitGroup> WaitExplainer::explain() const {
 
   std::vector<WaitGroup> groups;
   std::uint64_t unlisted = 0;
+  std::uint64_t behind_leaders = 0;  // The members of ready gangs, other than the leaders, are in the state `waiting`.
   for (const Pool* pool : pools) {
+    if (pool->needs->gang != 0) behind_leaders += pool->ready.size() * (pool->needs->gang - 1);
     if (groups.size() < max_pools)
       groups.push_back(explain_pool(*pool));
     else
@@ -122,7 +127,8 @@ std::vector<WaitGroup> WaitExplainer::explain() const {
     if (count != 0) groups.push_back({count, reason});
   };
   add(unlisted, "ready, with other needs than those above");
-  add(states_.count(TaskState::waiting),
+  add(behind_leaders, "ready, and start together with the first member of their gang");
+  add(states_.count(TaskState::waiting) - behind_leaders,
       settings_.checkpointing ? "waiting for inputs that other tasks have yet to make, or for the checkpoint"
                               : "waiting for inputs that other tasks have yet to make");
   add(workers_.load_totals().unstarted, "queued on a worker, for a slot or for inputs");

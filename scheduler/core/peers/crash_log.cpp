@@ -15,9 +15,16 @@ const char* advice(WorkerExit::Cause cause) {
       return "Give workers more memory, declare the task's `memory`, or split it.";
     case WorkerExit::Cause::crashed:
       return "Look for a bug in it, for example by calling it directly under a debugger.";
+    case WorkerExit::Cause::protocol_error:
+      return "Unless the scheduler lacked memory, that is a bug in weft, or the task writes to memory that is not its "
+             "own.";
     default:
       return "If the task does not send that signal, look in the node's system log for what does.";
   }
+}
+
+TaskPath path_of(const Task& task) {
+  return task.family && task.family->path != TaskPath::none ? task.family->path : root_path(task.id);
 }
 
 }  // namespace
@@ -54,9 +61,13 @@ void CrashLog::record_exit(const WorkerExit& worker_exit, const WorkerProfile& w
   }
 }
 
+void CrashLog::record_protocol_error(WorkerExit worker_exit, const WorkerState& worker) {
+  for (const Task& task : worker.assigned) worker_exit.suspects.push_back({path_of(task), path_of(task)});
+  record_exit(worker_exit, worker.profile);
+}
+
 void CrashLog::record_unresponsive(const Task& task) {
-  CrashRecord& record =
-      edit(task.family && task.family->path != TaskPath::none ? task.family->path : root_path(task.id));
+  CrashRecord& record = edit(path_of(task));
   ++record.crashes;
   record.failure =
       make_failure(Failure::Kind::timed_out, fmt::format("ignored its stop flag {}, and its process had to be "

@@ -54,7 +54,7 @@ constexpr auto worker_metrics = std::to_array<Metric>({
     {"worker_time_left_seconds", "time_left", "Time to a worker's deadline."},
 });
 constexpr auto transport_metrics = std::to_array<Metric>({
-    {"worker_transport_fallbacks_total", "fallbacks", "Transfers that failed and were made again over TCP."},
+    {"worker_transport_fallbacks_total", "fallbacks", "Transfers that failed and were retried over TCP."},
     {"worker_sent_bytes_total", "bytes_sent", "Size of the large values that a worker process has sent."},
     {"worker_received_bytes_total", "bytes_received", "Size of the large values that a worker process has fetched."},
 });

@@ -144,9 +144,12 @@ TEST_CASE_METHOD(Sandbox, "as_completed takes more futures before, during and af
   CHECK_THROWS_WITH(stream.add(weft::Future<long>{}), ContainsSubstring("empty"));
 }
 
-TEST_CASE_METHOD(Sandbox, "all of them work inside a task on one slot") {
+TEST_CASE_METHOD(Sandbox, "all of them work inside a task on one slot, whatever its children inherit") {
+  const weft::TaskOptions options =
+      GENERATE(weft::TaskOptions{}, weft::TaskOptions{.priority = 1}, weft::TaskOptions{.retries = 1, .priority = -1},
+               weft::TaskOptions{.durable = true});
   const weft::Client client = local_cluster(1, 1);
-  CHECK(client.submit(combine_inside, tally("marks")).get() == 3291);
+  CHECK(client.with(options).submit(combine_inside, tally("marks")).get() == 3291);
   await_task_count(client, "held", 0);
 }
 

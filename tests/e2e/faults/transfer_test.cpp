@@ -203,12 +203,12 @@ TEST_CASE_METHOD(Sandbox, "a worker that is short of descriptors gets its values
   CHECK_THAT(transport.at("note").get<std::string>(), ContainsSubstring("ulimit -n"));
 }
 
-TEST_CASE_METHOD(Sandbox, "ucx insists", "[ucx]") {
+TEST_CASE_METHOD(Sandbox, "a worker with --protocol ucx fails where UCX does not start", "[ucx]") {
   const Cluster cluster{*this};
   Process worker{worker_command(cluster.file(), "w") + Words{"--protocol", "ucx"},
                  {{"UCX_TLS", "tcp"}, {"UCX_NET_DEVICES", "none0"}}};
   CHECK(worker.exit_status() == 1);
-  CHECK_THAT(worker.errors(), ContainsSubstring("--protocol ucx cannot be had"));
+  CHECK_THAT(worker.errors(), ContainsSubstring("--protocol ucx is not available"));
   CHECK(worker.output().empty());
 }
 
@@ -238,7 +238,7 @@ TEST_CASE_METHOD(Sandbox, "values travel both ways by UCX, and a crash is still 
   CHECK_THAT(error_of<weft::TaskCrashed>(crash), ContainsSubstring("SIGSEGV") && ContainsSubstring("backtrace"));
 }
 
-TEST_CASE_METHOD(Sandbox, "a transfer by UCX that fails half way is made again over TCP, and counted", "[ucx]") {
+TEST_CASE_METHOD(Sandbox, "a transfer by UCX that fails half way is retried over TCP, and counted", "[ucx]") {
   if (!has_ucx() || !TwoHosts::possible()) return;
   const std::string verdict = GENERATE("reject with tcp reset", "drop");
   CAPTURE(verdict);
@@ -256,7 +256,7 @@ TEST_CASE_METHOD(Sandbox, "a transfer by UCX that fails half way is made again o
   CHECK(move_across<Vector>(client, 32 * mebibyte).get());
   const json transport = transport_of(client, "w-1", 64 * mebibyte);
   CHECK(transport.at("fallbacks") == 1);  // The second transfer did not try UCX again.
-  CHECK_THAT(transport.at("note").get<std::string>(), ContainsSubstring("made again over TCP"));
+  CHECK_THAT(transport.at("note").get<std::string>(), ContainsSubstring("retried over TCP"));
   const bool stalled = transport.dump().find("nothing arrived") != std::string::npos;
   CHECK(stalled == (verdict == "drop"));
 }

@@ -35,7 +35,7 @@ local_workers_follow_rebuilds_and_a_second_program_waits_its_turn() {
   build_revision 2
   ./app revision >second.out 2>&1 &
   second=$!
-  await has second.out 'waits its turn'
+  await has second.out 'This client is queued'
   # A worker that comes after the rebuild still gets the build of the client that is being served.
   weft worker --nthreads 1 --name late 2>late.log &
   touch gate

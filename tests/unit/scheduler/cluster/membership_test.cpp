@@ -19,6 +19,17 @@ struct BusyWorker : ClusterFixture {
   MemberId spare = join(worker_hello({.name = "spare", .supervisor = 2}));
 };
 
+TEST_CASE_METHOD(BusyWorker, "a worker's invalid message counts as a crash of its task") {
+  cluster.on_protocol_error(worker, "a join is malformed", now);
+  settle();
+  CHECK_FALSE(is_member(worker));
+  const Orders orders = take_orders(spare);
+  CHECK(orders.assigns.at(0).id == task);
+  const CrashRecord& record = orders.crash_records.at(0);
+  CHECK((record.path == root_path(task) && record.crashes == 1));
+  CHECK_THAT(record.failure->text, ContainsSubstring("a join is malformed") && ContainsSubstring("a bug in weft"));
+}
+
 TEST_CASE_METHOD(BusyWorker, "a dead worker's task moves once both its disconnect and its exit report have arrived") {
   const bool disconnect_first = GENERATE(true, false);
   disconnect_first ? disconnect(worker) : send(supervisor, exit_report());

@@ -170,8 +170,8 @@ TEST_CASE_METHOD(CoreFixture, "SubmissionHandler: invalid ids are protocol error
 // submit the gang again for ever.
 TEST_CASE_METHOD(CoreFixture,
                  "ReportHandler: a member that ignores its stop flag is charged, unless its gang lost a worker") {
-  const PeerId unresponsive = add_worker("unresponsive");
-  const PeerId other = add_worker("other");
+  const PeerId unresponsive = add_worker("rank-0");
+  const PeerId other = add_worker("rank-1");
   const auto options = policy({.needs = {.gang = 2}});
   const TaskIds members{submit({}, options), submit({}, options)};
   REQUIRE(orders_for(unresponsive).assigns.at(0).id == members[0]);
@@ -242,4 +242,18 @@ TEST_CASE_METHOD(CoreFixture, "WaitExplainer: the explanation says what the work
   CHECK((groups[0].stuck && groups[0].workers.at(0).verdict == "too few slots"));
   CHECK_THAT(groups[0].advice, ContainsSubstring("nthreads"));
   CHECK_THAT(groups[1].reason, ContainsSubstring("waiting for inputs"));
+}
+
+TEST_CASE_METHOD(CoreFixture,
+                 "WaitExplainer: the members of a gang that is too large do not wait for inputs or slots") {
+  add_worker("a");
+  add_worker("b");
+  const TaskPolicyPtr five = needing({.gang = 5});
+  for (int member = 0; member < 5; ++member) submit({}, five);
+  const std::vector<WaitGroup> groups = core.explain();
+  REQUIRE(groups.size() == 2);
+  CHECK(groups[0].reason == "too few workers have what its gang takes");
+  CHECK(groups[0].workers.at(0).verdict == "can take one member");
+  CHECK(groups[1].count == 4);
+  CHECK_THAT(groups[1].reason, ContainsSubstring("their gang"));
 }

@@ -25,7 +25,7 @@ struct LossFixture : CoreFixture {
 }  // namespace
 
 TEST_CASE_METHOD(LossFixture, "WorkerLossHandler: a task fails once three workers have died of receiving its data") {
-  const std::size_t size = GENERATE(small_value_limit, 2 * small_value_limit);
+  const std::size_t size = small_value_limit * GENERATE(1, 2);
   const TaskId task = make_task_id(client, ++submitted);
   report(client, [&](Report& r) {
     r.submits = {{.id = task, .function = FunctionId{1}, .arguments = {Bytes{std::string(size, 'x')}}}};
@@ -62,20 +62,20 @@ TEST_CASE_METHOD(LossFixture, "WorkerLossHandler: a result that has filled three
 
 TEST_CASE_METHOD(LossFixture, "WorkerLossHandler: a task fails once it has computed through three workers' lives") {
   const bool reaches_deadline = GENERATE(false, true);
-  const bool starts_late = GENERATE(false, true);
+  const bool arrives_late = GENERATE(false, true);
   TaskId task{};
   for (int life = 0; life < 3; ++life) {
     const PeerId worker = add_worker("w");
+    if (arrives_late) now += 50min;
     if (life == 0) task = submit();
     run_passes();
     CHECK(failure_of(task).empty());
-    if (starts_late) now += 50min;
     report(worker, [&](Report& r) { r.started = {task}; });
     now += 10min;
     if (reaches_deadline) core.drain(worker);
     lose(worker, WorkerExit::Cause::infrastructure);
   }
-  if (reaches_deadline && !starts_late)
+  if (reaches_deadline && !arrives_late)
     CHECK_THAT(failure_of(task), ContainsSubstring("no progress through 3 whole worker lifetimes"));
   else
     CHECK(failure_of(task).empty());

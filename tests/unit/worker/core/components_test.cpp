@@ -175,7 +175,9 @@ TEST_CASE_METHOD(ComponentFixture, "Reporter: only a wait that lasts is reported
   FutureState& awaited = futures.acquire(next_id());
   client::Wait wait{awaited, true};
   context.tick_time = clock;
-  slots.park(start(task), wait, false);
+  TaskThread& thread = start(task);
+  tasks.mark_running(task);
+  slots.park(thread, wait, false);
   reporter.report_waits(clock + 1ms, false);
   CHECK(report.waits.empty());
   reporter.report_waits(clock + 10ms, false);
