@@ -175,9 +175,8 @@ TEST_CASE_METHOD(ComponentFixture, "Reporter: only a wait that lasts is reported
   FutureState& awaited = futures.acquire(next_id());
   client::Wait wait{awaited, true};
   context.tick_time = clock;
-  TaskThread& thread = start(task);
-  tasks.mark_running(task);
-  slots.park(thread, wait, false);
+  (void)futures.acquire(task.future->id);  // There is no WorkerCore to be told when the last reference goes.
+  slots.park(start(task), wait, false);
   reporter.report_waits(clock + 1ms, false);
   CHECK(report.waits.empty());
   reporter.report_waits(clock + 10ms, false);
