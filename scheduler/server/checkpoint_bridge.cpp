@@ -60,7 +60,7 @@ bool CheckpointBridge::submit_requests() {
 bool CheckpointBridge::apply_answers(Time now) {
   checkpoint::Answers answers = store_->take_answers();
   for (const std::string& warning : answers.warnings) handlers_.warn_user(warning);
-  for (auto& [key, found, source] : answers.lookups) core_.looked_up(key, std::move(found));
+  for (const auto& [key, found, source] : answers.lookups) core_.looked_up(key, found);
   for (auto& [load, value] : answers.loads) value ? core_.loaded(load, std::move(*value)) : core_.load_failed(load);
   for (const auto& [key, kept] : answers.saves) core_.saved(key, kept);
   if (save_wait_ && !answers.saves.empty()) save_wait_->last_progress = now;

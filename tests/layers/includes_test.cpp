@@ -141,7 +141,7 @@ TEST_CASE("the folders depend on each other one way") {
   const Tree tree{SOURCES};
   CHECK(tree.size() > 300);
   for (const std::string& violation : tree.violations()) FAIL_CHECK(violation);
-  CHECK(tree.folders_in_cycles() == Names{});
+  for (const std::string& folder : tree.folders_in_cycles()) FAIL_CHECK(folder + " is in a cycle of includes");
 }
 
 TEST_CASE("a cycle of subfolders is found") {

@@ -38,7 +38,7 @@ template <class Key>
 void sort_axes(Region& region, Key key) {
   Axes order(region.shape.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, key);
+  std::ranges::stable_sort(order, {}, std::move(key));
   reorder_axes(region, order);
 }
 

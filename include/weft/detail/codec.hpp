@@ -40,8 +40,8 @@ Base& as_base(T& value) {
 template <class T>
 auto& storage_of(T& value) {
   using Class = std::remove_const_t<T>;
-  if constexpr (HasSerializer<Class>) {
-    return value;  // NOLINT(*-branch-clone)
+  if constexpr (HasSerializer<Class>) {  // NOLINT(*-branch-clone)
+    return value;
   } else if constexpr (!is_known_container<Class>()) {
     auto& [member] = value;
     return member;

@@ -77,7 +77,7 @@ TEST_CASE("on a GPU, every loop of the kernels gives the CPU's results", "[gpu]"
   for (const auto check : {check_row_layouts, check_column_layouts, check_tile_layouts, check_every_operation})
     check(*client);
   // The results alone prove nothing: the interpreter would have replaced a kernel that failed its check.
-  CHECK(kernel_status(*client)["problem"] == "");
+  CHECK(kernel_status(*client)["problem"].get<std::string>().empty());
 }
 
 TEST_CASE("what the kernel cannot do runs on the CPU", "[gpu]") {

@@ -204,6 +204,7 @@ TEST_CASE("a task's inputs are uploaded while the task before it runs", "[gpu]")
   const weft::Client gpu = start({.nworkers = 1, .gpus = "0"}).with({.gpus = 1});
   constexpr std::uint32_t tasks = 4;
   std::vector<weft::Future<Words>> inputs;
+  inputs.reserve(tasks);
   for (std::uint32_t seed = 0; seed < tasks; ++seed)
     inputs.push_back(gpu.scatter(gpu.submit(make_words, 2 * mebiword, seed).get()));
   for (const auto& input : inputs) input.wait();
@@ -220,6 +221,7 @@ TEST_CASE("a task's inputs are uploaded while the task before it runs", "[gpu]")
   };
   e2e::await_task_count(gpu, "held", tasks);
   std::vector<weft::Future<std::uint64_t>> results;
+  results.reserve(tasks);
   for (std::uint32_t seed = 0; seed < tasks; ++seed)
     results.push_back(gpu.submit(read, inputs[seed], seed, all_submitted));
   e2e::reach_every_worker(gpu);

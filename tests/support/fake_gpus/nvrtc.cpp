@@ -55,7 +55,7 @@ std::string host_entries(const std::string& source) {
 }
 
 nvrtcResult give(const std::string& bytes, char* to) {
-  std::memcpy(to, bytes.data(), bytes.size());
+  bytes.copy(to, bytes.size());
   return NVRTC_SUCCESS;
 }
 

@@ -100,7 +100,9 @@ void check_access(const char* start, std::size_t bytes) {
   if (holds({grid->stacks + fake_thread_index.x * stack_bytes, stack_bytes}) || holds(grid->own_memory) ||
       is(fake_thread_index) || is(fake_block_index) || std::ranges::any_of(grid->recent_regions, holds))
     return;
-  if (holds(grid->recent_regions[grid->next_recent++ % grid->recent_regions.size()] = device_region_of(start))) return;
+  auto& recent = grid->recent_regions[grid->next_recent++ % grid->recent_regions.size()];
+  recent = device_region_of(start);
+  if (holds(recent)) return;
   std::fprintf(stderr, "with-fake-gpus: thread %u of block %u touched %zu bytes that are not the device's\n",
                fake_thread_index.x, fake_block_index.x, bytes);
   grid->has_failed = true;

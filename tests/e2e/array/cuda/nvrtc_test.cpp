@@ -46,7 +46,7 @@ void check_generated_kernels(const std::function<void(const weft::Client&)>& che
     check(client);
     // The results alone prove nothing: the interpreter would have replaced a kernel that failed its check.
     const nlohmann::json kernels = kernel_status(client);
-    CHECK(kernels["problem"] == "");
+    CHECK(kernels["problem"].get<std::string>().empty());
     CHECK(kernels["interpreted"] == 0);
     return;
   }
