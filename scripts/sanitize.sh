@@ -7,9 +7,11 @@ fix_address_layout() {
   if setarch -R true 2>/dev/null; then launcher=(setarch -R); fi
 }
 
-# The suites that CI has time for.
+# CI has time for this alone, since each sanitizer needs a build of its own.
+sanitize_sim() { test_with_sanitizers build-asan address,undefined sim; }
+
 sanitize_some() {
-  test_with_sanitizers build-asan address,undefined sim
+  sanitize_sim
   test_with_sanitizers build-tsan thread api
 }
 
