@@ -34,7 +34,9 @@ test_with_sanitizers() {
   rm -rf "$reports"
   mkdir "$reports"
   local log="log_path='$reports/report'"
-  ASAN_OPTIONS=$log UBSAN_OPTIONS=$log:print_stacktrace=1 TSAN_OPTIONS=$log:second_deadlock_stack=1 \
+  # ASan holds freed memory back, by default more than the tests of memory use allow for.
+  ASAN_OPTIONS=$log:quarantine_size_mb=16 UBSAN_OPTIONS=$log:print_stacktrace=1 \
+    TSAN_OPTIONS=$log:second_deadlock_stack=1 \
     run_ctest "$folder" --label-regex "$(any_label "$@")" || status=$?
   if compgen -G "$reports/report.*" >/dev/null; then
     cat "$reports"/report.* >&2

@@ -142,6 +142,8 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
+    # Each step has a session of its own, so only run_step's clean-up can end it.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     options.logs.mkdir(parents=True, exist_ok=True)
     rows = [["", *RUNNERS, "verdict"]]
     all_passed = True

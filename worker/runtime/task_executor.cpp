@@ -58,7 +58,9 @@ void publish_task(ExecutorThread& thread, const LocalTask* task) {
 }
 
 // A child inherits its parent's priority and durability, unless its own options set them.
-TaskPolicyPtr policy_for_child(const LocalTask& parent, const SubmitOptions* submit_options) {
+TaskPolicyPtr policy_for_child(const LocalTask& parent, const Function* function, const SubmitOptions* submit_options) {
+  // A join has no code to run and no result to save.
+  if (function != nullptr && is_join(function->id)) return nullptr;
   const TaskPolicy* inherited = parent.policy.get();
   if (inherited == nullptr || (inherited->priority == 0 && !inherited->durable))
     return submit_options != nullptr ? submit_options->policy : nullptr;
@@ -245,10 +247,8 @@ FutureState* TaskExecutor::submit_child(const Function* function, Writer& argume
   session_.await_backlog();
   LocalTask& parent = *own_thread->core.top;
   if (parent.is_setup()) throw Error{"a setup cannot submit tasks. Compute what it needs first, and pass that to it."};
-  // A join has no code to run and no result to save, so it inherits no options.
-  const bool inherits = function == nullptr || !is_join(function->id);
-  client::Call call = session_.make_call(function, arguments,
-                                         inherits ? policy_for_child(parent, submit_options) : nullptr, submit_options);
+  client::Call call =
+      session_.make_call(function, arguments, policy_for_child(parent, function, submit_options), submit_options);
   Lock lock{session_};
   if (call.arguments.size() > client::tiny_value_limit) spill_io_.await_room(lock, &parent);
   FutureState& future = core_.submit_child(parent, std::move(call));

@@ -53,10 +53,8 @@ void WorkerLossHandler::on_exit(WorkerState& worker, const WorkerExit& worker_ex
   drainer_.remove_worker(worker.id);
 
   const TaskFailures too_large = charge_for_memory(worker, worker_exit);
-  if (worker_exit.cause == WorkerExit::Cause::protocol_error)
-    crashes_.record_protocol_error(worker_exit, worker);
-  else if (worker_exit.cause != WorkerExit::Cause::memory || !is_filled_by_values(worker))
-    crashes_.record_exit(worker_exit, worker.profile);
+  if (worker_exit.cause != WorkerExit::Cause::memory || !is_filled_by_values(worker))
+    crashes_.record_exit(worker_exit, worker);
 
   // Values are marked as lost before any task is requeued, so that no task becomes ready with a lost input.
   for (const TaskId id : TaskIds{worker.stored.begin(), worker.stored.end()})

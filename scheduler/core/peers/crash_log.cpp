@@ -37,8 +37,11 @@ CrashRecord& CrashLog::edit(TaskPath path) {
   return records_[version_] = std::move(record);
 }
 
-void CrashLog::record_exit(const WorkerExit& worker_exit, const WorkerProfile& worker) {
+void CrashLog::record_exit(WorkerExit worker_exit, const WorkerState& worker) {
   if (worker_exit.cause == WorkerExit::Cause::infrastructure) return;
+  // A task may send the malformed message before it is known to have started, so every task is a suspect.
+  if (worker_exit.cause == WorkerExit::Cause::protocol_error)
+    for (const Task& task : worker.assigned) worker_exit.suspects.push_back({path_of(task), path_of(task)});
   const bool by_a_task = worker_exit.cause != WorkerExit::Cause::killed;
   // With several suspects, none is charged a crash. Each runs alone from now on, so the next exit has one suspect.
   const bool certain = by_a_task && worker_exit.suspects.size() == 1;
@@ -50,8 +53,8 @@ void CrashLog::record_exit(const WorkerExit& worker_exit, const WorkerProfile& w
     const std::string what =
         certain ? fmt::format("crashed its process {}", counted(record.crashes, "time"))
                 : fmt::format("was running when its process died, {}", counted(record.suspicions, "time"));
-    std::string text = fmt::format("{}. The last time, worker {} on host {} {}. {}", what, worker.name, worker.host,
-                                   worker_exit.how, advice(worker_exit.cause));
+    std::string text = fmt::format("{}. The last time, worker {} on host {} {}. {}", what, worker.profile.name,
+                                   worker.profile.host, worker_exit.how, advice(worker_exit.cause));
     if (certain && !worker_exit.backtrace.empty()) text += "\nbacktrace:\n" + worker_exit.backtrace;
     record.failure = make_failure(Failure::Kind::crashed, text);
   };
@@ -59,11 +62,6 @@ void CrashLog::record_exit(const WorkerExit& worker_exit, const WorkerProfile& w
     charge(suspect.path);
     if (suspect.position != suspect.path) charge(suspect.position);
   }
-}
-
-void CrashLog::record_protocol_error(WorkerExit worker_exit, const WorkerState& worker) {
-  for (const Task& task : worker.assigned) worker_exit.suspects.push_back({path_of(task), path_of(task)});
-  record_exit(worker_exit, worker.profile);
 }
 
 void CrashLog::record_unresponsive(const Task& task) {

@@ -14,10 +14,7 @@ namespace weft::detail::scheduler {
 class CrashLog {
  public:
   /// Charges the exit to the tasks that were running on the worker, unless the cause was external.
-  void record_exit(const WorkerExit& worker_exit, const WorkerProfile& worker);
-  /// The same, with every task on the worker as a suspect: a task may send the message before it is known to have
-  /// started.
-  void record_protocol_error(WorkerExit worker_exit, const WorkerState& worker);
+  void record_exit(WorkerExit worker_exit, const WorkerState& worker);
   /// Charges a crash to a task that ignores its stop flag, so that its worker must be replaced. The replacement loses
   /// other tasks, whose next try may well submit the same task again.
   void record_unresponsive(const Task& task);

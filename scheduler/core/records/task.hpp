@@ -55,8 +55,8 @@ struct Assignment {
 struct TryHistory {
   std::uint32_t failures = 0;  ///< Tries that failed. They count against the task's `retries`.
   std::uint32_t losses = 0;    ///< Tries that were lost with a worker.
-  std::uint32_t lifetimes_without_progress =
-      0;                            ///< Workers that reached their deadline while the task made no progress.
+  /// Workers that reached their deadline while the task made no progress.
+  std::uint32_t lifetimes_without_progress = 0;
   std::uint32_t memory_deaths = 0;  ///< Workers that ran out of memory over the task's value or inputs.
   bool was_on_lost_worker = false;  ///< A crash record may name the task or one of its descendants.
   bool checkpoint_damaged = false;  ///< The task's result in the checkpoint could not be loaded.

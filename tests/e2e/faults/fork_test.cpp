@@ -10,6 +10,13 @@
 #include "tests/e2e/support/captured_errors.hpp"
 #include "tests/e2e/support/e2e.hpp"
 
+namespace {
+bool is_forked_child = false;
+}  // namespace
+
+// LeakSanitizer calls this. A forked child has only one thread, so what the others owned looks leaked.
+extern "C" int __lsan_is_turned_off() { return is_forked_child ? 1 : 0; }  // NOLINT(*-reserved-identifier,*-naming)
+
 namespace e2e {
 namespace {
 
@@ -32,8 +39,9 @@ int fork_and(const std::string& deed) {
     if (deed == "be terminated") ::kill(child, SIGTERM);
     return status_of(child);
   }
+  is_forked_child = true;
   if (deed == "throw") throw std::runtime_error{"from the child"};
-  if (deed == "crash") std::raise(SIGSEGV);
+  if (deed == "crash") std::raise(SIGABRT);
   if (deed == "exit") std::exit(7);
   if (deed == "submit") (void)weft::get_client().submit(inc, 1);
   if (deed == "wait") pending.wait();
@@ -56,7 +64,7 @@ TEST_CASE_METHOD(Sandbox, "however a forked child ends, its task and its worker 
   const weft::Client client = local_cluster(1, 1);
   const pid_t worker = worker_pid(client, "w");
   const std::map<std::string, int> statuses{{"be terminated", 128 + SIGTERM},
-                                            {"crash", 128 + SIGSEGV},
+                                            {"crash", 128 + SIGABRT},
                                             {"exit", 7},
                                             {"return", 0},
                                             {"throw", 1},

@@ -134,11 +134,11 @@ TEST_CASE("CrashLog: only a sole suspect is charged a crash, and a worker gets e
   const WorkerExit::Suspect a{TaskPath{1}, TaskPath{1}}, b{TaskPath{2}, TaskPath{2}};
   WorkerState worker;
   Orders orders;
-  crashes.record_exit({.cause = WorkerExit::Cause::crashed, .suspects = {a, b}}, {"w"});
+  crashes.record_exit({.cause = WorkerExit::Cause::crashed, .suspects = {a, b}}, worker);
   crashes.send_new_records(worker, orders);
   REQUIRE(orders.crash_records.size() == 2);
   CHECK((orders.crash_records[0].crashes == 0 && orders.crash_records[0].alone));
-  crashes.record_exit({.cause = WorkerExit::Cause::crashed, .suspects = {b}}, {"w"});
+  crashes.record_exit({.cause = WorkerExit::Cause::crashed, .suspects = {b}}, worker);
   crashes.send_new_records(worker, orders);
   REQUIRE(orders.crash_records.size() == 3);
   CHECK(orders.crash_records[2].crashes == 1);
