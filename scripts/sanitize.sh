@@ -15,10 +15,11 @@ sanitize_some() {
   test_with_sanitizers build-tsan thread api
 }
 
-# The GPU suites are left out: their stand-ins are preloaded, and ASan's runtime must be the first library.
+# The GPU suites are left out: their stand-ins are preloaded, and ASan's runtime must be the first library. So is the
+# memory suite, whose workers have limits that a sanitizer's own memory would pass.
 sanitize_all() {
-  test_with_sanitizers build-asan address,undefined sim api exec faults memory resume runs
-  test_with_sanitizers build-tsan thread api checkpoint exec memory runs scheduler_server session spill transfer
+  test_with_sanitizers build-asan address,undefined sim api exec faults resume runs
+  test_with_sanitizers build-tsan thread api checkpoint exec runs scheduler_server session spill transfer
 }
 
 # test_with_sanitizers FOLDER SANITIZERS SUITE...

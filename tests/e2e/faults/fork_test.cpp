@@ -15,7 +15,8 @@ bool is_forked_child = false;
 }  // namespace
 
 // LeakSanitizer calls this. A forked child has only one thread, so what the others owned looks leaked.
-extern "C" int __lsan_is_turned_off() { return is_forked_child ? 1 : 0; }  // NOLINT(*-reserved-identifier,*-naming)
+// NOLINTNEXTLINE(*-reserved-identifier,*-naming)
+extern "C" [[gnu::visibility("default")]] int __lsan_is_turned_off() { return is_forked_child ? 1 : 0; }
 
 namespace e2e {
 namespace {

@@ -13,6 +13,8 @@
 #include "tests/e2e/faults/relay.hpp"
 #include "tests/e2e/faults/sockets.hpp"
 #include "tests/e2e/support/e2e.hpp"
+#include "tests/support/sanitizers.hpp"
+#include "tests/support/skip.hpp"
 
 namespace e2e {
 namespace {
@@ -189,6 +191,7 @@ TEST_CASE_METHOD(Sandbox, "bad bytes from an authenticated client end that clien
 }
 
 TEST_CASE_METHOD(Sandbox, "the scheduler survives running out of file descriptors") {
+  if (is_sanitized) skip("a sanitizer needs descriptors of its own.");
   Cluster cluster{*this};
   cluster.add_worker("w");
   const weft::Client client = cluster.connect();

@@ -10,6 +10,7 @@
 #include "bench/process_tree.hpp"
 #include "tests/e2e/faults/cluster.hpp"
 #include "tests/e2e/support/e2e.hpp"
+#include "tests/support/sanitizers.hpp"
 
 namespace e2e {
 namespace {
@@ -251,7 +252,7 @@ TEST_CASE_METHOD(Sandbox, "a loop that feeds each result to the next task runs i
     if (step % 1'000 == 0) state.wait();
   }
   CHECK(state.get()[0] == steps);
-  CHECK(bench::tree_usage(::getpid()).resident_bytes < 512 * mebibyte);
+  if (!is_sanitized) CHECK(bench::tree_usage(::getpid()).resident_bytes < 512 * mebibyte);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "tests/e2e/faults/cluster.hpp"
 #include "tests/e2e/faults/two_hosts.hpp"
 #include "tests/e2e/support/e2e.hpp"
+#include "tests/support/sanitizers.hpp"
 #include "tests/support/skip.hpp"
 
 using namespace e2e;
@@ -109,6 +110,7 @@ weft::Future<bool> move_across(const weft::Client& client, std::uint64_t bytes) 
 }
 
 void await_shrinking(const weft::Client& client, const std::string& worker) {
+  if (is_sanitized) return;
   wait_until(worker + " has given the memory back",
              [&] { return resident_bytes(worker_pid(client, worker)) < 120 * mebibyte; });
 }
