@@ -16,6 +16,9 @@
 namespace weft::detail {
 namespace {
 
+// Otherwise `exit` would free OpenSSL's state while weft's threads still use it.
+[[maybe_unused]] const int openssl_outlives_main = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+
 struct Preamble {
   std::array<char, 4> magic{'W', 'E', 'F', 'T'};
   std::uint16_t version = protocol_version;

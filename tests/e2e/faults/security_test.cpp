@@ -191,7 +191,7 @@ TEST_CASE_METHOD(Sandbox, "bad bytes from an authenticated client end that clien
 }
 
 TEST_CASE_METHOD(Sandbox, "the scheduler survives running out of file descriptors") {
-  if (is_sanitized) skip("a sanitizer needs descriptors of its own.");
+  if (is_sanitized) return skip("a sanitizer needs descriptors of its own.");
   Cluster cluster{*this};
   cluster.add_worker("w");
   const weft::Client client = cluster.connect();
