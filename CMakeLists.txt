@@ -21,6 +21,7 @@ include(cmake/libraries.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(common)
+add_subdirectory(spill)
 add_subdirectory(transfer)
 add_subdirectory(client)
 add_subdirectory(scheduler/dashboard)

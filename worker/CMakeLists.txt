@@ -1,2 +1,2 @@
 weft_library(worker)
-target_link_libraries(weft_worker PUBLIC weft_client weft_gpu PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(weft_worker PUBLIC weft_client weft_gpu weft_spill PRIVATE ${CMAKE_DL_LIBS})

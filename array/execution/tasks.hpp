@@ -17,7 +17,7 @@ Block merge_states(Reduction reduction, const std::optional<Finalizer>& finalize
 Block slice_block(const Block& block, const Box& part);
 /// Returns the block, or throws Error if a user's task made it with another type or shape than was declared.
 Block check_block(const Block& block, DType dtype, const Box& box);
-/// Makes a block the result of a task. Unlike scattered data, a result can be recomputed if its worker is lost.
+/// Makes a block the result of a task, which is placed as any task is and has the options of its client.
 Block identity_block(const Block& block);
 
 }  // namespace weft::detail::arrays

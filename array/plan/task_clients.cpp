@@ -1,10 +1,11 @@
 #include "array/plan/task_clients.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+
+#include <wire.pb.h>
 
 #include "array/execution/common/reduction_states.hpp"
-#include "worker/gpu_tasks/gpu_task.hpp"
+#include "client/session/session.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -12,24 +13,26 @@ namespace {
 void await_worker() {}
 WEFT_TASK(await_worker, "array.await_worker");
 
+std::unique_ptr<wire::Reply> list_workers(const Client& client) {
+  wire::Request request;
+  request.set_workers(0);
+  return Session::of(client).request(request);
+}
+
 /// Whether the client's options, or else its workers, call for GPUs.
 bool should_use_gpus(const Client& client) {
   const TaskOptions options = client.options();
   if (options.gpus) return *options.gpus > 0;
-  // A GPU task keeps its GPU while it waits for its children, and there may be no other GPU for them.
-  if (gpu_tasks::GpuTask::current() != nullptr) return false;
-  nlohmann::json status = nlohmann::json::parse(client.scheduler_info());
-  const nlohmann::json gpus_per_job_worker = status["job_worker_gpus"];  // Null unless weft submits the worker jobs.
-  if (gpus_per_job_worker.is_number() && gpus_per_job_worker != 0 && options.workers.empty()) return true;
-  if (gpus_per_job_worker.is_null() && status.at("workers").empty()) {
+  std::unique_ptr<wire::Reply> cluster = list_workers(client);
+  if (cluster->job_worker().gpus() != 0 && options.workers.empty()) return true;
+  if (!cluster->has_job_worker() && cluster->workers().empty()) {
     // Waits for a first worker, since a guess could leave an allocation's GPUs idle for the whole run. Waiting through
     // a task gives the wait a timeout and an explanation in the status.
     client.submit(await_worker).get();
-    status = nlohmann::json::parse(client.scheduler_info());
+    cluster = list_workers(client);
   }
-  return std::ranges::any_of(status.at("workers"), [&](const nlohmann::json& worker) {
-    return worker.at("gpu").is_object() &&
-           (options.workers.empty() || std::ranges::count(options.workers, worker.at("name").get<std::string>()) != 0);
+  return std::ranges::any_of(cluster->workers(), [&](const wire::WorkerInfo& worker) {
+    return worker.gpus() != 0 && (options.workers.empty() || std::ranges::count(options.workers, worker.name()) != 0);
   });
 }
 

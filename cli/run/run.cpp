@@ -1,6 +1,7 @@
 // `weft run`: each line of a file is a task. The workers are this program too.
 
 #include <fmt/core.h>
+#include <wire.pb.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -8,6 +9,7 @@
 #include "cli/run/line_checkpoint.hpp"
 #include "cli/run/run_log.hpp"
 #include "cli/subcommand.hpp"
+#include "client/session/session.hpp"
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
 #include "common/os/process.hpp"
@@ -140,6 +142,12 @@ void check_shell(const launch::Settings& settings, const std::string& shell) {
   }
 }
 
+bool has_checkpoint(const Client& client) {
+  wire::Request request;
+  request.set_checkpoint_file(true);
+  return !Session::of(client).request(request)->text().empty();
+}
+
 int run_file(const Invocation& invocation) {
   if (invocation.arguments.size() != 1)
     throw launch::UsageError{"run takes one file of commands, or - for the standard input."};
@@ -159,7 +167,7 @@ int run_file(const Invocation& invocation) {
     return 0;
   }
   if (!client) client = join_cluster(invocation);
-  if (!checkpoint && client->scheduler_info().find("\"checkpoint\":{") != std::string::npos)
+  if (!checkpoint && has_checkpoint(*client))
     log::warning("the scheduler's checkpoint does not cover commands. Give `weft run` a --checkpoint of its own.");
   paths.output = make_run_folder(output, invocation.arguments.front());
   const launch::FatalSignalHook on_interrupt{

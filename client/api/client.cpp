@@ -34,7 +34,14 @@ TaskPolicy policy_for(const TaskOptions& options) {
     policy.timeout = detail::from_seconds(options.timeout->count());
   }
   policy.needs.cpus = at_least(1, "cpus", options.cpus.value_or(1));
-  policy.needs.gpus = at_least(0, "gpus", options.gpus.value_or(0));
+  policy.needs.gpus = at_least(0, "gpus", options.gpus.value_or(options.gpu_memory.value_or(0) != 0 ? 1 : 0));
+  if (policy.needs.gpus != 0)
+    policy.needs.gpu_memory = std::min(options.gpu_memory.value_or(0), detail::ResourceSet::max_gpu_memory);
+  if (options.duration) {
+    if (!(options.duration->count() >= 0))
+      throw Error{"the task option `duration` is negative. Use zero for no estimate."};
+    policy.needs.duration = detail::from_seconds(options.duration->count());
+  }
   policy.needs.memory = options.memory.value_or(0);
   for (const auto& [name, amount] : options.resources) policy.needs.set_resource(name, amount);
   policy.needs.workers = options.workers;
@@ -61,6 +68,8 @@ TaskOptions layered(TaskOptions below, const TaskOptions& above) {
   cover(below.gpus, above.gpus);
   cover(below.memory, above.memory);
   cover(below.durable, above.durable);
+  cover(below.duration, above.duration);
+  cover(below.gpu_memory, above.gpu_memory);
   for (const auto& [name, amount] : above.resources) below.resources[name] = amount;
   if (!above.workers.empty()) below.workers = above.workers;
   return below;

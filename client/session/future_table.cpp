@@ -9,6 +9,12 @@ namespace weft::detail::client {
 using Fetch = FutureState::Fetch;
 using Status = FutureState::Status;
 
+Call shared_part_call(const Bytes& part, std::uint64_t hash) {
+  return {.arguments = {.blocks = {part}},
+          .policy = std::make_shared<const TaskPolicy>(TaskPolicy{.is_shared_part = true}),
+          .hash = hash};
+}
+
 FutureTable::~FutureTable() {
   by_id_.for_each([this](FutureState& future) { slab_.destroy(future); });
 }

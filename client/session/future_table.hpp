@@ -20,7 +20,11 @@ struct Call {
   std::vector<FutureState*> inputs{};   ///< The task starts once these have values.
   std::vector<FutureState*> futures{};  ///< The task receives these as futures, inside its arguments.
   TaskPolicyPtr policy{};
+  std::uint64_t hash = 0;  ///< For a nested task: the hash of its arguments, from which its path is made.
 };
+
+/// The call that scatters a part of other calls' arguments.
+[[nodiscard]] Call shared_part_call(const Bytes& part, std::uint64_t hash);
 
 /// The futures of one process: which tasks it holds, what it knows of their results, and which values it is fetching.
 /// With an Outbox it is the whole core of a client, and a worker's core is built on top of it. It does no I/O and is

@@ -5,6 +5,7 @@
 #include <weft/error.hpp>
 
 #include "client/session/callbacks.hpp"
+#include "common/base/hash.hpp"
 #include "common/base/log.hpp"
 
 namespace weft::detail {
@@ -113,6 +114,7 @@ void Session::close() {
     const std::lock_guard lock{open_sessions().mutex};
     std::erase(open_sessions().sessions, this);
   }
+  sharing_.expire(never);
   fetcher_.reset();
   transports_.close();
   link_.reset();
@@ -152,6 +154,11 @@ void Session::on_message(const wire::Envelope& envelope, Decoder& decoder) {
   if (envelope.has_orders()) {
     Orders& orders = decoder.orders();
     for (const std::string& warning : orders.warnings) log::warning("{}", warning);
+    if (orders.backpressure != Backpressure::unchanged) {
+      const Lock lock{*this};
+      has_backpressure_ = orders.backpressure == Backpressure::on;
+      changed_.notify_all();
+    }
     if (link_hooks_ != nullptr) return link_hooks_->on_orders(orders);
     const Lock lock{*this};
     futures_.receive(orders);
@@ -225,18 +232,48 @@ std::vector<FutureState*> Session::take_references(std::vector<Handle>& handles)
 }
 
 client::Call Session::make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
-                                const SubmitOptions* submit_options) const {
+                                const SubmitOptions* submit_options, bool is_nested) {
   if (submit_options != nullptr && submit_options->after.get() != nullptr)
     arguments.inputs.push_back(submit_options->after);
   check_own(arguments.futures);  // A throw must come before any reference is taken over.
-  return {function, arguments.finish(), take_references(arguments.inputs), take_references(arguments.futures),
-          std::move(policy)};
+  const bool has_parts =
+      arguments.has_blocks() || arguments.common_head.size() != 0 || !arguments.long_arguments.empty();
+  await_capacity(has_parts || arguments.position() > small_value_limit);
+  client::Call call{.function = function, .policy = std::move(policy)};
+  if (has_parts && function != nullptr) {
+    share_arguments(call, arguments, is_nested);
+  } else {
+    call.arguments = arguments.finish();
+    if (is_nested) {
+      call.hash = hash_bytes(call.arguments.head.view());
+      for (const Bytes& block : call.arguments.blocks) call.hash = hash_bytes(block.view(), call.hash);
+    }
+  }
+  call.inputs = take_references(arguments.inputs);
+  call.futures = take_references(arguments.futures);
+  return call;
+}
+
+void Session::share_arguments(client::Call& call, Writer& arguments, bool is_nested) {
+  client::ArgumentSharing::Split split =
+      sharing_.split(arguments, std::move(call.policy), is_nested,
+                     [this](const Bytes& part, std::uint64_t hash) { return scatter_part(part, hash); });
+  call.arguments = std::move(split.arguments);
+  call.policy = std::move(split.policy);
+  call.hash = split.hash;
+  for (Handle& part : split.inputs) arguments.inputs.push_back(std::move(part));
+}
+
+Handle Session::scatter_part(const Bytes& part, std::uint64_t hash) {
+  loop_.post([this] { sharing_timer_.set(client::ArgumentSharing::idle_timeout); });
+  if (FutureState* local = task_hooks_ != nullptr ? task_hooks_->share_part(part, hash) : nullptr) return Handle{local};
+  const Lock lock{*this};
+  return Handle{&futures_.submit(client::shared_part_call(part, hash))};
 }
 
 FutureState* Session::submit_root(const Function* function, Writer& arguments, const SubmitOptions* submit_options) {
-  await_backlog();
-  client::Call call =
-      make_call(function, arguments, submit_options != nullptr ? submit_options->policy : nullptr, submit_options);
+  client::Call call = make_call(function, arguments, submit_options != nullptr ? submit_options->policy : nullptr,
+                                submit_options, false);
   const Lock lock{*this};
   FutureState& future = futures_.submit(std::move(call));
   pace_submits();
@@ -250,7 +287,7 @@ void Session::add_setup(const Function& function, Writer& arguments) {
     throw Error{
         "a setup cannot receive a future, since it must be able to run on any later worker. Pass the future's value."};
   }
-  await_backlog();
+  await_capacity(false);
   const Lock lock{*this};
   futures_.add_setup(function, arguments.finish());
 }
@@ -262,9 +299,17 @@ void Session::pace_submits() {
   outbox_.flush();
 }
 
-void Session::await_backlog() {
-  if (connection_->backlog() > max_backlog_bytes) {
-    wait_seceded(never, [&] { return connection_->backlog() <= max_backlog_bytes; });
+// A task keeps its slots meanwhile. Otherwise its siblings would start, each to make more arguments and wait in turn.
+void Session::await_capacity(bool has_large_arguments) {
+  const auto has_capacity = [&] {
+    return connection_->backlog() <= max_backlog_bytes && !(has_large_arguments && has_backpressure_);
+  };
+  if (has_capacity()) return;
+  Lock lock{*this};
+  while (!has_capacity()) {
+    if (const FailurePtr& failure = futures_.disconnected()) raise(*failure);
+    if (task_hooks_ != nullptr) task_hooks_->throw_if_stopped();
+    changed_.wait_for(lock, std::chrono::milliseconds{100});
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include <weft/client.hpp>
 
+#include "client/session/argument_sharing.hpp"
 #include "client/session/future_table.hpp"
 #include "client/session/outbox.hpp"
 #include "client/session/parker.hpp"
@@ -122,10 +123,9 @@ class Session {
 
   /// Takes over the handles' references. Throws as `check_own` does, and then takes none.
   [[nodiscard]] std::vector<FutureState*> take_references(std::vector<Handle>& handles) const;
+  /// Call it without the lock. It blocks while the scheduler cannot take more.
   [[nodiscard]] client::Call make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
-                                       const SubmitOptions* submit_options) const;
-  /// Blocks while too much is waiting to be written to the scheduler. Call it before a submit, without the lock.
-  void await_backlog();
+                                       const SubmitOptions* submit_options, bool is_nested);
   /// Flushes the outbox, unless a burst of submits is under way. Call it after a submit, under the lock.
   void pace_submits();
   /// Unparks a thread once the lock is free, so that the thread does not wake only to block on the lock.
@@ -137,6 +137,9 @@ class Session {
   void check_own(const std::vector<Handle>& handles) const;
   [[nodiscard]] FutureState* submit_root(const Function* function, Writer& arguments,
                                          const SubmitOptions* submit_options);
+  void share_arguments(client::Call& call, Writer& arguments, bool is_nested);
+  [[nodiscard]] Handle scatter_part(const Bytes& part, std::uint64_t hash);
+  void await_capacity(bool has_large_arguments);
   bool await(Lock& lock, FutureState& future, bool needs_value, Time deadline);
   void run_inline(Lock& lock, FutureState& future);
   void sleep(Lock& lock, client::Wait& wait, Time deadline);
@@ -166,14 +169,18 @@ class Session {
   std::vector<std::shared_ptr<client::Parker>> to_unpark_;
   std::shared_ptr<Connection> connection_;  // Set once, when the scheduler welcomes this process.
   Time last_submit_flush_{};
-  // Notified on the welcome, a disconnection, a reply, and when the connection's backlog has been written.
+  // Notified on the welcome, a disconnection, a reply, the end of backpressure, and when the connection's backlog
+  // has been written.
   std::condition_variable_any changed_;
   client::ReplyTable replies_;
   bool closed_ = false;
   bool has_detached_tasks_ = false;
+  std::atomic<bool> has_backpressure_{false};  // The scheduler holds too many bytes of arguments. Set under the lock.
   std::shared_ptr<Session> self_;  // Lets a client's session outlive the Client for as long as futures remain.
 
   Timer ticker_;
+  client::ArgumentSharing sharing_;
+  Timer sharing_timer_{loop_, [this] { sharing_timer_.set(sharing_.expire(Clock::now())); }};
   std::optional<transfer::Fetcher> fetcher_;
 };
 

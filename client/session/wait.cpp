@@ -26,6 +26,7 @@ void Wait::add(FutureList futures) {
 void Wait::reserve(std::size_t more) {
   if (watchers_.size() + more <= watchers_.capacity()) return;
   std::vector<Entry> old = std::exchange(watchers_, {});
+  first_pending_ = 0;
   watchers_.reserve(2 * std::exchange(pending_count_, 0) + more);
   for (Entry& entry : old) {
     if (!List<Watcher>::linked(entry)) continue;
@@ -64,9 +65,15 @@ std::vector<FutureState*> Wait::take_all() {
   return futures;
 }
 
+FutureState* Wait::first_pending() {
+  while (first_pending_ < watchers_.size() && !List<Watcher>::linked(watchers_[first_pending_])) ++first_pending_;
+  return first_pending_ < watchers_.size() ? watchers_[first_pending_].future : nullptr;
+}
+
 std::vector<FutureState*> Wait::pending(std::size_t limit) const {
   std::vector<FutureState*> futures;
-  for (auto watcher = watchers_.begin(); watcher != watchers_.end() && futures.size() < limit; ++watcher) {
+  for (auto watcher = watchers_.begin() + static_cast<std::ptrdiff_t>(first_pending_);
+       watcher != watchers_.end() && futures.size() < limit; ++watcher) {
     if (List<Watcher>::linked(*watcher)) futures.push_back(watcher->future);
   }
   return futures;

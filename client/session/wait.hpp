@@ -33,6 +33,8 @@ class Wait final : public Observer {
   [[nodiscard]] std::vector<FutureState*> take_all();
 
   [[nodiscard]] std::size_t pending_count() const { return pending_count_; }
+  /// The oldest of the futures that have not settled, or null.
+  [[nodiscard]] FutureState* first_pending();
   /// At most `limit` of the futures that have not settled.
   [[nodiscard]] std::vector<FutureState*> pending(std::size_t limit) const;
 
@@ -50,6 +52,7 @@ class Wait final : public Observer {
 
   std::vector<Entry> watchers_;  // An entry that is not linked belongs to a future that has settled.
   std::size_t pending_count_ = 0;
+  std::size_t first_pending_ = 0;  // No earlier entry of `watchers_` is pending.
   std::size_t added_ = 0;
   std::vector<Settled> settled_;
   std::size_t taken_ = 0;  // The number of leading entries of `settled_` that `take` has returned.

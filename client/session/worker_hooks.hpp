@@ -25,6 +25,11 @@ class TaskHooks {
   /// Submits a child of the calling task. Returns null, and does nothing, if the caller is not a task.
   [[nodiscard]] virtual FutureState* submit_child(const Function* function, Writer& arguments,
                                                   const SubmitOptions* submit_options) = 0;
+  /// Scatters a part of a child's arguments on this worker. Returns null, and does nothing, if the caller is not a
+  /// task.
+  [[nodiscard]] virtual FutureState* share_part(const Bytes& part, std::uint64_t hash) = 0;
+  /// Throws if the caller is a task that has been stopped. Call it under the lock.
+  virtual void throw_if_stopped() = 0;
   /// Runs the future's local task on the calling thread, if that is allowed.
   virtual void run_inline(SessionLock& lock, FutureState& future) = 0;
   /// Blocks the calling task, without its slots, until the wait is satisfied or the deadline has passed. Returns

@@ -7,6 +7,7 @@
 #include <weft/detail/archive.hpp>
 #include <weft/error.hpp>
 
+#include "client/values/shared_blocks.hpp"
 #include "common/memory/mapping.hpp"
 
 namespace weft::detail {
@@ -73,6 +74,14 @@ void Writer::grow(std::size_t more) {
   end_ = begin_ + large_.size();
 }
 
+void Writer::add_copy(const void* source, std::size_t size) {
+  std::optional<Bytes> same;
+  if (!is_result) same = client::SharedBlocks::instance().find({static_cast<const char*>(source), size});
+  blocks_.push_back(same ? std::move(*same) : Bytes{source, size});
+}
+
+void Writer::note_long_argument(std::size_t start) { long_arguments.push_back({start, position() - start}); }
+
 Value Writer::finish_large() {
   // The unused end of a very long head was never touched, so it costs no memory.
   if (position() < (std::size_t{2} << 20)) return {Bytes{begin_, position()}, std::move(blocks_)};
@@ -91,9 +100,15 @@ bool Writer::refer_to(SharedObject object) {
   return true;
 }
 
-void Writer::continue_from(const Writer& other) {
+void Writer::continue_from(Writer& other) {
   if (other.shared_objects_) shared_objects_.reset(new SharedObjects{other.shared_objects_.get()});
-  raw(other.begin_, other.position());
+  if (other.position() < Value::block_threshold) {
+    raw(other.begin_, other.position());
+  } else {
+    if (other.common_head.size() == 0) other.common_head = Bytes{other.begin_, other.position()};
+    common_head = other.common_head;
+  }
+  common_blocks = other.blocks_.size();
   blocks_ = other.blocks_;
   futures = other.futures;
   inputs = other.inputs;

@@ -2,12 +2,15 @@
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cstdlib>
 #include <optional>
+#include <system_error>
 
+#include "common/base/background_thread.hpp"
 #include "common/base/text.hpp"
 
 namespace weft::detail::log {
@@ -36,6 +39,51 @@ spdlog::logger& logger() {
   return *instance;
 }
 
+/// Writes records on a thread of its own, so that a log on a hung file system stops no event loop. A caller waits for
+/// its record, which keeps it from being lost at an exit, unless the log has stalled.
+class Writer {
+ public:
+  void write(spdlog::level::level_enum level, const std::string& line) {
+    if (::getpid() != process_) return write_now(level, line);  // A forked child has no such thread.
+    if (queued_bytes_ > max_queued_bytes) {
+      ++dropped_;
+      return;
+    }
+    queued_bytes_ += line.size();
+    try {
+      thread_.post([this, level, line, time = spdlog::log_clock::now()] { write_queued(level, line, time); });
+    } catch (const std::system_error&) {
+      queued_bytes_ -= line.size();
+      return write_now(level, line);  // The record may well be about the limit on threads.
+    }
+    if (!is_stalled_ && !thread_.wait(level == spdlog::level::err ? 5 * patience : patience)) is_stalled_ = true;
+  }
+
+ private:
+  static constexpr std::size_t max_queued_bytes = std::size_t{16} << 20;
+  static constexpr Duration patience = std::chrono::seconds{1};
+
+  static void write_now(spdlog::level::level_enum level, const std::string& line,
+                        spdlog::log_clock::time_point time = spdlog::log_clock::now()) {
+    logger().log(time, {}, level, spdlog::string_view_t{line.data(), line.size()});
+  }
+
+  void write_queued(spdlog::level::level_enum level, const std::string& line, spdlog::log_clock::time_point time) {
+    write_now(level, line, time);
+    if ((queued_bytes_ -= line.size()) != 0) return;
+    is_stalled_ = false;
+    if (const std::size_t dropped = dropped_.exchange(0); dropped != 0)
+      write_now(spdlog::level::warn,
+                fmt::format("{} records were dropped while the log could not be written", dropped));
+  }
+
+  const pid_t process_ = ::getpid();
+  BackgroundThread thread_{"weft-log"};
+  std::atomic<std::size_t> queued_bytes_{0};
+  std::atomic<std::size_t> dropped_{0};
+  std::atomic<bool> is_stalled_{false};
+};
+
 }  // namespace
 
 void set_default_level(Level level) { fallback = level; }
@@ -50,8 +98,8 @@ bool enabled(Level level) {
 void write(Level level, std::string_view text) {
   if (!enabled(level)) return;
   constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err};
-  const std::string line = printable(text, "\n    ");
-  logger().log(levels.at(static_cast<std::size_t>(level)), spdlog::string_view_t{line.data(), line.size()});
+  static auto* const writer = new Writer;  // Never destroyed, like the logger.
+  writer->write(levels.at(static_cast<std::size_t>(level)), printable(text, "\n    "));
 }
 
 }  // namespace weft::detail::log

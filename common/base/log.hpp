@@ -15,6 +15,7 @@ void set_default_level(Level level);
 [[nodiscard]] bool enabled(Level level);
 
 /// Writes one record. Control characters are escaped and further lines indented, so text cannot forge a record.
+/// If the log does not take the record within a second, this and later calls go on without waiting for it.
 void write(Level level, std::string_view text);
 
 template <class... Args>

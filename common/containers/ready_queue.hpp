@@ -35,6 +35,8 @@ class ReadyQueue {
 
   void erase(T& item) {
     Lane& lane = lane_for(item.priority());
+    if (item.level < lane.last_skipped.size() && lane.last_skipped[item.level] == &item)
+      lane.last_skipped[item.level] = lane.levels[item.level].before(item);
     lane.levels[item.level].erase(item);
     if (lane.levels[item.level].empty()) lane.occupied &= ~(std::uint64_t{1} << item.level);
     if (lane.occupied == 0 && &lane != &usual_) lanes_.erase(item.priority());
@@ -50,6 +52,35 @@ class ReadyQueue {
       return lane.levels[std::bit_width(lane.occupied) - 1].front();
     }
     return nullptr;
+  }
+
+  /// The same, among the tasks that have not been skipped.
+  [[nodiscard]] T* first_unskipped(bool nested_only) const {
+    for (const auto& [priority, lane] : lanes_) {
+      for (std::size_t i = lane.levels.size(); i > (nested_only ? level::nested : 0); --i) {
+        const T* skipped = i <= lane.last_skipped.size() ? lane.last_skipped[i - 1] : nullptr;
+        if (T* item = skipped != nullptr ? lane.levels[i - 1].after(*skipped) : lane.levels[i - 1].front()) return item;
+      }
+    }
+    return nullptr;
+  }
+  /// Has `first_unskipped` go past the task that it has just returned. The task keeps its place in the queue.
+  void skip(T& item) {
+    Lane& lane = lane_for(item.priority());
+    lane.last_skipped.resize(lane.levels.size());
+    lane.last_skipped[item.level] = &item;
+  }
+
+  /// Visits from the first to run to the last, while `visitor` returns true. It must not change the queue.
+  template <class Visit>
+  void visit(bool nested_only, Visit visitor) const {
+    for (const auto& [priority, lane] : lanes_) {
+      for (std::size_t i = lane.levels.size(); i > (nested_only ? level::nested : 0); --i) {
+        for (T& item : lane.levels[i - 1]) {
+          if (!visitor(item)) return;
+        }
+      }
+    }
   }
 
   /// Visits from the last to run to the first, while `visit` returns true. It must not change the queue.
@@ -69,6 +100,7 @@ class ReadyQueue {
   struct Lane {
     std::vector<List<T>> levels;
     std::uint64_t occupied = 0;
+    std::vector<T*> last_skipped;  // For each level. Empty until a task is skipped.
   };
 
   Lane& lane_for(std::int32_t priority) { return priority == 0 ? usual_ : lanes_[priority]; }

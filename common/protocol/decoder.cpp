@@ -82,6 +82,12 @@ class ValueCursor {
   int next_ = 0;
 };
 
+SharedParts get_shared_parts(const wire::TaskPolicy& in) {
+  return {{in.shared_head_offsets().begin(), in.shared_head_offsets().end()},
+          {in.shared_block_indexes().begin(), in.shared_block_indexes().end()},
+          {in.head_digest_high(), in.head_digest_low()}};
+}
+
 // Reads the rows of one frame.
 class Batch {
  public:
@@ -91,7 +97,7 @@ class Batch {
           std::clamp<Duration>(std::chrono::nanoseconds{in.timeout_ns()}, Duration::zero(), forever);
       policy_.push_back(std::make_shared<const TaskPolicy>(
           TaskPolicy{in.retries(), in.priority(), timeout, in.durable(), decode_needs(in.needs()), in.gang_number(),
-                     TaskId{in.setup()}, in.is_setup()}));
+                     TaskId{in.setup()}, in.is_setup(), in.is_shared_part(), get_shared_parts(in)}));
     }
     for (const wire::Failure& in : shared.failures()) {
       Failure failure{checked(in.kind(), Failure::last_kind), in.text()};
@@ -126,7 +132,7 @@ class Batch {
       spec.level = static_cast<std::uint8_t>(std::min<std::uint32_t>(entry_at(in.level(), row), level::deepest));
       spec.failures = entry_at(in.failures(), row);
       spec.losses = entry_at(in.losses(), row);
-      spec.place = checked(entry_at(in.place(), row), TaskSpec::Place::pinned);
+      spec.place = checked(entry_at(in.place(), row), TaskSpec::Place::borrowing);
     }
   }
 
@@ -233,6 +239,7 @@ Report& Decoder::report() {
     out.waits.push_back({TaskId{row.id()}, {}, row.may_give_up()});
     get_ids(row.on(), out.waits.back().on);
   }
+  get_ids(in.needs(), out.needs);
   get_ids(in.releases(), out.releases);
   for (const wire::FunctionCounts& row : in.task_counts())
     out.task_counts.push_back({FunctionId{row.function()}, row.finished(), row.failed()});
@@ -240,7 +247,8 @@ Report& Decoder::report() {
     const wire::WorkerLoad& load = in.load();
     out.load = WorkerLoad{load.idle_window_end(),  load.window_end(),  load.stealable(),
                           load.stealable_nested(), load.running(),     load.seceded(),
-                          load.unstarted(),        load.takes_roots(), load.full()};
+                          load.unstarted(),        load.takes_roots(), load.full(),
+                          load.saturated()};
   }
   out.recall_answered = in.recall_answered();
   return out;
@@ -265,6 +273,7 @@ Orders& Decoder::orders() {
   batch.get(in.stops(), out.stops);
   batch.get(in.interrupts(), out.interrupts);
   get_ids(in.withdrawals(), out.withdrawals);
+  get_ids(in.needs(), out.needs);
   for (const wire::TaskAndPeer& row : in.uploads()) out.uploads.push_back({TaskId{row.id()}, PeerId{row.peer()}});
   out.recall = in.recall();
   out.recall_nested_only = in.recall_nested_only();
@@ -273,6 +282,8 @@ Orders& Decoder::orders() {
   out.recall_gpu_tasks = in.recall_gpu_tasks();
   out.checkpointing = in.checkpointing();
   out.small_limit = in.small_limit();
+  out.handed_over = in.handed_over();
+  out.backpressure = checked(in.backpressure(), Backpressure::off);
   out.warnings.assign(in.warnings().begin(), in.warnings().end());
   return out;
 }
@@ -287,6 +298,8 @@ std::vector<Result> Decoder::delivery() {
 ResourceSet decode_needs(const wire::ResourceSet& in) {
   require_rows(in.resource_names_size(), in.resource_amounts_size());
   ResourceSet needs{in.cpus(), in.gpus(), in.memory(), {}, {in.workers().begin(), in.workers().end()}, in.gang()};
+  if (needs.gpus != 0) needs.gpu_memory = std::min<std::uint64_t>(in.gpu_memory(), ResourceSet::max_gpu_memory);
+  needs.duration = std::clamp<Duration>(std::chrono::nanoseconds{in.duration_ns()}, Duration::zero(), forever);
   std::sort(needs.workers.begin(), needs.workers.end());
   needs.workers.erase(std::unique(needs.workers.begin(), needs.workers.end()), needs.workers.end());
   for (int i = 0; i < in.resource_names_size(); ++i) {

@@ -28,6 +28,13 @@ void put_list(const TaskIds& ids, int row, wire::IdLists& lists) {
   put_ids(ids, *lists.mutable_ids());
 }
 
+void put_shared_parts(const SharedParts& parts, wire::TaskPolicy& out) {
+  out.mutable_shared_head_offsets()->Add(parts.head_offsets.begin(), parts.head_offsets.end());
+  out.mutable_shared_block_indexes()->Add(parts.block_indexes.begin(), parts.block_indexes.end());
+  out.set_head_digest_high(parts.head_digest.high);
+  out.set_head_digest_low(parts.head_digest.low);
+}
+
 // Writes the rows of one frame. A policy, failure or address that several rows share is written once.
 class Batch {
  public:
@@ -120,6 +127,8 @@ class Batch {
       out.set_gang_number(policy->gang_number);
       out.set_setup(number(policy->setup));
       out.set_is_setup(policy->is_setup);
+      out.set_is_shared_part(policy->is_shared_part);
+      put_shared_parts(policy->shared_parts, out);
       encode_needs(policy->needs, *out.mutable_needs());
       return shared_.policy_size();
     });
@@ -174,6 +183,7 @@ void put_load(const WorkerLoad& load, wire::WorkerLoad& out) {
   out.set_unstarted(load.unstarted);
   out.set_takes_roots(load.takes_roots);
   out.set_full(load.full);
+  out.set_saturated(load.saturated);
 }
 
 }  // namespace
@@ -219,6 +229,7 @@ FrameParts Encoder::report(const Report& report) {
     put_ids(waiting.on, *row.mutable_on());
     row.set_may_give_up(waiting.may_give_up);
   }
+  put_ids(report.needs, *out.mutable_needs());
   put_ids(report.releases, *out.mutable_releases());
   for (const FunctionCounts& counts : report.task_counts) {
     wire::FunctionCounts& row = *out.add_task_counts();
@@ -257,6 +268,7 @@ FrameParts Encoder::orders(const Orders& orders) {
   batch.put(orders.stops, *out.mutable_stops());
   batch.put(orders.interrupts, *out.mutable_interrupts());
   put_ids(orders.withdrawals, *out.mutable_withdrawals());
+  put_ids(orders.needs, *out.mutable_needs());
   for (const Upload& upload : orders.uploads) {
     wire::TaskAndPeer& row = *out.add_uploads();
     row.set_id(number(upload.id));
@@ -269,6 +281,8 @@ FrameParts Encoder::orders(const Orders& orders) {
   out.set_recall_gpu_tasks(orders.recall_gpu_tasks);
   out.set_checkpointing(orders.checkpointing);
   out.set_small_limit(orders.small_limit);
+  out.set_handed_over(orders.handed_over);
+  out.set_backpressure(number(orders.backpressure));
   for (const std::string& warning : orders.warnings) out.add_warnings(warning);
   return make_frame(envelope, std::move(batch.attachments));
 }
@@ -286,6 +300,8 @@ void encode_needs(const ResourceSet& needs, wire::ResourceSet& out) {
   out.set_gpus(needs.gpus);
   out.set_memory(needs.memory);
   out.set_gang(needs.gang);
+  out.set_gpu_memory(needs.gpu_memory);
+  out.set_duration_ns(std::chrono::nanoseconds{needs.duration}.count());
   for (const auto& [name, amount] : needs.resources) {
     out.add_resource_names(name);
     out.add_resource_amounts(amount);

@@ -9,13 +9,13 @@ template <class R>
 auto report_lists(R& r) {
   return std::tie(r.functions, r.setups, r.submits, r.holds, r.detached, r.started, r.forwarding, r.unresponsive,
                   r.cancels, r.collectives, r.member_failures, r.results, r.retries, r.returns, r.new_replicas,
-                  r.misses, r.uploads, r.waits, r.releases, r.task_counts);
+                  r.misses, r.uploads, r.waits, r.needs, r.releases, r.task_counts);
 }
 
 template <class O>
 auto order_lists(O& o) {
   return std::tie(o.drops, o.collectives, o.crash_records, o.assigns, o.children, o.replicate, o.results, o.stops,
-                  o.interrupts, o.withdrawals, o.uploads, o.warnings);
+                  o.interrupts, o.withdrawals, o.needs, o.uploads, o.warnings);
 }
 
 constexpr auto all_empty = [](const auto&... lists) { return (lists.empty() && ...); };
@@ -33,13 +33,14 @@ void Report::clear() {
 
 bool Orders::empty() const {
   return recall == 0 && small_limit == 0 && !drain && !all_workers_full && !recall_gpu_tasks && !checkpointing &&
-         std::apply(all_empty, order_lists(*this));
+         !handed_over && backpressure == Backpressure::unchanged && std::apply(all_empty, order_lists(*this));
 }
 
 void Orders::clear() {
   std::apply(clear_all, order_lists(*this));
   recall = small_limit = 0;
-  recall_nested_only = drain = all_workers_full = recall_gpu_tasks = checkpointing = false;
+  recall_nested_only = drain = all_workers_full = recall_gpu_tasks = checkpointing = handed_over = false;
+  backpressure = Backpressure::unchanged;
 }
 
 }  // namespace weft::detail

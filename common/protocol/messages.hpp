@@ -41,9 +41,10 @@ inline constexpr std::uint8_t deepest = 63;
 struct TaskSpec {
   enum class Place : std::uint8_t {
     anywhere,
-    here,      ///< The worker that submitted the task has it queued or running.
-    finished,  ///< The submitting worker has finished and counted the task. Its result is in the same report.
-    pinned,    ///< The task is assigned to the only worker that can take it, so it is not worth recalling.
+    here,       ///< The worker that submitted the task has it queued or running.
+    finished,   ///< The submitting worker has finished and counted the task. Its result is in the same report.
+    pinned,     ///< The task is assigned to the only worker that can take it, so it is not worth recalling.
+    borrowing,  ///< The task is to run on the GPU of tasks that wait for it.
   };
 
   TaskId id{};
@@ -129,7 +130,8 @@ struct Collective {
     start,  ///< The members receive each other's host names.
     barrier,
     gather,
-    end,  ///< No member's result is published until all members have succeeded.
+    /// No member's result is published until all members have succeeded. A member contributes its result, or nothing.
+    end,
   };
 
   TaskId id{};
@@ -156,7 +158,8 @@ struct WorkerLoad {
   std::uint32_t seceded = 0;
   std::uint32_t unstarted = 0;
   bool takes_roots = true;
-  bool full = false;  ///< The worker is at its memory limit, cannot spill, and holds ready tasks back.
+  bool full = false;       ///< The worker is at its memory limit, cannot spill, and holds ready tasks back.
+  bool saturated = false;  ///< So many of the worker's threads wait that it asks for no task that is not needed.
 
   bool operator==(const WorkerLoad&) const = default;
 };
@@ -182,6 +185,7 @@ struct Report {
   std::vector<FetchFailure> misses;
   std::vector<Result> uploads;
   std::vector<TaskWait> waits;
+  TaskIds needs;  ///< Tasks that are to start even on a saturated worker, because a waiting task lacks them next.
   /// The sender drops its reference to these tasks.
   TaskIds releases;
   std::vector<FunctionCounts> task_counts;
@@ -209,6 +213,9 @@ struct SurvivingChild {
   TaskId id;
 };
 
+/// Whether a peer must wait before it submits more large arguments.
+enum class Backpressure : std::uint8_t { unchanged, on, off };
+
 /// From the scheduler to a client or worker.
 struct Orders {
   TaskIds drops;  ///< Values that the worker is to delete.
@@ -221,6 +228,7 @@ struct Orders {
   std::vector<StopRequest> stops;
   std::vector<StopRequest> interrupts;  ///< Gang members to stop and return, since their gang will start again.
   TaskIds withdrawals;                  ///< Tasks to return unless they have started.
+  TaskIds needs;                        ///< As in Report.
   std::vector<Upload> uploads;
   std::uint32_t recall = 0;  ///< Work stealing: return up to this many ready tasks, for idle workers.
   bool recall_nested_only = false;
@@ -230,6 +238,8 @@ struct Orders {
   /// From now on, durable tasks are looked up, under keys made from every task's arguments.
   bool checkpointing = false;
   std::uint32_t small_limit = 0;  ///< Unless zero, this replaces `small_value_limit` from now on.
+  bool handed_over = false;       ///< The values of a worker that must be replaced are safe, so it can exit.
+  Backpressure backpressure = Backpressure::unchanged;
   std::vector<std::string> warnings;
 
   [[nodiscard]] bool empty() const;

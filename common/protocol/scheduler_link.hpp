@@ -63,6 +63,7 @@ class SchedulerLink {
   /// Sends a heartbeat now, for figures that should not wait for the next regular one.
   void send_heartbeat();
 
+  [[nodiscard]] bool is_welcomed() const { return welcomed_; }
   /// The scheduler's worker ttl. Valid once `welcomed` has been called.
   [[nodiscard]] Duration ttl() const { return ttl_; }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include <weft/error.hpp>
@@ -18,14 +19,43 @@ std::int64_t amount_of(const ResourceSet& needs, const std::string& resource) {
   return found == needs.resources.end() ? 0 : found->second;
 }
 
+bool gpu_fits(const ResourceSet& needs, const ResourceSet& capacity, const ResourceSet& taken) {
+  if (needs.gpus == 0) return true;
+  if (std::uint64_t{needs.gpus} + taken.gpus > capacity.gpus) return false;
+  if (!needs.shares_gpu()) return taken.gpu_memory == 0;
+  return capacity.gpu_memory == 0 || needs.gpu_memory + taken.gpu_memory <= capacity.gpu_memory;
+}
+
+// Keeps the three highest bits.
+template <class Number>
+Number rounded_down(Number amount) {
+  const int dropped = std::max(0, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(amount))) - 3);
+  return amount >> dropped << dropped;
+}
+
 }  // namespace
 
 bool ResourceSet::fit(const ResourceSet& capacity, const ResourceSet& taken) const {
-  return cpus <= capacity.cpus && (gpus == 0 || std::uint64_t{gpus} + taken.gpus <= capacity.gpus) &&
-         memory <= capacity.memory - taken.memory &&
+  return cpus <= capacity.cpus && gpu_fits(*this, capacity, taken) && memory <= capacity.memory - taken.memory &&
          std::all_of(resources.begin(), resources.end(), [&](const auto& entry) {
            return entry.second <= amount_of(capacity, entry.first) - amount_of(taken, entry.first);
          });
+}
+
+ResourceSet ResourceSet::without_gpu() const {
+  ResourceSet rest = *this;
+  rest.gpus = 0;
+  rest.gpu_memory = 0;
+  return rest;
+}
+
+ResourceSet ResourceSet::size_class() const {
+  ResourceSet rounded = *this;
+  rounded.memory = rounded_down(memory);
+  rounded.gpu_memory = rounded_down(gpu_memory);
+  rounded.duration = Duration{rounded_down(duration.count())};
+  for (auto& [name, amount] : rounded.resources) amount = rounded_down(amount);
+  return rounded;
 }
 
 bool ResourceSet::allow(const std::string& worker) const {
@@ -33,13 +63,15 @@ bool ResourceSet::allow(const std::string& worker) const {
 }
 
 void ResourceSet::reserve(const ResourceSet& more) {
-  gpus += more.gpus;
+  if (!more.shares_gpu()) gpus += more.gpus;
+  gpu_memory += more.gpu_memory;
   memory += more.memory;
   for (const auto& [name, amount] : more.resources) resources[name] += amount;
 }
 
 void ResourceSet::unreserve(const ResourceSet& less) {
-  gpus -= less.gpus;
+  if (!less.shares_gpu()) gpus -= less.gpus;
+  gpu_memory -= less.gpu_memory;
   memory -= less.memory;
   for (const auto& [name, amount] : less.resources) {
     const std::int64_t left = resources[name] -= amount;
@@ -62,7 +94,7 @@ void ResourceSet::set_resource(const std::string& name, double amount) {
 std::string ResourceSet::text() const {
   std::vector<std::string> parts;
   if (cpus != 0) parts.push_back(counted(cpus, "cpu"));
-  if (gpus != 0) parts.push_back(counted(gpus, "gpu"));
+  if (gpus != 0) parts.push_back(counted(gpus, "gpu") + (shares_gpu() ? " with " + format_bytes(gpu_memory) : ""));
   if (memory != 0) parts.push_back(format_bytes(memory) + " of memory");
   for (const auto& [name, amount] : resources) {
     parts.push_back(fmt::format("{}={}", name, static_cast<double>(amount) / resource_unit));

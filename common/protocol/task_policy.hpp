@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/digest.hpp"
 #include "common/base/ids.hpp"
 #include "common/base/time.hpp"
 
@@ -15,6 +16,8 @@ namespace weft::detail {
 struct ResourceSet {
   /// Resources are counted in millionths, so that taking and returning them is exact.
   static constexpr double resource_unit = 1e6;
+  /// Larger amounts are cut down to this, so that sums cannot wrap.
+  static constexpr std::uint64_t max_gpu_memory = std::uint64_t{1} << 50;
 
   std::uint32_t cpus = 1;  ///< Zero for `Client::run`, which takes no slot.
   std::uint32_t gpus = 0;
@@ -24,13 +27,24 @@ struct ResourceSet {
   std::vector<std::string> workers{};
   /// For a member of a gang, the gang's size: that many workers must each have these resources free at once.
   std::uint32_t gang = 0;
+  /// A task that sets this shares its GPU. In a sum of reservations, such a task adds to this and not to `gpus`. In a
+  /// capacity, zero means that the GPU's size is not known yet.
+  std::uint64_t gpu_memory = 0;
+  Duration duration{};  ///< The user's estimate of the task's time, or zero.
 
   auto operator<=>(const ResourceSet&) const = default;  // NOLINT(modernize-use-nullptr): the 0 that <=> compares with.
 
   /// Whether the set has something that a task keeps while it waits, which is anything but CPUs.
   [[nodiscard]] bool reserves() const { return gpus != 0 || memory != 0 || !resources.empty(); }
   /// Whether the set is just one slot on any worker.
-  [[nodiscard]] bool plain() const { return cpus == 1 && !reserves() && workers.empty() && gang == 0; }
+  [[nodiscard]] bool plain() const {
+    return cpus == 1 && !reserves() && workers.empty() && gang == 0 && duration == Duration::zero();
+  }
+  [[nodiscard]] bool shares_gpu() const { return gpus != 0 && gpu_memory != 0; }
+  /// What a task needs if it borrows its GPU.
+  [[nodiscard]] ResourceSet without_gpu() const;
+  /// The set with each amount rounded down by less than a fifth, so that similar sets become equal.
+  [[nodiscard]] ResourceSet size_class() const;
 
   /// Whether these needs fit in `capacity`, of which `taken` is reserved.
   [[nodiscard]] bool fit(const ResourceSet& capacity, const ResourceSet& taken) const;
@@ -46,6 +60,18 @@ struct ResourceSet {
   [[nodiscard]] std::string too_many_gpus() const;
 };
 
+/// The parts that were taken out of a task's arguments, because other tasks have them too. They are the task's last
+/// inputs: first those of the head, then the blocks.
+struct SharedParts {
+  std::vector<std::uint64_t> head_offsets{};   ///< Where each part of the head begins in the whole head, ascending.
+  std::vector<std::uint32_t> block_indexes{};  ///< The place of each shared block among all blocks, ascending.
+  Digest head_digest{};                        ///< Of the whole head, if parts of that are shared.
+
+  [[nodiscard]] std::size_t size() const { return head_offsets.size() + block_indexes.size(); }
+  [[nodiscard]] bool empty() const { return size() == 0; }
+  bool operator==(const SharedParts&) const = default;
+};
+
 /// How a task is to be scheduled: the user's `TaskOptions` with the defaults filled in.
 struct TaskPolicy {
   std::uint32_t retries = 0;
@@ -56,6 +82,9 @@ struct TaskPolicy {
   std::uint64_t gang_number = 0;  ///< Tells the gangs of one submitter apart.
   TaskId setup{};                 ///< The last `Client::setup` call that must have run on the task's worker.
   bool is_setup = false;          ///< The task is itself a setup, and `setup` is its client's previous one.
+  /// The task is scattered data that stands for a part of the arguments of other tasks.
+  bool is_shared_part = false;
+  SharedParts shared_parts{};
 };
 
 /// Null stands for the defaults, so that most tasks carry nothing.

@@ -128,7 +128,8 @@ class WEFT_API Client {
     return gather(std::vector<Future<T>>{futures});
   }
 
-  /// Puts a value on a worker, to be the input of many tasks. It cannot be computed again: see `replicate`.
+  /// Puts a value on a worker, to be the input of many tasks. If that worker is lost, weft sends the
+  /// value again.
   template <class T>
   [[nodiscard]] Future<std::remove_cvref_t<T>> scatter(T&& value) const {
     detail::Writer out;
@@ -141,7 +142,7 @@ class WEFT_API Client {
   }
 
   /// Waits until the value lies on `copies` workers, or on all if there are fewer, on different hosts where it can.
-  /// Throws the task's error.
+  /// Copies that are lost later are made again. Throws the task's error.
   template <class T>
   void replicate(const Future<T>& future, int copies = 2) const {
     detail::replicate(detail::Access::handle(future).get(), copies);

@@ -22,6 +22,10 @@ struct TaskOptions {
   std::map<std::string, double> resources{};  ///< Amounts of the worker's `--resources` that the task holds.
   std::vector<std::string> workers{};         ///< Names of the workers that may run the task. Default any.
   std::optional<bool> durable{};              ///< Whether a checkpoint may keep the result. Default false.
+  /// An estimate of one try's time. It lets the task fill a gap, and keeps it off a worker that will end sooner.
+  std::optional<std::chrono::duration<double>> duration{};
+  /// Bytes of a GPU that the task will use. It then shares that GPU with other such tasks, as many as fit.
+  std::optional<std::uint64_t> gpu_memory{};
 };
 
 namespace detail {

@@ -49,6 +49,7 @@ scheduler::Scheduler::Settings plan_scheduler(const Settings& settings) {
   plan.report_file = settings.text("report");
   plan.scheduler_file = settings.text("scheduler-file");
   plan.checkpoint_file = settings.text("checkpoint");
+  plan.local_directory = settings.text("local-directory");
   plan.job = environment_variable("SLURM_JOB_ID").value_or("");
   plan.worker_ttl = settings.timeout("worker-ttl");
   plan.idle_timeout = settings.duration("idle-timeout").value();

@@ -76,14 +76,16 @@ Answers IoThreads::take_answers() {
   return std::exchange(published_, {});
 }
 
-bool IoThreads::flush(Duration timeout) {
+bool IoThreads::flush(Duration timeout) { return begin_flush().wait_for(timeout) == std::future_status::ready; }
+
+std::future<void> IoThreads::begin_flush() {
   const auto flushed = std::make_shared<std::promise<void>>();
-  const std::future<void> done = flushed->get_future();
+  std::future<void> done = flushed->get_future();
   loop_.post([this, flushed] {
     flushes_.push_back(flushed);
     advance();
   });
-  return done.wait_for(timeout) == std::future_status::ready;
+  return done;
 }
 
 bool IoThreads::is_behind() const { return backlog_bytes_ > behind_threshold_bytes && !failing_; }
@@ -257,8 +259,9 @@ void IoThreads::advance() {
     publish();
   }
   if (!ready_.empty()) commit_timer_.set(next_commit_);
-  if (!writing_.empty()) return;
+  if (!writing_.empty() || flushes_.empty()) return;
   for (const auto& flushed : std::exchange(flushes_, {})) flushed->set_value();
+  if (wake_) wake_();
 }
 
 void IoThreads::commit() {

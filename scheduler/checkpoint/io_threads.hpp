@@ -62,6 +62,7 @@ class IoThreads {
   [[nodiscard]] Answers take_answers();
   /// Blocks until every submitted save is on the disk or has failed. Returns false if that takes longer than `timeout`.
   bool flush(Duration timeout);
+  [[nodiscard]] std::future<void> begin_flush();
   /// Makes the writes of value files fail, both those in progress and all later ones.
   void cancel_file_writes() { file_writes_cancelled_ = true; }
 

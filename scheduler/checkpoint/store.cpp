@@ -153,6 +153,8 @@ std::string Store::describe_reuse(const Source& source) const {
 
 bool Store::flush(Duration timeout) { return io_->flush(timeout); }
 
+std::future<void> Store::begin_flush() { return io_->begin_flush(); }
+
 bool Store::is_behind() { return io_->is_behind_then_wake(); }
 
 Stats Store::stats() const { return io_->stats(); }

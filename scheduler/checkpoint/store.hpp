@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <string>
@@ -37,6 +38,8 @@ class Store {
   [[nodiscard]] Answers take_answers();
   /// Blocks until every submitted save is on the disk or has failed. Returns false if that takes longer than `timeout`.
   bool flush(Duration timeout);
+  /// The same without blocking. The owner is woken when the future becomes ready.
+  [[nodiscard]] std::future<void> begin_flush();
 
   /// Whether so much waits to be written that the caller should stop producing results. A failing disk does not count
   /// as being behind, because results are then dropped.

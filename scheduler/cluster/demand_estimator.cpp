@@ -70,6 +70,8 @@ void DemandEstimator::add_task_demand(WorkerDemand& demand) const {
     // A new job cannot help tasks that are restricted to named workers, since its workers will have other names.
     if (pool.ready.empty() || !needs.workers.empty() || !needs.fit(status.worker, {})) continue;
     demand.slots += pool.ready.size() * std::max<std::uint64_t>(1, needs.cpus);
+    // The tasks of a map wait for its common argument, which only waits for a first worker.
+    if (pool.ready.top()->is_shared_part()) demand.slots += pool.ready.top()->dependents.size();
     demand.lacks_resources |= needs.reserves() || (pool.unschedulable && !needs.plain());
   }
   demand.slots -= std::min(demand.slots, slots_outside_jobs);

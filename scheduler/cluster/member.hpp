@@ -49,6 +49,7 @@ struct Member : Link<> {
   bool connected = true;  ///< False for a worker whose connection has closed and whose exit report is awaited.
   bool retiring = false;  ///< The worker, or each worker of the supervisor, is leaving on purpose.
   Duration last_heard{};  ///< By the clock of HeartbeatMonitor.
+  Time deadline = never;  ///< For a supervisor: when its workers will be ended.
   /// For a worker: the id of the first run that it served, or zero. ProgramRegistry sets it.
   std::uint64_t first_run = 0;
 

@@ -108,6 +108,7 @@ bool Membership::add_worker(Member& member, Time now) {
       core_.add_worker({name, host, std::make_shared<const std::string>(hello.data_address()), capacity}, now);
   by_peer_[member.peer] = &member;
   specs_.refresh(name);
+  if (const Member* supervisor = supervisor_of(member)) core_.set_deadline(member.peer, supervisor->deadline);
   commands_.emplace_back(
       WriteLog{log::Level::info, fmt::format("worker {} on {} joined, with {}", name, host, capacity.text())});
   commands_.emplace_back(RecordJoin{member.hello});
@@ -150,6 +151,13 @@ std::string Membership::on_heartbeat(Member& member, const wire::Heartbeat& hear
                       std::ranges::none_of(by_peer_, [&](const auto& entry) { return has_problem(*entry.second); });
   member.heartbeat = std::make_shared<wire::Heartbeat>(heartbeat);
   sample_cpu(member.cpu_usage, std::chrono::nanoseconds{heartbeat.cpu_time_ns()}, now);
+  if (member.role == Role::supervisor && heartbeat.time_left_ns() > 0) {
+    member.deadline = now + std::min<Duration>(std::chrono::nanoseconds{heartbeat.time_left_ns()}, forever);
+    for (const wire::WorkerSpec& spec : member.specs()) {
+      const Member* worker = find_worker(spec.name());
+      if (worker != nullptr && supervisor_of(*worker) == &member) core_.set_deadline(worker->peer, member.deadline);
+    }
+  }
   return is_new ? problem : std::string{};
 }
 

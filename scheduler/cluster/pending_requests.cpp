@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "common/protocol/codec.hpp"
+
 namespace weft::detail::scheduler {
 
 PendingRequests::PendingRequests(const ClusterSettings& settings, SchedulerCore& core, const Membership& membership,
@@ -63,6 +65,7 @@ void PendingRequests::list_workers(wire::Reply& reply) const {
   reply.set_text(!missing.empty()             ? missing
                  : settings_.has_fixed_size() ? "This cluster has all the workers that it was started with."
                                               : "No other worker has been heard from. Start more, or read their logs.");
+  if (jobs_.status()) encode_needs(jobs_.status()->worker, *reply.mutable_job_worker());
   for (const auto& [name, worker] : core_.workers()) {
     if (worker->suspended) continue;
     wire::WorkerInfo& info = *reply.add_workers();
@@ -70,6 +73,7 @@ void PendingRequests::list_workers(wire::Reply& reply) const {
     info.set_host(worker->profile.host);
     info.set_pid(membership_.find_peer(worker->id)->hello->pid());
     info.set_nthreads(worker->profile.capacity.cpus);
+    info.set_gpus(worker->profile.capacity.gpus);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/base/check.hpp"
 #include "common/base/hash.hpp"
+#include "common/base/units.hpp"
 #include "scheduler/cluster/run_warnings.hpp"
 
 namespace weft::detail::scheduler {
@@ -28,13 +29,17 @@ ProgramRegistry::ProgramRegistry(const ClusterSettings& settings, SchedulerCore&
 void ProgramRegistry::on_client_hello(Member& client, Time now) {
   membership_.queue_client(client);
   const wire::Program& program = client_program(client);
-  if (has_run() && program.build() == program_.build()) {
-    queue_.push_front(client.id);
-    return admit_queued_clients(now);
-  }
   queue_.push_back(client.id);
   if (!has_run()) return;  // The next pass begins a run.
+  if (std::ranges::all_of(queue_, [&](MemberId id) { return has_current_build(id); })) return admit_queued_clients(now);
   if (!settings_.has_fixed_size()) commands_.emplace_back(HoldExecutable{client.id, program.path()});
+  if (has_current_build(client.id)) {
+    yield_until_ = std::min(yield_until_, now + yield_timeout_);
+    return warn(client.id,
+                {fmt::format("a client of another program or build was queued first. This client waits for that one's "
+                             "run if the current run ends within {}, and otherwise joins the current run.",
+                             format_duration(yield_until_ - now))});
+  }
   warn(client.id, {fmt::format("the workers are running another program or build, {}. This client is queued until "
                                "that program's clients and tasks have ended.",
                                program_.path())});
@@ -65,10 +70,23 @@ void ProgramRegistry::on_supervisor_joined(const Member& supervisor) {
 
 // While SchedulerCore is behind, it may still hold tasks of the last program, which the next run's workers cannot run.
 void ProgramRegistry::pass(Time now) {
-  if (!queue_.empty() && clients_.empty() && !core_.is_behind()) admit_queued_clients(now);
+  if (queue_.empty()) return;
+  if (!has_run()) {
+    if (!core_.is_behind()) admit_queued_clients(now);
+  } else if (now >= yield_until_) {
+    yield_timeout_ *= 2;
+    admit_queued_clients(now);
+  } else if (std::ranges::all_of(queue_, [&](MemberId id) { return has_current_build(id); })) {
+    admit_queued_clients(now);
+  }
+}
+
+bool ProgramRegistry::has_current_build(MemberId client) const {
+  return client_program(membership_.at(client)).build() == program_.build();
 }
 
 void ProgramRegistry::admit_queued_clients(Time now) {
+  yield_until_ = never;
   for (const MemberId id : std::deque{queue_}) {
     Member& client = membership_.at(id);
     if (!has_run()) {
@@ -103,6 +121,7 @@ bool ProgramRegistry::begin_run(Member& client, Time now) {
   }
 
   program_ = wanted;
+  yield_timeout_ = first_yield_timeout;
   program_.set_run(hash_pair(settings_.run_id_seed, ++run_count_) | 1);  // Never zero, which stands for --program.
   core_.set_build(program_.build());
   // A Slurm job may be queued for hours. Meanwhile the executable may be rebuilt from another node, and holding the

@@ -29,7 +29,7 @@ class ProgramRegistry {
   ProgramRegistry(const ClusterSettings& settings, SchedulerCore& core, Membership& membership, const BatchJobs& jobs,
                   ClusterCommands& commands);
 
-  /// Admits a client of the current run's build at once, and queues any other.
+  /// Admits a client of the current run's build at once, unless one of another build is queued. Queues any other.
   void on_client_hello(Member& client, Time now);
   /// Call it before Membership removes the client.
   void on_client_disconnected(const Member& client);
@@ -37,7 +37,7 @@ class ProgramRegistry {
   [[nodiscard]] std::optional<Dismissal> check_worker(const Member& worker) const;
   void on_worker_joined(Member& worker);
   void on_supervisor_joined(const Member& supervisor);
-  /// Starts the next run, if a client is queued and the last run is over.
+  /// Starts the next run, if a client is queued and the last run is over. Call it at least once in each tick.
   void pass(Time now);
 
   [[nodiscard]] bool has_run() const { return !clients_.empty() || core_.has_detached_tasks(); }
@@ -54,6 +54,7 @@ class ProgramRegistry {
     bool warned_of_fixed_program = false;  // A client gets at most one warning about workers started with --program.
   };
 
+  [[nodiscard]] bool has_current_build(MemberId client) const;
   void admit_queued_clients(Time now);
   void admit(Member& client);
   [[nodiscard]] bool begin_run(Member& client, Time now);
@@ -75,6 +76,12 @@ class ProgramRegistry {
   std::map<MemberId, AdmittedClient> clients_;
   wire::Program program_;
   std::uint64_t run_count_ = 0;
+  // A client of the current build waits behind one of another build, so that the run can end. But the run may be
+  // waiting for that client, so it is admitted after a timeout, which doubles each time until the runs' own clients end
+  // sooner.
+  static constexpr Duration first_yield_timeout = std::chrono::seconds{10};
+  Duration yield_timeout_ = first_yield_timeout;
+  Time yield_until_ = never;
 };
 
 }  // namespace weft::detail::scheduler

@@ -7,8 +7,10 @@
 #include "scheduler/core/data/broadcasts.hpp"
 #include "scheduler/core/data/drainer.hpp"
 #include "scheduler/core/data/lineage.hpp"
+#include "scheduler/core/data/payload_store.hpp"
 #include "scheduler/core/data/relay_queue.hpp"
 #include "scheduler/core/data/replica_manager.hpp"
+#include "scheduler/core/data/replica_repair.hpp"
 #include "scheduler/core/data/small_results.hpp"
 #include "scheduler/core/diagnosis/deadlock_detector.hpp"
 #include "scheduler/core/diagnosis/unschedulable_watch.hpp"
@@ -20,6 +22,7 @@
 #include "scheduler/core/events/worker_loss_handler.hpp"
 #include "scheduler/core/execution/assignments.hpp"
 #include "scheduler/core/execution/gang_table.hpp"
+#include "scheduler/core/execution/needed_tasks.hpp"
 #include "scheduler/core/execution/priority_inheritance.hpp"
 #include "scheduler/core/graph/detached_tasks.hpp"
 #include "scheduler/core/graph/failure_log.hpp"
@@ -35,10 +38,13 @@
 #include "scheduler/core/peers/peer_table.hpp"
 #include "scheduler/core/peers/setup_registry.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/placement/backfill.hpp"
 #include "scheduler/core/placement/dispatcher.hpp"
 #include "scheduler/core/placement/gang_placer.hpp"
 #include "scheduler/core/placement/gang_reservation.hpp"
+#include "scheduler/core/placement/gpu_lending.hpp"
 #include "scheduler/core/placement/work_stealer.hpp"
+#include "scheduler/core/placement/worker_deadlines.hpp"
 #include "scheduler/core/records/checkpoint_requests.hpp"
 #include "scheduler/core/records/pass_budget.hpp"
 #include "scheduler/core/records/settings.hpp"
@@ -73,7 +79,7 @@ struct Components {
   Families families{graph};
   WaitTable waits;
   ReadyPools pools;
-  MemoryPolicy memory{settings, now, workers, outbox};
+  MemoryPolicy memory{settings, now, workers, outbox, graph};
   TaskStates states{graph, pools, memory};
   DetachedTasks detached{now, outbox, setups, graph};
   FailureLog failures;
@@ -82,8 +88,10 @@ struct Components {
   Broadcasts broadcasts{settings, now, peers, outbox, workers, graph};
   ReplicaManager replicas{peers, outbox, workers, broadcasts};
   RelayQueue relays{peers, outbox, graph, replicas};
-  Drainer drainer{settings, budget, peers, outbox, workers, graph, replicas};
+  PayloadStore payloads{settings, now, peers, outbox, graph};
   Lineage lineage{settings, graph, states};
+  ReplicaRepair repair{budget, outbox, workers, graph, states, replicas, payloads, lineage};
+  Drainer drainer{settings, budget, peers, outbox, workers, graph, replicas, repair};
   SmallResults small_results{settings, outbox, workers};
 
   // cache/: durable tasks and the checkpoint.
@@ -94,38 +102,44 @@ struct Components {
 
   // execution/: tasks on workers.
   GangTable gangs{outbox, workers, graph, states, keys};
-  Assignments assignments{now, outbox, workers, crashes, graph, waits, states, replicas, gangs};
+  NeededTasks needed{budget, outbox, graph, calls};
+  Assignments assignments{now, outbox, workers, crashes, graph, waits, states, replicas, gangs, needed};
   PriorityInheritance inheritance{budget, graph, states, calls};
 
   // transitions/: the changes of state, which fan out to the components before this line.
-  ValueTransitions values{outbox, graph, states, broadcasts, replicas, drainer, lineage, calls, loads, assignments};
-  TaskTransitions transitions{now,    budget,   outbox,   graph,    families,    waits,       memory,
-                              states, detached, failures, replicas, drainer,     lineage,     small_results,
-                              keys,   calls,    saves,    gangs,    assignments, inheritance, values};
+  ValueTransitions values{outbox,  graph,  states, broadcasts, replicas,   drainer,
+                          lineage, repair, calls,  loads,      assignments};
+  TaskTransitions transitions{now,      budget,   outbox,   graph,   families,    waits,       memory, states,
+                              detached, failures, replicas, drainer, lineage,     payloads,    repair, small_results,
+                              keys,     calls,    saves,    gangs,   assignments, inheritance, needed, values};
   DisconnectCleanup cleanup{budget, graph, detached, transitions};
-  Backlog backlog{budget, graph, inheritance, transitions, cleanup};
-  LineageTrimmer trimmer{settings, graph, replicas, lineage, backlog};
+  Backlog backlog{budget, graph, inheritance, needed, transitions, cleanup};
+  LineageTrimmer trimmer{settings, graph, states, payloads, repair, lineage, backlog};
 
   // diagnosis/: waits that may never end.
   UnschedulableWatch unschedulable{settings, now, budget, outbox, workers, expected, pools, transitions};
   DeadlockDetector deadlocks{settings, now, workers, expected, graph, waits, calls};
-  WaitExplainer explainer{settings, workers, expected, pools, states, saves};
+  WaitExplainer explainer{settings, now, workers, expected, pools, states, saves};
 
   // placement/: which worker runs which task.
   GangReservation reservation{now, budget, peers, graph, waits, pools};
-  GangPlacer gang_placer{budget, workers, pools, gangs, assignments, transitions, cleanup, reservation};
+  WorkerDeadlines deadlines{now, outbox, workers, expected};
+  Backfill backfill{now, workers, waits, pools, deadlines, reservation};
+  GpuLending lending{workers, graph, waits, calls, assignments, cleanup};
+  GangPlacer gang_placer{budget, workers, pools, gangs, assignments, transitions, cleanup, reservation, lending};
   WorkStealer stealer{outbox, workers};
-  Dispatcher dispatcher{budget,      workers,     waits,   pools,         memory,      saves,
-                        assignments, transitions, cleanup, unschedulable, reservation, gang_placer};
+  Dispatcher dispatcher{budget,  workers,       pools,     memory,   saves,   assignments, needed,     transitions,
+                        cleanup, unschedulable, deadlines, backfill, lending, reservation, gang_placer};
 
   // events/: what peers and the checkpoint store report.
-  SubmissionHandler submissions{settings, peers, outbox, setups,      graph,      states,
-                                keys,     calls, gangs,  assignments, transitions};
-  TransferHandler transfers{peers, outbox, graph, broadcasts, relays, saves, loads, values};
-  ReportHandler reports{now,   budget,      outbox,      workers, crashes,     graph,   families,    waits,    detached,
-                        gangs, assignments, inheritance, values,  transitions, stealer, submissions, transfers};
-  CheckpointHandler checkpoint{budget, graph,       small_results, calls,       saves,
-                               loads,  inheritance, values,        transitions, backlog};
+  SubmissionHandler submissions{settings, peers, outbox, setups, graph,       states,
+                                payloads, keys,  calls,  gangs,  assignments, transitions};
+  TransferHandler transfers{peers, outbox, graph, broadcasts, relays, repair, saves, loads, values};
+  ReportHandler reports{now,    budget,      outbox,  workers, crashes,     graph,       families,
+                        waits,  detached,    drainer, gangs,   assignments, inheritance, needed,
+                        values, transitions, stealer, lending, submissions, transfers};
+  CheckpointHandler checkpoint{budget,      graph,  small_results, calls,       saves,  loads,
+                               inheritance, needed, values,        transitions, backlog};
   WorkerLossHandler worker_loss{now,    workers, crashes,     graph,  families,    waits,   pools,
                                 states, drainer, assignments, values, transitions, stealer, transfers};
 };

@@ -33,11 +33,12 @@ Recounts recount_references(const Components& c) {
     if (!task.extra) return;
     for (const Task* contained : task.extra->pinned_contents) ++recounts[contained].ref_count;
   });
-  const auto count_holds = [&](const Peer& peer) {
-    for (const auto& [id, count] : peer.holds) recounts[c.graph.find(id)].ref_count += count;
+  const auto count_holds = [&](const Holds& holds) {
+    for (const auto& [id, count] : holds) recounts[c.graph.find(id)].ref_count += count;
   };
-  for (const PeerId id : c.peers.clients()) count_holds(c.peers.at(id));
-  for (const auto& [name, worker] : c.workers.by_name()) count_holds(*worker->peer);
+  for (const PeerId id : c.peers.clients()) count_holds(c.peers.at(id).holds);
+  for (const auto& [name, worker] : c.workers.by_name()) count_holds(worker->peer->holds);
+  c.cleanup.for_each_holds(count_holds);
   for (const TaskTransitions::DeferredDependents& rest : c.transitions.deferred()) {
     for (std::size_t i = rest.next; i < rest.dependents.size(); ++i)
       ++recounts[c.graph.find(rest.dependents[i])].missing_inputs;
@@ -59,7 +60,8 @@ void check_task(const Task& task, const Recount& recount) {
   }
   WEFT_CHECK(task.pending() == (task.pin_mode == Task::PinMode::values));
   WEFT_CHECK(task.state != TaskState::waiting || task.missing_inputs > 0 || task.blocker != Task::Blocker::none);
-  WEFT_CHECK(task.pending() || (!task.detached && task.gang() == nullptr));
+  WEFT_CHECK(task.pending() || task.gang() == nullptr);
+  WEFT_CHECK(task.pending() || !task.detached || (task.state == TaskState::released && task.review_queued));
   WEFT_CHECK(!task.is_join() || (task.state != TaskState::ready && task.worker() == nullptr));
   WEFT_CHECK(task.state == TaskState::stored || task.in_checkpoint() == (task.state == TaskState::checkpointed));
   WEFT_CHECK(task.worker() != nullptr ? task.state == TaskState::assigned || task.state == TaskState::failed
@@ -74,6 +76,7 @@ void check_totals(const Components& c) {
   std::uint64_t lineage_bytes = 0;
   std::uint64_t unread_bytes = 0;
   std::uint64_t small_result_bytes = 0;
+  std::uint64_t payload_bytes = 0;
   std::size_t readers = 0;
   std::size_t detached = 0;
   c.graph.tasks().for_each([&](const Task& task) {
@@ -82,12 +85,14 @@ void check_totals(const Components& c) {
     unread_bytes += task.is_unread() ? task.extra->size : 0;
     small_result_bytes += task.state == TaskState::done ? task.payload.size() : 0;
     readers += task.reading;
+    payload_bytes += task.in_payload_store ? task.payload.size() : 0;
     detached += task.detached;
   });
   for (std::size_t i = 0; i < states.size(); ++i) WEFT_CHECK(states[i] == c.states.count(static_cast<TaskState>(i)));
   WEFT_CHECK(lineage_bytes == c.lineage.bytes() && small_result_bytes == c.small_results.bytes());
   WEFT_CHECK(unread_bytes == c.memory.unread_bytes() && readers == c.memory.active_readers());
   WEFT_CHECK(detached == c.detached.count());
+  WEFT_CHECK(c.graph.has_reviews() || payload_bytes == c.payloads.bytes());
   WEFT_CHECK(c.keys.size() == (c.settings.checkpointing ? c.graph.tasks().size() : 0));
 }
 
@@ -103,18 +108,24 @@ void check_pools(const Components& c) {
 void check_worker(const WorkerState& worker, const TaskGraph& graph) {
   ResourceSet reserved;
   std::size_t assigned = 0;
+  std::size_t reserving = 0;
+  std::uint64_t shared_bytes = 0;
   std::uint32_t gang_slots = 0;
   for (const Task& task : worker.assigned) {
     WEFT_CHECK(task.worker() == &worker && task.needs().allow(worker.profile.name));
     ++assigned;
     if (task.in_gang()) gang_slots += task.needs().cpus;
     if (!task.assignment.reserving) continue;
-    ResourceSet exclusive = reserved;
-    exclusive.gpus = 0;  // Several tasks may be queued for one GPU, and the worker itself makes them take turns.
-    WEFT_CHECK(task.needs().fit(worker.profile.capacity, exclusive));
+    // Tasks may be queued for a GPU or borrow it, and the worker itself makes them take turns.
+    WEFT_CHECK(task.needs().fit(worker.profile.capacity, {}) &&
+               task.needs().without_gpu().fit(worker.profile.capacity, reserved));
+    if (task.needs().shares_gpu() && !task.assignment.borrowing) shared_bytes += task.needs().gpu_memory;
+    ++reserving;
     reserved.reserve(task.needs());
   }
   WEFT_CHECK(reserved == worker.reserved && assigned == worker.assigned_count);
+  WEFT_CHECK(reserving == worker.reserving.size());
+  WEFT_CHECK(worker.profile.capacity.gpu_memory == 0 || shared_bytes <= worker.profile.capacity.gpu_memory);
   WEFT_CHECK(gang_slots == worker.gang_slots && gang_slots <= worker.profile.capacity.cpus);
   std::uint64_t stored_bytes = 0;
   for (const TaskId id : worker.stored) {

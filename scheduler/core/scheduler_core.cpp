@@ -29,12 +29,17 @@ PeerId SchedulerCore::add_worker(WorkerProfile profile, Time now) {
   if (c.settings.checkpointing) c.outbox.to(worker).checkpointing = true;
   c.small_results.send_limit(worker);
   c.setups.send_all(worker);
+  c.repair.restart_sweep();
   return worker.id;
 }
 
 void SchedulerCore::suspend(PeerId worker) { components_->worker_loss.suspend(*components_->peers.at(worker).worker); }
 
 void SchedulerCore::drain(PeerId worker) { components_->drainer.drain(*components_->peers.at(worker).worker); }
+
+void SchedulerCore::set_deadline(PeerId worker, Time deadline) {
+  components_->peers.at(worker).worker->deadline = deadline;
+}
 
 void SchedulerCore::remove_peer(PeerId id, const WorkerExit& worker_exit, Time now) {
   Components& c = *components_;
@@ -43,7 +48,7 @@ void SchedulerCore::remove_peer(PeerId id, const WorkerExit& worker_exit, Time n
   const bool is_client = !peer.worker;
   if (!is_client) c.worker_loss.on_exit(*peer.worker, worker_exit);
   c.cleanup.begin(peer);
-  c.graph.drop_all_holds(peer);
+
   c.gangs.remove_submitter(id);
   c.relays.remove_receiver(id);
   c.loads.remove_receiver(id);
@@ -72,7 +77,7 @@ void SchedulerCore::expect_worker(const std::string& name, std::optional<Resourc
 bool SchedulerCore::replicate(TaskId id, std::size_t replicas) {
   Task* task = components_->graph.find(id);
   if (task == nullptr) return true;
-  if (task->state == TaskState::stored) return components_->replicas.replicate(*task, replicas);
+  if (task->state == TaskState::stored) return components_->repair.replicate(*task, replicas);
   // A task that is queued for review may be about to be recomputed.
   return !task->pending() && !task->review_queued;
 }
@@ -85,16 +90,25 @@ void SchedulerCore::tick(Time now) {
   Components& c = *components_;
   c.now = now;
   c.unschedulable.tick();
-  for (const Deadlock& deadlock : c.deadlocks.search())
-    c.transitions.cancel(*deadlock.victim, make_failure(Failure::Kind::unschedulable, deadlock.message));
+  for (const Deadlock& deadlock : c.deadlocks.search()) {
+    if (deadlock.lender != nullptr)
+      c.lending.lend(*deadlock.lender, *deadlock.victim);
+    else
+      c.transitions.cancel(*deadlock.victim, make_failure(Failure::Kind::unschedulable, deadlock.message));
+  }
   c.backlog.run();
   c.broadcasts.expire_turns();
   c.memory.notify_if_all_workers_full();
+  // What these pools' tasks may take can change without any change of a worker.
   for (auto& [needs, pool] : c.pools.all()) {
-    if (needs.gang != 0) c.pools.reopen(pool);
+    const bool has_size_class = !pool.ready.empty() && pool.ready.top()->in_size_class;
+    if (needs.gang != 0 || needs.duration != Duration::zero() || has_size_class) c.pools.reopen(pool);
   }
+  c.backfill.tick();
   c.pools.drop_empty();
   c.drainer.restart_sweeps();
+  c.repair.restart_sweep();
+  c.payloads.tick();
 }
 
 void SchedulerCore::set_build(std::string_view build) { components_->keys.set_build(build); }
@@ -115,6 +129,16 @@ void SchedulerCore::load_failed(const CheckpointRequests::Load& load) {
 
 void SchedulerCore::saved(Key key, bool kept) { components_->saves.on_saved(key, kept); }
 
+void SchedulerCore::set_store_behind(bool is_behind) {
+  components_->saves.set_store_behind(is_behind);
+  components_->budget.request_pass();
+}
+
+void SchedulerCore::payloads_written(std::vector<SpillItem> batch, const std::string& error) {
+  components_->payloads.on_written(std::move(batch), error);
+  components_->budget.request_pass();
+}
+
 void SchedulerCore::schedule(Time now) {
   Components& c = *components_;
   c.now = now;
@@ -124,6 +148,8 @@ void SchedulerCore::schedule(Time now) {
   c.small_results.update_limit();
   c.drainer.continue_sweeps();
   c.trimmer.trim();
+  c.repair.continue_sweep();
+  c.payloads.run_pass();
   c.assignments.recall_for_lost_inputs();
   c.dispatcher.place_ready_tasks();
   // If placement ran out of budget, the pools may still hold tasks for the idle workers.
@@ -151,12 +177,22 @@ Orders* SchedulerCore::next_orders(PeerId id) {
     results.push_back(c.replicas.result_for_holder(*task, *peer));
     ++added;
   }
+  if (WorkerState* worker = peer->worker.get()) {
+    const bool was_congested = worker->has_unsent_arguments();
+    worker->unsent_argument_bytes = 0;
+    if (was_congested) {
+      c.workers.update(*worker);
+      c.budget.request_pass();
+    }
+  }
   return c.outbox.finish_batch(*peer);
 }
 
 CheckpointRequests SchedulerCore::take_checkpoint_requests() {
   return std::exchange(components_->checkpoint_requests, {});
 }
+
+std::vector<SpillItem> SchedulerCore::take_payloads_to_write() { return components_->payloads.take_batch(); }
 
 std::vector<std::string> SchedulerCore::take_warnings() { return components_->outbox.take_warnings(); }
 

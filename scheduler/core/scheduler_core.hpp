@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/memory/spilled_value.hpp"
 #include "scheduler/core/diagnosis/wait_group.hpp"
 #include "scheduler/core/graph/failure_log.hpp"
 #include "scheduler/core/graph/ready_pools.hpp"
@@ -54,6 +55,8 @@ class SchedulerCore {
   void remove_peer(PeerId id, const WorkerExit& worker_exit, Time now);
   /// Has the worker finish what it has started, and moves its values elsewhere.
   void drain(PeerId worker);
+  /// Records when the worker will be ended.
+  void set_deadline(PeerId worker, Time deadline);
   /// Throws ProtocolError, after which the sender must be removed.
   void receive(PeerId sender, Report& report, Time now);
   void set_expected_capacity(ExpectedCapacity capacity);
@@ -77,6 +80,13 @@ class SchedulerCore {
   /// Has the task computed again, and saved again.
   void load_failed(const CheckpointRequests::Load& load);
   void saved(Key key, bool kept);
+  /// While the store is behind with its writes, no durable task starts.
+  void set_store_behind(bool is_behind);
+
+  // Events from the scheduler's own disk.
+
+  /// Answers `take_payloads_to_write`. `error` is empty, or a sentence whose subject is the scheduler.
+  void payloads_written(std::vector<SpillItem> batch, const std::string& error);
 
   /// Runs one pass: a bounded amount of backlog, upkeep and placement.
   void schedule(Time now);
@@ -89,6 +99,9 @@ class SchedulerCore {
   /// Returns the peer's next batch, which the caller sends and clears, or null. Ask only when the peer can take it.
   [[nodiscard]] Orders* next_orders(PeerId id);
   [[nodiscard]] CheckpointRequests take_checkpoint_requests();
+  /// Returns large payloads that are to be spilled. Their spilled forms may later be the arguments of a task in a batch
+  /// of orders, and the owner then reads them back before it sends the batch.
+  [[nodiscard]] std::vector<SpillItem> take_payloads_to_write();
   /// Returns the warnings for the scheduler's own log.
   [[nodiscard]] std::vector<std::string> take_warnings();
 

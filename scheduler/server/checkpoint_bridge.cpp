@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 
 // The warning that nothing is durable waits this long, because a program may well begin with tasks that are not.
 constexpr Duration nothing_durable_warning_delay = 10s;
-// Workers that have been throttled for this long count as a problem.
+// Durable tasks that have been held back for this long count as a problem.
 constexpr Duration stall_warning_delay = 10s;
 constexpr Duration stall_warning_interval = 10min;
 // How long a shutdown waits for the next large result to arrive and be written.
@@ -76,11 +76,11 @@ bool CheckpointBridge::exchange(Time now) {
     core_.schedule(now);
     needs_pass = submit_requests();
   }
-  if (!store_->is_behind())
-    behind_since_.reset();
-  else if (!behind_since_)
-    behind_since_ = now;
-  return needs_pass;
+  const bool is_behind = store_->is_behind();
+  if (is_behind == behind_since_.has_value()) return needs_pass;
+  behind_since_ = is_behind ? std::optional{now} : std::nullopt;
+  core_.set_store_behind(is_behind);
+  return true;
 }
 
 void CheckpointBridge::await_saves(std::function<void()> done, Time now) {
@@ -98,7 +98,12 @@ std::vector<std::function<void()>> CheckpointBridge::take_finished_waiters(bool 
     log::warning("some large results have not reached the checkpoint in time. The next run will compute them again.");
   }
   has_waited_for_saves_ = true;
-  store_->flush(save_timeout);
+  if (!save_wait_->flushed.valid()) {
+    save_wait_->flushed = store_->begin_flush();
+    save_wait_->since = now;
+  }
+  if (save_wait_->flushed.wait_for(0s) != std::future_status::ready && now < save_wait_->since + save_timeout)
+    return {};
   apply_answers(now);  // The flush may have produced warnings, and clients are still connected to receive them.
   return std::exchange(save_wait_, std::nullopt)->callbacks;
 }
@@ -146,7 +151,7 @@ std::string CheckpointBridge::describe_problem(Time now) const {
                        stats.problem);
   if (!behind_since_ || now < *behind_since_ + stall_warning_delay) return "";
   return fmt::format(
-      "workers have had no new tasks for {}, since {} wait to be written to the checkpoint {}. Check its file system.",
+      "no durable task has started for {}, since {} wait to be written to the checkpoint {}. Check its file system.",
       format_duration(std::chrono::floor<std::chrono::seconds>(now - *behind_since_)),
       counted(stats.unwritten, "result"), store_->file());
 }

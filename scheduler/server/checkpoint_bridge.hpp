@@ -3,6 +3,7 @@
 #include <wire.pb.h>
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,9 +19,9 @@ class Store;
 
 namespace weft::detail::scheduler {
 
-/// Connects SchedulerCore to the checkpoint store. It carries requests and answers between the two, throttles workers
-/// while the disk is behind, delays a shutdown until large results are saved, and warns of misconfiguration. Without a
-/// checkpoint it only warns.
+/// Connects SchedulerCore to the checkpoint store. It carries requests and answers between the two, holds durable tasks
+/// back while the disk is behind, delays a shutdown until large results are saved, and warns of misconfiguration.
+/// Without a checkpoint it only warns.
 class CheckpointBridge {
  public:
   struct Handlers {
@@ -53,8 +54,6 @@ class CheckpointBridge {
   /// Call it after `exchange`. Returns the queued callbacks once the saves have ended or timed out.
   [[nodiscard]] std::vector<std::function<void()>> take_finished_waiters(bool has_clients, Time now);
 
-  /// While this is true, workers are sent no orders, so that unwritten results do not pile up in memory.
-  [[nodiscard]] bool throttles_workers() const { return behind_since_.has_value(); }
   /// Call it on every tick. Warns of a stalled disk, of a checkpoint without durable tasks, and of the reverse.
   void warn_of_problems(bool run_is_over, Time now);
 
@@ -72,6 +71,8 @@ class CheckpointBridge {
     Time since;
     Time last_progress;
     std::vector<std::function<void()>> callbacks{};
+    std::future<void>
+        flushed{};  ///< Valid once the saves have ended, and the store has been asked to write all that it has.
   };
 
   /// Returns false if there was no answer for the core.

@@ -13,9 +13,6 @@ constexpr std::size_t max_batches_per_peer = 4;
 }  // namespace
 
 bool OrderSender::send_some() {
-  if (!throttled_.empty() && !checkpoint_.throttles_workers()) {
-    for (const PeerId peer : std::exchange(throttled_, {})) queue_.push_back(peer);
-  }
   for (const PeerId peer : core_.take_recipients()) queue_.push_back(peer);
   bool needs_pass = false;
   for (std::size_t left = max_peers_per_pass; left > 0 && !queue_.empty(); --left) {
@@ -32,11 +29,7 @@ bool OrderSender::send_all_to(const Member& member) { return send(member, std::n
 
 bool OrderSender::send(const Member& member, std::size_t max_batches) {
   Connection* connection = connections_.find(member.id);
-  if (connection == nullptr) return false;
-  if (checkpoint_.throttles_workers() && member.role == Member::Role::worker) {
-    throttled_.insert(member.peer);
-    return false;
-  }
+  if (connection == nullptr || reading_.contains(member.peer)) return false;
   bool needs_pass = false;
   for (std::size_t batches = 0; connection->backlog() <= max_backlog_bytes; ++batches) {
     if (batches == max_batches) {
@@ -51,10 +44,24 @@ bool OrderSender::send(const Member& member, std::size_t max_batches) {
       connection->pause_reading(false);
       return needs_pass || core_.wants_pass();
     }
+    if (disk_.has_spilled_arguments(*orders)) {
+      send_after_reading(member, std::exchange(*orders, {}));
+      return needs_pass;
+    }
     connection->send(encoder_.orders(*orders));
     orders->clear();
   }
   return needs_pass;
+}
+
+void OrderSender::send_after_reading(const Member& member, Orders orders) {
+  reading_.insert(member.peer);
+  disk_.read(std::move(orders), [this, id = member.id, peer = member.peer](Orders& read) {
+    reading_.erase(peer);
+    if (Connection* connection = connections_.find(id)) connection->send(encoder_.orders(read));
+    queue_.push_back(peer);
+    request_pass_();
+  });
 }
 
 void OrderSender::warn(MemberId client, std::vector<std::string> warnings) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "scheduler/core/scheduler_core.hpp"
 #include "scheduler/server/checkpoint_bridge.hpp"
 #include "scheduler/server/connection_table.hpp"
+#include "scheduler/server/payload_disk.hpp"
 
 namespace weft::detail::scheduler {
 
@@ -22,8 +24,13 @@ inline constexpr std::size_t max_backlog_bytes = std::size_t{1} << 20;
 class OrderSender {
  public:
   OrderSender(SchedulerCore& core, const Membership& membership, const ConnectionTable& connections,
-              CheckpointBridge& checkpoint)
-      : core_{core}, membership_{membership}, connections_{connections}, checkpoint_{checkpoint} {}
+              CheckpointBridge& checkpoint, PayloadDisk& disk, std::function<void()> request_pass)
+      : core_{core},
+        membership_{membership},
+        connections_{connections},
+        checkpoint_{checkpoint},
+        disk_{disk},
+        request_pass_{std::move(request_pass)} {}
 
   /// Sends a few batches each to a limited number of the peers that have orders.
   [[nodiscard]] bool send_some();
@@ -36,15 +43,18 @@ class OrderSender {
 
  private:
   [[nodiscard]] bool send(const Member& member, std::size_t max_batches);
+  void send_after_reading(const Member& member, Orders orders);
 
   SchedulerCore& core_;
   const Membership& membership_;
   const ConnectionTable& connections_;
   CheckpointBridge& checkpoint_;
+  PayloadDisk& disk_;
+  std::function<void()> request_pass_;
 
   Encoder encoder_;
-  std::deque<PeerId> queue_;    // Peers that may have orders.
-  std::set<PeerId> throttled_;  // Workers whose orders wait for the checkpoint to catch up.
+  std::deque<PeerId> queue_;  // Peers that may have orders.
+  std::set<PeerId> reading_;  // Workers whose next batch waits for arguments from the disk.
 };
 
 }  // namespace weft::detail::scheduler

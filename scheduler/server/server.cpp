@@ -217,11 +217,21 @@ void Server::pass() {
     const bool has_clients = cluster_.programs().client_count() > 0;
     for (std::function<void()>& done : checkpoint_.take_finished_waiters(has_clients, now)) loop_.post(std::move(done));
   }
+  write_payloads();
   cluster_.answer_requests();
   run_commands();
   const bool more_to_send = orders_.send_some();
   for (const std::string& warning : core_.take_warnings()) log::warning("{}", warning);
   if (more_to_send || cluster_.wants_pass()) request_pass();
+}
+
+void Server::write_payloads() {
+  std::vector<SpillItem> batch = core_.take_payloads_to_write();
+  if (batch.empty()) return;
+  disk_.write(std::move(batch), [this](std::vector<SpillItem> written, const std::string& error) {
+    core_.payloads_written(std::move(written), error);
+    request_pass();
+  });
 }
 
 void Server::tick() {
@@ -282,8 +292,11 @@ void Server::send_program(SendProgram& command) {
   wire::Program& program = *envelope.mutable_control()->mutable_program();
   program = std::move(command.program);
   mark_defaults(current_environment(), command.workers_inherit_environment, program);
-  if (const std::optional<std::string> path = executables_.pin_current()) program.set_path(*path);
-  connections_.send(command.supervisor, envelope);
+  executables_.pin_current(
+      [this, envelope, supervisor = command.supervisor](const std::optional<std::string>& path) mutable {
+        if (path) envelope.mutable_control()->mutable_program()->set_path(*path);
+        connections_.send(supervisor, envelope);
+      });
 }
 
 // The scheduler of a cluster of fixed size runs in its client's process, so its log already reaches the user.
@@ -326,6 +339,7 @@ void Server::save() {
   pass();
   checkpoint_.flush(2s);
   status_.write_report();
+  disk_.remove_files();
 }
 
 void Server::after_saves(std::function<void()> done) {
@@ -350,7 +364,8 @@ void Server::stop(const std::string& reason) {
   const Membership& membership = cluster_.membership();
   if (!settings_.scheduler_file.empty())
     remove_scheduler_file(settings_.scheduler_file, connection_info_, cluster_.forecast().has_missing_ranks());
-  executables_.unpin_current();
+  executables_.close();
+  disk_.remove_files();
 
   wire::Envelope notice;
   notice.mutable_close_notice()->set_reason("the cluster was shut down: " + reason);

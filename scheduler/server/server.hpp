@@ -14,6 +14,7 @@
 #include "scheduler/server/connection_table.hpp"
 #include "scheduler/server/executable_table.hpp"
 #include "scheduler/server/order_sender.hpp"
+#include "scheduler/server/payload_disk.hpp"
 #include "scheduler/server/settings.hpp"
 #include "scheduler/status/status_recorder.hpp"
 #include "scheduler/status/status_service.hpp"
@@ -50,6 +51,7 @@ class Server {
 
   void request_pass();
   void pass();
+  void write_payloads();
   void tick();
 
   /// Carries out the commands of ClusterCore. It follows every event that may have made some.
@@ -66,12 +68,13 @@ class Server {
   std::function<void()> ended_;
   ConnectionInfo connection_info_;
 
+  PayloadDisk disk_{loop_, settings_.local_directory};
   SchedulerCore core_;
   ClusterCore cluster_;
   CheckpointBridge checkpoint_;
-  ExecutableTable executables_;
+  ExecutableTable executables_{loop_};
   ConnectionTable connections_;
-  OrderSender orders_{core_, cluster_.membership(), connections_, checkpoint_};
+  OrderSender orders_{core_, cluster_.membership(), connections_, checkpoint_, disk_, [this] { request_pass(); }};
   StatusRecorder recorder_;
   StatusService status_;
   Decoder decoder_;

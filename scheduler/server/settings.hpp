@@ -19,6 +19,7 @@ struct ServerSettings {
   std::string report_file{};        ///< Empty means no report.
   std::string scheduler_file{};     ///< Empty means no scheduler file.
   std::string checkpoint_file{};    ///< Empty means no checkpoint.
+  std::string local_directory{};    ///< Where large arguments are spilled. Empty means the node's scratch disk.
   std::string run{};                ///< Identifies a launch of several ranks. See ConnectionInfo::run.
   std::string job{};                ///< The Slurm job that the scheduler runs in.
   Duration worker_ttl = std::chrono::seconds{30};  ///< A worker or supervisor that is silent this long is dropped.

@@ -16,8 +16,8 @@ namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
 
 /// A folder may include only itself and those after it.
-constexpr auto layers = std::to_array<std::string_view>(
-    {"xgboost", "cli", "launch", "array", "worker", "scheduler", "client", "transfer", "common", "proto", "include"});
+constexpr auto layers = std::to_array<std::string_view>({"xgboost", "cli", "launch", "array", "worker", "scheduler",
+                                                         "client", "transfer", "spill", "common", "proto", "include"});
 
 struct Include {
   std::string header;

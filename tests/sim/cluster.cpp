@@ -32,21 +32,26 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
                random.one_in(4),
                random.one_in(2),
                random.one_in(3),
-               random.one_in(2)},
+               random.one_in(2),
+               random.one_in(2),
+               random.one_in(3)},
       usual_latency_{random.one_in(3) ? 3ms : 100us},
       small_lineage_budget_{random.one_in(5)},
       scheduler_{{.lineage_budget = small_lineage_budget_ ? 1500U : 1U << 30,
+                  .payload_budget = random.one_in(2) ? 3000U : 1U << 30,
                   .result_budget = random.one_in(4) ? 2000U : 1U << 30,
                   .large_value_bytes = random.one_in(2) ? 100U : 1U << 30,
                   .steps_per_pass = random.one_in(3) ? 1 + random.below(8) : 8192,
                   .checkpointing = features.checkpoint}},
       store_{store} {
   store.faulty = with_faults;
+  disk_.faulty = with_faults && random.one_in(8);
   const std::size_t count = (features.needs ? 2 : 1) + random.below(random.one_in(8) ? 6 : 3);
   for (std::size_t i = 0; i < count; ++i) {
     ResourceSet capacity{.cpus = static_cast<std::uint32_t>((i == 0 && features.needs ? 2 : 1) + random.below(2))};
-    if (i < 2 || random.one_in(2)) capacity.resources = {{"inner", 1}, {"outer", 1}};
+    if (i < 2 || random.one_in(2)) capacity.resources = {{"inner", inner_amount}, {"outer", 1}};
     capacity.gpus = i < 2 ? 1 : 0;
+    capacity.gpu_memory = capacity.gpus * gpu_bytes;
     capacity.memory = 8 * small_value_limit;
     profiles_.push_back(
         {.name = fmt::format("w{}", i), .host = fmt::format("host{}", i == 2 ? 0 : i), .capacity = capacity});
@@ -77,6 +82,8 @@ void Cluster::start_worker(std::size_t index) {
   const PeerId peer = scheduler_.add_worker(profile, now_);
   CoreSettings settings{profile.name, profile.capacity.cpus};
   if (random.one_in(2)) settings.max_parked = 1 + random.below(3);
+  if (features.few_threads) settings.max_waiting = 1 + random.below(3);
+  if (random.one_in(4)) scheduler_.set_deadline(peer, now_ + random.up_to(3s));
   processes_[peer] = workers_[index] = std::make_shared<Worker>(*this, peer, index, settings);
   on_scheduler([] {});
 }
@@ -85,7 +92,10 @@ void Cluster::start_client(std::shared_ptr<Client>& place) {
   const PeerId peer = scheduler_.add_client();
   processes_[peer] = place = std::make_shared<Client>(*this, peer);
   place->data_may_be_lost = [this] {
-    return deaths_ + store_.failed_loads > 0 && (features.scatters || features.needs || small_lineage_budget_);
+    // Past its budget, lineage is dropped before the copy exists. So is a gang's, for a result that holds a future.
+    const bool lacks_lineage =
+        small_lineage_budget_ || disk_.failed_writes > 0 || (features.needs && features.root_gangs);
+    return deaths_ + store_.failed_loads > 0 && lacks_lineage;
   };
   place->after({}, [client = place.get()] { client->submit_next(); });
 }
@@ -165,6 +175,7 @@ Orders& Cluster::decode_orders(const FrameParts& frame) {
 }
 
 void Cluster::send_report(Process& sender, const Report& report) {
+  saturations_ += report.load && report.load->saturated;
   sender.uplink_free_at = std::max(sender.uplink_free_at, now_ + latency());
   after(sender.uplink_free_at - now_, [this, id = sender.id, frame = encoder_.report(report)] {
     parse(frame);
@@ -187,11 +198,15 @@ void Cluster::pass() {
   for (const PeerId peer : scheduler_.take_recipients()) {
     while (Orders* orders = scheduler_.next_orders(peer)) {
       trace(now_, peer, "is told", [&] { return describe(*orders); });
+      disk_.read(*orders);
+      borrowers_ +=
+          static_cast<std::size_t>(std::ranges::count(orders->assigns, TaskSpec::Place::borrowing, &TaskSpec::place));
       processes_.at(peer)->receive(encoder_.orders(*orders));
       orders->clear();
     }
   }
   store_.take(scheduler_.take_checkpoint_requests(), *this, scheduler_);
+  disk_.write(scheduler_.take_payloads_to_write(), *this, scheduler_);
   if (scheduler_.wants_pass()) on_scheduler([] {});
   for (const std::shared_ptr<Worker>& worker : std::vector{workers_}) {
     if (!worker || !scheduler_.drained(worker->id)) continue;

@@ -8,6 +8,7 @@
 
 #include "common/protocol/codec.hpp"
 #include "scheduler/core/scheduler_core.hpp"
+#include "tests/sim/payload_disk.hpp"
 #include "tests/sim/script.hpp"
 #include "tests/sim/store.hpp"
 
@@ -30,6 +31,9 @@ class Cluster {
 
   [[nodiscard]] std::uint64_t tasks_finished() const { return scheduler_.counts().finished; }
   [[nodiscard]] std::size_t deaths() const { return deaths_; }
+  [[nodiscard]] std::size_t payloads_read() const { return disk_.reads; }
+  [[nodiscard]] std::size_t borrowers() const { return borrowers_; }
+  [[nodiscard]] std::size_t saturations() const { return saturations_; }
   [[nodiscard]] std::uint64_t results_reused() const { return scheduler_.durable_counts().reused; }
 
   // For the processes.
@@ -64,6 +68,7 @@ class Cluster {
   bool small_lineage_budget_;
   scheduler::SchedulerCore scheduler_;
   Store& store_;
+  PayloadDisk disk_;
   Encoder encoder_;
   Decoder decoder_;
   std::vector<scheduler::WorkerProfile> profiles_;
@@ -73,6 +78,8 @@ class Cluster {
   std::shared_ptr<Client> client_to_kill_;  // A second client, which a fault may kill.
   std::size_t deaths_ = 0;
   std::size_t drains_ = 0;
+  std::size_t borrowers_ = 0;
+  std::size_t saturations_ = 0;  // Reports from saturated workers.
   bool pass_due_ = false;
 };
 

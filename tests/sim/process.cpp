@@ -1,6 +1,7 @@
 #include "tests/sim/process.hpp"
 
 #include "client/api/joins.hpp"
+#include "common/base/hash.hpp"
 #include "tests/sim/worker.hpp"
 
 namespace sim {
@@ -14,7 +15,7 @@ FutureState& Process::submit(const Submission& submission, const std::vector<Fut
                              std::uint32_t setup, const std::function<FutureState&(Call&&)>& start) {
   if (submission.arguments.kind == Arguments::Kind::data) {
     const std::uint64_t seed = submission.arguments.seed;
-    return start({.arguments = encode(seed, seed % 4 != 0)});
+    return start({.arguments = encode(seed, seed % 4 != 0), .hash = seed});
   }
   TaskPolicyPtr policy = submission.policy;
   if (submission.partner) {
@@ -33,7 +34,10 @@ FutureState& Process::submit(const Submission& submission, const std::vector<Fut
   const auto call_with = [&](Arguments arguments) {
     arguments.joins = submission.arguments.joins;
     arguments.setup = setup;
-    Call call{.function = &function(), .arguments = {Bytes{&arguments, sizeof arguments}}, .policy = policy};
+    Call call{.function = &function(),
+              .arguments = {Bytes{&arguments, sizeof arguments}},
+              .policy = policy,
+              .hash = hash_pair(arguments.seed, arguments.setup)};
     for (const std::size_t input : submission.inputs) FutureTable::retain(*call.inputs.emplace_back(earlier[input]));
     for (FutureState* join : joins) FutureTable::retain(*call.inputs.emplace_back(join));
     for (const std::size_t future : submission.futures)

@@ -16,6 +16,9 @@ struct Totals {
   std::uint64_t tasks = 0;
   std::uint64_t deaths = 0;
   std::uint64_t reused = 0;
+  std::uint64_t payloads_read = 0;
+  std::uint64_t borrowers = 0;
+  std::uint64_t saturations = 0;
 };
 
 // WEFT_SIM_FIRST=N WEFT_SIM_SCENARIOS=1 replays scenario N, and WEFT_SIM_TRACE=1 prints its messages.
@@ -29,6 +32,9 @@ Totals run_scenarios(bool with_faults) {
     CHECK_NOTHROW(cluster.run());
     totals.tasks += cluster.tasks_finished();
     totals.deaths += cluster.deaths();
+    totals.payloads_read += cluster.payloads_read();
+    totals.borrowers += cluster.borrowers();
+    totals.saturations += cluster.saturations();
     if (!cluster.features.checkpoint) continue;
     store.forget_some(cluster.random);
     sim::Cluster resumed{scenario, with_faults, store};
@@ -49,6 +55,7 @@ TEST_CASE("random nested graphs survive kills crashes freezes drains and cancels
   const Totals totals = run_scenarios(true);
   if (totals.scenarios < 100) return;
   CHECK(totals.deaths > totals.scenarios);
+  CHECK(std::min({totals.payloads_read, totals.borrowers, totals.saturations}) > totals.scenarios / 20);
   const sim::Worker::SpillTotals& spills = sim::Worker::spill_totals();
   CHECK(std::min(spills.written, spills.read) > totals.scenarios);
   CHECK(std::min(spills.refused, spills.damaged) > totals.scenarios / 20);

@@ -25,7 +25,8 @@ bool fails(Kind kind) { return kind != Kind::ordinary && kind != Kind::throws_on
 
 std::uint64_t Random::next() { return hash_pair(++state_, 1); }
 
-// No scenario has a real cycle: only leaves take "inner" or a GPU, and roots that take "outer" wait for no other root.
+// No scenario has a real cycle: only leaves take "inner", roots that take "outer" wait for no other root, and a waiting
+// task lends its GPU.
 Submission random_submission(Random& random, const Features& features, std::uint32_t depth, std::size_t earlier,
                              bool is_root) {
   Submission made{{random.next(), depth, random_kind(random, features)}, {}, {}, {}};
@@ -61,9 +62,18 @@ Submission random_submission(Random& random, const Features& features, std::uint
     if (is_root)
       policy.needs.resources["outer"] = 1;
     else if (depth == 0 && !has_inputs)
-      policy.needs.resources["inner"] = 1;
+      policy.needs.resources["inner"] = inner_amount;
   }
-  if (features.needs && depth == 0 && made.futures.empty() && !has_inputs && random.one_in(2)) policy.needs.gpus = 1;
+  const bool may_take_gpu = features.gpu_nesting ? !made.partner : depth == 0 && made.futures.empty() && !has_inputs;
+  if (features.needs && may_take_gpu && random.one_in(2)) {
+    policy.needs.gpus = 1;
+    if (!made.partner && random.one_in(3)) policy.needs.gpu_memory = 1 + random.below(gpu_bytes);
+  }
+  // With distinct amounts, there are enough pools for size classes.
+  if (policy.needs.resources.contains("inner") && random.one_in(2))
+    policy.needs.resources["inner"] = 1 + static_cast<std::int64_t>(random.below(inner_amount));
+  if (features.needs && !made.partner && random.one_in(10))
+    policy.needs.duration = random.up_to(random.one_in(2) ? 5ms : 5s);
   if (policy.durable || policy.retries != 0 || policy.priority != 0 || policy.timeout != Duration{} ||
       !policy.needs.plain())
     made.policy = std::make_shared<const TaskPolicy>(policy);

@@ -27,6 +27,10 @@ class Random {
   std::uint64_t state_;
 };
 
+/// What a worker has of a GPU's memory and of the resource "inner", if it has any.
+inline constexpr std::uint64_t gpu_bytes = 100;
+inline constexpr std::int64_t inner_amount = 100;
+
 /// What a scenario's tasks may do.
 struct Features {
   bool crashes = false;
@@ -34,7 +38,9 @@ struct Features {
   bool scatters = false;
   bool needs = false;  ///< Tasks may ask for several slots, a GPU, resources or a certain worker.
   bool checkpoint = false;
-  bool root_gangs = false;  ///< With `needs`, gangs are made of root tasks if this is set, and else of leaf children.
+  bool root_gangs = false;   ///< With `needs`, gangs are made of root tasks if this is set, and else of leaf children.
+  bool gpu_nesting = false;  ///< With `needs`, tasks with children may take a GPU, and gangs take none.
+  bool few_threads = false;  ///< Workers are saturated by a few parked threads.
 };
 
 /// A simulated task's arguments, from which its script is generated.

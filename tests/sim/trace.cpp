@@ -27,7 +27,10 @@ std::string list(const char* name, const std::vector<Row>& rows) {
 }
 
 std::string text(const TaskSpec& spec) {
-  return text(spec.id) + list("<in", spec.inputs) + list("<futures", spec.futures);
+  const ResourceSet& needs = policy_of(spec.policy).needs;
+  return text(spec.id) + (needs.plain() ? "" : "{" + needs.text() + "}") +
+         (spec.place == TaskSpec::Place::borrowing ? "(borrowing)" : "") + list("<in", spec.inputs) +
+         list("<futures", spec.futures);
 }
 std::string text(const TaskWait& waiting) { return text(waiting.id) + list(">", waiting.on); }
 std::string text(const Result& result) {
@@ -42,14 +45,16 @@ std::string describe(const Report& r) {
          list(" detached", r.detached) + list(" collectives", r.collectives) +
          list(" member_failures", r.member_failures) + list(" results", r.results) + list(" retries", r.retries) +
          list(" returns", r.returns) + list(" new_replicas", r.new_replicas) + list(" misses", r.misses) +
-         list(" uploads", r.uploads) + list(" waits", r.waits) + list(" releases", r.releases);
+         list(" uploads", r.uploads) + list(" waits", r.waits) + list(" needs", r.needs) +
+         list(" releases", r.releases);
 }
 
 std::string describe(const Orders& o) {
   return list(" drops", o.drops) + list(" assigns", o.assigns) + list(" children", o.children) +
          list(" replicate", o.replicate) + list(" results", o.results) + list(" stops", o.stops) +
          list(" collectives", o.collectives) + list(" interrupts", o.interrupts) + list(" withdrawals", o.withdrawals) +
-         list(" uploads", o.uploads) + (o.recall != 0 ? " recall" : "") + (o.drain ? " drain" : "");
+         list(" needs", o.needs) + list(" uploads", o.uploads) + (o.handed_over ? " handed_over" : "") +
+         (o.recall != 0 ? " recall" : "") + (o.drain ? " drain" : "");
 }
 
 }  // namespace sim

@@ -6,7 +6,7 @@
 #include <weft/error.hpp>
 
 #include "common/base/hash.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
 
 namespace sim {
 
@@ -15,7 +15,7 @@ using Kind = Arguments::Kind;
 
 namespace {
 
-struct FakeFilePart final : worker::OnDisk {
+struct FakeFilePart final : OnDisk {
   FakeFilePart(const Bytes& part, bool is_damaged) : bytes{part.view()}, damaged{is_damaged} {}
   [[nodiscard]] Bytes copy_to_host() const override { return damaged ? throw weft::Error{"damaged"} : bytes; }
 
@@ -53,7 +53,7 @@ Worker::SpillTotals& Worker::spill_totals() {
 
 Duration Worker::disk_time() { return cluster_.random.up_to(cluster_.random.one_in(20) ? 50ms : 300us); }
 
-// A file is damaged only once a worker has died, since that is when the client excuses lost data.
+// A file is damaged only once a worker has died.
 void Worker::write_to_disk(std::vector<SpillItem> batch) {
   after(disk_time(), [this, batch = std::move(batch)]() mutable {
     last_write_failed_ = !last_write_failed_ && cluster_.random.one_in(30);
@@ -72,7 +72,7 @@ void Worker::write_to_disk(std::vector<SpillItem> batch) {
 std::optional<Value> Worker::read(const Value& spilled) {
   try {
     ++spill_totals().read;
-    return worker::read_back(spilled);
+    return read_back(spilled);
   } catch (const weft::Error&) {
     ++spill_totals().damaged;
     return std::nullopt;
@@ -81,7 +81,7 @@ std::optional<Value> Worker::read(const Value& spilled) {
 
 Result Worker::supply(TaskId task_id) {
   Result result = core_.serve(task_id);
-  if (!worker::is_spilled(result.value)) return result;
+  if (!is_spilled(result.value)) return result;
   if (std::optional<Value> value = read(result.value)) {
     result.value = std::move(*value);
     return result;
@@ -92,11 +92,11 @@ Result Worker::supply(TaskId task_id) {
 
 void Worker::prepare_upload(Upload order) {
   after(disk_time(), [this, order] {
-    Result result = core_.serve(order.id);
-    if (worker::is_spilled(result.value)) {
+    Result result = core_.serve(order.id, WorkerCore::Route::through_scheduler);
+    if (is_spilled(result.value)) {
       const std::optional<Value> value = read(result.value);
       if (!value) core_.on_unreadable(order.id, result.value);
-      result = core_.serve(order.id);
+      result = core_.serve(order.id, WorkerCore::Route::through_scheduler);
       if (value) result.value = *value;
     }
     core_.upload(std::move(result), order.to);
@@ -250,7 +250,7 @@ void Worker::end_script(Thread& thread, Frame& frame) {
     FutureTable::retain(*outcome.futures.emplace_back(frame.children[frame.script.ending_child]));
   if (!frame.task->in_gang()) return finish_task(thread, std::move(outcome));
   frame.outcome = std::move(outcome);
-  core_.enter_collective(thread, Collective::Kind::end, {});
+  core_.end_gang(thread, *frame.outcome);
 }
 
 void Worker::finish_task(Thread& thread, Outcome outcome) {

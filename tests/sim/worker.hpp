@@ -11,7 +11,7 @@ namespace sim {
 using weft::detail::worker::CoreSettings;
 using weft::detail::worker::LocalTask;
 using weft::detail::worker::Outcome;
-using weft::detail::worker::SpillItem;
+
 using weft::detail::worker::TaskThread;
 using weft::detail::worker::WorkerCore;
 

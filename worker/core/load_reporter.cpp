@@ -28,14 +28,18 @@ WorkerLoad LoadReporter::load() const {
   WorkerLoad load{.idle_window_end = assigned_ + static_cast<std::uint64_t>(idle),
                   .window_end = assigned_ + static_cast<std::uint64_t>(window)};
   if (!offer_nothing_until_) {
-    load.stealable = slots_.stealable(false);
-    load.stealable_nested = slots_.stealable(true);
+    // The held tasks are not counted one by one, so this takes every blocked task for one.
+    const auto held =
+        static_cast<std::uint32_t>(limiter_.has_held() ? tasks_.unstarted_count() - slots_.ready().size() : 0);
+    load.stealable = slots_.stealable(false) + held;
+    load.stealable_nested = slots_.stealable(true) + held;
   }
   for (const TaskThread& thread : slots_.holders()) load.running += !thread.in_grace;
   load.seceded = static_cast<std::uint32_t>(tasks_.started_count()) - load.running;
   load.unstarted = static_cast<std::uint32_t>(tasks_.unstarted_count());
   load.takes_roots = slots_.takes_roots();
   load.full = admission_.is_full();
+  load.saturated = limiter_.is_saturated();
   return load;
 }
 
@@ -46,7 +50,7 @@ bool LoadReporter::is_report_due() const {
          (reported_.window_end <= assigned_ && now.window_end > assigned_) ||
          (now.stealable > 0) != (reported_.stealable > 0) ||
          (now.stealable_nested > 0) != (reported_.stealable_nested > 0) || now.takes_roots != reported_.takes_roots ||
-         now.full != reported_.full;
+         now.full != reported_.full || now.saturated != reported_.saturated;
 }
 
 void LoadReporter::report_load() {

@@ -6,6 +6,7 @@
 #include "worker/core/reporting/activity_snapshot.hpp"
 #include "worker/core/scheduling/setup_queue.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
+#include "worker/core/scheduling/thread_limiter.hpp"
 #include "worker/core/tasks/context.hpp"
 #include "worker/core/tasks/task_table.hpp"
 
@@ -15,9 +16,9 @@ namespace weft::detail::worker {
 /// change in it is worth a report. It only reads the other components.
 class LoadReporter {
  public:
-  LoadReporter(const Context& context, const TaskTable& tasks, const SlotScheduler& slots,
+  LoadReporter(const Context& context, const TaskTable& tasks, const SlotScheduler& slots, const ThreadLimiter& limiter,
                const MemoryAdmission& admission, const SetupQueue& setups)
-      : context_{context}, tasks_{tasks}, slots_{slots}, admission_{admission}, setups_{setups} {}
+      : context_{context}, tasks_{tasks}, slots_{slots}, limiter_{limiter}, admission_{admission}, setups_{setups} {}
 
   void on_assigned(std::size_t count) { assigned_ += count; }
   /// A task has kept a thread busy for this long, its inline children included.
@@ -41,6 +42,7 @@ class LoadReporter {
   const Context& context_;
   const TaskTable& tasks_;
   const SlotScheduler& slots_;
+  const ThreadLimiter& limiter_;
   const MemoryAdmission& admission_;
   const SetupQueue& setups_;
   std::uint64_t assigned_ = 0;                             // The number of assignments since the worker joined.

@@ -16,14 +16,17 @@ void Rebalancer::answer_recall(std::uint32_t count, bool nested_only) {
   std::vector<FutureState*> chosen;
   std::size_t candidates_left = 4 * std::size_t{count} + 64;
   Time next_offer = now + max_offer_pause;
-  slots_.ready().visit_backwards(nested_only, [&](LocalTask& task) {
+  const auto choose = [&](LocalTask& task) {
     if (task.since > now)
       next_offer = std::min(next_offer, task.since);  // Moving the task's inputs would still cost more than its wait.
     else if (!task.pinned)
       client::FutureTable::retain(*chosen.emplace_back(task.future));
     return chosen.size() < count && --candidates_left > 0;
-  });
-  if (chosen.empty() && slots_.stealable(nested_only) > 0) load_.offer_nothing_until(next_offer);
+  };
+  limiter_.visit_backwards(choose);
+  if (chosen.size() < count && candidates_left > 0) slots_.ready().visit_backwards(nested_only, choose);
+  if (chosen.empty() && (slots_.stealable(nested_only) > 0 || limiter_.has_held()))
+    load_.offer_nothing_until(next_offer);
   return_all(chosen);
   lifecycle_.run_deferred();  // A returned task that needed several slots may have held up the others.
   context_.outbox.report().recall_answered = true;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "worker/core/load_reporter.hpp"
+#include "worker/core/scheduling/thread_limiter.hpp"
 #include "worker/core/task_lifecycle.hpp"
 
 namespace weft::detail::worker {
@@ -11,9 +12,15 @@ namespace weft::detail::worker {
 /// victim's side of work stealing.
 class Rebalancer {
  public:
-  Rebalancer(const Context& context, Reporter& reporter, const SlotScheduler& slots, const GpuQueue& gpu,
-             LoadReporter& load, TaskLifecycle& lifecycle)
-      : context_{context}, reporter_{reporter}, slots_{slots}, gpu_{gpu}, load_{load}, lifecycle_{lifecycle} {}
+  Rebalancer(const Context& context, Reporter& reporter, const SlotScheduler& slots, const ThreadLimiter& limiter,
+             const GpuQueue& gpu, LoadReporter& load, TaskLifecycle& lifecycle)
+      : context_{context},
+        reporter_{reporter},
+        slots_{slots},
+        limiter_{limiter},
+        gpu_{gpu},
+        load_{load},
+        lifecycle_{lifecycle} {}
 
   /// Returns up to `count` of the ready tasks that would run last here. Those are new root tasks, or else the least
   /// deeply nested children, which carry the most work.
@@ -28,6 +35,7 @@ class Rebalancer {
   const Context& context_;
   Reporter& reporter_;
   const SlotScheduler& slots_;
+  const ThreadLimiter& limiter_;
   const GpuQueue& gpu_;
   LoadReporter& load_;
   TaskLifecycle& lifecycle_;

@@ -75,6 +75,7 @@ void TaskCanceller::set_stop_flag(LocalTask& task, const FailurePtr& reason) {
 }
 
 void TaskCanceller::tick(Time now) {
+  if (now >= exit_deadline_) on_handed_over();
   while (exit_reason_.empty()) {
     LocalTask* task = timeouts_.first_expired(now);
     if (task == nullptr) return;
@@ -101,14 +102,35 @@ void TaskCanceller::on_timeout(LocalTask& task) {
     cancel(task, failure);
 }
 
-void TaskCanceller::on_unresponsive(const LocalTask& task) {
-  exit_reason_ = fmt::format("{} ignored its stop flag for {}. Let it poll weft::this_task::stop_requested()",
-                             task.label(), format_duration(stop_timeout));
-  // All tasks are reported before the exit, which saves finished work and lets a parent's next try find its children.
+void TaskCanceller::on_unresponsive(LocalTask& task) {
+  timeouts_.pause(task);
+  task.time_left = Duration::zero();
+  report_all_tasks();
+  if (unresponsive_.empty()) {
+    first_unresponsive_ = task.label();
+    exit_deadline_ = context_.host.now() + hand_over_timeout;
+  }
+  unresponsive_.push_back(task.future->id);
+  context_.outbox.report().unresponsive.push_back(task.future->id);
+  context_.outbox.flush();
+}
+
+// That saves finished work, and lets a parent's next try find its children.
+void TaskCanceller::report_all_tasks() {
   if (const LocalTask* newest = tasks_.unreported().back()) reporter_.ensure_reported(*newest->future);
-  Report& report = context_.outbox.report();
-  report.unresponsive.push_back(task.future->id);
-  if (!task.future->settled(true)) report.retries.push_back(task.future->id);
+}
+
+// The next try of an unresponsive task is asked for only now, so that it does not run beside this one.
+void TaskCanceller::on_handed_over() {
+  if (unresponsive_.empty() || !exit_reason_.empty()) return;
+  exit_deadline_ = never;
+  exit_reason_ = fmt::format("{} ignored its stop flag for {}. Let it poll weft::this_task::stop_requested()",
+                             first_unresponsive_, format_duration(stop_timeout));
+  report_all_tasks();
+  for (const TaskId id : unresponsive_) {
+    if (const LocalTask* task = tasks_.find(id); task != nullptr && !task->future->settled(true))
+      context_.outbox.report().retries.push_back(id);
+  }
   context_.outbox.flush();
 }
 

@@ -7,11 +7,14 @@
 namespace weft::detail::worker {
 
 /// Stops tasks and their local descendants, for a cancellation, a timeout or the restart of a gang. A thread cannot be
-/// killed, so a running task only gets its stop flag set. If it ignores that for too long, the process must exit.
+/// killed, so a running task only gets its stop flag set. If it ignores that for too long, the process
+/// hands its values over and exits.
 class TaskCanceller {
  public:
   /// How long a task may ignore its stop flag.
   static constexpr Duration stop_timeout = std::chrono::seconds{5};
+  /// How long the worker then has to hand its values over.
+  static constexpr Duration hand_over_timeout = std::chrono::seconds{30};
 
   TaskCanceller(const Context& context, const TaskTable& tasks, Reporter& reporter, Timeouts& timeouts,
                 SlotScheduler& slots, TaskLifecycle& lifecycle)
@@ -29,7 +32,11 @@ class TaskCanceller {
   /// Stops the tasks that have timed out, and looks for one that ignores its stop flag.
   void tick(Time now);
 
-  /// Empty unless a task has ignored its stop flag. The process must then exit once its report is sent.
+  /// The scheduler says that the worker's values are safe.
+  void on_handed_over();
+  [[nodiscard]] Time next_deadline() const { return exit_deadline_; }
+  /// Empty unless a task has ignored its stop flag and the hand-over has ended. The process must then exit once its
+  /// report is sent.
   [[nodiscard]] const std::string& exit_reason() const { return exit_reason_; }
 
  private:
@@ -37,7 +44,8 @@ class TaskCanceller {
   void cancel_one(LocalTask& task, const FailurePtr& failure);
   void set_stop_flag(LocalTask& task, const FailurePtr& reason);
   void on_timeout(LocalTask& task);
-  void on_unresponsive(const LocalTask& task);
+  void on_unresponsive(LocalTask& task);
+  void report_all_tasks();
 
   const Context& context_;
   const TaskTable& tasks_;
@@ -45,6 +53,9 @@ class TaskCanceller {
   Timeouts& timeouts_;
   SlotScheduler& slots_;
   TaskLifecycle& lifecycle_;
+  TaskIds unresponsive_;
+  std::string first_unresponsive_;  // The label of the first of those tasks.
+  Time exit_deadline_ = never;
   std::string exit_reason_;
 };
 

@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "common/base/check.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
+#include "worker/core/scheduling/slot_backfill.hpp"
 
 namespace weft::detail::worker {
 namespace {
@@ -28,7 +29,8 @@ FutureState& TaskLifecycle::submit_child(LocalTask& parent, client::Call&& call)
   parent.stats->blocking_streak = 0;
 
   if (parent.surviving_children) {
-    if (const auto survivor = parent.surviving_children->find(path); survivor != parent.surviving_children->end()) {
+    const auto& survivors = parent.surviving_children->by_path;
+    if (const auto survivor = survivors.find(path); survivor != survivors.end()) {
       FutureState& future = futures.acquire(survivor->second);
       future.path = path;
       futures.hold(future);
@@ -56,6 +58,15 @@ FutureState& TaskLifecycle::submit_child(LocalTask& parent, client::Call&& call)
     admit(task);
   }
   if (slots_.free_slots() > 0) dispatch();
+  return future;
+}
+
+FutureState& TaskLifecycle::share_part(client::Call&& call) {
+  const TaskPath path{call.hash | 1};
+  LocalTask& task = tasks_.add_unreported(std::move(call), path);
+  FutureState& future = *task.future;
+  context_.outbox.arm_tick();
+  admit(task);
   return future;
 }
 
@@ -110,6 +121,7 @@ void TaskLifecycle::await_inputs(LocalTask& task) {
       context_.outbox.flush();
     }
   }
+  limiter_.need_next(task);
 }
 
 void TaskLifecycle::run_deferred() {
@@ -138,6 +150,7 @@ void TaskLifecycle::on_unblocked(LocalTask& task) {
     context_.futures.set_value(*task.future, target.value, std::move(inner));
     return complete(task);
   }
+  if (task.missing_inputs != 0 && !task.input_failed) return limiter_.continue_waiting(task);
   for (const FutureState* input : task.inputs) {
     if (input->failed()) return fail(task, input->extra->failure);
   }
@@ -146,7 +159,7 @@ void TaskLifecycle::on_unblocked(LocalTask& task) {
 
 void TaskLifecycle::make_ready(LocalTask& task) {
   if ((task.policy || task.is_crash_suspect()) && !passes_setups(task)) return;
-  if (task.cpus == 0) return start(task);
+  if (task.cpus == 0) return static_cast<void>(start(task));
   const bool needs_gpu = task.needs_gpu();
   task.input_bytes = 0;
   for (const FutureState* input : task.inputs) task.input_bytes += input->value.size();
@@ -174,7 +187,7 @@ void TaskLifecycle::grant_gpu(LocalTask& task) {
   task.move_to(nullptr);
   gpu_.admit(task);
   // A task that shares the GPU mostly waits for the kernels before its own, so it runs without a slot if none is free.
-  if (gpu_.is_shared() &&
+  if (gpu_.is_shared() && (task.cpus == 1 || !task.shares_gpu()) &&
       (task.cpus > slots_.free_slots() || !slots_.ready().empty() || slots_.next_resuming() != nullptr))
     task.cpus = 0;
   on_unblocked(task);
@@ -194,20 +207,41 @@ void TaskLifecycle::prefetch_to_gpu(const LocalTask& task) {
 void TaskLifecycle::dispatch() {
   if (!slots_.resume_threads()) return;
   while (slots_.free_slots() > 0) {
-    LocalTask* task = slots_.next_ready();
-    if (task == nullptr || task->cpus > slots_.free_slots()) return;
+    LocalTask* first = next_to_start();
+    if (first == nullptr) return;
+    const bool is_backfill = first->cpus > slots_.free_slots();
+    LocalTask* task = is_backfill ? find_backfill(slots_, *first, context_.host.now()) : first;
+    if (task == nullptr) return;
+    if (is_backfill && limiter_.is_saturated() && limiter_.hold(*task)) continue;
     task = admission_.choose(*task);
     if (task == nullptr) return;
-    start(*task);
+    if (start(*task)) task->thread->backfilled = is_backfill;
   }
 }
 
-void TaskLifecycle::start(LocalTask& task) {
-  if (slots_.start(task)) return;
+// Returns the first ready task that is not held back to save threads. Held tasks come back before any root starts.
+LocalTask* TaskLifecycle::next_to_start() {
+  while (true) {
+    LocalTask* task = slots_.next_ready();
+    if (limiter_.is_saturated()) {
+      if (task == nullptr || !limiter_.hold(*task)) return task;
+    } else if (limiter_.has_held() && (task == nullptr || task->level < level::nested)) {
+      limiter_.release_next();
+    } else {
+      return task;
+    }
+  }
+}
+
+// If this returns false, the task has failed or is held back.
+bool TaskLifecycle::start(LocalTask& task) {
+  if (slots_.start(task)) return true;
+  if (task.stage == Stage::ready && limiter_.hold_for_lack_of_threads(task)) return false;
   fail(task, make_failure(Failure::Kind::unschedulable,
                           fmt::format("{} cannot start: worker {} has {} threads and the system gives it no more. "
                                       "Raise `ulimit -u` and `ulimit -v`, or let fewer tasks wait at once.",
                                       task.label(), context_.settings.name, slots_.thread_count())));
+  return false;
 }
 
 void TaskLifecycle::on_outcome(LocalTask& task, Outcome&& outcome) {
@@ -245,9 +279,9 @@ void TaskLifecycle::forward(LocalTask& task, FutureState& target) {
     context_.outbox.report().forwarding.push_back(task.future->id);
     context_.outbox.flush();
   }
-  task.missing_inputs = 0;
-  task.watchers.clear();
+  TaskTable::stop_watching(task);
   tasks_.watch(task, target);
+  limiter_.need_next(task);
   context_.futures.demand(target);
   reporter_.begin_wait(task);
   context_.outbox.flush_requests();
@@ -316,6 +350,7 @@ void TaskLifecycle::return_to_scheduler(LocalTask& task, TaskIds Report::*list) 
   const ScopedReference reference{context_.futures, future};
   const TaskId id = reporter_.ensure_reported(future);
   (context_.outbox.report().*list).push_back(id);
+  if (task.needed) context_.outbox.report().needs.push_back(id);
   if (is_wanted_here) context_.futures.hold(future);  // The result must now come from the scheduler.
   future.stored = false;  // The scheduler has ignored any replica that arrived while the task was assigned here.
   unlink(task);
@@ -337,10 +372,14 @@ void TaskLifecycle::check_invariants() const {
     const bool is_admitted = task->stage == Stage::ready || task->stage == Stage::running;
     WEFT_CHECK((is_admitted && task->needs_gpu()) == gpu_.is_held_by(*task));
     WEFT_CHECK(task->stage != Stage::blocked || task->list == nullptr || task->list == &gpu_.waiting() ||
-               task->list == &setups_.waiting());
+               task->list == &setups_.waiting() || limiter_.holds(*task));
   });
   for (const LocalTask& task : setups_.waiting()) WEFT_CHECK(setups_.check(task).must_wait);
   WEFT_CHECK(gpu_.admissible() == nullptr);
+  gpu_.check_invariants();
+  // No task is held back while the worker is idle and could start it.
+  WEFT_CHECK(!limiter_.has_held() || limiter_.is_saturated() || !slots_.holders().empty() ||
+             slots_.next_ready() != nullptr || slots_.next_resuming() != nullptr);
 }
 
 }  // namespace weft::detail::worker

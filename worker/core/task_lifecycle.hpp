@@ -6,6 +6,7 @@
 #include "worker/core/scheduling/gpu_queue.hpp"
 #include "worker/core/scheduling/setup_queue.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
+#include "worker/core/scheduling/thread_limiter.hpp"
 #include "worker/core/tasks/context.hpp"
 #include "worker/core/tasks/crash_records.hpp"
 #include "worker/core/tasks/task_table.hpp"
@@ -13,18 +14,21 @@
 namespace weft::detail::worker {
 
 /// The state machine of a local task. It takes each task past what can hold it up, in this order: crash records,
-/// inputs, setups, the GPU, slots and memory. Then it turns the task's outcome into a result, a retry or a return.
+/// inputs, setups, the GPU, threads, slots and memory. Then it turns the task's outcome into a result, a retry or a
+/// return.
 ///
 /// A method that ends a task may destroy it, and any other task that only this one referred to.
 class TaskLifecycle {
  public:
   TaskLifecycle(const Context& context, TaskTable& tasks, SpillBuffer& buffer, Reporter& reporter, SlotScheduler& slots,
-                MemoryManager& memory, MemoryAdmission& admission, SetupQueue& setups, GpuQueue& gpu)
+                ThreadLimiter& limiter, MemoryManager& memory, MemoryAdmission& admission, SetupQueue& setups,
+                GpuQueue& gpu)
       : context_{context},
         tasks_{tasks},
         buffer_{buffer},
         reporter_{reporter},
         slots_{slots},
+        limiter_{limiter},
         memory_{memory},
         admission_{admission},
         setups_{setups},
@@ -36,6 +40,8 @@ class TaskLifecycle {
   /// Makes the child a local task if it can run here, and otherwise sends it to the scheduler. The caller gets a
   /// reference to the child's future.
   [[nodiscard]] FutureState& submit_child(LocalTask& parent, client::Call&& call);
+  /// Scatters a part of the arguments of children on this worker. The caller gets a reference to its future.
+  [[nodiscard]] FutureState& share_part(client::Call&& call);
   /// Records a task that the scheduler has assigned. `admit` must follow.
   [[nodiscard]] LocalTask& accept(TaskSpec& spec);
   /// Makes a new task ready, or has it wait for its inputs.
@@ -72,7 +78,8 @@ class TaskLifecycle {
   void grant_gpu(LocalTask& task);
   void prefetch_to_gpu(const LocalTask& task);
   void dispatch();
-  void start(LocalTask& task);
+  [[nodiscard]] LocalTask* next_to_start();
+  bool start(LocalTask& task);
   void forward(LocalTask& task, FutureState& target);
   void fail_visibly(LocalTask& task, FailurePtr failure);
   void complete(LocalTask& task);
@@ -92,6 +99,7 @@ class TaskLifecycle {
   SpillBuffer& buffer_;
   Reporter& reporter_;
   SlotScheduler& slots_;
+  ThreadLimiter& limiter_;
   MemoryManager& memory_;
   MemoryAdmission& admission_;
   SetupQueue& setups_;

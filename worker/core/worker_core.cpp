@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
+#include "common/protocol/task_duration.hpp"
 
 namespace weft::detail::worker {
 
@@ -37,6 +38,15 @@ void WorkerCore::cancel(FutureState& future) {
 
 void WorkerCore::park(TaskThread& thread, client::Wait& wait, bool has_deadline) {
   slots_.park(thread, wait, has_deadline);
+  // The scheduler learns of a task elsewhere from the report of the wait, which is soon enough unless threads are
+  // short.
+  FutureState* first = wait.first_pending();
+  if (first != nullptr && (first->producer != nullptr || limiter_.is_saturated())) limiter_.need(first);
+  // The GPU idles until the scheduler knows that it can be lent.
+  if (thread.bottom->needs_gpu() && thread.bottom->child_counter.count() != 0) {
+    reporter_.report_wait_now(*thread.top);
+    context_.outbox.flush();
+  }
   lifecycle_.run_deferred();
   context_.outbox.flush_requests();
   flush_results_if_idle();
@@ -49,10 +59,21 @@ void WorkerCore::on_wait_timeout(TaskThread& thread) {
 }
 
 void WorkerCore::enter_collective(TaskThread& thread, Collective::Kind kind, Value value) {
+  enter(thread, kind, {std::move(value)});
+}
+
+void WorkerCore::end_gang(TaskThread& thread, const Outcome& outcome) {
+  constexpr std::size_t max_sent_bytes = std::size_t{1} << 20;
+  const bool is_sent = outcome.futures.empty() && !outcome.forwards && outcome.value.size() <= max_sent_bytes &&
+                       !has_device_blocks(outcome.value);
+  enter(thread, Collective::Kind::end, is_sent ? std::vector{outcome.value} : std::vector<Value>{});
+}
+
+void WorkerCore::enter(TaskThread& thread, Collective::Kind kind, std::vector<Value> values) {
   if (thread.top->stopped()) return;
   slots_.enter_collective(thread, kind);
   context_.outbox.report().collectives.push_back(
-      {.id = thread.top->future->id, .kind = kind, .values = {std::move(value)}});
+      {.id = thread.top->future->id, .kind = kind, .values = std::move(values)});
   context_.outbox.flush();
 }
 
@@ -65,7 +86,9 @@ void WorkerCore::finish(TaskThread& thread, Outcome&& outcome) {
     if (slots_.free_slots() > 0 || tasks_.has_unblocked() || slots_.has_woken_threads()) lifecycle_.run_deferred();
     return;
   }
-  load_.on_task_finished(context_.host.now() - thread.started_at);
+  const Duration duration = context_.host.now() - thread.started_at;
+  load_.on_task_finished(duration);
+  update_mean(task.stats->mean_duration, duration);
   slots_.finish(thread);
   lifecycle_.on_outcome(task, std::move(outcome));
   lifecycle_.run_deferred();
@@ -110,12 +133,16 @@ void WorkerCore::receive(Orders& orders) {
     LocalTask* task = tasks_.find(id);
     if (task != nullptr && task->stage != LocalTask::Stage::running) lifecycle_.return_to_scheduler(*task);
   }
+  for (const TaskId id : orders.needs) {
+    if (LocalTask* task = tasks_.find(id)) limiter_.need(task->future);
+  }
   for (const Upload& order : orders.uploads) start_upload(order);
   if (orders.recall_gpu_tasks) gpu_.set_recalled(true);
   if (orders.drain) slots_.drain();
   if (orders.all_workers_full) admission_.on_all_workers_full();
   lifecycle_.run_deferred();
   if (orders.recall != 0) rebalancer_.answer_recall(orders.recall, orders.recall_nested_only);
+  if (orders.handed_over) canceller_.on_handed_over();
   flush_results_if_idle();
   context_.outbox.arm_tick();
 }
@@ -135,21 +162,26 @@ void WorkerCore::end_collective(Collective& collective) {
 void WorkerCore::add_surviving_child(const SurvivingChild& child) {
   LocalTask* parent = tasks_.find(child.parent);
   if (parent == nullptr) return;
-  if (!parent->surviving_children)
-    parent->surviving_children = std::make_unique<absl::flat_hash_map<TaskPath, TaskId>>();
-  parent->surviving_children->emplace(child.path, child.id);
+  if (!parent->surviving_children) parent->surviving_children = std::make_unique<SurvivingChildren>();
+  if (parent->surviving_children->by_path.emplace(child.path, child.id).second)
+    parent->surviving_children->ids.push_back(child.id);
 }
 
 void WorkerCore::start_upload(const Upload& order) {
-  if (Result result = serve(order.id); is_spilled(result.value) || has_device_blocks(result.value))
+  if (Result result = serve(order.id, Route::through_scheduler);
+      is_spilled(result.value) || has_device_blocks(result.value))
     context_.host.prepare_upload(order);
   else
     upload(std::move(result), order.to);
 }
 
-Result WorkerCore::serve(TaskId id) {
+Result WorkerCore::serve(TaskId id, Route route) {
   FutureState* future = context_.futures.find(id);
   if (future == nullptr || !future->has_value()) return {.id = id, .kind = Result::Kind::absent};
+  // A peer may ask for a lost value after it has been computed here again, and before the scheduler has heard of the
+  // new futures inside it. Through the scheduler, the value cannot overtake them.
+  if (route == Route::direct && !future->futures().empty() && memory_.was_unreadable(id))
+    return {.id = id, .kind = Result::Kind::absent};
   if (future->status() == FutureState::Status::resident) buffer_.touch(future->value);
   return {.id = id, .value = future->value, .futures = context_.futures.ensure_ids(future->futures())};
 }
@@ -169,6 +201,7 @@ Time WorkerCore::tick(Time now) {
   load_.tick(now);
   admission_.tick(now);
   rebalancer_.tick(now);
+  limiter_.tick(now);
   lifecycle_.run_deferred();
   lifecycle_.fail_unschedulable_tasks();
   // While the worker starts no root tasks, the scheduler must learn at once which of them a waiting task needs.
@@ -178,7 +211,8 @@ Time WorkerCore::tick(Time now) {
   const Time next = context_.outbox.tick(now);
   if (next == never || load_.is_report_due()) context_.outbox.flush();
   return std::min({next, timeouts_.next_deadline(), reporter_.next_deadline(), gpu_.first_deadline().time,
-                   load_.next_deadline(), admission_.next_deadline()});
+                   load_.next_deadline(), admission_.next_deadline(), limiter_.next_deadline(),
+                   canceller_.next_deadline()});
 }
 
 void WorkerCore::complete_report() {
@@ -203,7 +237,7 @@ void WorkerCore::on_written(std::vector<SpillItem> batch, const std::string& err
 void WorkerCore::on_unreadable(TaskId id, const Value& spilled) {
   FutureState* future = context_.futures.find(id);
   if (future != nullptr && future->status() == FutureState::Status::spilled && is_same_copy(future->value, spilled))
-    context_.futures.lose_replica(*future);
+    memory_.on_unreadable(*future);
 }
 
 // A prefetch may wait for memory unless the worker is about to run out of ready tasks.

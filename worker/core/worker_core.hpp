@@ -6,6 +6,7 @@
 
 #include "worker/core/memory/memory_use.hpp"
 #include "worker/core/rebalancer.hpp"
+#include "worker/core/scheduling/thread_limiter.hpp"
 #include "worker/core/task_canceller.hpp"
 #include "worker/core/task_lifecycle.hpp"
 #include "worker/core/tasks/context.hpp"
@@ -30,12 +31,22 @@ class WorkerCore final : client::FutureTable::Listener {
   [[nodiscard]] FutureState& submit_child(LocalTask& parent, client::Call&& call) {
     return lifecycle_.submit_child(parent, std::move(call));
   }
+  /// As TaskLifecycle::share_part.
+  [[nodiscard]] FutureState& share_part(client::Call&& call) { return lifecycle_.share_part(std::move(call)); }
+  /// As in GpuQueue.
+  void on_gpu_drained(const LocalTask& borrower) { gpu_.on_drained(borrower); }
+  [[nodiscard]] std::vector<const LocalTask*> gpu_suspects() const { return gpu_.suspects(); }
   /// Puts the future's task on top of the thread's stack, if it is a ready child of the task that is there now.
   [[nodiscard]] bool start_inline(TaskThread& thread, FutureState& future) {
     LocalTask* child = task_of(future);
     const LocalTask& parent = *thread.top;
-    if (child == nullptr || child->stage != LocalTask::Stage::ready || child->parent != &parent) return false;
-    if (child->cpus != 1 || parent.cpus != 1) return false;
+    if (child == nullptr || child->parent != &parent || child->cpus != 1 || parent.cpus != 1) return false;
+    if (child->stage != LocalTask::Stage::ready) {
+      // A held child takes no thread of its own here. The slot makes sure that nothing keeps it in the ready queue.
+      if (!limiter_.holds(*child) || thread.slots == 0 || !admission_.admits_inline(*child, thread)) return false;
+      limiter_.release(*child);
+      return slots_.start_inline(thread, *child);
+    }
     return admission_.admits_inline(*child, thread) && slots_.start_inline(thread, *child);
   }
   /// Returns false if the top task has seceded already.
@@ -53,6 +64,9 @@ class WorkerCore final : client::FutureTable::Listener {
   void on_wait_timeout(TaskThread& thread);
   /// Has the top task wait for the other members of its gang, unless it has been stopped.
   void enter_collective(TaskThread& thread, Collective::Kind kind, Value value);
+  /// The same for the collective at a gang's end. A result that is cheap to send goes along, so that it cannot be lost
+  /// with this worker once the other members' results are published.
+  void end_gang(TaskThread& thread, const Outcome& outcome);
   /// The code of the top task has returned.
   void finish(TaskThread& thread, Outcome&& outcome);
 
@@ -63,8 +77,9 @@ class WorkerCore final : client::FutureTable::Listener {
   [[nodiscard]] Time tick(Time now);
   /// Adds the task counts and the load to the report that is about to be sent.
   void complete_report();
+  enum class Route : std::uint8_t { direct, through_scheduler };
   /// A value for another worker or a client. Parts of it may be on disk or on a GPU.
-  [[nodiscard]] Result serve(TaskId id);
+  [[nodiscard]] Result serve(TaskId id, Route route = Route::direct);
   /// Sends a value to a peer by way of the scheduler.
   void upload(Result result, PeerId to);
 
@@ -85,7 +100,7 @@ class WorkerCore final : client::FutureTable::Listener {
 
   [[nodiscard]] MemoryUse memory_use() const;
   [[nodiscard]] ActivitySnapshot activity() const { return load_.activity(); }
-  /// Empty unless a task has ignored its stop flag. The process must then exit once its report is sent.
+  /// As TaskCanceller::exit_reason.
   [[nodiscard]] const std::string& exit_reason() const { return canceller_.exit_reason(); }
 
   /// Recounts what the components cache. It walks everything, so only tests call it.
@@ -101,6 +116,7 @@ class WorkerCore final : client::FutureTable::Listener {
   void run_deferred() override { lifecycle_.run_deferred(); }
 
   void end_collective(Collective& collective);
+  void enter(TaskThread& thread, Collective::Kind kind, std::vector<Value> values);
   void add_surviving_child(const SurvivingChild& child);
   void start_upload(const Upload& order);
   void flush_results_if_idle();
@@ -112,13 +128,14 @@ class WorkerCore final : client::FutureTable::Listener {
   GpuQueue gpu_;
   Timeouts timeouts_{context_};
   Reporter reporter_{context_, tasks_, buffer_};
-  SlotScheduler slots_{context_, tasks_, buffer_, reporter_, timeouts_};
+  SlotScheduler slots_{context_, tasks_, buffer_, reporter_, timeouts_, gpu_};
+  ThreadLimiter limiter_{context_, tasks_, slots_};
   MemoryManager memory_{context_, buffer_, reporter_, slots_};
   MemoryAdmission admission_{context_, slots_, memory_};
-  LoadReporter load_{context_, tasks_, slots_, admission_, setups_};
-  TaskLifecycle lifecycle_{context_, tasks_, buffer_, reporter_, slots_, memory_, admission_, setups_, gpu_};
+  LoadReporter load_{context_, tasks_, slots_, limiter_, admission_, setups_};
+  TaskLifecycle lifecycle_{context_, tasks_, buffer_, reporter_, slots_, limiter_, memory_, admission_, setups_, gpu_};
   TaskCanceller canceller_{context_, tasks_, reporter_, timeouts_, slots_, lifecycle_};
-  Rebalancer rebalancer_{context_, reporter_, slots_, gpu_, load_, lifecycle_};
+  Rebalancer rebalancer_{context_, reporter_, slots_, limiter_, gpu_, load_, lifecycle_};
 };
 
 }  // namespace weft::detail::worker

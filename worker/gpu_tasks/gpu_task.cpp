@@ -39,12 +39,17 @@ void GpuTask::order_with_default_streams() const {
 }
 
 void GpuTask::trim_memory_pool() const {
-  if (kind_ == GpuTaskKind::user) device_.memory().trim_pool(device_.max_cached_bytes(), stream());
+  if (kind_ != GpuTaskKind::pipelined) device_.memory().trim_pool(device_.max_cached_bytes(), stream());
+}
+
+std::optional<gpu::CudaError> GpuTask::wait_for_others() const {
+  stream_.order_with_default_streams();
+  return stream_.finish();
 }
 
 std::optional<gpu::CudaError> GpuTask::wait() const {
   order_with_default_streams();
-  // A pipelined task that spun would take the core from the next task, which is preparing its launch.
+  // A task that spun beside others would take the core from one that is preparing its launch.
   return stream_.finish(kind_ == GpuTaskKind::user ? gpu::StreamLease::Wait::spinning
                                                    : gpu::StreamLease::Wait::sleeping);
 }

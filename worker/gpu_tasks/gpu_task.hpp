@@ -13,6 +13,9 @@ namespace weft::detail::gpu_tasks {
 enum class GpuTaskKind : std::uint8_t {
   /// The user's code. It has the GPU to itself, and may use the default streams and `cudaMalloc`.
   user,
+  /// The user's code, beside other such tasks. It is not ordered with the per-thread default streams or with streams of
+  /// its own making, since that would also order it with the other tasks.
+  shared,
   /// weft's own code. It uses only its stream, so several such tasks may run at once.
   pipelined,
 };
@@ -57,6 +60,8 @@ class GpuTask {
   /// Queues the kernels that `launches` starts behind those of the other pipelined tasks.
   void enqueue(const std::function<void()>& launches) const { pipeline_.enqueue(stream(), launches); }
 
+  /// Waits for the work of all other tasks, and gives the error that it ran into, if any.
+  [[nodiscard]] std::optional<gpu::CudaError> wait_for_others() const;
   /// Waits for the task's work so far, and gives the error that it ran into, if any.
   [[nodiscard]] std::optional<gpu::CudaError> wait() const;
 

@@ -10,8 +10,8 @@
 
 #include "common/base/log.hpp"
 #include "common/memory/device_storage.hpp"
+#include "spill/local_directory.hpp"
 #include "worker/gpu/driver/nvml.hpp"
-#include "worker/spill/local_directory.hpp"
 
 namespace weft::detail::gpu_tasks {
 namespace {
@@ -101,24 +101,31 @@ WorkerGpu::WorkerGpu(EventLoop& network, const std::string& uuid, std::uint64_t 
 
 WorkerGpu* WorkerGpu::instance() { return the_instance; }
 
-void WorkerGpu::run(const Target& function, bool uses_gpu, const std::function<void()>& task) {
-  if (!uses_gpu) {
+void WorkerGpu::run(const Use& use, const std::function<void()>& task) {
+  if (!use.uses_gpu) {
     const GpuTask::Scope scope{nullptr};
     return task();
   }
   try {
-    run_on_stream(gpu_task_kind(function), task);
+    run_on_stream(use, task);
   } catch (const gpu::CudaError& error) {
     if (error.sticky()) on_fatal_error_(error.what());
     throw;
   }
 }
 
-void WorkerGpu::run_on_stream(GpuTaskKind kind, const std::function<void()>& task) {
+void WorkerGpu::run_on_stream(const Use& use, const std::function<void()>& task) {
+  GpuTaskKind kind = gpu_task_kind(use.function);
+  if (kind == GpuTaskKind::user && use.shares_gpu) kind = GpuTaskKind::shared;
   was_used_ = true;
   GpuTask current{device_, pipeline_, kind};
   const GpuTask::Scope scope{&current};
-  const auto take_last_error = [&] { return kind == GpuTaskKind::user ? runtime_errors().take() : nullptr; };
+  if (use.on_drained) {
+    if (const std::optional<gpu::CudaError> error = current.wait_for_others(); error && error->sticky())
+      throw gpu::CudaError{*error};
+    use.on_drained();
+  }
+  const auto take_last_error = [&] { return kind != GpuTaskKind::pipelined ? runtime_errors().take() : nullptr; };
   take_last_error();  // Discard any error that an earlier task left on this thread.
   current.trim_memory_pool();
   std::exception_ptr thrown;

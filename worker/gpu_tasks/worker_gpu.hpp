@@ -36,9 +36,17 @@ class WorkerGpu {
   [[nodiscard]] DeviceCopyCache& device_copies() { return device_copies_; }
   [[nodiscard]] gpu::KernelCompiler& compiler() { return compiler_; }
 
-  /// Runs a task's code. If `uses_gpu`, the task gets a stream, and the call waits for that stream. Throws the task's
-  /// exception or the stream's error.
-  void run(const Target& function, bool uses_gpu, const std::function<void()>& task);
+  /// How a task uses the GPU.
+  struct Use {
+    Target function;
+    bool uses_gpu;
+    bool shares_gpu;
+    /// Set for a borrower, which first waits for the lenders' work, so that an error in that is not taken for its own.
+    std::function<void()> on_drained;
+  };
+  /// Runs a task's code. If it uses the GPU, the task gets a stream, and the call waits for that stream. Throws the
+  /// task's exception or the stream's error.
+  void run(const Use& use, const std::function<void()>& task);
 
   /// Copies the result's blocks off the GPU, and then calls `deliver` on the network thread. If they cannot be
   /// read, the result is absent.
@@ -49,7 +57,7 @@ class WorkerGpu {
   void fill_heartbeat(wire::Heartbeat& heartbeat);
 
  private:
-  void run_on_stream(GpuTaskKind kind, const std::function<void()>& task);
+  void run_on_stream(const Use& use, const std::function<void()>& task);
   void prefetch();
   void measure();
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "worker/spill/store.hpp"
+#include "spill/store.hpp"
 #include "worker/supervisor/control_block.hpp"
 
 namespace weft::detail::worker {

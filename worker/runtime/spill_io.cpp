@@ -10,8 +10,8 @@
 
 #include "common/base/log.hpp"
 #include "common/memory/pages.hpp"
+#include "common/memory/spilled_value.hpp"
 #include "common/os/process.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
 #include "worker/runtime/process_exit.hpp"
 
 namespace weft::detail::worker {
@@ -56,7 +56,8 @@ void SpillIo::start(const wire::WorkerLaunch& launch) {
 
   if (memory_limit_ != 0) limit_page_cache(std::min(memory_limit_ / 8, std::uint64_t{1} << 30));
   control_block_.local_directory.append(place.path);
-  store_.emplace(place, [this] { writer_.post([this] { store_->reclaim(); }); });
+  store_.emplace(
+      place, [this] { writer_.post([this] { store_->reclaim(); }); }, ", or raise --memory-limit");
   remove_files_at_exit(*store_);
   writer_.start_thread("weft-spill");
   writer_.post([this] {

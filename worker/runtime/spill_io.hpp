@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "client/session/session.hpp"
+#include "spill/store.hpp"
 #include "worker/core/worker_core.hpp"
-#include "worker/spill/heap_trimmer.hpp"
-#include "worker/spill/store.hpp"
+#include "worker/runtime/heap_trimmer.hpp"
 #include "worker/supervisor/control_block.hpp"
 
 namespace weft::wire {
@@ -63,7 +63,7 @@ class SpillIo {
   std::string worker_name_;
   std::uint64_t memory_limit_;
   std::optional<spill::SpillStore> store_;
-  spill::HeapTrimmer trimmer_;
+  HeapTrimmer trimmer_;
   EventLoop writer_;
   EventLoop reader_;
   std::atomic<Time> next_damage_warning_{};

@@ -10,8 +10,8 @@
 
 #include <weft/error.hpp>
 
+#include "common/memory/spilled_value.hpp"
 #include "common/os/process.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
 #include "worker/runtime/openmp.hpp"
 #include "worker/runtime/signal_defaults.hpp"
 #include "worker/supervisor/crash_recorder.hpp"
@@ -65,7 +65,7 @@ TaskPolicyPtr policy_for_child(const LocalTask& parent, const Function* function
   if (inherited == nullptr || (inherited->priority == 0 && !inherited->durable))
     return submit_options != nullptr ? submit_options->policy : nullptr;
   if (submit_options == nullptr && inherited->retries == 0 && inherited->timeout == Duration::zero() &&
-      inherited->needs.plain())
+      inherited->needs.plain() && inherited->shared_parts.empty())
     return parent.policy;
   TaskPolicy policy = submit_options != nullptr ? policy_of(submit_options->policy) : TaskPolicy{};
   if (submit_options == nullptr || !submit_options->options.priority) policy.priority = inherited->priority;
@@ -176,7 +176,9 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
       task.arguments = std::move(*arguments);
     }
     const Function& function = *task.stats->function;
-    Reader in{task.arguments, task.futures, task.inputs};
+    std::optional<Value> joined;
+    if (task.policy && !task.policy->shared_parts.empty()) joined = whole_arguments(task);
+    Reader in{joined ? *joined : task.arguments, task.futures, task.inputs};
     Writer out;
     out.is_result = true;
     bool forwards = false;
@@ -191,8 +193,14 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
       }
       if (!session_.in_own_process()) exit_forked_child(nullptr);
     };
+    const auto on_drained = [&] {
+      const Lock lock{session_};
+      core_.on_gpu_drained(task);
+    };
     if (gpu_ != nullptr)
-      gpu_->run(function.target, task.needs_gpu(), std::ref(call));
+      gpu_->run({function.target, task.needs_gpu(), task.shares_gpu(),
+                 task.borrows_gpu ? std::function<void()>{on_drained} : nullptr},
+                std::ref(call));
     else
       call();
     return {.value = out.finish(), .futures = session_.take_references(out.futures), .forwards = forwards};
@@ -203,11 +211,25 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
   }
 }
 
+Value TaskExecutor::whole_arguments(const LocalTask& task) {
+  const SharedParts& places = task.policy->shared_parts;
+  std::vector<Bytes> parts;
+  for (FutureState* input : std::span{task.inputs}.last(places.size())) {
+    const Value part = session_.input(*input).value;
+    Reader::expect(part.blocks.size() == 1);
+    parts.push_back(part.blocks.front());
+  }
+  return client::join_shared_parts(task.arguments, places, parts);
+}
+
 // The members of a gang wait for each other before they start, and again before any of them has a result.
 Outcome TaskExecutor::invoke_in_gang(LocalTask& task) {
   if (!await_collective(Collective::Kind::start)) return {};  // The core replaces a stopped task's outcome.
   Outcome outcome = invoke(task);
-  if (!outcome.failure && !outcome.input_lost) (void)await_collective(Collective::Kind::end);
+  if (outcome.failure || outcome.input_lost) return outcome;
+  Lock lock{session_};
+  core_.end_gang(own_thread->core, outcome);
+  await_running(lock, *own_thread);
   return outcome;
 }
 
@@ -244,16 +266,36 @@ void TaskExecutor::await_running(Lock& lock, ExecutorThread& thread, Time deadli
 FutureState* TaskExecutor::submit_child(const Function* function, Writer& arguments,
                                         const SubmitOptions* submit_options) {
   if (own_thread == nullptr) return nullptr;
-  session_.await_backlog();
+
   LocalTask& parent = *own_thread->core.top;
   if (parent.is_setup()) throw Error{"a setup cannot submit tasks. Compute what it needs first, and pass that to it."};
   client::Call call =
-      session_.make_call(function, arguments, policy_for_child(parent, function, submit_options), submit_options);
+      session_.make_call(function, arguments, policy_for_child(parent, function, submit_options), submit_options, true);
   Lock lock{session_};
   if (call.arguments.size() > client::tiny_value_limit) spill_io_.await_room(lock, &parent);
   FutureState& future = core_.submit_child(parent, std::move(call));
   if (future.producer == nullptr) session_.pace_submits();
   return &future;
+}
+
+FutureState* TaskExecutor::share_part(const Bytes& part, std::uint64_t hash) {
+  if (own_thread == nullptr) return nullptr;
+  const Lock lock{session_};
+  return &core_.share_part(client::shared_part_call(part, hash));
+}
+
+void TaskExecutor::throw_if_stopped() {
+  if (const LocalTask* task = current_task(); task != nullptr && task->stopped()) raise(*task->stop_reason);
+}
+
+void TaskExecutor::publish_gpu_suspects() {
+  std::vector<const LocalTask*> suspects = core_.gpu_suspects();
+  if (suspects.empty()) suspects = {current_task()};
+  for (ExecutorThread* thread : threads_) {
+    if (thread == nullptr) continue;
+    const LocalTask* bottom = thread->core.bottom;
+    publish_task(*thread, std::ranges::count(suspects, bottom) != 0 ? bottom : nullptr);
+  }
 }
 
 void TaskExecutor::run_inline(Lock& lock, FutureState& future) {

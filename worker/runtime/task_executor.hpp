@@ -36,6 +36,8 @@ class TaskExecutor final : public client::TaskHooks {
   // For the session.
   [[nodiscard]] FutureState* submit_child(const Function* function, Writer& arguments,
                                           const SubmitOptions* submit_options) override;
+  [[nodiscard]] FutureState* share_part(const Bytes& part, std::uint64_t hash) override;
+  void throw_if_stopped() override;
   void run_inline(Session::Lock& lock, FutureState& future) override;
   [[nodiscard]] bool park(Session::Lock& lock, client::Wait& wait, Time deadline) override;
   [[nodiscard]] std::optional<Value> load_value(Session::Lock& lock, FutureState& future) override;
@@ -47,6 +49,9 @@ class TaskExecutor final : public client::TaskHooks {
   /// Takes the calling task, which must be in a gang, through a collective. Returns every member's value, by rank.
   /// Throws if the task is stopped.
   [[nodiscard]] std::vector<Value> run_collective(Collective::Kind kind, Value value);
+  /// Has the control block show only the tasks that may have caused an error on the GPU. Call it under the lock, and
+  /// exit.
+  void publish_gpu_suspects();
   /// Whether a started task's thread is waiting instead of running. Call it without the lock.
   [[nodiscard]] bool is_waiting(const LocalTask& task);
 
@@ -55,6 +60,7 @@ class TaskExecutor final : public client::TaskHooks {
   void free_index(std::size_t index);
   void run_top_task(Session::Lock& lock, ExecutorThread& thread);
   [[nodiscard]] Outcome invoke(LocalTask& task);
+  [[nodiscard]] Value whole_arguments(const LocalTask& task);
   [[nodiscard]] Outcome invoke_in_gang(LocalTask& task);
   [[nodiscard]] bool await_collective(Collective::Kind kind, Value value = {});
   void await_running(Session::Lock& lock, ExecutorThread& thread, Time deadline = never);

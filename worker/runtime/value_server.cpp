@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "common/memory/device_storage.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
 
 namespace weft::detail::worker {
 
@@ -20,15 +20,16 @@ Address ValueServer::listen(const wire::WorkerLaunch& launch) {
     settings.max_bytes_in_flight = std::min(settings.max_bytes_in_flight, memory_limit / 16);
   data_server_.emplace(
       session_.loop(), session_.transports(), settings,
-      transfer::DataServer::ValueSource{
-          [this](const TaskIds& ids) { return sizes_of(ids); },
-          [this](const TaskIds& ids, const transfer::DataServer::Deliver& deliver) { supply(ids, deliver); }});
+      transfer::DataServer::ValueSource{[this](const TaskIds& ids) { return sizes_of(ids); },
+                                        [this](const TaskIds& ids, const transfer::DataServer::Deliver& deliver) {
+                                          supply(ids, Route::direct, deliver);
+                                        }});
   return {host, data_server_->port()};
 }
 
 void ValueServer::prepare_upload(Upload order) {
   session_.loop().post([this, order] {
-    supply({order.id}, [this, order](Result result) {
+    supply({order.id}, Route::through_scheduler, [this, order](Result result) {
       const Session::Lock lock{session_};
       core_.upload(std::move(result), order.to);
     });
@@ -43,7 +44,7 @@ std::vector<std::uint64_t> ValueServer::sizes_of(const TaskIds& ids) {
   return sizes;
 }
 
-void ValueServer::supply(const TaskIds& ids, const transfer::DataServer::Deliver& deliver) {
+void ValueServer::supply(const TaskIds& ids, Route route, const transfer::DataServer::Deliver& deliver) {
   std::vector<Result> results;
   std::vector<Result> spilled;
   results.reserve(ids.size());
@@ -51,7 +52,7 @@ void ValueServer::supply(const TaskIds& ids, const transfer::DataServer::Deliver
     const Session::Lock lock{session_};
     std::uint64_t bytes_to_read = 0;
     for (const TaskId id : ids) {
-      Result result = core_.serve(id);
+      Result result = core_.serve(id, route);
       const bool on_disk = is_spilled(result.value);
       if (on_disk) bytes_to_read += result.value.size();
       (on_disk ? spilled : results).push_back(std::move(result));
@@ -59,13 +60,15 @@ void ValueServer::supply(const TaskIds& ids, const transfer::DataServer::Deliver
     if (bytes_to_read != 0) (void)core_.make_room(bytes_to_read);  // Serving does not wait for the writer.
   }
   if (!spilled.empty()) {
-    spill_io_.read_async(std::move(spilled),
-                         [this, deliver](std::vector<Result>& batch) { deliver_read_back(batch, deliver); });
+    spill_io_.read_async(std::move(spilled), [this, route, deliver](std::vector<Result>& batch) {
+      deliver_read_back(batch, route, deliver);
+    });
   }
   for (Result& result : results) deliver_in_host_memory(std::move(result), deliver);
 }
 
-void ValueServer::deliver_read_back(std::vector<Result>& results, const transfer::DataServer::Deliver& deliver) {
+void ValueServer::deliver_read_back(std::vector<Result>& results, Route route,
+                                    const transfer::DataServer::Deliver& deliver) {
   data_server_->deliver_together([&] {
     for (Result& result : results) {
       if (!is_spilled(result.value)) {
@@ -75,7 +78,8 @@ void ValueServer::deliver_read_back(std::vector<Result>& results, const transfer
       Session::Lock lock{session_};
       core_.on_unreadable(result.id, result.value);
       lock.unlock();
-      supply({result.id}, deliver);  // The answer is `absent`, unless another replica has arrived in the meantime.
+      supply({result.id}, route,
+             deliver);  // The answer is `absent`, unless another replica has arrived in the meantime.
     }
   });
 }

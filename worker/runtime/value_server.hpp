@@ -25,9 +25,11 @@ class ValueServer {
   void prepare_upload(Upload order);
 
  private:
+  using Route = WorkerCore::Route;
+
   [[nodiscard]] std::vector<std::uint64_t> sizes_of(const TaskIds& ids);
-  void supply(const TaskIds& ids, const transfer::DataServer::Deliver& deliver);
-  void deliver_read_back(std::vector<Result>& results, const transfer::DataServer::Deliver& deliver);
+  void supply(const TaskIds& ids, Route route, const transfer::DataServer::Deliver& deliver);
+  void deliver_read_back(std::vector<Result>& results, Route route, const transfer::DataServer::Deliver& deliver);
   void deliver_in_host_memory(Result result, const transfer::DataServer::Deliver& deliver);
 
   Session& session_;

@@ -2,11 +2,14 @@
 
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <wire.pb.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 
 #include <weft/error.hpp>
 
@@ -29,6 +32,14 @@ void bind_as_planned(const wire::WorkerLaunch& launch) {
       gpu::bind_process({.cpus = {launch.cpus().begin(), launch.cpus().end()},
                          .numa_node = launch.numa_nodes().empty() ? -1 : launch.numa_nodes(0)});
   if (!binding.warning.empty()) log::warning("worker {}: {}", launch.spec().name(), binding.warning);
+}
+
+// `ulimit -u` counts the threads of all the user's processes on the node, which may have a worker on each of its CPUs.
+std::size_t thread_budget(std::uint32_t slots) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NPROC, &limit);
+  const rlim_t cpus = std::max(slots, std::thread::hardware_concurrency());
+  return std::min<rlim_t>(limit.rlim_cur / 4 * 3 / cpus * slots, CoreSettings{}.thread_budget);
 }
 
 }  // namespace
@@ -67,11 +78,13 @@ void Worker::serve(FileDescriptor descriptor) {
 Worker::Worker(supervisor::ControlBlock& block, const wire::WorkerLaunch& launch)
     : control_block_{block},
       name_{launch.spec().name()},
-      core_{
-          *this,
-          session_.futures(),
-          session_.outbox(),
-          {.name = name_, .slots = launch.spec().capacity().cpus(), .memory_limit = launch.spec().capacity().memory()}},
+      core_{*this,
+            session_.futures(),
+            session_.outbox(),
+            {.name = name_,
+             .slots = launch.spec().capacity().cpus(),
+             .memory_limit = launch.spec().capacity().memory(),
+             .thread_budget = thread_budget(launch.spec().capacity().cpus())}},
       spill_io_{session_, core_, block, launch},
       gpu_{open_gpu(launch)} {
   session_.set_hooks(executor_, link_);
@@ -90,11 +103,11 @@ std::unique_ptr<gpu_tasks::WorkerGpu> Worker::open_gpu(const wire::WorkerLaunch&
   }
 }
 
-// The supervisor checks the GPU, and counts the exit as a crash of the calling task only if the GPU is healthy.
+// The supervisor checks the GPU, and charges the exit to tasks only if the GPU is healthy.
 void Worker::on_gpu_lost(const std::string& error) {
-  if (const LocalTask* task = current_task()) {
-    control_block_.crashed_task.path = task->path;
-    control_block_.crashed_task.position = task->position;
+  if (current_task() != nullptr) {
+    session_.lock();  // It is kept until the exit, so that no other task starts.
+    executor_.publish_gpu_suspects();
   }
   control_block_.gpu_error.append(error);
   exit_worker(control_block_, control_block_.phase, {});

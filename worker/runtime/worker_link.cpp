@@ -47,6 +47,7 @@ void WorkerLink::introduce(wire::Hello& hello, const wire::WorkerLaunch& launch)
   const Address data_address = values_.listen(launch);
   wire::WorkerHello& own = *hello.mutable_worker();
   *own.mutable_spec() = launch.spec();
+  if (gpu_ != nullptr) own.mutable_spec()->mutable_capacity()->set_gpu_memory(gpu_->memory().usage().limit);
   own.mutable_program()->set_build(build_fingerprint());
   own.mutable_program()->set_run(launch.run());
   own.mutable_program()->set_path(program_invocation_name);
@@ -70,6 +71,7 @@ void WorkerLink::on_orders(Orders& orders) {
   for (const TaskSpec& spec : orders.assigns) argument_bytes += spec.arguments.size();
   Session::Lock lock{session_};
   core_.receive(orders);
+  if (orders.handed_over) exit_timer_.set(Time{});
   lock.unlock();
   if (argument_bytes >= Value::block_threshold) spill_io_.throttle_orders();
 }

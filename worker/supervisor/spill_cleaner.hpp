@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "worker/spill/folder.hpp"
+#include "spill/folder.hpp"
 #include "worker/supervisor/control_block.hpp"
 
 namespace weft::detail::supervisor {

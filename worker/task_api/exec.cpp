@@ -8,6 +8,7 @@
 
 #include <weft/task.hpp>
 
+#include "common/base/active_clock.hpp"
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
@@ -108,7 +109,10 @@ struct CommandRun {
 
 // Runs the command and collects its output. This process keeps the pipes' write ends open, so a command without output
 // wakes this thread only once, with its status.
-CommandRun run_once(const CommandRequest& request, Streams& streams, Time deadline) {
+CommandRun run_once(const CommandRequest& request, Streams& streams, Duration limit) {
+  ActiveClock clock;
+  const Time deadline = Clock::now() + limit;
+  clock.start(Clock::now());
   std::unique_ptr<Subreaper> subreaper = Subreaper::submit(request);
   MemorySampler sampler;
   CommandRun run;
@@ -116,7 +120,7 @@ CommandRun run_once(const CommandRequest& request, Streams& streams, Time deadli
       {{subreaper->socket(), POLLIN, 0}, {streams.pipe(1), POLLIN, 0}, {streams.pipe(2), POLLIN, 0}}};
   // poll checks the socket before the pipes, so all output that was written before the status is read.
   while (waits[0].revents == 0) {
-    const Time now = Clock::now();
+    const Time now = clock.read(Clock::now());
     if (!run.terminated && (now >= deadline || this_task::stop_requested())) {
       run.terminated = true;
       subreaper->terminate_command();
@@ -152,7 +156,7 @@ Execution execute(const std::vector<std::string>& command, const ExecOptions& op
   CommandRequest request = make_request(command, options);
   for (int start = 1;; ++start) {
     Streams streams{options, request.folder, tap, request.streams};
-    const auto [outcome, terminated] = run_once(request, streams, Clock::now() + limit);
+    const auto [outcome, terminated] = run_once(request, streams, limit);
     throw_if_stopped(command);
     if (!outcome.start_error.empty()) throw Error{outcome.start_error};
     // Slurm is ending the job, which is not the command's fault. The task either finishes in the time that is left, or

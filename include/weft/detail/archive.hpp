@@ -77,6 +77,12 @@ class Nesting {
   std::size_t depth_ = 0;
 };
 
+/// A run of bytes in the head of a value.
+struct HeadRange {
+  std::size_t offset;
+  std::size_t size;
+};
+
 /// Encodes values, and collects the futures in them. A struct's `serialize` receives it as its archive.
 class WEFT_API Writer {
  public:
@@ -103,7 +109,7 @@ class WEFT_API Writer {
     if (size < Value::block_threshold)
       raw(source, size);
     else
-      blocks_.emplace_back(source, size);
+      add_copy(source, size);
   }
   /// The same, but shares the bytes if their owner is being consumed.
   void flat(const Bytes& bytes) {
@@ -115,22 +121,33 @@ class WEFT_API Writer {
   void block(Bytes bytes) { blocks_.push_back(std::move(bytes)); }
   /// Writes 1 and returns true for an object that is new, which must be written next. Otherwise writes its number + 2.
   [[nodiscard]] bool refer_to(SharedObject object);
-  /// Starts from what `other` has written, sharing its blocks. `other` must outlast this.
-  void continue_from(const Writer& other);
+  /// Starts from what `other` has written, sharing its blocks and a long head. `other` must outlast this.
+  void continue_from(Writer& other);
 
+  /// Call this after an argument that began at the position `start`.
+  void end_argument(std::size_t start) {
+    if (position() - start >= Value::block_threshold) note_long_argument(start);
+  }
+
+  [[nodiscard]] bool has_blocks() const { return !blocks_.empty(); }
   [[nodiscard]] std::size_t position() const { return static_cast<std::size_t>(next_ - begin_); }
   [[nodiscard]] Value finish() {
     if (begin_ != small_) return finish_large();
     return {Bytes{begin_, position()}, std::move(blocks_)};
   }
 
-  std::vector<Handle> futures;  ///< The futures that travel as futures, in order.
-  std::vector<Handle> inputs;   ///< The futures that the task receives as their values, in order.
-  bool consuming = false;       ///< Nobody will change the value that is being written.
-  bool is_result = false;       ///< The value is a task's result, so if it is large it stays in this process.
+  std::vector<Handle> futures;    ///< The futures that travel as futures, in order.
+  std::vector<Handle> inputs;     ///< The futures that the task receives as their values, in order.
+  bool consuming = false;         ///< Nobody will change the value that is being written.
+  bool is_result = false;         ///< The value is a task's result, so if it is large it stays in this process.
+  Bytes common_head;              ///< What `continue_from` has left out of the head, and what belongs before it.
+  std::size_t common_blocks = 0;  ///< How many blocks `continue_from` has brought.
+  std::vector<HeadRange> long_arguments;  ///< The arguments that take as much of the head as a block would.
   Nesting nesting;
 
  private:
+  void add_copy(const void* source, std::size_t size);
+  void note_long_argument(std::size_t start);
   void grow(std::size_t more);
   Value finish_large();
 

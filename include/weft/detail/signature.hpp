@@ -193,6 +193,13 @@ struct ReceivedArguments<std::index_sequence<0, I...>, First, Others...> : Recei
   }
 };
 
+template <class P, class A>
+void write_argument(Writer& out, A&& argument) {
+  const std::size_t start = out.position();
+  Parameter<P>::write(out, std::forward<A>(argument));
+  out.end_argument(start);
+}
+
 /// The first argument is encoded last, so that `map` encodes the others once.
 template <class... Ps>
 struct ArgumentWriter {
@@ -207,11 +214,11 @@ struct ArgumentWriter<First, Others...> {
   }
   template <class A>
   static void write_first(Writer& out, A&& first) {
-    Parameter<First>::write(out, std::forward<A>(first));
+    write_argument<First>(out, std::forward<A>(first));
   }
   template <class... As>
   static void write_others([[maybe_unused]] Writer& out, As&&... others) {
-    (Parameter<Others>::write(out, std::forward<As>(others)), ...);
+    (write_argument<Others>(out, std::forward<As>(others)), ...);
   }
 };
 

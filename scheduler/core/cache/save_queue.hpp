@@ -35,7 +35,9 @@ class SaveQueue {
 
   /// Whether durable tasks should wait for the store. One result for each slot may be queued without that, because
   /// otherwise the workers would idle whenever many tasks end together.
-  [[nodiscard]] bool is_lagging() const { return queue_.size() > workers_.total_slots(); }
+  [[nodiscard]] bool is_lagging() const { return store_is_behind_ || queue_.size() > workers_.total_slots(); }
+  /// Records whether the store has too many bytes that it has yet to write.
+  void set_store_behind(bool is_behind) { store_is_behind_ = is_behind; }
   [[nodiscard]] bool empty() const { return queue_.empty() && in_flight_.empty(); }
   /// The large results that have not been handed to the store yet.
   [[nodiscard]] std::size_t unsaved_count() const;
@@ -61,6 +63,7 @@ class SaveQueue {
   std::vector<Save> in_flight_;
   std::set<FunctionId> warned_of_futures_;
   std::uint64_t saved_count_ = 0;
+  bool store_is_behind_ = false;
 };
 
 }  // namespace weft::detail::scheduler

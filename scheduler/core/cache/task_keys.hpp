@@ -35,6 +35,10 @@ class TaskKeys {
   [[nodiscard]] std::size_t size() const { return keys_.size(); }
 
  private:
+  [[nodiscard]] Key key_of_function(FunctionId function) const;
+  [[nodiscard]] Key with_setup(Key key, const TaskPolicyPtr& policy) const;
+  [[nodiscard]] Key key_with_shared_parts(const Task& task) const;
+
   const CoreSettings& settings_;
   const SetupRegistry& setups_;
 

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "scheduler/core/data/replica_manager.hpp"
+#include "scheduler/core/data/replica_repair.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
 #include "scheduler/core/peers/outbox.hpp"
 #include "scheduler/core/peers/peer_table.hpp"
@@ -21,16 +23,22 @@ namespace weft::detail::scheduler {
 class Drainer {
  public:
   Drainer(const CoreSettings& settings, PassBudget& budget, const PeerTable& peers, Outbox& outbox, WorkerSet& workers,
-          const TaskGraph& graph, ReplicaManager& replicas);
+          const TaskGraph& graph, ReplicaManager& replicas, ReplicaRepair& repair);
 
   /// Tells the worker to take no more root tasks, and starts to move its values.
   void drain(WorkerState& worker);
+  /// Gives a worker that must be replaced no more tasks, and tells it to exit once its values are safe. If no other
+  /// worker can take them, they are backed up.
+  void hand_over(WorkerState& worker);
   /// Starts another sweep over the values of each draining worker whose last sweep has ended.
   void restart_sweeps();
   void continue_sweeps();
   /// Whether the worker is draining and can now exit without any loss.
   [[nodiscard]] bool is_drained(const WorkerState& worker);
-  void remove_worker(PeerId id) { cursors_.erase(id); }
+  void remove_worker(PeerId id) {
+    cursors_.erase(id);
+    handing_over_.erase(id);
+  }
 
   void on_evacuated(const Task& task) { evacuated_bytes_ += task.extra->size; }
   void on_evacuated_value_freed(const Task& task) { evacuated_bytes_ -= task.extra->size; }
@@ -41,10 +49,13 @@ class Drainer {
     TaskId last_swept{};
     std::size_t left_to_sweep = 0;
     TaskId last_found_safe{};
+    bool is_stuck = false;  ///< A value of a worker that hands over can be neither replicated nor backed up.
   };
 
   void begin_sweep(const WorkerState& worker);
   void move_values(WorkerState& worker, Cursor& cursor, std::size_t count);
+  [[nodiscard]] bool are_values_safe(const WorkerState& worker);
+  [[nodiscard]] bool finish_hand_over(WorkerState& worker);
 
   const CoreSettings& settings_;
   PassBudget& budget_;
@@ -53,9 +64,11 @@ class Drainer {
   WorkerSet& workers_;
   const TaskGraph& graph_;
   ReplicaManager& replicas_;
+  ReplicaRepair& repair_;
 
   std::map<PeerId, Cursor> cursors_;
   std::deque<PeerId> sweeping_;  ///< The workers with a sweep in progress, which take turns.
+  std::set<PeerId> handing_over_;
   std::uint64_t evacuated_bytes_ = 0;
 };
 

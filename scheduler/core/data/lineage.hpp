@@ -29,7 +29,7 @@ class Lineage {
   [[nodiscard]] bool has_candidates() const { return !candidates_.empty(); }
   /// Takes the oldest stored task whose lineage is worth dropping. There must be one.
   [[nodiscard]] Task& pop_candidate() { return *candidates_.pop_front(); }
-  /// Drops the lineage of a candidate, unless its value has left the workers since it was taken.
+  /// Drops the lineage of a candidate, unless its value has left the workers or been backed up since it was taken.
   void drop(Task& task);
 
  private:

@@ -61,6 +61,7 @@ class DeadlockDetector::Analysis {
     // A task that was not examined counts as free, so that a bounded search never reports a cycle that is not there.
     for (; expanded < nodes_.size(); ++expanded) set_free(nodes_[expanded]);
     propagate();
+    lend_gpus(found.deadlocks);
     for (Node& node : nodes_) {
       while (!node.free) found.deadlocks.push_back(break_cycle_after(node));
     }
@@ -122,7 +123,9 @@ class DeadlockDetector::Analysis {
       const std::vector<const WorkerState*> capable = capable_workers(task);
       if (capable.size() < workers_needed(task) || expected_.is_on_its_way(task.needs())) return set_free(node);
       for (const WorkerState* worker : capable) {
-        for (Task* other : reserving_on(*worker)) add_edge(node, other);
+        for (Task* other : reserving_on(*worker)) {
+          if (node_for(other) != nullptr && compete(task, *other)) add_edge(node, other);
+        }
       }
       wanting_reservations_.push_back(&node);
     } else {
@@ -151,6 +154,13 @@ class DeadlockDetector::Analysis {
     return awaited;
   }
 
+  static bool compete(const Task& first, const Task& second) {
+    const ResourceSet& a = first.needs();
+    const ResourceSet& b = second.needs();
+    return (a.gpus != 0 && b.gpus != 0) || (a.memory != 0 && b.memory != 0) || (a.gang != 0 && b.gang != 0) ||
+           std::ranges::any_of(a.resources, [&](const auto& entry) { return b.resources.contains(entry.first); });
+  }
+
   static std::size_t workers_needed(const Task& task) { return std::max<std::size_t>(1, task.needs().gang); }
 
   std::vector<const WorkerState*> capable_workers(const Task& task) {
@@ -159,6 +169,11 @@ class DeadlockDetector::Analysis {
     for (const auto& [name, worker] : workers_.by_name()) {
       if (task.needs().allow(name) && task.needs().fit(worker->profile.capacity, {})) capable.push_back(worker);
     }
+    // The task waits for a worker that has time for its duration, if there is one.
+    const Duration duration = task.needs().duration;
+    const auto lacks_time = [&](const WorkerState* worker) { return now_ + duration > worker->deadline; };
+    if (duration != Duration::zero() && !task.in_gang() && !std::ranges::all_of(capable, lacks_time))
+      std::erase_if(capable, lacks_time);
     return capable;
   }
 
@@ -172,19 +187,24 @@ class DeadlockDetector::Analysis {
     return entry->second;
   }
 
+  ResourceSet reserved_by_stuck(const WorkerState& worker) {
+    ResourceSet stuck;
+    for (Task* task : reserving_on(worker)) {
+      if (!index_.at(task)->free && task->assignment.reserving) stuck.reserve(task->needs());
+    }
+    return stuck;
+  }
+
   // Whether the task can start once every free task has given up what it has reserved.
   bool will_fit(const Task& task) {
     const std::vector<const WorkerState*> capable = capable_workers(task);
     const auto fitting = std::count_if(capable.begin(), capable.end(), [&](const WorkerState* worker) {
-      ResourceSet stuck;
       std::uint32_t gang_slots = task.needs().cpus;
       for (Task* other : reserving_on(*worker)) {
-        if (index_.at(other)->free) continue;
-        if (other->assignment.reserving) stuck.reserve(other->needs());
-        if (other->in_gang() && task.in_gang()) gang_slots += other->needs().cpus;
+        if (!index_.at(other)->free && other->in_gang() && task.in_gang()) gang_slots += other->needs().cpus;
       }
-      return worker->suspended ||
-             (task.needs().fit(worker->profile.capacity, stuck) && gang_slots <= worker->profile.capacity.cpus);
+      return worker->suspended || (task.needs().fit(worker->profile.capacity, reserved_by_stuck(*worker)) &&
+                                   gang_slots <= worker->profile.capacity.cpus);
     });
     return static_cast<std::size_t>(fitting) >= workers_needed(task);
   }
@@ -211,6 +231,32 @@ class DeadlockDetector::Analysis {
 
   static Node* next_stuck(const Node& node) {
     return *std::find_if(node.awaits.begin(), node.awaits.end(), [](const Node* next) { return !next->free; });
+  }
+
+  // Returns a worker on which a stuck task lacks only the GPU, which other stuck tasks hold while they wait.
+  WorkerState* lender_for(const Node& node) {
+    const ResourceSet& needs = node.task->needs();
+    if (needs.gpus == 0 || needs.gang != 0) return nullptr;
+    for (const Node* holder : node.awaits) {
+      WorkerState* worker = holder->task->worker();
+      const bool lends =
+          !holder->free && holder->reason == Reason::futures && holder->task->needs().gpus != 0 && !worker->replacing;
+      if (lends && needs.without_gpu().fit(worker->profile.capacity, reserved_by_stuck(*worker))) return worker;
+    }
+    return nullptr;
+  }
+
+  // Lending a GPU may end a cycle without a failure, and each task that it frees may make room for another borrower.
+  void lend_gpus(std::vector<Deadlock>& found) {
+    for (std::size_t before = SIZE_MAX; std::exchange(before, found.size()) != found.size();) {
+      for (Node* borrower : wanting_reservations_) {
+        WorkerState* lender = borrower->free ? nullptr : lender_for(*borrower);
+        if (lender == nullptr) continue;
+        found.push_back({borrower->task, {}, lender});
+        set_free(*borrower);
+        propagate();
+      }
+    }
   }
 
   Deadlock break_cycle_after(Node& start) {
@@ -253,9 +299,10 @@ class DeadlockDetector::Analysis {
         "{} can never go on, because tasks wait for each other in a cycle: {}. {}", cycle.front()->task->label(),
         joined(steps, "; "),
         over_reservations && cycle.front()->task->in_gang()
-            ? "Two gangs never share a slot: submit the second once the first has ended."
+            ? "Two gangs never share a slot, and a gang borrows only the GPUs of its ancestors: submit it once the "
+              "other tasks have ended."
         : over_reservations
-            ? "A waiting task keeps its GPUs, memory and resources: ask for them only in the tasks that use them."
+            ? "A waiting task keeps its memory and resources: ask for them only in the tasks that use them."
             : "Let no task wait for one that needs its result.");
   }
 

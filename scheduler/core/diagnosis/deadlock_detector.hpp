@@ -17,6 +17,7 @@ namespace weft::detail::scheduler {
 struct Deadlock {
   Task* victim;  ///< Failing this task lets the others continue.
   std::string message;
+  WorkerState* lender = nullptr;  ///< If set, the cycle ends without a failure once the victim borrows this GPU.
 };
 
 /// Finds tasks that wait for each other through futures, inputs, gangs, equal calls, or resources that waiting tasks
@@ -28,7 +29,7 @@ class DeadlockDetector {
                    const ExpectedWorkers& expected, const TaskGraph& graph, const WaitTable& waits,
                    const CallTable& calls);
 
-  /// Call this once in each tick. The caller cancels the victims.
+  /// Call this once in each tick. The caller cancels the victims, or lends them a GPU.
   [[nodiscard]] std::vector<Deadlock> search();
 
  private:

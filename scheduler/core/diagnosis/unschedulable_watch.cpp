@@ -35,9 +35,10 @@ UnschedulableWatch::UnschedulableWatch(const CoreSettings& settings, const Time&
       transitions_{transitions} {}
 
 void UnschedulableWatch::on_unschedulable(Pool& pool) {
+  if (pool.ready.empty()) return;
   if (!pool.unschedulable) pool.unschedulable.emplace();
   if (!pool.unschedulable->failure_reason.empty()) return fail_pool(pool, pool.unschedulable->failure_reason);
-  if (!expected_.capacity().can_grow && !expected_.could_satisfy(*pool.needs))
+  if (!expected_.capacity().can_grow && !expected_.could_satisfy(pool.first_needs()))
     fail_pool(pool, pool.needs->gang == 0 ? "no worker that could take it will join"
                                           : "its gang does not fit, and no more workers will join");
 }
@@ -63,12 +64,12 @@ void UnschedulableWatch::tick() {
 }
 
 void UnschedulableWatch::advance_timer(Pool& pool, Duration elapsed) {
-  const ResourceSet& needs = *pool.needs;
+  const ResourceSet& needs = pool.first_needs();
   Pool::Unschedulable& timer = *pool.unschedulable;
   const bool job_is_queued = expected_.capacity().jobs_pending && expected_.could_satisfy(needs);
   timer.elapsed += elapsed;
   if (job_is_queued) timer.elapsed = std::min(timer.elapsed, warning_delay);
-  const bool is_client_run = needs.cpus == 0 && !pool.ready.top()->scattered();
+  const bool is_client_run = needs.cpus == 0 && !pool.ready.top()->is_data;
   const Duration timeout = is_client_run ? named_worker_timeout : settings_.no_workers_timeout;
   if (timer.elapsed >= timeout && (!job_is_queued || is_client_run)) {
     fail_pool(pool, fmt::format(
@@ -87,19 +88,19 @@ void UnschedulableWatch::advance_timer(Pool& pool, Duration elapsed) {
 // Fails as many tasks as the budget allows. The reason stays with the pool until all its tasks have failed.
 void UnschedulableWatch::fail_pool(Pool& pool, std::string reason) {
   const ResourceSet& needs = *pool.needs;
-  const std::string shortage = describe_shortage(needs);
+
   const bool lacks_slots = std::ranges::all_of(
       workers_.by_name(), [&](const auto& worker) { return worker.second->profile.capacity.cpus < needs.cpus; });
   const char* fix = workers_.empty()  ? advice::no_workers
                     : lacks_slots     ? advice::too_few_slots
                     : needs.gang != 0 ? advice::gang_too_large
                                       : advice::needs_too_large;
-  std::map<const FunctionRecord*, FailurePtr> failures;
+  std::map<std::pair<const FunctionRecord*, ResourceSet>, FailurePtr> failures;
   for (Task* task = pool.ready.top(); task != nullptr && budget_.take_step(); task = pool.ready.top()) {
-    FailurePtr& failure = failures[task->function];
+    FailurePtr& failure = failures[{task->function, task->needs()}];
     if (!failure)
-      failure = make_failure(Failure::Kind::unschedulable,
-                             fmt::format("{} cannot start: {}. {} {}", task->label(), reason, shortage, fix));
+      failure = make_failure(Failure::Kind::unschedulable, fmt::format("{} cannot start: {}. {} {}", task->label(),
+                                                                       reason, describe_shortage(task->needs()), fix));
     transitions_.fail(*task, failure);
   }
   pool.unschedulable = Pool::Unschedulable{.failure_reason = pool.ready.empty() ? "" : std::move(reason)};

@@ -18,48 +18,66 @@ constexpr std::size_t max_pools = 12;
 constexpr std::size_t max_kinds = 6;
 
 // Why a worker does not take a task, in order from the most temporary reason to the most permanent.
-enum class Obstacle : std::uint8_t { busy, reserved, parked, draining, resources, memory, gpus, slots, name };
+enum class Obstacle : std::uint8_t {
+  busy,
+  reserved,
+  parked,
+  deadline,
+  draining,
+  resources,
+  memory,
+  gpu_memory,
+  gpus,
+  slots,
+  name
+};
 
 // The text for each Obstacle.
 constexpr std::array verdicts{"all slots are busy",
                               "enough, but other tasks hold it",
-                              "starts no new roots until its waiting tasks go on",
+                              "starts few new tasks until its waiting tasks go on",
+                              "ends before the task's duration is over",
                               "is leaving",
                               "too little of a resource",
                               "too little memory",
+                              "too little GPU memory",
                               "too few GPUs",
                               "too few slots",
                               "not the worker asked for"};
 
-Obstacle obstacle_for(const Task& task, const WorkerState& worker) {
+Obstacle obstacle_for(const Task& task, const WorkerState& worker, Time now) {
   const ResourceSet& needs = task.needs();
   const ResourceSet& has = worker.profile.capacity;
   if (!needs.allow(worker.profile.name)) return Obstacle::name;
   if (needs.gpus > has.gpus) return Obstacle::gpus;
   if (needs.cpus > has.cpus) return Obstacle::slots;
   if (needs.memory > has.memory) return Obstacle::memory;
-  if (!needs.fit(has, {})) return Obstacle::resources;
+  if (!needs.without_gpu().fit(has, {})) return Obstacle::resources;
+  if (!needs.fit(has, {})) return Obstacle::gpu_memory;
   if (worker.draining || worker.suspended) return Obstacle::draining;
+  if (needs.duration != Duration::zero() && now + needs.duration > worker.deadline) return Obstacle::deadline;
   if (!needs.fit(has, worker.reserved) || (needs.gang != 0 && needs.cpus + worker.gang_slots > has.cpus))
     return Obstacle::reserved;
-  return task.level < level::nested && !worker.load.takes_roots ? Obstacle::parked : Obstacle::busy;
+  return worker.load.saturated || (task.level < level::nested && !worker.load.takes_roots) ? Obstacle::parked
+                                                                                           : Obstacle::busy;
 }
 
 const char* reason_for(Obstacle least) {
   if (least == Obstacle::busy) return "every slot that would do is busy";
   if (least == Obstacle::reserved) return "other tasks hold what it takes";
   if (least == Obstacle::parked) return "the workers first finish the trees that they have begun";
+  if (least == Obstacle::deadline) return "waiting for a worker that has time for its duration";
   return least == Obstacle::draining ? "the workers that would do are leaving" : "no worker has what it takes";
 }
 
 }  // namespace
 
 WaitGroup WaitExplainer::explain_pool(const Pool& pool) const {
-  const ResourceSet& needs = *pool.needs;
+  const ResourceSet& needs = pool.first_needs();
   const Task& first = *pool.ready.top();
   std::map<std::pair<Obstacle, ResourceSet>, WaitGroup::Workers> kinds;
   for (const auto& [name, worker] : workers_.by_name()) {
-    const Obstacle obstacle = obstacle_for(first, *worker);
+    const Obstacle obstacle = obstacle_for(first, *worker, now_);
     WaitGroup::Workers& kind = kinds[{obstacle, worker->profile.capacity}];
     // A member of a gang needs no idle slot.
     const char* verdict =
@@ -81,7 +99,7 @@ WaitGroup WaitExplainer::explain_pool(const Pool& pool) const {
                                                                        : reason_for(least);
   WaitGroup group{.count = pool.ready.size(),
                   .reason = reason,
-                  .function = first.scattered() ? "scattered data" : first.function->name,
+                  .function = first.scattered() ? first.label() : first.function->name,
                   .needs = needs.text().empty() ? "a worker" : needs.text(),
                   .stuck = least >= Obstacle::draining,
                   .worker_expected = expected_.could_satisfy(needs)};

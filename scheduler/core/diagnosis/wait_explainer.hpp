@@ -15,9 +15,16 @@ namespace weft::detail::scheduler {
 /// Says why tasks wait. It looks at pools and workers, never at every task, and changes nothing.
 class WaitExplainer {
  public:
-  WaitExplainer(const CoreSettings& settings, const WorkerSet& workers, const ExpectedWorkers& expected,
-                const ReadyPools& pools, const TaskStates& states, const SaveQueue& saves)
-      : settings_{settings}, workers_{workers}, expected_{expected}, pools_{pools}, states_{states}, saves_{saves} {}
+  WaitExplainer(const CoreSettings& settings, const Time& now, const WorkerSet& workers,
+                const ExpectedWorkers& expected, const ReadyPools& pools, const TaskStates& states,
+                const SaveQueue& saves)
+      : settings_{settings},
+        now_{now},
+        workers_{workers},
+        expected_{expected},
+        pools_{pools},
+        states_{states},
+        saves_{saves} {}
 
   /// Groups every task that is neither computing nor ended by its reason. The most alarming groups come first.
   [[nodiscard]] std::vector<WaitGroup> explain() const;
@@ -26,6 +33,7 @@ class WaitExplainer {
   [[nodiscard]] WaitGroup explain_pool(const Pool& pool) const;
 
   const CoreSettings& settings_;
+  const Time& now_;
   const WorkerSet& workers_;
   const ExpectedWorkers& expected_;
   const ReadyPools& pools_;

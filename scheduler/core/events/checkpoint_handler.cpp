@@ -4,7 +4,7 @@ namespace weft::detail::scheduler {
 
 CheckpointHandler::CheckpointHandler(PassBudget& budget, const TaskGraph& graph, const SmallResults& small_results,
                                      CallTable& calls, SaveQueue& saves, LoadQueue& loads,
-                                     PriorityInheritance& inheritance, ValueTransitions& values,
+                                     PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values,
                                      TaskTransitions& transitions, Backlog& backlog)
     : budget_{budget},
       graph_{graph},
@@ -13,6 +13,7 @@ CheckpointHandler::CheckpointHandler(PassBudget& budget, const TaskGraph& graph,
       saves_{saves},
       loads_{loads},
       inheritance_{inheritance},
+      needed_{needed},
       values_{values},
       transitions_{transitions},
       backlog_{backlog} {}
@@ -45,7 +46,10 @@ void CheckpointHandler::run_pass() {
 void CheckpointHandler::start_runner(Key key) {
   Task* runner = calls_.choose_runner(key);
   if (runner == nullptr) return;
-  if (calls_.has_awaited_waiter(key)) inheritance_.raise(*runner);
+  if (calls_.has_awaited_waiter(key)) {
+    inheritance_.raise(*runner);
+    needed_.need(*runner);
+  }
   transitions_.evaluate(*runner);
 }
 

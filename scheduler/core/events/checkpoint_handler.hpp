@@ -6,6 +6,7 @@
 #include "scheduler/core/cache/load_queue.hpp"
 #include "scheduler/core/cache/save_queue.hpp"
 #include "scheduler/core/data/small_results.hpp"
+#include "scheduler/core/execution/needed_tasks.hpp"
 #include "scheduler/core/execution/priority_inheritance.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
 #include "scheduler/core/records/checkpoint_requests.hpp"
@@ -20,8 +21,8 @@ namespace weft::detail::scheduler {
 class CheckpointHandler {
  public:
   CheckpointHandler(PassBudget& budget, const TaskGraph& graph, const SmallResults& small_results, CallTable& calls,
-                    SaveQueue& saves, LoadQueue& loads, PriorityInheritance& inheritance, ValueTransitions& values,
-                    TaskTransitions& transitions, Backlog& backlog);
+                    SaveQueue& saves, LoadQueue& loads, PriorityInheritance& inheritance, NeededTasks& needed,
+                    ValueTransitions& values, TaskTransitions& transitions, Backlog& backlog);
 
   void on_lookup(Key key, const std::optional<CheckpointHit>& hit);
   void on_load_failed(const CheckpointRequests::Load& load);
@@ -38,6 +39,7 @@ class CheckpointHandler {
   SaveQueue& saves_;
   LoadQueue& loads_;
   PriorityInheritance& inheritance_;
+  NeededTasks& needed_;
   ValueTransitions& values_;
   TaskTransitions& transitions_;
   Backlog& backlog_;

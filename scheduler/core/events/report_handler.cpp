@@ -1,13 +1,15 @@
 #include "scheduler/core/events/report_handler.hpp"
 
+#include "common/protocol/task_duration.hpp"
 #include "scheduler/core/records/gang.hpp"
 
 namespace weft::detail::scheduler {
 
 ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox, WorkerSet& workers, CrashLog& crashes,
                              TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached,
-                             GangTable& gangs, Assignments& assignments, PriorityInheritance& inheritance,
-                             ValueTransitions& values, TaskTransitions& transitions, WorkStealer& stealer,
+                             Drainer& drainer, GangTable& gangs, Assignments& assignments,
+                             PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values,
+                             TaskTransitions& transitions, WorkStealer& stealer, GpuLending& lending,
                              SubmissionHandler& submissions, TransferHandler& transfers)
     : now_{now},
       budget_{budget},
@@ -18,12 +20,15 @@ ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox
       families_{families},
       waits_{waits},
       detached_{detached},
+      drainer_{drainer},
       gangs_{gangs},
       assignments_{assignments},
       inheritance_{inheritance},
+      needed_{needed},
       values_{values},
       transitions_{transitions},
       stealer_{stealer},
+      lending_{lending},
       submissions_{submissions},
       transfers_{transfers} {}
 
@@ -72,6 +77,9 @@ void ReportHandler::handle(Peer& sender, Report& report) {
   for (TaskWait& wait : report.waits) {
     if (Task* task = graph_.find_on(sender, wait.id)) on_wait(*task, wait);
   }
+  for (const TaskId id : report.needs) {
+    if (Task* task = graph_.find(id)) on_needed(*task);
+  }
   for (const TaskId id : report.releases) {
     if (Task* task = graph_.find(id)) graph_.drop_hold(sender, *task);
   }
@@ -88,6 +96,7 @@ Task* ReportHandler::hold(Peer& sender, TaskId id) {
 }
 
 void ReportHandler::on_unresponsive(Task& task) {
+  drainer_.hand_over(*task.worker());
   // A member of a gang may be stuck only because the worker of another member has died.
   if (task.gang() != nullptr && task.gang()->lost_a_worker) return;
   task.ensure_extra().history.was_on_lost_worker = true;
@@ -113,7 +122,11 @@ void ReportHandler::on_result(Peer& sender, Result& result) {
   if (result.kind == Result::Kind::absent) throw ProtocolError{"a task ended without a result"};
   WorkerState& worker = *sender.worker;
   Task* task = graph_.find_on(sender, result.id);
-  if (task != nullptr) assignments_.remove(*task);
+  if (task != nullptr) {
+    if (task->assignment.reserving && result.kind != Result::Kind::failed)
+      update_mean(task->function->mean_duration, now_ - task->assignment.since);
+    assignments_.remove(*task);
+  }
   if (task == nullptr || task->state != TaskState::assigned) {
     if (result.kind == Result::Kind::stored) outbox_.to(worker).drops.push_back(result.id);
     return;
@@ -154,7 +167,20 @@ void ReportHandler::on_wait(Task& task, TaskWait& wait) {
   for (const TaskId id : wait.on) {
     if (const Task* awaited = graph_.find(id)) inheritance_.raise(*awaited);
   }
+  // One of the tasks is enough for the wait to end.
+  for (const TaskId id : wait.on) {
+    Task* awaited = graph_.find(id);
+    if (awaited == nullptr || awaited->has_outcome()) continue;
+    needed_.need(*awaited);
+    break;
+  }
+  if (task.needs().gpus != 0) lending_.on_holder_waits(*task.worker());
   waits_[task.id] = {std::move(wait.on), wait.may_give_up, now_};
+}
+
+void ReportHandler::on_needed(Task& task) {
+  inheritance_.raise(task);
+  needed_.need(task);
 }
 
 void ReportHandler::on_counts_and_load(WorkerState& worker, const Report& report) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "scheduler/core/data/drainer.hpp"
 #include "scheduler/core/events/submission_handler.hpp"
 #include "scheduler/core/events/transfer_handler.hpp"
 #include "scheduler/core/execution/assignments.hpp"
 #include "scheduler/core/execution/gang_table.hpp"
+#include "scheduler/core/execution/needed_tasks.hpp"
 #include "scheduler/core/execution/priority_inheritance.hpp"
 #include "scheduler/core/graph/detached_tasks.hpp"
 #include "scheduler/core/graph/families.hpp"
@@ -12,6 +14,7 @@
 #include "scheduler/core/peers/crash_log.hpp"
 #include "scheduler/core/peers/outbox.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/placement/gpu_lending.hpp"
 #include "scheduler/core/placement/work_stealer.hpp"
 #include "scheduler/core/records/pass_budget.hpp"
 #include "scheduler/core/records/peer.hpp"
@@ -26,10 +29,10 @@ namespace weft::detail::scheduler {
 class ReportHandler {
  public:
   ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox, WorkerSet& workers, CrashLog& crashes,
-                TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached, GangTable& gangs,
-                Assignments& assignments, PriorityInheritance& inheritance, ValueTransitions& values,
-                TaskTransitions& transitions, WorkStealer& stealer, SubmissionHandler& submissions,
-                TransferHandler& transfers);
+                TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached, Drainer& drainer,
+                GangTable& gangs, Assignments& assignments, PriorityInheritance& inheritance, NeededTasks& needed,
+                ValueTransitions& values, TaskTransitions& transitions, WorkStealer& stealer, GpuLending& lending,
+                SubmissionHandler& submissions, TransferHandler& transfers);
 
   /// Throws ProtocolError, after which the sender must be removed.
   void handle(Peer& sender, Report& report);
@@ -43,6 +46,7 @@ class ReportHandler {
   void on_result(Peer& sender, Result& result);
   void on_returned(Task& task, bool failed);
   void on_wait(Task& task, TaskWait& wait);
+  void on_needed(Task& task);
   void on_counts_and_load(WorkerState& worker, const Report& report);
 
   const Time& now_;
@@ -54,12 +58,15 @@ class ReportHandler {
   Families& families_;
   WaitTable& waits_;
   DetachedTasks& detached_;
+  Drainer& drainer_;
   GangTable& gangs_;
   Assignments& assignments_;
   PriorityInheritance& inheritance_;
+  NeededTasks& needed_;
   ValueTransitions& values_;
   TaskTransitions& transitions_;
   WorkStealer& stealer_;
+  GpuLending& lending_;
   SubmissionHandler& submissions_;
   TransferHandler& transfers_;
 };

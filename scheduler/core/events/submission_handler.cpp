@@ -11,15 +11,16 @@
 namespace weft::detail::scheduler {
 
 SubmissionHandler::SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox,
-                                     SetupRegistry& setups, TaskGraph& graph, TaskStates& states, const TaskKeys& keys,
-                                     CallTable& calls, GangTable& gangs, Assignments& assignments,
-                                     TaskTransitions& transitions)
+                                     SetupRegistry& setups, TaskGraph& graph, TaskStates& states,
+                                     PayloadStore& payloads, const TaskKeys& keys, CallTable& calls, GangTable& gangs,
+                                     Assignments& assignments, TaskTransitions& transitions)
     : settings_{settings},
       peers_{peers},
       outbox_{outbox},
       setups_{setups},
       graph_{graph},
       states_{states},
+      payloads_{payloads},
       keys_{keys},
       calls_{calls},
       gangs_{gangs},
@@ -48,6 +49,7 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   task.level = spec.level;
   task.already_counted = spec.place == TaskSpec::Place::finished;
   task.is_root = spec.path == TaskPath::none;
+  task.is_data = task.scattered();
   const bool is_on_sender = spec.place != TaskSpec::Place::anywhere;
   states_.add(task);
   states_.set(task, is_on_sender ? TaskState::assigned : TaskState::waiting);
@@ -55,6 +57,8 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   if (is_on_sender) assignments_.add(task, *sender.worker);
 
   calls_.on_submitted(task);
+  payloads_.update(task);
+  if (task.in_payload_store) payloads_.on_submitted_by(sender);
   if (task.in_gang()) {
     if (const FailurePtr failure = gangs_.add_member(sender, task)) transitions_.fail(task, failure);
   }
@@ -71,6 +75,10 @@ void SubmissionHandler::validate(const Peer& sender, const TaskSpec& spec) {
     throw ProtocolError{"a task claims a place that it cannot have"};
   if (spec.function == FunctionId::scatter && policy_of(spec.policy).needs.gang != 0)
     throw ProtocolError{"scattered data claims to be in a gang"};
+  if (spec.function == FunctionId::scatter && !spec.inputs.empty())
+    throw ProtocolError{"scattered data claims to have inputs"};
+  if (policy_of(spec.policy).shared_parts.size() > spec.inputs.size())
+    throw ProtocolError{"a task has more shared parts than inputs"};
   if (spec.policy && spec.policy->is_setup) throw ProtocolError{"a task claims to be a setup"};
   if (is_join(spec.function) &&
       (spec.policy || is_on_sender || (spec.function == FunctionId::first_of && spec.inputs.empty())))
@@ -107,8 +115,7 @@ void SubmissionHandler::start(Task& task, TaskSpec& spec) {
   if (task.scattered()) {
     if (task.payload.size() <= small_value_limit)
       return transitions_.finish_with_value(task, std::exchange(task.payload, {}), std::move(spec.futures));
-    // Large data goes to a worker as a task that takes no slot.
-    task.policy = std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.cpus = 0, .workers = task.needs().workers}});
+    task.policy = policy_for_data(task, task.needs().workers);
   }
   transitions_.evaluate(task);
 }

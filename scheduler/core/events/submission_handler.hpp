@@ -2,6 +2,7 @@
 
 #include "scheduler/core/cache/call_table.hpp"
 #include "scheduler/core/cache/task_keys.hpp"
+#include "scheduler/core/data/payload_store.hpp"
 #include "scheduler/core/execution/assignments.hpp"
 #include "scheduler/core/execution/gang_table.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
@@ -25,8 +26,8 @@ namespace weft::detail::scheduler {
 class SubmissionHandler {
  public:
   SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox, SetupRegistry& setups,
-                    TaskGraph& graph, TaskStates& states, const TaskKeys& keys, CallTable& calls, GangTable& gangs,
-                    Assignments& assignments, TaskTransitions& transitions);
+                    TaskGraph& graph, TaskStates& states, PayloadStore& payloads, const TaskKeys& keys,
+                    CallTable& calls, GangTable& gangs, Assignments& assignments, TaskTransitions& transitions);
 
   void submit(Peer& sender, TaskSpec& spec);
   void submit_setup(const Peer& sender, TaskSpec& call);
@@ -45,6 +46,7 @@ class SubmissionHandler {
   SetupRegistry& setups_;
   TaskGraph& graph_;
   TaskStates& states_;
+  PayloadStore& payloads_;
   const TaskKeys& keys_;
   CallTable& calls_;
   GangTable& gangs_;

@@ -7,12 +7,14 @@
 namespace weft::detail::scheduler {
 
 TransferHandler::TransferHandler(const PeerTable& peers, Outbox& outbox, const TaskGraph& graph, Broadcasts& broadcasts,
-                                 RelayQueue& relays, SaveQueue& saves, LoadQueue& loads, ValueTransitions& values)
+                                 RelayQueue& relays, ReplicaRepair& repair, SaveQueue& saves, LoadQueue& loads,
+                                 ValueTransitions& values)
     : peers_{peers},
       outbox_{outbox},
       graph_{graph},
       broadcasts_{broadcasts},
       relays_{relays},
+      repair_{repair},
       saves_{saves},
       loads_{loads},
       values_{values} {}
@@ -55,6 +57,7 @@ void TransferHandler::fail_uploads(const WorkerState& worker) {
 // `upload` is null if the upload has failed.
 void TransferHandler::deliver(PeerId receiver, TaskId id, Result* upload) {
   if (receiver == checkpoint_peer) return saves_.on_uploaded(id, upload != nullptr ? &upload->value : nullptr);
+  if (receiver == backup_peer) return repair_.on_uploaded(id, upload);
   relays_.finish(receiver, id, upload);
 }
 

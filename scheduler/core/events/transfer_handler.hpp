@@ -4,6 +4,7 @@
 #include "scheduler/core/cache/save_queue.hpp"
 #include "scheduler/core/data/broadcasts.hpp"
 #include "scheduler/core/data/relay_queue.hpp"
+#include "scheduler/core/data/replica_repair.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
 #include "scheduler/core/peers/outbox.hpp"
 #include "scheduler/core/peers/peer_table.hpp"
@@ -16,7 +17,8 @@ namespace weft::detail::scheduler {
 class TransferHandler {
  public:
   TransferHandler(const PeerTable& peers, Outbox& outbox, const TaskGraph& graph, Broadcasts& broadcasts,
-                  RelayQueue& relays, SaveQueue& saves, LoadQueue& loads, ValueTransitions& values);
+                  RelayQueue& relays, ReplicaRepair& repair, SaveQueue& saves, LoadQueue& loads,
+                  ValueTransitions& values);
 
   /// Finds another way to get the value to a peer that could not fetch it, or that has not been told where it is.
   void on_fetch_failure(Peer& sender, const FetchFailure& failure);
@@ -33,6 +35,7 @@ class TransferHandler {
   const TaskGraph& graph_;
   Broadcasts& broadcasts_;
   RelayQueue& relays_;
+  ReplicaRepair& repair_;
   SaveQueue& saves_;
   LoadQueue& loads_;
   ValueTransitions& values_;

@@ -23,7 +23,8 @@ void count_down(std::map<std::int32_t, std::size_t>& counts, std::int32_t priori
 }  // namespace
 
 Assignments::Assignments(const Time& now, Outbox& outbox, WorkerSet& workers, const CrashLog& crashes, TaskGraph& graph,
-                         WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs)
+                         WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs,
+                         NeededTasks& needed)
     : now_{now},
       outbox_{outbox},
       workers_{workers},
@@ -32,21 +33,24 @@ Assignments::Assignments(const Time& now, Outbox& outbox, WorkerSet& workers, co
       waits_{waits},
       states_{states},
       replicas_{replicas},
-      gangs_{gangs} {}
+      gangs_{gangs},
+      needed_{needed} {}
 
-void Assignments::assign(Task& task, WorkerState& worker, bool pinned) {
-  for (Task* next = &task; next != nullptr; pinned = false) {
-    send(*next, worker, pinned);
+void Assignments::assign(Task& task, WorkerState& worker, TaskSpec::Place place) {
+  for (Task* next = &task; next != nullptr; place = TaskSpec::Place::anywhere) {
+    send(*next, worker, place);
     next = next->dependents.empty() ? nullptr : graph_.find(next->dependents.front());
     if (next != nullptr && worker_to_follow(*next) != &worker) next = nullptr;
   }
   workers_.update(worker);
 }
 
-void Assignments::send(Task& task, WorkerState& worker, bool pinned) {
+void Assignments::send(Task& task, WorkerState& worker, TaskSpec::Place place) {
   states_.set(task, TaskState::assigned);
   add(task, worker);
+  task.assignment.borrowing = place == TaskSpec::Place::borrowing;
   ++worker.sent;
+  if (const std::size_t size = task.payload.size(); size > small_value_limit) worker.unsent_argument_bytes += size;
 
   Orders& orders = outbox_.to(worker);
   const TryHistory history = task.history();
@@ -54,13 +58,13 @@ void Assignments::send(Task& task, WorkerState& worker, bool pinned) {
     crashes_.send_new_records(worker, orders);
   TaskSpec& spec = orders.assigns.emplace_back();
   spec.id = task.id;
-  spec.function = task.function->id;
+  spec.function = task.is_data ? FunctionId::scatter : task.function->id;
   spec.arguments = task.payload;
   spec.policy = task.policy;
   spec.failures = history.failures;
   spec.losses = history.losses;
   spec.level = task.level;
-  spec.place = pinned ? TaskSpec::Place::pinned : TaskSpec::Place::anywhere;
+  spec.place = place;
   spec.inputs.reserve(task.input_count);
   for (const Task* dependency : task.dependencies)
     (spec.inputs.size() < task.input_count ? spec.inputs : spec.futures).push_back(dependency->id);
@@ -69,6 +73,7 @@ void Assignments::send(Task& task, WorkerState& worker, bool pinned) {
     task.family->child_finished = false;
     Families::offer_children(task, orders);
   }
+  if (task.needed) needed_.on_sent(task, orders);
   send_inputs(task, worker, orders);
 }
 
@@ -90,14 +95,20 @@ void Assignments::add(Task& task, WorkerState& worker) {
   ++worker.assigned_count;
   ++worker.priorities[task.priority()];
   ++priorities_[task.priority()];
-  if (reserving) worker.reserved.reserve(task.needs());
+  if (reserving) {
+    worker.reserved.reserve(task.needs());
+    worker.reserving.push_back(&task);
+  }
   if (reserving && task.needs().gpus > 0) worker.gpu_tasks_recalled = false;
   if (task.in_gang()) worker.gang_slots += task.needs().cpus;
   if (task.input_count > 0 && (reserving || task.in_gang())) reserving_with_inputs_.insert(task.id);
 }
 
 void Assignments::unreserve(Task& task) {
-  if (std::exchange(task.assignment.reserving, false)) task.worker()->reserved.unreserve(task.needs());
+  if (!std::exchange(task.assignment.reserving, false)) return;
+  WorkerState& worker = *task.worker();
+  worker.reserved.unreserve(task.needs());
+  worker.reserving.erase(std::ranges::find(worker.reserving, &task));
 }
 
 void Assignments::remove(Task& task) {
@@ -136,7 +147,8 @@ WorkerState* Assignments::worker_to_follow(const Task& task) const {
     if (!is_first || (worker != nullptr && worker != input->worker())) return nullptr;
     worker = input->worker();
   }
-  if (worker == nullptr || worker->assigned_count >= max_tasks_for_followers || !workers_.takes(*worker, task))
+  if (worker == nullptr || worker->assigned_count >= max_tasks_for_followers || worker->has_unsent_arguments() ||
+      !workers_.takes(*worker, task))
     return nullptr;
   const auto is_costly_to_fetch = [&](const Task* input) {
     return input->state == TaskState::stored && input->extra->size >= min_costly_input_bytes &&

@@ -6,6 +6,7 @@
 
 #include "scheduler/core/data/replica_manager.hpp"
 #include "scheduler/core/execution/gang_table.hpp"
+#include "scheduler/core/execution/needed_tasks.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
 #include "scheduler/core/graph/task_states.hpp"
 #include "scheduler/core/graph/wait_table.hpp"
@@ -25,13 +26,12 @@ inline constexpr std::uint64_t min_costly_input_bytes = std::uint64_t{64} << 10;
 class Assignments {
  public:
   Assignments(const Time& now, Outbox& outbox, WorkerSet& workers, const CrashLog& crashes, TaskGraph& graph,
-              WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs);
+              WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs, NeededTasks& needed);
 
   /// Sends the task to the worker, followed by the chain of dependents that can follow it there.
-  /// `pinned` tells the worker that no other worker could take the task.
-  void assign(Task& task, WorkerState& worker, bool pinned = false);
+  void assign(Task& task, WorkerState& worker, TaskSpec::Place place = TaskSpec::Place::anywhere);
   /// Sends only this task. The caller must update the worker in the WorkerSet.
-  void send(Task& task, WorkerState& worker, bool pinned);
+  void send(Task& task, WorkerState& worker, TaskSpec::Place place);
   /// Records that the task is on the worker, without sending it.
   void add(Task& task, WorkerState& worker);
   /// Records that the task has left its worker. The caller chooses the task's next state.
@@ -65,6 +65,7 @@ class Assignments {
   TaskStates& states_;
   ReplicaManager& replicas_;
   GangTable& gangs_;
+  NeededTasks& needed_;
 
   std::map<std::int32_t, std::size_t> priorities_;  ///< How many tasks on all workers have each priority.
   std::set<TaskId> reserving_with_inputs_;          ///< Tasks with inputs that reserve something or are in a gang.

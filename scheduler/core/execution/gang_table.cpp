@@ -35,7 +35,13 @@ FailurePtr GangTable::add_member(const Peer& submitter, Task& task) {
   if (!entry) entry = std::make_shared<Gang>(Gang{task.policy, task.needs().gang});
   const std::shared_ptr<Gang> gang = entry;
   if (++gang->submitted == gang->size) by_number.erase(task.policy->gang_number);
-  task.policy = gang->policy;
+  if (task.policy->shared_parts == gang->policy->shared_parts) {
+    task.policy = gang->policy;
+  } else {
+    TaskPolicy own = *gang->policy;
+    own.shared_parts = task.policy->shared_parts;
+    task.policy = std::make_shared<const TaskPolicy>(std::move(own));
+  }
   if (gang->failure) return gang->failure;
   task.ensure_extra().gang = gang;
   gang->members.push_back(&task);
@@ -90,7 +96,8 @@ void GangTable::on_collective(const Peer& sender, Collective& collective) {
   if (member == nullptr || member->gang() == nullptr || member->gang()->phase != Gang::Phase::running) return;
   const std::shared_ptr<Gang> gang = member->extra->gang;
   const std::size_t rank = gang->rank_of(*member);
-  if (collective.values.size() != 1 || gang->contributions[rank] ||
+  const bool is_end = collective.kind == Collective::Kind::end;
+  if (collective.values.size() > 1 || (collective.values.empty() && !is_end) || gang->contributions[rank] ||
       gang->started == (collective.kind == Collective::Kind::start))
     throw ProtocolError{"a member of a gang entered a collective out of order"};
   if (gang->arrived > 0 && collective.kind != gang->collective) {
@@ -103,7 +110,12 @@ void GangTable::on_collective(const Peer& sender, Collective& collective) {
                                               describe(gang->collective), rank, describe(collective.kind))));
   }
   gang->collective = collective.kind;
-  gang->contributions[rank] = gang->started ? std::move(collective.values.front()) : host_of(sender.worker->profile);
+  if (is_end)
+    member->extra->gang_result =
+        collective.values.empty() ? nullptr : std::make_unique<Value>(std::move(collective.values.front()));
+  gang->contributions[rank] = is_end          ? Value{}
+                              : gang->started ? std::move(collective.values.front())
+                                              : host_of(sender.worker->profile);
   if (++gang->arrived == gang->size) finish_collective(*gang);
 }
 

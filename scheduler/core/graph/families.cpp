@@ -29,7 +29,9 @@ void Families::unlink_children(Task& parent) {
 
 void Families::keep(Task& child) {
   // A member of a gang is never kept: the next try would find only some members, and submit the others in vain.
-  if (!child.in_gang() && !std::exchange(child.family->kept, true)) graph_.retain(child);
+  // One whose result has been backed up no longer shows that it was a member.
+  const bool may_be_member = child.in_gang() || (child.is_data && !child.scattered());
+  if (!may_be_member && !std::exchange(child.family->kept, true)) graph_.retain(child);
 }
 
 void Families::keep_children(Task& parent) {

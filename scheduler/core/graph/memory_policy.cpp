@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
 namespace weft::detail::scheduler {
 namespace {
 
@@ -10,6 +13,8 @@ constexpr std::size_t max_refs_to_promote = 4;
 // Moving up a task with more inputs than this would not make it run much sooner.
 constexpr std::size_t max_inputs_to_promote = 64;
 constexpr std::size_t max_promotion_steps = 16384;
+constexpr std::size_t max_backlog_steps = 4096;
+constexpr std::size_t max_descendants = 16;
 // Unread values may take this fraction of the cluster's memory: a quarter.
 constexpr std::uint64_t unread_memory_divisor = 4;
 // After this long without a read, one producer is let through: a reader may be waiting, outside weft, for something
@@ -53,7 +58,54 @@ void MemoryPolicy::mark_read(Task& value) {
 void MemoryPolicy::begin_reading(Task& task) {
   if (task.reading || task.priority() < 0 || task.level == level::fresh_root) return;
   task.reading = std::ranges::any_of(task.inputs(), &Task::is_unread);
-  if (task.reading && active_readers_++ == 0) last_progress_ = now_;
+  if (!task.reading) return;
+  if (active_readers_.empty()) last_progress_ = now_;
+  active_readers_.insert(task.id);
+  backlog_.reset();
+}
+
+// The backlog is the readers that have yet to start, and that wait for nothing but a worker or other readers. One that
+// has started does not count, or a single slow reader would hold the producers back.
+MemoryPolicy::ReaderBacklog MemoryPolicy::find_backlog(std::uint64_t enough_bytes) const {
+  ReaderBacklog backlog{.time = now_};
+  std::size_t steps = 0;
+  std::uint64_t bytes = 0;
+  absl::flat_hash_set<const Task*> counted;
+  absl::flat_hash_map<const Task*, std::uint32_t> inputs_to_come;
+  for (auto first = active_readers_.begin(); first != active_readers_.end() && steps < max_backlog_steps; ++first) {
+    for (std::vector<const Task*> to_visit{graph_.find(*first)}; !to_visit.empty() && steps < max_backlog_steps;) {
+      const Task& reader = *to_visit.back();
+      to_visit.pop_back();
+      steps += 1 + reader.input_count + reader.dependents.size();
+      const bool has_started = reader.state == TaskState::assigned && reader.assignment.started;
+      for (const Task* input : reader.inputs().first(has_started ? 0 : reader.input_count)) {
+        if (!input->is_unread() || !counted.insert(input).second) continue;
+        bytes += input->extra->size;
+        backlog.functions.insert(reader.function);
+      }
+      for (const TaskId id : reader.dependents) {
+        const Task* next = graph_.find(id);
+        if (next != nullptr && ++inputs_to_come[next] == next->missing_inputs) to_visit.push_back(next);
+      }
+    }
+  }
+  if (bytes < enough_bytes && steps < max_backlog_steps) backlog.functions.clear();
+  return backlog;
+}
+
+// Whether a task of one of the backlog's functions depends on the producer. If that is costly to tell, it is assumed.
+bool MemoryPolicy::feeds_backlog(const Task& producer) const {
+  if (backlog_->functions.empty()) return false;
+  std::vector<const Task*> found{&producer};
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    for (const TaskId id : found[i]->dependents) {
+      const Task* next = graph_.find(id);
+      if (next == nullptr) continue;
+      if (backlog_->functions.contains(next->function) || found.size() == max_descendants) return true;
+      found.push_back(next);
+    }
+  }
+  return false;
 }
 
 bool MemoryPolicy::throttles_producer(const Task& task) {
@@ -62,6 +114,8 @@ bool MemoryPolicy::throttles_producer(const Task& task) {
   const std::uint64_t allowed = workers_.total_memory() / unread_memory_divisor;
   if (task.function->mean_stored_bytes < settings_.large_value_bytes || allowed == 0 || unread_bytes_ < allowed)
     return false;
+  if (!backlog_ || backlog_->time != now_) backlog_ = find_backlog(allowed / 2);
+  if (!feeds_backlog(task)) return false;
   if (now_ - last_progress_ < reader_timeout) return true;
   last_progress_ = now_;
   return false;

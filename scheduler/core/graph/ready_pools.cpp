@@ -9,6 +9,8 @@ namespace {
 
 // A pool that often becomes empty would forget its refusals each time, so a few empty pools are kept.
 constexpr std::size_t max_kept_empty = 8;
+// Every change of a worker is offered to every pool, so beyond this many, tasks with similar needs share one.
+constexpr std::size_t max_exact_pools = 32;
 
 }  // namespace
 
@@ -58,7 +60,17 @@ std::vector<WorkerState*> CandidateWorkers::draw(std::size_t max_count, const Re
 
 void ReadyPools::push(Task& task) {
   if (task.plain()) return plain_.ready.push(task);
-  const auto [entry, is_new] = all_.try_emplace(task.needs());
+  task.in_size_class = all_.size() > max_exact_pools && !task.in_gang() && !all_.contains(task.needs());
+  push_to(task.in_size_class ? task.needs().size_class() : task.needs(), task);
+}
+
+void ReadyPools::move_to_exact_pool(Task& task) {
+  erase(task);
+  push_to(task.needs(), task);
+}
+
+void ReadyPools::push_to(const ResourceSet& key, Task& task) {
+  const auto [entry, is_new] = all_.try_emplace(key);
   auto& [needs, pool] = *entry;
   if (is_new) {
     pool.needs = &needs;
@@ -72,9 +84,12 @@ void ReadyPools::push(Task& task) {
 }
 
 void ReadyPools::erase(Task& task) {
-  Pool& pool = task.plain() ? plain_ : all_.at(task.needs());
+  Pool& pool = task.plain() ? plain_ : task.in_size_class ? all_.at(task.needs().size_class()) : all_.at(task.needs());
+  task.in_size_class = false;
   pool.ready.erase(task);
-  if (pool.ready.empty()) mark_due(pool);
+  if (!pool.ready.empty()) return;
+  pool.waiting_since.reset();
+  mark_due(pool);
 }
 
 void ReadyPools::mark_due(Pool& pool) {

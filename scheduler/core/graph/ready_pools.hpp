@@ -45,7 +45,7 @@ class CandidateWorkers {
   bool root_was_refused_ = false;
 };
 
-/// The ready tasks that have the same needs.
+/// The ready tasks that have the same needs or, once there are many pools, needs of the same size class.
 struct Pool {
   /// The state of a pool whose tasks no present worker could ever take.
   struct Unschedulable {
@@ -54,12 +54,16 @@ struct Pool {
     std::string failure_reason{};  ///< Set while the tasks are being failed, which can take several passes.
   };
 
-  const ResourceSet* needs = nullptr;
+  /// What the first task needs. There must be one.
+  [[nodiscard]] const ResourceSet& first_needs() const { return ready.top()->needs(); }
+
+  const ResourceSet* needs = nullptr;  ///< No task of the pool needs less.
   ReadyQueue<Task> ready;
   CandidateWorkers candidates;
   std::optional<Unschedulable> unschedulable;
-  bool throttled = false;  ///< The first task would only add to the results that wait to be read or saved.
-  bool due = false;        ///< The next pass will look at the pool.
+  std::optional<Time> waiting_since;  ///< Since when no task of the pool has been placed. Backfill sets it.
+  bool throttled = false;             ///< The first task would only add to the results that wait to be read or saved.
+  bool due = false;                   ///< The next pass will look at the pool.
 };
 
 /// Holds all ready tasks, and tracks which pools a change concerns, so that a pass looks at no other pools.
@@ -75,6 +79,8 @@ class ReadyPools {
 
   void push(Task& task);
   void erase(Task& task);
+  /// Moves a ready task from the pool of its size class to that of its exact needs.
+  void move_to_exact_pool(Task& task);
 
   void mark_due(Pool& pool);
   /// Has the next pass ask every worker again.
@@ -90,6 +96,7 @@ class ReadyPools {
   [[nodiscard]] std::vector<Pool*> take_due();
 
  private:
+  void push_to(const ResourceSet& key, Task& task);
   void remove(Pool& pool);
 
   std::map<ResourceSet, Pool> all_;

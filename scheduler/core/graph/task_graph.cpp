@@ -52,15 +52,9 @@ void TaskGraph::drop_submitter_hold(Task& task) {
   release(task);
 }
 
-void TaskGraph::drop_all_holds(Peer& peer) {
-  std::vector<std::pair<TaskId, std::uint32_t>> holds{peer.holds.begin(), peer.holds.end()};
-  std::sort(holds.begin(), holds.end());  // The hash table's own order differs from run to run.
-  for (const auto& [id, count] : holds) {
-    Task& task = at(id);
-    std::erase(task.extra->holders, peer.id);
-    for (std::uint32_t i = 0; i < count; ++i) release(task);
-  }
-  peer.holds.clear();
+void TaskGraph::drop_holds(PeerId peer, Task& task, std::uint32_t count) {
+  std::erase(task.extra->holders, peer);
+  for (; count > 0; --count) release(task);
 }
 
 void TaskGraph::pin_contents(Task& task, TaskIds futures) {

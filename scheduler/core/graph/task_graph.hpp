@@ -47,8 +47,8 @@ class TaskGraph {
   /// Drops one of the peer's holds on the task, if it has any.
   void drop_hold(Peer& peer, Task& task);
   void drop_submitter_hold(Task& task);
-  /// Drops every hold that was made with `add_hold`.
-  void drop_all_holds(Peer& peer);
+  /// Drops the `count` holds that a departed peer had made on the task with `add_hold`.
+  void drop_holds(PeerId peer, Task& task, std::uint32_t count);
   /// Records the futures inside the task's new value, and retains their tasks. Resets the recorded size of the value.
   void pin_contents(Task& task, TaskIds futures);
   void unpin_contents(Task& task);

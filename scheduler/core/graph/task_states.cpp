@@ -54,4 +54,14 @@ void TaskStates::set_pin_mode(Task& task, Task::PinMode mode) {
   if (!task.value_in_scheduler()) task.payload = {};
 }
 
+void TaskStates::turn_into_data(Task& task, Value value, std::span<Task* const> contents) {
+  set_pin_mode(task, Task::PinMode::none);
+  task.dependencies.assign(contents.begin(), contents.end());
+  task.payload = std::move(value);
+  task.policy = policy_for_data(task, {});
+  task.is_data = true;
+  set_pin_mode(task, task.pending() ? Task::PinMode::values : Task::PinMode::lineage);
+  graph_.queue_review(task);
+}
+
 }  // namespace weft::detail::scheduler

@@ -31,6 +31,9 @@ class TaskStates {
   /// Changes the references that the task has to its dependencies. PinMode::none is final: it also discards the
   /// dependencies and the arguments.
   void set_pin_mode(Task& task, Task::PinMode mode);
+  /// Makes a task that is in no pool and on no worker stand for this value from now on, like scattered data. It gives
+  /// up its dependencies for `contents`, the tasks of the futures inside the value.
+  void turn_into_data(Task& task, Value value, std::span<Task* const> contents);
 
   [[nodiscard]] std::uint64_t count(TaskState state) const { return counts_[number(state)]; }
   [[nodiscard]] std::uint64_t pending_count() const { return pending_count_; }

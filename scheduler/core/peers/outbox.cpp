@@ -16,7 +16,9 @@ void Outbox::notify_holders(const Task& task, const WorkerState* reporter) {
     if (Peer* peer = peers_.find(submitter)) notify(*peer, task.id);
   }
   if (!task.extra) return;
-  for (const PeerId id : task.extra->holders) notify(peers_.at(id), task.id);
+  for (const PeerId id : task.extra->holders) {
+    if (Peer* holder = peers_.find(id)) notify(*holder, task.id);
+  }
 }
 
 void Outbox::warn(const std::string& text) {

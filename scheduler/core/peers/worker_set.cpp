@@ -77,8 +77,8 @@ bool WorkerSet::has_capable(const ResourceSet& needs, std::size_t wanted) const 
 
 void WorkerSet::update(WorkerState& worker) {
   const bool any_usable = count(WorkerList::usable) > 0;
-  set_listed<WorkerList::usable>(worker, !worker.suspended && !worker.draining);
-  set_listed<WorkerList::draining>(worker, !worker.suspended && worker.draining);
+  set_listed<WorkerList::usable>(worker, worker.is_usable());
+  set_listed<WorkerList::draining>(worker, !worker.suspended && !worker.is_usable());
   classify(worker);
   if (any_usable == (count(WorkerList::usable) > 0)) return;
   // Whether draining workers take nested tasks has just changed.
@@ -92,11 +92,13 @@ void WorkerSet::classify(WorkerState& worker) {
   set_listed<WorkerList::idle_for_nested>(worker, nested_only && worker.idle() > 0);
   set_listed<WorkerList::with_room>(worker, roots && worker.room() > 0);
   set_listed<WorkerList::with_room_for_nested>(worker, nested_only && worker.room() > 0);
+  set_listed<WorkerList::saturated>(worker, takes_nested(worker) && worker.load.saturated);
   const bool can_be_asked = !worker.suspended && !worker.recalling;
   set_listed<WorkerList::stealable>(worker, can_be_asked && worker.load.stealable > 0);
   set_listed<WorkerList::stealable_nested>(worker, can_be_asked && worker.load.stealable_nested > 0);
   if (worker.profile.capacity.gpus > 0) {
-    set_listed<WorkerList::idle_gpu>(worker, takes_nested(worker) && worker.reserved.gpus == 0 && worker.idle() > 0);
+    set_listed<WorkerList::idle_gpu>(worker, takes_nested(worker) && worker.reserved.gpus == 0 &&
+                                                 worker.reserved.gpu_memory == 0 && worker.idle() > 0);
     set_listed<WorkerList::gpu_queue>(worker,
                                       !worker.suspended && worker.reserved.gpus > 1 && !worker.gpu_tasks_recalled);
   }

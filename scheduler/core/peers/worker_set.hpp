@@ -62,7 +62,7 @@ class WorkerSet {
   }
   /// A draining worker is given nested tasks only when no usable worker is left.
   [[nodiscard]] bool takes_nested(const WorkerState& worker) const {
-    return !worker.suspended && (!worker.draining || count(WorkerList::usable) == 0);
+    return !worker.suspended && !worker.replacing && (!worker.draining || count(WorkerList::usable) == 0);
   }
   [[nodiscard]] bool takes(const WorkerState& worker, const Task& task) const {
     return task.level >= level::nested ? takes_nested(worker) : takes_roots(worker);
@@ -78,7 +78,7 @@ class WorkerSet {
   using Lists = std::tuple<List<WorkerState, On<Which>>...>;
   Lists<WorkerList::usable, WorkerList::draining, WorkerList::idle, WorkerList::idle_for_nested, WorkerList::with_room,
         WorkerList::with_room_for_nested, WorkerList::stealable, WorkerList::stealable_nested, WorkerList::idle_gpu,
-        WorkerList::gpu_queue>
+        WorkerList::gpu_queue, WorkerList::saturated>
       lists_;
   std::array<std::size_t, std::tuple_size_v<decltype(lists_)>> counts_{};
   std::map<std::string, WorkerState*> by_name_;

@@ -20,9 +20,15 @@ constexpr std::size_t max_compared_replicas = 32;
 // The least occupied worker is chosen among this many candidates, and a few more for each ready task.
 constexpr std::size_t min_candidates = 64;
 constexpr std::size_t candidates_per_task = 4;
+// At most this many tasks are on one GPU at a time, whether they share it or are queued for it.
+constexpr std::uint32_t max_tasks_per_gpu = 64;
+// In one pass, this many needed tasks may fail to find a saturated worker, each among this many.
+constexpr std::size_t max_unplaced_needed = 32;
+constexpr std::size_t max_saturated_checked = 32;
 
 bool can_exceed_window(const WorkerState& worker) {
-  return worker.assigned_count < max_tasks_per_slot * worker.profile.capacity.cpus;
+  return worker.assigned_count < max_tasks_per_slot * worker.profile.capacity.cpus && !worker.has_unsent_arguments() &&
+         !worker.load.saturated;
 }
 
 // Whether the worker has a task of lower priority, which it would run after this task.
@@ -42,26 +48,32 @@ bool has_inputs_for_gpu(const Task& task, const WorkerState& worker, bool may_fe
 
 }  // namespace
 
-Dispatcher::Dispatcher(PassBudget& budget, WorkerSet& workers, const WaitTable& waits, ReadyPools& pools,
-                       MemoryPolicy& memory, const SaveQueue& saves, Assignments& assignments,
+Dispatcher::Dispatcher(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, MemoryPolicy& memory,
+                       const SaveQueue& saves, Assignments& assignments, NeededTasks& needed,
                        TaskTransitions& transitions, DisconnectCleanup& cleanup, UnschedulableWatch& unschedulable,
+                       WorkerDeadlines& deadlines, Backfill& backfill, GpuLending& lending,
                        GangReservation& reservation, GangPlacer& gang_placer)
     : budget_{budget},
       workers_{workers},
-      waits_{waits},
       pools_{pools},
       memory_{memory},
       saves_{saves},
       assignments_{assignments},
+      needed_{needed},
       transitions_{transitions},
       cleanup_{cleanup},
       unschedulable_{unschedulable},
+      deadlines_{deadlines},
+      backfill_{backfill},
+      lending_{lending},
       reservation_{reservation},
       gang_placer_{gang_placer} {}
 
 void Dispatcher::place_ready_tasks() {
   for (const WorkerState* worker : workers_.take_changed()) pools_.on_worker_changed(*worker);
   reservation_.review();
+  deadlines_.begin_pass();
+  backfill_.begin_pass();
   // Tasks with special needs have fewer workers to choose from than plain tasks, so they choose first.
   for (Pool* pool : pools_.take_due()) {
     if (!workers_.has_capable(*pool->needs, std::max(1U, pool->needs->gang))) {
@@ -75,6 +87,8 @@ void Dispatcher::place_ready_tasks() {
       place_constrained(*pool);
   }
   place_plain();
+  lending_.find_borrowers();
+  place_needed();
 }
 
 void Dispatcher::place_plain() {
@@ -89,13 +103,18 @@ void Dispatcher::place_plain() {
   while (Task* task = pool.ready.top(nested_only)) {
     if (!budget_.take_placement()) return;
     if (!is_still_ready(*task)) continue;
-    const bool nested = task->level >= level::nested;
     if (is_throttled(*task)) {
-      nested_only = pool.throttled = true;
-      if (nested) return;
-      budget_.refund_placement();
-      continue;
+      pool.throttled = true;
+      const bool is_root = task->level < level::nested;
+      task = find_unthrottled(pool, *task, nested_only);
+      if (task == nullptr) {
+        budget_.refund_placement();
+        if (!is_root) return;
+        nested_only = true;
+        continue;
+      }
     }
+    const bool nested = task->level >= level::nested;
     WorkerState* worker = worker_with_inputs(*task);
     if (worker == nullptr && run_left > 0 && run_worker->room() > 0 && workers_.takes(*run_worker, *task)) {
       --run_left;
@@ -141,20 +160,17 @@ void Dispatcher::place_constrained(Pool& pool) {
 bool Dispatcher::place_among(const std::vector<WorkerState*>& candidates, Pool& pool) {
   const ResourceSet& needs = *pool.needs;
   // A task that is queued behind others while some worker idles would only be recalled, unless it is pinned.
-  const bool pinned = needs.workers.size() == 1;
-  const bool may_queue = pinned || workers_.count(WorkerList::idle) + workers_.count(WorkerList::idle_for_nested) == 0;
-  const auto can_take = [&](const WorkerState& worker, const Task& task) {
-    if (needs.cpus == 0) return !worker.suspended && (pinned || workers_.takes_nested(worker));
-    if (needs.reserves() && !reservation_.admits(worker, task)) return false;
-    if (workers_.takes(worker, task) && can_queue_for_gpu(task, worker)) return true;
-    return workers_.takes(worker, task) && needs.fit(worker.profile.capacity, worker.reserved) &&
-           (worker.idle() > 0 || (may_queue && (worker.room() > 0 || overtakes(task, worker))));
-  };
+  const bool may_queue =
+      needs.workers.size() == 1 || workers_.count(WorkerList::idle) + workers_.count(WorkerList::idle_for_nested) == 0;
   // Orders a heap so that the least occupied worker is on top.
   const auto busier = [&](const WorkerState* a, const WorkerState* b) {
     const auto rank = [&](const WorkerState* w) {
-      return std::tuple{needs.gpus * w->reserved.gpus, needs.cpus == 0 ? 0 : -w->idle(), w->assigned_count,
-                        w->stored_bytes, w->id};
+      return std::tuple{needs.gpus * w->reserved.gpus,
+                        needs.gpus * w->reserved.gpu_memory,
+                        needs.cpus == 0 ? 0 : -w->idle(),
+                        w->assigned_count,
+                        w->stored_bytes,
+                        w->id};
     };
     return rank(a) > rank(b);
   };
@@ -171,26 +187,84 @@ bool Dispatcher::place_among(const std::vector<WorkerState*>& candidates, Pool& 
       }
       if (is_throttled(*task)) {
         pool.throttled = true;
-        break;
+        task = find_unthrottled(pool, *task, false);
+        if (task == nullptr) break;
       }
-      WorkerState* local = worker_with_inputs(*task);
-      if (local != nullptr && needs.allow(local->profile.name) && can_take(*local, *task)) {
-        if (!budget_.take_placement()) return false;
-        assignments_.assign(*task, *local, pinned);
+      if (task->in_size_class && !workers_.has_capable(task->needs(), 1)) {
+        pools_.move_to_exact_pool(*task);
+        budget_.request_pass();
         continue;
       }
+      if (!budget_.take_placement()) return false;
+      WorkerState* local = worker_with_inputs(*task);
+      if (local != nullptr && needs.allow(local->profile.name) && try_to_place(*task, pool, *local, may_queue))
+        continue;
       std::pop_heap(heap.begin(), heap.end(), busier);
-      if (!can_take(*heap.back(), *task)) {
+      if (!try_to_place(*task, pool, *heap.back(), may_queue)) {
+        budget_.refund_placement();
         pool.candidates.note_refusal(*task);
         heap.pop_back();
         continue;
       }
-      if (!budget_.take_placement()) return false;
-      assignments_.assign(*task, *heap.back(), pinned);
       std::push_heap(heap.begin(), heap.end(), busier);
     }
   }
   return true;
+}
+
+bool Dispatcher::has_room(const WorkerState& worker, const Task& task, bool may_queue) const {
+  const ResourceSet& needs = task.needs();
+  if (worker.has_unsent_arguments()) return false;
+  if (needs.cpus == 0)
+    return !worker.suspended && !worker.replacing && (needs.workers.size() == 1 || workers_.takes_nested(worker));
+  if (!workers_.takes(worker, task)) return false;
+  if (can_queue_for_gpu(task, worker)) return true;
+  if (!needs.fit(worker.profile.capacity, worker.reserved)) return false;
+  // A task that shares a GPU with others runs without a slot if none is free.
+  if (needs.shares_gpu() && needs.cpus == 1 && worker.reserved.gpu_memory != 0)
+    return !worker.is_congested() && std::ranges::count_if(worker.reserving, [](const Task* each) {
+                                       return each->needs().gpus != 0;
+                                     }) < max_tasks_per_gpu;
+  return worker.idle() > 0 || (may_queue && (worker.room() > 0 || overtakes(task, worker)));
+}
+
+bool Dispatcher::try_to_place(Task& task, Pool& pool, WorkerState& worker, bool may_queue) {
+  const ResourceSet& needs = task.needs();
+  if (!has_room(worker, task, may_queue) || !deadlines_.allows(worker, task)) return false;
+  Backfill::Verdict verdict = Backfill::Verdict::free;
+  if (needs.reserves())
+    verdict = reservation_.admits(worker, task) ? backfill_.check(worker, task, pool) : Backfill::Verdict::refused;
+  if (verdict == Backfill::Verdict::refused) return false;
+  deadlines_.on_placed(worker, task);
+  assignments_.assign(task, worker, needs.workers.size() == 1 ? TaskSpec::Place::pinned : TaskSpec::Place::anywhere);
+  task.assignment.backfilled = verdict == Backfill::Verdict::short_enough;
+  pool.waiting_since.reset();
+  return true;
+}
+
+// A saturated worker has no window, so the needed tasks that no other worker has taken are sent there regardless.
+void Dispatcher::place_needed() {
+  if (workers_.count(WorkerList::saturated) == 0) return;
+  for (std::size_t unplaced = 0; unplaced < std::min(needed_.ready_count(), max_unplaced_needed);) {
+    Task* task = needed_.next_ready();
+    if (task == nullptr || !budget_.take_placement()) return;
+    if (!task->in_gang() && !is_still_ready(*task)) continue;
+    const ResourceSet& needs = task->needs();
+    const bool may_start = !task->in_gang() && !(task->is_durable() && saves_.is_lagging());
+    WorkerState* chosen = nullptr;
+    for (std::size_t left = may_start ? std::min(workers_.count(WorkerList::saturated), max_saturated_checked) : 0;
+         left > 0 && chosen == nullptr; --left) {
+      WorkerState* worker = workers_.next<WorkerList::saturated>();
+      const bool fits = needs.allow(worker->profile.name) && needs.fit(worker->profile.capacity, worker->reserved);
+      if (fits && !worker->has_unsent_arguments() && deadlines_.allows(*worker, *task)) chosen = worker;
+    }
+    if (chosen != nullptr) {
+      assignments_.assign(*task, *chosen, TaskSpec::Place::pinned);
+    } else {
+      budget_.refund_placement();
+      ++unplaced;
+    }
+  }
 }
 
 // Since the task became ready, its client may have gone or an input may have been lost. The task then leaves its pool.
@@ -205,13 +279,29 @@ bool Dispatcher::is_throttled(const Task& task) {
   return (task.is_durable() && saves_.is_lagging()) || memory_.throttles(task);
 }
 
+// Returns a task that need not wait behind the pool's throttled first task, or null. Each task is skipped only once.
+Task* Dispatcher::find_unthrottled(Pool& pool, const Task& first, bool nested_only) {
+  while (Task* task = pool.ready.first_unskipped(nested_only)) {
+    if (!budget_.take_step()) {
+      budget_.request_pass();
+      break;
+    }
+    if (task == &first || is_throttled(*task))
+      pool.ready.skip(*task);
+    else if (is_still_ready(*task))
+      return task;
+  }
+  return nullptr;
+}
+
 // Returns the worker that stores most bytes of the task's inputs, if it is idle or those bytes are costly to move.
 WorkerState* Dispatcher::worker_with_inputs(const Task& task) const {
   if (task.was_returned || task.input_count == 0) return nullptr;
   absl::flat_hash_map<const WorkerState*, std::uint64_t> local_bytes;
   WorkerState* best = nullptr;
   const auto rank = [&](const WorkerState* worker) { return std::pair{local_bytes[worker], worker->room()}; };
-  for (const Task* input : task.inputs()) {
+  // A shared part of the arguments is bound for every worker, so it does not count.
+  for (const Task* input : task.own_inputs()) {
     if (input->state != TaskState::stored || input->extra->replicas.size() > max_compared_replicas) continue;
     for (WorkerState* worker : input->extra->replicas) {
       if (!workers_.takes(*worker, task) || !can_exceed_window(*worker)) continue;
@@ -245,24 +335,19 @@ WorkerState* Dispatcher::worker_to_overtake(const Task& task) {
 // A worker queues tasks for its one GPU, which saves each task a round trip, and returns any task that waits for long.
 // Behind a long task it keeps only the next task, whose inputs it fetches and uploads meanwhile.
 bool Dispatcher::can_queue_for_gpu(const Task& task, const WorkerState& worker) const {
-  constexpr std::uint32_t max_gpu_queue = 64;
   const ResourceSet& needs = task.needs();
   if (needs.gpus != 1 || worker.profile.capacity.gpus != 1 || needs.memory != 0 || !needs.resources.empty() ||
       worker.gang_slots != 0 || needs.cpus > worker.profile.capacity.cpus || worker.room() <= 0 ||
-      worker.reserved.gpus == 0 || worker.reserved.gpus >= max_gpu_queue)
+      worker.reserved.gpus == 0 || worker.reserved.gpus >= max_tasks_per_gpu || needs.shares_gpu() ||
+      worker.reserved.gpu_memory != 0)
     return false;
+  // A waiting task may hold the GPU for long, and may be waiting for this very task. Such tasks are left to GpuLending.
+  if (task.has_gpu_parent() || lending_.has_waiting_holder(worker)) return false;
   const bool would_be_next = worker.reserved.gpus == 1;
   if (!task.was_returned) return has_inputs_for_gpu(task, worker, would_be_next);
 
   // A task that has been returned may be returned again, so sending it must be cheap.
-  if (!would_be_next || task.payload.size() >= min_costly_input_bytes || !has_inputs_for_gpu(task, worker, false))
-    return false;
-  // The task that has the GPU may be waiting for this very task. The search for deadlocks would not see that cycle if
-  // this task were queued on the worker.
-  for (const Task& other : worker.assigned) {
-    if (other.assignment.reserving && other.needs().gpus > 0) return !waits_.contains(other.id);
-  }
-  return false;
+  return would_be_next && task.payload.size() < min_costly_input_bytes && has_inputs_for_gpu(task, worker, false);
 }
 
 }  // namespace weft::detail::scheduler

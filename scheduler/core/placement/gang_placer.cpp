@@ -18,7 +18,7 @@ constexpr std::size_t workers_checked_per_step = 4;
 
 GangPlacer::GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, GangTable& gangs,
                        Assignments& assignments, TaskTransitions& transitions, DisconnectCleanup& cleanup,
-                       GangReservation& reservation)
+                       GangReservation& reservation, const GpuLending& lending)
     : budget_{budget},
       workers_{workers},
       pools_{pools},
@@ -26,11 +26,15 @@ GangPlacer::GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools
       assignments_{assignments},
       transitions_{transitions},
       cleanup_{cleanup},
-      reservation_{reservation} {}
+      reservation_{reservation},
+      lending_{lending} {}
 
 void GangPlacer::place(Pool& pool) {
   const ResourceSet& needs = *pool.needs;
-  const auto has_room = [&](const WorkerState* worker) { return GangReservation::has_room_for_member(*worker, needs); };
+  const auto has_room = [&](const WorkerState* worker) {
+    return GangReservation::has_room_for_member(
+        *worker, lending_.lends_to_gang(*worker, *pool.ready.top()) ? needs.without_gpu() : needs);
+  };
   // A gang that did not fit before can fit now only if one of the workers that have changed has room.
   const bool is_new = pool.candidates.is_new();
   if (std::ranges::none_of(pool.candidates.draw(SIZE_MAX, needs, workers_), has_room) && !is_new) return;
@@ -107,7 +111,8 @@ void GangPlacer::start(Gang& gang, const std::vector<WorkerState*>& by_rank) {
     WorkerState& worker = *by_rank[rank];
     gangs_.on_member_placed(member, worker);
     // No dependent follows a member to its worker, because another try of the gang would have to recall it.
-    assignments_.send(member, worker, true);
+    assignments_.send(member, worker,
+                      lending_.lends_to_gang(worker, member) ? TaskSpec::Place::borrowing : TaskSpec::Place::pinned);
     workers_.update(worker);
   }
 }

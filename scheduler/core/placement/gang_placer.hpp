@@ -7,6 +7,7 @@
 #include "scheduler/core/graph/ready_pools.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
 #include "scheduler/core/placement/gang_reservation.hpp"
+#include "scheduler/core/placement/gpu_lending.hpp"
 #include "scheduler/core/records/gang.hpp"
 #include "scheduler/core/records/pass_budget.hpp"
 #include "scheduler/core/records/peer.hpp"
@@ -20,7 +21,8 @@ namespace weft::detail::scheduler {
 class GangPlacer {
  public:
   GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, GangTable& gangs, Assignments& assignments,
-             TaskTransitions& transitions, DisconnectCleanup& cleanup, GangReservation& reservation);
+             TaskTransitions& transitions, DisconnectCleanup& cleanup, GangReservation& reservation,
+             const GpuLending& lending);
 
   /// Starts the pool's gangs in order. The first gang that does not fit asks for the reservation.
   void place(Pool& pool);
@@ -38,6 +40,7 @@ class GangPlacer {
   TaskTransitions& transitions_;
   DisconnectCleanup& cleanup_;
   GangReservation& reservation_;
+  const GpuLending& lending_;
 };
 
 }  // namespace weft::detail::scheduler

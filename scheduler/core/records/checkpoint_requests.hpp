@@ -11,6 +11,8 @@ namespace weft::detail::scheduler {
 
 /// The receiver that an upload names when the value is for the checkpoint.
 inline constexpr PeerId checkpoint_peer{max_peers + 1};
+/// The same, when the value is for a backup.
+inline constexpr PeerId backup_peer{max_peers + 2};
 
 /// Identifies a call across runs: a hash of the function's name, the arguments, and the keys of the futures among them.
 struct Key {

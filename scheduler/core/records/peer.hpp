@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/btree_map.h>
 
 #include <cstdint>
 #include <deque>
@@ -27,8 +27,8 @@ struct WorkerProfile {
 
 /// The lists in which WorkerSet keeps workers, so that no decision has to search all workers.
 enum class WorkerList : std::uint8_t {
-  usable,                ///< Neither suspended nor draining.
-  draining,              ///< Draining and not suspended.
+  usable,                ///< Neither suspended, draining nor being replaced.
+  draining,              ///< Draining or being replaced, and not suspended.
   idle,                  ///< Would start any plain task at once.
   idle_for_nested,       ///< Would start a nested task at once, but takes no root tasks.
   with_room,             ///< Has room in its window for any plain task.
@@ -37,6 +37,7 @@ enum class WorkerList : std::uint8_t {
   stealable_nested,      ///< Would give back some ready nested tasks.
   idle_gpu,              ///< Has a free GPU and an idle slot.
   gpu_queue,             ///< May have tasks queued for its GPU, and has not been asked to return them.
+  saturated,             ///< Takes only the nested tasks that are needed.
 };
 /// The tag of the list link for one WorkerList.
 template <WorkerList>
@@ -52,9 +53,14 @@ struct WorkerState : Link<On<WorkerList::usable>>,
                      Link<On<WorkerList::stealable>>,
                      Link<On<WorkerList::stealable_nested>>,
                      Link<On<WorkerList::idle_gpu>>,
-                     Link<On<WorkerList::gpu_queue>> {
+                     Link<On<WorkerList::gpu_queue>>,
+                     Link<On<WorkerList::saturated>> {
   /// Whether more tasks would only pile up on the worker.
-  [[nodiscard]] bool is_congested() const { return queued_fetches > 0 || load.full; }
+  [[nodiscard]] bool is_congested() const {
+    return queued_fetches > 0 || load.full || load.saturated || has_unsent_arguments();
+  }
+  /// Whether the next batch of orders has as many bytes of arguments as a batch should.
+  [[nodiscard]] bool has_unsent_arguments() const { return unsent_argument_bytes >= std::uint64_t{32} << 20; }
   /// How many more tasks the worker would start at once. Negative if it has been sent more than that.
   [[nodiscard]] std::int64_t idle() const {
     return is_congested() ? 0 : static_cast<std::int64_t>(load.idle_window_end - sent);
@@ -63,15 +69,17 @@ struct WorkerState : Link<On<WorkerList::usable>>,
   [[nodiscard]] std::int64_t room() const {
     return is_congested() ? 0 : static_cast<std::int64_t>(load.window_end - sent);
   }
-  [[nodiscard]] bool is_usable() const { return !suspended && !draining; }
+  [[nodiscard]] bool is_usable() const { return !suspended && !draining && !replacing; }
 
   PeerId id{};
   Peer* peer = nullptr;  ///< The record that owns this one.
   WorkerProfile profile;
   Time joined{};
+  Time deadline = never;  ///< When the worker will be ended, for its Slurm job or its lifetime.
   WorkerLoad load;
   std::uint64_t tasks_finished = 0;
   bool draining = false;
+  bool replacing = false;  ///< A task ignores its stop flag, so the worker exits once its values are safe.
   bool suspended = false;  ///< The connection is gone, and the scheduler waits to learn how the worker exited.
   bool changed = false;    ///< WorkerSet has updated the worker since the last pass.
 
@@ -80,8 +88,10 @@ struct WorkerState : Link<On<WorkerList::usable>>,
   std::size_t assigned_count = 0;
   std::map<std::int32_t, std::size_t> priorities;  ///< How many assigned tasks have each priority.
   ResourceSet reserved;
-  std::uint32_t gang_slots = 0;  ///< The slots that the assigned members of gangs take.
-  std::uint64_t sent = 0;        ///< Assignments since the worker joined. The windows in `load` use the same count.
+  std::vector<Task*> reserving;             ///< The tasks whose needs make up `reserved`, oldest first.
+  std::uint64_t unsent_argument_bytes = 0;  ///< The large arguments in the worker's next batch of orders.
+  std::uint32_t gang_slots = 0;             ///< The slots that the assigned members of gangs take.
+  std::uint64_t sent = 0;  ///< Assignments since the worker joined. The windows in `load` use the same count.
   /// The member that holds a slot while it waits for the rest of its gang to start. A worker has at most one, because
   /// two could each hold a slot that the other's gang needs. GangTable sets it, and clears it when the gang has
   /// started.
@@ -109,11 +119,14 @@ struct Outgoing {
   bool dirty = false;  ///< The peer has been listed as a recipient, and has not yet taken everything.
 };
 
+/// How often a peer holds each task.
+using Holds = absl::btree_map<TaskId, std::uint32_t>;
+
 /// A client or a worker, as something that submits tasks, holds futures and receives orders.
 struct Peer {
   PeerId id{};
   TaskId last_submitted{};
-  absl::flat_hash_map<TaskId, std::uint32_t> holds;  ///< Counts of holds, other than Task::held_by_submitter.
+  Holds holds;  ///< Counts of holds, other than Task::held_by_submitter.
   Outgoing outgoing;
   std::unique_ptr<WorkerState> worker;  ///< Null for a client.
 };

@@ -12,6 +12,8 @@ struct CoreSettings {
   Duration no_workers_timeout = std::chrono::minutes{10};
   /// Bytes for the lineage of finished tasks, and for the values that only lineage keeps alive.
   std::uint64_t lineage_budget = std::uint64_t{128} << 20;
+  /// Bytes of memory for large arguments and backups. The rest goes to disk, and at twice as much submitters must wait.
+  std::uint64_t payload_budget = std::uint64_t{128} << 20;
   /// Bytes for the large values that draining workers leave in the scheduler when no other worker can take them.
   std::uint64_t evacuation_budget = std::uint64_t{1} << 30;
   /// Bytes for the small results in the scheduler. Above this budget, workers keep all but the smallest results.

@@ -29,6 +29,7 @@ struct FunctionRecord {
   std::uint64_t roots_pending = 0;  ///< Unfinished root tasks, which show how much of a run is left.
   std::uint64_t roots_ended = 0;
   std::uint64_t mean_stored_bytes = 0;  ///< A moving average of the sizes of the results that stay on workers.
+  Duration mean_duration{};  ///< A moving average of how long tasks have held what they reserved. Zero if none has.
 };
 
 /// A task's place among nested tasks. Only a task with a parent or with children has this record.
@@ -47,8 +48,10 @@ struct Assignment {
   WorkerState* worker = nullptr;  ///< Null while the task is on no worker.
   Time since{};
   bool started = false;
-  bool reserving = false;  ///< The task has reserved GPUs, memory or resources of the worker.
-  bool withdrawn = false;  ///< The worker has been asked to return the task.
+  bool reserving = false;   ///< The task has reserved GPUs, memory or resources of the worker.
+  bool withdrawn = false;   ///< The worker has been asked to return the task.
+  bool borrowing = false;   ///< The task was sent to run on the GPU of waiting tasks.
+  bool backfilled = false;  ///< The task was let onto a worker that is reserved for another, because it seemed short.
 };
 
 /// What went wrong in a task's earlier tries.
@@ -119,6 +122,10 @@ struct Task : Link<> {
     ReadState read_state = ReadState::no_reader;
     bool in_checkpoint = false;    ///< The checkpoint has the large value. The state is `stored` or `checkpointed`.
     bool lineage_dropped = false;  ///< The lineage has been dropped for the budget, or is about to be.
+
+    std::uint32_t wanted_replicas = 1;  ///< What `Client::replicate` has asked for.
+    /// The result that a member sent when its gang ended. It is kept until the member's worker reports that result.
+    std::unique_ptr<Value> gang_result;
   };
 
   [[nodiscard]] std::int32_t priority() const { return policy ? policy->priority : 0; }
@@ -126,6 +133,21 @@ struct Task : Link<> {
   /// Whether any worker with a free slot can run the task.
   [[nodiscard]] bool plain() const { return !policy || policy->needs.plain(); }
   [[nodiscard]] bool scattered() const { return function->id == FunctionId::scatter; }
+  /// Whether the scheduler can send the value to a worker again, from `payload`.
+  [[nodiscard]] bool has_backup() const { return is_data && pin_mode != PinMode::none; }
+  /// Whether the value would be lost for good with its last replica.
+  [[nodiscard]] bool is_irreplaceable() const {
+    return state == TaskState::stored && pin_mode == PinMode::none && !in_checkpoint();
+  }
+  [[nodiscard]] bool is_shared_part() const { return policy && policy->is_shared_part; }
+  /// Whether the task was submitted by a running task that has a GPU.
+  [[nodiscard]] bool has_gpu_parent() const {
+    return family && family->parent != nullptr && family->parent->needs().gpus != 0;
+  }
+  /// The user's estimate of the task's time, or else a measured one, or else zero.
+  [[nodiscard]] Duration estimate() const {
+    return needs().duration != Duration::zero() ? needs().duration : function->mean_duration;
+  }
   [[nodiscard]] bool is_join() const { return detail::is_join(function->id); }
   /// Whether the task is a join that ends with the first of its inputs to end, even if that input fails.
   [[nodiscard]] bool is_first_of() const { return function->id == FunctionId::first_of; }
@@ -146,9 +168,17 @@ struct Task : Link<> {
   [[nodiscard]] TryHistory history() const { return extra ? extra->history : TryHistory{}; }
 
   [[nodiscard]] std::span<Task* const> inputs() const { return {dependencies.data(), input_count}; }
+  /// The inputs without the shared parts of the arguments.
+  [[nodiscard]] std::span<Task* const> own_inputs() const {
+    return inputs().first(input_count - std::min<std::size_t>(input_count, policy_of(policy).shared_parts.size()));
+  }
   [[nodiscard]] bool has_all_inputs() const { return std::ranges::all_of(inputs(), &Task::has_value); }
   /// The task's name in messages.
-  [[nodiscard]] std::string label() const { return scattered() ? "scattered data" : "task " + function->name; }
+  [[nodiscard]] std::string label() const {
+    return is_shared_part() ? "a common argument of some tasks"
+           : scattered()    ? "scattered data"
+                            : "task " + function->name;
+  }
 
   Extra& ensure_extra() { return *(extra ? extra : extra = std::make_unique<Extra>()); }
   Family& ensure_family() { return *(family ? family : family = std::make_unique<Family>(Family{{}, this})); }
@@ -190,9 +220,20 @@ struct Task : Link<> {
   bool needed_by_detached : 1 = false;  ///< DisconnectCleanup lets the task outlive its client.
   bool reading : 1 = false;             ///< MemoryPolicy counts the task as about to read an unread value.
   bool promoted : 1 = false;            ///< MemoryPolicy has moved the task up, because an unread value waits for it.
+  /// The task runs no code: its `payload` is its value. It is scattered data, or a result that has been backed up.
+  bool is_data : 1 = false;
+  bool in_payload_store : 1 = false;  ///< PayloadStore has an entry for the task.
+  bool needed : 1 = false;            ///< NeededTasks has found that a waiting task lacks this one next.
+  bool in_size_class : 1 = false;     ///< The ready task's pool is that of its size class. Only ReadyPools writes this.
 
   std::unique_ptr<Extra> extra;
   std::unique_ptr<Family> family;
 };
+
+/// Data goes to a worker as a task that takes no slot.
+[[nodiscard]] inline TaskPolicyPtr policy_for_data(const Task& data, std::vector<std::string> workers) {
+  return std::make_shared<const TaskPolicy>(
+      TaskPolicy{.needs = {.cpus = 0, .workers = std::move(workers)}, .is_shared_part = data.is_shared_part()});
+}
 
 }  // namespace weft::detail::scheduler

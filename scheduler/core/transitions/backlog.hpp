@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scheduler/core/execution/needed_tasks.hpp"
 #include "scheduler/core/execution/priority_inheritance.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
 #include "scheduler/core/records/pass_budget.hpp"
@@ -12,12 +13,18 @@ namespace weft::detail::scheduler {
 /// pass takes a bounded number of steps, so that cancelling a graph of millions of tasks delays no heartbeat.
 class Backlog {
  public:
-  Backlog(PassBudget& budget, TaskGraph& graph, PriorityInheritance& inheritance, TaskTransitions& transitions,
-          DisconnectCleanup& cleanup)
-      : budget_{budget}, graph_{graph}, inheritance_{inheritance}, transitions_{transitions}, cleanup_{cleanup} {}
+  Backlog(PassBudget& budget, TaskGraph& graph, PriorityInheritance& inheritance, NeededTasks& needed,
+          TaskTransitions& transitions, DisconnectCleanup& cleanup)
+      : budget_{budget},
+        graph_{graph},
+        inheritance_{inheritance},
+        needed_{needed},
+        transitions_{transitions},
+        cleanup_{cleanup} {}
 
   [[nodiscard]] bool empty() const {
-    return !graph_.has_reviews() && transitions_.deferred().empty() && !inheritance_.has_work() && !cleanup_.has_work();
+    return !graph_.has_reviews() && transitions_.deferred().empty() && !inheritance_.has_work() &&
+           !needed_.has_work() && !cleanup_.has_work();
   }
   /// Runs until the queues are empty or the budget is spent. This is the only call that destroys tasks, so the caller
   /// must hold no pointer to a task that it has not retained.
@@ -30,6 +37,8 @@ class Backlog {
         transitions_.continue_deferred();
       } else if (inheritance_.has_work()) {
         inheritance_.continue_raising();
+      } else if (needed_.has_work()) {
+        needed_.continue_following();
       } else if (cleanup_.has_work()) {
         cleanup_.continue_cleanup();
       } else {
@@ -42,6 +51,7 @@ class Backlog {
   PassBudget& budget_;
   TaskGraph& graph_;
   PriorityInheritance& inheritance_;
+  NeededTasks& needed_;
   TaskTransitions& transitions_;
   DisconnectCleanup& cleanup_;
 };

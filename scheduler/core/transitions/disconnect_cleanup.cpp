@@ -8,10 +8,11 @@
 
 namespace weft::detail::scheduler {
 
-void DisconnectCleanup::begin(const Peer& peer) {
+void DisconnectCleanup::begin(Peer& peer) {
   const bool is_client = !peer.worker;
   const bool may_have_detached = is_client && detached_.count() > 0;
-  cleanups_.push_back({peer.id, may_have_detached ? Cleanup::Phase::find_detached : Cleanup::Phase::release});
+  cleanups_.push_back(
+      {peer.id, may_have_detached ? Cleanup::Phase::find_detached : Cleanup::Phase::release, std::move(peer.holds)});
   if (is_client && !may_have_detached) begin_cancelling(peer.id);
 }
 
@@ -23,6 +24,8 @@ void DisconnectCleanup::begin_cancelling(PeerId client) {
 void DisconnectCleanup::continue_cleanup() {
   Cleanup& cleanup = cleanups_.front();
   mark_needed_by_detached(cleanup.to_keep);
+  for (Holds& holds = cleanup.holds; !holds.empty() && budget_.take_step(); holds.erase(holds.begin()))
+    graph_.drop_holds(cleanup.peer, graph_.at(holds.begin()->first), holds.begin()->second);
   if (budget_.steps_left() == 0) return;
   const TaskId first = make_task_id(cleanup.peer, 0);
   const std::vector<Task*> tasks = graph_.tasks().some_from(std::max(cleanup.next, first), budget_.steps_left());

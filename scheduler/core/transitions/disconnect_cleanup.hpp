@@ -13,14 +13,20 @@
 
 namespace weft::detail::scheduler {
 
-/// Releases the tasks that a departed peer had submitted, a bounded number in each pass. A client's tasks are also
-/// cancelled, except for detached tasks and everything that those depend on.
+/// Releases the tasks that a departed peer had submitted or held, a bounded number in each pass. A client's tasks are
+/// also cancelled, except for detached tasks and everything that those depend on.
 class DisconnectCleanup {
  public:
   DisconnectCleanup(PassBudget& budget, TaskGraph& graph, const DetachedTasks& detached, TaskTransitions& transitions)
       : budget_{budget}, graph_{graph}, detached_{detached}, transitions_{transitions} {}
 
-  void begin(const Peer& peer);
+  /// Takes over the peer's holds.
+  void begin(Peer& peer);
+  /// Visits the holds of departed peers that have yet to be dropped.
+  template <class Visit>
+  void for_each_holds(Visit visit) const {
+    for (const Cleanup& cleanup : cleanups_) visit(cleanup.holds);
+  }
   [[nodiscard]] bool has_work() const { return !cleanups_.empty(); }
   /// Spends the budget's steps on the oldest cleanup. There must be one.
   void continue_cleanup();
@@ -34,6 +40,7 @@ class DisconnectCleanup {
 
     PeerId peer;
     Phase phase;
+    Holds holds;
     TaskId next{};      ///< Where the sweep continues.
     TaskIds to_keep{};  ///< Tasks that detached tasks need, and whose own dependencies have yet to be marked.
   };

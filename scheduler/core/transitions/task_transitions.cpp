@@ -14,9 +14,10 @@ using PinMode = Task::PinMode;
 TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, Outbox& outbox, TaskGraph& graph,
                                  Families& families, WaitTable& waits, MemoryPolicy& memory, TaskStates& states,
                                  DetachedTasks& detached, FailureLog& failures, ReplicaManager& replicas,
-                                 Drainer& drainer, Lineage& lineage, SmallResults& small_results, TaskKeys& keys,
-                                 CallTable& calls, SaveQueue& saves, GangTable& gangs, Assignments& assignments,
-                                 PriorityInheritance& inheritance, ValueTransitions& values)
+                                 Drainer& drainer, Lineage& lineage, PayloadStore& payloads, ReplicaRepair& repair,
+                                 SmallResults& small_results, TaskKeys& keys, CallTable& calls, SaveQueue& saves,
+                                 GangTable& gangs, Assignments& assignments, PriorityInheritance& inheritance,
+                                 NeededTasks& needed, ValueTransitions& values)
     : now_{now},
       budget_{budget},
       outbox_{outbox},
@@ -30,6 +31,8 @@ TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, Outbox& ou
       replicas_{replicas},
       drainer_{drainer},
       lineage_{lineage},
+      payloads_{payloads},
+      repair_{repair},
       small_results_{small_results},
       keys_{keys},
       calls_{calls},
@@ -37,6 +40,7 @@ TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, Outbox& ou
       gangs_{gangs},
       assignments_{assignments},
       inheritance_{inheritance},
+      needed_{needed},
       values_{values} {}
 
 // From waiting to ready.
@@ -49,14 +53,10 @@ void TaskTransitions::requeue(Task& task) {
 }
 
 void TaskTransitions::evaluate(Task& task) {
+  if (task.needed) needed_.follow(task);
   if (task.is_first_of() && try_to_decide(task)) return;
   if (task.cache_role == Task::CacheRole::durable) return wait_for_call(task);
-  if (task.in_gang() && task.gang() == nullptr) {
-    return fail(task, make_failure(Failure::Kind::data_lost,
-                                   fmt::format("{} lost its worker just after its gang had finished, and cannot be run "
-                                               "again by itself. Submit the gang again.",
-                                               task.label())));
-  }
+  if (task.in_gang() && task.gang() == nullptr) return recover_member(task);
   for (const Task* input : task.inputs()) {
     if (input->state == TaskState::failed) return fail(task, input->extra->failure);
   }
@@ -77,6 +77,20 @@ void TaskTransitions::evaluate(Task& task) {
   } else if (const FailurePtr failure = gangs_.on_member_ready(task)) {
     fail(task, failure);
   }
+}
+
+// The member's worker was lost after the gang had ended, and before it had reported the member's result.
+void TaskTransitions::recover_member(Task& member) {
+  const std::unique_ptr<Value> result = std::move(member.extra->gang_result);
+  if (!result) {
+    return fail(member, make_failure(Failure::Kind::data_lost,
+                                     fmt::format("{} lost its worker just after its gang had finished, and cannot be "
+                                                 "run again by itself. Submit the gang again.",
+                                                 member.label())));
+  }
+  payloads_.remove(member);
+  states_.turn_into_data(member, std::move(*result), {});
+  evaluate(member);
 }
 
 void TaskTransitions::wait_for_call(Task& task) {
@@ -145,11 +159,12 @@ void TaskTransitions::finish_call_in_checkpoint(Key key, std::uint64_t size) {
 
 void TaskTransitions::finish(Task& task, TaskState state, const WorkerState* reporter) {
   states_.set(task, state);
-  // A value in the scheduler cannot be lost. Scattered data and the result of a gang's member cannot be recomputed.
-  const bool keeps_lineage = state != TaskState::done && !task.scattered() && !task.in_gang();
+  // A value in the scheduler cannot be lost, and the result of a gang's member cannot be recomputed.
+  const bool keeps_lineage = state != TaskState::done && !task.in_gang();
   states_.set_pin_mode(task, keeps_lineage ? PinMode::lineage : PinMode::none);
   task.function->finished += !task.already_counted && !task.scattered();
   if (state == TaskState::done) small_results_.add(task);
+  if (state == TaskState::done && task.extra) task.extra->gang_result.reset();
   if (state == TaskState::stored) on_stored(task);
   if (task.detached) detached_.on_ended(task, nullptr);
   if (task.family) {
@@ -158,6 +173,7 @@ void TaskTransitions::finish(Task& task, TaskState state, const WorkerState* rep
   }
   outbox_.notify_holders(task, reporter);
   graph_.queue_review(task);
+  if (task.needed) needed_.on_ended(task);
   std::vector<Task*> none_to_fail;
   wake_dependents(task.dependents, 0, nullptr, none_to_fail);
   if (!task.is_runner()) return;
@@ -173,8 +189,11 @@ void TaskTransitions::on_stored(Task& task) {
       if (reader != nullptr && reader->pending()) expect_reader(task, *reader);
     }
   }
-  // A member of a gang cannot be run again, so a second replica takes the place of its lineage.
-  if (task.in_gang()) replicas_.replicate(task, 2);
+  if (const std::unique_ptr<Value> result = std::move(task.extra->gang_result)) {
+    payloads_.remove(task);
+    states_.turn_into_data(task, std::move(*result), {});
+  }
+  repair_.watch(task);
 }
 
 // Tells the dependents, from index `next` on, that an input has a value or, if `failure` is set, has failed. The
@@ -237,6 +256,7 @@ void TaskTransitions::fail_each(std::vector<Task*> to_fail, const FailurePtr& fa
     waits_.erase(task.id);
     outbox_.notify_holders(task, nullptr);
     graph_.queue_review(task);
+    if (task.needed) needed_.on_ended(task);
     wake_dependents(task.dependents, 0, failure, to_fail);
   }
 }
@@ -290,6 +310,7 @@ void TaskTransitions::review(Task& task) {
     recompute(task);
   }
   lineage_.update(task);
+  payloads_.update(task);
 }
 
 void TaskTransitions::free_unreferenced(Task& task) {
@@ -306,12 +327,14 @@ void TaskTransitions::free_unreferenced(Task& task) {
 void TaskTransitions::recompute(Task& task) {
   if (task.pin_mode == PinMode::lineage) {
     task.level = std::max(task.level, level::nested);  // Work that has already begun is waiting for the value.
-    task.already_counted = false;
+    task.already_counted = task.is_data;
+    // Data that was scattered to certain workers may outlive them.
+    if (task.is_data) task.policy = policy_for_data(task, {});
     states_.set_pin_mode(task, PinMode::values);
     return requeue(task);
   }
-  const std::string lost = task.scattered() ? "scattered data" : "the result of " + task.label();
-  const char* reason = task.scattered() ? "it cannot be computed again"
+  const std::string lost = task.scattered() ? task.label() : "the result of " + task.label();
+  const char* reason = task.is_data     ? "the scheduler could not keep its own copy on disk"
                        : task.in_gang() ? "a member of a gang cannot be run again by itself"
                                         : "its lineage was dropped to stay within the scheduler's memory budget";
   fail(task, make_failure(Failure::Kind::data_lost,
@@ -325,6 +348,7 @@ void TaskTransitions::forget(Task& task) {
   graph_.unpin_contents(task);
   families_.unlink(task);
   lineage_.remove(task);
+  payloads_.remove(task);
   if (task.state == TaskState::done) small_results_.remove(task);
   if (task.state == TaskState::evacuated) drainer_.on_evacuated_value_freed(task);
   keys_.remove(task);

@@ -8,10 +8,13 @@
 #include "scheduler/core/cache/task_keys.hpp"
 #include "scheduler/core/data/drainer.hpp"
 #include "scheduler/core/data/lineage.hpp"
+#include "scheduler/core/data/payload_store.hpp"
 #include "scheduler/core/data/replica_manager.hpp"
+#include "scheduler/core/data/replica_repair.hpp"
 #include "scheduler/core/data/small_results.hpp"
 #include "scheduler/core/execution/assignments.hpp"
 #include "scheduler/core/execution/gang_table.hpp"
+#include "scheduler/core/execution/needed_tasks.hpp"
 #include "scheduler/core/execution/priority_inheritance.hpp"
 #include "scheduler/core/graph/detached_tasks.hpp"
 #include "scheduler/core/graph/failure_log.hpp"
@@ -37,8 +40,9 @@ class TaskTransitions {
   TaskTransitions(const Time& now, PassBudget& budget, Outbox& outbox, TaskGraph& graph, Families& families,
                   WaitTable& waits, MemoryPolicy& memory, TaskStates& states, DetachedTasks& detached,
                   FailureLog& failures, ReplicaManager& replicas, Drainer& drainer, Lineage& lineage,
-                  SmallResults& small_results, TaskKeys& keys, CallTable& calls, SaveQueue& saves, GangTable& gangs,
-                  Assignments& assignments, PriorityInheritance& inheritance, ValueTransitions& values);
+                  PayloadStore& payloads, ReplicaRepair& repair, SmallResults& small_results, TaskKeys& keys,
+                  CallTable& calls, SaveQueue& saves, GangTable& gangs, Assignments& assignments,
+                  PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values);
 
   /// Moves a waiting task on as far as it can go: to its call, to its missing inputs, to its gang, to a pool or to a
   /// worker. Unless the task is a `first_of`, no input may list it as a dependent yet.
@@ -79,6 +83,7 @@ class TaskTransitions {
 
  private:
   void wait_for_call(Task& task);
+  void recover_member(Task& member);
   [[nodiscard]] bool try_to_decide(Task& first_of);
   void finish_join_later(Task& join);
   void expect_reader(Task& value, Task& reader);
@@ -109,6 +114,8 @@ class TaskTransitions {
   ReplicaManager& replicas_;
   Drainer& drainer_;
   Lineage& lineage_;
+  PayloadStore& payloads_;
+  ReplicaRepair& repair_;
   SmallResults& small_results_;
   TaskKeys& keys_;
   CallTable& calls_;
@@ -116,6 +123,7 @@ class TaskTransitions {
   GangTable& gangs_;
   Assignments& assignments_;
   PriorityInheritance& inheritance_;
+  NeededTasks& needed_;
   ValueTransitions& values_;
 
   std::vector<DeferredDependents> deferred_;

@@ -3,8 +3,8 @@
 namespace weft::detail::scheduler {
 
 ValueTransitions::ValueTransitions(Outbox& outbox, TaskGraph& graph, TaskStates& states, Broadcasts& broadcasts,
-                                   ReplicaManager& replicas, Drainer& drainer, Lineage& lineage, CallTable& calls,
-                                   LoadQueue& loads, Assignments& assignments)
+                                   ReplicaManager& replicas, Drainer& drainer, Lineage& lineage, ReplicaRepair& repair,
+                                   CallTable& calls, LoadQueue& loads, Assignments& assignments)
     : outbox_{outbox},
       graph_{graph},
       states_{states},
@@ -12,6 +12,7 @@ ValueTransitions::ValueTransitions(Outbox& outbox, TaskGraph& graph, TaskStates&
       replicas_{replicas},
       drainer_{drainer},
       lineage_{lineage},
+      repair_{repair},
       calls_{calls},
       loads_{loads},
       assignments_{assignments} {}
@@ -31,7 +32,7 @@ void ValueTransitions::add_replica(WorkerState& worker, TaskId id) {
 }
 
 void ValueTransitions::remove_replica(Task& task, WorkerState& worker) {
-  if (!ReplicaManager::remove(task, worker)) return;
+  if (!ReplicaManager::remove(task, worker)) return repair_.watch(task);
   drop_replicas(task);
   leave_workers(task);
   graph_.queue_review(task);

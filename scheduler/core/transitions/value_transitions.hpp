@@ -6,6 +6,7 @@
 #include "scheduler/core/data/drainer.hpp"
 #include "scheduler/core/data/lineage.hpp"
 #include "scheduler/core/data/replica_manager.hpp"
+#include "scheduler/core/data/replica_repair.hpp"
 #include "scheduler/core/execution/assignments.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
 #include "scheduler/core/graph/task_states.hpp"
@@ -20,8 +21,8 @@ namespace weft::detail::scheduler {
 class ValueTransitions {
  public:
   ValueTransitions(Outbox& outbox, TaskGraph& graph, TaskStates& states, Broadcasts& broadcasts,
-                   ReplicaManager& replicas, Drainer& drainer, Lineage& lineage, CallTable& calls, LoadQueue& loads,
-                   Assignments& assignments);
+                   ReplicaManager& replicas, Drainer& drainer, Lineage& lineage, ReplicaRepair& repair,
+                   CallTable& calls, LoadQueue& loads, Assignments& assignments);
 
   /// Handles a worker's report that it now stores the value too.
   void add_replica(WorkerState& worker, TaskId id);
@@ -45,6 +46,7 @@ class ValueTransitions {
   ReplicaManager& replicas_;
   Drainer& drainer_;
   Lineage& lineage_;
+  ReplicaRepair& repair_;
   CallTable& calls_;
   LoadQueue& loads_;
   Assignments& assignments_;

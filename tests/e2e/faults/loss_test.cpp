@@ -139,26 +139,6 @@ TEST_CASE_METHOD(Sandbox, "an input is recomputed when its only source dies befo
   CHECK(tally("runs").count() == 2);
 }
 
-TEST_CASE_METHOD(Sandbox, "scattered data that is lost gives DataLost unless it is small") {
-  const weft::Client client = local_cluster(1, 1);
-  const auto big = client.scatter(numbers(large, 1));
-  const auto small = client.scatter(numbers(4, 1));
-  CHECK(client.submit(total_after, big, client.submit(total, small)).get() == large_total);
-  kill_worker(client, "w");
-  CHECK_THAT(error_of<weft::DataLost>(client.submit(total, big)), ContainsSubstring("replicate"));
-  CHECK(client.submit(total, small).get() == 10);
-}
-
-TEST_CASE_METHOD(Sandbox, "replicated data survives the loss of either source") {
-  const weft::Client client = local_cluster(2, 1);
-  const auto data = client.scatter(numbers(large, 1));
-  for (const char* victim : {"w-0", "w-1"}) {
-    client.replicate(data, 2);
-    kill_worker(client, victim);
-  }
-  CHECK(client.submit(total, data).get() == large_total);
-}
-
 TEST_CASE_METHOD(Sandbox, "a client that dies releases all it held") {
   Cluster cluster{*this};
   cluster.add_worker("w");

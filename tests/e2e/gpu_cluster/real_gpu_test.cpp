@@ -8,19 +8,8 @@
 #include "tests/e2e/support/waiting.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
-#include "tests/support/skip.hpp"
-#include "worker/gpu/discovery/probe.hpp"
 
 namespace {
-
-bool has_gpu() {
-  static const bool found = [] {
-    const auto inventory = weft::detail::gpu::Prober{{"/proc/self/exe", {"probe"}}}.survey();
-    return inventory.cuda_order && !inventory.cuda_order->empty();
-  }();
-  if (!found) skip_without_gpu();
-  return found;
-}
 
 std::uintptr_t address_of(const Words& words) { return reinterpret_cast<std::uintptr_t>(words.data()); }
 WEFT_TASK(address_of);

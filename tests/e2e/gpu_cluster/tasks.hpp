@@ -6,10 +6,22 @@
 #include <weft/cuda.hpp>
 
 #include "tests/e2e/gpu_cluster/kernels.hpp"
+#include "tests/support/skip.hpp"
+#include "worker/gpu/discovery/probe.hpp"
 
 using Words = weft::DeviceBuffer<std::uint32_t>;
 
 inline constexpr std::uint64_t mebiword = 1 << 20;
+
+/// Skips the test and returns false if there is none.
+inline bool has_gpu() {
+  static const bool found = [] {
+    const auto inventory = weft::detail::gpu::Prober{{"/proc/self/exe", {"probe"}}}.survey();
+    return inventory.cuda_order && !inventory.cuda_order->empty();
+  }();
+  if (!found) skip_without_gpu();
+  return found;
+}
 
 inline Words make_words(std::uint64_t count, std::uint32_t seed) {
   Words words{count};

@@ -29,16 +29,9 @@ bool read_children_later(long count, const Tally& made, const Tally& gate) {
 }
 WEFT_TASK(read_children_later);
 
-void await_without_slot(const Tally& gate) {
-  weft::secede();
-  gate.await();
-}
-WEFT_TASK(await_without_slot);
-
-/// Waits at `gate` between submitting children with large arguments and running them. `submit` gives up its slot
-/// whenever the scheduler is slow to read, so the children wait too, or they could run and free their arguments.
+/// Waits at `gate` between submitting children with large arguments and running them.
 bool run_children_later(long count, const Tally& made, const Tally& gate) {
-  const weft::Client client = weft::get_client().after(weft::get_client().submit(await_without_slot, gate));
+  const weft::Client client = weft::get_client();
   std::vector<weft::Future<long>> children;
   children.reserve(count);
   for (long i = 0; i < count; ++i) children.push_back(client.submit(seed_of, pattern(i, size / 2)));
@@ -101,14 +94,14 @@ TEST_CASE_METHOD(Spilling, "a parent outlives damage to its children's results a
   CHECK_THAT(log.text(), ContainsSubstring("checksum"));
 }
 
-TEST_CASE_METHOD(Spilling, "scattered data whose file is damaged is lost and never wrong") {
+TEST_CASE_METHOD(Spilling, "scattered data whose file is damaged is sent again") {
   const weft::Client client = cluster();
   const auto scattered = client.scatter(pattern(0, size));
   scattered.wait();
   const Patterns others = make_patterns(client, 24, size);
   for (const fs::path& file : spill_files()) flip_a_byte(file);
-  CHECK_THROWS_AS(client.submit(seed_of, scattered).get(), weft::DataLost);
-  CHECK_THROWS_AS(scattered.get(), weft::DataLost);
+  CHECK(client.submit(seed_of, scattered).get() == 0);
+  CHECK(seed_of(scattered.get()) == 0);
 }
 
 TEST_CASE_METHOD(Spilling, "when the disk fills in the middle of a spill values stay readable") {

@@ -14,7 +14,8 @@ std::vector<std::filesystem::path> entries(const std::filesystem::path& folder) 
   return found;
 }
 
-// A process's peak memory, without the program's code and libraries, which the limit leaves out too.
+}  // namespace
+
 std::uint64_t peak_bytes(pid_t pid) {
   const std::string status = read_file("/proc/" + std::to_string(pid) + "/status");
   const auto field = [&](const std::string& name) {
@@ -22,8 +23,6 @@ std::uint64_t peak_bytes(pid_t pid) {
   };
   return (field("VmHWM:") - field("RssFile:")) * 1024;
 }
-
-}  // namespace
 
 std::string pattern(long seed, std::uint64_t size) {
   std::string bytes(size, static_cast<char>(seed));

@@ -16,6 +16,9 @@ long seed_of(const std::string& bytes);
 /// Like `pattern`, and adds to `runs`.
 std::string counted_pattern(long seed, std::uint64_t size, const Tally& runs);
 
+/// A process's peak memory, without the program's code and libraries, which the limit leaves out too.
+[[nodiscard]] std::uint64_t peak_bytes(pid_t pid);
+
 using Patterns = std::vector<weft::Future<std::string>>;
 
 /// Submits patterns with the seeds from 0, and waits for them.

@@ -80,8 +80,9 @@ TEST_CASE_METHOD(Project, "SIGTERM to a program loses no result that it has seen
   CHECK(stored() == Counts{{"square", 500}});
 }
 
-TEST_CASE_METHOD(Project, "a stalled disk throttles the workers until it recovers") {
-  Process process{program({"nothing", "gate", "series=40000,120"}), variables};
+TEST_CASE_METHOD(Project,
+                 "a stalled disk holds durable tasks back until it recovers, but no cancel and no other task") {
+  Process process{program({"nothing", "gate", "cancel=40000"}), variables};
   wait_until("it has started", [&] { return !stored().empty(); });
   write_file(path("stall"), "");
   write_file(path("gate"), "");
@@ -92,6 +93,11 @@ TEST_CASE_METHOD(Project, "a stalled disk throttles the workers until it recover
     return std::exchange(before, now) == now && now > 20'000;
   });
   CHECK(before < 35'000);
+  write_file(path("cancel"), "");
+  wait_until("the cancel and the other task have got through", [&] {
+    const std::string runs = read_file(path("runs"));
+    return runs.find("stopped") != std::string::npos && runs.find("plain") != std::string::npos;
+  });
   std::filesystem::remove(path("stall"));
   CHECK(process.exit_status() == 0);
   CHECK(stored()["series"] == 40'000);

@@ -144,5 +144,11 @@ TEST_CASE_METHOD(Project, "a checkpoint of format version 1 is resumed") {
   CHECK(outcome.runs.empty());
 }
 
+TEST_CASE_METHOD(Project, "a call has the same key whether or not its large arguments are shared") {
+  CHECK(run({"repeat=1,50000", "table=1,50000"}).runs == Counts{{"total", 1}, {"look_up", 1}});
+  CHECK(run({"repeat=4,50000", "table=3,50000"}).runs == Counts{{"look_up", 2}});
+  CHECK(run({"repeat=4,50001", "table=3,50001"}).runs == Counts{{"total", 1}, {"look_up", 3}});
+}
+
 }  // namespace
 }  // namespace e2e

@@ -6,7 +6,7 @@
 
 #include "common/base/check.hpp"
 #include "common/base/units.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
 
 namespace weft::detail::worker {
 namespace {

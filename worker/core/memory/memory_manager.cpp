@@ -7,7 +7,7 @@
 
 #include "common/base/check.hpp"
 #include "common/base/units.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
 
 namespace weft::detail::worker {
 namespace {
@@ -60,7 +60,7 @@ void MemoryManager::on_measured(std::uint64_t resident_bytes) {
 
 void MemoryManager::update_estimates(LocalTask& task, const Value& result) {
   FunctionStats& stats = *task.stats;
-  const std::uint64_t result_bytes = result.size() > client::tiny_value_limit ? worker::spillable_bytes(result) : 0;
+  const std::uint64_t result_bytes = result.size() > client::tiny_value_limit ? detail::spillable_bytes(result) : 0;
   stats.has_finished = true;
   stats.result_estimate = std::max(result_bytes, stats.result_estimate / 2);
   stats.memory_estimate = std::max({task.peak_bytes, stats.result_estimate, stats.memory_estimate / 4 * 3});

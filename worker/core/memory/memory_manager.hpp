@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "worker/core/reporting/reporter.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
 #include "worker/core/tasks/context.hpp"
@@ -86,6 +87,12 @@ class MemoryManager {
   [[nodiscard]] std::optional<Value> begin_read(FutureState& future, LocalTask* reader);
   /// `read` is empty if the read has failed.
   void end_read(FutureState& future, const Value& spilled, const std::optional<Value>& read);
+  /// The future's spilled value could not be read back, and is dropped.
+  void on_unreadable(FutureState& future) {
+    unreadable_.insert(future.id);
+    context_.futures.lose_replica(future);
+  }
+  [[nodiscard]] bool was_unreadable(TaskId id) const { return unreadable_.contains(id); }
 
   void check_invariants(const TaskTable& tasks) const;
 
@@ -98,6 +105,7 @@ class MemoryManager {
   SpillBuffer& buffer_;
   Reporter& reporter_;
   const SlotScheduler& slots_;
+  std::set<TaskId> unreadable_;
   Watermarks watermarks_;
   std::uint64_t unmanaged_bytes_ = 0;  // Resident memory that is not in the spill buffer.
   std::uint64_t reading_bytes_ = 0;    // The size of the values that are being read back.

@@ -54,10 +54,12 @@ void Reporter::report_task(LocalTask& task) {
   TaskSpec& spec = report.submits.emplace_back();
   spec.id = future.id;
   spec.function = task.stats->counts.function;
-  if (!finished || needs_lineage(future)) spec.arguments = task.arguments;
+  // Scattered data has moved into its future. The scheduler keeps a copy of it, as it does of arguments.
+  const bool is_data = finished && spec.function == FunctionId::scatter && future.has_value();
+  if (!finished || needs_lineage(future)) spec.arguments = is_data ? future.value : task.arguments;
   if (task.stage <= Stage::ready && task.arguments.size() > client::tiny_value_limit) buffer_.add_arguments(task);
   spec.inputs = context_.futures.ensure_ids(task.inputs);
-  spec.futures = context_.futures.ensure_ids(task.futures);
+  spec.futures = context_.futures.ensure_ids(is_data ? future.futures() : std::span{task.futures});
   spec.policy = task.policy;
   spec.parent = task.parent != nullptr ? task.parent->future->id : TaskId::none;
   spec.path = task.path;

@@ -47,6 +47,8 @@ class Reporter {
     task.since = context_.tick_time;
     task.move_to(&waiting_);
   }
+  /// Reports the wait of a task that has just parked, without the usual delay.
+  void report_wait_now(LocalTask& task) { report_wait(task, false); }
   /// Withdraws the task's wait from the scheduler, if it was reported.
   void end_wait(LocalTask& task) {
     if (task.wait_reported) report_end_of_wait(task);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "worker/core/tasks/local_task.hpp"
@@ -7,8 +8,9 @@
 namespace weft::detail::worker {
 
 /// Decides which of a worker's GPU tasks have its one GPU, and how long the others wait before they are returned to
-/// the scheduler. A user's task has the GPU to itself. Pipelined tasks share it with each other, so that one task's
-/// kernels are queued while those of the previous task still run.
+/// the scheduler. A user's task has the GPU to itself, unless it declares `gpu_memory`. Pipelined tasks share it with
+/// each other, so that one task's kernels are queued while those of the previous task still run. While all holders are
+/// parked, a borrower may have the GPU, and they continue only once it has ended or parked in turn.
 class GpuQueue {
  public:
   /// One task's kernel runs, a second task's is queued, and a third task prepares its launch.
@@ -21,10 +23,24 @@ class GpuQueue {
   /// The waiting task that may have the GPU now, or null.
   [[nodiscard]] LocalTask* admissible() const { return waiting_.empty() ? nullptr : next_if_admissible(); }
   /// Gives the GPU to the task, until `release` is called when the task's code has returned.
-  void admit(const LocalTask& task) { holders_.push_back(&task); }
+  void admit(const LocalTask& task) { holders_.push_back({.task = &task, .may_have_work = !task.borrows_gpu}); }
   void release(const LocalTask& task);
   [[nodiscard]] bool is_held_by(const LocalTask& task) const;
-  [[nodiscard]] bool is_shared() const { return holders_.size() > 1; }
+  /// Whether more than one task computes on the GPU.
+  [[nodiscard]] bool is_shared() const { return std::ranges::count(holders_, false, &Holder::is_parked) > 1; }
+
+  /// The thread of a holder has parked.
+  void lend(const TaskThread& thread) { holder_of(*thread.bottom).is_parked = true; }
+  /// The thread's wait is over. If this returns false, it is queued for `take_reclaimer`.
+  [[nodiscard]] bool reclaim(TaskThread& thread);
+  [[nodiscard]] bool has_reclaimers() const { return !reclaiming_.empty(); }
+  /// The first queued thread, if its task may have the GPU back now.
+  [[nodiscard]] TaskThread* take_reclaimer();
+  /// The borrower has waited for the lenders' work on the GPU, and is about to start its own.
+  void on_drained(const LocalTask& borrower);
+  /// The tasks whose work may be on the GPU, and so may have caused an error there.
+  [[nodiscard]] std::vector<const LocalTask*> suspects() const;
+  void check_invariants() const;
 
   /// The task that is next in line, so that its inputs can be uploaded early. Null if there is none, or if the previous
   /// call has returned the same task.
@@ -42,13 +58,22 @@ class GpuQueue {
   [[nodiscard]] Deadline first_deadline() const;
 
  private:
+  struct Holder {
+    const LocalTask* task;
+    bool may_have_work;
+    bool is_parked = false;
+  };
+
+  [[nodiscard]] Holder& holder_of(const LocalTask& task) { return *std::ranges::find(holders_, &task, &Holder::task); }
+  [[nodiscard]] bool try_to_reclaim(const LocalTask& task);
   /// The oldest of the waiting tasks with the highest priority.
   [[nodiscard]] LocalTask* next() const;
   [[nodiscard]] LocalTask* next_if_admissible() const;
   [[nodiscard]] const LocalTask* next_if_new();
 
   List<LocalTask> waiting_;
-  std::vector<const LocalTask*> holders_;
+  std::vector<Holder> holders_;
+  List<TaskThread> reclaiming_;
   bool is_recalled_ = false;
   TaskId last_prefetched_ = TaskId::none;
 };

@@ -1,5 +1,7 @@
 #include "worker/core/scheduling/slot_scheduler.hpp"
 
+#include <algorithm>
+
 #include "common/base/check.hpp"
 
 namespace weft::detail::worker {
@@ -12,6 +14,13 @@ using State = TaskThread::State;
 constexpr std::uint64_t grace_ticks = 2;
 // After this many of a function's tasks in a row have seceded without children, its tasks get no grace period.
 constexpr std::uint32_t min_blocking_streak = 2;
+
+// A longer list is not searched.
+constexpr std::size_t max_searched_arguments = 64;
+
+bool is_argument(const LocalTask& task, const FutureState* future) {
+  return task.futures.size() <= max_searched_arguments && std::ranges::count(task.futures, future) != 0;
+}
 
 }  // namespace
 
@@ -54,6 +63,7 @@ bool SlotScheduler::resume_queued_threads() {
     timeouts_.resume(*thread.top);
     context_.host.wake(thread);
   };
+  while (TaskThread* thread = gpu_.take_reclaimer()) queue_to_resume(*thread);
   // Woken tasks need no slots, but most are about to rejoin, so they take free slots before a new task can.
   while (TaskThread* thread = woken_.pop_front()) {
     if (resuming_.empty() && thread->top->cpus <= free_slots_) {
@@ -109,6 +119,8 @@ bool SlotScheduler::start(LocalTask& task) {
   ++busy_threads_;
   thread->state = State::running;
   thread->started_at = context_.host.now();
+  thread->bottom = &task;
+  thread->backfilled = false;
   push_task(*thread, task);
   acquire_slots(*thread);
   context_.host.wake(*thread);
@@ -135,7 +147,7 @@ void SlotScheduler::finish_inline(TaskThread& thread) {
 
 void SlotScheduler::finish(TaskThread& thread) {
   timeouts_.pause(*thread.top);
-  thread.top = nullptr;
+  thread.top = thread.bottom = nullptr;
   release_slots(thread);
   thread.state = State::idle;
   idle_.push_back(thread);
@@ -185,6 +197,10 @@ void SlotScheduler::park(TaskThread& thread, client::Wait& wait, bool has_deadli
   thread.wait_has_deadline = has_deadline;
   wait.wake = [this, &thread] { unpark(thread); };
   ++parked_;
+  thread.waits_for_argument = is_argument(task, wait.first_pending());
+  ++thread.bottom->stats->parked;
+  thread.bottom->stats->parked_on_others += !thread.waits_for_argument;
+  if (thread.bottom->needs_gpu()) gpu_.lend(thread);
   reporter_.begin_wait(task);
   context_.outbox.arm_tick();
 }
@@ -193,11 +209,17 @@ void SlotScheduler::unpark(TaskThread& thread) {
   LocalTask& task = *thread.top;
   std::exchange(thread.wait, nullptr)->wake = nullptr;
   --parked_;
+  --thread.bottom->stats->parked;
+  thread.bottom->stats->parked_on_others -= !thread.waits_for_argument;
   task.move_to(nullptr);
   reporter_.end_wait(task);
   thread.state = State::resuming;
-  (task.runs_without_slots() ? woken_ : resuming_).push_back(thread);
+  if (!thread.bottom->needs_gpu() || gpu_.reclaim(thread)) queue_to_resume(thread);
   context_.outbox.arm_tick();
+}
+
+void SlotScheduler::queue_to_resume(TaskThread& thread) {
+  (thread.top->runs_without_slots() ? woken_ : resuming_).push_back(thread);
 }
 
 // A member keeps its slots while it waits for its gang to start, so that all members begin at once. In later

@@ -4,6 +4,7 @@
 
 #include "common/containers/ready_queue.hpp"
 #include "worker/core/reporting/reporter.hpp"
+#include "worker/core/scheduling/gpu_queue.hpp"
 #include "worker/core/scheduling/timeouts.hpp"
 #include "worker/core/tasks/context.hpp"
 #include "worker/core/tasks/spill_buffer.hpp"
@@ -15,12 +16,14 @@ namespace weft::detail::worker {
 /// right to compute. Tasks that resume go first, then the most deeply nested, then new root tasks.
 class SlotScheduler {
  public:
-  SlotScheduler(const Context& context, TaskTable& tasks, SpillBuffer& buffer, Reporter& reporter, Timeouts& timeouts)
+  SlotScheduler(const Context& context, TaskTable& tasks, SpillBuffer& buffer, Reporter& reporter, Timeouts& timeouts,
+                GpuQueue& gpu)
       : context_{context},
         tasks_{tasks},
         buffer_{buffer},
         reporter_{reporter},
         timeouts_{timeouts},
+        gpu_{gpu},
         free_slots_{context.settings.slots} {}
 
   // The ready queue.
@@ -51,7 +54,9 @@ class SlotScheduler {
   // Starting and ending tasks.
 
   /// Wakes the threads that can continue. Returns false if one still lacks slots, in which case no task may start.
-  [[nodiscard]] bool resume_threads() { return (woken_.empty() && resuming_.empty()) || resume_queued_threads(); }
+  [[nodiscard]] bool resume_threads() {
+    return (woken_.empty() && resuming_.empty() && !gpu_.has_reclaimers()) || resume_queued_threads();
+  }
   /// Starts the task on an idle or new thread. Its slots must be free. Returns false if there is no thread to be had.
   [[nodiscard]] bool start(LocalTask& task);
   /// Starts a ready child on top of its parent. Returns false if the thread has no slot and cannot take one.
@@ -86,6 +91,7 @@ class SlotScheduler {
   [[nodiscard]] bool has_woken_threads() const { return !woken_.empty(); }
   [[nodiscard]] std::size_t thread_count() const { return threads_; }
   [[nodiscard]] std::size_t busy_thread_count() const { return busy_threads_; }
+  [[nodiscard]] std::size_t parked_count() const { return parked_; }
   /// Whether there are more idle threads than slots.
   [[nodiscard]] bool has_surplus_threads() const { return threads_ - busy_threads_ > context_.settings.slots; }
 
@@ -98,12 +104,14 @@ class SlotScheduler {
   void acquire_slots(TaskThread& thread);
   void release_slots(TaskThread& thread);
   void begin_grace(TaskThread& thread);
+  void queue_to_resume(TaskThread& thread);
 
   const Context& context_;
   TaskTable& tasks_;
   SpillBuffer& buffer_;
   Reporter& reporter_;
   Timeouts& timeouts_;
+  GpuQueue& gpu_;
 
   std::uint32_t free_slots_;
   ReadyQueue<LocalTask> ready_;

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "common/base/active_clock.hpp"
 #include "worker/core/tasks/context.hpp"
 #include "worker/core/tasks/local_task.hpp"
 
 namespace weft::detail::worker {
 
 /// Counts down each task's `time_left` while the task's own code runs. That is its `timeout` option or, once it has
-/// been stopped, the time for which it may ignore its stop flag.
+/// been stopped, the time for which it may ignore its stop flag. Time in which the process is suspended does not count.
 class Timeouts {
  public:
   explicit Timeouts(const Context& context) : context_{context} {}
@@ -19,11 +20,13 @@ class Timeouts {
     if (task.deadline) remove_deadline(task);
   }
 
-  /// The time at which the first countdown ends, or `never`.
-  [[nodiscard]] Time next_deadline() const { return deadlines_.empty() ? never : deadlines_.begin()->first; }
+  /// When `first_expired` is to be called next, or `never`.
+  [[nodiscard]] Time next_deadline() const {
+    return deadlines_.empty() ? never : clock_.next_reading(deadlines_.begin()->first);
+  }
   /// The task whose time has run out first, or null. It is returned again until it is paused.
-  [[nodiscard]] LocalTask* first_expired(Time now) const {
-    return next_deadline() <= now ? deadlines_.begin()->second : nullptr;
+  [[nodiscard]] LocalTask* first_expired(Time now) {
+    return !deadlines_.empty() && deadlines_.begin()->first <= clock_.read(now) ? deadlines_.begin()->second : nullptr;
   }
 
  private:
@@ -31,7 +34,8 @@ class Timeouts {
   void remove_deadline(LocalTask& task);
 
   const Context& context_;
-  LocalTask::Deadlines deadlines_;
+  ActiveClock clock_;
+  LocalTask::Deadlines deadlines_;  // By `clock_`.
 };
 
 }  // namespace weft::detail::worker

@@ -1,15 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "client/session/future_table.hpp"
 #include "client/session/outbox.hpp"
+#include "common/memory/spilled_value.hpp"
 
 namespace weft::detail::worker {
 
-struct SpillItem;
 struct TaskThread;
 
 /// The clock, threads, disk and GPU as a worker's core sees them. Worker implements it for real, and the simulator
@@ -47,6 +48,10 @@ struct CoreSettings {
   /// The worker starts no root task while this many threads have a task.
   std::size_t max_threads = 2048 + std::size_t{slots};
   std::uint64_t memory_limit = 0;  ///< In bytes. Zero means no limit.
+  /// How many task threads the worker may have before it endangers the other processes under the same `ulimit -u`.
+  std::size_t thread_budget = 4096;
+  /// The worker is saturated while this many threads are parked. See ThreadLimiter.
+  std::size_t max_waiting = std::max(max_parked, std::min<std::size_t>(thread_budget / 4, 256));
 };
 
 /// What every component of a worker's core may use. WorkerCore owns it, and is the only writer of its fields.

@@ -22,7 +22,8 @@ std::uint64_t ChildCounter::next_number(std::uint64_t key) {
 }
 
 void InputWatcher::on_settled(client::Watcher&) {
-  if (--task_->missing_inputs == 0 || watcher.future->failed()) task_->move_to(unblocked_);
+  task_->input_failed |= watcher.needs_value && watcher.future->failed();
+  if (--task_->missing_inputs == 0 || task_->input_failed || is_needed) task_->move_to(unblocked_);
 }
 
 std::string LocalTask::label() const {

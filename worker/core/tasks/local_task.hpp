@@ -30,6 +30,10 @@ struct FunctionStats {
   std::uint64_t result_estimate = 0;  ///< The spillable bytes of the function's recent results.
   bool has_finished = false;          ///< A task of the function has finished here, so the estimates are informed.
   bool is_pipelined = false;          ///< The function's tasks may share the GPU with each other.
+  Duration mean_duration{};  ///< A moving average of how long a task keeps a thread. Zero until one has finished.
+  std::uint32_t parked = 0;  ///< The parked threads that a task of the function has started.
+  /// Those of them that wait for something other than a future among their top task's arguments.
+  std::uint32_t parked_on_others = 0;
 };
 
 /// Numbers the children of one task among those that have the same function and arguments.
@@ -47,18 +51,26 @@ class ChildCounter {
 };
 
 /// A task's subscription to one future whose value it needs. The task joins `unblocked` when the last such future
-/// settles, or when one fails. It must not be moved while it watches.
+/// settles, when one fails, or when the one settles that it has marked as needed. It must not be moved while it
+/// watches.
 class InputWatcher final : public client::Observer {
  public:
-  InputWatcher(LocalTask& task, FutureState& input, List<LocalTask>& unblocked)
-      : watcher{{}, &input, this, true}, task_{&task}, unblocked_{&unblocked} {}
+  InputWatcher(LocalTask& task, FutureState& input, List<LocalTask>& unblocked, bool needs_value)
+      : watcher{{}, &input, this, needs_value}, task_{&task}, unblocked_{&unblocked} {}
   void on_settled(client::Watcher&) override;
 
   client::Watcher watcher;
+  bool is_needed = false;
 
  private:
   LocalTask* task_;
   List<LocalTask>* unblocked_;
+};
+
+struct SurvivingChildren {
+  absl::flat_hash_map<TaskPath, TaskId> by_path;
+  TaskIds ids;                        ///< In the order of their submission.
+  std::vector<FutureState*> futures;  ///< References to them, once ThreadLimiter has had to look at them.
 };
 
 // Tags for the lists that a LocalTask can be in, besides the ready queue or its `list`.
@@ -68,7 +80,7 @@ struct Sibling;
 /// A task that this worker is to run. It lasts until its outcome is reported, or until nobody can ask for that.
 struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Producer {
   enum class Stage : std::uint8_t {
-    blocked,     ///< The task waits for its inputs, a setup or the GPU.
+    blocked,     ///< The task waits for its inputs, a setup or the GPU, or is held back to save threads.
     ready,       ///< The task is in the ready queue.
     running,     ///< The task is on a thread, whether it computes or waits.
     forwarding,  ///< The task's code has returned the future `target`, and the task ends when that does.
@@ -83,6 +95,11 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   [[nodiscard]] bool in_gang() const { return policy && policy->needs.gang != 0; }
   [[nodiscard]] bool is_setup() const { return policy && policy->is_setup; }
   [[nodiscard]] bool needs_gpu() const { return policy && policy->needs.gpus > 0; }
+  [[nodiscard]] bool shares_gpu() const { return policy && policy->needs.shares_gpu(); }
+  /// The user's estimate of the task's time, or else a measured one, or else zero.
+  [[nodiscard]] Duration estimate() const {
+    return policy && policy->needs.duration != Duration::zero() ? policy->needs.duration : stats->mean_duration;
+  }
   /// Whether the task was one of several that were running when a worker crashed, and so must run alone.
   [[nodiscard]] bool is_crash_suspect() const { return extra_grace_ticks != 0; }
   [[nodiscard]] bool stopped() const { return stop_flag.load(std::memory_order_relaxed); }
@@ -116,7 +133,10 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
 
   Stage stage = Stage::blocked;
   std::uint8_t level = level::fresh_root;
-  bool pinned = false;  ///< No other worker can run the task, so it is never returned for balance.
+  bool pinned = false;        ///< No other worker can run the task, so it is never returned for balance.
+  bool borrows_gpu = false;   ///< The task may have the GPU while all tasks that hold it wait.
+  bool needed = false;        ///< A waiting task lacks this one next, so it may start on a saturated worker.
+  bool input_failed = false;  ///< One of the futures in `watchers` has failed.
   bool seceded = false;
   bool start_reported = false;
   bool wait_reported = false;
@@ -126,6 +146,7 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   std::uint32_t failures = 0;  ///< Earlier tries that count against `retries`.
   std::uint32_t attempt = 0;   ///< All earlier tries, as `this_task::attempt` gives them.
   std::uint32_t missing_inputs = 0;
+  std::uint32_t next_needed = 0;        ///< No earlier entry of `watchers` is worth marking as needed.
   std::uint32_t extra_grace_ticks = 0;  ///< How much longer than usual a crash suspect keeps its slots after seceding.
   std::uint64_t created_tick = 0;
   /// Before the start: the time at which the task has waited as long as its inputs would take to move to another
@@ -147,7 +168,7 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   List<LocalTask, Sibling> children;
   ChildCounter child_counter;
   /// The children of an earlier try that the scheduler still has. Submitting one of them again reuses it.
-  std::unique_ptr<absl::flat_hash_map<TaskPath, TaskId>> surviving_children;
+  std::unique_ptr<SurvivingChildren> surviving_children;
 
   /// How much longer the task's own code may run before it times out or, once stopped, counts as unresponsive.
   /// Zero means no limit.
@@ -183,7 +204,9 @@ struct TaskThread : Link<> {
   std::size_t index = 0;  ///< Chosen by the Host, to find its own record of the thread.
   State state = State::idle;
   LocalTask* top = nullptr;
+  LocalTask* bottom = nullptr;  ///< The task that has started the thread. No other task on it can have the GPU.
   std::uint32_t slots = 0;
+  bool backfilled = false;  ///< The bottom task was started ahead of one that lacked slots, because it seemed short.
   /// The top task is not computing, but keeps its slots for a short grace period, since most tasks secede only to run
   /// their children.
   bool in_grace = false;
@@ -191,7 +214,8 @@ struct TaskThread : Link<> {
   Time started_at{};  ///< When the task at the bottom of the stack started.
   client::Wait* wait = nullptr;
   bool wait_has_deadline = false;
-  std::vector<Value> gathered;  ///< The values that the latest collective has delivered, by rank.
+  bool waits_for_argument = false;  ///< The wait is for a future among the top task's arguments.
+  std::vector<Value> gathered;      ///< The values that the latest collective has delivered, by rank.
 };
 
 }  // namespace weft::detail::worker

@@ -1,7 +1,7 @@
 #include "worker/core/tasks/spill_buffer.hpp"
 
 #include "common/base/check.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
 
 namespace weft::detail::worker {
 namespace {

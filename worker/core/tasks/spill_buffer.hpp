@@ -8,15 +8,10 @@
 #include <vector>
 
 #include "client/session/future_state.hpp"
+#include "common/memory/spilled_value.hpp"
 #include "worker/core/tasks/local_task.hpp"
 
 namespace weft::detail::worker {
-
-/// A value on its way to disk. The writer replaces `value` with its spilled form, or leaves it if the write fails.
-struct SpillItem {
-  const Value* origin;  ///< Identifies the value in the SpillBuffer. It may dangle, so it is never dereferenced.
-  Value value;
-};
 
 /// The values in a worker's memory that could be spilled, in least recently used order. The buffer does not own them,
 /// and knows each by its address: it is a future's value, or the arguments of a task that has not started.

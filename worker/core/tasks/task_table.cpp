@@ -39,29 +39,36 @@ inline LocalTask& TaskTable::create(FutureState& future, FunctionId id, const Fu
 }
 
 TaskPath TaskTable::next_child_path(LocalTask& parent, const client::Call& call) {
-  std::uint64_t key = hash_bytes(call.arguments.head.view()) ^ number(function_id(call));
-  for (const Bytes& block : call.arguments.blocks) key = hash_bytes(block.view(), key);
-  for (const std::vector<FutureState*>* futures : {&call.inputs, &call.futures}) {
-    for (const FutureState* future : *futures)
+  std::uint64_t key = call.hash ^ number(function_id(call));
+  // Which parts of the arguments are shared may differ on the next try, and `call.hash` covers them anyway.
+  const std::size_t own_inputs = call.inputs.size() - (call.policy ? call.policy->shared_parts.size() : 0);
+  for (const std::span<FutureState* const> futures :
+       {std::span{call.inputs}.first(own_inputs), std::span{call.futures}}) {
+    for (const FutureState* future : futures)
       key = hash_pair(key, future->path != TaskPath::none ? number(future->path) : number(future->id));
   }
   return TaskPath{hash_pair(number(parent.path) + parent.child_counter.next_number(key) * 0x9e3779b97f4a7c15, key)};
 }
 
-LocalTask& TaskTable::add_child(LocalTask& parent, client::Call&& call, TaskPath path, std::uint8_t child_level) {
-  const FunctionId function = function_id(call);
-  LocalTask& task = create(context_.futures.create(), function, call.function);
+LocalTask& TaskTable::add_unreported(client::Call&& call, TaskPath path) {
+  LocalTask& task = create(context_.futures.create(), function_id(call), call.function);
   task.arguments = std::move(call.arguments);
   task.inputs = std::move(call.inputs);
   task.futures = std::move(call.futures);
   task.policy = std::move(call.policy);
   task.path = task.future->path = path;
+  task.created_tick = context_.tick_count;
+  unreported_.push_back(task);
+  return task;
+}
+
+LocalTask& TaskTable::add_child(LocalTask& parent, client::Call&& call, TaskPath path, std::uint8_t child_level) {
+  const FunctionId function = function_id(call);
+  LocalTask& task = add_unreported(std::move(call), path);
   task.position = TaskPath{hash_pair(number(parent.position) ^ number(function), parent.child_counter.count())};
   task.level = child_level;
-  task.created_tick = context_.tick_count;
   task.parent = &parent;
   parent.children.push_back(task);
-  unreported_.push_back(task);
   return task;
 }
 
@@ -77,16 +84,23 @@ LocalTask& TaskTable::add_assigned(TaskSpec& spec) {
   if (!spec.futures.empty()) task.futures = futures.acquire_and_hold(spec.futures);
   task.path = task.position = spec.path != TaskPath::none ? spec.path : root_path(spec.id);
   task.level = spec.level;
-  task.pinned = spec.place == TaskSpec::Place::pinned;
+  task.borrows_gpu = spec.place == TaskSpec::Place::borrowing;
+  task.pinned = spec.place == TaskSpec::Place::pinned || task.borrows_gpu;
   task.cpus = std::min(policy_of(task.policy).needs.cpus, context_.settings.slots);
   task.failures = spec.failures;
   task.attempt = spec.failures + spec.losses;
   return task;
 }
 
-void TaskTable::watch(LocalTask& task, FutureState& input) {
+void TaskTable::watch(LocalTask& task, FutureState& input, bool needs_value) {
   ++task.missing_inputs;
-  client::FutureTable::watch(task.watchers.emplace_back(task, input, unblocked_).watcher);
+  client::FutureTable::watch(task.watchers.emplace_back(task, input, unblocked_, needs_value).watcher);
+}
+
+void TaskTable::stop_watching(LocalTask& task) {
+  for (InputWatcher& input : task.watchers) client::FutureTable::unwatch(input.watcher);
+  task.watchers.clear();
+  task.missing_inputs = task.next_needed = 0;
 }
 
 void TaskTable::destroy(LocalTask& task) {
@@ -95,6 +109,7 @@ void TaskTable::destroy(LocalTask& task) {
   task.future->producer = nullptr;
   context_.futures.release_all(task.inputs);
   context_.futures.release_all(task.futures);
+  if (task.surviving_children) context_.futures.release_all(task.surviving_children->futures);
   if (task.target != nullptr) context_.futures.release(*task.target);
   slab_.destroy(task);
 }
@@ -117,7 +132,7 @@ void TaskTable::check_invariants() const {
     if (task->stage != Stage::blocked || task->list != nullptr) return;
     // An input that the task has stopped watching may have been lost since. The loss shows when the task starts.
     const auto watched = std::ranges::count_if(task->watchers, [](const InputWatcher& input) {
-      return List<client::Watcher>::linked(input.watcher) && !input.watcher.future->settled(true);
+      return List<client::Watcher>::linked(input.watcher) && !input.watcher.future->settled(input.watcher.needs_value);
     });
     WEFT_CHECK(task->missing_inputs > 0 && task->missing_inputs == watched);
   });

@@ -26,13 +26,17 @@ class TaskTable {
   /// Counts the call as the parent's next child, and returns its path. A child's id differs from one try of its parent
   /// to the next, but its path does not.
   [[nodiscard]] static TaskPath next_child_path(LocalTask& parent, const client::Call& call);
+  /// Adds an unreported task without a parent. The caller gets a reference to its future.
+  [[nodiscard]] LocalTask& add_unreported(client::Call&& call, TaskPath path);
   /// Adds an unreported child. The caller gets a reference to the child's future.
   [[nodiscard]] LocalTask& add_child(LocalTask& parent, client::Call&& call, TaskPath path, std::uint8_t child_level);
   /// Adds a task that the scheduler has assigned.
   [[nodiscard]] LocalTask& add_assigned(TaskSpec& spec);
 
   /// Subscribes the task to a future. `task.watchers` must have the capacity for another entry, or be empty.
-  void watch(LocalTask& task, FutureState& input);
+  void watch(LocalTask& task, FutureState& input, bool needs_value = true);
+  /// Ends all of the task's subscriptions.
+  static void stop_watching(LocalTask& task);
   /// The tasks that have stopped waiting, and whose next step has been deferred.
   [[nodiscard]] List<LocalTask>& unblocked() { return unblocked_; }
   [[nodiscard]] bool has_unblocked() const { return !unblocked_.empty(); }

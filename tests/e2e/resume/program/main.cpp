@@ -100,6 +100,38 @@ long fetch_one_by_one(const weft::Client& client, long count, long length) {
   return result;
 }
 
+/// The first call has its argument to itself, and later ones share it, unless `count` is 1.
+long repeat_total(const weft::Client& client, long count, long length) {
+  const Numbers values = numbers(length);
+  long result = 0;
+  for (long i = 0; i < count; ++i) result += client.submit(total, values).get();
+  return result;
+}
+
+long map_over_table(const weft::Client& client, long count, long length) {
+  const auto look_up = [](long index, const Numbers& table, const std::vector<std::string>& words) {
+    note_run("look_up", index);
+    return table[index] + std::ssize(words);
+  };
+  const std::vector<std::string> words(length, "word");
+  if (count == 1) return client.submit(look_up, 0, numbers(length), words).get();
+  return sum(client.gather(client.map(look_up, numbers(count), numbers(length), words)));
+}
+
+/// Cancels a running task once the file `cancel` exists, and then runs one that is not durable.
+long cancel_beside_series(const weft::Client& plain, const weft::Client& durable, long count) {
+  const auto running = plain.submit([] {
+    note_run("running", 0);
+    while (!weft::this_task::stop_requested()) ::usleep(2000);
+    note_run("stopped", 0);
+  });
+  const auto results = durable.map(series, numbers(count), 120);
+  while (!std::filesystem::exists("cancel")) ::usleep(2000);
+  running.cancel();
+  note_run("plain", plain.submit([] { return 1L; }).get());
+  return std::ssize(durable.gather(results));
+}
+
 long await_gate() {
   while (!std::filesystem::exists("gate")) ::usleep(2000);
   return 0;
@@ -131,6 +163,9 @@ int main(int argc, char** argv) try {
       {"doubled", [&] { return doubled_through(client); }},
       {"lambda", [&] { return lambda_through(client); }},
       {"objects", [&] { return objects_through(client, a); }},
+      {"repeat", [&] { return repeat_total(client, a, b); }},
+      {"table", [&] { return map_over_table(client, a, b); }},
+      {"cancel", [&] { return cancel_beside_series(plain, client, a); }},
       {"gate", await_gate},
       {"exit", []() -> long { std::exit(0); }}};
   for (const std::string word : std::vector<const char*>{argv + 1, argv + argc}) {

@@ -44,15 +44,32 @@ TEST_CASE_METHOD(ActiveRun, "a new run removes a worker that was half dead") {
   CHECK(losses().empty());
 }
 
-TEST_CASE_METHOD(ActiveRun, "a client of the same build shares the run, and passes queued clients") {
-  const MemberId other = join(client_hello("b"));
+TEST_CASE_METHOD(ActiveRun, "a client of the same build shares the run") {
   wire::Envelope hello = client_hello("a");
   hello.mutable_hello()->mutable_client()->mutable_program()->set_folder("/elsewhere");
   const MemberId same = join(hello);
   CHECK(transcript(same) == "warning, welcome");
   CHECK_THAT(text_sent_to(same), ContainsSubstring("tasks run in /home"));
-  CHECK(transcript(other) == "warning");
   CHECK(transcript(supervisor) == "welcome, program a");
+}
+
+TEST_CASE_METHOD(ActiveRun, "a client of another build gets its turn before later clients of the current one") {
+  const MemberId other = join(client_hello("b"));
+  const MemberId same = join(client_hello("a"));
+  CHECK_THAT(text_sent_to(same), ContainsSubstring("was queued first"));
+  SECTION("the run ends") {
+    disconnect(client);
+    CHECK(transcript(other) == "warning, welcome");
+    CHECK(transcript(same) == "warning");
+  }
+  SECTION("the run goes on, perhaps for want of that client, and the next one yields for longer") {
+    advance(std::chrono::seconds{11});
+    CHECK(transcript(same) == "warning, welcome");
+    const MemberId next = join(client_hello("a"));
+    advance(std::chrono::seconds{11});
+    CHECK(transcript(next) == "warning");
+    CHECK(transcript(other) == "warning");
+  }
 }
 
 TEST_CASE_METHOD(ActiveRun, "queued clients are admitted in order, together with those of the same build") {
@@ -82,12 +99,12 @@ TEST_CASE_METHOD(ActiveRun, "a queued client that disconnects starts no run, and
 TEST_CASE_METHOD(ActiveRun, "a detached task keeps its run alive") {
   const TaskId task = submit(client, true);
   disconnect(client);
-  const MemberId other = join(client_hello("b"));
-  CHECK(transcript(other) == "warning");
-
   const MemberId same = join(client_hello("a"));
   CHECK_THAT(text_sent_to(same), ContainsSubstring("fire_and_forget tasks still run"));
   disconnect(same);
+
+  const MemberId other = join(client_hello("b"));
+  CHECK(transcript(other) == "warning");
   finish(worker, task);
   CHECK(transcript(other) == "warning, welcome");
 }

@@ -164,7 +164,7 @@ TEST_CASE_METHOD(ComponentFixture, "TaskGraph: a task is queued for review when 
   graph.drop_hold(client, task);
   graph.drop_hold(client, task);  // The client has no hold left, so this changes nothing.
   CHECK((task.ref_count == 2 && !graph.has_reviews()));
-  graph.drop_all_holds(other);
+  graph.drop_holds(other.id, task, other.holds.at(task.id));
   REQUIRE(graph.has_reviews());
   CHECK((&graph.pop_review() == &task && task.extra->holders.empty()));
 }

@@ -108,6 +108,20 @@ TEST_CASE_METHOD(PipelineFixture, "MemoryPolicy: producers are not held back for
   CHECK(peak_chunks() == 100);
 }
 
+TEST_CASE_METHOD(PipelineFixture, "MemoryPolicy: producers for other readers pass those that are held back") {
+  constexpr FunctionId other_reader{9};
+  consumer_steps = 1000;
+  TaskId sum = producers(1).front();
+  for (const TaskId x : producers(30)) sum = submit({sum, x}, nullptr, consume);
+  const TaskIds unrelated = producers(5);
+  submit(unrelated, nullptr, other_reader);
+  for (int steps = 0; steps < 3000 && !finished.contains(unrelated.back()); ++steps) {
+    for (ScriptedWorker& worker : scripted) step(worker);
+  }
+  CHECK(finished.contains(unrelated.back()));
+  CHECK(finished.size() < 30);
+}
+
 TEST_CASE("SmallResults: workers keep small results once the scheduler has too many") {
   CoreFixture fixture{{.result_budget = 10'000}};
   const PeerId worker = fixture.add_worker("w", {.cpus = 20});
@@ -228,8 +242,9 @@ TEST_CASE_METHOD(
   }
   SECTION("a wait") {
     report(worker, [&](Report& r) { r.waits = {{running, {next}, false}}; });
+    CHECK(orders_for(worker).withdrawals == TaskIds{next});
     report(worker, [&](Report& r) { r.returns = {next}; });
-    CHECK(assigned_to(worker).empty());
+    CHECK(orders_for(worker).assigns.at(0).place == TaskSpec::Place::borrowing);
   }
 }
 

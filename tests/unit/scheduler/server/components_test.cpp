@@ -1,10 +1,14 @@
-// The components around the cores: OrderSender, CheckpointBridge, ExecutableTable and StatusService.
+// The components around the cores: OrderSender, CheckpointBridge, ExecutableTable, PayloadDisk and StatusService.
 
 #include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <future>
+#include "common/os/file_descriptor.hpp"
 #include "scheduler/server/checkpoint_bridge.hpp"
 #include "scheduler/server/executable_table.hpp"
 #include "scheduler/server/order_sender.hpp"
@@ -47,7 +51,9 @@ struct SenderFixture : ClusterFixture {
   MemberId last_client = 0;
   ConnectionTable connections;
   CheckpointBridge checkpoint{core, "", {}};
-  OrderSender sender{core, cluster.membership(), connections, checkpoint};
+  EventLoop loop;
+  PayloadDisk disk{loop, ""};
+  OrderSender sender{core, cluster.membership(), connections, checkpoint, disk, [] {}};
 };
 
 TEST_CASE_METHOD(SenderFixture, "a peer with a backlog gets its orders, and is read again, once that has drained") {
@@ -129,9 +135,15 @@ TEST_CASE("a shutdown waits for a large result, but only once and not for ever")
   fixture.finish({.id = fixture.task, .kind = Result::Kind::stored, .size = 1 << 20});
   fixture.bridge.await_saves([] {}, fixture.now);
   CHECK(fixture.bridge.take_finished_waiters(true, fixture.now + 119s).empty());
-  CHECK(fixture.bridge.take_finished_waiters(true, fixture.now + 120s).size() == 1);
+  // The first call after the timeout only starts a flush, for which the loop does not wait.
+  const auto finished_after_flush = [&] {
+    const std::size_t at_once = fixture.bridge.take_finished_waiters(true, fixture.now + 120s).size();
+    fixture.bridge.flush(60s);
+    return at_once != 0 ? at_once : fixture.bridge.take_finished_waiters(true, fixture.now + 120s).size();
+  };
+  CHECK(finished_after_flush() == 1);
   fixture.bridge.await_saves([] {}, fixture.now + 120s);
-  CHECK(fixture.bridge.take_finished_waiters(true, fixture.now + 120s).size() == 1);
+  CHECK(finished_after_flush() == 1);
 }
 
 TEST_CASE("a checkpoint without durable tasks gives one warning after a delay, and the reverse gives one at once") {
@@ -150,17 +162,66 @@ TEST_CASE("a checkpoint without durable tasks gives one warning after a delay, a
 TEST_CASE("a queued client's executable survives a rebuild, and its link is removed by the next build's run") {
   const ScratchFolder folder;
   const std::string path = folder.write("program", "old");
-  ExecutableTable executables;
+  EventLoop loop;
+  loop.start_thread("test-loop");
+  ExecutableTable executables{loop};
+  const auto pin_current = [&] {
+    std::promise<std::optional<std::string>> pinned;
+    executables.pin_current([&](const std::optional<std::string>& link) { pinned.set_value(link); });
+    return pinned.get_future().get();
+  };
   executables.hold(1, path);
+  CHECK_FALSE(pin_current());  // The table has now opened the file.
   std::filesystem::rename(folder.write("rebuilt", "new"), path);
   executables.begin_run({1, "old", path, BeginRun::Pinning::on_first_use});
   executables.release(1);
-  const std::string pinned = executables.pin_current().value();
+  const std::string pinned = pin_current().value();
   CHECK(folder.read(pinned) == "old");
 
   executables.begin_run({2, "new", path, BeginRun::Pinning::immediately});
+  CHECK(folder.read(pin_current().value()) == "new");
   CHECK_FALSE(std::filesystem::exists(pinned));
-  CHECK(folder.read(executables.pin_current().value()) == "new");
+}
+
+TEST_CASE("an executable that cannot be opened yet, as in a hung home folder, does not block the table's caller") {
+  const ScratchFolder folder;
+  const std::string path = folder.path() / "program";
+  REQUIRE(::mkfifo(path.c_str(), 0600) == 0);  // Opening it blocks until there is a writer.
+  EventLoop loop;
+  ExecutableTable executables{loop};
+  executables.begin_run({1, "build", path, BeginRun::Pinning::on_first_use});
+  bool answered = false;
+  executables.pin_current([&](const std::optional<std::string>&) {
+    answered = true;
+    loop.stop();
+  });
+  const FileDescriptor writer{::open(path.c_str(), O_RDWR | O_CLOEXEC)};
+  loop.run();
+  CHECK(answered);
+}
+
+TEST_CASE("spilled arguments are read back into their orders, and a task whose file is gone is stopped") {
+  const ScratchFolder folder;
+  EventLoop loop;
+  PayloadDisk disk{loop, folder.path()};
+  const std::string text(2'000'000, 'x');
+  const bool is_removed = GENERATE(true, false);
+  Orders sent;
+  disk.write({{nullptr, {Bytes{text}}}}, [&](const std::vector<SpillItem>& batch, const std::string&) {
+    Orders orders;
+    orders.assigns = {{.id = TaskId{1}, .function = FunctionId{1}, .arguments = batch.at(0).value}};
+    CHECK(disk.has_spilled_arguments(orders));
+    if (is_removed) std::filesystem::remove_all(*std::filesystem::directory_iterator{folder.path()});
+    disk.read(std::move(orders), [&](Orders& read) {
+      sent = std::move(read);
+      loop.stop();
+    });
+  });
+  loop.run();
+  if (is_removed)
+    CHECK(sent.stops.at(0).failure->kind == Failure::Kind::data_lost);
+  else
+    CHECK(sent.assigns.at(0).arguments.head.view() == text);
 }
 
 TEST_CASE_METHOD(ClusterFixture, "a snapshot lists workers and standby specs, and outlives what it describes") {

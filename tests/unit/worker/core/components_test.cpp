@@ -13,7 +13,7 @@ struct ComponentFixture : FakeHost {
     return tasks.add_assigned(spec);
   }
   LocalTask& add_child(LocalTask& parent, std::size_t argument_bytes = 0) {
-    client::Call call{.function = &functions[0], .arguments = value_of(argument_bytes)};
+    client::Call call{.function = &functions[0], .arguments = value_of(argument_bytes), .hash = argument_bytes};
     const TaskPath path = TaskTable::next_child_path(parent, call);
     return tasks.add_child(parent, std::move(call), path, level::nested);
   }
@@ -41,7 +41,8 @@ struct ComponentFixture : FakeHost {
   SpillBuffer buffer{true};
   Timeouts timeouts{context};
   Reporter reporter{context, tasks, buffer};
-  SlotScheduler slots{context, tasks, buffer, reporter, timeouts};
+  GpuQueue gpu;
+  SlotScheduler slots{context, tasks, buffer, reporter, timeouts, gpu};
 };
 
 }  // namespace
@@ -108,11 +109,17 @@ TEST_CASE_METHOD(ComponentFixture, "SetupQueue: setups run in order, and a faile
   CHECK_THAT(setups.check(task).failure->text, ContainsSubstring("no table"));
 }
 
-TEST_CASE_METHOD(ComponentFixture, "Timeouts: paused and seceded time does not count") {
+TEST_CASE_METHOD(ComponentFixture, "Timeouts: paused, seceded and suspended time does not count") {
+  const auto expires_within = [&](Duration time) {
+    for (const Time end = clock + time; timeouts.next_deadline() <= end;) {
+      if (timeouts.first_expired(clock = timeouts.next_deadline()) != nullptr) return true;
+    }
+    return false;
+  };
   LocalTask& task = add_root();
   task.time_left = 10s;
   timeouts.resume(task);
-  clock += 4s;
+  CHECK_FALSE(expires_within(4s));
   timeouts.pause(task);
   clock += 1h;
   task.seceded = true;
@@ -120,8 +127,9 @@ TEST_CASE_METHOD(ComponentFixture, "Timeouts: paused and seceded time does not c
   CHECK(timeouts.next_deadline() == never);
   task.seceded = false;
   timeouts.resume(task);
-  CHECK(timeouts.first_expired(clock + 5s) == nullptr);
-  CHECK(timeouts.first_expired(clock + 6s) == &task);
+  CHECK(timeouts.first_expired(clock += 1h) == nullptr);  // The process had no turn in this hour.
+  CHECK_FALSE(expires_within(5s));
+  CHECK(expires_within(1s));
 }
 
 TEST_CASE_METHOD(ComponentFixture, "SpillBuffer: the least recently used value goes, and is written only once") {

@@ -6,8 +6,8 @@
 #include <set>
 #include <string>
 
+#include "common/memory/spilled_value.hpp"
 #include "tests/support/catch.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
 #include "worker/core/worker_core.hpp"
 
 namespace core_test {
@@ -91,6 +91,10 @@ struct CoreFixture : FakeHost {
   void tick(Duration time = 1ms) {
     static_cast<void>(core.tick(clock += time));
     core.check_invariants();
+  }
+  /// Lets time go by with regular ticks, so that it is not taken for a suspension.
+  void advance(Duration time) {
+    for (const Time end = clock + time; clock < end;) tick(50ms);
   }
   [[nodiscard]] std::set<TaskId> running() const {
     std::set<TaskId> ids;

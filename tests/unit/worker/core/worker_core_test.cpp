@@ -111,19 +111,26 @@ TEST_CASE_METHOD(CoreFixture, "TaskCanceller: a stop reaches children, and a tas
 
   SECTION("it stops") {
     finish(parent);
-    tick(TaskCanceller::stop_timeout);
+    advance(TaskCanceller::stop_timeout);
     CHECK(core.exit_reason().empty());
   }
   SECTION("it runs on") {
-    tick(TaskCanceller::stop_timeout);
-    CHECK_THAT(core.exit_reason(), ContainsSubstring("ignored its stop flag"));
+    advance(TaskCanceller::stop_timeout);
     CHECK(report.unresponsive == TaskIds{parent});
+    CHECK(core.exit_reason().empty());
+    Orders handed_over;
+    handed_over.handed_over = true;
+    if (GENERATE(true, false))
+      receive(handed_over);
+    else
+      advance(TaskCanceller::hand_over_timeout);
+    CHECK_THAT(core.exit_reason(), ContainsSubstring("ignored its stop flag"));
   }
 }
 
 TEST_CASE_METHOD(CoreFixture, "TaskCanceller: a task that times out with a retry left is returned without failing") {
   const TaskId id = assign({.policy = shared({.retries = 1, .timeout = 1s})});
-  tick(1s);
+  advance(1s);
   CHECK(thread_of(id).top->stopped());
   finish(id);
   CHECK(report.retries == TaskIds{id});
@@ -230,6 +237,18 @@ TEST_CASE_METHOD(MemoryFixture, "MemoryManager: an unreadable value is reported 
   CHECK(core.serve(id).kind == Result::Kind::absent);
   REQUIRE(report.misses.size() == 1);
   CHECK(report.misses[0].id == id);
+}
+
+TEST_CASE_METHOD(MemoryFixture, "MemoryManager: new futures in a value that was unreadable go through the scheduler") {
+  const TaskId id = produce(7).front();
+  write_all();
+  core.on_unreadable(id, core.serve(id).value);
+  Orders again;
+  again.assigns = {{.id = id, .function = plain}};
+  receive(again);
+  finish(id, {.value = value_of(2000), .futures = {&submit_child(id)}});
+  CHECK(core.serve(id).kind == Result::Kind::absent);
+  CHECK(core.serve(id, WorkerCore::Route::through_scheduler).futures.size() == 1);
 }
 
 TEST_CASE_METHOD(MemoryFixture, "MemoryManager: inputs are not prefetched while memory is short and tasks are ready") {

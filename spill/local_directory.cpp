@@ -1,4 +1,4 @@
-#include "worker/spill/local_directory.hpp"
+#include "spill/local_directory.hpp"
 
 #include <fmt/core.h>
 #include <sys/vfs.h>

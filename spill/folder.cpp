@@ -1,4 +1,4 @@
-#include "worker/spill/folder.hpp"
+#include "spill/folder.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -65,6 +66,9 @@ bool remove_folder(int folder, const char* path) {
   return ::rmdir(path) == 0;
 }
 
+// A process does not see its own lock, so its own folders would look stale to it.
+std::atomic<bool> has_own_folder{false};
+
 bool remove_if_stale(const std::string& path, pid_t owner) {
   const FileDescriptor folder = open_folder(path);
   struct stat status {};
@@ -83,6 +87,7 @@ bool remove_if_stale(const std::string& path, pid_t owner) {
 // Until the lock is taken, another worker may mistake the new folder for a stale one and remove it. The constructor
 // then tries again.
 SpillFolder::SpillFolder(const std::string& directory) {
+  has_own_folder = true;
   for (int tries = 0; tries < 100; ++tries) {
     path_ = fmt::format("{}/{}{}{}", directory, name_prefix(), ::getpid(), random_part);
     if (::mkdtemp(path_.data()) == nullptr) break;
@@ -117,7 +122,8 @@ int remove_stale_folders(const std::string& directory) {
     if (!name.starts_with(prefix) || name.size() <= prefix.size() + random_part.size()) continue;
     const auto owner = whole_integer<pid_t>(
         std::string_view{name}.substr(prefix.size(), name.size() - prefix.size() - random_part.size()));
-    if (owner && *owner > 0) removed += remove_if_stale(entry->path(), *owner);
+    if (owner && *owner > 0 && !(has_own_folder && *owner == ::getpid()))
+      removed += remove_if_stale(entry->path(), *owner);
   }
   return removed;
 }

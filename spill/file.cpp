@@ -1,4 +1,4 @@
-#include "worker/spill/file.hpp"
+#include "spill/file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -6,7 +6,7 @@
 
 namespace weft::detail::spill {
 
-/// A folder for the spill files of one worker process, which only this user can enter. A locked file in it shows that
+/// A folder for the spill files of one process, which only this user can enter. A locked file in it shows that
 /// the process is alive.
 class SpillFolder {
  public:
@@ -24,8 +24,8 @@ class SpillFolder {
   FileDescriptor lock_;
 };
 
-/// Removes the spill folders in `directory` that dead workers of this user and host left behind, and returns their
-/// number. A process must not call this once it has its own folder there, which would look stale to it.
+/// Removes the spill folders in `directory` that dead processes of this user and host left behind, and returns their
+/// number.
 int remove_stale_folders(const std::string& directory);
 
 }  // namespace weft::detail::spill

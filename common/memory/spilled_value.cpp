@@ -1,8 +1,8 @@
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
 
 #include <algorithm>
 
-namespace weft::detail::worker {
+namespace weft::detail {
 namespace {
 
 constexpr std::size_t min_spilled_part = 128;
@@ -37,4 +37,4 @@ Value read_back(Value value) {
   return value;
 }
 
-}  // namespace weft::detail::worker
+}  // namespace weft::detail

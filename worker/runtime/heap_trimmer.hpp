@@ -6,7 +6,7 @@
 #include "common/base/time.hpp"
 #include "worker/core/memory/memory_use.hpp"
 
-namespace weft::detail::spill {
+namespace weft::detail::worker {
 
 /// Decides when malloc should return freed pages to the system, which it seldom does by itself. Trimming has a cost,
 /// since pages that are needed again must be faulted in again.
@@ -16,7 +16,7 @@ class HeapTrimmer {
   HeapTrimmer(std::uint64_t memory_limit, std::uint32_t slots);
 
   /// Records a measurement. If the result is true, the caller must call `trim`, on any thread.
-  [[nodiscard]] bool is_due(const worker::MemoryUse& use, Time now);
+  [[nodiscard]] bool is_due(const MemoryUse& use, Time now);
   /// Whether a trim is pending, so that the caller should keep measuring.
   [[nodiscard]] bool is_waiting() const { return wanted_since_ != never || trimming_; }
   void trim();
@@ -33,4 +33,4 @@ class HeapTrimmer {
   std::atomic<Time> not_before_{};
 };
 
-}  // namespace weft::detail::spill
+}  // namespace weft::detail::worker

@@ -6,10 +6,16 @@
 
 /// A spilled value keeps its shape and size, with placeholders for the parts that are on disk. Copies of the value
 /// share the placeholders.
-namespace weft::detail::worker {
+namespace weft::detail {
 
 /// One part of a value, in a file. `copy_to_host` throws Error unless it finds exactly the bytes that were written.
 class OnDisk : public DeviceStorage {};
+
+/// A value on its way to disk. The writer replaces `value` with its spilled form, or leaves it if the write fails.
+struct SpillItem {
+  const Value* origin;  ///< Identifies the value to its owner. It may dangle, so it is never dereferenced.
+  Value value;
+};
 
 /// False for a part that is on disk or on a GPU already, or is smaller than its placeholder would be.
 [[nodiscard]] bool is_spillable(const Bytes& part);
@@ -32,4 +38,4 @@ void for_each_part(V& value, Visit visit) {
   for (auto& block : value.blocks) visit(block);
 }
 
-}  // namespace weft::detail::worker
+}  // namespace weft::detail

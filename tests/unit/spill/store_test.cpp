@@ -1,6 +1,6 @@
-// The files of spilled values, the folders that hold them, and the trimming of the heap after a spill.
+// The files of spilled values, and the folders that hold them.
 
-#include "worker/spill/store.hpp"
+#include "spill/store.hpp"
 
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,10 +10,9 @@
 
 #include <weft/error.hpp>
 
+#include "common/memory/spilled_value.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
-#include "worker/spill/heap_trimmer.hpp"
 
 using namespace weft::detail;
 using namespace weft::detail::spill;
@@ -51,7 +50,7 @@ struct StoreFixture {
   SpillStore store{{folder.path(), ""}, [this] { ++reclaim_requests; }};
   std::mt19937_64 random{7};
   std::vector<Value> originals;
-  std::vector<worker::SpillItem> batch;
+  std::vector<SpillItem> batch;
 };
 
 /// A process that has a spill folder with a file in it.
@@ -90,7 +89,7 @@ TEST_CASE_METHOD(StoreFixture, "values of any shape come back as they were and l
     Value value{random_bytes(random() % (i % 10 == 0 ? 40'000 : 2000), random)};
     for (int blocks = i % 500 == 0 ? 3 : 0; blocks > 0; --blocks)
       value.blocks.push_back(random_bytes(random() % 3'000'000, random));
-    total += worker::spillable_bytes(value);
+    total += spillable_bytes(value);
     add(std::move(value));
   }
   REQUIRE(store.write(batch).empty());
@@ -98,9 +97,9 @@ TEST_CASE_METHOD(StoreFixture, "values of any shape come back as they were and l
   CHECK(files_under(folder.path()).size() < 30);
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const std::size_t pick = i * 1009 % batch.size();
-    REQUIRE(worker::spillable_bytes(batch[pick].value) == 0);
+    REQUIRE(spillable_bytes(batch[pick].value) == 0);
     REQUIRE(batch[pick].value.size() == originals[pick].size());
-    REQUIRE(same(worker::read_back(batch[pick].value), originals[pick]));
+    REQUIRE(same(read_back(batch[pick].value), originals[pick]));
   }
 
   batch.clear();
@@ -135,9 +134,8 @@ TEST_CASE_METHOD(StoreFixture, "any change to a spill file is detected") {
     fs::remove(files[0]);
     reason = "No such file";
   }
-  CHECK_THROWS_WITH(worker::read_back(batch[0].value),
-                    ContainsSubstring(files[0].string()) && ContainsSubstring(reason));
-  CHECK(same(worker::read_back(batch[1].value), originals[1]));
+  CHECK_THROWS_WITH(read_back(batch[0].value), ContainsSubstring(files[0].string()) && ContainsSubstring(reason));
+  CHECK(same(read_back(batch[1].value), originals[1]));
 }
 
 TEST_CASE_METHOD(StoreFixture, "a few live values do not keep the disk space of their discarded neighbours") {
@@ -147,7 +145,7 @@ TEST_CASE_METHOD(StoreFixture, "a few live values do not keep the disk space of 
     if (i % 400 != 1) batch[i].value = {};
   }
   store.reclaim();
-  for (const std::size_t i : {1U, 401U, 801U}) CHECK(same(worker::read_back(batch[i].value), originals[i]));
+  for (const std::size_t i : {1U, 401U, 801U}) CHECK(same(read_back(batch[i].value), originals[i]));
   struct stat status {};
   REQUIRE(::stat(files_under(folder.path()).at(0).c_str(), &status) == 0);
   CHECK(status.st_blocks * 512 < 400'000);
@@ -155,9 +153,9 @@ TEST_CASE_METHOD(StoreFixture, "a few live values do not keep the disk space of 
 
 TEST_CASE("a worker with nowhere to spill keeps its values and says what to set") {
   SpillStore store{{"", "/tmp is in memory"}, [] {}};
-  std::vector<worker::SpillItem> batch{{nullptr, {Bytes{std::string(5000, 'x')}}}};
+  std::vector<SpillItem> batch{{nullptr, {Bytes{std::string(5000, 'x')}}}};
   CHECK_THAT(store.write(batch), ContainsSubstring("/tmp is in memory") && ContainsSubstring("--local-directory"));
-  CHECK_FALSE(worker::is_spilled(batch[0].value));
+  CHECK_FALSE(is_spilled(batch[0].value));
 }
 
 TEST_CASE("the folders of dead workers are removed, and nothing else is") {
@@ -206,25 +204,4 @@ TEST_CASE("a folder in memory is recognised") {
   CHECK(storage_kind_of("/dev/shm") == StorageKind::memory);
   CHECK(given_local_directory("/dev/shm").is_poor);
   CHECK(storage_kind_of("/dev/null") == StorageKind::unusable);
-}
-
-TEST_CASE("the heap is trimmed once it has grown: after a pause, or at once if memory is tight") {
-  constexpr std::uint64_t grown = std::uint64_t{100} << 20;
-  const Time start = Clock::now();
-  const Time later = start + std::chrono::seconds{1};
-  HeapTrimmer trimmer{0, 1};
-  CHECK_FALSE(trimmer.is_due({}, start));
-  CHECK_FALSE(trimmer.is_due({.other = 1000, .tight = true}, start));
-  CHECK_FALSE(trimmer.is_due({.other = grown, .changing = true}, start));  // Running tasks may be using the memory.
-  CHECK_FALSE(trimmer.is_waiting());
-
-  SECTION("tight") { CHECK(trimmer.is_due({.other = grown, .tight = true}, start)); }
-  SECTION("not tight") {
-    CHECK_FALSE(trimmer.is_due({.other = grown}, start));
-    CHECK(trimmer.is_waiting());
-    CHECK(trimmer.is_due({.other = grown}, later));
-  }
-  CHECK_FALSE(trimmer.is_due({.other = 2 * grown, .tight = true}, later));  // The first trim has not run yet.
-  trimmer.trim();
-  CHECK_FALSE(trimmer.is_waiting());
 }

@@ -1,11 +1,11 @@
-#include "worker/spill/heap_trimmer.hpp"
+#include "worker/runtime/heap_trimmer.hpp"
 
 #include <malloc.h>
 
 #include <algorithm>
 #include <utility>
 
-namespace weft::detail::spill {
+namespace weft::detail::worker {
 namespace {
 
 using namespace std::chrono_literals;
@@ -28,7 +28,7 @@ HeapTrimmer::HeapTrimmer(std::uint64_t memory_limit, std::uint32_t slots)
   ::mallopt(M_TRIM_THRESHOLD, static_cast<int>(2 * threshold));
 }
 
-bool HeapTrimmer::is_due(const worker::MemoryUse& use, Time now) {
+bool HeapTrimmer::is_due(const MemoryUse& use, Time now) {
   if (trimming_) return false;
   if (std::exchange(resets_baseline_, false)) {
     min_other_ = use.other;
@@ -58,4 +58,4 @@ void HeapTrimmer::trim() {
   trimming_ = false;
 }
 
-}  // namespace weft::detail::spill
+}  // namespace weft::detail::worker

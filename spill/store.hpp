@@ -7,24 +7,24 @@
 #include <string>
 #include <vector>
 
-#include "worker/core/tasks/spill_buffer.hpp"
-#include "worker/spill/file.hpp"
-#include "worker/spill/local_directory.hpp"
+#include "common/memory/spilled_value.hpp"
+#include "spill/file.hpp"
+#include "spill/local_directory.hpp"
 
 namespace weft::detail::spill {
 
-/// Stores a worker's spilled values on disk. A large part gets its own file, and small parts share files. Each written
+/// Stores a process's spilled values on disk. A large part gets its own file, and small parts share files. Each written
 /// part is replaced by a placeholder, which any thread may read or destroy, and which the store must outlive. Only one
 /// thread at a time may call `write` or `reclaim`.
 class SpillStore {
  public:
   /// `request_reclaim` must arrange a call of `reclaim` without blocking. It is called on whichever thread destroys a
-  /// placeholder.
-  SpillStore(LocalDirectory directory, std::function<void()> request_reclaim);
+  /// placeholder. `other_fix` ends the advice in errors, as in ", or raise --memory-limit".
+  SpillStore(LocalDirectory directory, std::function<void()> request_reclaim, std::string other_fix = {});
 
   /// Writes the values, and replaces their parts with placeholders. Returns an empty string on success. Otherwise some
-  /// values are unchanged, and the result gives the reason as a phrase whose subject is the worker.
-  [[nodiscard]] std::string write(std::vector<worker::SpillItem>& batch);
+  /// values are unchanged, and the result gives the reason as a phrase whose subject is the process.
+  [[nodiscard]] std::string write(std::vector<SpillItem>& batch);
   /// Frees the disk space of the parts whose placeholders have been destroyed.
   void reclaim();
 
@@ -44,6 +44,7 @@ class SpillStore {
 
   LocalDirectory directory_;
   std::function<void()> request_reclaim_;
+  std::string other_fix_;
   // The last folder is in use. The earlier ones were removed by another process.
   std::vector<std::shared_ptr<const SpillFolder>> folders_;
   std::atomic<const SpillFolder*> folder_{nullptr};

@@ -1,4 +1,4 @@
-#include "worker/spill/store.hpp"
+#include "spill/store.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <system_error>
 
 #include "common/base/units.hpp"
-#include "worker/core/tasks/spilled_value.hpp"
+#include "common/memory/spilled_value.hpp"
 
 namespace weft::detail::spill {
 namespace {
@@ -18,7 +18,7 @@ constexpr std::uint64_t shared_file_bytes = std::uint64_t{4} << 20;
 }  // namespace
 
 /// Takes the place of a spilled part in its value. Destroying it discards the part.
-class SpillStore::Placeholder final : public worker::OnDisk {
+class SpillStore::Placeholder final : public OnDisk {
  public:
   Placeholder(SpillStore& store, std::shared_ptr<SpillFile> file, std::size_t part, std::uint64_t size)
       : store_{store}, file_{std::move(file)}, part_{part}, size_{size} {
@@ -37,19 +37,20 @@ class SpillStore::Placeholder final : public worker::OnDisk {
   std::uint64_t size_;
 };
 
-SpillStore::SpillStore(LocalDirectory directory, std::function<void()> request_reclaim)
-    : directory_{std::move(directory)}, request_reclaim_{std::move(request_reclaim)} {}
+SpillStore::SpillStore(LocalDirectory directory, std::function<void()> request_reclaim, std::string other_fix)
+    : directory_{std::move(directory)},
+      request_reclaim_{std::move(request_reclaim)},
+      other_fix_{std::move(other_fix)} {}
 
-std::string SpillStore::write(std::vector<worker::SpillItem>& batch) {
+std::string SpillStore::write(std::vector<SpillItem>& batch) {
   if (directory_.path.empty())
-    return fmt::format("has nowhere to spill them ({}). Set --local-directory, or raise --memory-limit.",
-                       directory_.why);
+    return fmt::format("has nowhere to spill them ({}). Set --local-directory{}.", directory_.why, other_fix_);
   try {
     std::vector<Bytes*> small;
     std::uint64_t small_bytes = 0;
-    for (worker::SpillItem& item : batch) {
-      worker::for_each_part(item.value, [&](Bytes& part) {
-        if (!worker::is_spillable(part)) return;
+    for (SpillItem& item : batch) {
+      for_each_part(item.value, [&](Bytes& part) {
+        if (!is_spillable(part)) return;
         if (part.size() >= min_own_file_bytes) return write_file(std::array{&part});
         small.push_back(&part);
         small_bytes += part.size();
@@ -90,9 +91,8 @@ void SpillStore::write_file(std::span<Bytes* const> parts) {
 
 std::string SpillStore::describe(const std::error_code& error) const {
   return fmt::format(
-      "cannot write to {}: {}. It has {} there. Free some space, set --local-directory to a larger disk, "
-      "or raise --memory-limit.",
-      folders_.empty() ? directory_.path : folders_.back()->path(), error.message(), format_bytes(bytes_));
+      "cannot write to {}: {}. It has {} there. Free some space, or set --local-directory to a larger disk{}.",
+      folders_.empty() ? directory_.path : folders_.back()->path(), error.message(), format_bytes(bytes_), other_fix_);
 }
 
 void SpillStore::discard(const std::shared_ptr<SpillFile>& file, std::size_t part, std::uint64_t size) {

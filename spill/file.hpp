@@ -9,7 +9,7 @@
 
 #include <weft/detail/bytes.hpp>
 
-#include "worker/spill/folder.hpp"
+#include "spill/folder.hpp"
 
 namespace weft::detail::spill {
 

@@ -1,0 +1,192 @@
+#include "client/session/argument_sharing.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "client/values/shared_blocks.hpp"
+#include "common/base/hash.hpp"
+
+namespace weft::detail::client {
+namespace {
+
+constexpr std::size_t max_seen = 256;
+// Besides the parts of the latest call, at most this much is remembered.
+constexpr std::size_t max_idle_parts = 16;
+constexpr std::uint64_t max_idle_bytes = std::uint64_t{256} << 20;
+// Finding a part takes a search, so a call that has very many blocks shares only the first of them.
+constexpr std::size_t max_parts_per_call = 256;
+
+Bytes join_head(std::string_view kept, std::span<const std::uint64_t> offsets, std::span<const Bytes> parts) {
+  std::size_t size = kept.size();
+  for (const Bytes& part : parts) size += part.size();
+  Bytes head = Bytes::uninitialized(size);
+  std::size_t filled = 0;
+  const auto append = [&](std::string_view bytes) { filled += bytes.copy(head.data() + filled, bytes.size()); };
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const std::size_t gap = offsets[i] - filled;
+    Reader::expect(offsets[i] >= filled && gap <= kept.size());
+    append(kept.substr(0, gap));
+    kept.remove_prefix(gap);
+    append(parts[i].view());
+  }
+  append(kept);
+  return head;
+}
+
+}  // namespace
+
+// Destroying the future takes the session's lock, so a part is never destroyed under `mutex_`.
+struct ArgumentSharing::Part {
+  Part(Bytes block, const Scatter& scatter)
+      : bytes{std::move(block)}, prefix{bytes.view()}, hash{prefix.followed_by({}).low}, future{scatter(bytes, hash)} {
+    SharedBlocks::instance().add(bytes);
+  }
+  Part(const Part&) = delete;
+  Part& operator=(const Part&) = delete;
+  ~Part() { SharedBlocks::instance().remove(bytes); }
+
+  const Bytes bytes;
+  const PrefixDigest prefix;
+  const std::uint64_t hash;
+  const Handle future;
+  Time last_used = Clock::now();
+};
+
+ArgumentSharing::Split ArgumentSharing::split(Writer& arguments, TaskPolicyPtr policy, bool wants_hash,
+                                              const Scatter& scatter) {
+  Value whole = arguments.finish();
+  Split split{{std::move(whole.head)}};
+  SharedParts parts;
+  split_head(arguments, wants_hash, scatter, split, parts);
+  for (std::uint32_t i = 0; i < whole.blocks.size(); ++i) {
+    Bytes& block = whole.blocks[i];
+    const bool may_share = block.size() >= Value::block_threshold && i < max_parts_per_call;
+    if (const PartPtr part = may_share ? share(block, i < arguments.common_blocks, scatter) : nullptr) {
+      split.inputs.push_back(part->future);
+      split.hash = hash_pair(split.hash, part->hash);
+      parts.block_indexes.push_back(i);
+    } else {
+      if (wants_hash) split.hash = hash_pair(split.hash, digest_of(block.view()).low);
+      split.arguments.blocks.push_back(std::move(block));
+    }
+  }
+  if (!parts.empty()) evict(parts.size());
+  split.policy = parts.empty() ? std::move(policy) : with_parts(policy, std::move(parts));
+  return split;
+}
+
+// The whole head is the writer's `common_head`, followed by the head that `split` has now.
+void ArgumentSharing::split_head(const Writer& arguments, bool wants_hash, const Scatter& scatter, Split& split,
+                                 SharedParts& parts) {
+  const Bytes own = split.arguments.head;
+  const PartPtr common = arguments.common_head.size() != 0 ? share(arguments.common_head, true, scatter) : nullptr;
+  if (common) {
+    split.inputs.push_back(common->future);
+    parts.head_offsets.push_back(0);
+  }
+  std::string kept;
+  std::size_t end = 0;  // Of the last range that was taken out.
+  for (const auto [offset, size] : arguments.long_arguments) {
+    const PartPtr part = share_range(own.view().substr(offset, size), scatter);
+    if (!part) continue;
+    split.inputs.push_back(part->future);
+    parts.head_offsets.push_back(arguments.common_head.size() + offset);
+    kept += own.view().substr(end, offset - end);
+    end = offset + size;
+  }
+  if (end != 0) split.arguments.head = Bytes{kept += own.view().substr(end)};
+
+  if (!wants_hash && parts.empty()) return;
+  const Digest digest = common ? common->prefix.followed_by(own.view()) : digest_of(own.view());
+  split.hash = digest.low;
+  if (!parts.empty()) parts.head_digest = digest;
+}
+
+ArgumentSharing::PartPtr ArgumentSharing::share_range(std::string_view bytes, const Scatter& scatter) {
+  if (PartPtr part = find_equal(bytes)) return part;
+  return was_seen(bytes) ? add(Bytes{bytes}, scatter) : nullptr;
+}
+
+// Returns null if the block is to stay in the arguments.
+ArgumentSharing::PartPtr ArgumentSharing::share(const Bytes& block, bool is_common, const Scatter& scatter) {
+  if (PartPtr part = find(block)) return part;
+  // A block that was moved into the arguments has not been compared with the others yet.
+  if (PartPtr part = find_equal(block.view())) return part;
+  return is_common || was_seen(block.view()) ? add(block, scatter) : nullptr;
+}
+
+ArgumentSharing::PartPtr ArgumentSharing::find_equal(std::string_view bytes) {
+  const std::optional<Bytes> equal = SharedBlocks::instance().find(bytes);
+  return equal ? find(*equal) : nullptr;
+}
+
+ArgumentSharing::PartPtr ArgumentSharing::add(const Bytes& block, const Scatter& scatter) {
+  auto part = std::make_shared<Part>(block, scatter);
+  const std::lock_guard lock{mutex_};
+  parts_.push_front(part);
+  return part;
+}
+
+ArgumentSharing::PartPtr ArgumentSharing::find(const Bytes& block) {
+  const std::lock_guard lock{mutex_};
+  const auto found = std::ranges::find_if(parts_, [&](const PartPtr& part) {
+    return part->bytes.data() == block.data() && part->bytes.size() == block.size() && !part->future.get()->failed();
+  });
+  if (found == parts_.end()) return nullptr;
+  std::rotate(parts_.begin(), found, std::next(found));
+  parts_.front()->last_used = Clock::now();
+  return parts_.front();
+}
+
+// A wrong answer only scatters a block that one task reads.
+bool ArgumentSharing::was_seen(std::string_view bytes) {
+  const std::uint64_t fingerprint = SharedBlocks::fingerprint(bytes);
+  const std::lock_guard lock{mutex_};
+  if (std::ranges::find(seen_, fingerprint) != seen_.end()) return true;
+  seen_.push_front(fingerprint);
+  if (seen_.size() > max_seen) seen_.pop_back();
+  return false;
+}
+
+TaskPolicyPtr ArgumentSharing::with_parts(const TaskPolicyPtr& policy, SharedParts parts) {
+  const std::lock_guard lock{mutex_};
+  if (!made_policy_ || given_policy_ != policy || made_policy_->shared_parts != parts) {
+    TaskPolicy changed = policy_of(policy);
+    changed.shared_parts = std::move(parts);
+    given_policy_ = policy;
+    made_policy_ = std::make_shared<const TaskPolicy>(std::move(changed));
+  }
+  return made_policy_;
+}
+
+void ArgumentSharing::evict(std::size_t in_use) {
+  std::vector<PartPtr> evicted;
+  const std::lock_guard lock{mutex_};
+  std::size_t kept = std::min(in_use, parts_.size());
+  for (std::uint64_t bytes = 0; kept < std::min(parts_.size(), in_use + max_idle_parts); ++kept) {
+    bytes += parts_[kept]->bytes.size();
+    if (bytes > max_idle_bytes) break;
+  }
+  for (; parts_.size() > kept; parts_.pop_back()) evicted.push_back(std::move(parts_.back()));
+}
+
+Time ArgumentSharing::expire(Time now) {
+  std::vector<PartPtr> expired;
+  const std::lock_guard lock{mutex_};
+  for (; !parts_.empty() && parts_.back()->last_used + idle_timeout <= now; parts_.pop_back())
+    expired.push_back(std::move(parts_.back()));
+  return parts_.empty() ? never : parts_.back()->last_used + idle_timeout;
+}
+
+Value join_shared_parts(Value arguments, const SharedParts& places, std::span<const Bytes> parts) {
+  if (const std::span<const Bytes> of_head = parts.first(places.head_offsets.size()); !of_head.empty())
+    arguments.head = join_head(arguments.head.view(), places.head_offsets, of_head);
+  auto part = parts.last(places.block_indexes.size()).begin();
+  for (const std::uint32_t index : places.block_indexes) {
+    Reader::expect(index <= arguments.blocks.size());
+    arguments.blocks.insert(arguments.blocks.begin() + index, *part++);
+  }
+  return arguments;
+}
+
+}  // namespace weft::detail::client

@@ -1,0 +1,36 @@
+#include "tests/sim/payload_disk.hpp"
+
+#include "tests/sim/cluster.hpp"
+
+namespace sim {
+namespace {
+
+struct FakeFilePart final : OnDisk {
+  explicit FakeFilePart(Bytes part) : bytes{std::move(part)} {}
+  [[nodiscard]] Bytes copy_to_host() const override { return bytes; }
+  Bytes bytes;
+};
+
+}  // namespace
+
+void PayloadDisk::write(std::vector<SpillItem> batch, Cluster& cluster, scheduler::SchedulerCore& core) {
+  if (batch.empty()) return;
+  cluster.after(cluster.latency(), [this, &cluster, &core, batch = std::move(batch)]() mutable {
+    const bool fails = faulty && cluster.random.one_in(3);
+    failed_writes += fails;
+    for (SpillItem& item : std::span{batch}.first(fails ? 0 : batch.size())) {
+      Bytes& head = item.value.head;
+      head = placeholder_for(std::make_unique<FakeFilePart>(head), head.size());
+    }
+    cluster.on_scheduler([&] { core.payloads_written(std::move(batch), fails ? "cannot write." : ""); });
+  });
+}
+
+void PayloadDisk::read(Orders& orders) {
+  for (TaskSpec& spec : orders.assigns) {
+    reads += is_spilled(spec.arguments);
+    spec.arguments = read_back(spec.arguments);
+  }
+}
+
+}  // namespace sim

@@ -1,0 +1,1 @@
+weft_test(spill weft_spill)

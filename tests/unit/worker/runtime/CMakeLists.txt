@@ -1,0 +1,1 @@
+weft_test(worker_runtime weft_worker)

@@ -1,1 +1,0 @@
-weft_test(spill weft_worker)
