@@ -9,10 +9,12 @@
 namespace weft::detail::client {
 namespace {
 
-constexpr std::size_t max_seen = 256;
-// Besides the parts of the latest call, at most this much is remembered.
-constexpr std::size_t max_idle_parts = 16;
-constexpr std::uint64_t max_idle_bytes = std::uint64_t{256} << 20;
+constexpr std::size_t max_seen = 1024;
+// Besides the parts of the latest call, at most this many are remembered. Past the first few, their bytes count too.
+constexpr std::size_t max_idle_parts = 1024;
+constexpr std::size_t min_idle_parts = 4;
+constexpr std::uint64_t max_idle_bytes = std::uint64_t{512} << 20;
+constexpr Duration max_idle_timeout = std::chrono::minutes{10};
 // Finding a part takes a search, so a call that has very many blocks shares only the first of them.
 constexpr std::size_t max_parts_per_call = 256;
 
@@ -45,11 +47,18 @@ struct ArgumentSharing::Part {
   Part& operator=(const Part&) = delete;
   ~Part() { SharedBlocks::instance().remove(bytes); }
 
+  void note_use(Time previous) {
+    last_used = Clock::now();
+    idle_timeout = std::clamp<Duration>(4 * (last_used - previous), idle_timeout, max_idle_timeout);
+  }
+
   const Bytes bytes;
   const PrefixDigest prefix;
   const std::uint64_t hash;
   const Handle future;
   Time last_used = Clock::now();
+  Duration idle_timeout = min_idle_timeout;
+  bool was_seen_before = false;  // If not, it is the common argument of a single map, which may never come again.
 };
 
 ArgumentSharing::Split ArgumentSharing::split(Writer& arguments, TaskPolicyPtr policy, bool wants_hash,
@@ -104,7 +113,8 @@ void ArgumentSharing::split_head(const Writer& arguments, bool wants_hash, const
 
 ArgumentSharing::PartPtr ArgumentSharing::share_range(std::string_view bytes, const Scatter& scatter) {
   if (PartPtr part = find_equal(bytes)) return part;
-  return was_seen(bytes) ? add(Bytes{bytes}, scatter) : nullptr;
+  const std::optional<Time> last_seen = note_sighting(bytes);
+  return last_seen ? add(Bytes{bytes}, last_seen, scatter) : nullptr;
 }
 
 // Returns null if the block is to stay in the arguments.
@@ -112,7 +122,8 @@ ArgumentSharing::PartPtr ArgumentSharing::share(const Bytes& block, bool is_comm
   if (PartPtr part = find(block)) return part;
   // A block that was moved into the arguments has not been compared with the others yet.
   if (PartPtr part = find_equal(block.view())) return part;
-  return is_common || was_seen(block.view()) ? add(block, scatter) : nullptr;
+  const std::optional<Time> last_seen = note_sighting(block.view());
+  return is_common || last_seen ? add(block, last_seen, scatter) : nullptr;
 }
 
 ArgumentSharing::PartPtr ArgumentSharing::find_equal(std::string_view bytes) {
@@ -120,8 +131,11 @@ ArgumentSharing::PartPtr ArgumentSharing::find_equal(std::string_view bytes) {
   return equal ? find(*equal) : nullptr;
 }
 
-ArgumentSharing::PartPtr ArgumentSharing::add(const Bytes& block, const Scatter& scatter) {
+ArgumentSharing::PartPtr ArgumentSharing::add(const Bytes& block, std::optional<Time> last_seen,
+                                              const Scatter& scatter) {
   auto part = std::make_shared<Part>(block, scatter);
+  part->was_seen_before = last_seen.has_value();
+  if (last_seen) part->note_use(*last_seen);
   const std::lock_guard lock{mutex_};
   parts_.push_front(part);
   return part;
@@ -134,18 +148,19 @@ ArgumentSharing::PartPtr ArgumentSharing::find(const Bytes& block) {
   });
   if (found == parts_.end()) return nullptr;
   std::rotate(parts_.begin(), found, std::next(found));
-  parts_.front()->last_used = Clock::now();
+  parts_.front()->note_use(parts_.front()->last_used);
   return parts_.front();
 }
 
-// A wrong answer only scatters a block that one task reads.
-bool ArgumentSharing::was_seen(std::string_view bytes) {
+// Returns when such bytes were last seen. A wrong answer only scatters a block that one task reads.
+std::optional<Time> ArgumentSharing::note_sighting(std::string_view bytes) {
   const std::uint64_t fingerprint = SharedBlocks::fingerprint(bytes);
   const std::lock_guard lock{mutex_};
-  if (std::ranges::find(seen_, fingerprint) != seen_.end()) return true;
-  seen_.push_front(fingerprint);
+  const auto earlier = std::ranges::find(seen_, fingerprint, &Sighting::fingerprint);
+  if (earlier != seen_.end()) return std::exchange(earlier->time, Clock::now());
+  seen_.push_front({fingerprint, Clock::now()});
   if (seen_.size() > max_seen) seen_.pop_back();
-  return false;
+  return std::nullopt;
 }
 
 TaskPolicyPtr ArgumentSharing::with_parts(const TaskPolicyPtr& policy, SharedParts parts) {
@@ -162,20 +177,28 @@ TaskPolicyPtr ArgumentSharing::with_parts(const TaskPolicyPtr& policy, SharedPar
 void ArgumentSharing::evict(std::size_t in_use) {
   std::vector<PartPtr> evicted;
   const std::lock_guard lock{mutex_};
-  std::size_t kept = std::min(in_use, parts_.size());
-  for (std::uint64_t bytes = 0; kept < std::min(parts_.size(), in_use + max_idle_parts); ++kept) {
-    bytes += parts_[kept]->bytes.size();
-    if (bytes > max_idle_bytes) break;
+  std::uint64_t bytes = 0;
+  for (std::size_t i = in_use; i < parts_.size(); ++i) {
+    bytes += parts_[i]->bytes.size();
+    const bool is_kept = i < in_use + min_idle_parts ||
+                         (parts_[i]->was_seen_before && i < in_use + max_idle_parts && bytes <= max_idle_bytes);
+    if (!is_kept) evicted.push_back(std::move(parts_[i]));
   }
-  for (; parts_.size() > kept; parts_.pop_back()) evicted.push_back(std::move(parts_.back()));
+  if (!evicted.empty()) std::erase(parts_, nullptr);
 }
 
 Time ArgumentSharing::expire(Time now) {
   std::vector<PartPtr> expired;
   const std::lock_guard lock{mutex_};
-  for (; !parts_.empty() && parts_.back()->last_used + idle_timeout <= now; parts_.pop_back())
-    expired.push_back(std::move(parts_.back()));
-  return parts_.empty() ? never : parts_.back()->last_used + idle_timeout;
+  Time next = never;
+  for (PartPtr& part : parts_) {
+    if (const Time end = part->last_used + part->idle_timeout; end > now)
+      next = std::min(next, end);
+    else
+      expired.push_back(std::move(part));
+  }
+  std::erase(parts_, nullptr);
+  return next;
 }
 
 Value join_shared_parts(Value arguments, const SharedParts& places, std::span<const Bytes> parts) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -22,8 +23,8 @@ namespace weft::detail::client {
 /// session's lock.
 class ArgumentSharing {
  public:
-  /// A part is remembered for this long after its last use.
-  static constexpr Duration idle_timeout = std::chrono::seconds{1};
+  /// A part is remembered for this long after its last use, or longer if its uses have been further apart.
+  static constexpr Duration min_idle_timeout = std::chrono::seconds{1};
 
   /// Scatters a part whose bytes have this hash, and returns its future.
   using Scatter = std::function<Handle(const Bytes& part, std::uint64_t hash)>;
@@ -44,21 +45,25 @@ class ArgumentSharing {
  private:
   struct Part;
   using PartPtr = std::shared_ptr<Part>;
+  struct Sighting {
+    std::uint64_t fingerprint;
+    Time time;
+  };
 
   void split_head(const Writer& arguments, bool wants_hash, const Scatter& scatter, Split& split, SharedParts& parts);
   [[nodiscard]] PartPtr share_range(std::string_view bytes, const Scatter& scatter);
   [[nodiscard]] PartPtr share(const Bytes& block, bool is_common, const Scatter& scatter);
   [[nodiscard]] PartPtr find(const Bytes& block);
   [[nodiscard]] PartPtr find_equal(std::string_view bytes);
-  [[nodiscard]] PartPtr add(const Bytes& block, const Scatter& scatter);
-  [[nodiscard]] bool was_seen(std::string_view bytes);
+  [[nodiscard]] PartPtr add(const Bytes& block, std::optional<Time> last_seen, const Scatter& scatter);
+  [[nodiscard]] std::optional<Time> note_sighting(std::string_view bytes);
   [[nodiscard]] TaskPolicyPtr with_parts(const TaskPolicyPtr& policy, SharedParts parts);
   void evict(std::size_t in_use);
 
   std::mutex mutex_;
-  std::deque<PartPtr> parts_;       // The most recently used is first.
-  std::deque<std::uint64_t> seen_;  // The fingerprints of recent blocks that were not shared.
-  TaskPolicyPtr given_policy_;      // The latest call of `with_parts`, so that the tasks of a map share one policy.
+  std::deque<PartPtr> parts_;   // The most recently used is first.
+  std::deque<Sighting> seen_;   // Recent blocks that were not parts at the time, the latest first.
+  TaskPolicyPtr given_policy_;  // The latest call of `with_parts`, so that the tasks of a map share one policy.
   TaskPolicyPtr made_policy_;
 };
 

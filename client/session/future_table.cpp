@@ -9,9 +9,11 @@ namespace weft::detail::client {
 using Fetch = FutureState::Fetch;
 using Status = FutureState::Status;
 
-Call shared_part_call(const Bytes& part, std::uint64_t hash) {
+Call shared_part_call(const Bytes& part, std::uint64_t hash, ResourceSet reader_needs) {
+  reader_needs.gang = 0;
   return {.arguments = {.blocks = {part}},
-          .policy = std::make_shared<const TaskPolicy>(TaskPolicy{.is_shared_part = true}),
+          .policy =
+              std::make_shared<const TaskPolicy>(TaskPolicy{.needs = std::move(reader_needs), .is_shared_part = true}),
           .hash = hash};
 }
 

@@ -23,8 +23,8 @@ struct Call {
   std::uint64_t hash = 0;  ///< For a nested task: the hash of its arguments, from which its path is made.
 };
 
-/// The call that scatters a part of other calls' arguments.
-[[nodiscard]] Call shared_part_call(const Bytes& part, std::uint64_t hash);
+/// The call that scatters a part of other calls' arguments, on a worker that has `reader_needs` if there is one.
+[[nodiscard]] Call shared_part_call(const Bytes& part, std::uint64_t hash, ResourceSet reader_needs = {});
 
 /// The futures of one process: which tasks it holds, what it knows of their results, and which values it is fetching.
 /// With an Outbox it is the whole core of a client, and a worker's core is built on top of it. It does no I/O and is

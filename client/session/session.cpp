@@ -235,40 +235,51 @@ client::Call Session::make_call(const Function* function, Writer& arguments, Tas
                                 const SubmitOptions* submit_options, bool is_nested) {
   if (submit_options != nullptr && submit_options->after.get() != nullptr)
     arguments.inputs.push_back(submit_options->after);
-  check_own(arguments.futures);  // A throw must come before any reference is taken over.
+  if (!arguments.futures.empty())
+    check_own(arguments.futures);  // A throw must come before any reference is taken over.
   const bool has_parts =
       arguments.has_blocks() || arguments.common_head.size() != 0 || !arguments.long_arguments.empty();
-  await_capacity(has_parts || arguments.position() > small_value_limit);
-  client::Call call{.function = function, .policy = std::move(policy)};
-  if (has_parts && function != nullptr) {
-    share_arguments(call, arguments, is_nested);
-  } else {
-    call.arguments = arguments.finish();
-    if (is_nested) {
-      call.hash = hash_bytes(call.arguments.head.view());
-      for (const Bytes& block : call.arguments.blocks) call.hash = hash_bytes(block.view(), call.hash);
-    }
-  }
-  call.inputs = take_references(arguments.inputs);
-  call.futures = take_references(arguments.futures);
+  if (has_backpressure_ || connection_->backlog() > max_backlog_bytes)
+    await_capacity(has_parts || arguments.position() > small_value_limit);
+  return has_parts && function != nullptr ? make_sharing_call(*function, arguments, policy, is_nested)
+                                          : make_whole_call(function, arguments, std::move(policy), is_nested);
+}
+
+client::Call Session::make_whole_call(const Function* function, Writer& arguments, TaskPolicyPtr&& policy,
+                                      bool is_nested) const {
+  // With braces, the compiler would first zero the whole call, which a tiny task notices.
+  client::Call call;
+  call.function = function;
+  call.arguments = arguments.finish();
+  if (!arguments.inputs.empty()) call.inputs = take_references(arguments.inputs);
+  if (!arguments.futures.empty()) call.futures = take_references(arguments.futures);
+  call.policy = std::move(policy);
+  if (!is_nested) return call;
+  call.hash = hash_bytes(call.arguments.head.view());
+  for (const Bytes& block : call.arguments.blocks) call.hash = hash_bytes(block.view(), call.hash);
   return call;
 }
 
-void Session::share_arguments(client::Call& call, Writer& arguments, bool is_nested) {
-  client::ArgumentSharing::Split split =
-      sharing_.split(arguments, std::move(call.policy), is_nested,
-                     [this](const Bytes& part, std::uint64_t hash) { return scatter_part(part, hash); });
-  call.arguments = std::move(split.arguments);
-  call.policy = std::move(split.policy);
-  call.hash = split.hash;
+client::Call Session::make_sharing_call(const Function& function, Writer& arguments, const TaskPolicyPtr& policy,
+                                        bool is_nested) {
+  const auto scatter = [&](const Bytes& part, std::uint64_t hash) {
+    return scatter_part(part, hash, policy_of(policy).needs);
+  };
+  client::ArgumentSharing::Split split = sharing_.split(arguments, policy, is_nested, scatter);
   for (Handle& part : split.inputs) arguments.inputs.push_back(std::move(part));
+  return {&function,
+          std::move(split.arguments),
+          take_references(arguments.inputs),
+          take_references(arguments.futures),
+          std::move(split.policy),
+          split.hash};
 }
 
-Handle Session::scatter_part(const Bytes& part, std::uint64_t hash) {
-  loop_.post([this] { sharing_timer_.set(client::ArgumentSharing::idle_timeout); });
+Handle Session::scatter_part(const Bytes& part, std::uint64_t hash, const ResourceSet& reader_needs) {
+  loop_.post([this] { sharing_timer_.set(client::ArgumentSharing::min_idle_timeout); });
   if (FutureState* local = task_hooks_ != nullptr ? task_hooks_->share_part(part, hash) : nullptr) return Handle{local};
   const Lock lock{*this};
-  return Handle{&futures_.submit(client::shared_part_call(part, hash))};
+  return Handle{&futures_.submit(client::shared_part_call(part, hash, reader_needs))};
 }
 
 FutureState* Session::submit_root(const Function* function, Writer& arguments, const SubmitOptions* submit_options) {
@@ -308,8 +319,12 @@ void Session::await_capacity(bool has_large_arguments) {
   Lock lock{*this};
   while (!has_capacity()) {
     if (const FailurePtr& failure = futures_.disconnected()) raise(*failure);
-    if (task_hooks_ != nullptr) task_hooks_->throw_if_stopped();
+    if (task_hooks_ != nullptr) {
+      task_hooks_->throw_if_stopped();
+      task_hooks_->set_timeout_paused(true);
+    }
     changed_.wait_for(lock, std::chrono::milliseconds{100});
+    if (task_hooks_ != nullptr) task_hooks_->set_timeout_paused(false);
   }
 }
 

@@ -137,8 +137,11 @@ class Session {
   void check_own(const std::vector<Handle>& handles) const;
   [[nodiscard]] FutureState* submit_root(const Function* function, Writer& arguments,
                                          const SubmitOptions* submit_options);
-  void share_arguments(client::Call& call, Writer& arguments, bool is_nested);
-  [[nodiscard]] Handle scatter_part(const Bytes& part, std::uint64_t hash);
+  [[nodiscard]] client::Call make_whole_call(const Function* function, Writer& arguments, TaskPolicyPtr&& policy,
+                                             bool is_nested) const;
+  [[nodiscard]] client::Call make_sharing_call(const Function& function, Writer& arguments, const TaskPolicyPtr& policy,
+                                               bool is_nested);
+  [[nodiscard]] Handle scatter_part(const Bytes& part, std::uint64_t hash, const ResourceSet& reader_needs);
   void await_capacity(bool has_large_arguments);
   bool await(Lock& lock, FutureState& future, bool needs_value, Time deadline);
   void run_inline(Lock& lock, FutureState& future);

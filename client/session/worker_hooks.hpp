@@ -30,6 +30,8 @@ class TaskHooks {
   [[nodiscard]] virtual FutureState* share_part(const Bytes& part, std::uint64_t hash) = 0;
   /// Throws if the caller is a task that has been stopped. Call it under the lock.
   virtual void throw_if_stopped() = 0;
+  /// Stops or resumes the countdown of the calling task's timeout, if the caller is a task. Call it under the lock.
+  virtual void set_timeout_paused(bool paused) = 0;
   /// Runs the future's local task on the calling thread, if that is allowed.
   virtual void run_inline(SessionLock& lock, FutureState& future) = 0;
   /// Blocks the calling task, without its slots, until the wait is satisfied or the deadline has passed. Returns

@@ -102,7 +102,9 @@ bool Writer::refer_to(SharedObject object) {
 
 void Writer::continue_from(Writer& other) {
   if (other.shared_objects_) shared_objects_.reset(new SharedObjects{other.shared_objects_.get()});
-  if (other.position() < Value::block_threshold) {
+  // Sharing a shorter head would cost more than copying it.
+  constexpr std::size_t min_common_head = std::size_t{8} << 10;
+  if (other.position() < min_common_head) {
     raw(other.begin_, other.position());
   } else {
     if (other.common_head.size() == 0) other.common_head = Bytes{other.begin_, other.position()};

@@ -56,7 +56,7 @@ class Writer {
       queued_bytes_ -= line.size();
       return write_now(level, line);  // The record may well be about the limit on threads.
     }
-    if (!is_stalled_ && !thread_.wait(level == spdlog::level::err ? 5 * patience : patience)) is_stalled_ = true;
+    if (!is_stalled_ && !thread_.wait(patience)) is_stalled_ = true;
   }
 
  private:
@@ -70,7 +70,7 @@ class Writer {
 
   void write_queued(spdlog::level::level_enum level, const std::string& line, spdlog::log_clock::time_point time) {
     write_now(level, line, time);
-    if ((queued_bytes_ -= line.size()) != 0) return;
+    if (queued_bytes_.fetch_sub(line.size()) != line.size()) return;
     is_stalled_ = false;
     if (const std::size_t dropped = dropped_.exchange(0); dropped != 0)
       write_now(spdlog::level::warn,

@@ -54,7 +54,15 @@ class ReadyQueue {
     return nullptr;
   }
 
-  /// The same, among the tasks that have not been skipped.
+  /// The root that is to run next, or null.
+  [[nodiscard]] T* first_root() const {
+    for (const auto& [priority, lane] : lanes_) {
+      const std::uint64_t roots = lane.occupied & ((std::uint64_t{1} << level::nested) - 1);
+      if (roots != 0) return lane.levels[std::bit_width(roots) - 1].front();
+    }
+    return nullptr;
+  }
+  /// As `top`, among the tasks that have not been skipped.
   [[nodiscard]] T* first_unskipped(bool nested_only) const {
     for (const auto& [priority, lane] : lanes_) {
       for (std::size_t i = lane.levels.size(); i > (nested_only ? level::nested : 0); --i) {

@@ -125,7 +125,7 @@ struct Components {
   GangReservation reservation{now, budget, peers, graph, waits, pools};
   WorkerDeadlines deadlines{now, outbox, workers, expected};
   Backfill backfill{now, workers, waits, pools, deadlines, reservation};
-  GpuLending lending{workers, graph, waits, calls, assignments, cleanup};
+  GpuLending lending{now, workers, pools, graph, waits, calls, assignments, cleanup, deadlines};
   GangPlacer gang_placer{budget, workers, pools, gangs, assignments, transitions, cleanup, reservation, lending};
   WorkStealer stealer{outbox, workers};
   Dispatcher dispatcher{budget,  workers,       pools,     memory,   saves,   assignments, needed,     transitions,

@@ -39,7 +39,10 @@ CheckpointBridge::CheckpointBridge(SchedulerCore& core, const std::string& file,
 
 CheckpointBridge::~CheckpointBridge() = default;
 
-void CheckpointBridge::close() { store_.reset(); }
+void CheckpointBridge::close() {
+  if (has_hung_) hung_store_ = std::move(store_);
+  store_.reset();
+}
 
 void CheckpointBridge::flush(Duration timeout) {
   if (store_) store_->flush(timeout);
@@ -102,8 +105,9 @@ std::vector<std::function<void()>> CheckpointBridge::take_finished_waiters(bool 
     save_wait_->flushed = store_->begin_flush();
     save_wait_->since = now;
   }
-  if (save_wait_->flushed.wait_for(0s) != std::future_status::ready && now < save_wait_->since + save_timeout)
-    return {};
+  const bool is_flushed = save_wait_->flushed.wait_for(0s) == std::future_status::ready;
+  if (!is_flushed && now < save_wait_->since + save_timeout) return {};
+  has_hung_ = !is_flushed;
   apply_answers(now);  // The flush may have produced warnings, and clients are still connected to receive them.
   return std::exchange(save_wait_, std::nullopt)->callbacks;
 }

@@ -71,8 +71,8 @@ class CheckpointBridge {
     Time since;
     Time last_progress;
     std::vector<std::function<void()>> callbacks{};
-    std::future<void>
-        flushed{};  ///< Valid once the saves have ended, and the store has been asked to write all that it has.
+    /// Valid once the saves have ended, and the store has been asked to write all that it has.
+    std::future<void> flushed{};
   };
 
   /// Returns false if there was no answer for the core.
@@ -82,6 +82,9 @@ class CheckpointBridge {
   SchedulerCore& core_;
   Handlers handlers_;
   std::unique_ptr<checkpoint::Store> store_;
+  // Closing a store whose disk hangs takes minutes, so that is left to the destructor, when the peers have been told.
+  std::unique_ptr<checkpoint::Store> hung_store_;
+  bool has_hung_ = false;  // The latest flush has timed out.
 
   std::optional<Time> behind_since_;
   Time next_stall_warning_{};

@@ -9,6 +9,9 @@ namespace {
 // Each batch that is sent costs a system call, so these bound the length of a pass.
 constexpr std::size_t max_peers_per_pass = 256;
 constexpr std::size_t max_batches_per_peer = 4;
+constexpr Duration slow_read = std::chrono::seconds{1};
+constexpr Duration hung_read = std::chrono::seconds{30};
+constexpr Duration warning_interval = std::chrono::minutes{10};
 
 }  // namespace
 
@@ -29,9 +32,10 @@ bool OrderSender::send_all_to(const Member& member) { return send(member, std::n
 
 bool OrderSender::send(const Member& member, std::size_t max_batches) {
   Connection* connection = connections_.find(member.id);
-  if (connection == nullptr || reading_.contains(member.peer)) return false;
+  if (connection == nullptr) return false;
   bool needs_pass = false;
   for (std::size_t batches = 0; connection->backlog() <= max_backlog_bytes; ++batches) {
+    if (const auto reads = reads_.find(member.peer); reads != reads_.end() && !reads->second.is_slow) break;
     if (batches == max_batches) {
       queue_.push_back(member.peer);
       return true;
@@ -44,24 +48,37 @@ bool OrderSender::send(const Member& member, std::size_t max_batches) {
       connection->pause_reading(false);
       return needs_pass || core_.wants_pass();
     }
-    if (disk_.has_spilled_arguments(*orders)) {
-      send_after_reading(member, std::exchange(*orders, {}));
-      return needs_pass;
-    }
+    if (reads_.contains(member.peer) || disk_.has_spilled_arguments(*orders)) delay_spilled(member, *orders);
     connection->send(encoder_.orders(*orders));
     orders->clear();
   }
   return needs_pass;
 }
 
-void OrderSender::send_after_reading(const Member& member, Orders orders) {
-  reading_.insert(member.peer);
-  disk_.read(std::move(orders), [this, id = member.id, peer = member.peer](Orders& read) {
-    reading_.erase(peer);
+void OrderSender::delay_spilled(const Member& member, Orders& orders) {
+  Orders delayed = reads_.try_emplace(member.peer, Reads{Clock::now()}).first->second.assignments.extract(orders);
+  if (delayed.assigns.empty()) return;
+  disk_.read(std::move(delayed), [this, id = member.id, peer = member.peer](Orders& read) {
+    Reads& reads = reads_.at(peer);
+    reads.assignments.complete(read);
+    reads.last_progress = Clock::now();
+    reads.is_slow = false;
+    if (reads.assignments.empty()) reads_.erase(peer);
     if (Connection* connection = connections_.find(id)) connection->send(encoder_.orders(read));
     queue_.push_back(peer);
     request_pass_();
   });
+}
+
+void OrderSender::tick(Time now) {
+  for (auto& [peer, reads] : reads_) {
+    if (now - reads.last_progress >= slow_read && !std::exchange(reads.is_slow, true)) queue_.push_back(peer);
+    if (now - reads.last_progress < hung_read || now < next_warning_) continue;
+    next_warning_ = now + warning_interval;
+    core_.warn(
+        "tasks wait for their arguments, which the scheduler has spilled to a disk that does not answer. Check that "
+        "disk, or set the scheduler's --local-directory to another.");
+  }
 }
 
 void OrderSender::warn(MemberId client, std::vector<std::string> warnings) {

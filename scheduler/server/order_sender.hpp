@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,6 +12,7 @@
 #include "scheduler/core/scheduler_core.hpp"
 #include "scheduler/server/checkpoint_bridge.hpp"
 #include "scheduler/server/connection_table.hpp"
+#include "scheduler/server/delayed_assignments.hpp"
 #include "scheduler/server/payload_disk.hpp"
 
 namespace weft::detail::scheduler {
@@ -32,6 +33,8 @@ class OrderSender {
         disk_{disk},
         request_pass_{std::move(request_pass)} {}
 
+  /// Lets orders pass the assignments that wait for a slow disk, and warns of one that hangs.
+  void tick(Time now);
   /// Sends a few batches each to a limited number of the peers that have orders.
   [[nodiscard]] bool send_some();
   /// Sends a few batches to one member, whose backlog has been written.
@@ -42,8 +45,15 @@ class OrderSender {
   void warn(MemberId client, std::vector<std::string> warnings);
 
  private:
+  /// The reads from disk that are under way for one worker.
+  struct Reads {
+    Time last_progress;
+    bool is_slow = false;  ///< Until this is set, the worker is sent nothing else, which bounds what is read ahead.
+    DelayedAssignments assignments{};
+  };
+
   [[nodiscard]] bool send(const Member& member, std::size_t max_batches);
-  void send_after_reading(const Member& member, Orders orders);
+  void delay_spilled(const Member& member, Orders& orders);
 
   SchedulerCore& core_;
   const Membership& membership_;
@@ -54,7 +64,8 @@ class OrderSender {
 
   Encoder encoder_;
   std::deque<PeerId> queue_;  // Peers that may have orders.
-  std::set<PeerId> reading_;  // Workers whose next batch waits for arguments from the disk.
+  std::map<PeerId, Reads> reads_;
+  Time next_warning_{};
 };
 
 }  // namespace weft::detail::scheduler

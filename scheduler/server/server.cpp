@@ -240,6 +240,7 @@ void Server::tick() {
   cluster_.tick(now, tick_interval_, [this](MemberId id) { return connections_.find(id)->take_activity(); });
   recorder_.sample_progress(core_, now, tick_interval_);
   checkpoint_.warn_of_problems(cluster_.programs().client_count() == 0, now);
+  orders_.tick(now);
   clear_page_cache();
   pass();
 

@@ -30,6 +30,7 @@ Client::Client(Cluster& cluster, PeerId peer) : Process{cluster, peer} {
 }
 
 void Client::submit_next() {
+  if (has_backpressure_) return after(1ms, [this] { submit_next(); });
   Random& random = cluster_.random;
   if (const auto setup = setups_.find(submitted_); setup != setups_.end()) {
     futures_.add_setup(function(), {Bytes{&setup->second, sizeof(Arguments)}});
@@ -52,6 +53,10 @@ void Client::submit_next() {
   submitted_futures_.clear();
   read_due_ = true;
   after(random.one_in(2) ? Duration{} : random.up_to(100ms), [this] { read_due_ = false; });
+}
+
+TaskId Client::random_unread() const {
+  return unread_.empty() ? TaskId::none : unread_[cluster_.random.below(unread_.size())].future->id;
 }
 
 void Client::cancel_one() {

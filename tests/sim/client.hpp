@@ -13,6 +13,8 @@ class Client final : public Process {
 
   void submit_next();
   void cancel_one();
+  /// One of the tasks whose answers have yet to be read, or none.
+  [[nodiscard]] TaskId random_unread() const;
   /// Whether every answer that the client kept has been read. Reading a wrong one throws.
   [[nodiscard]] bool satisfied() const { return submitted_ == submissions_.size() && unread_.empty(); }
   /// Whether a fault has happened that excuses a DataLost failure.

@@ -61,6 +61,9 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
     after(random.up_to(random.one_in(4) ? 5ms : 0ms), [this, i] { start_worker(i); });
   start_client(client_);
   after(250ms, [this] { tick(); });
+  for (std::size_t left = features.scatters ? 4 : 0; left > 0; --left)
+    after(random.up_to(60ms),
+          [this] { on_scheduler([&] { (void)scheduler_.replicate(client_->random_unread(), 2 + random.below(2)); }); });
   if (!with_faults) return;
   if (random.one_in(4)) start_client(client_to_kill_);
   for (std::size_t faults = 1 + random.below(6); faults > 0; --faults)

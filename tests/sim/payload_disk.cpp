@@ -19,8 +19,9 @@ void PayloadDisk::write(std::vector<SpillItem> batch, Cluster& cluster, schedule
     const bool fails = faulty && cluster.random.one_in(3);
     failed_writes += fails;
     for (SpillItem& item : std::span{batch}.first(fails ? 0 : batch.size())) {
-      Bytes& head = item.value.head;
-      head = placeholder_for(std::make_unique<FakeFilePart>(head), head.size());
+      for_each_part(item.value, [](Bytes& part) {
+        if (is_spillable(part)) part = placeholder_for(std::make_unique<FakeFilePart>(part), part.size());
+      });
     }
     cluster.on_scheduler([&] { core.payloads_written(std::move(batch), fails ? "cannot write." : ""); });
   });

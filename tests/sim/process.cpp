@@ -31,8 +31,17 @@ FutureState& Process::submit(const Submission& submission, const std::vector<Fut
   };
   add_join(FunctionId::all_of, submission.after_all);
   add_join(FunctionId::first_of, submission.after_first);
+  // Some calls have a shared part. Its value is an input that no script reads, like that of a join.
+  const bool has_part = cluster_.features.scatters && submission.arguments.seed % 5 == 0;
+  if (has_part) {
+    joins.push_back(
+        &share_part(encode(submission.arguments.seed, true).head, submission.arguments.seed, policy_of(policy).needs));
+    TaskPolicy with_part = policy_of(policy);
+    with_part.shared_parts.block_indexes = {0};
+    policy = std::make_shared<const TaskPolicy>(with_part);
+  }
   const auto call_with = [&](Arguments arguments) {
-    arguments.joins = submission.arguments.joins;
+    arguments.joins = submission.arguments.joins + has_part;
     arguments.setup = setup;
     Call call{.function = &function(),
               .arguments = {Bytes{&arguments, sizeof arguments}},
@@ -49,6 +58,10 @@ FutureState& Process::submit(const Submission& submission, const std::vector<Fut
   for (FutureState* join : joins) futures_.release(*join);
   if (submission.detached) futures_.detach(future);
   return future;
+}
+
+FutureState& Process::share_part(const Bytes& part, std::uint64_t hash, const ResourceSet& reader_needs) {
+  return futures_.submit(client::shared_part_call(part, hash, reader_needs));
 }
 
 void Process::after(Duration delay, std::function<void()> event) {
@@ -82,8 +95,11 @@ void Process::set_tick(Time when) {
 
 void Process::receive(FrameParts orders) {
   downlink_free_at_ = std::max(downlink_free_at_, cluster_.now() + cluster_.latency());
-  after(downlink_free_at_ - cluster_.now(),
-        [this, orders = std::move(orders)] { on_orders(cluster_.decode_orders(orders)); });
+  after(downlink_free_at_ - cluster_.now(), [this, orders = std::move(orders)] {
+    Orders& decoded = cluster_.decode_orders(orders);
+    if (decoded.backpressure != Backpressure::unchanged) has_backpressure_ = decoded.backpressure == Backpressure::on;
+    on_orders(decoded);
+  });
 }
 
 void Process::fetch(const FetchOrder& order) {

@@ -37,6 +37,7 @@ class Process : public std::enable_shared_from_this<Process> {
   [[nodiscard]] virtual Time tick(Time now) { return outbox_.tick(now); }
   virtual void complete_report() {}
 
+  [[nodiscard]] virtual FutureState& share_part(const Bytes& part, std::uint64_t hash, const ResourceSet& reader_needs);
   virtual void after_event() {}
   /// Makes the calls of a submission, and passes each to `start`. The caller gets a reference to the main future.
   /// `setup` is as in Arguments.
@@ -45,6 +46,7 @@ class Process : public std::enable_shared_from_this<Process> {
   [[nodiscard]] static const Function& function();
 
   Cluster& cluster_;
+  bool has_backpressure_ = false;
   client::Outbox outbox_;
   FutureTable futures_{outbox_};
 

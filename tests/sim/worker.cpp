@@ -59,9 +59,10 @@ void Worker::write_to_disk(std::vector<SpillItem> batch) {
     last_write_failed_ = !last_write_failed_ && cluster_.random.one_in(30);
     const std::size_t count = last_write_failed_ ? cluster_.random.below(batch.size()) : batch.size();
     for (SpillItem& spill : std::span{batch}.first(count)) {
-      Bytes& head = spill.value.head;
       const bool damaged = cluster_.deaths() > 0 && cluster_.random.one_in(6);
-      head = placeholder_for(std::make_unique<FakeFilePart>(head, damaged), head.size());
+      for_each_part(spill.value, [&](Bytes& part) {
+        if (is_spillable(part)) part = placeholder_for(std::make_unique<FakeFilePart>(part, damaged), part.size());
+      });
     }
     spill_totals().written += count;
     spill_totals().refused += last_write_failed_;
@@ -159,6 +160,8 @@ void Worker::step(Thread& thread) {
   if (frame.task->in_gang() && !std::exchange(frame.passed_barrier, true))
     return core_.enter_collective(thread, Collective::Kind::barrier, {});
   if (frame.next_step == frame.script.steps.size()) return end_script(thread, frame);
+  if (has_backpressure_ && frame.script.steps[frame.next_step].kind == Step::Kind::submit)
+    return schedule_step(thread, 1ms);
   run_step(thread, frame, frame.script.steps[frame.next_step++]);
 }
 

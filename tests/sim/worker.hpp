@@ -78,6 +78,9 @@ class Worker final : public Process, worker::Host {
   void on_orders(Orders& orders) override { core_.receive(orders); }
   [[nodiscard]] Time tick(Time now) override { return core_.tick(now); }
   void complete_report() override { core_.complete_report(); }
+  FutureState& share_part(const Bytes& part, std::uint64_t hash, const ResourceSet&) override {
+    return core_.share_part(client::shared_part_call(part, hash));
+  }
   void after_event() override;
 
   void measure();

@@ -34,8 +34,12 @@ void Rebalancer::answer_recall(std::uint32_t count, bool nested_only) {
 }
 
 void Rebalancer::tick(Time now) {
-  for (GpuQueue::Deadline first; (first = gpu_.first_deadline()).time <= now;)
-    lifecycle_.return_to_scheduler(*first.task);
+  for (GpuQueue::Deadline first; (first = gpu_.first_deadline()).time <= now;) {
+    if (first.task->borrows_gpu && gpu_.lend_while_seceded())
+      lifecycle_.run_deferred();
+    else
+      lifecycle_.return_to_scheduler(*first.task);
+  }
 
   const bool roots_are_throttled = !slots_.takes_roots() && slots_.ready().size() > slots_.ready().nested_size();
   throttled_ticks_ = roots_are_throttled ? throttled_ticks_ + 1 : 0;

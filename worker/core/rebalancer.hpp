@@ -13,7 +13,7 @@ namespace weft::detail::worker {
 class Rebalancer {
  public:
   Rebalancer(const Context& context, Reporter& reporter, const SlotScheduler& slots, const ThreadLimiter& limiter,
-             const GpuQueue& gpu, LoadReporter& load, TaskLifecycle& lifecycle)
+             GpuQueue& gpu, LoadReporter& load, TaskLifecycle& lifecycle)
       : context_{context},
         reporter_{reporter},
         slots_{slots},
@@ -36,7 +36,7 @@ class Rebalancer {
   Reporter& reporter_;
   const SlotScheduler& slots_;
   const ThreadLimiter& limiter_;
-  const GpuQueue& gpu_;
+  GpuQueue& gpu_;
   LoadReporter& load_;
   TaskLifecycle& lifecycle_;
   std::uint32_t throttled_ticks_ = 0;  // For how many ticks in a row ready root tasks were not allowed to start.

@@ -115,7 +115,7 @@ void TaskCanceller::on_unresponsive(LocalTask& task) {
   context_.outbox.flush();
 }
 
-// That saves finished work, and lets a parent's next try find its children.
+// Reporting them before the exit saves finished work, and lets a parent's next try find its children.
 void TaskCanceller::report_all_tasks() {
   if (const LocalTask* newest = tasks_.unreported().back()) reporter_.ensure_reported(*newest->future);
 }

@@ -7,8 +7,8 @@
 namespace weft::detail::worker {
 
 /// Stops tasks and their local descendants, for a cancellation, a timeout or the restart of a gang. A thread cannot be
-/// killed, so a running task only gets its stop flag set. If it ignores that for too long, the process
-/// hands its values over and exits.
+/// killed, so a running task only gets its stop flag set. If it ignores that for too long, the process hands its values
+/// over and exits.
 class TaskCanceller {
  public:
   /// How long a task may ignore its stop flag.

@@ -20,6 +20,8 @@ bool WorkerCore::secede(TaskThread& thread) {
   if (slots_.secede(thread)) {
     lifecycle_.run_deferred();
     if (slots_.free_slots() > 0) context_.outbox.flush();
+  } else if (gpu_.admissible() != nullptr) {
+    lifecycle_.run_deferred();
   }
   return true;
 }
@@ -38,8 +40,7 @@ void WorkerCore::cancel(FutureState& future) {
 
 void WorkerCore::park(TaskThread& thread, client::Wait& wait, bool has_deadline) {
   slots_.park(thread, wait, has_deadline);
-  // The scheduler learns of a task elsewhere from the report of the wait, which is soon enough unless threads are
-  // short.
+  // Unless threads are short, the report of the wait tells the scheduler soon enough of a task that is elsewhere.
   FutureState* first = wait.first_pending();
   if (first != nullptr && (first->producer != nullptr || limiter_.is_saturated())) limiter_.need(first);
   // The GPU idles until the scheduler knows that it can be lent.
@@ -83,7 +84,8 @@ void WorkerCore::finish(TaskThread& thread, Outcome&& outcome) {
   if (task.below != nullptr) {
     slots_.finish_inline(thread);
     lifecycle_.on_outcome(task, std::move(outcome));
-    if (slots_.free_slots() > 0 || tasks_.has_unblocked() || slots_.has_woken_threads()) lifecycle_.run_deferred();
+    if (slots_.free_slots() > 0 || tasks_.has_unblocked() || slots_.has_woken_threads() || gpu_.admissible() != nullptr)
+      lifecycle_.run_deferred();
     return;
   }
   const Duration duration = context_.host.now() - thread.started_at;

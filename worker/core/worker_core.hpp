@@ -40,7 +40,8 @@ class WorkerCore final : client::FutureTable::Listener {
   [[nodiscard]] bool start_inline(TaskThread& thread, FutureState& future) {
     LocalTask* child = task_of(future);
     const LocalTask& parent = *thread.top;
-    if (child == nullptr || child->parent != &parent || child->cpus != 1 || parent.cpus != 1) return false;
+    if (child == nullptr || child->parent != &parent || child->cpus != 1 || parent.cpus != 1 || slots_.is_next_wide())
+      return false;
     if (child->stage != LocalTask::Stage::ready) {
       // A held child takes no thread of its own here. The slot makes sure that nothing keeps it in the ready queue.
       if (!limiter_.holds(*child) || thread.slots == 0 || !admission_.admits_inline(*child, thread)) return false;
@@ -49,6 +50,8 @@ class WorkerCore final : client::FutureTable::Listener {
     }
     return admission_.admits_inline(*child, thread) && slots_.start_inline(thread, *child);
   }
+  /// For a task that keeps its slots while weft makes it wait.
+  void set_timeout_paused(LocalTask& task, bool paused) { paused ? timeouts_.pause(task) : timeouts_.resume(task); }
   /// Returns false if the top task has seceded already.
   bool secede(TaskThread& thread);
   void cancel(FutureState& future);

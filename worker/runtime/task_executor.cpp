@@ -176,8 +176,9 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
       task.arguments = std::move(*arguments);
     }
     const Function& function = *task.stats->function;
-    std::optional<Value> joined;
-    if (task.policy && !task.policy->shared_parts.empty()) joined = whole_arguments(task);
+    std::unique_ptr<const Value> joined;
+    if (task.policy && !task.policy->shared_parts.empty())
+      joined = std::make_unique<const Value>(whole_arguments(task));
     Reader in{joined ? *joined : task.arguments, task.futures, task.inputs};
     Writer out;
     out.is_result = true;
@@ -286,6 +287,10 @@ FutureState* TaskExecutor::share_part(const Bytes& part, std::uint64_t hash) {
 
 void TaskExecutor::throw_if_stopped() {
   if (const LocalTask* task = current_task(); task != nullptr && task->stopped()) raise(*task->stop_reason);
+}
+
+void TaskExecutor::set_timeout_paused(bool paused) {
+  if (own_thread != nullptr) core_.set_timeout_paused(*own_thread->core.top, paused);
 }
 
 void TaskExecutor::publish_gpu_suspects() {

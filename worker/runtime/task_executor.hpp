@@ -38,6 +38,7 @@ class TaskExecutor final : public client::TaskHooks {
                                           const SubmitOptions* submit_options) override;
   [[nodiscard]] FutureState* share_part(const Bytes& part, std::uint64_t hash) override;
   void throw_if_stopped() override;
+  void set_timeout_paused(bool paused) override;
   void run_inline(Session::Lock& lock, FutureState& future) override;
   [[nodiscard]] bool park(Session::Lock& lock, client::Wait& wait, Time deadline) override;
   [[nodiscard]] std::optional<Value> load_value(Session::Lock& lock, FutureState& future) override;

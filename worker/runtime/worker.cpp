@@ -39,7 +39,7 @@ std::size_t thread_budget(std::uint32_t slots) {
   rlimit limit{};
   ::getrlimit(RLIMIT_NPROC, &limit);
   const rlim_t cpus = std::max(slots, std::thread::hardware_concurrency());
-  return std::min<rlim_t>(limit.rlim_cur / 4 * 3 / cpus * slots, CoreSettings{}.thread_budget);
+  return std::min<rlim_t>(limit.rlim_cur / 2 / cpus * slots, CoreSettings{}.thread_budget);
 }
 
 }  // namespace

@@ -340,8 +340,8 @@ void Supervisor::check_process(ManagedWorker& worker, WorkerProcess& process, Ti
 
 void Supervisor::set_deadline(Time deadline, Duration margin, bool is_job_end) {
   shutdown_.add_deadline({deadline, margin, is_job_end});
-  if (link_ && link_->is_welcomed())
-    link_->send_heartbeat();  // It carries the time that is left, which the placing of tasks depends on.
+  // A heartbeat carries the time that is left, which the placing of tasks depends on.
+  if (link_ && link_->is_welcomed()) link_->send_heartbeat();
   tick();
 }
 

@@ -115,7 +115,8 @@ void SubmissionHandler::start(Task& task, TaskSpec& spec) {
   if (task.scattered()) {
     if (task.payload.size() <= small_value_limit)
       return transitions_.finish_with_value(task, std::exchange(task.payload, {}), std::move(spec.futures));
-    task.policy = policy_for_data(task, task.needs().workers);
+    if (task.is_shared_part()) task.ensure_extra().reader_policy = task.policy;
+    task.policy = policy_for_data(task, task.is_shared_part() ? std::vector<std::string>{} : task.needs().workers);
   }
   transitions_.evaluate(task);
 }

@@ -10,13 +10,6 @@ void NeededTasks::need(Task& task) {
   follow(task);
 }
 
-void NeededTasks::on_ended(const Task& task) {
-  ready_.erase(task.id);
-  for (const TaskId id : task.dependents) {
-    if (const Task* dependent = graph_.find(id); dependent != nullptr && dependent->needed) follow(*dependent);
-  }
-}
-
 void NeededTasks::on_sent(const Task& task, Orders& orders) {
   ready_.erase(task.id);
   orders.needs.push_back(task.id);

@@ -21,8 +21,8 @@ class NeededTasks {
   void need(Task& task);
   /// Call this when a needed task has changed its state, or may lack another task than before.
   void follow(const Task& task) { to_follow_.push_back(task.id); }
-  /// Call this when a needed task has ended, before its dependents are woken.
-  void on_ended(const Task& task);
+  /// Call this when a needed task has ended, and `follow` for each of its dependents that is needed.
+  void on_ended(const Task& task) { ready_.erase(task.id); }
   /// Call this when a needed task is sent to a worker.
   void on_sent(const Task& task, Orders& orders);
 

@@ -83,8 +83,12 @@ void ReadyPools::push_to(const ResourceSet& key, Task& task) {
   mark_due(pool);
 }
 
+Pool& ReadyPools::pool_of(const Task& task) {
+  return task.plain() ? plain_ : task.in_size_class ? all_.at(task.needs().size_class()) : all_.at(task.needs());
+}
+
 void ReadyPools::erase(Task& task) {
-  Pool& pool = task.plain() ? plain_ : task.in_size_class ? all_.at(task.needs().size_class()) : all_.at(task.needs());
+  Pool& pool = pool_of(task);
   task.in_size_class = false;
   pool.ready.erase(task);
   if (!pool.ready.empty()) return;

@@ -77,6 +77,8 @@ class ReadyPools {
   [[nodiscard]] std::map<ResourceSet, Pool>& all() { return all_; }
   [[nodiscard]] const std::map<ResourceSet, Pool>& all() const { return all_; }
 
+  /// The pool that a ready task is in.
+  [[nodiscard]] Pool& pool_of(const Task& task);
   void push(Task& task);
   void erase(Task& task);
   /// Moves a ready task from the pool of its size class to that of its exact needs.

@@ -89,6 +89,7 @@ void Dispatcher::place_ready_tasks() {
   place_plain();
   lending_.find_borrowers();
   place_needed();
+  place_roots_on_saturated();
 }
 
 void Dispatcher::place_plain() {
@@ -196,6 +197,10 @@ bool Dispatcher::place_among(const std::vector<WorkerState*>& candidates, Pool& 
         continue;
       }
       if (!budget_.take_placement()) return false;
+      if (WorkerState* worker = worker_for_reader(*task)) {
+        assignments_.assign(*task, *worker);
+        continue;
+      }
       WorkerState* local = worker_with_inputs(*task);
       if (local != nullptr && needs.allow(local->profile.name) && try_to_place(*task, pool, *local, may_queue))
         continue;
@@ -267,6 +272,18 @@ void Dispatcher::place_needed() {
   }
 }
 
+// A saturated worker that has idled for a while takes roots again, one for each idle slot.
+void Dispatcher::place_roots_on_saturated() {
+  for (std::size_t left = std::min(workers_.count(WorkerList::saturated), max_saturated_checked); left > 0; --left) {
+    Task* root = pools_.plain().ready.first_root();
+    if (root == nullptr) return;
+    WorkerState& worker = *workers_.next<WorkerList::saturated>();
+    const bool is_idle = worker.load.idle_window_end > worker.sent && !worker.load.full;
+    if (is_idle && WorkerSet::takes_roots(worker) && is_still_ready(*root) && !is_throttled(*root))
+      assignments_.assign(*root, worker);
+  }
+}
+
 // Since the task became ready, its client may have gone or an input may have been lost. The task then leaves its pool.
 bool Dispatcher::is_still_ready(Task& task) {
   if (cleanup_.cancel_if_orphaned(task)) return false;
@@ -292,6 +309,19 @@ Task* Dispatcher::find_unthrottled(Pool& pool, const Task& first, bool nested_on
       return task;
   }
   return nullptr;
+}
+
+// A shared part goes to a worker that can run its reader, since another may not even have the memory for it. Returns
+// null for any other task, or if any worker would do.
+WorkerState* Dispatcher::worker_for_reader(const Task& part) const {
+  if (!part.extra || policy_of(part.extra->reader_policy).needs.plain()) return nullptr;
+  const ResourceSet& needs = part.extra->reader_policy->needs;
+  WorkerState* best = nullptr;
+  for (const auto& [name, worker] : workers_.by_name()) {
+    const bool suits = worker->is_usable() && needs.allow(name) && needs.fit(worker->profile.capacity, {});
+    if (suits && (best == nullptr || worker->assigned_count < best->assigned_count)) best = worker;
+  }
+  return best;
 }
 
 // Returns the worker that stores most bytes of the task's inputs, if it is idle or those bytes are costly to move.

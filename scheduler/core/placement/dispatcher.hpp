@@ -36,6 +36,7 @@ class Dispatcher {
   void place_plain();
   void place_constrained(Pool& pool);
   void place_needed();
+  void place_roots_on_saturated();
   [[nodiscard]] bool place_among(const std::vector<WorkerState*>& candidates, Pool& pool);
   [[nodiscard]] bool has_room(const WorkerState& worker, const Task& task, bool may_queue) const;
   [[nodiscard]] bool try_to_place(Task& task, Pool& pool, WorkerState& worker, bool may_queue);
@@ -43,6 +44,7 @@ class Dispatcher {
   [[nodiscard]] bool is_still_ready(Task& task);
   [[nodiscard]] bool is_throttled(const Task& task);
   [[nodiscard]] Task* find_unthrottled(Pool& pool, const Task& first, bool nested_only);
+  [[nodiscard]] WorkerState* worker_for_reader(const Task& part) const;
   [[nodiscard]] WorkerState* worker_with_inputs(const Task& task) const;
   [[nodiscard]] WorkerState* next_worker_with_room(bool nested);
   [[nodiscard]] WorkerState* worker_to_overtake(const Task& task);

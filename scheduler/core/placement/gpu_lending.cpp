@@ -10,6 +10,7 @@ constexpr std::size_t max_lenders_per_pass = 64;
 constexpr std::size_t max_visits = 256;
 constexpr std::size_t max_successors = 16;
 constexpr std::size_t max_scanned = 256;
+constexpr Duration min_seceded_time = std::chrono::milliseconds{500};
 
 bool uses_gpu(const Task& task) { return task.needs().gpus != 0; }
 
@@ -24,7 +25,8 @@ bool GpuLending::has_waiting_holder(const WorkerState& worker) const {
 // Tasks that are only queued for the GPU do not matter.
 bool GpuLending::can_lend(const WorkerState& worker) const {
   const auto computes = [&](const Task* task) {
-    return uses_gpu(*task) && (task->assignment.started || task->assignment.borrowing) && !waits_.contains(task->id);
+    const bool may_run = task->assignment.started || task->assignment.borrowing || task->needs().shares_gpu();
+    return uses_gpu(*task) && may_run && !waits_.contains(task->id);
   };
   return !worker.suspended && !worker.replacing && has_waiting_holder(worker) &&
          std::ranges::none_of(worker.reserving, computes);
@@ -49,6 +51,7 @@ bool GpuLending::lends_to_gang(const WorkerState& worker, const Task& leader) co
 }
 
 void GpuLending::find_borrowers() {
+  lend_for_seceded();
   for (std::size_t left = std::min(lenders_.size(), max_lenders_per_pass); left > 0; --left) {
     auto next = lenders_.upper_bound(last_visited_);
     if (next == lenders_.end()) next = lenders_.begin();
@@ -62,8 +65,9 @@ void GpuLending::find_borrowers() {
 }
 
 void GpuLending::lend(WorkerState& worker, Task& task) {
-  if (can_borrow(worker, task) && !cleanup_.cancel_if_orphaned(task))
-    assignments_.assign(task, worker, TaskSpec::Place::borrowing);
+  if (!can_borrow(worker, task) || cleanup_.cancel_if_orphaned(task)) return;
+  deadlines_.on_placed(worker, task);
+  assignments_.assign(task, worker, TaskSpec::Place::borrowing);
 }
 
 // The search goes depth first from the latest lender, so that few lenders pile up on one GPU.
@@ -75,7 +79,7 @@ Task* GpuLending::find_borrower(const WorkerState& worker) {
   for (std::size_t left = max_visits; left > 0 && !to_visit.empty(); --left) {
     Task& task = *to_visit.back();
     to_visit.pop_back();
-    if (can_borrow(worker, task)) return &task;
+    if (can_borrow(worker, task) && deadlines_.allows(worker, task)) return &oldest_alike(worker, task);
     // A task that was queued for a GPU before its holder began to wait must come back, to be sent as a borrower.
     const bool is_queued = task.state == TaskState::assigned && uses_gpu(task) && !task.in_gang() &&
                            !task.needs().shares_gpu() && !task.assignment.started && !task.assignment.borrowing;
@@ -83,6 +87,36 @@ Task* GpuLending::find_borrower(const WorkerState& worker) {
     add_successors(task, to_visit);
   }
   return nullptr;
+}
+
+// A task with pending futures among its arguments would probably wait at once, and pile another lender on the GPU.
+// Those futures are older than the task, so its oldest ready sibling goes first.
+Task& GpuLending::oldest_alike(const WorkerState& worker, Task& task) {
+  if (!task.family || task.family->parent == nullptr) return task;
+  const auto futures = std::span{task.dependencies}.subspan(task.input_count);
+  if (std::ranges::none_of(futures.first(std::min(futures.size(), max_scanned)), &Task::pending)) return task;
+  Task& oldest = *pools_.pool_of(task).ready.top();
+  const bool is_sibling = oldest.family && oldest.family->parent == task.family->parent;
+  return is_sibling && can_borrow(worker, oldest) ? oldest : task;
+}
+
+// A task that has seceded may be waiting for its children in a way that weft cannot see. Its worker decides whether it
+// really has, since the scheduler knows only that no task computes there.
+void GpuLending::lend_for_seceded() {
+  for (auto& [needs, pool] : pools_.all()) {
+    Task* child = needs.gpus != 0 ? pool.ready.top() : nullptr;
+    if (child == nullptr || !child->has_gpu_parent()) continue;
+    const Task& parent = *child->family->parent;
+    WorkerState* worker = parent.worker();
+    if (worker == nullptr || worker->suspended || worker->replacing || worker->load.running != 0 ||
+        !parent.assignment.reserving || waits_.contains(parent.id) || now_ - parent.assignment.since < min_seceded_time)
+      continue;
+    const auto later =
+        std::ranges::subrange{std::ranges::find(worker->reserving, &parent) + 1, worker->reserving.end()};
+    if (std::ranges::none_of(
+            later, [&](const Task* task) { return task->assignment.borrowing && !waits_.contains(task->id); }))
+      lend(*worker, *child);
+  }
 }
 
 // Adds the pending tasks that this one waits for, and its pending children, with the most urgent last.

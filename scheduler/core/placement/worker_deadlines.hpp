@@ -33,8 +33,8 @@ class WorkerDeadlines {
   Outbox& outbox_;
   const WorkerSet& workers_;
   const ExpectedWorkers& expected_;
-  std::map<ResourceSet, Time>
-      latest_;  ///< For this pass: the latest deadline among the workers that satisfy the needs.
+  /// For this pass: the latest deadline among the workers that satisfy the needs.
+  std::map<ResourceSet, Time> latest_;
   std::set<FunctionId> warned_;
 };
 

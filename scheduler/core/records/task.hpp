@@ -126,6 +126,7 @@ struct Task : Link<> {
     std::uint32_t wanted_replicas = 1;  ///< What `Client::replicate` has asked for.
     /// The result that a member sent when its gang ended. It is kept until the member's worker reports that result.
     std::unique_ptr<Value> gang_result;
+    TaskPolicyPtr reader_policy;  ///< For a shared part: what its first reader needs of a worker.
   };
 
   [[nodiscard]] std::int32_t priority() const { return policy ? policy->priority : 0; }

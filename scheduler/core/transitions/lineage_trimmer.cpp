@@ -33,7 +33,9 @@ void LineageTrimmer::trim() {
 }
 
 void LineageTrimmer::drop_unkeepable_payloads() {
-  while (Task* task = payloads_.find_unkeepable()) {
+  for (std::size_t left = settings_.steps_per_pass; left > 0; --left) {
+    Task* task = payloads_.find_unkeepable();
+    if (task == nullptr) return;
     if (!task->pending()) {
       if (task->state == TaskState::stored) lineage_.on_replicas_dropped(*task);
       states_.set_pin_mode(*task, Task::PinMode::none);

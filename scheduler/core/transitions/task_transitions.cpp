@@ -175,7 +175,7 @@ void TaskTransitions::finish(Task& task, TaskState state, const WorkerState* rep
   graph_.queue_review(task);
   if (task.needed) needed_.on_ended(task);
   std::vector<Task*> none_to_fail;
-  wake_dependents(task.dependents, 0, nullptr, none_to_fail);
+  wake_dependents(task.dependents, 0, nullptr, task.needed, none_to_fail);
   if (!task.is_runner()) return;
   saves_.save(task);
   if (state == TaskState::done) finish_call_with_value(keys_.at(task.id), task.payload, task.contained_futures());
@@ -199,11 +199,12 @@ void TaskTransitions::on_stored(Task& task) {
 // Tells the dependents, from index `next` on, that an input has a value or, if `failure` is set, has failed. The
 // dependents that must fail too are added to `to_fail`.
 void TaskTransitions::wake_dependents(Task::Dependents& dependents, std::size_t next, const FailurePtr& failure,
-                                      std::vector<Task*>& to_fail) {
+                                      bool was_needed, std::vector<Task*>& to_fail) {
   for (; next < dependents.size() && budget_.take_step(); ++next) {
     Task* dependent = graph_.find(dependents[next]);
     if (dependent == nullptr) continue;
     --dependent->missing_inputs;
+    if (was_needed && dependent->needed) needed_.follow(*dependent);
     if (dependent->is_first_of()) {
       if (dependent->state == TaskState::waiting && dependent->blocker == Task::Blocker::none) evaluate(*dependent);
     } else if (failure && dependent->pending()) {
@@ -215,7 +216,7 @@ void TaskTransitions::wake_dependents(Task::Dependents& dependents, std::size_t 
     }
   }
   if (next == dependents.size()) return dependents.clear();
-  deferred_.push_back({std::move(dependents), next, failure});
+  deferred_.push_back({std::move(dependents), next, failure, was_needed});
   dependents.clear();  // NOLINT(bugprone-use-after-move): a moved inlined vector may keep its elements.
 }
 
@@ -223,7 +224,7 @@ void TaskTransitions::continue_deferred() {
   DeferredDependents rest = std::move(deferred_.back());
   deferred_.pop_back();
   std::vector<Task*> to_fail;
-  wake_dependents(rest.dependents, rest.next, rest.failure, to_fail);
+  wake_dependents(rest.dependents, rest.next, rest.failure, rest.was_needed, to_fail);
   fail_each(std::move(to_fail), rest.failure);
 }
 
@@ -257,7 +258,7 @@ void TaskTransitions::fail_each(std::vector<Task*> to_fail, const FailurePtr& fa
     outbox_.notify_holders(task, nullptr);
     graph_.queue_review(task);
     if (task.needed) needed_.on_ended(task);
-    wake_dependents(task.dependents, 0, failure, to_fail);
+    wake_dependents(task.dependents, 0, failure, task.needed, to_fail);
   }
 }
 

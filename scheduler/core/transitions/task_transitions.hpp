@@ -76,6 +76,7 @@ class TaskTransitions {
     Task::Dependents dependents;
     std::size_t next;    ///< The index of the first dependent that is left.
     FailurePtr failure;  ///< Null if the input has a value.
+    bool was_needed;     ///< Whether the input was a needed task.
   };
   [[nodiscard]] const std::vector<DeferredDependents>& deferred() const { return deferred_; }
   /// Continues with the most recently deferred dependents. There must be some.
@@ -90,7 +91,7 @@ class TaskTransitions {
 
   void finish(Task& task, TaskState state, const WorkerState* reporter);
   void on_stored(Task& task);
-  void wake_dependents(Task::Dependents& dependents, std::size_t next, const FailurePtr& failure,
+  void wake_dependents(Task::Dependents& dependents, std::size_t next, const FailurePtr& failure, bool was_needed,
                        std::vector<Task*>& to_fail);
 
   void fail_each(std::vector<Task*> to_fail, const FailurePtr& failure);

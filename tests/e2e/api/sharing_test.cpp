@@ -1,9 +1,9 @@
 // Large arguments are shared among calls. Each task must still get exactly what it was given.
 
+#include <algorithm>
 #include <functional>
 #include <random>
 
-#include <algorithm>
 #include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {

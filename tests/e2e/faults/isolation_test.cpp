@@ -4,16 +4,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <ctime>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include <weft/array.hpp>
 
 #include "tests/e2e/faults/cluster.hpp"
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
 #include "tests/e2e/support/e2e.hpp"
 
 namespace e2e {
@@ -129,6 +129,26 @@ TEST_CASE_METHOD(Sandbox, "time in which a worker is stopped does not count towa
   tally("gate").add();
   send_signal(worker, SIGCONT);
   CHECK_NOTHROW(task.get());
+}
+
+TEST_CASE_METHOD(Sandbox, "time in which a submit waits for the scheduler does not count toward a timeout") {
+  Cluster cluster{*this};
+  cluster.add_worker("w");
+  const auto feed = [](const Tally& started, const Tally& gate) {
+    hold(started, gate);
+    const weft::Client client = weft::get_client().with({.memory = 1});
+    std::vector<weft::Future<long>> totals(60);
+    for (long i = 0; i < std::ssize(totals); ++i) totals[i] = client.submit(total, numbers(large, i));
+    return totals.at(1).get();
+  };
+  const weft::Client client = cluster.connect();
+  const auto task = client.with({.timeout = 3s}).submit(feed, tally("started"), tally("gate"));
+  tally("started").await();
+  send_signal(cluster.scheduler().pid(), SIGSTOP);
+  tally("gate").add();
+  std::this_thread::sleep_for(3500ms);  // The stop must outlast the timeout.
+  send_signal(cluster.scheduler().pid(), SIGCONT);
+  CHECK(task.get() == large_total);
 }
 
 TEST_CASE_METHOD(Sandbox, "a scheduler whose log hangs goes on serving") {

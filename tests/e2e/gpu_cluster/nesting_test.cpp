@@ -1,5 +1,6 @@
 // Tasks that lend their GPU while they wait, and tasks that share one.
 
+#include <atomic>
 #include <set>
 
 #include "tests/e2e/gpu_cluster/tasks.hpp"
@@ -51,6 +52,16 @@ long share_with_culprit(long index, long count, const e2e::Tally& arrivals, cons
 }
 WEFT_TASK(share_with_culprit);
 
+/// Returns the most links of the chain that had started and not ended at one time.
+long follow_on_gpu(const weft::Future<long>& previous) {
+  static std::atomic<long> started{0};
+  const long at_once = ++started;
+  const long before = previous.get();
+  --started;
+  return std::max(at_once, before);
+}
+WEFT_TASK(follow_on_gpu);
+
 constexpr std::uint64_t megabyte = 1'000'000;
 
 }  // namespace
@@ -83,6 +94,28 @@ TEST_CASE("a GPU task lends its GPU through a CPU task, and to a task that is no
     return sibling.get();
   };
   CHECK(gpu.submit(wait_for_sibling, gpu.after(signal).submit(walk_on_gpus, 1, 1), holding).get().size() == 1);
+}
+
+TEST_CASE("a chain of GPU children runs from its start, so that few of them wait at once", "[gpu]") {
+  if (!has_gpu()) return;
+  const auto build_chain = [] {
+    const weft::Client gpu = weft::get_client().with({.gpus = 1});
+    weft::Future<long> last = gpu.submit([] { return 0L; });
+    for (int i = 0; i < 200; ++i) last = gpu.submit(follow_on_gpu, last);
+    return last.get();
+  };
+  CHECK(start({.gpus = "0"}).with({.gpus = 1}).submit(build_chain).get() < 10);
+}
+
+TEST_CASE("a GPU task that has seceded, and waits for its child outside weft, lends its GPU", "[gpu]") {
+  if (!has_gpu()) return;
+  const auto poll = [] {
+    const auto child = weft::get_client().with({.gpus = 1}).submit(walk_on_gpus, 2, 1);
+    const weft::Seceded aside;
+    e2e::wait_until("the child has ended", [&] { return child.done(); });
+    return child.get();
+  };
+  CHECK(start({.gpus = "0"}).with({.gpus = 1}).submit(poll).get().size() == 1);
 }
 
 TEST_CASE("a sticky error in a borrower is not the fault of the lender", "[gpu]") {

@@ -71,6 +71,19 @@ TEST_CASE_METHOD(Spilling, "an argument that a thousand tasks have in common is 
   check_workers(client, 12 * size);
 }
 
+TEST_CASE_METHOD(Spilling, "arguments that submits take in turn are each sent twice at most") {
+  constexpr long tables = 24;
+  const weft::Client client = cluster({.memory_limit = "1GiB"});
+  const PeakGrowth growth;
+  const weft::Client gated = client.after(client.submit(hold, tally("started"), tally("gate")));
+  std::vector<weft::Future<long>> seeds(20 * tables);
+  for (long i = 0; i < std::ssize(seeds); ++i) seeds[i] = gated.submit(seed_of, pattern(i % tables, mebibyte));
+  tally("gate").add();
+  CHECK(total(client.gather(seeds)) == 20 * total(numbers(tables, 0)));
+  CHECK(growth.bytes() < 6 * tables * mebibyte);
+  check_workers(client, 6 * tables * mebibyte);
+}
+
 TEST_CASE_METHOD(Spilling, "arguments past the scheduler's budget wait on its disk") {
   constexpr long count = 100;
   const weft::Client client = cluster();

@@ -137,6 +137,7 @@ TEST_CASE_METHOD(Sandbox, "leaves that all wait for one slow future take few thr
   wait_until("many leaves wait", [&] { return task_count(client, "seceded") > 250; });
   // A worker that started every leaf would reach the limit well within this time.
   CHECK_FALSE(leaves.wait_for(1s));
+  CHECK(client.submit(inc, 1).wait_for(connect_timeout / 2));  // An unrelated task need not wait for them.
   tally("gate").add();
   CHECK(peak_threads(client, leaves) < max_threads);
   CHECK(leaves.get() == size);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "worker/core/reporting/reporter.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
 #include "worker/core/tasks/context.hpp"

@@ -34,7 +34,7 @@ LocalTask* GpuQueue::next() const {
 
 LocalTask* GpuQueue::next_if_admissible() const {
   if (!reclaiming_.empty()) return nullptr;
-  if (!holders_.empty() && std::ranges::all_of(holders_, &Holder::is_parked)) {
+  if (!holders_.empty() && std::ranges::all_of(holders_, &Holder::lends)) {
     for (LocalTask& task : waiting_) {
       // A crash suspect shares the GPU with nobody while it computes, but must not keep it from its own children.
       const auto shares = [&](const Holder& holder) { return task.shares_gpu() && holder.task->shares_gpu(); };
@@ -53,10 +53,20 @@ LocalTask* GpuQueue::next_if_admissible() const {
 
 bool GpuQueue::try_to_reclaim(const LocalTask& task) {
   const auto is_in_the_way = [&](const Holder& other) {
-    return !other.is_parked && !share_by_memory(task, *other.task) && !(may_overlap(task) && may_overlap(*other.task));
+    return !other.is_parked && !other.lends_while_seceded && !share_by_memory(task, *other.task) &&
+           !(may_overlap(task) && may_overlap(*other.task));
   };
   if (std::ranges::any_of(holders_, is_in_the_way)) return false;
-  holder_of(task) = {.task = &task, .may_have_work = true};
+  Holder& holder = holder_of(task);
+  holder.is_parked = false;
+  holder.may_have_work = true;
+  return true;
+}
+
+bool GpuQueue::lend_while_seceded() {
+  const auto could_lend = [](const Holder& holder) { return holder.is_parked || holder.is_seceded(); };
+  if (!reclaiming_.empty() || !std::ranges::all_of(holders_, could_lend)) return false;
+  for (Holder& holder : holders_) holder.lends_while_seceded |= !holder.is_parked;
   return true;
 }
 
@@ -89,7 +99,9 @@ void GpuQueue::check_invariants() const {
     WEFT_CHECK(!first.is_parked || thread->state == TaskThread::State::parked ||
                thread->state == TaskThread::State::resuming);
     for (const Holder& second : holders_) {
-      if (&first == &second || first.is_parked || second.is_parked) continue;
+      if (&first == &second || first.is_parked || second.is_parked || first.lends_while_seceded ||
+          second.lends_while_seceded)
+        continue;
       WEFT_CHECK(share_by_memory(*first.task, *second.task) || (may_overlap(*first.task) && may_overlap(*second.task)));
     }
   }

@@ -31,6 +31,9 @@ class GpuQueue {
 
   /// The thread of a holder has parked.
   void lend(const TaskThread& thread) { holder_of(*thread.bottom).is_parked = true; }
+  /// A borrower has waited in vain for the holders to park. If they have seceded instead, they lend the GPU from now on
+  /// whenever they are seceded, and this returns true.
+  [[nodiscard]] bool lend_while_seceded();
   /// The thread's wait is over. If this returns false, it is queued for `take_reclaimer`.
   [[nodiscard]] bool reclaim(TaskThread& thread);
   [[nodiscard]] bool has_reclaimers() const { return !reclaiming_.empty(); }
@@ -62,6 +65,12 @@ class GpuQueue {
     const LocalTask* task;
     bool may_have_work;
     bool is_parked = false;
+    bool lends_while_seceded = false;
+
+    [[nodiscard]] bool is_seceded() const {
+      return task->stage == LocalTask::Stage::running && task->thread->top->seceded;
+    }
+    [[nodiscard]] bool lends() const { return is_parked || (lends_while_seceded && is_seceded()); }
   };
 
   [[nodiscard]] Holder& holder_of(const LocalTask& task) { return *std::ranges::find(holders_, &task, &Holder::task); }

@@ -20,8 +20,10 @@ LocalTask* find_backfill(const SlotScheduler& slots, const LocalTask& first, Tim
   // Tasks that were let in as short ones count as ended, or each could make room for the next.
   std::vector<std::pair<Duration, std::uint32_t>> remainders;
   for (const TaskThread& thread : slots.holders()) {
-    const Duration estimate = thread.bottom->estimate();
-    const Duration elapsed = now - thread.started_at;
+    // A task that has resumed is likely to wait again soon, however long it takes in all.
+    const bool has_resumed = thread.resumed_at > thread.started_at;
+    const Duration estimate = has_resumed ? Duration::zero() : thread.bottom->estimate();
+    const Duration elapsed = now - (has_resumed ? thread.resumed_at : thread.started_at);
     const bool is_short = thread.in_grace || (thread.backfilled && !has_overrun(estimate, elapsed));
     remainders.emplace_back(is_short ? Duration::zero() : expected_remainder(estimate, elapsed), thread.slots);
   }

@@ -60,6 +60,7 @@ void SlotScheduler::tick() {
 bool SlotScheduler::resume_queued_threads() {
   const auto wake = [&](TaskThread& thread) {
     thread.state = State::running;
+    if (wide_ != 0) thread.resumed_at = context_.host.now();
     timeouts_.resume(*thread.top);
     context_.host.wake(thread);
   };
@@ -209,6 +210,7 @@ void SlotScheduler::unpark(TaskThread& thread) {
   LocalTask& task = *thread.top;
   std::exchange(thread.wait, nullptr)->wake = nullptr;
   --parked_;
+  if (parked_ < context_.settings.max_parked) max_parked_ = context_.settings.max_parked;
   --thread.bottom->stats->parked;
   thread.bottom->stats->parked_on_others -= !thread.waits_for_argument;
   task.move_to(nullptr);

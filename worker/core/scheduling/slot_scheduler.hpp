@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
 #include "common/containers/ready_queue.hpp"
@@ -31,23 +32,29 @@ class SlotScheduler {
   void enqueue(LocalTask& task) {
     task.stage = LocalTask::Stage::ready;
     ready_.push(task);
+    wide_ += task.cpus > 1;
     stealable_ += !task.pinned;
     stealable_nested_ += !task.pinned && task.level >= level::nested;
   }
   void dequeue(LocalTask& task) {
     ready_.erase(task);
+    wide_ -= task.cpus > 1;
     stealable_ -= !task.pinned;
     stealable_nested_ -= !task.pinned && task.level >= level::nested;
   }
   [[nodiscard]] const ReadyQueue<LocalTask>& ready() const { return ready_; }
   /// The ready task that is to start next, or null.
   [[nodiscard]] LocalTask* next_ready() const { return ready_.top(!takes_roots()); }
+  /// Whether the next task needs several slots, which no child may then take by running inline.
+  [[nodiscard]] bool is_next_wide() const { return wide_ != 0 && next_ready() != nullptr && next_ready()->cpus > 1; }
   /// The number of ready tasks that another worker could run.
   [[nodiscard]] std::uint32_t stealable(bool nested_only) const { return nested_only ? stealable_nested_ : stealable_; }
   /// Whether root tasks may start. They may not while the worker drains, or has too many threads.
   [[nodiscard]] bool takes_roots() const {
-    return !draining_ && parked_ < context_.settings.max_parked && busy_threads_ < context_.settings.max_threads;
+    return !draining_ && parked_ < max_parked_ && busy_threads_ < context_.settings.max_threads;
   }
+  /// Lets roots start while fewer threads than this are parked, until their number is back under the usual limit.
+  void allow_roots_below(std::size_t parked) { max_parked_ = std::max(max_parked_, parked); }
   void drain() { draining_ = true; }
   [[nodiscard]] bool draining() const { return draining_; }
 
@@ -117,6 +124,7 @@ class SlotScheduler {
   ReadyQueue<LocalTask> ready_;
   std::uint32_t stealable_ = 0;
   std::uint32_t stealable_nested_ = 0;
+  std::uint32_t wide_ = 0;  // The ready tasks that need several slots.
   bool draining_ = false;
 
   // A thread is in at most one of these lists.
@@ -127,6 +135,7 @@ class SlotScheduler {
   std::size_t threads_ = 0;
   std::size_t busy_threads_ = 0;
   std::size_t parked_ = 0;
+  std::size_t max_parked_ = context_.settings.max_parked;
 };
 
 }  // namespace weft::detail::worker

@@ -9,9 +9,12 @@ namespace {
 
 using Stage = LocalTask::Stage;
 
-// How often an idle worker allows itself another thread: within its budget, and beyond.
+// How often an idle worker allows itself another thread: at first, up to its budget, and beyond.
 constexpr Duration fast_growth_interval = std::chrono::milliseconds{50};
+constexpr Duration medium_growth_interval = std::chrono::seconds{1};
 constexpr Duration slow_growth_interval = std::chrono::minutes{1};
+constexpr std::size_t max_fast_growth = 512;
+constexpr std::size_t min_parked_for_warning = 768;
 
 // The scheduler chose a worker for any other task because of what it has, and may have reserved that.
 bool may_be_held(const LocalTask& task) { return task.level >= level::nested && policy_of(task.policy).needs.plain(); }
@@ -38,8 +41,8 @@ bool ThreadLimiter::await_futures(LocalTask& task) {
     if (survivors->futures.empty()) survivors->futures = context_.futures.acquire_and_hold(survivors->ids);
     children = survivors->futures;
   }
-  task.watchers.reserve(task.futures.size() +
-                        children.size());  // Watchers are linked into lists, so they must not move.
+  // Watchers are linked into lists, so they must not move.
+  task.watchers.reserve(task.futures.size() + children.size());
   for (const std::span<FutureState* const> futures : {std::span<FutureState* const>{task.futures}, children}) {
     for (FutureState* future : futures) {
       if (!future->settled(false)) tasks_.watch(task, *future, false);
@@ -96,22 +99,32 @@ void ThreadLimiter::continue_waiting(LocalTask& task) {
 }
 
 Duration ThreadLimiter::growth_interval() const {
-  return limit_ < budget_ ? fast_growth_interval : slow_growth_interval;
+  const std::size_t parked = slots_.parked_count();
+  const Duration per_thread = parked >= budget_           ? slow_growth_interval
+                              : parked >= max_fast_growth ? medium_growth_interval
+                                                          : fast_growth_interval;
+  return per_thread * context_.settings.slots;  // Each slot may start a task before the first of them parks.
 }
 
 void ThreadLimiter::tick(Time now) {
   if (const std::size_t usual = std::min(context_.settings.max_waiting, budget_); slots_.parked_count() < usual)
     limit_ = usual;
-  if (!is_saturated() || slots_.free_slots() == 0 || slots_.next_ready() != nullptr) return idle_since_.reset();
+  const bool holds_back = is_saturated() || (!slots_.takes_roots() && !slots_.draining());
+  if (!holds_back || slots_.free_slots() == 0 || slots_.next_ready() != nullptr) return idle_since_.reset();
   if (!idle_since_) idle_since_ = now;
   if (now < next_deadline()) return;
   idle_since_ = now;
-  limit_ = slots_.parked_count() + 1;
-  if (limit_ <= budget_ || !has_held() || std::exchange(has_warned_, true)) return;
-  context_.host.warn(fmt::format(
-      "worker {} has {} tasks that wait for futures, each on a thread, and holds others back. If those futures depend "
-      "on the other tasks in a way that weft cannot see, raise `ulimit -u`, or pass the futures as inputs.",
-      context_.settings.name, slots_.parked_count()));
+  const std::size_t parked = slots_.parked_count();
+  // Held tasks start before roots do, so roots are allowed more than those can take.
+  slots_.allow_roots_below(parked + 1 + (has_held() ? context_.settings.slots : 0));
+  if (!is_saturated()) return;
+  limit_ = parked + 1;
+  if (parked < std::min(budget_, min_parked_for_warning) || !has_held() || std::exchange(has_warned_, true)) return;
+  context_.host.warn(
+      fmt::format("worker {} has {} tasks that wait for futures, each on a thread, and now starts others of their kind "
+                  "only slowly. "
+                  "That is harmless unless those futures depend on the other tasks in a way that weft cannot see.",
+                  context_.settings.name, parked));
 }
 
 }  // namespace weft::detail::worker

@@ -14,12 +14,11 @@ namespace weft::detail::worker {
 ///
 /// - A task of a function that has parked threads waits, without a thread, for the futures among its arguments and for
 ///   the children of its earlier try.
-/// - If that function's threads wait for other things, its tasks start only once they are *needed*: a waiting task
-/// lacks
-///   them next, here or on another worker.
+/// - If that function's threads wait for other things, its tasks start only once they are *needed*, which means that a
+///   waiting task lacks them next, here or on another worker.
 ///
-/// Tasks can also depend on each other in ways that weft cannot see. So while a saturated worker idles, it allows
-/// itself one more thread at a time.
+/// Tasks can also depend on each other in ways that weft cannot see. And a root may have nothing to do with those that
+/// wait. So while a worker holds either kind back and idles, it allows itself one more thread at a time.
 class ThreadLimiter {
  public:
   ThreadLimiter(const Context& context, TaskTable& tasks, SlotScheduler& slots)

@@ -51,7 +51,7 @@ struct CoreSettings {
   /// How many task threads the worker may have before it endangers the other processes under the same `ulimit -u`.
   std::size_t thread_budget = 4096;
   /// The worker is saturated while this many threads are parked. See ThreadLimiter.
-  std::size_t max_waiting = std::max(max_parked, std::min<std::size_t>(thread_budget / 4, 256));
+  std::size_t max_waiting = std::max(max_parked, std::min<std::size_t>(thread_budget / 2, 256));
 };
 
 /// What every component of a worker's core may use. WorkerCore owns it, and is the only writer of its fields.

@@ -212,6 +212,7 @@ struct TaskThread : Link<> {
   bool in_grace = false;
   std::uint64_t grace_start_tick = 0;
   Time started_at{};  ///< When the task at the bottom of the stack started.
+  Time resumed_at{};  ///< When the thread last resumed while a task with several `cpus` was ready.
   client::Wait* wait = nullptr;
   bool wait_has_deadline = false;
   bool waits_for_argument = false;  ///< The wait is for a future among the top task's arguments.

@@ -89,7 +89,8 @@ TEST_CASE_METHOD(FairnessFixture, "NeededTasks: a saturated worker is sent only 
   const PeerId worker = add_worker("w");
   const TaskId waiter = submit();
   report(worker, [&](Report& r) {
-    r.started = {waiter}, r.load = WorkerLoad{.idle_window_end = 100, .window_end = 100, .saturated = true};
+    r.started = {waiter},
+    r.load = WorkerLoad{.idle_window_end = 100, .window_end = 100, .takes_roots = false, .saturated = true};
   });
   submit();
   const TaskIds inputs{submit(), submit()};
@@ -115,6 +116,23 @@ TEST_CASE_METHOD(FairnessFixture, "GpuLending: a waiting holder lends its GPU to
   const std::vector<TaskSpec> assigns = orders_for(worker).assigns;
   REQUIRE(assigns.size() == 1);
   CHECK((assigns[0].id == input && assigns[0].place == TaskSpec::Place::borrowing));
+}
+
+TEST_CASE_METHOD(FairnessFixture, "GpuLending: a task waits for a busy GPU rather than borrow one that ends too soon") {
+  const TaskPolicyPtr gpu = needing({.gpus = 1});
+  const PeerId lasting = add_worker("lasting", {.gpus = 1});
+  const TaskId busy = submit({}, gpu);
+  const PeerId ending = add_worker("ending", {.gpus = 1});
+  core.set_deadline(ending, now + 10min);
+  const TaskId holder = submit({}, gpu);
+  const TaskId awaited = submit({}, needing({.gpus = 1, .duration = 1h}));
+  report(ending, [&](Report& r) {
+    r.started = {holder}, r.waits = {{holder, {awaited}, false}}, r.load = wide_window;
+  });
+  advance(2s);
+  CHECK(assigned_to(ending) == TaskIds{holder});
+  report(lasting, [&](Report& r) { r.results = {{.id = busy}}, r.load = wide_window; });
+  CHECK(assigned_to(lasting) == TaskIds{busy, awaited});
 }
 
 TEST_CASE_METHOD(FairnessFixture,

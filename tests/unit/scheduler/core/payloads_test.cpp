@@ -86,6 +86,18 @@ TEST_CASE_METHOD(PayloadFixture, "PayloadStore: scattered data is sent again aft
   }
 }
 
+TEST_CASE_METHOD(PayloadFixture, "Dispatcher: a shared part goes only to a worker that can run its reader") {
+  const PeerId small = add_worker("small", {.cpus = 8, .memory = 100});
+  const PeerId big = add_worker("big", {.memory = 1'000'000});
+  const ResourceSet reader = GENERATE(ResourceSet{.memory = 1000}, ResourceSet{.workers = {"big"}});
+  const TaskId part = make_task_id(client, ++submitted);
+  report(client, [&](Report& r) {
+    r.submits = {{.id = part, .arguments = payload(), .policy = policy({.needs = reader, .is_shared_part = true})}};
+  });
+  CHECK(assigned_to(small).empty());
+  CHECK(assigned_to(big) == TaskIds{part});
+}
+
 TEST_CASE_METHOD(PayloadFixture, "ReplicaRepair: a lost replica is ordered again once there is a worker for it") {
   const PeerId first = add_worker("first");
   const TaskId value = store_on(first, payload_bytes);

@@ -1,13 +1,13 @@
 // The components around the cores: OrderSender, CheckpointBridge, ExecutableTable, PayloadDisk and StatusService.
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <algorithm>
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <future>
 #include "common/os/file_descriptor.hpp"
 #include "scheduler/server/checkpoint_bridge.hpp"
 #include "scheduler/server/executable_table.hpp"
@@ -198,6 +198,31 @@ TEST_CASE("an executable that cannot be opened yet, as in a hung home folder, do
   const FileDescriptor writer{::open(path.c_str(), O_RDWR | O_CLOEXEC)};
   loop.run();
   CHECK(answered);
+}
+
+TEST_CASE("only the rows about an assignment wait for its spilled arguments") {
+  struct FakeFilePart final : OnDisk {
+    [[nodiscard]] Bytes copy_to_host() const override { return {}; }
+  };
+  const TaskId spilled{1};
+  const TaskId other{2};
+  DelayedAssignments delayed;
+  Orders first;
+  first.assigns = {{.id = spilled, .arguments = {placeholder_for(std::make_unique<FakeFilePart>(), 5000)}},
+                   {.id = other}};
+  first.needs = {spilled, other};
+  Orders read = delayed.extract(first);
+  CHECK((first.assigns.size() == 1 && first.assigns[0].id == other && first.needs == TaskIds{other}));
+
+  Orders second;
+  second.stops = {{other, nullptr}, {spilled, nullptr}};
+  second.drain = true;
+  CHECK(delayed.extract(second).empty());
+  CHECK((second.stops.size() == 1 && second.stops[0].id == other && second.drain));
+
+  delayed.complete(read);
+  CHECK((read.assigns.at(0).id == spilled && read.stops.at(0).id == spilled && read.needs == TaskIds{spilled}));
+  CHECK(delayed.empty());
 }
 
 TEST_CASE("spilled arguments are read back into their orders, and a task whose file is gone is stopped") {

@@ -112,7 +112,8 @@ TEST_CASE_METHOD(ComponentFixture, "SetupQueue: setups run in order, and a faile
 TEST_CASE_METHOD(ComponentFixture, "Timeouts: paused, seceded and suspended time does not count") {
   const auto expires_within = [&](Duration time) {
     for (const Time end = clock + time; timeouts.next_deadline() <= end;) {
-      if (timeouts.first_expired(clock = timeouts.next_deadline()) != nullptr) return true;
+      clock = timeouts.next_deadline();
+      if (timeouts.first_expired(clock) != nullptr) return true;
     }
     return false;
   };

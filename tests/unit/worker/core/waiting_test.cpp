@@ -79,6 +79,27 @@ TEST_CASE_METHOD(WaitingFixture, "ThreadLimiter: a child for which the system ha
   CHECK(running() == std::set{later});
 }
 
+TEST_CASE("ThreadLimiter: a worker whose trees all wait takes roots again once it has idled") {
+  WaitingFixture worker;
+  while (worker.threads.size() < CoreSettings{}.max_parked) worker.park(worker.assign(), worker.remote);
+  const auto takes_roots = [&] {
+    worker.core.complete_report();
+    return worker.report.load.value().takes_roots;
+  };
+  CHECK_FALSE(takes_roots());
+  worker.advance(100ms);
+  CHECK(takes_roots());
+}
+
+TEST_CASE_METHOD(WideFixture, "SlotScheduler: no child runs inline while a wide task is next") {
+  const TaskId parent = assign();
+  const TaskId wide = assign({.policy = shared({.priority = 1, .needs = {.cpus = 4}})});
+  FutureState& child = submit_child(parent);
+  CHECK_FALSE(core.start_inline(thread_of(parent), child));
+  core.park(thread_of(parent), waits.emplace_back(child, true), false);
+  CHECK(running() == std::set{wide});
+}
+
 TEST_CASE_METHOD(WideFixture, "find_backfill: slots are kept for a wide task, but short tasks use them meanwhile") {
   const TaskId first = assign_sized(1, 1min);
   const TaskId wide = assign_sized(4, 1s);
@@ -88,6 +109,17 @@ TEST_CASE_METHOD(WideFixture, "find_backfill: slots are kept for a wide task, bu
   finish(brief);
   finish(first);
   CHECK(running() == std::set{wide});
+}
+
+TEST_CASE_METHOD(WideFixture, "find_backfill: a long task that has just resumed opens no gap before a wide one") {
+  const TaskId parent = assign_sized(1, 1h);
+  park(parent, remote);
+  const TaskId last = assign_sized(1, 1s);
+  advance(900ms);
+  assign_sized(4, 1s);
+  assign_sized(1, 1s);
+  deliver(remote);
+  CHECK(running() == std::set{parent, last});
 }
 
 TEST_CASE_METHOD(WideFixture, "GpuQueue: a borrower runs while the holder waits, which resumes only after it") {
