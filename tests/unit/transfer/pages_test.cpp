@@ -14,6 +14,8 @@
 #include "common/memory/shared_pages.hpp"
 #include "common/net/frame.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sanitizers.hpp"
+#include "tests/support/skip.hpp"
 #include "tests/unit/transfer/samples.hpp"
 
 using namespace weft::detail;
@@ -50,6 +52,7 @@ std::uint64_t resident() { return resident_bytes(::getpid()); }
 }  // namespace
 
 TEST_CASE_METHOD(EmptyPageCache, "bytes keep their address and content while they move into a file") {
+  if (is_sanitized) return skip("ThreadSanitizer takes the remapping of a page for a write to it.");
   const std::size_t size = GENERATE(2 * mebibyte, 8 * mebibyte - 8, 8 * mebibyte, 19 * mebibyte + 1);
   const Bytes bytes = sample(size, 1);
   const char* address = bytes.data();
@@ -138,6 +141,7 @@ TEST_CASE_METHOD(EmptyPageCache, "bytes stay private rather than pass a limit on
 }
 
 TEST_CASE_METHOD(EmptyPageCache, "cached pages are bounded, counted and given back on demand") {
+  if (is_sanitized) return skip("a sanitizer's own memory counts as resident.");
   const bool shared = GENERATE(false, true);
   const std::uint64_t before = resident();
   limit_page_cache(36 * mebibyte);
