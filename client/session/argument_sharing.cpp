@@ -166,10 +166,8 @@ std::optional<Time> ArgumentSharing::note_sighting(std::string_view bytes) {
 TaskPolicyPtr ArgumentSharing::with_parts(const TaskPolicyPtr& policy, SharedParts parts) {
   const std::lock_guard lock{mutex_};
   if (!made_policy_ || given_policy_ != policy || made_policy_->shared_parts != parts) {
-    TaskPolicy changed = policy_of(policy);
-    changed.shared_parts = std::move(parts);
     given_policy_ = policy;
-    made_policy_ = std::make_shared<const TaskPolicy>(std::move(changed));
+    made_policy_ = with_shared_parts(policy, std::move(parts));
   }
   return made_policy_;
 }

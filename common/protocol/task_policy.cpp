@@ -110,6 +110,13 @@ std::string ResourceSet::too_many_gpus() const {
       gpus);
 }
 
+TaskPolicyPtr with_shared_parts(const TaskPolicyPtr& policy, SharedParts parts) {
+  if (policy_of(policy).shared_parts == parts) return policy;
+  TaskPolicy changed = policy_of(policy);
+  changed.shared_parts = std::move(parts);
+  return std::make_shared<const TaskPolicy>(std::move(changed));
+}
+
 TaskPolicyPtr SetupPolicyCache::with_setup(TaskPolicyPtr policy, TaskId setup) {
   if (policy_of(policy).setup == setup) return policy;
   if (!made_ || policy != given_ || made_->setup != setup) {

@@ -95,6 +95,9 @@ using TaskPolicyPtr = std::shared_ptr<const TaskPolicy>;
   return policy ? *policy : default_policy();
 }
 
+/// The policy with other shared parts, or the policy itself if it has these.
+[[nodiscard]] TaskPolicyPtr with_shared_parts(const TaskPolicyPtr& policy, SharedParts parts);
+
 /// Adds a setup to task policies. It caches its last result, so that a series of tasks share one policy object.
 class SetupPolicyCache {
  public:

@@ -126,7 +126,8 @@ struct Components {
   WorkerDeadlines deadlines{now, outbox, workers, expected};
   Backfill backfill{now, workers, waits, pools, deadlines, reservation};
   GpuLending lending{now, workers, pools, graph, waits, calls, assignments, cleanup, deadlines};
-  GangPlacer gang_placer{budget, workers, pools, gangs, assignments, transitions, cleanup, reservation, lending};
+  GangPlacer gang_placer{budget,      workers, pools,     gangs,       assignments,
+                         transitions, cleanup, deadlines, reservation, lending};
   WorkStealer stealer{outbox, workers};
   Dispatcher dispatcher{budget,  workers,       pools,     memory,   saves,   assignments, needed,     transitions,
                         cleanup, unschedulable, deadlines, backfill, lending, reservation, gang_placer};

@@ -1,17 +1,9 @@
 #include "tests/sim/payload_disk.hpp"
 
 #include "tests/sim/cluster.hpp"
+#include "tests/support/fake_spill.hpp"
 
 namespace sim {
-namespace {
-
-struct FakeFilePart final : OnDisk {
-  explicit FakeFilePart(Bytes part) : bytes{std::move(part)} {}
-  [[nodiscard]] Bytes copy_to_host() const override { return bytes; }
-  Bytes bytes;
-};
-
-}  // namespace
 
 void PayloadDisk::write(std::vector<SpillItem> batch, Cluster& cluster, scheduler::SchedulerCore& core) {
   if (batch.empty()) return;
@@ -20,7 +12,7 @@ void PayloadDisk::write(std::vector<SpillItem> batch, Cluster& cluster, schedule
     failed_writes += fails;
     for (SpillItem& item : std::span{batch}.first(fails ? 0 : batch.size())) {
       for_each_part(item.value, [](Bytes& part) {
-        if (is_spillable(part)) part = placeholder_for(std::make_unique<FakeFilePart>(part), part.size());
+        if (is_spillable(part)) part = spilled_form(part);
       });
     }
     cluster.on_scheduler([&] { core.payloads_written(std::move(batch), fails ? "cannot write." : ""); });

@@ -7,6 +7,7 @@
 
 #include "common/base/hash.hpp"
 #include "common/memory/spilled_value.hpp"
+#include "tests/support/fake_spill.hpp"
 
 namespace sim {
 
@@ -14,14 +15,6 @@ using namespace std::chrono_literals;
 using Kind = Arguments::Kind;
 
 namespace {
-
-struct FakeFilePart final : OnDisk {
-  FakeFilePart(const Bytes& part, bool is_damaged) : bytes{part.view()}, damaged{is_damaged} {}
-  [[nodiscard]] Bytes copy_to_host() const override { return damaged ? throw weft::Error{"damaged"} : bytes; }
-
-  Bytes bytes;
-  bool damaged;
-};
 
 // Half of the workers have room for at most a few large values.
 CoreSettings with_memory_limit(CoreSettings settings, Random& random) {
@@ -61,7 +54,7 @@ void Worker::write_to_disk(std::vector<SpillItem> batch) {
     for (SpillItem& spill : std::span{batch}.first(count)) {
       const bool damaged = cluster_.deaths() > 0 && cluster_.random.one_in(6);
       for_each_part(spill.value, [&](Bytes& part) {
-        if (is_spillable(part)) part = placeholder_for(std::make_unique<FakeFilePart>(part, damaged), part.size());
+        if (is_spillable(part)) part = spilled_form(part, damaged);
       });
     }
     spill_totals().written += count;

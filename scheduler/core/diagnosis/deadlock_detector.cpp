@@ -9,6 +9,7 @@
 #include <map>
 #include <utility>
 
+#include <functional>
 #include "common/base/text.hpp"
 #include "scheduler/core/records/gang.hpp"
 
@@ -169,11 +170,10 @@ class DeadlockDetector::Analysis {
     for (const auto& [name, worker] : workers_.by_name()) {
       if (task.needs().allow(name) && task.needs().fit(worker->profile.capacity, {})) capable.push_back(worker);
     }
-    // The task waits for a worker that has time for its duration, if there is one.
-    const Duration duration = task.needs().duration;
-    const auto lacks_time = [&](const WorkerState* worker) { return now_ + duration > worker->deadline; };
-    if (duration != Duration::zero() && !task.in_gang() && !std::ranges::all_of(capable, lacks_time))
-      std::erase_if(capable, lacks_time);
+    // The task waits for workers that have time for its duration, if there are enough.
+    const auto has_time = [&](const WorkerState* worker) { return worker->has_time_for(task.needs(), now_); };
+    if (std::cmp_greater_equal(std::ranges::count_if(capable, has_time), workers_needed(task)))
+      std::erase_if(capable, std::not_fn(has_time));
     return capable;
   }
 

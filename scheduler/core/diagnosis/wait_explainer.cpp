@@ -55,7 +55,7 @@ Obstacle obstacle_for(const Task& task, const WorkerState& worker, Time now) {
   if (!needs.without_gpu().fit(has, {})) return Obstacle::resources;
   if (!needs.fit(has, {})) return Obstacle::gpu_memory;
   if (worker.draining || worker.suspended) return Obstacle::draining;
-  if (needs.duration != Duration::zero() && now + needs.duration > worker.deadline) return Obstacle::deadline;
+  if (!worker.has_time_for(needs, now)) return Obstacle::deadline;
   if (!needs.fit(has, worker.reserved) || (needs.gang != 0 && needs.cpus + worker.gang_slots > has.cpus))
     return Obstacle::reserved;
   return worker.load.saturated || (task.level < level::nested && !worker.load.takes_roots) ? Obstacle::parked

@@ -35,13 +35,7 @@ FailurePtr GangTable::add_member(const Peer& submitter, Task& task) {
   if (!entry) entry = std::make_shared<Gang>(Gang{task.policy, task.needs().gang});
   const std::shared_ptr<Gang> gang = entry;
   if (++gang->submitted == gang->size) by_number.erase(task.policy->gang_number);
-  if (task.policy->shared_parts == gang->policy->shared_parts) {
-    task.policy = gang->policy;
-  } else {
-    TaskPolicy own = *gang->policy;
-    own.shared_parts = task.policy->shared_parts;
-    task.policy = std::make_shared<const TaskPolicy>(std::move(own));
-  }
+  task.policy = with_shared_parts(gang->policy, task.policy->shared_parts);
   if (gang->failure) return gang->failure;
   task.ensure_extra().gang = gang;
   gang->members.push_back(&task);
@@ -81,6 +75,7 @@ void GangTable::begin_try(Gang& gang) {
   gang.phase = Gang::Phase::running;
   gang.members_on_workers = gang.size;
   gang.started = gang.lost_a_worker = false;
+  gang.lacks_time_since.reset();
   gang.contributions.assign(gang.size, std::nullopt);
   gang.arrived = 0;
 }

@@ -12,6 +12,7 @@ constexpr std::uint32_t max_kept_results = 4096;
 
 void Families::link(Task& parent, Task& child) {
   child.ensure_family().parent = &parent;
+  child.family->was_in_gang = child.in_gang();
   parent.ensure_family().children.push_back(*child.family);
 }
 
@@ -29,9 +30,7 @@ void Families::unlink_children(Task& parent) {
 
 void Families::keep(Task& child) {
   // A member of a gang is never kept: the next try would find only some members, and submit the others in vain.
-  // One whose result has been backed up no longer shows that it was a member.
-  const bool may_be_member = child.in_gang() || (child.is_data && !child.scattered());
-  if (!may_be_member && !std::exchange(child.family->kept, true)) graph_.retain(child);
+  if (!child.family->was_in_gang && !std::exchange(child.family->kept, true)) graph_.retain(child);
 }
 
 void Families::keep_children(Task& parent) {

@@ -74,6 +74,7 @@ void ReadyPools::push_to(const ResourceSet& key, Task& task) {
   auto& [needs, pool] = *entry;
   if (is_new) {
     pool.needs = &needs;
+    if (needs.gpus != 0) needing_gpu_.push_back(&pool);
     if (needs.workers.empty()) unrestricted_.push_back(&pool);
     for (const std::string& name : needs.workers) by_worker_name_.emplace(name, &pool);
   }
@@ -147,6 +148,7 @@ std::vector<Pool*> ReadyPools::take_due() {
 }
 
 void ReadyPools::remove(Pool& pool) {
+  if (pool.needs->gpus != 0) std::erase(needing_gpu_, &pool);
   if (pool.needs->workers.empty()) std::erase(unrestricted_, &pool);
   for (const std::string& name : pool.needs->workers) {
     auto entry = by_worker_name_.lower_bound(name);

@@ -76,6 +76,7 @@ class ReadyPools {
   [[nodiscard]] const Pool& plain() const { return plain_; }
   [[nodiscard]] std::map<ResourceSet, Pool>& all() { return all_; }
   [[nodiscard]] const std::map<ResourceSet, Pool>& all() const { return all_; }
+  [[nodiscard]] const std::vector<Pool*>& needing_gpu() const { return needing_gpu_; }
 
   /// The pool that a ready task is in.
   [[nodiscard]] Pool& pool_of(const Task& task);
@@ -105,6 +106,7 @@ class ReadyPools {
   Pool& plain_ = all_[ResourceSet{}];
   std::vector<Pool*> unrestricted_;                        ///< The pools whose needs name no workers.
   std::multimap<std::string_view, Pool*> by_worker_name_;  ///< The pools whose needs name workers.
+  std::vector<Pool*> needing_gpu_;
   std::vector<Pool*> due_;
   bool worker_was_lost_ = false;
 };

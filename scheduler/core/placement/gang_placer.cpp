@@ -18,7 +18,7 @@ constexpr std::size_t workers_checked_per_step = 4;
 
 GangPlacer::GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, GangTable& gangs,
                        Assignments& assignments, TaskTransitions& transitions, DisconnectCleanup& cleanup,
-                       GangReservation& reservation, const GpuLending& lending)
+                       WorkerDeadlines& deadlines, GangReservation& reservation, const GpuLending& lending)
     : budget_{budget},
       workers_{workers},
       pools_{pools},
@@ -26,6 +26,7 @@ GangPlacer::GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools
       assignments_{assignments},
       transitions_{transitions},
       cleanup_{cleanup},
+      deadlines_{deadlines},
       reservation_{reservation},
       lending_{lending} {}
 
@@ -52,11 +53,13 @@ void GangPlacer::place(Pool& pool) {
     if (cleanup_.cancel_if_orphaned(*leader)) continue;
     const std::shared_ptr<Gang> gang = leader->extra->gang;
     if (requeue_if_input_lost(*gang)) continue;
+    std::vector<WorkerState*> allowed = capable;
+    std::erase_if(allowed, [&](const WorkerState* worker) { return !deadlines_.allows(*worker, *leader); });
     std::vector<WorkerState*> available;
-    std::ranges::copy_if(capable, std::back_inserter(available), [&](const WorkerState* worker) {
+    std::ranges::copy_if(allowed, std::back_inserter(available), [&](const WorkerState* worker) {
       return has_room(worker) && reservation_.admits(*worker, *leader);
     });
-    if (available.size() < needs.gang) return reservation_.reserve(*gang, std::move(capable));
+    if (available.size() < needs.gang) return reservation_.reserve(*gang, std::move(allowed));
     reservation_.on_gang_starting(*gang);
     start(*gang, choose_workers(*gang, std::move(available)));
   }
@@ -110,6 +113,7 @@ void GangPlacer::start(Gang& gang, const std::vector<WorkerState*>& by_rank) {
     Task& member = *gang.members[rank];
     WorkerState& worker = *by_rank[rank];
     gangs_.on_member_placed(member, worker);
+    deadlines_.on_placed(worker, member);
     // No dependent follows a member to its worker, because another try of the gang would have to recall it.
     assignments_.send(member, worker,
                       lending_.lends_to_gang(worker, member) ? TaskSpec::Place::borrowing : TaskSpec::Place::pinned);

@@ -8,6 +8,7 @@
 #include "scheduler/core/peers/worker_set.hpp"
 #include "scheduler/core/placement/gang_reservation.hpp"
 #include "scheduler/core/placement/gpu_lending.hpp"
+#include "scheduler/core/placement/worker_deadlines.hpp"
 #include "scheduler/core/records/gang.hpp"
 #include "scheduler/core/records/pass_budget.hpp"
 #include "scheduler/core/records/peer.hpp"
@@ -21,8 +22,8 @@ namespace weft::detail::scheduler {
 class GangPlacer {
  public:
   GangPlacer(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, GangTable& gangs, Assignments& assignments,
-             TaskTransitions& transitions, DisconnectCleanup& cleanup, GangReservation& reservation,
-             const GpuLending& lending);
+             TaskTransitions& transitions, DisconnectCleanup& cleanup, WorkerDeadlines& deadlines,
+             GangReservation& reservation, const GpuLending& lending);
 
   /// Starts the pool's gangs in order. The first gang that does not fit asks for the reservation.
   void place(Pool& pool);
@@ -39,6 +40,7 @@ class GangPlacer {
   Assignments& assignments_;
   TaskTransitions& transitions_;
   DisconnectCleanup& cleanup_;
+  WorkerDeadlines& deadlines_;
   GangReservation& reservation_;
   const GpuLending& lending_;
 };

@@ -103,8 +103,8 @@ Task& GpuLending::oldest_alike(const WorkerState& worker, Task& task) {
 // A task that has seceded may be waiting for its children in a way that weft cannot see. Its worker decides whether it
 // really has, since the scheduler knows only that no task computes there.
 void GpuLending::lend_for_seceded() {
-  for (auto& [needs, pool] : pools_.all()) {
-    Task* child = needs.gpus != 0 ? pool.ready.top() : nullptr;
+  for (const Pool* pool : pools_.needing_gpu()) {
+    Task* child = pool->ready.top();
     if (child == nullptr || !child->has_gpu_parent()) continue;
     const Task& parent = *child->family->parent;
     WorkerState* worker = parent.worker();

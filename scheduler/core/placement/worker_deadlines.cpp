@@ -5,33 +5,46 @@
 #include <algorithm>
 
 #include "common/base/units.hpp"
+#include "scheduler/core/records/gang.hpp"
 
 namespace weft::detail::scheduler {
 
 bool WorkerDeadlines::is_last_resort(const WorkerState& worker, const Task& task) {
-  const ResourceSet& needs = task.needs();
-  // A worker of the next Slurm job will live about as long as this one does in all.
-  const std::optional<ResourceSet>& job_worker = expected_.capacity().job_worker;
-  if (job_worker && needs.workers.empty() && needs.fit(*job_worker, {}) &&
-      worker.joined + needs.duration < worker.deadline)
-    return false;
+  if (Gang* gang = task.gang(); gang != nullptr && !gang->lacks_time_since) gang->lacks_time_since = now_;
+  if (would_replacement_help(worker, task)) return false;
+  const auto [answer, is_new] = enough_time_.try_emplace(task.needs());
+  if (is_new) answer->second = have_enough_time(task.needs());
+  return !answer->second;
+}
 
-  const auto [latest, is_new] = latest_.try_emplace(needs);
-  for (auto other = workers_.by_name().begin(); is_new && other != workers_.by_name().end(); ++other) {
-    const WorkerState& candidate = *other->second;
-    if (candidate.is_usable() && needs.allow(other->first) && needs.fit(candidate.profile.capacity, {}))
-      latest->second = std::max(latest->second, candidate.deadline);
-  }
-  return now_ + needs.duration > latest->second;
+// A worker of the next Slurm job will live about as long as this one does in all.
+bool WorkerDeadlines::would_replacement_help(const WorkerState& worker, const Task& task) const {
+  const ResourceSet& needs = task.needs();
+  // Jobs may start so far apart that enough of them are never young at once. So a gang waits for one set of new
+  // workers, and not for a second.
+  if (task.gang() != nullptr && worker.joined > *task.gang()->lacks_time_since) return false;
+  const std::optional<ResourceSet>& job_worker = expected_.capacity().job_worker;
+  return job_worker && needs.workers.empty() && needs.fit(*job_worker, {}) &&
+         worker.joined + needs.duration < worker.deadline;
+}
+
+// Whether a present worker that satisfies the needs has time for them or, for a gang, whether enough workers do.
+bool WorkerDeadlines::have_enough_time(const ResourceSet& needs) const {
+  const auto suits = [&](const auto& entry) {
+    const WorkerState& worker = *entry.second;
+    return worker.is_usable() && needs.allow(entry.first) && needs.fit(worker.profile.capacity, {}) &&
+           worker.has_time_for(needs, now_);
+  };
+  return std::ranges::count_if(workers_.by_name(), suits) >= std::max(1U, needs.gang);
 }
 
 void WorkerDeadlines::on_placed(const WorkerState& worker, const Task& task) {
-  if (has_time(worker, task) || !warned_.insert(task.function->id).second) return;
-  outbox_.warn(
-      fmt::format("{} has a `duration` of {}, but no worker has that long left. It starts on worker {}, which ends in "
-                  "{}. Give workers a longer walltime, or split the task.",
-                  task.label(), format_duration(task.needs().duration), worker.profile.name,
-                  format_duration(std::max(worker.deadline - now_, Duration::zero()))));
+  if (worker.has_time_for(task.needs(), now_) || !warned_.insert(task.function->id).second) return;
+  outbox_.warn(fmt::format(
+      "{} has a `duration` of {}, but {} that long left. It starts on worker {}, which ends in "
+      "{}. Give workers a longer walltime, or split the task.",
+      task.label(), format_duration(task.needs().duration), task.in_gang() ? "too few workers have" : "no worker has",
+      worker.profile.name, format_duration(std::max(worker.deadline - now_, Duration::zero()))));
 }
 
 }  // namespace weft::detail::scheduler

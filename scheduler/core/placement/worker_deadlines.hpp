@@ -10,31 +10,30 @@
 namespace weft::detail::scheduler {
 
 /// Keeps a task off the workers that will be ended before its `duration` is over. A duration is only an estimate, so
-/// where no worker with more time is present or to be expected, the task starts all the same.
+/// where too few workers with more time are present or to be expected, the task starts all the same.
 class WorkerDeadlines {
  public:
   WorkerDeadlines(const Time& now, Outbox& outbox, const WorkerSet& workers, const ExpectedWorkers& expected)
       : now_{now}, outbox_{outbox}, workers_{workers}, expected_{expected} {}
 
-  void begin_pass() { latest_.clear(); }
+  void begin_pass() { enough_time_.clear(); }
   [[nodiscard]] bool allows(const WorkerState& worker, const Task& task) {
-    return has_time(worker, task) || is_last_resort(worker, task);
+    return worker.has_time_for(task.needs(), now_) || is_last_resort(worker, task);
   }
   /// Warns, once for each function, of a task that is placed with too little time.
   void on_placed(const WorkerState& worker, const Task& task);
 
  private:
-  [[nodiscard]] bool has_time(const WorkerState& worker, const Task& task) const {
-    return task.needs().duration == Duration::zero() || now_ + task.needs().duration <= worker.deadline;
-  }
   [[nodiscard]] bool is_last_resort(const WorkerState& worker, const Task& task);
+  [[nodiscard]] bool would_replacement_help(const WorkerState& worker, const Task& task) const;
+  [[nodiscard]] bool have_enough_time(const ResourceSet& needs) const;
 
   const Time& now_;
   Outbox& outbox_;
   const WorkerSet& workers_;
   const ExpectedWorkers& expected_;
-  /// For this pass: the latest deadline among the workers that satisfy the needs.
-  std::map<ResourceSet, Time> latest_;
+  /// For this pass: the answers of `have_enough_time`.
+  std::map<ResourceSet, bool> enough_time_;
   std::set<FunctionId> warned_;
 };
 

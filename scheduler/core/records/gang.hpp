@@ -45,6 +45,8 @@ struct Gang {
   /// How long the gang's reservation holds before it lets other tasks through once. The tasks that occupy the reserved
   /// workers may depend on those other tasks in ways that the scheduler cannot see. The timeout doubles each time.
   Duration reservation_timeout = std::chrono::seconds{30};
+  /// When a worker first lacked the time for the gang's next try. WorkerDeadlines sets it.
+  std::optional<Time> lacks_time_since{};
 };
 
 }  // namespace weft::detail::scheduler

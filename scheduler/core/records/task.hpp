@@ -38,8 +38,9 @@ struct Family : Link<> {
   Task* parent = nullptr;  ///< Null once the parent has ended.
   List<Family> children{};
   TaskPath path{};
-  bool kept = false;               ///< The parent holds a reference to this task, for the parent's next try.
-  bool child_finished = false;     ///< A child has finished during this task's current try.
+  bool kept = false;            ///< The parent holds a reference to this task, for the parent's next try.
+  bool child_finished = false;  ///< A child has finished during this task's current try.
+  bool was_in_gang = false;     ///< The task was submitted in a gang. Its policy stops saying so once it has a backup.
   std::uint32_t kept_results = 0;  ///< How many children are kept only because their results are cheap to keep.
 };
 

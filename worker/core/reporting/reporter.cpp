@@ -23,14 +23,6 @@ constexpr std::size_t max_futures_in_first_report = 64;
 constexpr std::uint32_t max_sampled_failures = 8;
 constexpr Duration failure_period = 1s;
 
-// For a finished task that has given up its inputs, among which its shared parts were.
-TaskPolicyPtr without_shared_parts(const TaskPolicyPtr& policy) {
-  if (!policy || policy->shared_parts.empty()) return policy;
-  TaskPolicy rest = *policy;
-  rest.shared_parts = {};
-  return std::make_shared<const TaskPolicy>(std::move(rest));
-}
-
 }  // namespace
 
 void Reporter::configure(const Orders& orders) {
@@ -68,7 +60,8 @@ void Reporter::report_task(LocalTask& task) {
   if (task.stage <= Stage::ready && task.arguments.size() > client::tiny_value_limit) buffer_.add_arguments(task);
   spec.inputs = context_.futures.ensure_ids(task.inputs);
   spec.futures = context_.futures.ensure_ids(is_data ? future.futures() : std::span{task.futures});
-  spec.policy = task.inputs.empty() ? without_shared_parts(task.policy) : task.policy;
+  // A finished task may have given up its inputs, among which its shared parts were.
+  spec.policy = task.policy && task.inputs.empty() ? with_shared_parts(task.policy, {}) : task.policy;
   spec.parent = task.parent != nullptr ? task.parent->future->id : TaskId::none;
   spec.path = task.path;
   spec.level = task.level;

@@ -75,6 +75,50 @@ TEST_CASE_METHOD(FairnessFixture,
   CHECK_THAT(orders_for(client).warnings.at(0), ContainsSubstring("no worker has that long left"));
 }
 
+TEST_CASE_METHOD(FairnessFixture, "WorkerDeadlines: a gang takes the workers with time, if there are enough") {
+  const PeerId ending = add_open_worker("a", {});
+  core.set_deadline(ending, now + 10min);
+  const PeerId first = add_open_worker("b", {});
+  const bool are_enough = GENERATE(true, false);
+  const PeerId second = are_enough ? add_open_worker("c", {}) : ending;
+  const TaskPolicyPtr pair = needing({.gang = 2, .duration = 1h});
+  submit({}, pair);
+  submit({}, pair);
+  CHECK(assigned_to(first).size() == 1);
+  CHECK(assigned_to(second).size() == 1);
+  CHECK(assigned_to(ending).empty());
+  const std::vector<std::string> warnings = orders_for(client).warnings;
+  REQUIRE(warnings.size() == (are_enough ? 0 : 1));
+  if (!are_enough) CHECK_THAT(warnings[0], ContainsSubstring("too few workers have that long left"));
+}
+
+TEST_CASE_METHOD(FairnessFixture, "WorkerDeadlines: a gang waits for one set of new jobs, even if they start apart") {
+  core.set_expected_capacity({.job_worker = ResourceSet{}});
+  const auto add_job = [&](const std::string& name) {
+    const PeerId worker = add_worker(name);
+    core.set_deadline(worker, now + 1min);
+    report(worker, [](Report& r) { r.load = wide_window; });
+    return worker;
+  };
+  const PeerId oldest = add_job("a");
+  advance(30s);
+  const PeerId old = add_job("b");
+  const TaskPolicyPtr pair = needing({.gang = 2, .duration = 50s});
+  submit({}, pair);
+  submit({}, pair);
+  advance(30s);
+  CHECK(assigned_to(oldest).empty());
+  core.remove_peer(oldest, {}, now);
+  const PeerId young = add_job("c");
+  advance(30s);
+  CHECK(assigned_to(old).empty());
+  core.remove_peer(old, {}, now);
+  const PeerId youngest = add_job("d");
+  advance(1s);
+  CHECK(assigned_to(young).size() == 1);
+  CHECK(assigned_to(youngest).size() == 1);
+}
+
 TEST_CASE_METHOD(FairnessFixture, "ReadyPools: distinct estimates share a few pools, and each is held to its own") {
   const PeerId worker = add_open_worker("w", {.memory = 1'000'000});
   TaskIds ids;

@@ -1,6 +1,7 @@
 // The scheduler's copies of arguments and data: their budget, and what they make safe.
 
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_spill.hpp"
 #include "tests/unit/scheduler/core/core_fixture.hpp"
 
 using namespace std::chrono_literals;
@@ -21,11 +22,8 @@ struct PayloadFixture : CoreFixture {
     return id;
   }
   void finish_write(std::vector<SpillItem> batch, const std::string& error = "") {
-    struct FakeFilePart final : OnDisk {
-      [[nodiscard]] Bytes copy_to_host() const override { return payload().head; }
-    };
     for (SpillItem& item : std::span{batch}.first(error.empty() ? batch.size() : 0))
-      item.value.head = placeholder_for(std::make_unique<FakeFilePart>(), payload_bytes);
+      item.value.head = spilled_form(item.value.head);
     core.payloads_written(std::move(batch), error);
     run_passes();
   }

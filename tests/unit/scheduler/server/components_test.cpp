@@ -13,6 +13,7 @@
 #include "scheduler/server/executable_table.hpp"
 #include "scheduler/server/order_sender.hpp"
 #include "scheduler/status/status_service.hpp"
+#include "tests/support/fake_spill.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/unit/scheduler/cluster/cluster_fixture.hpp"
 
@@ -201,15 +202,11 @@ TEST_CASE("an executable that cannot be opened yet, as in a hung home folder, do
 }
 
 TEST_CASE("only the rows about an assignment wait for its spilled arguments") {
-  struct FakeFilePart final : OnDisk {
-    [[nodiscard]] Bytes copy_to_host() const override { return {}; }
-  };
   const TaskId spilled{1};
   const TaskId other{2};
   DelayedAssignments delayed;
   Orders first;
-  first.assigns = {{.id = spilled, .arguments = {placeholder_for(std::make_unique<FakeFilePart>(), 5000)}},
-                   {.id = other}};
+  first.assigns = {{.id = spilled, .arguments = {spilled_form(Bytes{std::string(5000, 'x')})}}, {.id = other}};
   first.needs = {spilled, other};
   Orders read = delayed.extract(first);
   CHECK((first.assigns.size() == 1 && first.assigns[0].id == other && first.needs == TaskIds{other}));

@@ -8,6 +8,7 @@
 
 #include "common/memory/spilled_value.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_spill.hpp"
 #include "worker/core/worker_core.hpp"
 
 namespace core_test {
@@ -23,12 +24,7 @@ inline Value value_of(std::size_t size) { return {Bytes{std::string(size, 'x')}}
 inline TaskPolicyPtr shared(const TaskPolicy& policy) { return std::make_shared<const TaskPolicy>(policy); }
 
 /// Gives the item its spilled form, as a successful write does.
-inline void pretend_written(SpillItem& item) {
-  struct FakeFilePart final : OnDisk {
-    [[nodiscard]] Bytes copy_to_host() const override { return {}; }
-  };
-  item.value.head = placeholder_for(std::make_unique<FakeFilePart>(), item.value.size());
-}
+inline void pretend_written(SpillItem& item) { item.value.head = spilled_form(item.value.head); }
 
 /// A host whose clock the test advances, and whose threads and disk do nothing by themselves.
 struct FakeHost : Host {
