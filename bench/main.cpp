@@ -1,6 +1,7 @@
 // weft_bench WORKLOAD [--size N]: measures one workload and prints one JSON line, as the scripts in peers/ do.
 
 #include <charconv>
+#include <cstdlib>
 #include <iostream>
 #include <vector>
 
@@ -68,10 +69,14 @@ int main(int argc, char** argv) try {
   weft::Options options{.nworkers = bench::slots, .nthreads = 1};
   if (request->workload.configure != nullptr) request->workload.configure(options);
   weft::Client client = weft::init(argc, argv, options);
+  // For a cluster that was started by hand.
+  if (const char* workers = std::getenv("WEFT_BENCH_WORKERS"))
+    client.wait_for_workers(std::stoul(workers), std::chrono::minutes{1});
 
   bench::Monitor monitor;
   if (request->workload.needs_warm_up) bench::warm_up(client);
-  const bench::Result result = request->workload.measure({client, monitor, request->size, started});
+  const bench::Result result =
+      request->workload.measure({client, monitor, request->size, started, request->workload.name});
   print_report(*request, result, monitor.stop());
   return result.correct ? 0 : 1;
 } catch (const std::exception& error) {

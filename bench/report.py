@@ -87,7 +87,49 @@ def speedup(minimum: float, speed: Callable[[Report], float] = operator.itemgett
     )
 
 
-def drift(name: str, key: str, bound: float) -> Figure:
+def granularity_beside(peer: str, workload: str, name: str, target: tuple[str, float] | None = None) -> list[Figure]:
+    """The peer's shortest efficient task, and weft's divided by that."""
+    return [
+        Figure(f"{name}, us", lambda report: float(report[peer]["rate"]), None, (peer, workload)),
+        Figure("  weft's, times that", lambda r: float(r["rate"] / r[peer]["rate"]), target, (peer, workload)),
+    ]
+
+
+def granularity_case(pattern: str, width: int, times_mpi: float) -> Case:
+    workload = f"{pattern}_metg"
+    figures = [
+        rate("shortest task, us"),
+        *granularity_beside("mpi", workload, "MPI over TCP", ("at most", times_mpi)),
+        *granularity_beside("mpi_shm", workload, "MPI, shared memory"),
+        *granularity_beside("starpu", workload, "StarPU with MPI", ("under", 1)),
+        *granularity_beside("taskflow", workload, "Taskflow, one process"),
+    ]
+    return Case(workload, width, figures)
+
+
+def result_size_cases(workload: str, sizes: tuple[int, ...]) -> Iterator[Case]:
+    """The size is the bytes of each result, and the baseline has the smallest."""
+    yield Case(workload, 8, [rate("tasks/s")], runs=3)
+    for size in sizes:
+        share = Figure(
+            "share of the small rate",
+            lambda report: float(report["rate"] / report["baseline"]["rate"]),
+            ("at least", 1 / 3) if size == 2048 else None,
+        )
+        figures = [rate("tasks/s"), Figure("GB/s", operator.itemgetter("gigabytes_per_second")), share]
+        yield Case(workload, size, figures, baseline_size=8, runs=3)
+
+
+def network_cases(workload: str, unit: str, count: Callable[[Report], float]) -> Iterator[Case]:
+    """The size is the one-way delay. The long delays outweigh the time that 17 hosts take to share the cores."""
+    time = Figure(f"us for each {unit}", lambda report: float(report["seconds"]) * 1e6 / count(report))
+    delays = Figure(f"delays for each {unit}", lambda r: (time.read(r) - time.read(r["baseline"])) / 2000)
+    for delay in (1, 200, 2000):
+        yield Case(workload, delay, [time], program="weft_network")
+    yield Case(workload, 4000, [time, delays], baseline_size=2000, program="weft_network")
+
+
+def drift(def drift(name: str, key: str, bound: float) -> Figure:
     """The growth of a value from the second fifth of a run to the last."""
     return Figure(name, lambda report: float(report[key][1] - report[key][0]), ("at most", bound))
 
@@ -121,7 +163,7 @@ CASES = [
         500,
         runs=5,
     ),
-    Case("map", 1_000_000, [rate("tasks/s", ("at least", 500_000)), memory(), speedup(500)], 10_000, runs=5),
+    Case("map", 1_000_000, [rate("tasks/s"), memory(("under", 250)), speedup(500)], 10_000, runs=5),
     Case("chain", 100_000, [rate("tasks/s", ("at least", 50_000)), speedup(100)], 2_000, runs=5),
     Case("reduce", 262_144, [rate("tasks/s"), speedup(300)], 4_096, runs=5),
     Case("nested", 5_000, [rate("tasks/s"), memory(), threads(), speedup(7_500)], 10, runs=5),
@@ -158,16 +200,36 @@ CASES = [
         ],
     ),
     Case("durable", 1_000_000, [rate("results/s", ("at least", 50_000)), memory()]),
-    Case("durable_nested", 100, [rate("results/s")]),
+    Case("durable_nested", 200, [rate("results/s", ("at least", 120_000))], runs=3),
     Case("resume", 1_000_000, [rate("results/s"), Figure("s to open", operator.itemgetter("start_seconds"))]),
     Case(
         "commands",
         10_000,
         [rate("commands/s"), Figure("share of xargs' rate", operator.itemgetter("share_of_xargs"), ("at least", 0.8))],
     ),
+    Case(
+        "parking",
+        200_000,
+        [
+            rate("us for each waiting task"),
+            threads(),
+            Figure("fibers that could park", operator.itemgetter("fibers_parked")),
+            Figure("us for each fiber", operator.itemgetter("us_per_fiber")),
+        ],
+    ),
     Case("metg", 1_000, [rate("us, lower is better", ("at most", 20))], 1_000),
     Case("idle", 5, [rate("% of a core", ("under", 0.1))]),
     *(Case(pattern, 2_000, PATTERN_FIGURES) for pattern in ("stencil", "fft", "all_to_all")),
+    granularity_case("stencil", 2, 2),
+    *(granularity_case(pattern, 32, 6) for pattern in ("stencil", "fft", "all_to_all")),
+    *(
+        case
+        for workload in ("map_bytes", "reduce_bytes", "nested_bytes")
+        for case in result_size_cases(workload, (1000, 1100, 2048, 16_384, 64_000, 67_000, 2**20))
+    ),
+    *result_size_cases("shuffle", (1000, 1100, 2048, 16_384)),
+    *network_cases("network_stencil", "step", operator.itemgetter("size")),
+    *network_cases("network_nested", "run", lambda _: 1),
     *(
         Case(workload, size, figures, program="weft_scale")
         for workload, sizes, figures in [
@@ -196,7 +258,11 @@ CASES = [
 
 def workflow_cases(folder: Path | None) -> list[Case]:
     files = sorted(folder.glob("*.txt")) if folder else []
-    return [Case("workflow", 10, [rate(f"{file.stem} / bound", ("at most", 1.15))], input_file=file) for file in files]
+    least = Figure("  the least possible", operator.itemgetter("tight_bound"))
+    return [
+        Case("workflow", 10, [rate(f"{file.stem} / bound", ("at most", 1.05)), least], input_file=file)
+        for file in files
+    ]
 
 
 def measure(command: list[str], workload: str, size: int, input_file: Path | None = None) -> Report | None:
@@ -261,7 +327,7 @@ def rows(case: Case, report: Report | None, peers: list[Report | None]) -> Itera
 
 
 def print_row(cells: list[str]) -> None:
-    columns = ["<16", ">10", "<21", ">10", "<18", "<6", ">8", ">8", ">8"]
+    columns = ["<16", ">10", "<24", ">10", "<18", "<6", ">8", ">8", ">8"]
     print("  ".join(format(text, column) for text, column in zip(cells, columns)).rstrip(), flush=True)
 
 
@@ -269,7 +335,7 @@ def main() -> int:
     names = list(dict.fromkeys(case.workload for case in CASES)) + ["workflow"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--program", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--peers", action="store_true", help="run Dask and Ray too")
+    parser.add_argument("--peers", action="store_true", help="run Dask, Ray, MPI, StarPU and Taskflow too")
     parser.add_argument("--workflows", type=Path, metavar="FOLDER", help="replay the recorded workflows, *.txt, in it")
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"{', '.join(names)}; by default all")
     args = parser.parse_intermixed_args()

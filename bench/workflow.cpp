@@ -1,6 +1,6 @@
 // Replays a recorded workflow, which standard input holds: one task a line, with its run time in seconds and then the
 // numbers of the earlier tasks that it needs, counted from 0. Tasks sleep, for a time that is scaled so that no
-// schedule could take less than `size` seconds.
+// schedule could take less than `size` seconds. Each declares that time as its `duration`.
 
 #include <iostream>
 #include <numeric>
@@ -56,6 +56,29 @@ std::vector<Value> walk(const std::vector<RecordedTask>& tasks, Make make) {
   return values;
 }
 
+// A tighter bound, in recorded seconds. The tasks that cannot start before `head`, and must end at least `tail` before
+// the run does, have to share the slots in between.
+double bound_with_heads_and_tails(const std::vector<RecordedTask>& tasks, const std::vector<double>& paths) {
+  std::vector<double> tails(tasks.size());
+  for (std::size_t i = tasks.size(); i-- > 0;) {
+    for (const std::size_t input : tasks[i].inputs) tails[input] = std::max(tails[input], tails[i] + tasks[i].seconds);
+  }
+  std::vector<std::size_t> by_tail(tasks.size());
+  std::iota(by_tail.begin(), by_tail.end(), 0);
+  std::ranges::sort(by_tail, std::greater{}, [&](std::size_t i) { return tails[i]; });
+  const auto head_of = [&](std::size_t i) { return paths[i] - tasks[i].seconds; };
+  double bound = *std::ranges::max_element(paths);
+  for (const std::size_t first : by_tail) {
+    double work = 0;
+    for (const std::size_t i : by_tail) {
+      if (head_of(i) < head_of(first)) continue;
+      work += tasks[i].seconds;
+      bound = std::max(bound, head_of(first) + work / workflow_slots + tails[i]);
+    }
+  }
+  return bound;
+}
+
 Result workflow(const Run& run) {
   const std::vector<RecordedTask> tasks = read_workflow(std::cin);
   const double work = std::accumulate(tasks.begin(), tasks.end(), 0.0,
@@ -68,11 +91,14 @@ Result workflow(const Run& run) {
 
   const double start = now();
   const auto submit = [&](const auto& inputs, double seconds) {
-    return run.client.submit(replay, inputs, seconds, scale);
+    return run.client.with({.duration = std::chrono::duration<double>{seconds * scale}})
+        .submit(replay, inputs, seconds, scale);
   };
   const bool correct = run.client.gather(walk<weft::Future<double>>(tasks, submit)) == paths;
   const double seconds = now() - start;
-  return {std::ssize(tasks), seconds, seconds / bound, "times the bound", correct};
+  const double tight_bound = bound_with_heads_and_tails(tasks, paths) * scale;
+  return {std::ssize(tasks), seconds, seconds / bound,
+          "times the bound", correct, {{"tight_bound", tight_bound / bound}}};
 }
 
 const Registration registration{

@@ -82,14 +82,10 @@ Result chain(const Run& run) {
 
 Result reduce(const Run& run) {
   const auto work = [&] {
-    Futures level = run.client.map(inc, numbers(run.size));
-    while (level.size() > 1) {
-      Futures above;
-      for (std::size_t i = 1; i < level.size(); i += 2) above.push_back(run.client.submit(add, level[i - 1], level[i]));
-      if (level.size() % 2 == 1) above.push_back(level.back());
-      level = std::move(above);
-    }
-    return level[0].get();
+    const auto submit_add = [&](const auto& first, const auto& second) {
+      return run.client.submit(add, first, second);
+    };
+    return reduce_in_pairs(run.client.map(inc, numbers(run.size)), submit_add).get();
   };
   return throughput(2 * run.size - 1, work, run.size * (run.size + 1) / 2);
 }

@@ -22,6 +22,7 @@ struct Run {
   Monitor& monitor;
   long size;
   double started;  ///< `now()` before the cluster was made.
+  std::string_view workload;
 };
 
 /// The outcome of a measurement, which main.cpp prints as JSON.

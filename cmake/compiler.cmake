@@ -21,6 +21,10 @@ if(WEFT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-sign-conversion>")
+# Within libweft, its exported functions are called directly, and can be inlined.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+# GCC would otherwise optimise again in every program that links an object of hot-paths.cmake.
+add_link_options($<$<LINK_LANG_AND_ID:CXX,GNU>:$<IF:$<BOOL:$<TARGET_PROPERTY:WEFT_LTO>>,-flto=auto,-fno-lto>>)
 if(WEFT_WARNINGS_AS_ERRORS)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()

@@ -76,6 +76,13 @@ need_clang_tidy() {
   clang_tidy=$folder/bin/clang-tidy
 }
 
+# Installs Taskflow's headers, for a peer of the benchmarks, where CMake will find them.
+need_taskflow() {
+  Taskflow_ROOT=$(environment_folder taskflow taskflow=4)
+  export Taskflow_ROOT
+  need_environment "$Taskflow_ROOT" taskflow=4
+}
+
 build_environment() { environment_folder build "${build_specs[@]}"; }
 
 # Makes every later command build with conda-forge's compiler, tools and libraries, and with no others.

@@ -43,6 +43,12 @@ check_cpp() {
     echo "dev: there is no libxgboost, so clang-tidy leaves out the code that needs it" >&2
     sources+=(':!*xgboost/*' ':!tests/packaging/consumer/boost.cpp')
   fi
+  local peer
+  for peer in mpi starpu taskflow; do
+    grep -q "/${peer}_peer.cpp" build/compile_commands.json && continue
+    echo "dev: the library of ${peer}_peer.cpp is missing, so clang-tidy leaves that out" >&2
+    sources+=(":!bench/peers/${peer}_peer.cpp")
+  done
   # shellcheck disable=SC2154 # conda.sh sets it.
   project_files "${sources[@]}" | xargs -0 "$system_python" scripts/tidy.py "$clang_tidy" build
 }

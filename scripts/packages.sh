@@ -7,8 +7,9 @@ declare -A package_groups=(
            catch2 libsqlite3-dev libucx-dev libhwy-dev libzstd-dev libblosc-dev zlib1g-dev liblz4-dev
            libbz2-dev liblzma-dev libisal-dev"
   [test]="iproute2 nftables slurmctld slurmd slurm-client openmpi-bin chromium libeigen3-dev"
-  [lint]="git clang-format shellcheck python3 python3-flake8 python3-mypy"
+  [lint]="git clang-format shellcheck python3 python3-flake8 python3-mypy libopenmpi-dev libstarpu-dev"
   [bench]="python3 iproute2"
+  [peers]="openmpi-bin libopenmpi-dev libstarpu-dev"
   [fuzz]="clang libclang-rt-14-dev"
 )
 # The dashboard's page is checked with Node.js. Debian's npm would conflict with a Node.js from elsewhere.

@@ -46,7 +46,7 @@ def parsing_flags(command: str) -> list[str]:
     for word in words:
         if word in ("-isystem", "-include"):
             flags.append(word + next(words))
-        elif word.startswith(("-I", "-D", "-U", "-std=", "-m")):
+        elif word.startswith(("-I", "-D", "-U", "-std=", "-m")) and not word.startswith("-mstringop"):
             flags.append(word)
     return flags
 

@@ -12,6 +12,15 @@ using Wire = wire::BulkMessage;
 
 constexpr const char* invalid_message = "it sent a message that is not part of the transfer protocol";
 
+void encode_handle(const ShmHandle& handle, Wire::ShmHandle& out) {
+  out.set_pid(handle.pid);
+  out.set_fd(handle.descriptor);
+  out.set_inode(handle.inode);
+  out.set_generation(handle.generation);
+}
+
+ShmHandle decode_handle(const Wire::ShmHandle& in) { return {in.pid(), in.fd(), in.inode(), in.generation()}; }
+
 void encode(const Capabilities& capabilities, Wire& out) {
   out.mutable_capabilities()->set_shm_domain(capabilities.shm_domain);
   out.mutable_capabilities()->set_ucx_address(capabilities.ucx_address);
@@ -24,12 +33,7 @@ void encode(const Offer& offer, Wire& out) {
     Wire::Segment& row = *out.mutable_offer()->add_segments();
     row.set_position(segment.position);
     row.set_size(segment.size);
-    if (!segment.shm) continue;
-    Wire::ShmHandle& shm = *row.mutable_shm();
-    shm.set_pid(segment.shm->pid);
-    shm.set_fd(segment.shm->descriptor);
-    shm.set_inode(segment.shm->inode);
-    shm.set_generation(segment.shm->generation);
+    if (segment.shm) encode_handle(*segment.shm, *row.mutable_shm());
   }
 }
 
@@ -51,12 +55,17 @@ void encode(const Ack& ack, Wire& out) {
 
 void encode(const KeepAlive&, Wire& out) { out.set_keep_alive(true); }
 
+void encode(const RingRequest& request, Wire& out) { out.set_ring_request(request.shm_domain); }
+
+void encode(const RingOffer& offer, Wire& out) { encode_handle(offer.ring, *out.mutable_ring_offer()); }
+
+void encode(const Wakeup&, Wire& out) { out.set_wakeup(true); }
+
 Offer decode_offer(const Wire::Offer& in) {
   Offer offer{in.serial(), in.ucx_address(), {}};
   for (const Wire::Segment& row : in.segments()) {
     Segment& segment = offer.segments.emplace_back(Segment{row.position(), row.size(), std::nullopt});
-    const Wire::ShmHandle& shm = row.shm();
-    if (row.has_shm()) segment.shm = ShmHandle{shm.pid(), shm.fd(), shm.inode(), shm.generation()};
+    if (row.has_shm()) segment.shm = decode_handle(row.shm());
   }
   return offer;
 }
@@ -100,6 +109,12 @@ Message parse_message(const wire::Envelope& envelope) {
       return decode_ack(in.ack());
     case Wire::kKeepAlive:
       return KeepAlive{};
+    case Wire::kRingRequest:
+      return RingRequest{in.ring_request()};
+    case Wire::kRingOffer:
+      return RingOffer{decode_handle(in.ring_offer())};
+    case Wire::kWakeup:
+      return Wakeup{};
     case Wire::KIND_NOT_SET:
       break;
   }

@@ -18,6 +18,11 @@ class Envelope;
 ///
 ///     requester  Capabilities, Fetch           Ready (only for UCX)           Ack
 ///     data port                Offer, Delivery                segments, Sent      Delivery again, after a failure
+///
+/// A worker that pushes results has a connection of its own:
+///
+///     sender     RingRequest (only with shared memory)            Delivery, or Wakeup after it has written to the ring
+///     data port                                        RingOffer
 namespace weft::detail::transfer::bulk {
 
 /// How a segment travels outside the connection.
@@ -65,7 +70,19 @@ struct Ack {
 /// The data port is alive, but the requested values are queued, or are still being read from a disk or a GPU.
 struct KeepAlive {};
 
-using Message = std::variant<Capabilities, Offer, Ready, Sent, Ack, KeepAlive>;
+/// Asks for a PushRing. A data port that cannot share memory with the sender does not answer.
+struct RingRequest {
+  std::string shm_domain;
+};
+
+struct RingOffer {
+  ShmHandle ring;
+};
+
+/// The ring has results, and its reader had asked to be told.
+struct Wakeup {};
+
+using Message = std::variant<Capabilities, Offer, Ready, Sent, Ack, KeepAlive, RingRequest, RingOffer, Wakeup>;
 
 [[nodiscard]] FrameParts frame_for(const Message& message);
 /// Throws ProtocolError unless the envelope holds a valid message.

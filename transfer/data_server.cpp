@@ -70,9 +70,10 @@ struct Requester {
 
 class DataServer::State {
  public:
-  State(EventLoop& loop, Transports& transports, const Settings& settings, ValueSource source)
+  State(EventLoop& loop, Transports& transports, const Settings& settings, ValueSource source, PushTarget pushes)
       : transports_{transports},
         source_{std::move(source)},
+        pushes_{std::move(pushes)},
         stall_timeout_{settings.stall_timeout},
         queue_{settings.max_bytes_in_flight},
         timer_{loop, [this] { tick(); }},
@@ -107,10 +108,13 @@ class DataServer::State {
   void on_frame(Acceptor::Number number, Frame frame) {
     Requester& requester = requesters_.at(number);
     const wire::Envelope& envelope = decoder_.parse(std::move(frame));
+    if (envelope.has_delivery()) return on_pushed(decoder_.delivery());
     if (envelope.has_fetch()) {
       enqueue(number, envelope.fetch());
     } else {
       bulk::Message message = bulk::parse_message(envelope);
+      if (std::holds_alternative<bulk::Wakeup>(message)) return on_pushed({});
+      if (const auto* request = std::get_if<bulk::RingRequest>(&message)) return offer_ring(number, *request);
       if (auto* capabilities = std::get_if<bulk::Capabilities>(&message))
         requester.capabilities = std::move(*capabilities);
       else if (const auto* ready = std::get_if<bulk::Ready>(&message))
@@ -121,6 +125,22 @@ class DataServer::State {
         throw ProtocolError{"it sent a message that only a data port may send"};
     }
     pump(number);
+  }
+
+  void on_pushed(std::vector<Result> results) {
+    decoder_.clear();
+    for (const Result& result : results) {
+      if (result.kind != Result::Kind::value || !result.value.blocks.empty() || !result.futures.empty())
+        throw ProtocolError{"it pushed a result that cannot be pushed"};
+    }
+    if (pushes_.on_pushed) pushes_.on_pushed(std::move(results));
+  }
+
+  void offer_ring(Acceptor::Number number, const bulk::RingRequest& request) {
+    if (pushes_.rings == nullptr || request.shm_domain.empty() || request.shm_domain != transports_.shm_domain())
+      return;
+    if (const std::optional<ShmHandle> ring = pushes_.rings->add_ring(number))
+      requesters_.at(number).connection->send(bulk::frame_for(bulk::RingOffer{*ring}));
   }
 
   void enqueue(Acceptor::Number number, const wire::Fetch& fetch) {
@@ -263,6 +283,7 @@ class DataServer::State {
 
   void remove_requester(Acceptor::Number number) {
     const auto entry = requesters_.extract(number);
+    if (pushes_.rings != nullptr) pushes_.rings->remove_ring(number);
     for (const Request& request : entry.mapped().unsent) queue_.finish(request);
     for (const auto& [serial, pending] : entry.mapped().offers) queue_.finish(pending.request);
     queue_.drop(number);
@@ -296,6 +317,7 @@ class DataServer::State {
 
   Transports& transports_;
   ValueSource source_;
+  PushTarget pushes_;
   Duration stall_timeout_;
   ServingQueue queue_;
   // The requests that the value source has been asked for, and has not delivered yet.
@@ -314,8 +336,9 @@ class DataServer::State {
   Acceptor acceptor_;
 };
 
-DataServer::DataServer(EventLoop& loop, Transports& transports, const Settings& settings, ValueSource source)
-    : state_{std::make_unique<State>(loop, transports, settings, std::move(source))} {}
+DataServer::DataServer(EventLoop& loop, Transports& transports, const Settings& settings, ValueSource source,
+                       PushTarget pushes)
+    : state_{std::make_unique<State>(loop, transports, settings, std::move(source), std::move(pushes))} {}
 
 DataServer::~DataServer() = default;
 

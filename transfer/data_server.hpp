@@ -8,11 +8,13 @@
 
 #include "common/net/address.hpp"
 #include "common/protocol/messages.hpp"
+#include "transfer/push_receiver.hpp"
 #include "transfer/transports.hpp"
 
 namespace weft::detail::transfer {
 
-/// A worker's data port, from which other processes fetch its values. Values are sent without being copied.
+/// A worker's data port, from which other processes fetch its values, and to which workers push theirs. Values are sent
+/// without being copied.
 class DataServer {
  public:
   /// Passes one value to the server. It must be called on the network thread, once for each id, with a result that is
@@ -25,6 +27,13 @@ class DataServer {
     std::function<std::vector<std::uint64_t>(const TaskIds&)> sizes;
     /// Delivers each value, at once or later, in any order. Requesters get keep-alive messages in the meantime.
     std::function<void(const TaskIds&, const Deliver&)> supply;
+  };
+
+  /// Where the results go that other workers push. By default they are dropped.
+  struct PushTarget {
+    PushReceiver* rings;
+    /// Called with the results that came over a connection, or with none if a ring has some.
+    std::function<void(std::vector<Result>)> on_pushed;
   };
 
   struct Settings {
@@ -40,7 +49,8 @@ class DataServer {
   };
 
   /// Starts listening. Throws Error if that fails.
-  DataServer(EventLoop& loop, Transports& transports, const Settings& settings, ValueSource source);
+  DataServer(EventLoop& loop, Transports& transports, const Settings& settings, ValueSource source,
+             PushTarget pushes = {});
   ~DataServer();
 
   [[nodiscard]] std::uint16_t port() const;

@@ -81,6 +81,7 @@ void FutureTable::collect_one(FutureState& future) {
   }
   if (future.has_id()) by_id_.erase(future.id);
   --size_;
+  settled_ -= future.finish_order != 0;
   slab_.destroy(future);
 }
 
@@ -102,10 +103,10 @@ TaskIds FutureTable::ensure_ids(std::span<FutureState* const> futures) {
   return ids;
 }
 
-FutureState& FutureTable::submit_to_scheduler(Call&& call, TaskSpec spec) {
+FutureState& FutureTable::submit_to_scheduler(Call&& call, TaskSpec&& spec) {
   // Getting the ids of the inputs may report other tasks, whose rows must precede this task's.
-  spec.inputs = ensure_ids(call.inputs);
-  spec.futures = ensure_ids(call.futures);
+  if (!call.inputs.empty()) spec.inputs = ensure_ids(call.inputs);
+  if (!call.futures.empty()) spec.futures = ensure_ids(call.futures);
   FutureState& future = create();
   assign_id(future);
   if (disconnected_) {
@@ -155,7 +156,10 @@ void FutureTable::detach(FutureState& future) {
 }
 
 void FutureTable::publish(FutureState& future, Status status) {
-  if (future.finish_order == 0) future.finish_order = ++last_finish_order_;
+  if (future.finish_order == 0) {
+    future.finish_order = ++last_finish_order_;
+    ++settled_;
+  }
   future.set_status(status);
   for (Watcher* next = future.watchers.front(); next != nullptr;) {
     Watcher& watcher = *std::exchange(next, future.watchers.after(*next));
@@ -165,7 +169,7 @@ void FutureTable::publish(FutureState& future, Status status) {
   }
 }
 
-void FutureTable::set_value(FutureState& future, Value value, std::vector<FutureState*> inner, Status status) {
+void FutureTable::set_value(FutureState& future, Value&& value, std::vector<FutureState*>&& inner, Status status) {
   if (future.settled(true)) return release_all(inner);
   future.value = std::move(value);
   if (status == Status::ready && future.value.size() > tiny_value_limit && listener_ != nullptr)
@@ -210,7 +214,8 @@ void FutureTable::apply(Result& result) {
     const bool was_remote = future.status() == Status::remote;
     const bool is_large = was_remote || result.value.size() > small_value_limit;
     // A client does not keep a value that it can fetch again.
-    set_value(future, std::move(result.value), acquire_and_hold(result.futures),
+    set_value(future, std::move(result.value),
+              result.futures.empty() ? std::vector<FutureState*>{} : acquire_and_hold(result.futures),
               was_remote && !is_worker ? Status::cached : Status::ready);
     if (is_large && is_worker) report_replica(future);
   }

@@ -77,9 +77,19 @@ class FutureTable {
     future.references.store(1, std::memory_order_relaxed);
     return future;
   }
-  static void retain(FutureState& future) { future.references.fetch_add(1, std::memory_order_relaxed); }
+  // Only the lock's holder can make a first reference or drop the last, so those two need no atomic operation.
+  static void retain(FutureState& future) {
+    if (future.is_referenced())
+      future.references.fetch_add(1, std::memory_order_relaxed);
+    else
+      future.references.store(1, std::memory_order_relaxed);
+  }
   void release(FutureState& future) {
-    if (future.references.fetch_sub(1, std::memory_order_acq_rel) == 1) collect(future);
+    if (future.references.load(std::memory_order_acquire) == 1)
+      future.references.store(0, std::memory_order_relaxed);
+    else if (future.references.fetch_sub(1, std::memory_order_acq_rel) != 1)
+      return;
+    collect(future);
   }
   /// Releases each future, and leaves the vector empty.
   void release_all(std::vector<FutureState*>& futures) {
@@ -98,7 +108,7 @@ class FutureTable {
     return submit_to_scheduler(std::move(call), {});
   }
   /// The same for any task. `spec` brings the parent, path and level of a nested one.
-  [[nodiscard]] FutureState& submit_to_scheduler(Call&& call, TaskSpec spec);
+  [[nodiscard]] FutureState& submit_to_scheduler(Call&& call, TaskSpec&& spec);
   /// Has every worker run this call before the tasks that are submitted from now on.
   void add_setup(const Function& function, Value arguments);
   /// Makes later root tasks wait for this setup.
@@ -127,7 +137,7 @@ class FutureTable {
     if (List<Watcher>::linked(watcher)) watcher.future->watchers.erase(watcher);
   }
   /// Takes over the references in `inner`, which are the futures inside the value.
-  void set_value(FutureState& future, Value value, std::vector<FutureState*> inner,
+  void set_value(FutureState& future, Value&& value, std::vector<FutureState*>&& inner,
                  FutureState::Status status = FutureState::Status::ready);
   void set_failure(FutureState& future, FailurePtr failure);
   /// Applies the results among the scheduler's orders.
@@ -163,6 +173,8 @@ class FutureTable {
 
   /// The number of futures, with and without an id.
   [[nodiscard]] std::size_t size() const { return size_; }
+  /// The number of futures that have never settled.
+  [[nodiscard]] std::size_t pending_count() const { return size_ - settled_; }
   /// Visits the futures that have an id.
   template <class Visit>
   void for_each(Visit visit) const {
@@ -197,6 +209,7 @@ class FutureTable {
   Slab<FutureState> slab_;
   IdTable<FutureState> by_id_;
   std::size_t size_ = 0;
+  std::size_t settled_ = 0;
   std::vector<FutureState*> to_collect_;
   bool collecting_ = false;
 

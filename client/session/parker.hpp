@@ -15,6 +15,8 @@ class Parker {
   void unpark();
   /// Returns false if the deadline came first.
   bool park(Time deadline);
+  /// For a thread that polls instead of parking: whether `unpark` has been called, which this forgets.
+  [[nodiscard]] bool take_unpark() { return unparked_.load(std::memory_order_relaxed) && unparked_.exchange(false); }
 
  private:
   std::mutex mutex_;

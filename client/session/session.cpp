@@ -161,7 +161,9 @@ void Session::on_message(const wire::Envelope& envelope, Decoder& decoder) {
     }
     if (link_hooks_ != nullptr) return link_hooks_->on_orders(orders);
     const Lock lock{*this};
+    const bool could_submit = throttle_.may_resume(futures_.pending_count());
     futures_.receive(orders);
+    if (!could_submit && throttle_.may_resume(futures_.pending_count())) changed_.notify_all();
   } else if (envelope.has_control()) {
     if (link_hooks_ != nullptr) link_hooks_->on_control(envelope.control());
   } else if (envelope.has_reply()) {
@@ -199,8 +201,10 @@ void Session::unlock_and_run_commands() {
     report.clear();
   }
   const std::vector<std::shared_ptr<client::Parker>> parkers = std::exchange(to_unpark_, {});
+  const std::vector<std::shared_ptr<Connection>> to_flush = std::exchange(to_flush_, {});
   mutex_.unlock();
 
+  for (const std::shared_ptr<Connection>& connection : to_flush) connection->flush();
   for (const std::shared_ptr<client::Parker>& parker : parkers) parker->unpark();
   if (queued) connection_->flush();
   if (!connected) return;
@@ -231,6 +235,10 @@ std::vector<FutureState*> Session::take_references(std::vector<Handle>& handles)
   return futures;
 }
 
+inline bool Session::has_capacity(bool has_large_arguments) const {
+  return connection_->backlog() <= max_backlog_bytes && !(has_large_arguments && has_backpressure_);
+}
+
 client::Call Session::make_call(const Function* function, Writer& arguments, TaskPolicyPtr policy,
                                 const SubmitOptions* submit_options, bool is_nested) {
   if (submit_options != nullptr && submit_options->after.get() != nullptr)
@@ -239,18 +247,15 @@ client::Call Session::make_call(const Function* function, Writer& arguments, Tas
     check_own(arguments.futures);  // A throw must come before any reference is taken over.
   const bool has_parts =
       arguments.has_blocks() || arguments.common_head.size() != 0 || !arguments.long_arguments.empty();
-  if (has_backpressure_ || connection_->backlog() > max_backlog_bytes)
-    await_capacity(has_parts || arguments.position() > small_value_limit);
+  if (const bool is_large = has_parts || arguments.position() > small_value_limit; !has_capacity(is_large))
+    await_capacity(is_large);
   return has_parts && function != nullptr ? make_sharing_call(*function, arguments, policy, is_nested)
                                           : make_whole_call(function, arguments, std::move(policy), is_nested);
 }
 
-client::Call Session::make_whole_call(const Function* function, Writer& arguments, TaskPolicyPtr&& policy,
-                                      bool is_nested) const {
-  // With braces, the compiler would first zero the whole call, which a tiny task notices.
-  client::Call call;
-  call.function = function;
-  call.arguments = arguments.finish();
+inline client::Call Session::make_whole_call(const Function* function, Writer& arguments, TaskPolicyPtr&& policy,
+                                             bool is_nested) const {
+  client::Call call{function, arguments.finish()};
   if (!arguments.inputs.empty()) call.inputs = take_references(arguments.inputs);
   if (!arguments.futures.empty()) call.futures = take_references(arguments.futures);
   call.policy = std::move(policy);
@@ -285,10 +290,18 @@ Handle Session::scatter_part(const Bytes& part, std::uint64_t hash, const Resour
 FutureState* Session::submit_root(const Function* function, Writer& arguments, const SubmitOptions* submit_options) {
   client::Call call = make_call(function, arguments, submit_options != nullptr ? submit_options->policy : nullptr,
                                 submit_options, false);
-  const Lock lock{*this};
+  Lock lock{*this};
   FutureState& future = futures_.submit(std::move(call));
   pace_submits();
+  if (task_hooks_ == nullptr && throttle_.should_pause(futures_.size(), futures_.pending_count())) pause_submits(lock);
   return &future;
+}
+
+void Session::pause_submits(Lock& lock) {
+  outbox_.flush();
+  changed_.wait_for(lock, client::SubmitThrottle::max_pause,
+                    [&] { return throttle_.may_resume(futures_.pending_count()); });
+  throttle_.on_resumed(futures_.pending_count());
 }
 
 void Session::add_setup(const Function& function, Writer& arguments) {
@@ -304,20 +317,19 @@ void Session::add_setup(const Function& function, Writer& arguments) {
 }
 
 void Session::pace_submits() {
+  // Reading the clock costs a fifth of a submit, so in a burst it is read only now and then.
+  const std::size_t unsent = outbox_.report().submits.size();
+  if (unsent > 32 && unsent % 32 != 0) return;
   const Time now = Clock::now();
-  if (now - last_submit_flush_ < burst_interval && outbox_.report().submits.size() < max_unsent_submits) return;
+  if (now - last_submit_flush_ < burst_interval && unsent < max_unsent_submits) return;
   last_submit_flush_ = now;
   outbox_.flush();
 }
 
 // A task keeps its slots meanwhile. Otherwise its siblings would start, each to make more arguments and wait in turn.
 void Session::await_capacity(bool has_large_arguments) {
-  const auto has_capacity = [&] {
-    return connection_->backlog() <= max_backlog_bytes && !(has_large_arguments && has_backpressure_);
-  };
-  if (has_capacity()) return;
   Lock lock{*this};
-  while (!has_capacity()) {
+  while (!has_capacity(has_large_arguments)) {
     if (const FailurePtr& failure = futures_.disconnected()) raise(*failure);
     if (task_hooks_ != nullptr) {
       task_hooks_->throw_if_stopped();

@@ -14,6 +14,7 @@
 #include "client/session/outbox.hpp"
 #include "client/session/parker.hpp"
 #include "client/session/reply_table.hpp"
+#include "client/session/submit_throttle.hpp"
 #include "client/session/wait.hpp"
 #include "client/session/worker_hooks.hpp"
 #include "common/os/fork.hpp"
@@ -64,7 +65,7 @@ class Session {
     mutex_.lock();
   }
   void unlock() {
-    if (outbox_.has_commands() || !to_unpark_.empty())
+    if (outbox_.has_commands() || !to_unpark_.empty() || !to_flush_.empty())
       unlock_and_run_commands();
     else
       mutex_.unlock();
@@ -130,6 +131,7 @@ class Session {
   void pace_submits();
   /// Unparks a thread once the lock is free, so that the thread does not wake only to block on the lock.
   void unpark_after_unlock(std::shared_ptr<client::Parker> parker) { to_unpark_.push_back(std::move(parker)); }
+  void flush_after_unlock(std::shared_ptr<Connection> connection) { to_flush_.push_back(std::move(connection)); }
 
  private:
   [[noreturn]] static void refuse_forked_child();
@@ -142,7 +144,9 @@ class Session {
   [[nodiscard]] client::Call make_sharing_call(const Function& function, Writer& arguments, const TaskPolicyPtr& policy,
                                                bool is_nested);
   [[nodiscard]] Handle scatter_part(const Bytes& part, std::uint64_t hash, const ResourceSet& reader_needs);
+  [[nodiscard]] bool has_capacity(bool has_large_arguments) const;
   void await_capacity(bool has_large_arguments);
+  void pause_submits(Lock& lock);
   bool await(Lock& lock, FutureState& future, bool needs_value, Time deadline);
   void run_inline(Lock& lock, FutureState& future);
   void sleep(Lock& lock, client::Wait& wait, Time deadline);
@@ -170,10 +174,12 @@ class Session {
   client::FutureTable futures_{outbox_, this};
   Encoder encoder_;
   std::vector<std::shared_ptr<client::Parker>> to_unpark_;
+  std::vector<std::shared_ptr<Connection>> to_flush_;
   std::shared_ptr<Connection> connection_;  // Set once, when the scheduler welcomes this process.
   Time last_submit_flush_{};
-  // Notified on the welcome, a disconnection, a reply, the end of backpressure, and when the connection's backlog
-  // has been written.
+  client::SubmitThrottle throttle_;
+  // Notified on the welcome, a disconnection, a reply, the end of backpressure or of a pause in submits, and when the
+  // connection's backlog has been written.
   std::condition_variable_any changed_;
   client::ReplyTable replies_;
   bool closed_ = false;

@@ -45,6 +45,10 @@ inline constexpr std::uint64_t lambda_bit = 2;
 
 [[nodiscard]] constexpr PeerId origin_of(TaskId id) { return static_cast<PeerId>(number(id) >> sequence_bits); }
 
+[[nodiscard]] constexpr std::uint64_t sequence_of(TaskId id) {
+  return number(id) % (std::uint64_t{1} << sequence_bits);
+}
+
 /// The path of a task without a parent is its id.
 [[nodiscard]] constexpr TaskPath root_path(TaskId id) { return TaskPath{number(id)}; }
 

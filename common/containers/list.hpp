@@ -53,6 +53,14 @@ class List {
     head_->previous = head_->previous->next = &item;
   }
 
+  /// `position` must be in this list.
+  void insert_before(Link<Tag>& position, Link<Tag>& item) {
+    item.next = &position;
+    item.previous = position.previous;
+    position.previous = position.previous->next = &item;
+    if (head_ == &position) head_ = &item;
+  }
+
   void erase(Link<Tag>& item) {
     if (head_ == &item) head_ = item.next == &item ? nullptr : item.next;
     item.previous->next = item.next;

@@ -24,10 +24,14 @@ class ReadyQueue {
   [[nodiscard]] std::size_t nested_size() const { return nested_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
-  void push(T& item) {
+  /// The item goes last among those of its priority and level, or else just before `position`, which is one of them.
+  void push(T& item, T* position = nullptr) {
     Lane& lane = lane_for(item.priority());
     if (item.level >= lane.levels.size()) lane.levels.resize(item.level + 1);
-    lane.levels[item.level].push_back(item);
+    if (position == nullptr)
+      lane.levels[item.level].push_back(item);
+    else
+      lane.levels[item.level].insert_before(*position, item);
     lane.occupied |= std::uint64_t{1} << item.level;
     ++size_;
     nested_ += item.level >= level::nested;

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <utility>
 
 #include <weft/error.hpp>
 
@@ -85,6 +86,25 @@ std::uint64_t inode_of(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
+constexpr const char* gone = "it no longer holds the value";
+
+std::string path_of(const ShmHandle& handle) { return fmt::format("/proc/{}/fd/{}", handle.pid, handle.descriptor); }
+
+Error cannot_map(const ShmHandle& handle, const std::string& why) {
+  return Error{fmt::format("cannot map {}: {}", path_of(handle), why)};
+}
+
+// The descriptor's number may have been reused for anything by now, and merely opening a device or a pipe has effects.
+FileDescriptor open_file(const ShmHandle& handle, int access) {
+  const std::string path = path_of(handle);
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) throw cannot_map(handle, error_text(errno));
+  if (!S_ISREG(status.st_mode) || status.st_ino != handle.inode) throw cannot_map(handle, gone);
+  FileDescriptor opened{::open(path.c_str(), access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+  if (!opened) throw cannot_map(handle, error_text(errno));
+  return opened;
+}
+
 }  // namespace
 
 std::string shm_domain() {
@@ -133,17 +153,9 @@ std::optional<ShmHandle> export_to_shm(const Bytes& bytes) {
 }
 
 Bytes import_from_shm(const ShmHandle& handle, std::size_t size) {
-  const std::string path = fmt::format("/proc/{}/fd/{}", handle.pid, handle.descriptor);
-  const auto failure = [&](const std::string& why) { return Error{fmt::format("cannot map {}: {}", path, why)}; };
-  const char* const gone = "it no longer holds the value";
-  // The descriptor's number may have been reused for anything by now, and merely opening a device or a pipe has
-  // effects.
+  const auto failure = [&](const std::string& why) { return cannot_map(handle, why); };
+  MemoryFile file{open_file(handle, O_RDONLY)};
   struct stat status {};
-  if (::stat(path.c_str(), &status) != 0) throw failure(error_text(errno));
-  if (!S_ISREG(status.st_mode) || status.st_ino != handle.inode) throw failure(gone);
-  FileDescriptor opened{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
-  if (!opened) throw failure(error_text(errno));
-  MemoryFile file{std::move(opened)};
   if (!file) throw failure("shared values already take a quarter of `ulimit -n`");
   if (::flock(file.get(), LOCK_SH | LOCK_NB) != 0 || ::fstat(file.get(), &status) != 0 || status.st_ino != handle.inode)
     throw failure(gone);
@@ -171,6 +183,34 @@ Mapping mapping_for_value(std::size_t bytes) {
   seal(file);
   mapping.file = std::move(file);
   return mapping;
+}
+
+SharedRegion::SharedRegion(std::size_t size) : file_{make_file(size)}, size_{size} {
+  if (!file_) throw Error{"cannot make a file in memory. See `ulimit -n` and `ulimit -f`"};
+  ::fchmod(file_.get(), S_IRUSR | S_IWUSR);
+  ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
+  map(file_.get());
+}
+
+SharedRegion::SharedRegion(const ShmHandle& handle, std::size_t size) : size_{size} {
+  const FileDescriptor opened = open_file(handle, O_RDWR);
+  struct stat status {};
+  if (::fstat(opened.get(), &status) != 0 || status.st_ino != handle.inode || std::cmp_not_equal(status.st_size, size))
+    throw cannot_map(handle, "it is another file by now");
+  map(opened.get());
+}
+
+SharedRegion::~SharedRegion() { ::munmap(start_, size_); }
+
+void SharedRegion::map(int descriptor) {
+  start_ = ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (start_ == MAP_FAILED) throw Error{"cannot map a file in memory: " + error_text(errno)};
+}
+
+ShmHandle SharedRegion::handle() const {
+  struct stat status {};
+  ::fstat(file_.get(), &status);
+  return {::getpid(), file_.get(), status.st_ino};
 }
 
 }  // namespace weft::detail

@@ -46,4 +46,27 @@ void move_to_file(const Bytes& bytes);
 /// value lately and memfds get huge pages here.
 [[nodiscard]] Mapping mapping_for_value(std::size_t bytes);
 
+/// A small stretch of memory that two processes of a node both read and write. It starts out as zeros.
+class SharedRegion {
+ public:
+  /// Throws Error.
+  explicit SharedRegion(std::size_t size);
+  /// Maps another process's region. Throws Error.
+  SharedRegion(const ShmHandle& handle, std::size_t size);
+  SharedRegion(const SharedRegion&) = delete;
+  SharedRegion& operator=(const SharedRegion&) = delete;
+  ~SharedRegion();
+
+  [[nodiscard]] void* start() const { return start_; }
+  /// For the process that made the region. The handle is valid for as long as this object exists.
+  [[nodiscard]] ShmHandle handle() const;
+
+ private:
+  void map(int descriptor);
+
+  MemoryFile file_;
+  std::size_t size_;
+  void* start_ = nullptr;
+};
+
 }  // namespace weft::detail

@@ -1,6 +1,7 @@
 #include <wire.pb.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "common/protocol/codec.hpp"
 #include "common/protocol/reused_envelope.hpp"
@@ -29,6 +30,10 @@ void require_rows(int rows, Sizes... sizes) {
 template <class Number>
 Number entry_at(const google::protobuf::RepeatedField<Number>& column, int row) {
   return row < column.size() ? column[row] : 0;
+}
+
+Duration duration_of(std::int64_t nanoseconds) {
+  return std::clamp<Duration>(std::chrono::nanoseconds{nanoseconds}, Duration::zero(), forever);
 }
 
 void get_ids(const IdColumn& column, TaskIds& ids) {
@@ -61,7 +66,11 @@ class ValueCursor {
     const std::uint32_t count = values_.shape(row) / 2;
     if (values_.shape(row) % 2 == 0) {
       require(count <= heads_.size(), "too few bytes");
-      value.head = Bytes{heads_.data(), count};
+      // A short head is built in place, since a move would stall on the bytes that have just been stored.
+      if (count <= Bytes::inline_capacity && !value.head.on_heap())
+        std::construct_at(&value.head, heads_.data(), count);
+      else
+        value.head = Bytes{heads_.data(), count};
       heads_.remove_prefix(count);
       return;
     }
@@ -93,8 +102,7 @@ class Batch {
  public:
   Batch(const wire::Shared& shared, const std::vector<Bytes>& attachments) : attachments_{attachments} {
     for (const wire::TaskPolicy& in : shared.policy()) {
-      const Duration timeout =
-          std::clamp<Duration>(std::chrono::nanoseconds{in.timeout_ns()}, Duration::zero(), forever);
+      const Duration timeout = duration_of(in.timeout_ns());
       policy_.push_back(std::make_shared<const TaskPolicy>(
           TaskPolicy{in.retries(), in.priority(), timeout, in.durable(), decode_needs(in.needs()), in.gang_number(),
                      TaskId{in.setup()}, in.is_setup(), in.is_shared_part(), get_shared_parts(in)}));
@@ -132,7 +140,7 @@ class Batch {
       spec.level = static_cast<std::uint8_t>(std::min<std::uint32_t>(entry_at(in.level(), row), level::deepest));
       spec.failures = entry_at(in.failures(), row);
       spec.losses = entry_at(in.losses(), row);
-      spec.place = checked(entry_at(in.place(), row), TaskSpec::Place::borrowing);
+      spec.place = checked(entry_at(in.place(), row), TaskSpec::Place::planned);
     }
   }
 
@@ -152,6 +160,14 @@ class Batch {
       result.peer = PeerId{entry_at(in.peer(), row)};
       if (result.kind == Result::Kind::failed) result.failure = failure(entry_at(in.shared(), row));
       if (result.kind == Result::Kind::stored) result.address = pick(addresses_, entry_at(in.shared(), row));
+    }
+  }
+
+  void get(const wire::Orders& in, std::vector<PushOrder>& pushes) const {
+    require_rows(in.push_ids_size(), in.push_addresses_size());
+    for (int row = 0; row < in.push_ids_size(); ++row) {
+      require(in.push_addresses(row) != 0, "no address where one is due");
+      pushes.push_back({TaskId{in.push_ids(row)}, pick(addresses_, in.push_addresses(row))});
     }
   }
 
@@ -242,13 +258,13 @@ Report& Decoder::report() {
   get_ids(in.needs(), out.needs);
   get_ids(in.releases(), out.releases);
   for (const wire::FunctionCounts& row : in.task_counts())
-    out.task_counts.push_back({FunctionId{row.function()}, row.finished(), row.failed()});
+    out.task_counts.push_back(
+        {FunctionId{row.function()}, row.finished(), row.failed(), duration_of(row.mean_duration_ns())});
   if (in.has_load()) {
     const wire::WorkerLoad& load = in.load();
-    out.load = WorkerLoad{load.idle_window_end(),  load.window_end(),  load.stealable(),
-                          load.stealable_nested(), load.running(),     load.seceded(),
-                          load.unstarted(),        load.takes_roots(), load.full(),
-                          load.saturated()};
+    out.load = WorkerLoad{load.idle_window_end(),  load.window_end(), load.plan_window_end(), load.stealable(),
+                          load.stealable_nested(), load.running(),    load.seceded(),         load.unstarted(),
+                          load.takes_roots(),      load.full(),       load.saturated()};
   }
   out.recall_answered = in.recall_answered();
   return out;
@@ -265,6 +281,7 @@ Orders& Decoder::orders() {
         {TaskPath{row.path()}, row.crashes(), row.suspicions(), row.alone(), batch.failure(row.failure())});
   }
   batch.get(in.assigns(), out.assigns);
+  batch.get(in, out.pushes);
   for (const wire::SurvivingChild& row : in.children()) {
     out.children.push_back({TaskId{row.parent()}, TaskPath{row.path()}, TaskId{row.id()}});
   }
@@ -299,7 +316,7 @@ ResourceSet decode_needs(const wire::ResourceSet& in) {
   require_rows(in.resource_names_size(), in.resource_amounts_size());
   ResourceSet needs{in.cpus(), in.gpus(), in.memory(), {}, {in.workers().begin(), in.workers().end()}, in.gang()};
   if (needs.gpus != 0) needs.gpu_memory = std::min<std::uint64_t>(in.gpu_memory(), ResourceSet::max_gpu_memory);
-  needs.duration = std::clamp<Duration>(std::chrono::nanoseconds{in.duration_ns()}, Duration::zero(), forever);
+  needs.duration = duration_of(in.duration_ns());
   std::sort(needs.workers.begin(), needs.workers.end());
   needs.workers.erase(std::unique(needs.workers.begin(), needs.workers.end()), needs.workers.end());
   for (int i = 0; i < in.resource_names_size(); ++i) {

@@ -88,6 +88,13 @@ class Batch {
     }
   }
 
+  void put(const std::vector<PushOrder>& pushes, wire::Orders& out) {
+    for (const PushOrder& push : pushes) {
+      out.add_push_ids(number(push.id));
+      out.add_push_addresses(share(push.address));
+    }
+  }
+
   void put(const std::vector<StopRequest>& stops, google::protobuf::RepeatedPtrField<wire::StopRequest>& rows) {
     for (const StopRequest& stop : stops) {
       wire::StopRequest& out = *rows.Add();
@@ -184,6 +191,7 @@ void put_load(const WorkerLoad& load, wire::WorkerLoad& out) {
   out.set_takes_roots(load.takes_roots);
   out.set_full(load.full);
   out.set_saturated(load.saturated);
+  out.set_plan_window_end(load.plan_window_end);
 }
 
 }  // namespace
@@ -236,6 +244,7 @@ FrameParts Encoder::report(const Report& report) {
     row.set_function(number(counts.function));
     row.set_finished(counts.finished);
     row.set_failed(counts.failed);
+    row.set_mean_duration_ns(std::chrono::nanoseconds{counts.mean_duration}.count());
   }
   if (report.load) put_load(*report.load, *out.mutable_load());
   out.set_recall_answered(report.recall_answered);
@@ -257,6 +266,7 @@ FrameParts Encoder::orders(const Orders& orders) {
     row.set_failure(batch.share(record.failure));
   }
   if (!orders.assigns.empty()) batch.put(orders.assigns, *out.mutable_assigns());
+  batch.put(orders.pushes, out);
   for (const SurvivingChild& child : orders.children) {
     wire::SurvivingChild& row = *out.add_children();
     row.set_parent(number(child.parent));

@@ -14,8 +14,8 @@ auto report_lists(R& r) {
 
 template <class O>
 auto order_lists(O& o) {
-  return std::tie(o.drops, o.collectives, o.crash_records, o.assigns, o.children, o.replicate, o.results, o.stops,
-                  o.interrupts, o.withdrawals, o.needs, o.uploads, o.warnings);
+  return std::tie(o.drops, o.collectives, o.crash_records, o.assigns, o.pushes, o.children, o.replicate, o.results,
+                  o.stops, o.interrupts, o.withdrawals, o.needs, o.uploads, o.warnings);
 }
 
 constexpr auto all_empty = [](const auto&... lists) { return (lists.empty() && ...); };

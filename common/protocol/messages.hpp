@@ -21,6 +21,9 @@ namespace weft::detail {
 /// Values up to this size travel in the completion message and are kept by the scheduler. Larger ones stay on workers.
 inline constexpr std::size_t small_value_limit = 1024;
 
+/// A worker pushes only results that are smaller than this, and have neither blocks nor futures.
+inline constexpr std::size_t push_limit = Value::block_threshold;
+
 /// The scheduler and each worker keep the crash records of this many tasks.
 inline constexpr std::size_t max_crash_records = 20'000;
 
@@ -30,10 +33,12 @@ namespace level {
 inline constexpr std::uint8_t fresh_root = 0;
 /// A root task that waited for inputs, or that a worker returned.
 inline constexpr std::uint8_t later_root = 1;
+/// A root task at the head of a path that is long enough to delay the end of the run.
+inline constexpr std::uint8_t critical = 2;
 /// A root task with large inputs, which may be freed once it has run.
-inline constexpr std::uint8_t reader = 2;
+inline constexpr std::uint8_t reader = 3;
 /// A nested task, or a root that a running task needs. Deeper is higher.
-inline constexpr std::uint8_t nested = 3;
+inline constexpr std::uint8_t nested = 4;
 inline constexpr std::uint8_t deepest = 63;
 }  // namespace level
 
@@ -45,6 +50,7 @@ struct TaskSpec {
     finished,   ///< The submitting worker has finished and counted the task. Its result is in the same report.
     pinned,     ///< The task is assigned to the only worker that can take it, so it is not worth recalling.
     borrowing,  ///< The task is to run on the GPU of tasks that wait for it.
+    planned,    ///< The task was assigned ahead of inputs that other workers will push.
   };
 
   TaskId id{};
@@ -86,6 +92,12 @@ struct Result {
 
 /// Asks for the value of a task from the data port at `address`.
 struct FetchOrder {
+  TaskId id;
+  AddressPtr address;
+};
+
+/// Has a worker send the result of its task to the data port at `address`, as soon as the task has succeeded.
+struct PushOrder {
   TaskId id;
   AddressPtr address;
 };
@@ -140,18 +152,20 @@ struct Collective {
   std::vector<Value> values{};
 };
 
-/// Counts the nested tasks of one function that ended on a worker without ever being reported one by one.
+/// What a worker tells of one function. The counts are of nested tasks that ended without being reported one by one.
 struct FunctionCounts {
   FunctionId function{};
   std::uint64_t finished = 0;
   std::uint64_t failed = 0;
+  Duration mean_duration{};  ///< Zero unless it has changed notably since it was last reported.
 };
 
-/// How busy a worker is, and how many more tasks it accepts. The two windows count assignments since the worker joined,
+/// How busy a worker is, and how many more tasks it accepts. The windows count assignments since the worker joined,
 /// as TCP's window counts bytes, so the scheduler can allow for assignments that are still in flight.
 struct WorkerLoad {
   std::uint64_t idle_window_end = 0;  ///< Assignments up to this one start at once.
   std::uint64_t window_end = 0;       ///< The worker accepts assignments up to this one.
+  std::uint64_t plan_window_end = 0;  ///< The same for planned tasks. Zero keeps the worker out of all plans.
   std::uint32_t stealable = 0;        ///< Ready tasks that the worker would give up to an idle one.
   std::uint32_t stealable_nested = 0;
   std::uint32_t running = 0;
@@ -222,6 +236,7 @@ struct Orders {
   std::vector<Collective> collectives;
   std::vector<CrashRecord> crash_records;
   std::vector<TaskSpec> assigns;
+  std::vector<PushOrder> pushes;
   std::vector<SurvivingChild> children;
   TaskIds replicate;  ///< Values that the worker is to fetch and store as replicas.
   std::vector<Result> results;

@@ -39,10 +39,12 @@
 #include "scheduler/core/peers/setup_registry.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
 #include "scheduler/core/placement/backfill.hpp"
+#include "scheduler/core/placement/critical_path.hpp"
 #include "scheduler/core/placement/dispatcher.hpp"
 #include "scheduler/core/placement/gang_placer.hpp"
 #include "scheduler/core/placement/gang_reservation.hpp"
 #include "scheduler/core/placement/gpu_lending.hpp"
+#include "scheduler/core/placement/planner.hpp"
 #include "scheduler/core/placement/work_stealer.hpp"
 #include "scheduler/core/placement/worker_deadlines.hpp"
 #include "scheduler/core/records/checkpoint_requests.hpp"
@@ -65,6 +67,7 @@ struct Components {
   Time now{};  ///< The time of the event that is being handled.
   PassBudget budget{settings.steps_per_pass};
   CheckpointRequests checkpoint_requests;  ///< The next batch for the store, which the components in cache/ fill.
+  PlanEvents plan_events;
 
   // peers/: who is connected, and what is to be sent to them.
   PeerTable peers;
@@ -103,15 +106,17 @@ struct Components {
   // execution/: tasks on workers.
   GangTable gangs{outbox, workers, graph, states, keys};
   NeededTasks needed{budget, outbox, graph, calls};
-  Assignments assignments{now, outbox, workers, crashes, graph, waits, states, replicas, gangs, needed};
+  EarlyResults early_results{now, graph};
+  Assignments assignments{now, plan_events, outbox, workers, crashes, graph, waits, states, replicas, gangs, needed};
   PriorityInheritance inheritance{budget, graph, states, calls};
 
   // transitions/: the changes of state, which fan out to the components before this line.
   ValueTransitions values{outbox,  graph,  states, broadcasts, replicas,   drainer,
                           lineage, repair, calls,  loads,      assignments};
-  TaskTransitions transitions{now,      budget,   outbox,   graph,   families,    waits,       memory, states,
-                              detached, failures, replicas, drainer, lineage,     payloads,    repair, small_results,
-                              keys,     calls,    saves,    gangs,   assignments, inheritance, needed, values};
+  TaskTransitions transitions{now,         budget,        plan_events,   outbox,   graph,    families, waits,
+                              memory,      states,        detached,      failures, replicas, drainer,  lineage,
+                              payloads,    repair,        small_results, keys,     calls,    saves,    gangs,
+                              assignments, early_results, inheritance,   needed,   values};
   DisconnectCleanup cleanup{budget, graph, detached, transitions};
   Backlog backlog{budget, graph, inheritance, needed, transitions, cleanup};
   LineageTrimmer trimmer{settings, graph, states, payloads, repair, lineage, backlog};
@@ -128,17 +133,19 @@ struct Components {
   GpuLending lending{now, workers, pools, graph, waits, calls, assignments, cleanup, deadlines};
   GangPlacer gang_placer{budget,      workers, pools,     gangs,       assignments,
                          transitions, cleanup, deadlines, reservation, lending};
+  CriticalPath critical_path{settings, now, workers, graph, pools, states};
   WorkStealer stealer{outbox, workers};
   Dispatcher dispatcher{budget,  workers,       pools,     memory,   saves,   assignments, needed,     transitions,
                         cleanup, unschedulable, deadlines, backfill, lending, reservation, gang_placer};
+  Planner planner{budget, plan_events, outbox, workers, graph, pools, assignments, cleanup};
 
   // events/: what peers and the checkpoint store report.
   SubmissionHandler submissions{settings, peers, outbox, setups, graph,       states,
                                 payloads, keys,  calls,  gangs,  assignments, transitions};
   TransferHandler transfers{peers, outbox, graph, broadcasts, relays, repair, saves, loads, values};
-  ReportHandler reports{now,    budget,      outbox,  workers, crashes,     graph,       families,
-                        waits,  detached,    drainer, gangs,   assignments, inheritance, needed,
-                        values, transitions, stealer, lending, submissions, transfers};
+  ReportHandler reports{now,    budget,   outbox,      workers, crashes,     graph,         families,
+                        waits,  detached, drainer,     gangs,   assignments, early_results, inheritance,
+                        needed, values,   transitions, stealer, lending,     submissions,   transfers};
   CheckpointHandler checkpoint{budget,      graph,  small_results, calls,       saves,  loads,
                                inheritance, needed, values,        transitions, backlog};
   WorkerLossHandler worker_loss{now,    workers, crashes,     graph,  families,    waits,   pools,

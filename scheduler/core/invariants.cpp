@@ -73,9 +73,10 @@ void check_task(const Task& task, const Recount& recount) {
 
 void check_totals(const Components& c) {
   std::array<std::uint64_t, task_state_count> states{};
+  states[number(TaskState::done)] = c.graph.compact_results().size();
   std::uint64_t lineage_bytes = 0;
   std::uint64_t unread_bytes = 0;
-  std::uint64_t small_result_bytes = 0;
+  std::uint64_t small_result_bytes = c.graph.compact_results().count_bytes();
   std::uint64_t payload_bytes = 0;
   std::size_t readers = 0;
   std::size_t detached = 0;
@@ -93,7 +94,7 @@ void check_totals(const Components& c) {
   WEFT_CHECK(unread_bytes == c.memory.unread_bytes() && readers == c.memory.active_readers());
   WEFT_CHECK(detached == c.detached.count());
   WEFT_CHECK(c.graph.has_reviews() || payload_bytes == c.payloads.bytes());
-  WEFT_CHECK(c.keys.size() == (c.settings.checkpointing ? c.graph.tasks().size() : 0));
+  WEFT_CHECK(c.keys.size() == (c.settings.checkpointing ? c.graph.size() : 0));
 }
 
 void check_pools(const Components& c) {
@@ -102,7 +103,7 @@ void check_pools(const Components& c) {
   WEFT_CHECK(ready == c.states.count(TaskState::ready));
   // A pass leaves no plain task in its pool while a worker has room for it.
   WEFT_CHECK(c.budget.pass_requested() || c.pools.plain().ready.empty() || c.pools.plain().throttled ||
-             c.workers.count(WorkerList::with_room) == 0);
+             c.pools.has_critical() || c.workers.count(WorkerList::with_room) == 0);
 }
 
 void check_worker(const WorkerState& worker, const TaskGraph& graph) {
@@ -139,12 +140,15 @@ void check_worker(const WorkerState& worker, const TaskGraph& graph) {
 void check_workers(const Components& c) {
   std::size_t recalls = 0;
   std::uint64_t running = 0;
+  std::uint64_t slots_in_plans = 0;
   for (const auto& [name, worker] : c.workers.by_name()) {
     check_worker(*worker, c.graph);
     recalls += worker->recalling;
     running += worker->load.running;
+    slots_in_plans += WorkerSet::is_in_plans(*worker) ? worker->profile.capacity.cpus : 0;
   }
   WEFT_CHECK(recalls == c.stealer.recalls_in_flight() && running == c.workers.load_totals().running);
+  WEFT_CHECK(slots_in_plans == c.workers.slots_in_plans());
   for (const auto& [id, wait] : c.waits) WEFT_CHECK(c.graph.find(id) != nullptr && c.graph.at(id).worker() != nullptr);
 }
 
@@ -155,6 +159,7 @@ void check_invariants(const Components& components) {
   components.graph.tasks().for_each([&](const Task& task) {
     check_task(task, recounts[&task]);
     components.calls.check(task);
+    WEFT_CHECK(!task.assignment.has_early_result || components.early_results.holds(task));
   });
   check_totals(components);
   check_pools(components);

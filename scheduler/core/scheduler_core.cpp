@@ -90,6 +90,7 @@ void SchedulerCore::tick(Time now) {
   Components& c = *components_;
   c.now = now;
   c.unschedulable.tick();
+  c.early_results.tick();
   for (const Deadlock& deadlock : c.deadlocks.search()) {
     if (deadlock.lender != nullptr)
       c.lending.lend(*deadlock.lender, *deadlock.victim);
@@ -143,6 +144,7 @@ void SchedulerCore::schedule(Time now) {
   Components& c = *components_;
   c.now = now;
   c.budget.begin_pass();
+  c.reports.apply_early_results();
   c.backlog.run();
   if (c.settings.checkpointing) c.checkpoint.run_pass();
   c.small_results.update_limit();
@@ -151,9 +153,11 @@ void SchedulerCore::schedule(Time now) {
   c.repair.continue_sweep();
   c.payloads.run_pass();
   c.assignments.recall_for_lost_inputs();
+  c.critical_path.update();
   c.dispatcher.place_ready_tasks();
   // If placement ran out of budget, the pools may still hold tasks for the idle workers.
   if (c.budget.placements_left() > 0) c.stealer.steal();
+  c.planner.plan();
   if (c.backlog.empty()) c.budget.refill_steps();
 }
 
@@ -171,10 +175,11 @@ Orders* SchedulerCore::next_orders(PeerId id) {
   if (results.empty()) c.loads.on_results_taken(id);
   c.relays.start(*peer);
   for (std::size_t added = 0; added < max_notifications_per_batch && Outbox::has_notifications(*peer);) {
-    const Task* task = c.graph.find(Outbox::pop_notification(*peer));
+    Task* task = c.graph.find(Outbox::pop_notification(*peer));
     // A task that has lost its value since the notification notifies its holders again when it ends again.
     if (task == nullptr || !task->has_outcome()) continue;
     results.push_back(c.replicas.result_for_holder(*task, *peer));
+    if (c.graph.size() > c.settings.min_tasks_to_compact) c.graph.compact(*task);
     ++added;
   }
   if (WorkerState* worker = peer->worker.get()) {
@@ -196,7 +201,9 @@ std::vector<SpillItem> SchedulerCore::take_payloads_to_write() { return componen
 
 std::vector<std::string> SchedulerCore::take_warnings() { return components_->outbox.take_warnings(); }
 
-bool SchedulerCore::is_behind() const { return !components_->backlog.empty() || components_->calls.has_abandoned(); }
+bool SchedulerCore::is_behind() const {
+  return !components_->backlog.empty() || components_->calls.has_abandoned() || components_->early_results.has_due();
+}
 
 bool SchedulerCore::drained(PeerId worker) {
   return components_->drainer.is_drained(*components_->peers.at(worker).worker);
@@ -208,7 +215,7 @@ TaskCounts SchedulerCore::counts() const {
   TaskCounts counts{.waiting = c.states.count(TaskState::waiting) + c.states.count(TaskState::ready) + load.unstarted,
                     .running = load.running,
                     .seceded = load.seceded,
-                    .held = c.graph.tasks().size()};
+                    .held = c.graph.size()};
   for (const auto& [id, record] : c.graph.functions()) {
     counts.finished += record.finished;
     counts.failed += record.failed;

@@ -10,7 +10,8 @@ namespace sim {
 using namespace std::chrono_literals;
 
 Client::Client(Cluster& cluster, PeerId peer) : Process{cluster, peer} {
-  const std::size_t count = 1 + cluster.random.below(cluster.random.one_in(8) ? 60 : 14);
+  const std::size_t width = cluster.features.layered ? 2 + cluster.random.below(5) : 0;
+  const std::size_t count = 8 * width + 1 + cluster.random.below(cluster.random.one_in(8) ? 60 : 14);
   const std::size_t deepest = count > 20 ? 2 : 4;
   const bool has_setups = cluster.random.one_in(3);
   bool setup_fails = false;
@@ -19,8 +20,9 @@ Client::Client(Cluster& cluster, PeerId peer) : Process{cluster, peer} {
       setups_[i] = random_setup(cluster.random, cluster.features);
       setup_fails |= setups_[i].kind != Arguments::Kind::ordinary;
     }
-    submissions_.push_back(i > 0 && repeats(cluster.random, cluster.features)
-                               ? submissions_.back()
+    submissions_.push_back(i > 0 && repeats(cluster.random, cluster.features) ? submissions_.back()
+                           : width != 0
+                               ? layered_submission(cluster.random, cluster.features, i, width)
                                : random_submission(cluster.random, cluster.features,
                                                    static_cast<std::uint32_t>(cluster.random.below(deepest)), i, true));
     answers_.push_back(evaluate_serially(submissions_.back(), answers_, cluster.features));
@@ -41,7 +43,8 @@ void Client::submit_next() {
               [this](Call&& call) -> FutureState& { return futures_.submit(std::move(call)); }));
   if (random.one_in(2)) outbox_.flush();
   if (submitted_ < submissions_.size())
-    return after(random.up_to(random.one_in(4) ? 5ms : 10us), [this] { submit_next(); });
+    return after(random.up_to(random.one_in(cluster_.features.layered ? 40 : 4) ? 5ms : 10us),
+                 [this] { submit_next(); });
 
   // Some futures are dropped, so that only their dependents, if any, keep their tasks alive.
   for (std::size_t i = 0; i < submitted_futures_.size(); ++i) {

@@ -34,7 +34,8 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
                random.one_in(3),
                random.one_in(2),
                random.one_in(2),
-               random.one_in(3)},
+               random.one_in(3),
+               random.one_in(4)},
       usual_latency_{random.one_in(3) ? 3ms : 100us},
       small_lineage_budget_{random.one_in(5)},
       scheduler_{{.lineage_budget = small_lineage_budget_ ? 1500U : 1U << 30,
@@ -42,7 +43,8 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
                   .result_budget = random.one_in(4) ? 2000U : 1U << 30,
                   .large_value_bytes = random.one_in(2) ? 100U : 1U << 30,
                   .steps_per_pass = random.one_in(3) ? 1 + random.below(8) : 8192,
-                  .checkpointing = features.checkpoint}},
+                  .checkpointing = features.checkpoint,
+                  .min_tasks_to_compact = random.one_in(2) ? 0U : 1U << 30}},
       store_{store} {
   store.faulty = with_faults;
   disk_.faulty = with_faults && random.one_in(8);
@@ -74,6 +76,11 @@ Cluster::~Cluster() = default;
 
 void Cluster::after(Duration delay, std::function<void()> event) {
   events_.emplace(now_ + std::max(delay, Duration{}), std::move(event));
+}
+
+Cluster::PlanTotals& Cluster::plan_totals() {
+  static PlanTotals totals;
+  return totals;
 }
 
 Duration Cluster::latency() { return 10us + random.up_to(random.one_in(30) ? 20 * usual_latency_ : usual_latency_); }
@@ -147,6 +154,7 @@ void Cluster::plan_fault() {
 void Cluster::kill(Worker& worker, const WorkerExit& worker_exit) {
   trace(now_, worker.id, "dies ", [&] { return worker_exit.how; });
   ++deaths_;
+  plan_totals().lost += std::erase_if(planned_, [&](const auto& entry) { return entry.second == worker.id; });
   worker.alive = false;
   workers_[worker.index] = nullptr;
   const Duration closed = std::max(worker.uplink_free_at - now_, Duration{}) + latency();
@@ -179,6 +187,8 @@ Orders& Cluster::decode_orders(const FrameParts& frame) {
 
 void Cluster::send_report(Process& sender, const Report& report) {
   saturations_ += report.load && report.load->saturated;
+  for (const Result& result : report.results) planned_.erase(result.id);
+  for (const TaskId id : report.returns) plan_totals().returned += planned_.erase(id);
   sender.uplink_free_at = std::max(sender.uplink_free_at, now_ + latency());
   after(sender.uplink_free_at - now_, [this, id = sender.id, frame = encoder_.report(report)] {
     parse(frame);
@@ -204,6 +214,9 @@ void Cluster::pass() {
       disk_.read(*orders);
       borrowers_ +=
           static_cast<std::size_t>(std::ranges::count(orders->assigns, TaskSpec::Place::borrowing, &TaskSpec::place));
+      for (const TaskSpec& spec : orders->assigns) {
+        if (spec.place == TaskSpec::Place::planned) plan_totals().planned += planned_.emplace(spec.id, peer).second;
+      }
       processes_.at(peer)->receive(encoder_.orders(*orders));
       orders->clear();
     }

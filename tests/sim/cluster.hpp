@@ -36,6 +36,16 @@ class Cluster {
   [[nodiscard]] std::size_t saturations() const { return saturations_; }
   [[nodiscard]] std::uint64_t results_reused() const { return scheduler_.durable_counts().reused; }
 
+  /// Sums over all scenarios so far.
+  struct PlanTotals {
+    std::size_t planned = 0;
+    std::size_t pushes_used = 0;  ///< Pushes that came before the scheduler's word of the same result.
+    std::size_t returned =
+        0;                 ///< Planned tasks that were stolen, withdrawn, or returned by a stalled or draining worker.
+    std::size_t lost = 0;  ///< Planned tasks whose worker died.
+  };
+  [[nodiscard]] static PlanTotals& plan_totals();
+
   // For the processes.
   void after(Duration delay, std::function<void()> event);
   [[nodiscard]] Time now() const { return now_; }
@@ -77,6 +87,7 @@ class Cluster {
   std::shared_ptr<Client> client_;
   std::shared_ptr<Client> client_to_kill_;  // A second client, which a fault may kill.
   std::size_t deaths_ = 0;
+  std::map<TaskId, PeerId> planned_;  // The planned tasks that are on workers.
   std::size_t drains_ = 0;
   std::size_t borrowers_ = 0;
   std::size_t saturations_ = 0;  // Reports from saturated workers.

@@ -59,4 +59,8 @@ TEST_CASE("random nested graphs survive kills crashes freezes drains and cancels
   const sim::Worker::SpillTotals& spills = sim::Worker::spill_totals();
   CHECK(std::min(spills.written, spills.read) > totals.scenarios);
   CHECK(std::min(spills.refused, spills.damaged) > totals.scenarios / 20);
+  const sim::Cluster::PlanTotals& plans = sim::Cluster::plan_totals();
+  CAPTURE(plans.planned, plans.pushes_used, plans.returned, plans.lost);
+  CHECK(std::min(plans.planned, plans.pushes_used) > totals.scenarios);
+  CHECK(std::min(plans.returned, plans.lost) > totals.scenarios / 20);
 }

@@ -72,11 +72,24 @@ Submission random_submission(Random& random, const Features& features, std::uint
   // With distinct amounts, there are enough pools for size classes.
   if (policy.needs.resources.contains("inner") && random.one_in(2))
     policy.needs.resources["inner"] = 1 + static_cast<std::int64_t>(random.below(inner_amount));
-  if (features.needs && !made.partner && random.one_in(10))
-    policy.needs.duration = random.up_to(random.one_in(2) ? 5ms : 5s);
+  if (features.needs && random.one_in(10)) policy.needs.duration = random.up_to(random.one_in(2) ? 5ms : 5s);
   if (policy.durable || policy.retries != 0 || policy.priority != 0 || policy.timeout != Duration{} ||
       !policy.needs.plain())
     made.policy = std::make_shared<const TaskPolicy>(policy);
+  return made;
+}
+
+// Failures are rare, since one fails most of the later rows.
+Submission layered_submission(Random& random, Features features, std::size_t position, std::size_t width) {
+  features.needs = false;
+  Submission made;
+  do {
+    made = random_submission(random, features, random.one_in(12), random.one_in(12) ? position : 0, true);
+  } while (fails(made.arguments.kind) && !random.one_in(8));
+  if (position < width || made.arguments.kind == Kind::data) return made;
+  const std::size_t column = position % width;
+  for (std::size_t i = column == 0 ? 0 : column - 1; i < std::min(column + 2, width); ++i)
+    made.inputs.push_back(position - column - width + i);
   return made;
 }
 

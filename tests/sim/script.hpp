@@ -41,6 +41,7 @@ struct Features {
   bool root_gangs = false;   ///< With `needs`, gangs are made of root tasks if this is set, and else of leaf children.
   bool gpu_nesting = false;  ///< With `needs`, tasks with children may take a GPU, and gangs take none.
   bool few_threads = false;  ///< Workers are saturated by a few parked threads.
+  bool layered = false;      ///< The root tasks are rows of short tasks that read their neighbours in the row before.
 };
 
 /// A simulated task's arguments, from which its script is generated.
@@ -68,6 +69,9 @@ struct Submission {
 
 [[nodiscard]] Submission random_submission(Random& random, const Features& features, std::uint32_t depth,
                                            std::size_t earlier, bool is_root);
+
+/// The root task at this position of a layered graph.
+[[nodiscard]] Submission layered_submission(Random& random, Features features, std::size_t position, std::size_t width);
 
 /// The arguments of a setup. A few setups throw or crash.
 [[nodiscard]] Arguments random_setup(Random& random, const Features& features);

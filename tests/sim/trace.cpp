@@ -7,9 +7,7 @@ namespace {
 
 using namespace weft::detail;
 
-std::string text(TaskId id) {
-  return fmt::format("{}.{}", number(origin_of(id)), number(id) - number(make_task_id(origin_of(id), 0)));
-}
+std::string text(TaskId id) { return fmt::format("{}.{}", number(origin_of(id)), sequence_of(id)); }
 std::string text(const TaskSpec& spec);
 std::string text(const Result& result);
 std::string text(const TaskWait& waiting);
@@ -29,7 +27,8 @@ std::string list(const char* name, const std::vector<Row>& rows) {
 std::string text(const TaskSpec& spec) {
   const ResourceSet& needs = policy_of(spec.policy).needs;
   return text(spec.id) + (needs.plain() ? "" : "{" + needs.text() + "}") +
-         (spec.place == TaskSpec::Place::borrowing ? "(borrowing)" : "") + list("<in", spec.inputs) +
+         (spec.place == TaskSpec::Place::borrowing ? "(borrowing)" : "") +
+         (spec.place == TaskSpec::Place::planned ? "(planned)" : "") + list("<in", spec.inputs) +
          list("<futures", spec.futures);
 }
 std::string text(const TaskWait& waiting) { return text(waiting.id) + list(">", waiting.on); }
@@ -50,11 +49,11 @@ std::string describe(const Report& r) {
 }
 
 std::string describe(const Orders& o) {
-  return list(" drops", o.drops) + list(" assigns", o.assigns) + list(" children", o.children) +
-         list(" replicate", o.replicate) + list(" results", o.results) + list(" stops", o.stops) +
-         list(" collectives", o.collectives) + list(" interrupts", o.interrupts) + list(" withdrawals", o.withdrawals) +
-         list(" needs", o.needs) + list(" uploads", o.uploads) + (o.handed_over ? " handed_over" : "") +
-         (o.recall != 0 ? " recall" : "") + (o.drain ? " drain" : "");
+  return list(" drops", o.drops) + list(" assigns", o.assigns) + list(" pushes", o.pushes) +
+         list(" children", o.children) + list(" replicate", o.replicate) + list(" results", o.results) +
+         list(" stops", o.stops) + list(" collectives", o.collectives) + list(" interrupts", o.interrupts) +
+         list(" withdrawals", o.withdrawals) + list(" needs", o.needs) + list(" uploads", o.uploads) +
+         (o.handed_over ? " handed_over" : "") + (o.recall != 0 ? " recall" : "") + (o.drain ? " drain" : "");
 }
 
 }  // namespace sim

@@ -97,6 +97,17 @@ void Worker::prepare_upload(Upload order) {
   });
 }
 
+// A push may be lost, and overtakes or falls behind any other message, even the sender's death.
+void Worker::push(const std::string& address, TaskId task_id, const Bytes& value) {
+  Worker* receiver = cluster_.worker_at(address);
+  if (receiver == nullptr || cluster_.random.one_in(10)) return;
+  receiver->after(cluster_.random.one_in(2) ? 1us : cluster_.latency(), [receiver, task_id, value] {
+    const FutureState* future = receiver->futures_.find(task_id);
+    Cluster::plan_totals().pushes_used += future != nullptr && !future->settled(false);
+    receiver->core_.on_pushed(task_id, value);
+  });
+}
+
 // The measurement adds a random amount for each running task.
 void Worker::measure() {
   measuring_ = false;

@@ -70,6 +70,7 @@ class Worker final : public Process, worker::Host {
   }
   void wake(TaskThread& thread) override { schedule_step(threads_[thread.index], {}); }
   void write_to_disk(std::vector<SpillItem> batch) override;
+  void push(const std::string& address, TaskId task_id, const Bytes& value) override;
   void prepare_upload(Upload order) override;
   void warn(std::string) override {}
   /// Of the two workers that have a GPU, one lets its tasks share it.

@@ -7,7 +7,11 @@ namespace {
 
 // A worker asks for enough tasks to last this long, which covers the time that the scheduler takes to send more.
 constexpr Duration queued_work = std::chrono::milliseconds{2};
-constexpr std::int64_t max_queued_per_slot = 4096;
+// More tasks than this would no longer fit in the processor's cache.
+constexpr std::int64_t max_queued_per_slot = 2048;
+// A plan reaches this many times as far ahead. A worker that follows one reports only with its ticks, and on a shared
+// node the scheduler may have to wait for a core before it can answer.
+constexpr std::int64_t plan_windows = 4;
 // The counts that serve only for display are reported at least this often while ticks run.
 constexpr std::uint64_t max_ticks_between_reports = 100;
 
@@ -27,6 +31,15 @@ WorkerLoad LoadReporter::load() const {
 
   WorkerLoad load{.idle_window_end = assigned_ + static_cast<std::uint64_t>(idle),
                   .window_end = assigned_ + static_cast<std::uint64_t>(window)};
+  if (!setting_up && !slots_.is_stalled()) {
+    // Planned tasks that become ready fill the ordinary window. None is taken while that is full, or the tasks that
+    // wait in the scheduler would never get their turn.
+    const std::int64_t wanted =
+        window > 0 ? std::min(plan_windows * per_slot, max_queued_per_slot) * context_.settings.slots : 0;
+    const std::int64_t room = std::max<std::int64_t>(0, wanted - static_cast<std::int64_t>(tasks_.planned_count()));
+    // Zero would mean that the worker takes no part in plans.
+    load.plan_window_end = std::max<std::uint64_t>(1, assigned_ + static_cast<std::uint64_t>(room));
+  }
   if (!offer_nothing_until_) {
     // The held tasks are not counted one by one, so this takes every blocked task for one.
     const auto held =
@@ -50,7 +63,8 @@ bool LoadReporter::is_report_due() const {
          (reported_.window_end <= assigned_ && now.window_end > assigned_) ||
          (now.stealable > 0) != (reported_.stealable > 0) ||
          (now.stealable_nested > 0) != (reported_.stealable_nested > 0) || now.takes_roots != reported_.takes_roots ||
-         now.full != reported_.full || now.saturated != reported_.saturated;
+         (now.plan_window_end != 0) != (reported_.plan_window_end != 0) || now.full != reported_.full ||
+         now.saturated != reported_.saturated;
 }
 
 void LoadReporter::report_load() {

@@ -21,8 +21,8 @@ class LoadReporter {
       : context_{context}, tasks_{tasks}, slots_{slots}, limiter_{limiter}, admission_{admission}, setups_{setups} {}
 
   void on_assigned(std::size_t count) { assigned_ += count; }
-  /// A task has kept a thread busy for this long, its inline children included.
-  void on_task_finished(Duration duration) { mean_duration_ += (duration - mean_duration_) / 8; }
+  /// A thread has computed for this long, inline children included, before its task ended or began to wait.
+  void on_slot_freed(Duration duration) { mean_duration_ += (duration - mean_duration_) / 8; }
   /// Offers no task for stealing until then, so that the scheduler does not repeat a recall that found none.
   void offer_nothing_until(Time time) { offer_nothing_until_ = time; }
   void tick(Time now) {

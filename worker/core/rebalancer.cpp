@@ -1,6 +1,8 @@
 #include "worker/core/rebalancer.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
 namespace weft::detail::worker {
 namespace {
@@ -8,6 +10,8 @@ namespace {
 constexpr std::uint32_t max_throttled_ticks = 10;
 // After a recall has found no task that is worth moving, the worker offers none for at most this long.
 constexpr Duration max_offer_pause = std::chrono::seconds{1};
+// Tasks that wait behind an unexpectedly long input would otherwise keep the window for planned tasks shut.
+constexpr Duration max_plan_standstill = std::chrono::milliseconds{250};
 
 }  // namespace
 
@@ -41,11 +45,37 @@ void Rebalancer::tick(Time now) {
       lifecycle_.return_to_scheduler(*first.task);
   }
 
+  review_plan(now);
   const bool roots_are_throttled = !slots_.takes_roots() && slots_.ready().size() > slots_.ready().nested_size();
   throttled_ticks_ = roots_are_throttled ? throttled_ticks_ + 1 : 0;
   if (!roots_are_throttled) return;
   if (slots_.draining() || throttled_ticks_ >= max_throttled_ticks) return_roots();
   context_.outbox.arm_tick();
+}
+
+// A worker that cannot follow its part of a plan returns all of it at once. Otherwise each task would come back only
+// after it had become ready, and had waited.
+void Rebalancer::review_plan(Time now) {
+  const auto unstarted = [&](TaskId id) {
+    const LocalTask* task = tasks_.find(id);
+    return task != nullptr && task->planned && task->stage <= LocalTask::Stage::ready ? task : nullptr;
+  };
+  while (!planned_.empty() && unstarted(planned_.front()) == nullptr) planned_.pop_front();
+  if (planned_.size() > 2 * tasks_.planned_count()) std::erase_if(planned_, std::not_fn(unstarted));
+  const TaskId oldest = planned_.empty() ? TaskId::none : planned_.front();
+  if (std::exchange(oldest_planned_, oldest) != oldest)
+    plan_deadline_ = planned_.empty() ? never : now + max_plan_standstill;
+  if (planned_.empty()) return;
+  if (!slots_.draining() && !slots_.is_stalled() && now < plan_deadline_) {
+    if (slots_.free_slots() == 0) context_.outbox.arm_tick();
+    return;
+  }
+  oldest_planned_ = TaskId::none;
+  plan_deadline_ = never;
+  // Readers go before their inputs, so that this worker does not seem to want the results.
+  for (; !planned_.empty(); planned_.pop_back()) {
+    if (unstarted(planned_.back()) != nullptr) lifecycle_.return_to_scheduler(*tasks_.find(planned_.back()));
+  }
 }
 
 void Rebalancer::return_roots() {

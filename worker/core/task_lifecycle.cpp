@@ -18,6 +18,8 @@ using Stage = LocalTask::Stage;
 // A task is worth moving to another worker once it has waited as long as its inputs would take to follow at this rate.
 constexpr double transfer_bytes_per_second = 500e6;
 constexpr std::size_t negligible_input_bytes = std::size_t{256} << 10;
+// Workers that follow a plan often idle for a moment. Moving a task then would hold up all that is planned behind it.
+constexpr Duration min_planned_wait = std::chrono::milliseconds{3};
 
 }  // namespace
 
@@ -147,7 +149,7 @@ void TaskLifecycle::on_unblocked(LocalTask& task) {
     if (target.status() == FutureState::Status::spilled) reporter_.ensure_reported(*task.future);
     std::vector<FutureState*> inner{target.futures().begin(), target.futures().end()};
     for (FutureState* future : inner) client::FutureTable::retain(*future);
-    context_.futures.set_value(*task.future, target.value, std::move(inner));
+    context_.futures.set_value(*task.future, Value{target.value}, std::move(inner));
     return complete(task);
   }
   if (task.missing_inputs != 0 && !task.input_failed) return limiter_.continue_waiting(task);
@@ -165,6 +167,8 @@ void TaskLifecycle::make_ready(LocalTask& task) {
   for (const FutureState* input : task.inputs) task.input_bytes += input->value.size();
   if (task.input_bytes > negligible_input_bytes || needs_gpu)
     task.since = context_.host.now() + from_seconds(static_cast<double>(task.input_bytes) / transfer_bytes_per_second);
+  else if (task.planned)
+    task.since = context_.tick_time + min_planned_wait;
   if (needs_gpu && !gpu_.is_held_by(task)) {
     context_.outbox.arm_tick();
     return task.move_to(&gpu_.waiting());
@@ -324,6 +328,7 @@ void TaskLifecycle::complete(LocalTask& task) {
     if (task.is_setup()) finish_setup(future);
     const ScopedReference reference{futures, future};
     futures.end_replication(future);
+    pusher_.on_task_leaving(task);
     reporter_.report_result(future);
     return tasks_.destroy(task);
   }
@@ -353,6 +358,7 @@ void TaskLifecycle::return_to_scheduler(LocalTask& task, TaskIds Report::*list) 
   if (task.needed) context_.outbox.report().needs.push_back(id);
   if (is_wanted_here) context_.futures.hold(future);  // The result must now come from the scheduler.
   future.stored = false;  // The scheduler has ignored any replica that arrived while the task was assigned here.
+  pusher_.on_task_leaving(task);
   unlink(task);
   tasks_.destroy(task);
   context_.outbox.flush();

@@ -3,6 +3,7 @@
 #include "worker/core/memory/memory_admission.hpp"
 #include "worker/core/memory/memory_manager.hpp"
 #include "worker/core/reporting/reporter.hpp"
+#include "worker/core/reporting/result_pusher.hpp"
 #include "worker/core/scheduling/gpu_queue.hpp"
 #include "worker/core/scheduling/setup_queue.hpp"
 #include "worker/core/scheduling/slot_scheduler.hpp"
@@ -20,13 +21,14 @@ namespace weft::detail::worker {
 /// A method that ends a task may destroy it, and any other task that only this one referred to.
 class TaskLifecycle {
  public:
-  TaskLifecycle(const Context& context, TaskTable& tasks, SpillBuffer& buffer, Reporter& reporter, SlotScheduler& slots,
-                ThreadLimiter& limiter, MemoryManager& memory, MemoryAdmission& admission, SetupQueue& setups,
-                GpuQueue& gpu)
+  TaskLifecycle(const Context& context, TaskTable& tasks, SpillBuffer& buffer, Reporter& reporter, ResultPusher& pusher,
+                SlotScheduler& slots, ThreadLimiter& limiter, MemoryManager& memory, MemoryAdmission& admission,
+                SetupQueue& setups, GpuQueue& gpu)
       : context_{context},
         tasks_{tasks},
         buffer_{buffer},
         reporter_{reporter},
+        pusher_{pusher},
         slots_{slots},
         limiter_{limiter},
         memory_{memory},
@@ -98,6 +100,7 @@ class TaskLifecycle {
   TaskTable& tasks_;
   SpillBuffer& buffer_;
   Reporter& reporter_;
+  ResultPusher& pusher_;
   SlotScheduler& slots_;
   ThreadLimiter& limiter_;
   MemoryManager& memory_;

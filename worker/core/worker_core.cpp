@@ -39,6 +39,7 @@ void WorkerCore::cancel(FutureState& future) {
 }
 
 void WorkerCore::park(TaskThread& thread, client::Wait& wait, bool has_deadline) {
+  load_.on_slot_freed(context_.host.now() - thread.resumed_at);
   slots_.park(thread, wait, has_deadline);
   // Unless threads are short, the report of the wait tells the scheduler soon enough of a task that is elsewhere.
   FutureState* first = wait.first_pending();
@@ -49,8 +50,7 @@ void WorkerCore::park(TaskThread& thread, client::Wait& wait, bool has_deadline)
     context_.outbox.flush();
   }
   lifecycle_.run_deferred();
-  context_.outbox.flush_requests();
-  flush_results_if_idle();
+  flush_if_running_low(slots_.free_slots() > 0);
 }
 
 void WorkerCore::on_wait_timeout(TaskThread& thread) {
@@ -88,17 +88,22 @@ void WorkerCore::finish(TaskThread& thread, Outcome&& outcome) {
       lifecycle_.run_deferred();
     return;
   }
-  const Duration duration = context_.host.now() - thread.started_at;
-  load_.on_task_finished(duration);
-  update_mean(task.stats->mean_duration, duration);
+  const Time now = context_.event_time = context_.host.now();
+  load_.on_slot_freed(now - thread.resumed_at);
+  update_mean(task.stats->mean_duration, now - thread.started_at);
   slots_.finish(thread);
   lifecycle_.on_outcome(task, std::move(outcome));
   lifecycle_.run_deferred();
-  // An idle worker sends its results at once. A busy one sends them when half of its queue is used up, so that the
-  // scheduler's refill arrives in time.
-  const std::size_t results = context_.outbox.report().results.size();
-  if (results != 0 && (thread.state == TaskThread::State::idle || tasks_.unstarted_count() <= results))
-    context_.outbox.flush();
+  context_.event_time = {};
+  flush_if_running_low(thread.state == TaskThread::State::idle && !expects_pushes());
+}
+
+// An idle worker reports at once. A busy one reports when half of its queue is used up, so that the scheduler's refill
+// arrives in time.
+void WorkerCore::flush_if_running_low(bool is_idle) {
+  const Report& report = context_.outbox.report();
+  const std::size_t rows = report.results.size() + report.submits.size() + report.holds.size();
+  if (rows != 0 && (is_idle || tasks_.unstarted_count() <= rows)) context_.outbox.flush();
 }
 
 void WorkerCore::flush_results_if_idle() {
@@ -116,7 +121,11 @@ void WorkerCore::receive(Orders& orders) {
   // New tasks are admitted only after the results and stops in the same batch, which may concern them.
   List<LocalTask> arrivals;
   load_.on_assigned(orders.assigns.size());
-  for (TaskSpec& spec : orders.assigns) lifecycle_.accept(spec).move_to(&arrivals);
+  for (TaskSpec& spec : orders.assigns) {
+    if (spec.place == TaskSpec::Place::planned) rebalancer_.on_planned(spec.id);
+    lifecycle_.accept(spec).move_to(&arrivals);
+  }
+  for (PushOrder& order : orders.pushes) pusher_.add(std::move(order));
   for (const SurvivingChild& child : orders.children) add_surviving_child(child);
   for (const TaskId id : orders.replicate) context_.futures.add_replica(id);
   context_.futures.receive(orders);
@@ -145,7 +154,14 @@ void WorkerCore::receive(Orders& orders) {
   lifecycle_.run_deferred();
   if (orders.recall != 0) rebalancer_.answer_recall(orders.recall, orders.recall_nested_only);
   if (orders.handed_over) canceller_.on_handed_over();
-  flush_results_if_idle();
+  if (!expects_pushes()) flush_results_if_idle();
+  context_.outbox.arm_tick();
+}
+
+void WorkerCore::on_pushed(TaskId id, Bytes value) {
+  if (!exit_reason().empty()) return;
+  pusher_.receive(id, std::move(value));
+  lifecycle_.run_deferred();
   context_.outbox.arm_tick();
 }
 
@@ -214,7 +230,7 @@ Time WorkerCore::tick(Time now) {
   if (next == never || load_.is_report_due()) context_.outbox.flush();
   return std::min({next, timeouts_.next_deadline(), reporter_.next_deadline(), gpu_.first_deadline().time,
                    load_.next_deadline(), admission_.next_deadline(), limiter_.next_deadline(),
-                   canceller_.next_deadline()});
+                   canceller_.next_deadline(), rebalancer_.next_deadline()});
 }
 
 void WorkerCore::complete_report() {
@@ -262,6 +278,7 @@ MemoryUse WorkerCore::memory_use() const {
 void WorkerCore::check_invariants() const {
   tasks_.check_invariants();
   reporter_.check_invariants();
+  pusher_.check_invariants();
   slots_.check_invariants();
   memory_.check_invariants(tasks_);
   admission_.check_invariants();

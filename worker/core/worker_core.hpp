@@ -58,6 +58,12 @@ class WorkerCore final : client::FutureTable::Listener {
   /// Forgets an idle thread, unless it is one of the few that are worth keeping. Returns whether it is to exit.
   [[nodiscard]] bool retire(TaskThread& thread) { return slots_.retire(thread); }
   [[nodiscard]] bool has_surplus_threads() const { return slots_.has_surplus_threads(); }
+  /// Whether an idle thread can expect a task from a push. Results are then reported with the next tick, and not as
+  /// soon as the worker idles.
+  [[nodiscard]] bool expects_pushes() const { return tasks_.planned_count() != 0 && tasks_.unstarted_count() != 0; }
+  /// An idle thread has polled for pushes in vain, so what it lacks may depend on the unreported results.
+  void on_no_push() { flush_results_if_idle(); }
+  [[nodiscard]] bool has_free_slots() const { return slots_.free_slots() > 0; }
 
   // After each of the following, the thread must sleep until its state is `running`.
 
@@ -76,6 +82,8 @@ class WorkerCore final : client::FutureTable::Listener {
   // Events from the scheduler, other workers and the clock.
 
   void receive(Orders& orders);
+  /// Another worker has pushed a result.
+  void on_pushed(TaskId id, Bytes value);
   /// Returns the time of the next tick, or `never`.
   [[nodiscard]] Time tick(Time now);
   /// Adds the task counts and the load to the report that is about to be sent.
@@ -123,6 +131,7 @@ class WorkerCore final : client::FutureTable::Listener {
   void add_surviving_child(const SurvivingChild& child);
   void start_upload(const Upload& order);
   void flush_results_if_idle();
+  void flush_if_running_low(bool is_idle);
 
   Context context_;
   TaskTable tasks_{context_};
@@ -131,14 +140,16 @@ class WorkerCore final : client::FutureTable::Listener {
   GpuQueue gpu_;
   Timeouts timeouts_{context_};
   Reporter reporter_{context_, tasks_, buffer_};
+  ResultPusher pusher_{context_};
   SlotScheduler slots_{context_, tasks_, buffer_, reporter_, timeouts_, gpu_};
   ThreadLimiter limiter_{context_, tasks_, slots_};
   MemoryManager memory_{context_, buffer_, reporter_, slots_};
   MemoryAdmission admission_{context_, slots_, memory_};
   LoadReporter load_{context_, tasks_, slots_, limiter_, admission_, setups_};
-  TaskLifecycle lifecycle_{context_, tasks_, buffer_, reporter_, slots_, limiter_, memory_, admission_, setups_, gpu_};
+  TaskLifecycle lifecycle_{context_, tasks_,  buffer_,    reporter_, pusher_, slots_,
+                           limiter_, memory_, admission_, setups_,   gpu_};
   TaskCanceller canceller_{context_, tasks_, reporter_, timeouts_, slots_, lifecycle_};
-  Rebalancer rebalancer_{context_, reporter_, slots_, limiter_, gpu_, load_, lifecycle_};
+  Rebalancer rebalancer_{context_, tasks_, reporter_, slots_, limiter_, gpu_, load_, lifecycle_};
 };
 
 }  // namespace weft::detail::worker

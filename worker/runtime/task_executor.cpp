@@ -75,11 +75,13 @@ TaskPolicyPtr policy_for_child(const LocalTask& parent, const Function* function
 
 }  // namespace
 
-TaskExecutor::TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, gpu_tasks::WorkerGpu* worker_gpu,
-                           supervisor::ControlBlock& control_block, std::string worker_name)
+TaskExecutor::TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, PushChannel& pushes,
+                           gpu_tasks::WorkerGpu* worker_gpu, supervisor::ControlBlock& control_block,
+                           std::string worker_name)
     : session_{session},
       core_{core},
       spill_io_{spill_io},
+      pushes_{pushes},
       gpu_{worker_gpu},
       control_block_{control_block},
       worker_name_{std::move(worker_name)} {}
@@ -143,8 +145,11 @@ void TaskExecutor::run_thread(ExecutorThread& thread) {
   while (true) {
     if (thread.core.state == State::running) {
       run_top_task(lock, thread);
+      pushes_.read_rings();
       continue;
     }
+    pushes_.poll(lock, thread.core, *thread.parker);
+    if (thread.core.state == State::running) continue;
     // A timed wait costs a kernel timer, so only a thread that might be retired has a deadline.
     const Time deadline = core_.has_surplus_threads() ? Clock::now() + idle_thread_timeout : never;
     lock.unlock();

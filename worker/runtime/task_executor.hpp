@@ -8,6 +8,7 @@
 #include "client/session/session.hpp"
 #include "worker/core/worker_core.hpp"
 #include "worker/gpu_tasks/worker_gpu.hpp"
+#include "worker/runtime/push_channel.hpp"
 #include "worker/runtime/spill_io.hpp"
 #include "worker/supervisor/control_block.hpp"
 
@@ -21,8 +22,8 @@ struct ExecutorThread;
 class TaskExecutor final : public client::TaskHooks {
  public:
   /// `worker_gpu` is null in a CPU worker.
-  TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, gpu_tasks::WorkerGpu* worker_gpu,
-               supervisor::ControlBlock& control_block, std::string worker_name);
+  TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, PushChannel& pushes,
+               gpu_tasks::WorkerGpu* worker_gpu, supervisor::ControlBlock& control_block, std::string worker_name);
 
   /// The task that the calling thread runs, or null.
   [[nodiscard]] static LocalTask* current_task();
@@ -69,6 +70,7 @@ class TaskExecutor final : public client::TaskHooks {
   Session& session_;
   WorkerCore& core_;
   SpillIo& spill_io_;
+  PushChannel& pushes_;
   gpu_tasks::WorkerGpu* gpu_;
   supervisor::ControlBlock& control_block_;
   std::string worker_name_;

@@ -23,7 +23,8 @@ Address ValueServer::listen(const wire::WorkerLaunch& launch) {
       transfer::DataServer::ValueSource{[this](const TaskIds& ids) { return sizes_of(ids); },
                                         [this](const TaskIds& ids, const transfer::DataServer::Deliver& deliver) {
                                           supply(ids, Route::direct, deliver);
-                                        }});
+                                        }},
+      pushes_.target());
   return {host, data_server_->port()};
 }
 

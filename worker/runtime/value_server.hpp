@@ -7,6 +7,7 @@
 #include "transfer/data_server.hpp"
 #include "worker/core/worker_core.hpp"
 #include "worker/gpu_tasks/worker_gpu.hpp"
+#include "worker/runtime/push_channel.hpp"
 #include "worker/runtime/spill_io.hpp"
 
 namespace weft::detail::worker {
@@ -16,8 +17,9 @@ namespace weft::detail::worker {
 class ValueServer {
  public:
   /// `worker_gpu` is null in a CPU worker.
-  ValueServer(Session& session, WorkerCore& core, SpillIo& spill_io, gpu_tasks::WorkerGpu* worker_gpu)
-      : session_{session}, core_{core}, spill_io_{spill_io}, gpu_{worker_gpu} {}
+  ValueServer(Session& session, WorkerCore& core, SpillIo& spill_io, PushChannel& pushes,
+              gpu_tasks::WorkerGpu* worker_gpu)
+      : session_{session}, core_{core}, spill_io_{spill_io}, pushes_{pushes}, gpu_{worker_gpu} {}
 
   /// Opens the data port, and returns its address. Throws Error.
   [[nodiscard]] Address listen(const wire::WorkerLaunch& launch);
@@ -35,6 +37,7 @@ class ValueServer {
   Session& session_;
   WorkerCore& core_;
   SpillIo& spill_io_;
+  PushChannel& pushes_;
   gpu_tasks::WorkerGpu* gpu_;
   std::optional<transfer::DataServer> data_server_;
 };

@@ -47,6 +47,8 @@ class Worker final : Host {
   void write_to_disk(std::vector<SpillItem> batch) override { spill_io_.write(std::move(batch)); }
   [[nodiscard]] std::string spill_directory() override { return spill_io_.directory(); }
   void prepare_upload(Upload order) override { values_.prepare_upload(order); }
+  void prepare_push(const std::string& address) override { pushes_.prepare_push(address); }
+  void push(const std::string& address, TaskId id, const Bytes& value) override { pushes_.push(address, id, value); }
   [[nodiscard]] bool is_pipelined(const Function& function) override;
   void prefetch_to_gpu(FunctionId function, const std::vector<Bytes>& blocks) override;
   void warn(std::string text) override;
@@ -57,8 +59,9 @@ class Worker final : Host {
   WorkerCore core_;
   SpillIo spill_io_;
   std::unique_ptr<gpu_tasks::WorkerGpu> gpu_;  // Null in a CPU worker.
-  ValueServer values_{session_, core_, spill_io_, gpu_.get()};
-  TaskExecutor executor_{session_, core_, spill_io_, gpu_.get(), control_block_, name_};
+  PushChannel pushes_{session_, core_};
+  ValueServer values_{session_, core_, spill_io_, pushes_, gpu_.get()};
+  TaskExecutor executor_{session_, core_, spill_io_, pushes_, gpu_.get(), control_block_, name_};
   WorkerLink link_{session_, core_, spill_io_, values_, gpu_.get(), control_block_, name_};
 };
 

@@ -38,15 +38,14 @@ class WEFT_API Bytes {
     if (size > inline_capacity)
       allocate(size);
     else
-      tag_ = static_cast<std::uint8_t>(size);
+      raw_.tag = static_cast<std::uint8_t>(size);
     if (size != 0) std::memcpy(data(), source, size);
   }
   explicit Bytes(std::string_view text) : Bytes{text.data(), text.size()} {}
-  Bytes(const Bytes& other) noexcept : tag_{other.tag_} {
-    std::memcpy(storage_, other.storage_, sizeof storage_);
+  Bytes(const Bytes& other) noexcept : raw_{other.raw_} {
     if (on_heap()) retain();
   }
-  Bytes(Bytes&& other) noexcept { take(other); }
+  Bytes(Bytes&& other) noexcept : raw_{other.raw_} { other.raw_.tag = 0; }
   Bytes& operator=(const Bytes& other) noexcept { return *this = Bytes{other}; }
   Bytes& operator=(Bytes&& other) noexcept {
     if (this != &other) {
@@ -75,12 +74,12 @@ class WEFT_API Bytes {
     return bytes;
   }
 
-  [[nodiscard]] const char* data() const { return on_heap() ? heap().data : storage_; }
+  [[nodiscard]] const char* data() const { return on_heap() ? heap().data : raw_.storage; }
   /// Write only while no copy exists.
-  [[nodiscard]] char* data() { return on_heap() ? heap().data : storage_; }
-  [[nodiscard]] std::size_t size() const { return on_heap() ? heap().size : tag_; }
+  [[nodiscard]] char* data() { return on_heap() ? heap().data : raw_.storage; }
+  [[nodiscard]] std::size_t size() const { return on_heap() ? heap().size : raw_.tag; }
   [[nodiscard]] std::string_view view() const { return {data(), size()}; }
-  [[nodiscard]] bool on_heap() const { return tag_ == heap_tag; }
+  [[nodiscard]] bool on_heap() const { return raw_.tag == heap_tag; }
   /// Null unless the bytes are on the heap.
   [[nodiscard]] BufferOwner* owner() const { return on_heap() ? heap().owner : nullptr; }
   /// Whether a copy exists.
@@ -102,23 +101,27 @@ class WEFT_API Bytes {
 
   [[nodiscard]] Heap heap() const {
     Heap result{};
-    std::memcpy(&result, storage_, sizeof result);
+    std::memcpy(&result, raw_.storage, sizeof result);
     return result;
   }
   void set_heap(Heap where) {
-    std::memcpy(storage_, &where, sizeof where);
-    tag_ = heap_tag;
+    std::memcpy(raw_.storage, &where, sizeof where);
+    raw_.tag = heap_tag;
   }
   void take(Bytes& other) {
-    std::memcpy(storage_, other.storage_, sizeof storage_);
-    tag_ = std::exchange(other.tag_, 0);
+    raw_ = other.raw_;
+    other.raw_.tag = 0;
   }
   void allocate(std::size_t size);
   void retain() const noexcept;
   void release() noexcept;
 
-  alignas(8) char storage_[inline_capacity]{};
-  std::uint8_t tag_ = 0;
+  // It is copied whole. A copy of 31 bytes takes overlapping stores, on which the processor's next load stalls.
+  struct Raw {
+    alignas(8) char storage[inline_capacity];
+    std::uint8_t tag;
+  };
+  Raw raw_{};
 };
 
 /// An encoded value. Its long flat parts are blocks of their own, so that they travel without being copied.

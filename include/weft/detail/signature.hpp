@@ -194,7 +194,7 @@ struct ReceivedArguments<std::index_sequence<0, I...>, First, Others...> : Recei
 };
 
 template <class P, class A>
-void write_argument(Writer& out, A&& argument) {
+inline void write_argument(Writer& out, A&& argument) {
   const std::size_t start = out.position();
   Parameter<P>::write(out, std::forward<A>(argument));
   out.end_argument(start);

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <utility>
 
-#include <functional>
 #include "common/base/text.hpp"
 #include "scheduler/core/records/gang.hpp"
 

@@ -7,7 +7,7 @@ namespace weft::detail::scheduler {
 
 ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox, WorkerSet& workers, CrashLog& crashes,
                              TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached,
-                             Drainer& drainer, GangTable& gangs, Assignments& assignments,
+                             Drainer& drainer, GangTable& gangs, Assignments& assignments, EarlyResults& early_results,
                              PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values,
                              TaskTransitions& transitions, WorkStealer& stealer, GpuLending& lending,
                              SubmissionHandler& submissions, TransferHandler& transfers)
@@ -23,6 +23,7 @@ ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox
       drainer_{drainer},
       gangs_{gangs},
       assignments_{assignments},
+      early_results_{early_results},
       inheritance_{inheritance},
       needed_{needed},
       values_{values},
@@ -120,8 +121,26 @@ void ReportHandler::on_member_failure(Task& member, const FailurePtr& failure) {
 
 void ReportHandler::on_result(Peer& sender, Result& result) {
   if (result.kind == Result::Kind::absent) throw ProtocolError{"a task ended without a result"};
-  WorkerState& worker = *sender.worker;
   Task* task = graph_.find_on(sender, result.id);
+  if (task != nullptr && early_results_.hold(*task, result)) return;
+  apply_result(*sender.worker, task, result);
+  if (early_results_.has_due()) apply_early_results();
+}
+
+void ReportHandler::apply_early_results() {
+  while (early_results_.has_due() && budget_.take_step()) {
+    std::optional<Result> result = early_results_.take_due();
+    if (!result) continue;
+    Task& task = graph_.at(result->id);
+    WorkerState& worker = *task.worker();
+
+    apply_result(worker, &task, *result);
+    workers_.update(worker);
+  }
+}
+
+// `task` is null if the task is not on this worker.
+void ReportHandler::apply_result(WorkerState& worker, Task* task, Result& result) {
   if (task != nullptr) {
     if (task->assignment.reserving && result.kind != Result::Kind::failed)
       update_mean(task->function->mean_duration, now_ - task->assignment.since);
@@ -188,6 +207,7 @@ void ReportHandler::on_counts_and_load(WorkerState& worker, const Report& report
     FunctionRecord& record = graph_.function(counts.function);
     record.finished += counts.finished;
     record.failed += counts.failed;
+    if (counts.mean_duration != Duration::zero()) record.mean_run_time = counts.mean_duration;
     worker.tasks_finished += counts.finished;
   }
   if (report.load) workers_.set_load(worker, *report.load);

@@ -30,12 +30,15 @@ class ReportHandler {
  public:
   ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox, WorkerSet& workers, CrashLog& crashes,
                 TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached, Drainer& drainer,
-                GangTable& gangs, Assignments& assignments, PriorityInheritance& inheritance, NeededTasks& needed,
-                ValueTransitions& values, TaskTransitions& transitions, WorkStealer& stealer, GpuLending& lending,
-                SubmissionHandler& submissions, TransferHandler& transfers);
+                GangTable& gangs, Assignments& assignments, EarlyResults& early_results,
+                PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values,
+                TaskTransitions& transitions, WorkStealer& stealer, GpuLending& lending, SubmissionHandler& submissions,
+                TransferHandler& transfers);
 
   /// Throws ProtocolError, after which the sender must be removed.
   void handle(Peer& sender, Report& report);
+  /// Applies the results that EarlyResults has released.
+  void apply_early_results();
 
  private:
   /// Returns the task, or null if the scheduler has forgotten it.
@@ -44,6 +47,7 @@ class ReportHandler {
   void on_cancel(const StopRequest& request);
   void on_member_failure(Task& member, const FailurePtr& failure);
   void on_result(Peer& sender, Result& result);
+  void apply_result(WorkerState& worker, Task* task, Result& result);
   void on_returned(Task& task, bool failed);
   void on_wait(Task& task, TaskWait& wait);
   void on_needed(Task& task);
@@ -61,6 +65,7 @@ class ReportHandler {
   Drainer& drainer_;
   GangTable& gangs_;
   Assignments& assignments_;
+  EarlyResults& early_results_;
   PriorityInheritance& inheritance_;
   NeededTasks& needed_;
   ValueTransitions& values_;

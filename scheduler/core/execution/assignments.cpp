@@ -22,10 +22,11 @@ void count_down(std::map<std::int32_t, std::size_t>& counts, std::int32_t priori
 
 }  // namespace
 
-Assignments::Assignments(const Time& now, Outbox& outbox, WorkerSet& workers, const CrashLog& crashes, TaskGraph& graph,
-                         WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs,
-                         NeededTasks& needed)
+Assignments::Assignments(const Time& now, PlanEvents& plan_events, Outbox& outbox, WorkerSet& workers,
+                         const CrashLog& crashes, TaskGraph& graph, WaitTable& waits, TaskStates& states,
+                         ReplicaManager& replicas, GangTable& gangs, NeededTasks& needed)
     : now_{now},
+      plan_events_{plan_events},
       outbox_{outbox},
       workers_{workers},
       crashes_{crashes},
@@ -49,6 +50,8 @@ void Assignments::send(Task& task, WorkerState& worker, TaskSpec::Place place) {
   states_.set(task, TaskState::assigned);
   add(task, worker);
   task.assignment.borrowing = place == TaskSpec::Place::borrowing;
+  task.assignment.planned = place == TaskSpec::Place::planned;
+  if (!task.dependents.empty()) plan_events_.assigned.push_back(task.id);
   ++worker.sent;
   if (const std::size_t size = task.payload.size(); size > small_value_limit) worker.unsent_argument_bytes += size;
 
@@ -90,7 +93,9 @@ void Assignments::send_inputs(const Task& task, const WorkerState& worker, Order
 
 void Assignments::add(Task& task, WorkerState& worker) {
   const bool reserving = task.policy && task.policy->needs.reserves();
-  task.assignment = {.worker = &worker, .since = now_, .reserving = reserving};
+  task.assignment.worker = &worker;
+  task.assignment.since = now_;
+  task.assignment.reserving = reserving;
   worker.assigned.push_back(task);
   ++worker.assigned_count;
   ++worker.priorities[task.priority()];
@@ -144,7 +149,8 @@ WorkerState* Assignments::worker_to_follow(const Task& task) const {
     // Only the first dependent of an input follows it, or a wide fan-out would land on one worker.
     const bool is_first =
         input->state == TaskState::assigned && !input->dependents.empty() && input->dependents.front() == task.id;
-    if (!is_first || (worker != nullptr && worker != input->worker())) return nullptr;
+    // The Planner balances the dependents of its own tasks over the workers.
+    if (!is_first || input->assignment.planned || (worker != nullptr && worker != input->worker())) return nullptr;
     worker = input->worker();
   }
   if (worker == nullptr || worker->assigned_count >= max_tasks_for_followers || worker->has_unsent_arguments() ||

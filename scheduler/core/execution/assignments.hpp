@@ -14,6 +14,7 @@
 #include "scheduler/core/peers/outbox.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
 #include "scheduler/core/records/peer.hpp"
+#include "scheduler/core/records/plan_events.hpp"
 #include "scheduler/core/records/task.hpp"
 
 namespace weft::detail::scheduler {
@@ -25,8 +26,9 @@ inline constexpr std::uint64_t min_costly_input_bytes = std::uint64_t{64} << 10;
 /// workers, except that a task's first dependent is sent right behind it.
 class Assignments {
  public:
-  Assignments(const Time& now, Outbox& outbox, WorkerSet& workers, const CrashLog& crashes, TaskGraph& graph,
-              WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs, NeededTasks& needed);
+  Assignments(const Time& now, PlanEvents& plan_events, Outbox& outbox, WorkerSet& workers, const CrashLog& crashes,
+              TaskGraph& graph, WaitTable& waits, TaskStates& states, ReplicaManager& replicas, GangTable& gangs,
+              NeededTasks& needed);
 
   /// Sends the task to the worker, followed by the chain of dependents that can follow it there.
   void assign(Task& task, WorkerState& worker, TaskSpec::Place place = TaskSpec::Place::anywhere);
@@ -57,6 +59,7 @@ class Assignments {
   void send_inputs(const Task& task, const WorkerState& worker, Orders& orders);
 
   const Time& now_;
+  PlanEvents& plan_events_;
   Outbox& outbox_;
   WorkerSet& workers_;
   const CrashLog& crashes_;

@@ -109,8 +109,10 @@ bool MemoryPolicy::feeds_backlog(const Task& producer) const {
 }
 
 bool MemoryPolicy::throttles_producer(const Task& task) {
-  if (task.level != level::fresh_root || task.priority() > 0 || task.dependents.empty() || task.needs().cpus == 0)
-    return false;
+  // A producer may have become critical before the size of its function's results was known.
+  const bool is_fresh =
+      task.level == level::fresh_root || (task.level == level::critical && task.own_inputs().empty() && !task.promoted);
+  if (!is_fresh || task.priority() > 0 || task.dependents.empty() || task.needs().cpus == 0) return false;
   const std::uint64_t allowed = workers_.total_memory() / unread_memory_divisor;
   if (task.function->mean_stored_bytes < settings_.large_value_bytes || allowed == 0 || unread_bytes_ < allowed)
     return false;

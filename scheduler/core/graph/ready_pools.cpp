@@ -59,9 +59,17 @@ std::vector<WorkerState*> CandidateWorkers::draw(std::size_t max_count, const Re
 }
 
 void ReadyPools::push(Task& task) {
-  if (task.plain()) return plain_.ready.push(task);
+  if (task.plain()) return enqueue(plain_, task);
   task.in_size_class = all_.size() > max_exact_pools && !task.in_gang() && !all_.contains(task.needs());
   push_to(task.in_size_class ? task.needs().size_class() : task.needs(), task);
+}
+
+void ReadyPools::enqueue(Pool& pool, Task& task) {
+  if (task.level != level::critical) return pool.ready.push(task);
+  ++critical_count_;
+  const auto next = std::next(pool.critical.try_emplace({task.priority(), task.urgency(), task.id}, &task).first);
+  const bool is_last = next == pool.critical.end() || next->second->priority() != task.priority();
+  pool.ready.push(task, is_last ? nullptr : next->second);
 }
 
 void ReadyPools::move_to_exact_pool(Task& task) {
@@ -78,7 +86,7 @@ void ReadyPools::push_to(const ResourceSet& key, Task& task) {
     if (needs.workers.empty()) unrestricted_.push_back(&pool);
     for (const std::string& name : needs.workers) by_worker_name_.emplace(name, &pool);
   }
-  pool.ready.push(task);
+  enqueue(pool, task);
   if (pool.ready.top() != &task && pool.ready.top(true) != &task) return;
   if (needs.gang != 0 || pool.candidates.outranks_refused(task)) pool.candidates.reset();
   mark_due(pool);
@@ -92,6 +100,10 @@ void ReadyPools::erase(Task& task) {
   Pool& pool = pool_of(task);
   task.in_size_class = false;
   pool.ready.erase(task);
+  if (task.level == level::critical) {
+    pool.critical.erase({task.priority(), task.urgency(), task.id});
+    --critical_count_;
+  }
   if (!pool.ready.empty()) return;
   pool.waiting_since.reset();
   mark_due(pool);
@@ -141,7 +153,7 @@ std::vector<Pool*> ReadyPools::take_due() {
   });
   const auto rank = [](const Pool* pool) {
     const Task& top = *pool->ready.top();
-    return std::tuple{-std::int64_t{top.priority()}, -top.level, top.id};
+    return std::tuple{-std::int64_t{top.priority()}, -top.level, top.urgency(), top.id};
   };
   std::sort(due.begin(), due.end(), [&](const Pool* a, const Pool* b) { return rank(a) < rank(b); });
   return due;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "common/containers/ready_queue.hpp"
@@ -59,6 +61,8 @@ struct Pool {
 
   const ResourceSet* needs = nullptr;  ///< No task of the pool needs less.
   ReadyQueue<Task> ready;
+  /// The tasks of level::critical by priority, urgency and id, which gives their order in `ready`.
+  absl::btree_map<std::tuple<std::int32_t, Time, TaskId>, Task*> critical;
   CandidateWorkers candidates;
   std::optional<Unschedulable> unschedulable;
   std::optional<Time> waiting_since;  ///< Since when no task of the pool has been placed. Backfill sets it.
@@ -77,6 +81,8 @@ class ReadyPools {
   [[nodiscard]] std::map<ResourceSet, Pool>& all() { return all_; }
   [[nodiscard]] const std::map<ResourceSet, Pool>& all() const { return all_; }
   [[nodiscard]] const std::vector<Pool*>& needing_gpu() const { return needing_gpu_; }
+
+  [[nodiscard]] bool has_critical() const { return critical_count_ != 0; }
 
   /// The pool that a ready task is in.
   [[nodiscard]] Pool& pool_of(const Task& task);
@@ -99,6 +105,7 @@ class ReadyPools {
   [[nodiscard]] std::vector<Pool*> take_due();
 
  private:
+  void enqueue(Pool& pool, Task& task);
   void push_to(const ResourceSet& key, Task& task);
   void remove(Pool& pool);
 
@@ -108,6 +115,7 @@ class ReadyPools {
   std::multimap<std::string_view, Pool*> by_worker_name_;  ///< The pools whose needs name workers.
   std::vector<Pool*> needing_gpu_;
   std::vector<Pool*> due_;
+  std::size_t critical_count_ = 0;
   bool worker_was_lost_ = false;
 };
 

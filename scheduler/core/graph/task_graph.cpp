@@ -9,10 +9,12 @@ TaskGraph::~TaskGraph() {
   tasks_.for_each([this](Task& task) { slab_.destroy(task); });
 }
 
-Task& TaskGraph::create(TaskId id, FunctionId function_id) {
+Task& TaskGraph::create(TaskId id, FunctionId function_id) { return make_record(id, function(function_id)); }
+
+Task& TaskGraph::make_record(TaskId id, FunctionRecord& function) const {
   Task& task = slab_.make();
   task.id = id;
-  task.function = &function(function_id);
+  task.function = &function;
   task.held_by_submitter = true;
   task.ref_count = 1;
   tasks_.insert(id, &task);
@@ -22,6 +24,30 @@ Task& TaskGraph::create(TaskId id, FunctionId function_id) {
 void TaskGraph::destroy(Task& task) {
   tasks_.erase(task.id);
   slab_.destroy(task);
+}
+
+void TaskGraph::compact(Task& task) {
+  const bool has_only_its_holder = task.held_by_submitter && task.ref_count == 1 && task.lineage_ref_count == 0 &&
+                                   task.missing_inputs == 0 && !task.review_queued && !task.extra && !task.family;
+  const bool is_plain_result = task.state == TaskState::done && task.payload.blocks.empty() && task.is_root &&
+                               !task.is_data && !task.in_gang() && !task.is_durable() && !task.in_payload_store &&
+                               task.lineage_bytes == 0;
+  if (has_only_its_holder && is_plain_result && compact_.add(task.id, *task.function, task.payload.head)) destroy(task);
+}
+
+Task* TaskGraph::expand(TaskId id) const {
+  std::optional<CompactResults::Entry> entry = compact_.take(id);
+  if (!entry) return nullptr;
+  Task& task = make_record(id, *entry->function);
+  task.state = TaskState::done;
+  task.is_root = true;
+  task.payload.head = std::move(entry->value);
+  return &task;
+}
+
+std::vector<Task*> TaskGraph::some_from(TaskId first, std::size_t limit) const {
+  for (const TaskId id : compact_.some_from(first, limit)) (void)expand(id);
+  return tasks_.some_from(first, limit);
 }
 
 FunctionRecord& TaskGraph::function(FunctionId id) {

@@ -5,13 +5,18 @@
 
 #include "common/containers/id_table.hpp"
 #include "common/containers/slab.hpp"
+#include "scheduler/core/graph/compact_results.hpp"
 #include "scheduler/core/records/peer.hpp"
 #include "scheduler/core/records/task.hpp"
 
 namespace weft::detail::scheduler {
 
 /// Owns the records of tasks and functions, and counts the references to each task. A task whose count rises from zero
-/// or falls to zero is queued for review. Only a review destroys a task, so pointers to tasks last through an event.
+/// or falls to zero is queued for review. Only a review or `compact` destroys a record, so pointers to tasks last
+/// through an event.
+///
+/// A client may hold millions of finished tasks that it will never mention again, except to release them. Those are
+/// kept in CompactResults, and any lookup turns one back into a full record.
 class TaskGraph {
  public:
   TaskGraph() = default;
@@ -24,14 +29,25 @@ class TaskGraph {
   void destroy(Task& task);
 
   /// Returns null if the task is unknown or has been forgotten.
-  [[nodiscard]] Task* find(TaskId id) const { return tasks_.find(id); }
-  [[nodiscard]] Task& at(TaskId id) const { return *tasks_.find(id); }
+  [[nodiscard]] Task* find(TaskId id) const {
+    Task* task = tasks_.find(id);
+    return task != nullptr || compact_.size() == 0 ? task : expand(id);
+  }
+  [[nodiscard]] Task& at(TaskId id) const { return *find(id); }
   /// Returns null unless the task is on this peer. Late reports about other tasks are normal.
   [[nodiscard]] Task* find_on(const Peer& peer, TaskId id) const {
     Task* task = find(id);
     return task != nullptr && peer.worker && task->worker() == peer.worker.get() ? task : nullptr;
   }
+  /// The full records, among which are all pending tasks.
   [[nodiscard]] const IdTable<Task>& tasks() const { return tasks_; }
+  [[nodiscard]] const CompactResults& compact_results() const { return compact_; }
+  [[nodiscard]] std::size_t size() const { return tasks_.size() + compact_.size(); }
+  /// As IdTable::some_from, for all tasks.
+  [[nodiscard]] std::vector<Task*> some_from(TaskId first, std::size_t limit) const;
+  /// Destroys the task's full record if a compact one will do. The task's holder must have been sent the outcome, and
+  /// no event may be under way.
+  void compact(Task& task);
   /// Returns the function's record, which is made on first use.
   [[nodiscard]] FunctionRecord& function(FunctionId id);
   [[nodiscard]] const std::map<FunctionId, FunctionRecord>& functions() const { return functions_; }
@@ -68,8 +84,13 @@ class TaskGraph {
   }
 
  private:
-  Slab<Task> slab_;
-  IdTable<Task> tasks_;
+  Task& make_record(TaskId id, FunctionRecord& function) const;
+  [[nodiscard]] Task* expand(TaskId id) const;
+
+  // A lookup may move a task from one form to the other, which changes nothing that the graph means.
+  mutable Slab<Task> slab_;
+  mutable IdTable<Task> tasks_;
+  mutable CompactResults compact_;
   std::map<FunctionId, FunctionRecord> functions_;
   FunctionRecord* last_function_ = nullptr;  ///< Saves the lookup in a run of tasks with the same function.
   std::vector<Task*> review_queue_;

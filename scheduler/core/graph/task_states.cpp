@@ -35,6 +35,15 @@ void TaskStates::raise_level(Task& task, std::uint8_t level) {
   if (ready) make_ready(task);
 }
 
+void TaskStates::make_critical(Task& task, Time urgency) {
+  if (task.level > level::critical || task.urgency() == urgency) return;
+  const bool ready = task.state == TaskState::ready;
+  if (ready) set(task, TaskState::waiting);
+  task.level = level::critical;
+  task.ensure_extra().urgency = urgency;
+  if (ready) make_ready(task);
+}
+
 void TaskStates::set_pin_mode(Task& task, Task::PinMode mode) {
   using PinMode = Task::PinMode;
   const PinMode before = std::exchange(task.pin_mode, mode);

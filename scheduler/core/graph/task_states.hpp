@@ -28,6 +28,8 @@ class TaskStates {
   void make_ready(Task& task);
   /// Raises the task's level if it is lower, and moves a ready task to its new place in its pool.
   void raise_level(Task& task, std::uint8_t level);
+  /// Raises the task to level::critical, unless its level is higher. Critical tasks start in order of `urgency`.
+  void make_critical(Task& task, Time urgency);
   /// Changes the references that the task has to its dependencies. PinMode::none is final: it also discards the
   /// dependencies and the arguments.
   void set_pin_mode(Task& task, Task::PinMode mode);

@@ -93,6 +93,12 @@ void WorkerSet::classify(WorkerState& worker) {
   set_listed<WorkerList::with_room>(worker, roots && worker.room() > 0);
   set_listed<WorkerList::with_room_for_nested>(worker, nested_only && worker.room() > 0);
   set_listed<WorkerList::saturated>(worker, takes_nested(worker) && worker.load.saturated);
+  if (const bool in_plans = roots && !worker.is_congested() && worker.load.plan_window_end != 0;
+      in_plans != is_in_plans(worker)) {
+    set_listed<WorkerList::in_plans>(worker, in_plans);
+    const std::uint64_t slots = worker.profile.capacity.cpus;
+    slots_in_plans_ += in_plans ? slots : -slots;
+  }
   const bool can_be_asked = !worker.suspended && !worker.recalling;
   set_listed<WorkerList::stealable>(worker, can_be_asked && worker.load.stealable > 0);
   set_listed<WorkerList::stealable_nested>(worker, can_be_asked && worker.load.stealable_nested > 0);

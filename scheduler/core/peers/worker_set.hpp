@@ -46,6 +46,7 @@ class WorkerSet {
   [[nodiscard]] const LoadTotals& load_totals() const { return load_totals_; }
   [[nodiscard]] std::uint64_t total_memory() const { return total_memory_; }
   [[nodiscard]] std::uint64_t total_slots() const { return total_slots_; }
+  [[nodiscard]] std::uint64_t slots_in_plans() const { return slots_in_plans_; }
 
   [[nodiscard]] std::size_t count(WorkerList list) const { return counts_[number(list)]; }
   /// Returns each worker of the list in turn, or null if the list is empty.
@@ -59,6 +60,9 @@ class WorkerSet {
 
   [[nodiscard]] static bool takes_roots(const WorkerState& worker) {
     return worker.is_usable() && worker.load.takes_roots;
+  }
+  [[nodiscard]] static bool is_in_plans(const WorkerState& worker) {
+    return List<WorkerState, On<WorkerList::in_plans>>::linked(worker);
   }
   /// A draining worker is given nested tasks only when no usable worker is left.
   [[nodiscard]] bool takes_nested(const WorkerState& worker) const {
@@ -78,7 +82,7 @@ class WorkerSet {
   using Lists = std::tuple<List<WorkerState, On<Which>>...>;
   Lists<WorkerList::usable, WorkerList::draining, WorkerList::idle, WorkerList::idle_for_nested, WorkerList::with_room,
         WorkerList::with_room_for_nested, WorkerList::stealable, WorkerList::stealable_nested, WorkerList::idle_gpu,
-        WorkerList::gpu_queue, WorkerList::saturated>
+        WorkerList::gpu_queue, WorkerList::saturated, WorkerList::in_plans>
       lists_;
   std::array<std::size_t, std::tuple_size_v<decltype(lists_)>> counts_{};
   std::map<std::string, WorkerState*> by_name_;
@@ -89,6 +93,7 @@ class WorkerSet {
   std::vector<WorkerState*> changed_;
   std::uint64_t total_memory_ = 0;
   std::uint64_t total_slots_ = 0;
+  std::uint64_t slots_in_plans_ = 0;
 };
 
 }  // namespace weft::detail::scheduler

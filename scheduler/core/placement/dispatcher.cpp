@@ -7,6 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "scheduler/core/placement/critical_path.hpp"
+
 namespace weft::detail::scheduler {
 namespace {
 
@@ -123,6 +125,7 @@ void Dispatcher::place_plain() {
     }
     if (worker == nullptr) {
       worker = next_worker_with_room(nested);
+      if (worker != nullptr && must_not_queue(*worker, *task)) worker = nullptr;
       if (worker != nullptr && worker->room() >= wide_window) {
         const std::size_t share = pool.ready.size() / std::max<std::size_t>(1, workers_.count(WorkerList::with_room));
         run_worker = worker;
@@ -230,7 +233,17 @@ bool Dispatcher::has_room(const WorkerState& worker, const Task& task, bool may_
     return !worker.is_congested() && std::ranges::count_if(worker.reserving, [](const Task* each) {
                                        return each->needs().gpus != 0;
                                      }) < max_tasks_per_gpu;
-  return worker.idle() > 0 || (may_queue && (worker.room() > 0 || overtakes(task, worker)));
+  if (worker.idle() > 0) return true;
+  return may_queue && ((worker.room() > 0 && !must_not_queue(worker, task)) || overtakes(task, worker));
+}
+
+// While critical tasks are ready, no task that could be critical is queued behind a long task. The next one then starts
+// on whichever worker is free first.
+bool Dispatcher::must_not_queue(const WorkerState& worker, const Task& task) const {
+  if (!pools_.has_critical() || task.level > level::critical || task.needs().reserves() || worker.idle() > 0)
+    return false;
+  const Task* last = worker.assigned.back();
+  return last != nullptr && last->run_time() >= min_long_task;
 }
 
 bool Dispatcher::try_to_place(Task& task, Pool& pool, WorkerState& worker, bool may_queue) {

@@ -39,6 +39,7 @@ class Dispatcher {
   void place_roots_on_saturated();
   [[nodiscard]] bool place_among(const std::vector<WorkerState*>& candidates, Pool& pool);
   [[nodiscard]] bool has_room(const WorkerState& worker, const Task& task, bool may_queue) const;
+  [[nodiscard]] bool must_not_queue(const WorkerState& worker, const Task& task) const;
   [[nodiscard]] bool try_to_place(Task& task, Pool& pool, WorkerState& worker, bool may_queue);
 
   [[nodiscard]] bool is_still_ready(Task& task);

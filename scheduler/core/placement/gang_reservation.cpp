@@ -18,6 +18,11 @@ bool GangReservation::has_room_for_member(const WorkerState& worker, const Resou
 
 void GangReservation::reserve(const Gang& gang, std::vector<WorkerState*> capable) {
   const Task& leader = gang.leader();
+  // A reserved worker may have run short of time for the gang.
+  const auto is_capable = [&](PeerId id) { return std::ranges::find(capable, id, &WorkerState::id) != capable.end(); };
+  if (current_.leader == leader.id && leader.needs().duration != Duration::zero() &&
+      !std::ranges::all_of(current_.workers, is_capable))
+    clear();
   if (current_.leader == leader.id || (!current_.workers.empty() && leader.priority() <= current_.priority)) return;
   std::erase_if(capable, [](const WorkerState* worker) { return !worker->is_usable(); });
   if (capable.size() < gang.size) return;

@@ -38,6 +38,7 @@ enum class WorkerList : std::uint8_t {
   idle_gpu,              ///< Has a free GPU and an idle slot.
   gpu_queue,             ///< May have tasks queued for its GPU, and has not been asked to return them.
   saturated,             ///< Takes only the nested tasks that are needed.
+  in_plans,              ///< Takes planned tasks, though its window for them may be full at the moment.
 };
 /// The tag of the list link for one WorkerList.
 template <WorkerList>
@@ -54,7 +55,8 @@ struct WorkerState : Link<On<WorkerList::usable>>,
                      Link<On<WorkerList::stealable_nested>>,
                      Link<On<WorkerList::idle_gpu>>,
                      Link<On<WorkerList::gpu_queue>>,
-                     Link<On<WorkerList::saturated>> {
+                     Link<On<WorkerList::saturated>>,
+                     Link<On<WorkerList::in_plans>> {
   /// Whether more tasks would only pile up on the worker.
   [[nodiscard]] bool is_congested() const {
     return queued_fetches > 0 || load.full || load.saturated || has_unsent_arguments();

@@ -23,6 +23,8 @@ struct CoreSettings {
   /// A pass places at most this many tasks and takes at most this many steps of the backlog, in a few milliseconds.
   std::size_t steps_per_pass = 8192;
   bool checkpointing = false;
+  /// With more tasks than this, finished ones are kept in a compact form.
+  std::size_t min_tasks_to_compact = 16'384;
 };
 
 }  // namespace weft::detail::scheduler

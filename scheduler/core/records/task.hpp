@@ -30,6 +30,7 @@ struct FunctionRecord {
   std::uint64_t roots_ended = 0;
   std::uint64_t mean_stored_bytes = 0;  ///< A moving average of the sizes of the results that stay on workers.
   Duration mean_duration{};  ///< A moving average of how long tasks have held what they reserved. Zero if none has.
+  Duration mean_run_time{};  ///< How long recent tasks have kept a thread, as a worker last reported. Zero if none has.
 };
 
 /// A task's place among nested tasks. Only a task with a parent or with children has this record.
@@ -53,6 +54,8 @@ struct Assignment {
   bool withdrawn = false;   ///< The worker has been asked to return the task.
   bool borrowing = false;   ///< The task was sent to run on the GPU of waiting tasks.
   bool backfilled = false;  ///< The task was let onto a worker that is reserved for another, because it seemed short.
+  bool planned = false;     ///< The Planner has sent the task ahead of its inputs.
+  bool has_early_result = false;  ///< EarlyResults has the task's result.
 };
 
 /// What went wrong in a task's earlier tries.
@@ -128,6 +131,8 @@ struct Task : Link<> {
     /// The result that a member sent when its gang ended. It is kept until the member's worker reports that result.
     std::unique_ptr<Value> gang_result;
     TaskPolicyPtr reader_policy;  ///< For a shared part: what its first reader needs of a worker.
+    /// For a task of level::critical: the earlier this is, the sooner it starts. It is fixed while the task is ready.
+    Time urgency{};
   };
 
   [[nodiscard]] std::int32_t priority() const { return policy ? policy->priority : 0; }
@@ -150,6 +155,11 @@ struct Task : Link<> {
   [[nodiscard]] Duration estimate() const {
     return needs().duration != Duration::zero() ? needs().duration : function->mean_duration;
   }
+  /// The user's estimate of the task's time, or else what workers have measured for its function, or else zero.
+  [[nodiscard]] Duration run_time() const {
+    return needs().duration != Duration::zero() ? needs().duration : function->mean_run_time;
+  }
+  [[nodiscard]] Time urgency() const { return level == level::critical && extra ? extra->urgency : Time{}; }
   [[nodiscard]] bool is_join() const { return detail::is_join(function->id); }
   /// Whether the task is a join that ends with the first of its inputs to end, even if that input fails.
   [[nodiscard]] bool is_first_of() const { return function->id == FunctionId::first_of; }
@@ -227,6 +237,7 @@ struct Task : Link<> {
   bool in_payload_store : 1 = false;  ///< PayloadStore has an entry for the task.
   bool needed : 1 = false;            ///< NeededTasks has found that a waiting task lacks this one next.
   bool in_size_class : 1 = false;     ///< The ready task's pool is that of its size class. Only ReadyPools writes this.
+  bool plan_queued : 1 = false;       ///< The Planner has the task in a wave.
 
   std::unique_ptr<Extra> extra;
   std::unique_ptr<Family> family;

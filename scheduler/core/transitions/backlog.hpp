@@ -26,7 +26,7 @@ class Backlog {
     return !graph_.has_reviews() && transitions_.deferred().empty() && !inheritance_.has_work() &&
            !needed_.has_work() && !cleanup_.has_work();
   }
-  /// Runs until the queues are empty or the budget is spent. This is the only call that destroys tasks, so the caller
+  /// Runs until the queues are empty or the budget is spent. It destroys tasks, so the caller
   /// must hold no pointer to a task that it has not retained.
   void run() {
     while (budget_.steps_left() > 0) {

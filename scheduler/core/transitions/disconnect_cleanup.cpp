@@ -28,7 +28,11 @@ void DisconnectCleanup::continue_cleanup() {
     graph_.drop_holds(cleanup.peer, graph_.at(holds.begin()->first), holds.begin()->second);
   if (budget_.steps_left() == 0) return;
   const TaskId first = make_task_id(cleanup.peer, 0);
-  const std::vector<Task*> tasks = graph_.tasks().some_from(std::max(cleanup.next, first), budget_.steps_left());
+  const TaskId next = std::max(cleanup.next, first);
+  // A detached task always has a full record.
+  const std::vector<Task*> tasks = cleanup.phase == Cleanup::Phase::find_detached
+                                       ? graph_.tasks().some_from(next, budget_.steps_left())
+                                       : graph_.some_from(next, budget_.steps_left());
   budget_.take_steps(tasks.size());
   cleanup.next = tasks.empty() ? first : TaskId{number(tasks.back()->id) + 1};
 

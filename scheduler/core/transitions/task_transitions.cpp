@@ -11,15 +11,17 @@ namespace weft::detail::scheduler {
 
 using PinMode = Task::PinMode;
 
-TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, Outbox& outbox, TaskGraph& graph,
-                                 Families& families, WaitTable& waits, MemoryPolicy& memory, TaskStates& states,
-                                 DetachedTasks& detached, FailureLog& failures, ReplicaManager& replicas,
-                                 Drainer& drainer, Lineage& lineage, PayloadStore& payloads, ReplicaRepair& repair,
-                                 SmallResults& small_results, TaskKeys& keys, CallTable& calls, SaveQueue& saves,
-                                 GangTable& gangs, Assignments& assignments, PriorityInheritance& inheritance,
-                                 NeededTasks& needed, ValueTransitions& values)
+TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, PlanEvents& plan_events, Outbox& outbox,
+                                 TaskGraph& graph, Families& families, WaitTable& waits, MemoryPolicy& memory,
+                                 TaskStates& states, DetachedTasks& detached, FailureLog& failures,
+                                 ReplicaManager& replicas, Drainer& drainer, Lineage& lineage, PayloadStore& payloads,
+                                 ReplicaRepair& repair, SmallResults& small_results, TaskKeys& keys, CallTable& calls,
+                                 SaveQueue& saves, GangTable& gangs, Assignments& assignments,
+                                 EarlyResults& early_results, PriorityInheritance& inheritance, NeededTasks& needed,
+                                 ValueTransitions& values)
     : now_{now},
       budget_{budget},
+      plan_events_{plan_events},
       outbox_{outbox},
       graph_{graph},
       families_{families},
@@ -39,6 +41,7 @@ TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, Outbox& ou
       saves_{saves},
       gangs_{gangs},
       assignments_{assignments},
+      early_results_{early_results},
       inheritance_{inheritance},
       needed_{needed},
       values_{values} {}
@@ -71,7 +74,10 @@ void TaskTransitions::evaluate(Task& task) {
   }
   if (task.missing_inputs != 0) {
     task.level = std::max(task.level, level::later_root);
-    if (WorkerState* worker = assignments_.worker_to_follow(task)) assignments_.assign(task, *worker);
+    if (WorkerState* worker = assignments_.worker_to_follow(task))
+      assignments_.assign(task, *worker);
+    else
+      plan_events_.waiting.push_back(task.id);
   } else if (!task.in_gang()) {
     states_.make_ready(task);
   } else if (const FailurePtr failure = gangs_.on_member_ready(task)) {
@@ -130,10 +136,22 @@ void TaskTransitions::finish_with_value(Task& task, Value value, TaskIds futures
 }
 
 void TaskTransitions::finish_on_worker(Task& task, std::uint64_t size, TaskIds futures, WorkerState& worker) {
+  if (task.missing_inputs != 0) stop_waiting_for_inputs(task);
   graph_.pin_contents(task, std::move(futures));
   task.ensure_extra().size = size;
   ReplicaManager::add(task, worker);
   finish(task, TaskState::stored, &worker);
+}
+
+// The task has run on pushed inputs that have not been reported. They may never be, and must not hold it up if it has
+// to run again.
+void TaskTransitions::stop_waiting_for_inputs(Task& task) {
+  for (Task* input : task.inputs()) {
+    const auto entry = std::ranges::find(input->dependents, task.id);
+    if (entry == input->dependents.end()) continue;
+    input->dependents.erase(entry);
+    --task.missing_inputs;
+  }
 }
 
 void TaskTransitions::finish_call_with_value(Key key, const Value& value, const TaskIds& futures) {
@@ -213,6 +231,7 @@ void TaskTransitions::wake_dependents(Task::Dependents& dependents, std::size_t 
       evaluate(*dependent);
     } else if (dependent->missing_inputs == 0 && dependent->state == TaskState::assigned) {
       memory_.on_inputs_ready(*dependent);
+      early_results_.release(*dependent);
     }
   }
   if (next == dependents.size()) return dependents.clear();
@@ -244,6 +263,7 @@ void TaskTransitions::fail_each(std::vector<Task*> to_fail, const FailurePtr& fa
     to_fail.pop_back();
     if (task.state == TaskState::failed) continue;
     if (task.worker() != nullptr) outbox_.to(*task.worker()).stops.push_back({task.id, failure});
+    early_results_.release(task);
     task.function->failed +=
         failure->kind != Failure::Kind::cancelled && task.pending() && !task.already_counted && !task.scattered();
     calls_.abandon_if_runner(task);

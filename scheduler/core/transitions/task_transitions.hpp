@@ -13,6 +13,7 @@
 #include "scheduler/core/data/replica_repair.hpp"
 #include "scheduler/core/data/small_results.hpp"
 #include "scheduler/core/execution/assignments.hpp"
+#include "scheduler/core/execution/early_results.hpp"
 #include "scheduler/core/execution/gang_table.hpp"
 #include "scheduler/core/execution/needed_tasks.hpp"
 #include "scheduler/core/execution/priority_inheritance.hpp"
@@ -37,12 +38,13 @@ namespace weft::detail::scheduler {
 /// the change concerns. A feature that must react when a task finishes, fails or is forgotten is called from here.
 class TaskTransitions {
  public:
-  TaskTransitions(const Time& now, PassBudget& budget, Outbox& outbox, TaskGraph& graph, Families& families,
-                  WaitTable& waits, MemoryPolicy& memory, TaskStates& states, DetachedTasks& detached,
-                  FailureLog& failures, ReplicaManager& replicas, Drainer& drainer, Lineage& lineage,
-                  PayloadStore& payloads, ReplicaRepair& repair, SmallResults& small_results, TaskKeys& keys,
-                  CallTable& calls, SaveQueue& saves, GangTable& gangs, Assignments& assignments,
-                  PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values);
+  TaskTransitions(const Time& now, PassBudget& budget, PlanEvents& plan_events, Outbox& outbox, TaskGraph& graph,
+                  Families& families, WaitTable& waits, MemoryPolicy& memory, TaskStates& states,
+                  DetachedTasks& detached, FailureLog& failures, ReplicaManager& replicas, Drainer& drainer,
+                  Lineage& lineage, PayloadStore& payloads, ReplicaRepair& repair, SmallResults& small_results,
+                  TaskKeys& keys, CallTable& calls, SaveQueue& saves, GangTable& gangs, Assignments& assignments,
+                  EarlyResults& early_results, PriorityInheritance& inheritance, NeededTasks& needed,
+                  ValueTransitions& values);
 
   /// Moves a waiting task on as far as it can go: to its call, to its missing inputs, to its gang, to a pool or to a
   /// worker. Unless the task is a `first_of`, no input may list it as a dependent yet.
@@ -90,6 +92,7 @@ class TaskTransitions {
   void expect_reader(Task& value, Task& reader);
 
   void finish(Task& task, TaskState state, const WorkerState* reporter);
+  static void stop_waiting_for_inputs(Task& task);
   void on_stored(Task& task);
   void wake_dependents(Task::Dependents& dependents, std::size_t next, const FailurePtr& failure, bool was_needed,
                        std::vector<Task*>& to_fail);
@@ -104,6 +107,7 @@ class TaskTransitions {
 
   const Time& now_;
   PassBudget& budget_;
+  PlanEvents& plan_events_;
   Outbox& outbox_;
   TaskGraph& graph_;
   Families& families_;
@@ -123,6 +127,7 @@ class TaskTransitions {
   SaveQueue& saves_;
   GangTable& gangs_;
   Assignments& assignments_;
+  EarlyResults& early_results_;
   PriorityInheritance& inheritance_;
   NeededTasks& needed_;
   ValueTransitions& values_;

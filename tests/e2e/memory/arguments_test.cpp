@@ -49,7 +49,7 @@ TEST_CASE_METHOD(Spilling, "an argument that a thousand tasks have in common is 
   constexpr long count = 1000;
   const weft::Client client = cluster({.nworkers = 2, .memory_limit = "256MiB"});
   const std::string table(size, 0);
-  const std::vector<std::string> words(size / 64, std::string(32, 'w'));
+  const std::vector<std::string> words(size / 8192, std::string(4096, 'w'));
   const PeakGrowth growth;
   // The tasks wait at a gate, so that all their arguments exist at once.
   const weft::Client gated = client.after(client.submit(hold, tally("started"), tally("gate")));
@@ -58,7 +58,7 @@ TEST_CASE_METHOD(Spilling, "an argument that a thousand tasks have in common is 
   SECTION("a map") { picks = gated.map(pick, numbers(count, 0), table); }
   SECTION("a map with an argument that is not flat") {
     picks = gated.map(pick_word, numbers(count, 0), words);
-    offset = 32;
+    offset = 4096;
   }
   SECTION("submits") {
     for (long i = 0; i < count; ++i) picks.push_back(gated.submit(pick, i, table));

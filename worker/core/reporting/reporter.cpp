@@ -23,6 +23,12 @@ constexpr std::size_t max_futures_in_first_report = 64;
 constexpr std::uint32_t max_sampled_failures = 8;
 constexpr Duration failure_period = 1s;
 
+// The times of tiny tasks are mostly noise, and make no difference to the scheduler.
+bool differ_notably(Duration measured, Duration reported) {
+  if (reported == Duration::zero()) return measured != Duration::zero();
+  return std::chrono::abs(measured - reported) > std::max<Duration>(reported / 4, 1ms);
+}
+
 }  // namespace
 
 void Reporter::configure(const Orders& orders) {
@@ -95,7 +101,7 @@ void Reporter::report_finished_tasks() {
 }
 
 void Reporter::report_result(FutureState& future, std::size_t small_limit) {
-  TaskIds inner = context_.futures.ensure_ids(future.futures());
+  TaskIds inner = future.extra ? context_.futures.ensure_ids(future.futures()) : TaskIds{};
   Result& result = context_.outbox.report().results.emplace_back();
   result.id = future.id;
   result.futures = std::move(inner);
@@ -131,7 +137,10 @@ bool Reporter::sample_failure() {
 
 void Reporter::report_counts() {
   for (auto& [id, stats] : tasks_.function_stats()) {
-    if (stats.counts.finished == 0 && stats.counts.failed == 0) continue;
+    if (differ_notably(stats.mean_duration, stats.reported_duration))
+      stats.counts.mean_duration = stats.reported_duration = stats.mean_duration;
+    else if (stats.counts.finished == 0 && stats.counts.failed == 0)
+      continue;
     if (stats.function != nullptr) {
       context_.outbox.announce(*stats.function);
       context_.outbox.report().task_counts.push_back(stats.counts);

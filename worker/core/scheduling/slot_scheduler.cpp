@@ -15,6 +15,8 @@ constexpr std::uint64_t grace_ticks = 2;
 // After this many of a function's tasks in a row have seceded without children, its tasks get no grace period.
 constexpr std::uint32_t min_blocking_streak = 2;
 
+constexpr Duration min_stall = std::chrono::milliseconds{20};
+
 // A longer list is not searched.
 constexpr std::size_t max_searched_arguments = 64;
 
@@ -45,6 +47,13 @@ void SlotScheduler::begin_grace(TaskThread& thread) {
   context_.outbox.arm_tick();
 }
 
+bool SlotScheduler::is_stalled() const {
+  for (const TaskThread& thread : holders_) {
+    if (context_.tick_time - thread.started_at < min_stall) return false;
+  }
+  return free_slots_ == 0;
+}
+
 void SlotScheduler::tick() {
   for (TaskThread* next = holders_.front(); next != nullptr;) {
     TaskThread& thread = *std::exchange(next, holders_.after(*next));
@@ -60,7 +69,7 @@ void SlotScheduler::tick() {
 bool SlotScheduler::resume_queued_threads() {
   const auto wake = [&](TaskThread& thread) {
     thread.state = State::running;
-    if (wide_ != 0) thread.resumed_at = context_.host.now();
+    thread.resumed_at = context_.host.now();
     timeouts_.resume(*thread.top);
     context_.host.wake(thread);
   };
@@ -119,7 +128,7 @@ bool SlotScheduler::start(LocalTask& task) {
   }
   ++busy_threads_;
   thread->state = State::running;
-  thread->started_at = context_.host.now();
+  thread->started_at = thread->resumed_at = context_.event_time != Time{} ? context_.event_time : context_.host.now();
   thread->bottom = &task;
   thread->backfilled = false;
   push_task(*thread, task);

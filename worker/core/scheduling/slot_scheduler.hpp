@@ -93,6 +93,8 @@ class SlotScheduler {
   [[nodiscard]] std::uint32_t free_slots() const { return free_slots_; }
   /// The threads that hold slots.
   [[nodiscard]] const List<TaskThread>& holders() const { return holders_; }
+  /// Whether, at the latest tick, every slot was held by a task that had run for far longer than a planned one should.
+  [[nodiscard]] bool is_stalled() const;
   /// The first thread that waits for slots with which to continue, or null.
   [[nodiscard]] const TaskThread* next_resuming() const { return resuming_.front(); }
   [[nodiscard]] bool has_woken_threads() const { return !woken_.empty(); }

@@ -30,6 +30,10 @@ class Host {
   [[nodiscard]] virtual std::string spill_directory() { return "its spill folder"; }
   /// Starts to bring a value from disk or GPU into memory. The host calls `WorkerCore::upload` afterwards.
   virtual void prepare_upload(Upload order) = 0;
+  /// A result will be pushed to the data port at this address. It is called on the thread that receives orders.
+  virtual void prepare_push(const std::string& /*address*/) {}
+  /// Sends a result to another worker. It may be dropped, since the scheduler delivers it too.
+  virtual void push(const std::string& /*address*/, TaskId, const Bytes& /*value*/) {}
   /// Whether tasks of this function may share the GPU with each other.
   [[nodiscard]] virtual bool is_pipelined(const Function&) { return false; }
   /// A task of this function is next in line for the GPU, and these are the blocks of its inputs.
@@ -61,7 +65,8 @@ struct Context {
   client::Outbox& outbox;
   CoreSettings settings;
   std::uint64_t tick_count = 0;
-  Time tick_time{};  ///< The time of the latest tick, which is cheaper to read than the clock.
+  Time tick_time{};   ///< The time of the latest tick, which is cheaper to read than the clock.
+  Time event_time{};  ///< The time of the current event, if the clock has been read for it. Otherwise zero.
 };
 
 }  // namespace weft::detail::worker

@@ -30,8 +30,9 @@ struct FunctionStats {
   std::uint64_t result_estimate = 0;  ///< The spillable bytes of the function's recent results.
   bool has_finished = false;          ///< A task of the function has finished here, so the estimates are informed.
   bool is_pipelined = false;          ///< The function's tasks may share the GPU with each other.
-  Duration mean_duration{};  ///< A moving average of how long a task keeps a thread. Zero until one has finished.
-  std::uint32_t parked = 0;  ///< The parked threads that a task of the function has started.
+  Duration mean_duration{};      ///< A moving average of how long a task keeps a thread. Zero until one has finished.
+  Duration reported_duration{};  ///< The `mean_duration` that the scheduler was last told.
+  std::uint32_t parked = 0;      ///< The parked threads that a task of the function has started.
   /// Those of them that wait for something other than a future among their top task's arguments.
   std::uint32_t parked_on_others = 0;
 };
@@ -135,6 +136,8 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   std::uint8_t level = level::fresh_root;
   bool pinned = false;        ///< No other worker can run the task, so it is never returned for balance.
   bool borrows_gpu = false;   ///< The task may have the GPU while all tasks that hold it wait.
+  bool planned = false;       ///< The task was assigned ahead of inputs that other workers push.
+  bool has_pushes = false;    ///< ResultPusher has orders for the task.
   bool needed = false;        ///< A waiting task lacks this one next, so it may start on a saturated worker.
   bool input_failed = false;  ///< One of the futures in `watchers` has failed.
   bool seceded = false;
@@ -212,7 +215,7 @@ struct TaskThread : Link<> {
   bool in_grace = false;
   std::uint64_t grace_start_tick = 0;
   Time started_at{};  ///< When the task at the bottom of the stack started.
-  Time resumed_at{};  ///< When the thread last resumed while a task with several `cpus` was ready.
+  Time resumed_at{};  ///< When the thread last started a task, or resumed after a wait.
   client::Wait* wait = nullptr;
   bool wait_has_deadline = false;
   bool waits_for_argument = false;  ///< The wait is for a future among the top task's arguments.

@@ -85,6 +85,8 @@ LocalTask& TaskTable::add_assigned(TaskSpec& spec) {
   task.path = task.position = spec.path != TaskPath::none ? spec.path : root_path(spec.id);
   task.level = spec.level;
   task.borrows_gpu = spec.place == TaskSpec::Place::borrowing;
+  task.planned = spec.place == TaskSpec::Place::planned;
+  planned_ += task.planned;
   task.pinned = spec.place == TaskSpec::Place::pinned || task.borrows_gpu;
   task.cpus = std::min(policy_of(task.policy).needs.cpus, context_.settings.slots);
   task.failures = spec.failures;
@@ -107,6 +109,7 @@ void TaskTable::destroy(LocalTask& task) {
   if (List<LocalTask, Unreported>::linked(task)) unreported_.erase(task);
   if (task.parent != nullptr) task.parent->children.erase(task);
   task.future->producer = nullptr;
+  planned_ -= task.planned;
   context_.futures.release_all(task.inputs);
   context_.futures.release_all(task.futures);
   if (task.surviving_children) context_.futures.release_all(task.surviving_children->futures);
@@ -118,6 +121,7 @@ void TaskTable::check_invariants() const {
   std::size_t futures = 0;
   std::size_t unstarted = 0;
   std::size_t started = 0;
+  std::size_t planned = 0;
   for_each_future([&](const FutureState& future) {
     ++futures;
     const LocalTask* task = task_of(future);
@@ -127,6 +131,7 @@ void TaskTable::check_invariants() const {
     WEFT_CHECK(future.watchers.empty() || task != nullptr || future.held || future.fetch != FutureState::Fetch::none);
     if (task == nullptr) return;
     WEFT_CHECK(task->stage != Stage::finished || !future.has_id());
+    planned += task->planned;
     unstarted += task->stage <= Stage::ready;
     started += task->stage == Stage::running || task->stage == Stage::forwarding;
     if (task->stage != Stage::blocked || task->list != nullptr) return;
@@ -137,7 +142,7 @@ void TaskTable::check_invariants() const {
     WEFT_CHECK(task->missing_inputs > 0 && task->missing_inputs == watched);
   });
   WEFT_CHECK(futures == context_.futures.size() && unstarted == unstarted_ && started == started_);
-  WEFT_CHECK(unblocked_.empty());
+  WEFT_CHECK(planned == planned_ && unblocked_.empty());
 }
 
 }  // namespace weft::detail::worker

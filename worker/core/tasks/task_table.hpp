@@ -64,6 +64,7 @@ class TaskTable {
   [[nodiscard]] std::size_t unstarted_count() const { return unstarted_; }
   /// The number of tasks that are running or forwarding.
   [[nodiscard]] std::size_t started_count() const { return started_; }
+  [[nodiscard]] std::size_t planned_count() const { return planned_; }
   [[nodiscard]] std::map<FunctionId, FunctionStats>& function_stats() { return stats_; }
 
   /// Visits every future of the worker, including those of unreported tasks, which the FutureTable cannot list.
@@ -86,6 +87,7 @@ class TaskTable {
   List<LocalTask> unblocked_;
   std::size_t unstarted_ = 0;
   std::size_t started_ = 0;
+  std::size_t planned_ = 0;
 };
 
 [[nodiscard]] inline FunctionId function_id(const client::Call& call) {

@@ -119,6 +119,25 @@ TEST_CASE_METHOD(FairnessFixture, "WorkerDeadlines: a gang waits for one set of 
   CHECK(assigned_to(youngest).size() == 1);
 }
 
+TEST_CASE_METHOD(FairnessFixture, "GangReservation: it moves on from a worker that has run short of time") {
+  const ResourceSet capacity{.memory = 100};
+  const PeerId aging = add_open_worker("a", capacity);
+  core.set_deadline(aging, now + 1h + 5s);
+  const PeerId first = add_open_worker("b", capacity);
+  const PeerId second = add_open_worker("c", capacity);
+  for (int i = 0; i < 3; ++i) submit({}, needing(capacity));
+  const TaskId on_second = assigned_to(second).at(0);
+  const TaskPolicyPtr pair = needing({.memory = 100, .gang = 2, .duration = 1h});
+  submit({}, pair);
+  submit({}, pair);
+  advance(10s);
+  submit({}, needing(capacity));
+  finish(second, on_second);
+  CHECK(assigned_to(second).empty());
+  finish(first, assigned_to(first).at(0));
+  CHECK(assigned_to(second).size() == 1);
+}
+
 TEST_CASE_METHOD(FairnessFixture, "ReadyPools: distinct estimates share a few pools, and each is held to its own") {
   const PeerId worker = add_open_worker("w", {.memory = 1'000'000});
   TaskIds ids;

@@ -39,6 +39,7 @@ struct FakeHost : Host {
   void write_to_disk(std::vector<SpillItem> items) override { batch = std::move(items); }
   std::string spill_directory() override { return "/scratch"; }
   void prepare_upload(Upload) override {}
+  void push(const std::string& address, TaskId, const Bytes&) override { pushed_to.push_back(address); }
   void warn(std::string text) override { warnings += text; }
 
   TaskId next_id() { return make_task_id(PeerId{1}, ++assigned); }
@@ -49,6 +50,7 @@ struct FakeHost : Host {
   std::size_t max_threads = 100;
   std::vector<SpillItem> batch;  ///< The write that is under way.
   std::string warnings;
+  std::vector<std::string> pushed_to;
   std::uint64_t assigned = 0;
   client::Outbox outbox;
   Report& report = outbox.report();

@@ -1,0 +1,26 @@
+# The C++ peers, each of which is left out if its library is missing. `./dev bench --peers` builds them.
+add_custom_target(peers)
+
+function(add_peer name)
+  add_executable(${name}_peer EXCLUDE_FROM_ALL ${name}_peer.cpp)
+  target_link_libraries(${name}_peer PRIVATE ${ARGN})
+  add_dependencies(peers ${name}_peer)
+endfunction()
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(peer_mpi QUIET IMPORTED_TARGET ompi-c)
+  pkg_check_modules(peer_starpu QUIET IMPORTED_TARGET starpumpi-1.3)
+endif()
+add_compile_definitions(OMPI_SKIP_MPICXX)
+if(peer_mpi_FOUND)
+  add_peer(mpi PkgConfig::peer_mpi)
+endif()
+if(peer_mpi_FOUND AND peer_starpu_FOUND)
+  add_peer(starpu PkgConfig::peer_starpu PkgConfig::peer_mpi)
+endif()
+
+find_package(Taskflow QUIET)
+if(Taskflow_FOUND)
+  add_peer(taskflow Taskflow::Taskflow)
+endif()
