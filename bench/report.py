@@ -129,7 +129,7 @@ def network_cases(workload: str, unit: str, count: Callable[[Report], float]) ->
     yield Case(workload, 4000, [time, delays], baseline_size=2000, program="weft_network")
 
 
-def drift(def drift(name: str, key: str, bound: float) -> Figure:
+def drift(name: str, key: str, bound: float) -> Figure:
     """The growth of a value from the second fifth of a run to the last."""
     return Figure(name, lambda report: float(report[key][1] - report[key][0]), ("at most", bound))
 
@@ -229,7 +229,8 @@ CASES = [
     ),
     *result_size_cases("shuffle", (1000, 1100, 2048, 16_384)),
     *network_cases("network_stencil", "step", operator.itemgetter("size")),
-    *network_cases("network_nested", "run", lambda _: 1),
+    *(Case("network_nested", delay, [rate("tasks/s")], program="weft_network", runs=3) for delay in (1, 200, 4000)),
+    *network_cases("network_latency", "round trip", operator.itemgetter("size")),
     *(
         Case(workload, size, figures, program="weft_scale")
         for workload, sizes, figures in [

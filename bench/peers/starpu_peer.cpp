@@ -1,5 +1,6 @@
 // Task Bench's patterns in StarPU with its MPI layer. Both ranks insert every task, and StarPU infers the transfers.
 
+#include <sched.h>
 #include <starpu_mpi.h>
 
 #include <array>
@@ -85,6 +86,8 @@ int main(int argc, char** argv) {
   int threading = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &threading);
   if (starpu_mpi_init_conf(&argc, &argv, 0, MPI_COMM_WORLD, nullptr) != 0) return 1;
+  // An idle worker would otherwise spin through its time slice, on the core that the rank's MPI thread needs.
+  starpu_idle_hook_register([](void*) -> unsigned { return ::sched_yield(), 1; }, nullptr);
   bench::Granularity found;
   {
     bench::Graph graph{pattern};

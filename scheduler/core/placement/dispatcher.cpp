@@ -88,10 +88,12 @@ void Dispatcher::place_ready_tasks() {
     else
       place_constrained(*pool);
   }
+  const bool had_critical = pools_.has_critical();
   place_plain();
   lending_.find_borrowers();
   place_needed();
   place_roots_on_saturated();
+  if (had_critical && !pools_.has_critical()) budget_.request_pass();  // Tasks may be queued again.
 }
 
 void Dispatcher::place_plain() {
