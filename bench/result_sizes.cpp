@@ -81,6 +81,7 @@ Result nested_bytes(const Run& run) {
   const long trees = std::max(2L, 4 * count_for(run.size) / leaves);
   return measure(run, trees * (2 * leaves - 1), sum_below(trees * leaves), [&] {
     std::vector<weft::Future<Words>> roots;
+    roots.reserve(trees);
     for (long i = 0; i < trees; ++i)
       roots.push_back(run.client.submit(subtree, i * leaves, (i + 1) * leaves, run.size));
     return total(run.client.gather(roots));

@@ -124,8 +124,9 @@ inline Granularity measure_granularity(const Pattern& pattern, const std::functi
   };
   double low = 0;
   double high = 1e-6 / 16;
-  for (; !is_efficient(high); low = std::exchange(high, 4 * high)) {
+  while (!is_efficient(high)) {
     if (high > 16e-3) return found;
+    low = std::exchange(high, 4 * high);
   }
   for (int halving = 0; halving < 5 && low != 0; ++halving) {
     const double middle = std::sqrt(low * high);

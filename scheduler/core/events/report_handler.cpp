@@ -71,7 +71,8 @@ void ReportHandler::handle(Peer& sender, Report& report) {
   }
   for (const TaskId id : report.new_replicas) values_.add_replica(*sender.worker, id);
   for (const FetchFailure& failure : report.misses) {
-    if (failure.hold) hold(sender, failure.id);
+    // A worker that still had the value has ignored an earlier answer that the task is forgotten, so it is told again.
+    if (failure.hold || graph_.find(failure.id) == nullptr) hold(sender, failure.id);
     transfers_.on_fetch_failure(sender, failure);
   }
   for (Result& upload : report.uploads) transfers_.on_upload(*sender.worker, upload);

@@ -234,6 +234,14 @@ TEST_CASE(
   CHECK(fixture.assigned_to(worker) == TaskIds{task});
 }
 
+TEST_CASE_METHOD(CoreFixture, "ReportHandler: a worker that cannot read a forgotten task's value is told so") {
+  const TaskId task = submit();
+  report(client, [&](Report& r) { r.releases = {task}; });
+  const PeerId worker = add_worker("w");
+  report(worker, [&](Report& r) { r.misses = {{task, worker, false}}; });
+  CHECK(result_in(orders_for(worker), task).value().failure->kind == Failure::Kind::data_lost);
+}
+
 TEST_CASE_METHOD(CoreFixture, "WaitExplainer: the explanation says what the workers lack") {
   add_worker("small");
   submit({submit({}, needing({.cpus = 2}))});
