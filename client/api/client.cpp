@@ -30,7 +30,8 @@ TaskPolicy policy_for(const TaskOptions& options) {
   policy.priority = options.priority.value_or(0);
   policy.durable = options.durable.value_or(false);
   if (options.timeout) {
-    if (!(options.timeout->count() >= 0)) throw Error{"the task option `timeout` is negative. Use zero for no limit."};
+    if (!(options.timeout->count() >= 0))
+      throw Error{"the task option `timeout` is negative or not a number. Use zero for no limit."};
     policy.timeout = detail::from_seconds(options.timeout->count());
   }
   policy.needs.cpus = at_least(1, "cpus", options.cpus.value_or(1));
@@ -39,7 +40,7 @@ TaskPolicy policy_for(const TaskOptions& options) {
     policy.needs.gpu_memory = std::min(options.gpu_memory.value_or(0), detail::ResourceSet::max_gpu_memory);
   if (options.duration) {
     if (!(options.duration->count() >= 0))
-      throw Error{"the task option `duration` is negative. Use zero for no estimate."};
+      throw Error{"the task option `duration` is negative or not a number. Use zero for no estimate."};
     policy.needs.duration = detail::from_seconds(options.duration->count());
   }
   policy.needs.memory = options.memory.value_or(0);
