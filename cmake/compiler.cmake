@@ -23,8 +23,17 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-sign-conversion>")
 # Within libweft, its exported functions are called directly, and can be inlined.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
-# GCC would otherwise optimise again in every program that links an object of hot-paths.cmake.
-add_link_options($<$<LINK_LANG_AND_ID:CXX,GNU>:$<IF:$<BOOL:$<TARGET_PROPERTY:WEFT_LTO>>,-flto=auto,-fno-lto>>)
+
+# See hot-paths.cmake. A build that asks for link-time optimisation of everything is left to do that.
+option(WEFT_LTO "Optimise the code that runs for every task across files, with GCC" ON)
+set(WEFT_OPTIMISES_HOT_PATHS OFF)
+if(WEFT_LTO AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT WEFT_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug"
+   AND NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT CMAKE_CXX_FLAGS MATCHES "-flto")
+  set(WEFT_OPTIMISES_HOT_PATHS ON)
+  # GCC would otherwise optimise them again in every test that links them.
+  add_link_options($<$<LINK_LANG_AND_ID:CXX,GNU>:$<IF:$<BOOL:$<TARGET_PROPERTY:WEFT_LTO>>,-flto=auto,-fno-lto>>)
+endif()
+
 if(WEFT_WARNINGS_AS_ERRORS)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()

@@ -1,8 +1,7 @@
 # Compiles the code that runs for every task with link-time optimisation. A task passes through dozens of small
-# components, and the calls between their files would take a fifth of its time. The rest of weft is left out, since it
-# would make each link several times as slow.
-option(WEFT_LTO "Optimise the code that runs for every task across files, with GCC" ON)
-if(NOT WEFT_LTO OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR WEFT_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug")
+# components, and the calls between their files would add up. The rest of weft is left out, since it would make each
+# link several times as slow.
+if(NOT WEFT_OPTIMISES_HOT_PATHS)
   return()
 endif()
 
