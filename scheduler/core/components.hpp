@@ -113,10 +113,10 @@ struct Components {
   // transitions/: the changes of state, which fan out to the components before this line.
   ValueTransitions values{outbox,  graph,  states, broadcasts, replicas,   drainer,
                           lineage, repair, calls,  loads,      assignments};
-  TaskTransitions transitions{now,         budget,        plan_events,   outbox,   graph,    families, waits,
-                              memory,      states,        detached,      failures, replicas, drainer,  lineage,
-                              payloads,    repair,        small_results, keys,     calls,    saves,    gangs,
-                              assignments, early_results, inheritance,   needed,   values};
+  TaskTransitions transitions{now,           budget,        plan_events, outbox,   graph,   families, waits,
+                              memory,        states,        detached,    failures, drainer, lineage,  payloads,
+                              repair,        small_results, keys,        calls,    saves,   gangs,    assignments,
+                              early_results, inheritance,   needed,      values};
   DisconnectCleanup cleanup{budget, graph, detached, transitions};
   Backlog backlog{budget, graph, inheritance, needed, transitions, cleanup};
   LineageTrimmer trimmer{settings, graph, states, payloads, repair, lineage, backlog};

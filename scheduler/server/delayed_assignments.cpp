@@ -24,9 +24,10 @@ void for_each_list_about_tasks(Visit visit) {
 
 Orders DelayedAssignments::extract(Orders& batch) {
   Orders delayed;
-  const auto spilled = std::ranges::stable_partition(batch.assigns, std::not_fn(is_spilled), &TaskSpec::arguments);
-  std::ranges::move(spilled, std::back_inserter(delayed.assigns));
-  batch.assigns.erase(spilled.begin(), spilled.end());
+  const auto spilled = std::stable_partition(batch.assigns.begin(), batch.assigns.end(),
+                                             [](const TaskSpec& spec) { return !is_spilled(spec.arguments); });
+  std::move(spilled, batch.assigns.end(), std::back_inserter(delayed.assigns));
+  batch.assigns.erase(spilled, batch.assigns.end());
   for (const TaskSpec& spec : delayed.assigns) later_rows_.try_emplace(spec.id);
 
   for_each_list_about_tasks([&](auto list, auto task_of) {

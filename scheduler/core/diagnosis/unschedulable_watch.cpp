@@ -36,7 +36,7 @@ UnschedulableWatch::UnschedulableWatch(const CoreSettings& settings, const Time&
 
 void UnschedulableWatch::on_unschedulable(Pool& pool) {
   if (pool.ready.empty()) return;
-  if (!pool.unschedulable) pool.unschedulable.emplace();
+  if (!pool.unschedulable) pool.unschedulable = Pool::Unschedulable{};
   if (!pool.unschedulable->failure_reason.empty()) return fail_pool(pool, pool.unschedulable->failure_reason);
   if (!expected_.capacity().can_grow && !expected_.could_satisfy(pool.first_needs()))
     fail_pool(pool, pool.needs->gang == 0 ? "no worker that could take it will join"

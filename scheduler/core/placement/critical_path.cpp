@@ -1,7 +1,6 @@
 #include "scheduler/core/placement/critical_path.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 namespace weft::detail::scheduler {
@@ -84,7 +83,8 @@ double CriticalPath::compute_ranks(std::vector<Node>& nodes) {
 
   double work = 0;
   absl::flat_hash_map<const Task*, Duration> rank_of_dependents;
-  for (Node& node : nodes | std::views::reverse) {
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    Node& node = nodes[i];
     const Task& task = *node.task;
     const Duration own = task.is_join() || task.is_data        ? Duration::zero()
                          : task.run_time() != Duration::zero() ? task.run_time()

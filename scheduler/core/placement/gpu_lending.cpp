@@ -111,8 +111,7 @@ void GpuLending::lend_for_seceded() {
     if (worker == nullptr || worker->suspended || worker->replacing || worker->load.running != 0 ||
         !parent.assignment.reserving || waits_.contains(parent.id) || now_ - parent.assignment.since < min_seceded_time)
       continue;
-    const auto later =
-        std::ranges::subrange{std::ranges::find(worker->reserving, &parent) + 1, worker->reserving.end()};
+    const auto later = std::span{std::ranges::find(worker->reserving, &parent) + 1, worker->reserving.end()};
     if (std::ranges::none_of(
             later, [&](const Task* task) { return task->assignment.borrowing && !waits_.contains(task->id); }))
       lend(*worker, *child);

@@ -3,7 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 namespace weft::detail::scheduler {
 namespace {
@@ -29,7 +29,8 @@ bool can_be_planned(const Task& task) {
       !is_light(task))
     return false;
   // Inputs are mostly placed in order, so the last is the likeliest to be unplaced.
-  return std::ranges::all_of(task.own_inputs() | std::views::reverse, [](const Task* input) {
+  const std::span<Task* const> inputs = task.own_inputs();
+  return std::all_of(inputs.rbegin(), inputs.rend(), [](const Task* input) {
     if (input->state == TaskState::assigned) return is_light(*input);
     return input->state == TaskState::done ||
            (input->state == TaskState::stored && input->extra->size < min_costly_input_bytes);

@@ -13,12 +13,11 @@ using PinMode = Task::PinMode;
 
 TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, PlanEvents& plan_events, Outbox& outbox,
                                  TaskGraph& graph, Families& families, WaitTable& waits, MemoryPolicy& memory,
-                                 TaskStates& states, DetachedTasks& detached, FailureLog& failures,
-                                 ReplicaManager& replicas, Drainer& drainer, Lineage& lineage, PayloadStore& payloads,
-                                 ReplicaRepair& repair, SmallResults& small_results, TaskKeys& keys, CallTable& calls,
-                                 SaveQueue& saves, GangTable& gangs, Assignments& assignments,
-                                 EarlyResults& early_results, PriorityInheritance& inheritance, NeededTasks& needed,
-                                 ValueTransitions& values)
+                                 TaskStates& states, DetachedTasks& detached, FailureLog& failures, Drainer& drainer,
+                                 Lineage& lineage, PayloadStore& payloads, ReplicaRepair& repair,
+                                 SmallResults& small_results, TaskKeys& keys, CallTable& calls, SaveQueue& saves,
+                                 GangTable& gangs, Assignments& assignments, EarlyResults& early_results,
+                                 PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values)
     : now_{now},
       budget_{budget},
       plan_events_{plan_events},
@@ -30,7 +29,7 @@ TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, PlanEvents
       states_{states},
       detached_{detached},
       failures_{failures},
-      replicas_{replicas},
+
       drainer_{drainer},
       lineage_{lineage},
       payloads_{payloads},

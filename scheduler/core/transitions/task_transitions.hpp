@@ -40,9 +40,9 @@ class TaskTransitions {
  public:
   TaskTransitions(const Time& now, PassBudget& budget, PlanEvents& plan_events, Outbox& outbox, TaskGraph& graph,
                   Families& families, WaitTable& waits, MemoryPolicy& memory, TaskStates& states,
-                  DetachedTasks& detached, FailureLog& failures, ReplicaManager& replicas, Drainer& drainer,
-                  Lineage& lineage, PayloadStore& payloads, ReplicaRepair& repair, SmallResults& small_results,
-                  TaskKeys& keys, CallTable& calls, SaveQueue& saves, GangTable& gangs, Assignments& assignments,
+                  DetachedTasks& detached, FailureLog& failures, Drainer& drainer, Lineage& lineage,
+                  PayloadStore& payloads, ReplicaRepair& repair, SmallResults& small_results, TaskKeys& keys,
+                  CallTable& calls, SaveQueue& saves, GangTable& gangs, Assignments& assignments,
                   EarlyResults& early_results, PriorityInheritance& inheritance, NeededTasks& needed,
                   ValueTransitions& values);
 
@@ -116,7 +116,6 @@ class TaskTransitions {
   TaskStates& states_;
   DetachedTasks& detached_;
   FailureLog& failures_;
-  ReplicaManager& replicas_;
   Drainer& drainer_;
   Lineage& lineage_;
   PayloadStore& payloads_;
