@@ -91,16 +91,19 @@ struct Options {
   // Each worker job of a SlurmCluster.
   detail::Setting queue{};                          ///< The partition, or several with commas.
   detail::Setting account{};                        ///< The account to bill.
-  detail::NumberSetting cores{};                    ///< The job's cores, all on one node.
-  detail::NumberSetting processes{};                ///< The workers that share the cores and the memory.
-  detail::NumberSetting memory{};                   ///< The memory of the whole job.
+  detail::NumberSetting cores{};                    ///< The job's cores on each node.
+  detail::NumberSetting processes{};                ///< The workers that share a node's cores and memory.
+  detail::NumberSetting memory{};                   ///< The job's memory on each node.
   detail::DurationSetting walltime{};               ///< The job's time limit.
-  detail::Setting gres{};                           ///< Such as "gpu:a100:4".
+  detail::Setting gres{};                           ///< On each node, such as "gpu:a100:4".
   std::vector<std::string> job_extra_directives{};  ///< Options for sbatch, such as "--qos=long".
   std::vector<std::string> job_directives_skip{};   ///< Options of weft's own to leave out, such as "--mem".
   std::vector<std::string> job_script_prologue{};   ///< Lines of bash to run before the workers start.
   detail::Setting log_directory{};                  ///< The folder for the script and each job's log.
   detail::DurationSetting job_idle_timeout{};       ///< When adapting, how long a job may be idle.
+  detail::NumberSetting nodes{};                    ///< The job's nodes.
+  detail::Setting shebang{};                        ///< The script's first line, such as "#!/bin/bash -l".
+  detail::NumberSetting no_check{};                 ///< Whether to submit without checking the partition's limits.
 };
 
 }  // namespace weft

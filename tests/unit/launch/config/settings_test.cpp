@@ -201,7 +201,7 @@ TEST_CASE_METHOD(CleanEnvironment,
 }
 
 TEST_CASE("help shows a row's default, and whether its flag may be repeated") {
-  CHECK(find_setting("cores").description() == "The cores of each job (default: 1)");
+  CHECK(find_setting("cores").description() == "The cores of a job on each node (default: 1)");
   CHECK_THAT(find_setting("protocol").description(), ContainsSubstring("(default: auto, UCX where"));
   CHECK_THAT(find_setting("job-script-prologue").description(), ContainsSubstring(". May be repeated"));
 }
