@@ -12,9 +12,10 @@ add_executable(adaptive ${PROJECT_SOURCE_DIR}/examples/slurm/adaptive.cpp)
 target_link_libraries(adaptive PRIVATE weft::weft)
 
 # Each function named slurm_* or local_* in these files is a test.
-foreach(file ranks programs jobs walltime commands output resume)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file}.sh)
-  file(STRINGS ${file}.sh cases REGEX "^(slurm|local)_[a-z0-9_]+\\(\\) {$")
+file(GLOB files CONFIGURE_DEPENDS *.sh)
+foreach(file ${files})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(STRINGS ${file} cases REGEX "^(slurm|local)_[a-z0-9_]+\\(\\) {$")
   foreach(case ${cases})
     string(REPLACE "() {" "" case ${case})
     string(REGEX MATCH "_(.*)" title ${case})
