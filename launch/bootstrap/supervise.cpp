@@ -7,7 +7,7 @@
 #include "common/base/units.hpp"
 #include "common/net/listener.hpp"
 #include "common/os/limits.hpp"
-#include "launch/slurm/launch_info.hpp"
+#include "launch/slurm/deadline.hpp"
 
 namespace weft::detail::launch {
 

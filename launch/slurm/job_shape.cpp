@@ -7,8 +7,8 @@
 
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
+#include "launch/slurm/deadline.hpp"
 #include "launch/slurm/directives.hpp"
-#include "launch/slurm/launch_info.hpp"
 #include "launch/slurm/node_request.hpp"
 
 namespace weft::detail::slurm {

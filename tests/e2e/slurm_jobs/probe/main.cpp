@@ -7,6 +7,7 @@
 #include <exception>
 
 #include "common/os/allocation.hpp"
+#include "launch/slurm/deadline.hpp"
 #include "launch/slurm/launch_info.hpp"
 
 int main(int argc, char** argv) try {

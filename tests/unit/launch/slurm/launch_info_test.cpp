@@ -28,7 +28,6 @@ TEST_CASE("outside Slurm a process is alone, with no deadline") {
   CHECK(launch_info.launcher == Launcher::none);
   CHECK_FALSE(launch_info.is_multi_rank());
   CHECK(launch_info.run_key.empty());
-  CHECK_FALSE(job_deadline({}));
 }
 
 TEST_CASE("a batch script and an interactive shell on a node are not ranks, whatever the task count") {
@@ -78,30 +77,4 @@ TEST_CASE("the srun line for several nodes survives the loss of one") {
   const Environment salloc{{"SLURM_JOB_ID", "7"}, {"SLURM_JOB_NUM_NODES", "2"}};
   CHECK(detect_launch(salloc).launcher == Launcher::login_shell);
   CHECK_THAT(login_shell_refusal({"./app", "a b"}, salloc), ContainsSubstring("srun --no-kill ./app 'a b'"));
-}
-
-TEST_CASE("the deadline comes from the variable, else from squeue, and a hanging squeue gives none") {
-  const ScratchFolder folder;
-  const Environment job = batch_and({{"PATH", folder.path().string() + ":/usr/bin:/bin"}});
-  const auto seconds_left = [](const Environment& environment) {
-    return to_seconds(job_deadline(environment).value() - Clock::now());
-  };
-  folder.write_script("squeue", "echo '8|1:00'; echo '7|1-00:00:00'");
-  CHECK(std::abs(seconds_left(job) - 86'400) < 10);
-
-  Environment newer = job;
-  newer["SLURM_JOB_END_TIME"] = std::to_string(std::time(nullptr) + 600);
-  CHECK(std::abs(seconds_left(newer) - 600) < 10);
-
-  folder.write_script("squeue", "echo '7|INVALID'");
-  CHECK(seconds_left(job) < 0.1);
-  folder.write_script("squeue", "echo '7|UNLIMITED'");
-  CHECK_FALSE(job_deadline(job));
-  folder.write_script("squeue", "sleep 600");
-  CHECK_FALSE(job_deadline(job, 50ms));
-}
-
-TEST_CASE("the drain margin is five minutes, or a fifth of a short lifetime") {
-  CHECK(default_drain_margin(5h) == 5min);
-  CHECK(default_drain_margin(1min) == 12s);
 }
