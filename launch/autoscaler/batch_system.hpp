@@ -1,9 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "common/base/time.hpp"
 
 namespace weft::detail::launch {
 
@@ -38,6 +41,9 @@ struct JobStatus {
   StartForecast forecast = StartForecast::normal;
   bool reason_is_provisional = false;  ///< The batch system may replace the reason with an exact one in a moment.
   bool is_own = false;                 ///< The job was submitted by this autoscaler.
+  /// When the batch system will end the job. It moves when the job is preempted with a grace time, or its limit is
+  /// changed, and is otherwise the same in each listing. Empty if unknown or unlimited, or the job is not running.
+  std::optional<Time> end{};
 
   bool operator==(const JobStatus&) const = default;
 };

@@ -62,10 +62,7 @@ launch::Submission Backend::submit(const std::vector<std::string>& excluded_host
 
 std::vector<launch::JobStatus> Backend::list(const std::stop_token& stop) {
   const std::vector<QueueEntry> entries = commands_.queue(stop);
-  std::vector<launch::JobStatus> listing;
-  listing.reserve(entries.size());
-  for (const QueueEntry& entry : entries) listing.push_back(job_status(entry, script_path_));
-  return listing;
+  return translator_.translate(entries, Clock::now(), std::chrono::system_clock::now());
 }
 
 void Backend::cancel_at_shutdown(std::vector<std::string> job_ids, bool search) {

@@ -40,6 +40,7 @@ class Backend final : public launch::BatchSystem {
   Directives directives_;
   int slots_per_job_;
   Commands commands_;
+  QueueTranslator translator_{script_path_};
   std::vector<std::string> request_warnings_;
   std::map<std::string, std::string> node_names_;  ///< From `Commands::node_names`, once a host must be excluded.
   std::optional<OrphanGuard> guard_;

@@ -59,7 +59,9 @@ std::string Commands::describe_failure(const std::string& program, const Command
 }
 
 std::string Commands::query(const std::vector<std::string>& arguments, const std::stop_token& stop) {
-  CommandOutput captured = run(arguments, environment_, stop);
+  Environment environment = environment_;
+  environment["SLURM_TIME_FORMAT"] = "%s";  // Seconds since the epoch are the same in every time zone.
+  CommandOutput captured = run(arguments, environment, stop);
   if (!captured.succeeded()) throw Error{describe_failure(arguments.front(), captured)};
   return std::move(captured.output);
 }
@@ -93,14 +95,15 @@ std::vector<QueueEntry> Commands::queue(const std::stop_token& stop) {
   // A query by job id would fail entirely if Slurm had forgotten one of the jobs. The header line distinguishes an
   // empty queue from a missing answer.
   const std::string output = query(
-      {"squeue", "--all", "--states=all", fmt::format("--user={}", ::getuid()), "--format=%i|%T|%r|%N|%P|%o"}, stop);
+      {"squeue", "--all", "--states=all", fmt::format("--user={}", ::getuid()), "--format=%i|%T|%r|%N|%P|%e|%o"}, stop);
   bool has_header = false;
   std::vector<QueueEntry> entries;
   for (const std::string& line : split(output, '\n')) {
-    const std::vector<std::string> fields = split_fields(line, 6);
-    if (fields.size() != 6) continue;
+    const std::vector<std::string> fields = split_fields(line, 7);
+    if (fields.size() != 7) continue;
     has_header = has_header || fields[0] == "JOBID";
-    if (is_job_id(fields[0])) entries.push_back({fields[0], fields[1], fields[2], fields[3], fields[5], fields[4]});
+    if (is_job_id(fields[0]))
+      entries.push_back({fields[0], fields[1], fields[2], fields[3], fields[6], fields[4], fields[5]});
   }
   if (!has_header && entries.empty()) throw_unreadable("squeue", output);
   return entries;

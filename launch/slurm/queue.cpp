@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "common/base/number.hpp"
+
 namespace weft::detail::slurm {
 namespace {
 
@@ -21,7 +23,8 @@ bool mentions(std::string_view text, Words words) {
 
 JobState state_of(std::string_view state) {
   // A CONFIGURING job waits for its node to boot, which can take as long as a wait in the queue.
-  if (is_one_of(state, {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD"})) {
+  if (is_one_of(state, {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD",
+                        "SPECIAL_EXIT"})) {
     return JobState::pending;
   }
   if (state == "RUNNING") return JobState::running;
@@ -34,24 +37,36 @@ JobState state_of(std::string_view state) {
 }
 
 StartForecast forecast_of(const QueueEntry& job) {
-  const std::string_view reason = job.reason;
-  if (mentions(reason, {"DependencyNeverSatisfied", "JobHoldMaxRequeue", "requeued held", "requeued_held"})) {
+  // Slurm writes a reason that is a sentence with either blanks or underscores.
+  std::string reason = job.reason;
+  std::ranges::replace(reason, '_', ' ');
+  if (mentions(reason, {"DependencyNeverSatisfied", "JobHoldMaxRequeue", "requeued held"})) {
     return StartForecast::never;
   }
   // Waiting does not help against a limit on one job or node, as it does against a limit on all of a user's or a
   // group's jobs.
   if (is_one_of(reason, {"PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints",
                          "AccountNotAllowed", "QOSNotAllowed", "MaxMemPerLimit"}) ||
-      mentions(reason, {"PerJob", "PerNode", "QOSMin"})) {
+      mentions(reason, {"PerJob", "PerNode", "QOSMin", "use this partition"})) {
     // A job that waits in several partitions shows the reason of just one, and may yet run in another.
     return mentions(job.partitions, {","}) ? StartForecast::stalled : StartForecast::never;
   }
+  if (is_one_of(job.state, {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"})) return StartForecast::stalled;
   // A cluster without accounting shows InvalidAccount for a while, on jobs that then run.
-  if (mentions(reason, {"JobHeld", "PartitionDown", "PartitionInactive", "ReqNodeNotAvail", "InvalidAccount",
-                        "InvalidQOS", "MinutesLimit", "BillingMinutes", "GRESMinutes"})) {
+  if (mentions(reason, {"JobHeld", "held state", "PartitionDown", "PartitionInactive", "ReqNodeNotAvail",
+                        "InvalidAccount", "InvalidQOS", "MinutesLimit", "BillingMinutes", "GRESMinutes"})) {
     return StartForecast::stalled;
   }
   return StartForecast::normal;
+}
+
+std::optional<Time> end_of(const QueueEntry& job, Time now, std::chrono::system_clock::time_point wall_now) {
+  const std::optional<std::uint32_t> seconds = whole_integer<std::uint32_t>(job.end);
+  if (!seconds || *seconds == 0) return std::nullopt;
+  const Duration left = std::chrono::seconds{*seconds} - wall_now.time_since_epoch();
+  // Slurm puts the end of a job without a limit one year ahead.
+  if (left > std::chrono::days{300}) return std::nullopt;
+  return now + left;
 }
 
 }  // namespace
@@ -66,6 +81,21 @@ launch::JobStatus job_status(const QueueEntry& entry, std::string_view own_scrip
           // Slurm first gives this reason for any limit of a partition, and names the limit a moment later.
           .reason_is_provisional = entry.reason == "PartitionConfig",
           .is_own = entry.script == own_script};
+}
+
+std::vector<launch::JobStatus> QueueTranslator::translate(const std::vector<QueueEntry>& entries, Time now,
+                                                          std::chrono::system_clock::time_point wall_now) {
+  std::vector<launch::JobStatus> listing;
+  std::map<std::string, Time> ends;
+  for (const QueueEntry& entry : entries) {
+    launch::JobStatus& status = listing.emplace_back(job_status(entry, own_script_));
+    if (status.state != JobState::running) continue;
+    const auto known = ends_.find(entry.end);
+    status.end = known != ends_.end() ? known->second : end_of(entry, now, wall_now);
+    if (status.end) ends.emplace(entry.end, *status.end);
+  }
+  ends_ = std::move(ends);
+  return listing;
 }
 
 Submission::Outcome outcome_of_failure(std::string_view errors) {

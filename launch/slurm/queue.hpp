@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
+#include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "launch/autoscaler/batch_system.hpp"
 
@@ -16,10 +19,26 @@ struct QueueEntry {
   std::string nodes{};
   std::string script{};  ///< The path that sbatch was given.
   std::string partitions{};
+  std::string end{};  ///< In seconds since the epoch, or a word such as "NONE".
 };
 
 /// Classifies the entry's state and reason. The job is an own job if it was submitted from `own_script`.
 [[nodiscard]] launch::JobStatus job_status(const QueueEntry& entry, std::string_view own_script);
+
+/// Translates one listing after another, and puts the ends of running jobs on the steady clock.
+class QueueTranslator {
+ public:
+  explicit QueueTranslator(std::string own_script) : own_script_{std::move(own_script)} {}
+
+  /// `now` and `wall_now` are the same moment on the two clocks.
+  [[nodiscard]] std::vector<launch::JobStatus> translate(const std::vector<QueueEntry>& entries, Time now,
+                                                         std::chrono::system_clock::time_point wall_now);
+
+ private:
+  std::string own_script_;
+  /// The ends in the last listing, by Slurm's value. Converting one again would give a slightly different time.
+  std::map<std::string, Time> ends_;
+};
 
 /// Classifies the standard error of an sbatch that failed.
 [[nodiscard]] launch::Submission::Outcome outcome_of_failure(std::string_view errors);

@@ -63,7 +63,7 @@ TEST_CASE("an squeue that fails, hangs or prints nothing is not an empty queue")
   CHECK_THROWS_WITH(commands.queue(), "squeue printed nothing");
   slurm.fake("squeue", "echo 'Unable to contact slurm controller' >&2; exit 1");
   CHECK_THROWS_WITH(commands.queue(), ContainsSubstring("status 1: Unable to contact"));
-  slurm.fake("squeue", "echo 'JOBID|STATE|REASON|NODELIST|PARTITION|COMMAND'");
+  slurm.fake("squeue", "echo 'JOBID|STATE|REASON|NODELIST|PARTITION|END_TIME|COMMAND'");
   CHECK(commands.queue().empty());
   slurm.fake("squeue", "sleep 600");
   CHECK_THROWS_WITH(Commands(slurm.environment(), {.timeout = 50ms}).queue(), "squeue gave no answer in 50 ms");
