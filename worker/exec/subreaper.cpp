@@ -9,8 +9,6 @@
 #include <mutex>
 #include <thread>
 
-#include <weft/error.hpp>
-
 #include "common/os/fork.hpp"
 #include "common/os/limits.hpp"
 #include "worker/exec/process_tree.hpp"
@@ -49,8 +47,8 @@ std::unique_ptr<Subreaper> Subreaper::submit(const CommandRequest& request) {
   }
   auto subreaper = std::make_unique<Subreaper>();
   if (!send_request(subreaper->socket(), request))
-    throw Error{fmt::format("cannot hand a command to the process that would run it: {}. Check `ulimit -n`.",
-                            error_text(errno))};
+    throw SubreaperLost{fmt::format("cannot hand a command to the process that would run it: {}. Check `ulimit -n`.",
+                                    error_text(errno))};
   return subreaper;
 }
 
@@ -89,7 +87,7 @@ CommandStatus Subreaper::outcome() {
   // Kill the command before reaping the subreaper: until then, no other session can have the subreaper's pid as its id.
   for (const pid_t pid : members_of_session(pid_)) ::kill(pid, SIGKILL);
   const std::optional<int> status = wait_for_exit(std::exchange(pid_, 0));
-  throw Error{
+  throw SubreaperLost{
       fmt::format("the process that watched over the command, weft-subreaper, {}, and the command was ended with "
                   "it. Look for the cause in the worker's log and the node's.",
                   status ? describe_exit(*status) : "has ended")};

@@ -2,9 +2,17 @@
 
 #include <memory>
 
+#include <weft/error.hpp>
+
 #include "worker/exec/subreaper_protocol.hpp"
 
 namespace weft::detail::exec {
+
+/// A subreaper has died, or could not be given its command.
+class SubreaperLost : public Error {
+ public:
+  using Error::Error;
+};
 
 /// A handle to a subreaper: a small child process that runs one command at a time. It kills every process that the
 /// command started, on request or when this process dies in any way. The child is this same program, which enters
@@ -28,7 +36,7 @@ class Subreaper {
   /// Sends SIGTERM to the command's processes, and SIGKILL half a second later. The subreaper accepts no request
   /// afterwards.
   void terminate_command() const;
-  /// Waits for the command's status. Throws Error if the subreaper has died.
+  /// Waits for the command's status. Throws SubreaperLost if the subreaper has died.
   [[nodiscard]] CommandStatus outcome();
 
  private:

@@ -34,9 +34,6 @@ constexpr Duration sigterm_grace = 500ms;
 constexpr Duration leftover_grace = 1s;
 // How long to keep sending SIGKILL. A process of another user, or one that is stuck in the kernel, will not die.
 constexpr Duration sigkill_timeout = 3s;
-// How long to wait for the subreaper's own SIGTERM after the command has died of one. Slurm signals a job's processes
-// one after the other.
-constexpr Duration job_signal_timeout = 200ms;
 
 /// Supervises one command, from its start until all of its processes have ended.
 class RunningCommand {
@@ -63,8 +60,6 @@ class RunningCommand {
           stragglers == 1 ? "1 process" : fmt::format("{} processes", stragglers));
       [[maybe_unused]] const ssize_t written = ::write(errors.get(), note.data(), note.size());
     }
-    if (outcome_.wait_status == SIGTERM || outcome_.wait_status == W_EXITCODE(128 + SIGTERM, 0))
-      wait_until(Clock::now() + job_signal_timeout, [&] { return outcome_.job_was_signalled || terminating_; });
     outcome_.subreaper_exits = terminating_ || !childless_;
     return outcome_;
   }

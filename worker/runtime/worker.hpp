@@ -32,6 +32,7 @@ class Worker final : Host {
   [[nodiscard]] supervisor::ControlBlock& control_block() const { return control_block_; }
   [[nodiscard]] Session& session() { return session_; }
   [[nodiscard]] TaskExecutor& executor() { return executor_; }
+  [[nodiscard]] const WorkerLink& link() const { return link_; }
 
  private:
   Worker(supervisor::ControlBlock& block, const wire::WorkerLaunch& launch);

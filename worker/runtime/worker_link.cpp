@@ -59,6 +59,7 @@ void WorkerLink::introduce(wire::Hello& hello, const wire::WorkerLaunch& launch)
 
 // A worker that has joined asks the scheduler to drain it.
 void WorkerLink::on_sigterm() {
+  last_sigterm_ = Clock::now();
   if (control_block_.phase != supervisor::ControlBlock::Phase::serving)
     exit_worker(control_block_, supervisor::ControlBlock::Phase::finished, "it got SIGTERM");
   wire::Envelope envelope;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 
@@ -23,6 +24,8 @@ class WorkerLink final : public client::LinkHooks {
 
   /// Connects once the session's loop runs. `launch` must stay alive.
   void start(const wire::WorkerLaunch& launch);
+  /// When this process last got SIGTERM, or the clock's epoch. Any thread may call it.
+  [[nodiscard]] Time last_sigterm() const { return last_sigterm_; }
 
   void on_welcome() override { control_block_.phase = supervisor::ControlBlock::Phase::serving; }
   void on_orders(Orders& orders) override;
@@ -48,6 +51,7 @@ class WorkerLink final : public client::LinkHooks {
   // While the core asks for an exit, the timer checks whether the last report has been sent or the deadline has passed.
   Timer exit_timer_;
   std::optional<Time> exit_deadline_;
+  std::atomic<Time> last_sigterm_{};
 };
 
 }  // namespace weft::detail::worker

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <filesystem>
+#include <thread>
 
 #include <weft/task.hpp>
 
@@ -15,6 +16,7 @@
 #include "common/os/affinity.hpp"
 #include "common/os/shell.hpp"
 #include "worker/exec/environment.hpp"
+#include "worker/exec/failure_delay.hpp"
 #include "worker/exec/process_tree.hpp"
 #include "worker/exec/streams.hpp"
 #include "worker/exec/subreaper.hpp"
@@ -31,6 +33,7 @@ constexpr Duration min_sample_interval = 100ms;
 constexpr int idle_time_per_sample_time = 50;
 // How often a command is started if signals to the whole job keep ending it.
 constexpr int max_starts = 4;
+constexpr Duration sigterm_poll_interval = 10ms;
 
 std::string quoted_command(const std::vector<std::string>& command) {
   return fmt::format("`{}`", printable(shortened(shell_line(command), 300)));
@@ -105,17 +108,19 @@ class MemorySampler {
 struct CommandRun {
   CommandStatus outcome;
   bool terminated = false;
+  Time started = Clock::now();
+  Time ended{};
 };
 
 // Runs the command and collects its output. This process keeps the pipes' write ends open, so a command without output
 // wakes this thread only once, with its status.
 CommandRun run_once(const CommandRequest& request, Streams& streams, Duration limit) {
+  CommandRun run;
   ActiveClock clock;
   const Time deadline = Clock::now() + limit;
   clock.start(Clock::now());
   std::unique_ptr<Subreaper> subreaper = Subreaper::submit(request);
   MemorySampler sampler;
-  CommandRun run;
   std::array<pollfd, 3> waits{
       {{subreaper->socket(), POLLIN, 0}, {streams.pipe(1), POLLIN, 0}, {streams.pipe(2), POLLIN, 0}}};
   // poll checks the socket before the pipes, so all output that was written before the status is read.
@@ -135,6 +140,7 @@ CommandRun run_once(const CommandRequest& request, Streams& streams, Duration li
     }
   }
   run.outcome = subreaper->outcome();
+  run.ended = Clock::now();
   // Only a worker reuses subreapers. Another process may never run a second command, and should not be left with a
   // child that it does not know of.
   if (worker::Worker::instance() != nullptr && !run.terminated && !run.outcome.subreaper_exits)
@@ -147,6 +153,40 @@ void throw_if_stopped(const std::vector<std::string>& command) {
     throw Cancelled{quoted_command(command) + " was ended, because its task was stopped."};
 }
 
+// Whether a signal to the whole job ended the command, which is then not at fault. After SIGTERM the worker lives on.
+// After SIGKILL it dies in this function, and its task runs elsewhere.
+bool was_ended_with_its_job(const CommandRun& run) {
+  const worker::Worker* worker = worker::Worker::instance();
+  const CommandStatus& outcome = run.outcome;
+  if (worker == nullptr || outcome.wait_status == 0 || outcome.killed_at_bytes != 0 || run.terminated) return false;
+  // A SIGTERM that the worker got long ago and the subreaper did not was meant for the worker alone.
+  const Time earliest = std::max(run.started, run.ended - FailureDelay::after_signal);
+  const auto got_sigterm = [&] { return outcome.job_was_signalled || worker->link().last_sigterm() >= earliest; };
+  // A command that started while Slurm goes through its list with SIGKILL would escape, so that delay is never cut
+  // short.
+  const bool was_killed = was_ended_by(SIGKILL, outcome.wait_status);
+  thread_local FailureDelay delay;
+  const Time deadline = run.ended + delay.next(outcome.wait_status, run.ended);
+  while ((was_killed || !got_sigterm()) && Clock::now() < deadline && !this_task::stop_requested())
+    std::this_thread::sleep_for(std::min(deadline - Clock::now(), sigterm_poll_interval));
+  return got_sigterm();
+}
+
+// Returns how the command ended, or nothing if it is to start again, which needs `may_restart`.
+std::optional<CommandRun> run_unless_job_ends(const CommandRequest& request, Streams& streams, Duration limit,
+                                              bool may_restart) {
+  const Time started = Clock::now();
+  try {
+    CommandRun run = run_once(request, streams, limit);
+    if (was_ended_with_its_job(run) && may_restart) return std::nullopt;
+    return run;
+  } catch (const SubreaperLost& error) {
+    const CommandRun killed{.outcome = {.wait_status = SIGKILL}, .started = started, .ended = Clock::now()};
+    if (was_ended_with_its_job(killed) && may_restart) return std::nullopt;
+    throw Error{error.what()};
+  }
+}
+
 }  // namespace
 
 Execution execute(const std::vector<std::string>& command, const ExecOptions& options, const OutputTap& tap) {
@@ -156,18 +196,17 @@ Execution execute(const std::vector<std::string>& command, const ExecOptions& op
   CommandRequest request = make_request(command, options);
   for (int start = 1;; ++start) {
     Streams streams{options, request.folder, tap, request.streams};
-    const auto [outcome, terminated] = run_once(request, streams, limit);
+    const std::optional<CommandRun> run = run_unless_job_ends(request, streams, limit, start < max_starts);
     throw_if_stopped(command);
-    if (!outcome.start_error.empty()) throw Error{outcome.start_error};
-    // Slurm is ending the job, which is not the command's fault. The task either finishes in the time that is left, or
-    // is lost with its worker and runs elsewhere.
-    if (outcome.wait_status != 0 && outcome.job_was_signalled && !terminated && worker::Worker::instance() != nullptr &&
-        start < max_starts) {
-      log::warning("starting {} again, since the SIGTERM that ended it was sent to the whole job",
+    // The task either finishes in the time that its job has left, or is lost with its worker and runs elsewhere.
+    if (!run) {
+      log::warning("starting {} again, since the signal that ended it was sent to the whole job",
                    quoted_command(command));
       if (tap.start_over) tap.start_over();
       continue;
     }
+    const CommandStatus& outcome = run->outcome;
+    if (!outcome.start_error.empty()) throw Error{outcome.start_error};
 
     Execution execution;
     ExecResult& result = execution.result;
@@ -175,7 +214,7 @@ Execution execute(const std::vector<std::string>& command, const ExecOptions& op
     // A kill for memory counts as SIGKILL even if the command's first process had exited successfully.
     if (outcome.killed_at_bytes != 0) result.signal = SIGKILL;
     result.status = result.signal != 0 ? 128 + result.signal : WEXITSTATUS(outcome.wait_status);
-    result.timed_out = terminated;
+    result.timed_out = run->terminated;
     if (result.timed_out || result.status != 0) {
       execution.ending =
           result.timed_out ? "timed out after " + format_duration(limit) : describe_exit(outcome.wait_status);
@@ -186,6 +225,7 @@ Execution execute(const std::vector<std::string>& command, const ExecOptions& op
           "was killed for using {} of memory, the most of any command when its worker passed --memory-limit",
           format_bytes(outcome.killed_at_bytes));
     }
+    execution.duration = run->ended - run->started;
     execution.stragglers = outcome.stragglers;
     streams.move_to(result);
     return execution;

@@ -2,6 +2,7 @@
 
 #include <weft/exec.hpp>
 
+#include "common/base/time.hpp"
 #include "worker/exec/output_tap.hpp"
 
 namespace weft::detail::exec {
@@ -11,6 +12,7 @@ struct Execution {
   ExecResult result;
   std::string ending;  ///< How the command failed, such as "exited with status 3". Empty if it succeeded.
   std::string end_of_errors;
+  Duration duration{};         ///< How long the command ran, the last time that it was started.
   std::size_t stragglers = 0;  ///< The number of processes that the command left running, and that were killed.
 };
 

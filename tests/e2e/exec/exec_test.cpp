@@ -178,6 +178,46 @@ TEST_CASE_METHOD(Sandbox,
   CHECK(client.submit(shell, "echo next").get().output == "next\n");
 }
 
+TEST_CASE_METHOD(Sandbox,
+                 "a command that dies of its job's signal before its worker gets it runs again without a retry") {
+  // Slurm may signal children before their parents, and pause between any two.
+  enum class First { command, child_of_shell, subreaper };
+  const auto [signal, first, trap] = GENERATE(table<int, First, std::string>({
+      {SIGTERM, First::command, ""},
+      {SIGTERM, First::child_of_shell, ""},
+      {SIGTERM, First::command, "trap 'kill $!; exit 1' TERM; "},
+      {SIGKILL, First::command, ""},
+      {SIGKILL, First::child_of_shell, ""},
+      {SIGKILL, First::subreaper, ""},
+  }));
+  CAPTURE(signal, first, trap);
+  const weft::Client client = local_cluster(1, 1);
+  const pid_t worker = worker_pid(client, "w");
+  const Tally pids = tally("pids");
+  const bool has_child = first == First::child_of_shell || !trap.empty();
+  const auto future = client.submit(shell, "[ -e " + pids.path + " ] && exec echo again; " + trap +
+                                               (has_child ? "sleep 600 & " : "") + "echo $$ >" + pids.path + "; " +
+                                               (has_child ? "echo $! >>" + pids.path + "; wait $!" : "exec sleep 600"));
+  const pid_t command = pids.adder();
+  const pid_t last = pids.adder(has_child ? 2 : 1);
+  send_signal(first == First::subreaper        ? bench::process_state(command).value().parent
+              : first == First::child_of_shell ? last
+                                               : command,
+              signal);
+  await_end_of(command);
+  REQUIRE_FALSE(future.wait_for(50ms));
+  send_signal(worker, signal);
+  CHECK(future.get().output == "again\n");
+}
+
+TEST_CASE_METHOD(Sandbox, "a command that kills itself fails and runs only once") {
+  const Tally starts = tally("starts");
+  const weft::Client client = local_cluster(1, 1);
+  const auto future = client.submit(shell, "echo $$ >>" + starts.path + "; kill -KILL $$");
+  CHECK_THAT(error_of<weft::TaskFailed>(future), ContainsSubstring("killed by SIGKILL"));
+  CHECK(starts.count() == 1);
+}
+
 TEST_CASE_METHOD(Sandbox, "a program's memory counts toward its worker's and only the heaviest is killed for it") {
   const weft::Client client = start({.nworkers = 1, .nthreads = 2, .memory_limit = "400MiB"});
   // dd keeps its buffer allocated while the pipe is full.

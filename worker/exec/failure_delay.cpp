@@ -1,0 +1,23 @@
+#include "worker/exec/failure_delay.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+namespace weft::detail::exec {
+
+Duration FailureDelay::next(int wait_status, Time now) {
+  if (was_ended_by(SIGTERM, wait_status) || was_ended_by(SIGKILL, wait_status)) return after_signal;
+  const Duration delay = last_delay_end_
+                             ? std::clamp<Duration>((now - *last_delay_end_) / 9, Duration{}, after_other_failure)
+                             : after_other_failure;
+  last_delay_end_ = now + delay;
+  return delay;
+}
+
+bool was_ended_by(int signal, int wait_status) {
+  return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == signal : WEXITSTATUS(wait_status) == 128 + signal;
+}
+
+}  // namespace weft::detail::exec
