@@ -1,13 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include <weft/options.hpp>
-
+#include "cli/run/directives.hpp"
 #include "cli/run/text_file.hpp"
-#include "launch/config/settings.hpp"
 
 namespace weft::detail::cli {
 
@@ -15,7 +14,9 @@ namespace weft::detail::cli {
 struct Line {
   std::size_t number = 0;  ///< The command's first line in the file, from 1.
   std::string text;
-  std::shared_ptr<const TaskOptions> options;  ///< Shared by the commands between two `#weft` lines.
+  std::shared_ptr<const LineOptions> options;  ///< Shared by the commands between two `#weft` lines.
+  /// The line number of the last `#weft wait` above the command, or zero. Commands of one stage have the same.
+  std::size_t wait_line = 0;
 };
 
 /// The commands of a file. The constructor checks them all and copies them to a temporary file, so that a mistake in
@@ -23,22 +24,51 @@ struct Line {
 /// is in memory at a time.
 class CommandFile {
  public:
-  /// Throws UsageError for a mistake in the file or the flags, and Error if there is no room for the copy.
-  CommandFile(const std::string& path, launch::Flags flags);
+  /// The largest amount of a resource that commands ask of a worker, and the `#weft` line that first does.
+  struct Request {
+    double amount = 0;
+    std::size_t line = 0;
+  };
+  using Requests = std::map<std::string, Request>;
+
+  /// `flags` are the command line's. Throws UsageError for a mistake in the file or the flags, and Error if there is no
+  /// room for the copy.
+  CommandFile(std::string path, launch::Flags flags);
 
   [[nodiscard]] std::size_t count() const { return count_; }
+  /// What the command line's `--resources` gives the run as a whole.
+  [[nodiscard]] const ResourceSet& run_resources() const { return run_resources_; }
+  /// The other resources that commands ask for, by name.
+  [[nodiscard]] const Requests& worker_requests() const { return worker_requests_; }
   [[nodiscard]] std::optional<Line> next();
+  /// Throws a UsageError that names the file and the line.
+  [[noreturn]] void reject(std::size_t line, const std::string& why) const;
 
  private:
-  [[nodiscard]] TaskOptions options_after(const std::string& directive) const;
-  void copy(std::size_t number, const std::string& text);
+  /// A command or a directive in the copy.
+  struct Record {
+    std::size_t number;
+    std::string text;
+  };
 
-  /// The command line's flags, which each `#weft` line starts from.
+  void copy_file();
+  void check_directives();
+  void hold_one_of_each_resource();
+  [[nodiscard]] std::shared_ptr<const LineOptions> options_with(launch::Flags own) const;
+  void write_record(std::size_t number, std::string_view text);
+  [[nodiscard]] std::optional<Record> read_record();
+  void rewind();
+
+  std::string path_;
+  /// The flags that each `#weft` line starts from.
   launch::Flags flags_;
-  /// The options of the next command.
-  std::shared_ptr<const TaskOptions> options_;
+  ResourceSet run_resources_;
+  Requests worker_requests_;
   File copy_;
   std::size_t count_ = 0;
+  // These apply to the next command.
+  std::shared_ptr<const LineOptions> options_;
+  std::size_t wait_line_ = 0;
 };
 
 }  // namespace weft::detail::cli

@@ -14,24 +14,45 @@ constexpr Duration retry_interval = 5s;
 
 }  // namespace
 
-LineCheckpoint::LineCheckpoint(const std::string& path)
-    : database_{checkpoint::Paths{path}}, last_row_{database_.tables().last_row()} {
-  database_.tables().scan([&](const checkpoint::Record& record) { index_.add(record.key, record.row); });
-  for (const auto& [id, source] : database_.tables().sources()) {
+checkpoint::Key LineKeys::next(const Line& line) {
+  if (std::exchange(wait_line_, line.wait_line) != line.wait_line && !times_seen_.empty()) {
+    earlier_stages_ = hash_pair(earlier_stages_, std::exchange(this_stage_, 0));
+    times_seen_.clear();
+  }
+  const std::uint64_t high = hash_bytes(line.text, hash_bytes(source_name) + earlier_stages_);
+  const std::uint32_t earlier = times_seen_[high]++;
+  const checkpoint::Key key{hash_pair(high, earlier), hash_bytes(line.text, earlier + earlier_stages_)};
+  this_stage_ += key.high;
+  return key;
+}
+
+LineCheckpoint::LineCheckpoint(const std::string& path, Access access) {
+  const checkpoint::Paths paths{path};
+  if (access == Access::write)
+    tables_ = &database_.emplace(paths).tables();
+  else if (checkpoint::check_header(paths.file))
+    tables_ = &read_only_tables_.emplace(paths.file, checkpoint::Tables::Access::peek);
+  else
+    return;
+  last_row_ = tables_->last_row();
+  tables_->scan([&](const checkpoint::Record& record) { index_.add(record.key, record.row); });
+  for (const auto& [id, source] : tables_->sources()) {
     source_ = source.name == source_name ? id : id + 1;
     if (source_ == id) break;
   }
 }
 
-checkpoint::Key LineCheckpoint::key_for_next(const std::string& text) {
-  const std::uint64_t high = hash_bytes(text, hash_bytes(source_name));
-  const std::uint32_t earlier = times_seen_[high]++;
-  return {hash_pair(high, earlier), hash_bytes(text, earlier)};
+LineCheckpoint::Entry LineCheckpoint::look_up(const Line& line) {
+  Entry entry{keys_.next(line)};
+  if (first_stage_to_run_.value_or(line.wait_line) != line.wait_line) return entry;
+  entry.earlier_output = find(entry.key);
+  if (!entry.earlier_output) first_stage_to_run_ = line.wait_line;
+  return entry;
 }
 
 std::optional<std::string> LineCheckpoint::find(const checkpoint::Key& key) {
   for (const checkpoint::Row row : index_.find(key)) {
-    const std::optional<checkpoint::Record> record = database_.tables().find(row, checkpoint::min_file_value_bytes);
+    const std::optional<checkpoint::Record> record = tables_->find(row, checkpoint::min_file_value_bytes);
     if (record && record->key == key && record->matches(record->value)) return std::string{record->value.head.view()};
   }
   return std::nullopt;
@@ -55,9 +76,14 @@ void LineCheckpoint::save_if_due() {
   next_save_ = Clock::now() + (last_save_failed_ ? retry_interval : min_save_interval);
 }
 
+void LineCheckpoint::save_promptly() {
+  if (!last_save_failed_) next_save_ = {};
+  save_if_due();
+}
+
 void LineCheckpoint::save() {
   if (unsaved_.empty()) return;
-  database_.commit(unsaved_, {}, {{source_, {FunctionId{hash_bytes(source_name)}, std::string{source_name}}}});
+  database_.value().commit(unsaved_, {}, {{source_, {FunctionId{hash_bytes(source_name)}, std::string{source_name}}}});
   unsaved_.clear();
 }
 

@@ -77,7 +77,6 @@ LineOutcome run_line(std::size_t number, const std::string& text, const RunPaths
   if (attempt > 0) files.erase();
   ExecOptions options{.folder = paths.folder, .output_limit = 0};
   if (timeout) options.timeout = std::chrono::duration<double>{*timeout};
-  const Time started = Clock::now();
   exec::Execution execution =
       exec::execute({paths.shell, "-c", text}, options,
                     {[&](int stream, std::string_view bytes) { files.append(stream, bytes); }, [&] { files.erase(); }});
@@ -89,7 +88,7 @@ LineOutcome run_line(std::size_t number, const std::string& text, const RunPaths
   }
   const std::string summary =
       fmt::format("{}{} on {}{}", execution.ending.empty() ? "succeeded" : execution.ending,
-                  execution.result.timed_out ? "" : " after " + format_duration(Clock::now() - started),
+                  execution.result.timed_out ? "" : " after " + format_duration(execution.duration),
                   this_task::worker_name(), attempt == 0 ? "" : fmt::format(", on try {}", attempt + 1));
   const bool has_output = files.close();
   if (execution.ending.empty()) return {true, has_output, summary};
@@ -106,10 +105,10 @@ std::string RunPaths::stem_for(std::size_t line) const {
 // The timeout applies to the command rather than to the task, since a task's timeout would lose the command's last
 // output.
 Future<LineOutcome> submit_line(const Client& client, const Line& line, const RunPaths& paths) {
-  TaskOptions options = *line.options;
+  TaskOptions options = line.options->task;
   std::optional<double> timeout;
   if (options.timeout) timeout = std::exchange(options.timeout, std::nullopt)->count();
-  const bool plain = !options.cpus && !options.gpus && !options.memory && !options.retries;
+  const bool plain = !options.cpus && !options.gpus && !options.memory && !options.retries && options.resources.empty();
   return (plain ? client : client.with(options)).submit(run_line, line.number, line.text, paths, timeout);
 }
 

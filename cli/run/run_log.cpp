@@ -110,7 +110,8 @@ bool RunLog::print_summary() {
   std::string text = fmt::format("weft: of {}, {} succeeded", counted(progress_.total, "command"),
                                  progress_.done - progress_.failed - progress_.done_before);
   if (progress_.done_before != 0) text += fmt::format(", {} had in an earlier run", progress_.done_before);
-  if (progress_.done != progress_.total) text += fmt::format(", {} did not end", progress_.total - progress_.done);
+  if (progress_.done != progress_.total)
+    text += fmt::format(", {} did not {}", progress_.total - progress_.done, stopped_at_ != 0 ? "start" : "end");
   if (progress_.failed != 0) {
     std::vector<std::string> numbers;
     numbers.reserve(first_failures_.size());
@@ -118,6 +119,9 @@ bool RunLog::print_summary() {
     text += fmt::format(", and {} failed: line{} {}{}", progress_.failed, progress_.failed == 1 ? "" : "s",
                         joined(numbers), progress_.failed > numbers.size() ? " and more" : "");
   }
+  if (stopped_at_ != 0)
+    text += fmt::format("\nweft: nothing below the #weft wait in line {} was started, since a line above it failed",
+                        stopped_at_);
   text += fmt::format("\nweft: their output, and lines.tsv, are in {}\n", printable(folder_));
   if (table_error_ != 0) text += fmt::format("weft: lines.tsv is incomplete: {}.\n", error_text(table_error_));
   display_.print_lines(text);

@@ -20,6 +20,9 @@ class RunLog {
   /// `stem` is the path of the command's output files without their suffix, or empty if it has none.
   void record(const Line& line, const LineOutcome& outcome, const std::string& stem);
   void record_skipped(const Line& line, const std::string& stem);
+  /// Notes that the commands below the `#weft wait` in this line will not start.
+  void record_stop_at(std::size_t wait_line) { stopped_at_ = wait_line; }
+  [[nodiscard]] bool has_failures() const { return progress_.failed != 0; }
   void show_progress();
   /// Prints the totals, even of an unfinished run. Returns whether every command has succeeded and is in lines.tsv.
   [[nodiscard]] bool print_summary();
@@ -39,6 +42,8 @@ class RunLog {
   /// The last error output that was shown. An equal one is not shown again.
   std::string last_detail_;
   int details_shown_ = 0;
+  /// The line of the `#weft wait` at which the run stopped, or zero.
+  std::size_t stopped_at_ = 0;
 };
 
 }  // namespace weft::detail::cli

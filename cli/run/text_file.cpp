@@ -2,20 +2,26 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "common/base/text.hpp"
 #include "common/os/limits.hpp"
-#include "launch/config/settings.hpp"
 
 namespace weft::detail::cli {
 namespace {
 
 constexpr std::size_t block_bytes = std::size_t{64} << 10;
+/// Linux's limit on one argument of a program, less the terminating zero.
+constexpr std::size_t max_command_bytes = (std::size_t{128} << 10) - 1;
+// The limits for input that is not a regular file.
+constexpr std::size_t max_stream_lines = 10'000'000;
+constexpr std::uint64_t max_stream_bytes = std::uint64_t{1} << 30;
 constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
 constexpr char dos_end_of_file = '\x1a';
 
@@ -26,10 +32,16 @@ launch::UsageError unreadable(const std::string& path) {
 
 }  // namespace
 
+launch::UsageError line_error(const std::string& path, std::size_t line, const std::string& why) {
+  return launch::UsageError{fmt::format("{}, line {}: {}", path, line, why)};
+}
+
 TextFile::TextFile(std::string path)
     : path_{std::move(path)},
       file_{path_ == "-" ? ::fdopen(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "r") : std::fopen(path_.c_str(), "re")} {
-  if (!file_) throw unreadable(path_);
+  struct stat status {};
+  if (!file_ || ::fstat(::fileno(file_.get()), &status) != 0) throw unreadable(path_);
+  may_be_endless_ = !S_ISREG(status.st_mode);
   read_block();
   if (!raw_.starts_with("\xff\xfe") && !raw_.starts_with("\xfe\xff")) return;
   iconv_t converter = ::iconv_open("UTF-8", "UTF-16");  // iconv takes the byte order from the mark.
@@ -40,8 +52,13 @@ TextFile::TextFile(std::string path)
   from_utf16_.reset(converter);
 }
 
-void TextFile::reject(const std::string& why) const {
-  throw launch::UsageError{fmt::format("{}, line {}: {}", path_, line_number_, why)};
+void TextFile::reject(const std::string& why) const { throw line_error(path_, line_number_, why); }
+
+void TextFile::reject_as_endless(const std::string& limit) const {
+  throw launch::UsageError{
+      fmt::format("{} goes on past {}, the limit for a pipe. Nothing was run, since all commands are read first. If "
+                  "they do end, save them in a file, which has no limit.",
+                  path_ == "-" ? "the standard input" : path_, limit)};
 }
 
 void TextFile::read_block() {
@@ -50,6 +67,9 @@ void TextFile::read_block() {
   raw_.resize(kept + block_bytes);
   raw_.resize(kept + std::fread(raw_.data() + kept, 1, block_bytes, file_.get()));
   if (std::ferror(file_.get()) != 0) throw unreadable(path_);
+  bytes_read_ += raw_.size() - kept;
+  if (may_be_endless_ && bytes_read_ > max_stream_bytes)
+    reject_as_endless(fmt::format("{} GiB", max_stream_bytes >> 30));
 }
 
 void TextFile::refill() {
@@ -75,28 +95,37 @@ void TextFile::refill() {
                       : "it is not valid UTF-16. Save the file again, as UTF-8.");
 }
 
-int TextFile::next_byte() {
+std::string_view TextFile::unread() {
   if (position_ == text_.size()) refill();
-  return text_.empty() ? EOF : static_cast<unsigned char>(text_[position_++]);
+  return std::string_view{text_}.substr(position_);
 }
 
-std::optional<std::string> TextFile::next_line(std::size_t max_bytes) {
+std::optional<std::string> TextFile::next_line(std::size_t earlier_bytes) {
   ++line_number_;
+  if (std::exchange(after_carriage_return_, false) && unread().starts_with('\n')) ++position_;
   std::string line;
-  int byte = next_byte();
-  if (after_carriage_return_ && byte == '\n') byte = next_byte();
-  for (; byte != EOF && byte != '\n' && byte != '\r'; byte = next_byte()) {
-    if (byte == 0) reject("it has a zero byte, so this is not a text file. Save the commands as UTF-8 text.");
-    if (line.size() == max_bytes)
+  bool has_line_end = false;
+  while (!has_line_end && !unread().empty()) {
+    // strcspn also stops at a zero byte, such as the one after the text.
+    const std::size_t length = std::strcspn(text_.c_str() + position_, "\r\n");
+    line.append(text_, position_, length);
+    position_ += length;
+    if (earlier_bytes + line.size() > max_command_bytes) {
       reject(fmt::format("it is longer than {} bytes, the most that Linux hands to a shell. Put it in a script.",
-                         max_bytes));
-    line += static_cast<char>(byte);
+                         max_command_bytes));
+    }
+    if (position_ == text_.size()) continue;
+    const char end = text_[position_++];
+    if (end == 0) reject("it has a zero byte, so this is not a text file. Save the commands as UTF-8 text.");
+    has_line_end = true;
+    after_carriage_return_ = end == '\r';
   }
-  after_carriage_return_ = byte == '\r';
   // Files that were joined with cat have a byte-order mark at the start of each part.
   while (line.starts_with(utf8_mark)) line.erase(0, utf8_mark.size());
-  if (byte == EOF && line.ends_with(dos_end_of_file)) line.pop_back();
-  if (byte == EOF && line.empty()) return std::nullopt;
+  if (!has_line_end && line.ends_with(dos_end_of_file)) line.pop_back();
+  if (!has_line_end && line.empty()) return std::nullopt;
+  if (may_be_endless_ && line_number_ > max_stream_lines)
+    reject_as_endless(fmt::format("{} million lines", max_stream_lines / 1'000'000));
   return line;
 }
 

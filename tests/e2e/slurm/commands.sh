@@ -112,6 +112,26 @@ local_run_refuses_a_bad_file_before_it_runs_anything() {
   expect has run.log 'no commands'
 }
 
+local_run_refuses_endless_input() {
+  local line
+  for line in 'touch ran' '' '# comment' '#weft wait' '#weft --cpus 2'; do
+    exits 2 run.log weft run - < <(yes "$line")
+    expect has run.log 'the standard input goes on past 10 million lines.*save them in a file'
+  done
+  exits 2 run.log weft run <(yes "#$(printf '%9999s' x)")
+  expect has run.log 'goes on past 1 GiB'
+  exits 2 run.log weft run - < <(yes | tr -d '\n')
+  expect has run.log 'line 1: it is longer than 131071 bytes'
+  exits 2 run.log weft run - < <(yes $'echo \\')
+  expect has run.log 'it is longer than 131071 bytes'
+  expect files 0 ran
+
+  head -n 10000000 <(yes '') | exits 0 run.log weft run -
+  { head -n 10000000 <(yes '') && echo 'touch ran'; } >list
+  exits 0 run.log weft run - <list
+  expect files 1 ran
+}
+
 local_run_gives_each_command_its_cpus_memory_retries_and_timeout() {
   cat >list <<'END'
 echo $OMP_NUM_THREADS
@@ -213,6 +233,21 @@ slurm_run_loses_no_line_to_a_job_that_is_cancelled() {
   scancel "$(cat jobs)"
   ends_with 0 "$run"
   expect has run.log 'of 1 command, 1 succeeded$'
+}
+
+slurm_run_loses_no_line_to_preemption() {
+  # These die of SIGTERM, catch it and fail, and last until SIGKILL.
+  local trap
+  for trap in : "trap 'exit 1' TERM" "trap '' TERM"; do
+    # shellcheck disable=SC2016
+    echo "$trap;" 'echo >>starts; test -e preempted || { sleep 600 & wait $!; }'
+  done >list
+  weft slurm --queue scavenge --cores 8 -- weft run list 2>run.log &
+  local run=$!
+  await has_lines 3 starts
+  sbatch --quiet --partition=owner --cpus-per-task=8 --output=/dev/null --wrap 'touch preempted'
+  ends_with 0 "$run"
+  expect has run.log 'of 3 commands, 3 succeeded$'
 }
 
 local_run_gives_each_command_a_gpu_of_its_own() {

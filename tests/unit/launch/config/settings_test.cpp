@@ -122,7 +122,10 @@ TEST_CASE_METHOD(CleanEnvironment, "each field of Options feeds the setting of i
                                         {"job-directives-skip"},
                                         {"job-script-prologue"},
                                         "log-directory",
-                                        "job-idle-timeout"}};
+                                        "job-idle-timeout",
+                                        "nodes",
+                                        "shebang",
+                                        "no-check"}};
   for (const SettingSpec& spec : all_settings()) {
     const std::string name{spec.name};
     if (spec.field != nullptr) CHECK(settings.given(name).value() == (name == "resources" ? "db=1,licence=2.5" : name));
@@ -194,9 +197,12 @@ TEST_CASE_METHOD(CleanEnvironment, "auto means the default, and off lifts a time
 TEST_CASE_METHOD(CleanEnvironment,
                  "a flag of one command does not read the variable of the cluster setting with its name") {
   ::setenv("WEFT_GPUS", "none", 1);
+  ::setenv("WEFT_RESOURCES", "db=1", 1);
   ::setenv("WEFT_OUTPUT", "elsewhere", 1);
   CHECK(Settings{Flags{}, "worker"}.text("gpus") == "none");
   CHECK_FALSE(Settings{Flags{}, "run"}.integer("gpus"));
+  CHECK(Settings{Flags{}}.given("resources") == "db=1");
+  CHECK_FALSE(Settings{Flags{}, "run"}.given("resources"));
   CHECK(Settings{Flags{}, "run"}.text("output") == "elsewhere");
 }
 
