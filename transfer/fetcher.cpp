@@ -258,8 +258,8 @@ void Fetcher::State::check_receives(Peer& peer) {
   for (auto next = peer.receives.begin(); next != peer.receives.end();) {
     auto& [serial, receive] = *next++;
     const std::uint64_t moved = receive.transfer->bytes_moved();
-    receive.silent_for =
-        std::exchange(receive.bytes_seen, moved) != moved ? Duration{} : receive.silent_for + tick_interval;
+    const bool is_silent = std::exchange(receive.bytes_seen, moved) == moved && !receive.transfer->is_queued();
+    receive.silent_for = is_silent ? receive.silent_for + tick_interval : Duration{};
     if (receive.silent_for > stall_timeout_)
       on_ucx_done(peer, serial, "nothing arrived for " + format_duration(stall_timeout_));
   }

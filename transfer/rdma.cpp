@@ -11,7 +11,7 @@
 namespace weft::detail::transfer {
 namespace {
 
-// UCX locks tens of MiB for its own queues, and also the chunks that are in flight.
+// UCX locks tens of MiB for its own queues, and up to 100 MiB for the chunks that are or were in flight.
 constexpr std::uint64_t min_lockable_bytes = std::uint64_t{256} << 20;
 
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {

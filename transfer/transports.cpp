@@ -87,6 +87,7 @@ void Transports::State::describe_ucx(const RdmaStatus& rdma_status) {
   }
   std::string note = fmt::format("UCX {}", ucx->version());
   if (!rdma) note += ", without RDMA: " + (rdma_status.problem.empty() ? "it uses no adapter" : rdma_status.problem);
+  if (rdma && !rdma_status.problem.empty()) note += ", though " + rdma_status.problem;
   if (listens) note += ". UCX_TLS allows UCX's own TCP, whose port does not ask for the token";
   report.set_name("ucx");
   report.set_device(joined(devices));
@@ -113,9 +114,12 @@ const std::string& Transports::shm_domain() const { return state_->shm_domain; }
 
 void Transports::prepare_shared_memory(std::vector<Bytes> segments, std::function<void()> done) {
   if (!state_->shm_thread) state_->shm_thread.emplace().start_thread("weft-share");
-  state_->shm_thread->post([&loop = state_->loop, segments = std::move(segments), done = std::move(done)]() mutable {
-    for (const Bytes& segment : std::exchange(segments, {})) move_to_file(segment);
-    loop.post(std::move(done));
+  state_->shm_thread->post([&state = *state_, segments = std::move(segments), done = std::move(done)]() mutable {
+    for (const Bytes& segment : std::exchange(segments, {})) {
+      move_to_file(segment);
+      if (state.ucx) state.ucx->invalidate_registrations(segment);
+    }
+    state.loop.post(std::move(done));
   });
 }
 

@@ -12,29 +12,30 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <thread>
 
+#include "transfer/ucx/chunk_window.hpp"
 #include "transfer/ucx/library.hpp"
+#include "transfer/ucx/staging.hpp"
 
 namespace weft::detail::transfer {
 namespace {
 
-// A transfer is sent in chunks. These limits bound the memory that it has locked, and how long it delays other
-// transfers.
-constexpr std::size_t chunk_size = std::size_t{4} << 20;
-constexpr std::size_t max_chunks_in_flight = 8;
-
 // The progress of one transfer.
 struct Operation {
   struct Chunk {
-    void* request;
+    char* start;  // In the segment.
     std::size_t size;
+    std::optional<Mapping> staging{};  // What UCX is given instead of `start`, if the segment needs that.
+    void* request = nullptr;
   };
 
   explicit Operation(Ucx::TransferSpec given) : spec{std::move(given)} {}
 
   Ucx::TransferSpec spec;
   std::atomic<std::uint64_t> moved{0};
+  std::atomic<bool> queued{false};
   std::atomic<bool> abandoned{false};
   // Whether `done` is still to be called. Only the event loop uses this field, and only the UCX thread uses those
   // below.
@@ -43,6 +44,7 @@ struct Operation {
   std::size_t segment = 0;
   std::size_t offset = 0;
   std::deque<Chunk> in_flight;
+  ChunkWindow::Share share{spec.sends};
   bool failed = false;
 };
 
@@ -80,6 +82,10 @@ class Engine final : public Ucx {
     return std::make_unique<Handle>(*this, std::move(operation));
   }
 
+  void invalidate_registrations(const Bytes& bytes) override {
+    ucx_.ucm_vm_munmap(const_cast<char*>(bytes.data()), bytes.size());
+  }
+
  private:
   class Handle final : public Transfer {
    public:
@@ -91,6 +97,7 @@ class Engine final : public Ucx {
     }
 
     [[nodiscard]] std::uint64_t bytes_moved() const override { return operation_->moved; }
+    [[nodiscard]] bool is_queued() const override { return operation_->queued; }
 
    private:
     Engine& engine_;
@@ -180,45 +187,60 @@ class Engine final : public Ucx {
       const ucs_status_t outcome = ucx_.ucp_request_check_status(operation.in_flight.front().request);
       if (outcome == UCS_INPROGRESS) break;
       if (outcome != UCS_OK) status = outcome;
-      operation.moved += operation.in_flight.front().size;
       ucx_.ucp_request_free(operation.in_flight.front().request);
+      finish_chunk(operation, std::move(operation.in_flight.front()), status == UCS_OK && !operation.failed);
       operation.in_flight.pop_front();
       changed = true;
     }
     if (operation.failed) return changed;
-    while (status == UCS_OK && operation.segment < operation.spec.segments.size() &&
-           operation.in_flight.size() < max_chunks_in_flight) {
+    window_.shrink(operation.share, operation.in_flight.size());
+    while (status == UCS_OK && operation.segment < operation.spec.segments.size() && window_.try_add(operation.share)) {
       status = post_chunk(operation);
+      window_.shrink(operation.share, operation.in_flight.size());  // The chunk may have finished or failed at once.
       changed = true;
     }
+    operation.queued = operation.in_flight.empty() && operation.segment < operation.spec.segments.size();
     if (status != UCS_OK) abort_peer(operation.spec.peer, ucx_.explain(status));
     return changed || status != UCS_OK;
   }
 
-  ucs_status_t post_chunk(Operation& operation) {
+  ucs_status_t post_chunk(Operation& operation) try {
     const Peer& peer = peer_at(operation.spec.peer);
     if (peer.status != UCS_OK) return peer.status;
     Bytes& segment = operation.spec.segments[operation.segment];
-    char* start = segment.data() + operation.offset;
     const std::size_t size = std::min(chunk_size, segment.size() - operation.offset);
+    Operation::Chunk chunk{segment.data() + operation.offset, size};
+    if (needs_staging(segment)) chunk.staging = staging_.take();
+    char* buffer = chunk.staging ? chunk.staging->start() : chunk.start;
+    if (chunk.staging && operation.spec.sends) std::memcpy(buffer, chunk.start, size);
     const ucp_tag_t tag = operation.spec.tag++;
     ucp_request_param_t params{};
     params.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
     params.memory_type = UCS_MEMORY_TYPE_HOST;
-    void* request = operation.spec.sends
-                        ? ucx_.ucp_tag_send_nbx(peer.endpoint, start, size, tag, &params)
-                        : ucx_.ucp_tag_recv_nbx(worker_.get(), start, size, tag, ~ucp_tag_t{0}, &params);
-    if (UCS_PTR_IS_ERR(request)) return UCS_PTR_STATUS(request);
-    if (request == nullptr)
-      operation.moved += size;
+    chunk.request = operation.spec.sends
+                        ? ucx_.ucp_tag_send_nbx(peer.endpoint, buffer, size, tag, &params)
+                        : ucx_.ucp_tag_recv_nbx(worker_.get(), buffer, size, tag, ~ucp_tag_t{0}, &params);
+    if (UCS_PTR_IS_ERR(chunk.request)) return UCS_PTR_STATUS(chunk.request);
+    if (chunk.request == nullptr)
+      finish_chunk(operation, std::move(chunk), true);
     else
-      operation.in_flight.push_back({request, size});
+      operation.in_flight.push_back(std::move(chunk));
     operation.offset += size;
     if (operation.offset == segment.size()) {
       ++operation.segment;
       operation.offset = 0;
     }
     return UCS_OK;
+  } catch (const std::bad_alloc&) {
+    return UCS_ERR_NO_MEMORY;
+  }
+
+  void finish_chunk(Operation& operation, Operation::Chunk chunk, bool succeeded) {
+    operation.moved += chunk.size;
+    // The staging buffer of a failed chunk is not reused, since a late write could still reach it.
+    if (!chunk.staging || !succeeded) return;
+    if (!operation.spec.sends) std::memcpy(chunk.start, chunk.staging->start(), chunk.size);
+    staging_.give_back(std::move(*chunk.staging));
   }
 
   // Returns true once UCX no longer uses the operation's memory, and reports a success then. A failure was reported
@@ -241,6 +263,7 @@ class Engine final : public Ucx {
     for (const auto& operation : operations_) {
       if (operation->failed || operation->spec.peer != address) continue;
       operation->failed = true;
+      window_.shrink(operation->share, 0);  // UCX may never finish a chunk whose peer has died.
       for (const Operation::Chunk& chunk : operation->in_flight) ucx_.ucp_request_cancel(worker_.get(), chunk.request);
       report(operation, error);
     }
@@ -257,7 +280,9 @@ class Engine final : public Ucx {
   const UcxLibrary& ucx_ = UcxLibrary::get();
   // Declared before `worker_`, since the UCX worker may refer to the operations' memory until it is destroyed.
   std::list<std::shared_ptr<Operation>> operations_;
+  StagingPool staging_;
   UcxWorker worker_;
+  ChunkWindow window_;
   std::map<std::string, Peer> peers_;
   bool peer_lost_ = false;
 

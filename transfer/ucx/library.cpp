@@ -15,20 +15,10 @@
 
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
+#include "transfer/ucx/default_variables.hpp"
 
 namespace weft::detail::transfer {
 namespace {
-
-// weft's defaults for UCX's settings. A UCX_ variable that the user has set takes precedence.
-constexpr std::pair<const char*, const char*> defaults[]{
-    {"TLS", "ib,sm,self"},  // UCX's own TCP would listen on a port that does not ask for the token.
-    // Without this setting UCX avoids shared memory, which would not report a peer's death.
-    {"MM_ERROR_HANDLING", "y"},
-    {"TCP_PUT_ENABLE", "n"},  // With PUT enabled, anyone who connects could write to any address.
-    {"TCP_CONN_NB", "y"},     // One unreachable peer must not hold up the others.
-    // Allows cross-memory attach. Data read that way counts only once the sender confirms it with bulk::Sent.
-    {"CMA_MEMORY_INVALIDATE", "y"},
-};
 
 // Restores the signal handlers when it is destroyed. Loading UCX replaces the handlers that record a worker's crash.
 class SignalHandlerGuard {
@@ -64,12 +54,13 @@ LoggedError& last_logged_error() {
 ucs_log_func_rc_t relay_log(const char*, unsigned, const char*, ucs_log_level_t level,
                             const ucs_log_component_config_t*, const char* format, va_list arguments) {
   static const bool asked_for = std::getenv("UCX_LOG_LEVEL") != nullptr;
-  std::array<char, 512> text{};
+  std::array<char, 1024> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
-  log::write(asked_for ? log::Level::warning : log::Level::debug, std::string{"UCX: "} + text.data());
+  const std::string message = without_unused_defaults(text.data());
+  if (!message.empty()) log::write(asked_for ? log::Level::warning : log::Level::debug, "UCX: " + message);
   if (level <= UCS_LOG_LEVEL_ERROR) {
     const std::lock_guard lock{last_logged_error().mutex};
-    last_logged_error().text = text.data();
+    last_logged_error().text = message;
   }
   return UCS_LOG_FUNC_RC_STOP;
 }
@@ -101,27 +92,6 @@ UcxLibrary load() {
 void check(ucs_status_t status) {
   if (status != UCS_OK) throw Error{"UCX does not start: " + UcxLibrary::get().explain(status)};
 }
-
-// Sets the `defaults` as environment variables while it exists. Older UCX releases ignore a transport's setting that is
-// given through ucp_config_modify.
-class DefaultVariables {
- public:
-  DefaultVariables() {
-    for (const auto& [setting, value] : defaults) {
-      std::string name = std::string{"UCX_"} + setting;
-      if (std::getenv(name.c_str()) == nullptr && ::setenv(name.c_str(), value, 0) == 0) set_.push_back(name);
-    }
-  }
-  DefaultVariables(const DefaultVariables&) = delete;
-  DefaultVariables& operator=(const DefaultVariables&) = delete;
-  ~DefaultVariables() {
-    // Programs that tasks start may use UCX too, and must not inherit these defaults.
-    for (const std::string& name : set_) ::unsetenv(name.c_str());
-  }
-
- private:
-  std::vector<std::string> set_;
-};
 
 // Lists the context's resources. UCP reports them only as text, in lines such as "# resource 0 : md 0 dev 0 flags --
 // tcp/lo".

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ucm/api/ucm.h>
 #include <ucp/api/ucp.h>
 
 #include <string>
@@ -8,6 +9,7 @@
 #include "transfer/ucx/ucx.hpp"
 
 #define WEFT_UCX_FUNCTIONS(X)   \
+  X(ucm_vm_munmap)              \
   X(ucp_cleanup)                \
   X(ucp_config_read)            \
   X(ucp_config_release)         \

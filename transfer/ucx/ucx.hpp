@@ -14,7 +14,7 @@ namespace weft::detail::transfer {
 
 /// Copies segments of memory from one process to another, as UCX tagged messages. UCX runs on its own thread, where it
 /// can block without delaying a heartbeat. weft exposes no memory to remote reads: bytes go only to an address that the
-/// caller names.
+/// caller names. The segments may lie in any memory, and the amount that is pinned is bounded.
 class Ucx {
  public:
   /// One of UCX's transports on one device, such as rc_mlx5 on mlx5_0:1.
@@ -38,6 +38,8 @@ class Ucx {
    public:
     virtual ~Transfer() = default;
     [[nodiscard]] virtual std::uint64_t bytes_moved() const = 0;
+    /// Whether it waits for its turn behind other transfers of this process, through no fault of its peer.
+    [[nodiscard]] virtual bool is_queued() const = 0;
   };
 
   /// Loads the library and starts its thread. Throws Error, with the reason why UCX is unavailable.
@@ -51,6 +53,10 @@ class Ucx {
   [[nodiscard]] virtual std::string version() const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Transfer> start(TransferSpec spec) = 0;
+
+  /// Drops UCX's registrations of bytes that have been given other pages. UCX notices such a change by itself, but just
+  /// before it happens, so a transfer at that moment would leave the old pages in its cache. Any thread may call this.
+  virtual void invalidate_registrations(const Bytes& bytes) = 0;
 };
 
 }  // namespace weft::detail::transfer

@@ -1,4 +1,5 @@
 weft_test(faults weft_by_hand)
+add_dependencies(faults_tests fake_adapters)
 
 get_target_property(has_ucx weft_transfer WEFT_HAS_UCX)
 if(NOT has_ucx)

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <optional>
 #include <thread>
 
 #include <nlohmann/json.hpp>
@@ -13,6 +14,7 @@
 #include "tests/e2e/faults/cluster.hpp"
 #include "tests/e2e/faults/two_hosts.hpp"
 #include "tests/e2e/support/e2e.hpp"
+#include "tests/support/fake_adapter/adapter.hpp"
 #include "tests/support/sanitizers.hpp"
 #include "tests/support/skip.hpp"
 
@@ -75,11 +77,15 @@ WEFT_TASK(mixture_intact);
 
 class Variable {
  public:
-  Variable(const char* name, const char* value) : name_{name} { ::setenv(name, value, 1); }
-  ~Variable() { ::unsetenv(name_); }
+  Variable(const char* name, const char* value) : name_{name} {
+    if (const char* previous = std::getenv(name)) previous_ = previous;
+    ::setenv(name, value, 1);
+  }
+  ~Variable() { previous_ ? ::setenv(name_, previous_->c_str(), 1) : ::unsetenv(name_); }
 
  private:
   const char* name_;
+  std::optional<std::string> previous_;
 };
 
 // The short ttl makes heartbeats frequent and stalls brief.
@@ -113,6 +119,12 @@ void await_shrinking(const weft::Client& client, const std::string& worker) {
   if (is_sanitized) return;
   wait_until(worker + " has given the memory back",
              [&] { return resident_bytes(worker_pid(client, worker)) < 120 * mebibyte; });
+}
+
+// A counter of the stand-in adapter in that worker.
+template <auto counter>
+std::uint64_t adapter_count(const weft::Client& client, const std::string& worker) {
+  return on(client, worker).submit([] { return (FakeAdapter::get().*counter).load(); }).get();
 }
 
 bool has_ucx() {
@@ -299,6 +311,60 @@ TEST_CASE_METHOD(Sandbox, "either end of a transfer by UCX may die", "[ucx]") {
   await_replacement(client, victim, victim_pid);
   CHECK(worker_pid(client, survivor) == survivor_pid);
   await_shrinking(client, survivor);
+}
+
+TEST_CASE_METHOD(Sandbox, "UCX warns of a user's unused variable, and of none that weft has set", "[ucx]") {
+  if (!has_ucx()) return;
+  const bool has_typo = GENERATE(false, true);
+  const Variable level{"UCX_LOG_LEVEL", "warn"};
+  const Variable chosen{"UCX_TLS", "posix"};
+  std::optional<Variable> typo;
+  if (has_typo) typo.emplace("UCX_NET_DEVICE", "lo");
+  Cluster cluster{*this, {"--worker-ttl", "3s"}};
+  Process& worker = cluster.add_worker("w", {"--protocol", "ucx"});
+  CHECK(transport_of(cluster.connect(), "w").at("name") == "ucx");
+  if (has_typo) wait_until("UCX warns", [&] { return worker.errors().find("UCX_NET_DEVICE") != std::string::npos; });
+  CHECK((worker.errors().find("unused") != std::string::npos) == has_typo);
+  CHECK_THAT(worker.errors(), !ContainsSubstring("UCX_TCP_") && !ContainsSubstring("RCACHE"));
+}
+
+TEST_CASE_METHOD(Sandbox, "a worker passes a block that it shares on to another node by UCX", "[.adapter]") {
+  if (!TwoHosts::possible()) return;
+  const TwoHosts hosts;
+  Cluster cluster{*this, {"--worker-ttl", "3s"}, hosts.near_address()};
+  for (const char* name : {"w-0", "w-1"}) cluster.add_worker(name, {"--protocol", "ucx"});
+  // UCX's shared memory reaches the far host, though weft's does not.
+  hosts.on_far_host([&] { cluster.add_worker("w-2", {"--protocol", "ucx"}); });
+  const weft::Client client = cluster.connect();
+  const auto made = on(client, "w-0").submit(make<Buffer>, 9 * mebibyte);
+  CHECK(on(client, "w-1").submit(intact<Buffer>, made).get());
+  CHECK(maps(client, "w-1", "weft-value"));
+  kill_worker(client, "w-0");
+
+  CHECK(on(client, "w-2").submit(intact<Buffer>, made).get());
+  CHECK(transport_of(client, "w-2", 9 * mebibyte).at("fallbacks") == 0);
+  CHECK(adapter_count<&FakeAdapter::read_only_buffers>(client, "w-1") == 0);
+  CHECK(adapter_count<&FakeAdapter::registrations>(client, "w-1") > 0);
+}
+
+TEST_CASE_METHOD(Sandbox, "workers pin little of the values that they have moved, spilled and freed", "[.adapter]") {
+  Cluster cluster{*this, {"--worker-ttl", "5s"}};
+  for (const char* name : {"w-0", "w-1"}) cluster.add_worker(name, {"--protocol", "ucx", "--memory-limit", "400MiB"});
+  const weft::Client client = cluster.connect();
+  auto made = on(client, "w-0").map(make<Vector>, Vector(20, 16 * mebibyte));
+  CHECK(client.gather(on(client, "w-1").map(intact<Vector>, made)) == std::vector<bool>(20, true));
+  CHECK(transport_of(client, "w-1", 320 * mebibyte).at("fallbacks") == 0);
+  made.clear();
+  for (const char* worker : {"w-0", "w-1"}) {
+    await_shrinking(client, worker);
+    CHECK(adapter_count<&FakeAdapter::peak_pinned_bytes>(client, worker) <= max_pinned_bytes);
+    CHECK(adapter_count<&FakeAdapter::registrations>(client, worker) > 0);
+  }
+}
+
+TEST_CASE_METHOD(Sandbox, "a user's size for UCX's registration cache takes precedence", "[.adapter]") {
+  const Variable size{"UCX_RCACHE_MAX_SIZE", "1G"};
+  CHECK(adapter_count<&FakeAdapter::cache_limit_bytes>(two_workers("ucx"), "w-0") == 1024 * mebibyte);
 }
 
 // It needs 9 GiB of memory, so it runs only when it is asked for.

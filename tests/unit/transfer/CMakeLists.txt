@@ -1,1 +1,2 @@
 weft_test(transfer weft_client)
+add_dependencies(transfer_tests fake_adapters)
