@@ -12,6 +12,7 @@
 #include "common/memory/device_storage.hpp"
 #include "spill/local_directory.hpp"
 #include "worker/gpu/driver/nvml.hpp"
+#include "worker/gpu/runtime/gpu_share.hpp"
 
 namespace weft::detail::gpu_tasks {
 namespace {
@@ -84,7 +85,7 @@ WorkerGpu::WorkerGpu(EventLoop& network, const std::string& uuid, std::uint64_t 
     : network_{network},
       uuid_{uuid},
       on_fatal_error_{std::move(on_fatal_error)},
-      device_{uuid, memory_limit},
+      device_{uuid, memory_limit, memory_limit == 0 ? gpu::gpu_share(current_environment()) : 1},
       compiler_{device_.context(),
                 {kernel_cache_folder, [&network, send = std::move(send_heartbeat)] { call_and_wait(network, send); }}} {
   the_instance = this;

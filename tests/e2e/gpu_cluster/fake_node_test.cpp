@@ -272,6 +272,14 @@ TEST_CASE("an MPS server that is not ready is waited for, and its errors quarant
   }
 }
 
+TEST_CASE("a worker on a shared GPU takes memory by its job's share") {
+  if (!on_fake_node("--count 1 --memory 100")) return;
+  ::setenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", "25", 1);
+  const weft::Client client = start({.nworkers = 1, .gpus = "0"});
+  CHECK_NOTHROW(client.with({.gpu_memory = 20 << 20}).submit(make_words, 1, 1).get());
+  CHECK_THROWS_AS(client.with({.gpu_memory = 21 << 20}).submit(make_words, 1, 1).get(), weft::Unschedulable);
+}
+
 TEST_CASE("nvcc builds a program with the static CUDA runtime, and a library's own runtime is watched too") {
   const CommandOutput run =
       run_on("--count 1", "nvcc='" NVCC " -ccbin " HOST_COMPILER "' cmake=" CMAKE " build=" PROGRAMS

@@ -1,5 +1,7 @@
 #include "worker/gpu/runtime/device.hpp"
 
+#include <algorithm>
+
 namespace weft::detail::gpu {
 
 // Work on the legacy default stream waits for every blocking stream, and every blocking stream then waits for that
@@ -23,8 +25,11 @@ std::optional<CudaError> StreamLease::finish(Wait wait) const {
   return CudaError{status, error.sticky() || (again != cu::success && again != cu::not_ready), error.what()};
 }
 
-Device::Device(std::string_view uuid, std::uint64_t memory_limit)
-    : context_{uuid}, memory_{context_, memory_limit != 0 ? memory_limit : context_.free_bytes() / 5 * 4} {}
+Device::Device(std::string_view uuid, std::uint64_t memory_limit, double share)
+    : context_{uuid},
+      share_bytes_{static_cast<std::uint64_t>(share * static_cast<double>(memory_info().total))},
+      memory_{context_, memory_limit != 0 ? memory_limit
+                                          : std::min<std::uint64_t>(share_bytes_, context_.free_bytes()) / 5 * 4} {}
 
 Device::MemoryInfo Device::memory_info() const {
   context_.enter();

@@ -47,8 +47,9 @@ class StreamLease {
 /// An open GPU, with its context, memory and pool of streams. Thread-safe. It must outlive its streams and blocks.
 class Device {
  public:
-  /// A `memory_limit` of zero means four fifths of the free memory. Throws DriverUnusable, GpuUnavailable or CudaError.
-  explicit Device(std::string_view uuid, std::uint64_t memory_limit = 0);
+  /// `share` is the fraction of the GPU that belongs to this job. A `memory_limit` of zero means four fifths of that
+  /// share, or of the free memory if that is less. Throws DriverUnusable, GpuUnavailable or CudaError.
+  explicit Device(std::string_view uuid, std::uint64_t memory_limit = 0, double share = 1);
 
   /// Returns an idle stream, and makes the context current on the calling thread for the task's own CUDA calls.
   [[nodiscard]] StreamLease begin_task();
@@ -68,9 +69,10 @@ class Device {
 
  private:
   Context context_;
+  std::uint64_t share_bytes_;
   ObjectPool<StreamLease::Resources> streams_{[] { return StreamLease::Resources{}; }};
   DeviceMemory memory_;
-  std::uint64_t max_cached_bytes_ = memory_info().total / 32;
+  std::uint64_t max_cached_bytes_ = share_bytes_ / 32;
 };
 
 }  // namespace weft::detail::gpu

@@ -175,6 +175,19 @@ TEST_CASE("past the limit the least recently used unpinned block goes to the hos
   CHECK_FALSE(task.finish());
 }
 
+TEST_CASE("the default limit is four fifths of the job's share, or of the free memory if that is less") {
+  if (!on_fake_node("--count 1 --memory 100")) return;
+  const auto default_limit = [](double share) { return Device{first_gpu(), 0, share}.memory().usage().limit; };
+  CHECK(default_limit(1) == 80 * mib);
+  CHECK(default_limit(0.25) == 20 * mib);
+
+  Device other{first_gpu(), 100 * mib};
+  const StreamLease task = other.begin_task();
+  const BlockPin held = other.memory().allocate(90 * mib, task.get());
+  CHECK(default_limit(0.25) == 8 * mib);
+  CHECK_FALSE(task.finish());
+}
+
 TEST_CASE("a full GPU evicts under the limit too and then fails without harm") {
   if (!on_fake_node("--count 1 --memory 4")) return;
   Device device{first_gpu(), 100 * mib};
