@@ -2,7 +2,7 @@
 # A run that needs more than one time limit: sbatch many_days.sbatch ./app ARGS
 # Each job queues its successor before it starts the program, so the run goes on however the job is ended.
 # To stop it: scancel --name=many-days. Give each run a name and a checkpoint of its own.
-# Successors get the partition, the account and the options below, but no others from the command line.
+# Successors get the partition, the account, the memory and the options below, but no others from the command line.
 #SBATCH --job-name=many-days
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
@@ -27,8 +27,15 @@ if ((fruitless >= 3)); then
   exit 1
 fi
 
+# The successor gets this job's memory as an option. Inherited as a variable, it could lie beside the partition's
+# default, and srun refuses to start with both.
+memory=${SLURM_MEM_PER_GPU:+--mem-per-gpu=$SLURM_MEM_PER_GPU}
+memory=${memory:-${SLURM_MEM_PER_CPU:+--mem-per-cpu=$SLURM_MEM_PER_CPU}}
+memory=${memory:-${SLURM_MEM_PER_NODE:+--mem=$SLURM_MEM_PER_NODE}}
+
 # The successor starts only if this job fails or is killed.
-next=$(SAVED_BEFORE=$saved FRUITLESS_JOBS=$fruitless sbatch --parsable \
+next=$(env -u SLURM_MEM_PER_NODE -u SLURM_MEM_PER_CPU -u SLURM_MEM_PER_GPU \
+  SAVED_BEFORE="$saved" FRUITLESS_JOBS="$fruitless" sbatch --parsable ${memory:+"$memory"} \
   --dependency="afternotok:$SLURM_JOB_ID" --kill-on-invalid-dep=yes \
   --job-name="$SLURM_JOB_NAME" --partition="$SLURM_JOB_PARTITION" \
   ${SLURM_JOB_ACCOUNT:+"--account=$SLURM_JOB_ACCOUNT"} "$0" "$@") ||
