@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/subcommand.hpp"
-#include "common/os/process.hpp"
+#include "common/os/launch_detection.hpp"
 #include "launch/bootstrap/supervise.hpp"
 #include "launch/config/plans.hpp"
 

@@ -13,10 +13,10 @@
 #include "client/session/session.hpp"
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
+#include "common/os/launch_detection.hpp"
 #include "common/os/process.hpp"
 #include "launch/bootstrap/fatal_signal_hook.hpp"
 #include "launch/bootstrap/init.hpp"
-#include "launch/slurm/launch_info.hpp"
 
 namespace weft::detail::cli {
 namespace {

@@ -13,12 +13,15 @@
 #include "common/base/number.hpp"
 #include "common/base/text.hpp"
 #include "common/net/listener.hpp"
+#include "common/os/launch_detection.hpp"
 #include "common/os/limits.hpp"
 #include "common/protocol/run_environment.hpp"
 #include "launch/bootstrap/embedded_cluster.hpp"
+#include "launch/bootstrap/rendezvous.hpp"
 #include "launch/bootstrap/result_layouts.hpp"
 #include "launch/bootstrap/supervise.hpp"
 #include "launch/config/plans.hpp"
+#include "launch/slurm/login_shell.hpp"
 #include "worker/runtime/openmp.hpp"
 #include "worker/runtime/worker.hpp"
 
@@ -54,16 +57,6 @@ auto exit_if_ulimit_stops(Step step) {
   }
 }
 
-// Writes a scheduler file that tells the other ranks that no scheduler will come. Without it they would wait until the
-// death timeout.
-void tell_ranks_to_exit(const std::string& file, const std::string& run) {
-  try {
-    write_scheduler_file(file_of_run(file, run), {{host_name(), 1}, {}, {}, run});
-  } catch (const Error& error) {
-    log::warning("cannot tell the other ranks to exit, so they will wait until --death-timeout: {}", error.what());
-  }
-}
-
 // Exits unless some worker has a GPU. A rank that cannot see the other ranks' GPUs continues without one, so only the
 // whole cluster's status shows that none works.
 void require_healthy_gpu(const Client& client) {
@@ -89,16 +82,17 @@ void warn_of_late_workers(const Client& client) {
 }
 
 // The cluster also stops if the program calls exit(), so that other ranks hear of the end and the tasks' output is
-// written.
+// written. If the cluster cannot start, this tells the ranks that wait at `rendezvous`, if any, and exits.
 std::shared_ptr<EmbeddedCluster> start_embedded_cluster(const scheduler::Scheduler::Settings& scheduler,
-                                                        supervisor::Supervisor::Settings workers) {
+                                                        supervisor::Supervisor::Settings workers,
+                                                        const Rendezvous* rendezvous = nullptr) {
   std::shared_ptr<EmbeddedCluster> cluster;
   try {
     require_descriptors(descriptors_for_client + 16 + 8 * workers.workers.size(),
                         "a cluster of " + counted(workers.workers.size(), "worker"));
     cluster = std::make_shared<EmbeddedCluster>(scheduler, std::move(workers));
   } catch (const std::exception& error) {
-    if (!scheduler.scheduler_file.empty()) tell_ranks_to_exit(scheduler.scheduler_file, scheduler.run);
+    if (rendezvous != nullptr) rendezvous->announce_failure(with_limit(error));
     refuse_to_start(with_limit(error));
   }
   run_at_exit([weak = std::weak_ptr{cluster}] {
@@ -144,36 +138,61 @@ Client join_running_cluster(const Settings& settings, const Arguments& arguments
   return client;
 }
 
+supervisor::Supervisor::Settings plan_rank(const Settings& settings, const slurm::LaunchInfo& launch_info,
+                                           const Arguments& arguments) {
+  supervisor::Supervisor::Settings workers =
+      plan_workers(settings, launch_info,
+                   {.name = fmt::format("rank-{}", launch_info.rank), .arguments = arguments, .forms_cluster = true});
+  workers.program = this_program(arguments);
+  workers.ends_with_scheduler = true;
+  return workers;
+}
+
+/// Supervises the workers of a rank other than rank 0, and returns that rank's exit status.
+int serve_as_rank(const Settings& settings, const slurm::LaunchInfo& launch_info, const Arguments& arguments,
+                  const std::string& file) {
+  supervisor::Supervisor::Settings workers = plan_rank(settings, launch_info, arguments);
+  if (!workers.refusal.empty()) refuse_to_start(workers.refusal);
+  const Rendezvous rendezvous{launch_info, file};
+  workers.destination = plan_destination(settings);
+  workers.destination.file = rendezvous.file();
+  workers.destination.run = launch_info.run_key;
+  workers.destination.silence_limit = workers.destination.connect_timeout;
+  if (const auto failure = rendezvous.await_scheduler(workers.destination.connect_timeout)) {
+    log::error("rank {} ends, because {}", launch_info.rank, failure->reason);
+    return failure->exit_status;
+  }
+  return exit_if_ulimit_stops([&] { return supervise(std::move(workers), {}); });
+}
+
 /// Forms a cluster from the ranks of srun or mpirun. Rank 0 runs the scheduler and returns the client. Every other rank
 /// supervises workers and then exits.
 Client join_ranks(const Settings& settings, const slurm::LaunchInfo& launch_info, const Arguments& arguments) {
   const std::string file =
       settings.given("scheduler-file")
           .value_or(fmt::format("weft-{}.json", launch_info.job_id.empty() ? launch_info.run_key : launch_info.job_id));
-  supervisor::Supervisor::Settings workers =
-      plan_workers(settings, launch_info,
-                   {.name = fmt::format("rank-{}", launch_info.rank), .arguments = arguments, .forms_cluster = true});
+  if (launch_info.rank != 0) std::exit(serve_as_rank(settings, launch_info, arguments, file));
+
+  const Rendezvous rendezvous{launch_info, file};
+  supervisor::Supervisor::Settings workers{};
+  scheduler::Scheduler::Settings scheduler;
+  try {
+    workers = plan_rank(settings, launch_info, arguments);
+    scheduler = plan_scheduler(settings);
+    scheduler.scheduler_file = std::filesystem::absolute(file);
+  } catch (const std::exception& error) {
+    rendezvous.announce_failure(with_limit(error));
+    throw;
+  }
   if (!workers.refusal.empty()) {
-    if (launch_info.rank == 0) tell_ranks_to_exit(file, launch_info.run_key);
+    rendezvous.announce_failure(workers.refusal);
     refuse_to_start(workers.refusal);
   }
   const bool has_quarantined_gpu = !workers.quarantined.empty();
-  workers.program = this_program(arguments);
-  workers.ends_with_scheduler = true;
-  if (launch_info.rank != 0) {
-    workers.destination = plan_destination(settings);
-    workers.destination.file = file_of_run(file, launch_info.run_key);
-    workers.destination.run = launch_info.run_key;
-    workers.destination.silence_limit = workers.destination.connect_timeout;
-    std::exit(exit_if_ulimit_stops([&] { return supervise(std::move(workers), {}); }));
-  }
-
-  scheduler::Scheduler::Settings scheduler = plan_scheduler(settings);
-  scheduler.scheduler_file = std::filesystem::absolute(file);
   scheduler.run = launch_info.run_key;
   scheduler.supervisors = static_cast<std::size_t>(launch_info.size);
   raise_descriptor_limit();
-  const auto cluster = start_embedded_cluster(scheduler, std::move(workers));
+  const auto cluster = start_embedded_cluster(scheduler, std::move(workers), &rendezvous);
   Client client = connect_client(cluster->destination(), arguments, [cluster] { cluster->stop(); });
   wire::Request request;
   request.set_whole_cluster(true);
@@ -216,7 +235,8 @@ Client start_client(const Settings& settings, const Arguments& arguments, Proces
   const slurm::LaunchInfo launch_info = slurm::detect_launch();
   if (launch_info.is_multi_rank()) return join_ranks(settings, launch_info, arguments);
   if (settings.given("scheduler-file")) return join_running_cluster(settings, arguments);
-  if (launch_info.launcher == slurm::Launcher::login_shell) refuse_to_start(slurm::login_shell_refusal(arguments));
+  if (launch_info.place == slurm::Place::login_shell && launch_info.launcher == slurm::Launcher::none)
+    refuse_to_start(slurm::login_shell_refusal(launch_info, arguments));
   return start_local_cluster(settings, launch_info, arguments, layout);
 }
 

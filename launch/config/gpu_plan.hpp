@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "common/os/allocation.hpp"
+#include "common/slurm/launch_info.hpp"
 #include "launch/config/settings.hpp"
-#include "launch/slurm/launch_info.hpp"
 #include "worker/gpu/discovery/discovery.hpp"
 #include "worker/gpu/placement/placement.hpp"
 

@@ -9,6 +9,7 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/os/allocation.hpp"
+#include "common/os/launch_detection.hpp"
 #include "launch/config/gpu_plan.hpp"
 
 namespace weft::detail::launch {
@@ -50,7 +51,7 @@ scheduler::Scheduler::Settings plan_scheduler(const Settings& settings) {
   plan.scheduler_file = settings.text("scheduler-file");
   plan.checkpoint_file = settings.text("checkpoint");
   plan.local_directory = settings.text("local-directory");
-  plan.job = environment_variable("SLURM_JOB_ID").value_or("");
+  plan.job = slurm::detect_job_id();
   plan.worker_ttl = settings.timeout("worker-ttl");
   plan.idle_timeout = settings.duration("idle-timeout").value();
   plan.no_workers_timeout = settings.timeout("no-workers-timeout");
@@ -100,8 +101,8 @@ supervisor::Supervisor::Settings plan_workers(const Settings& settings, const sl
     return plan;
   }
 
-  undo_default_mpirun_pinning(launch_info.ranks_on_node);
-  const Allocation owned = detect_allocation(launch_info.ranks_on_node);
+  undo_default_mpirun_pinning(launch_info);
+  const Allocation owned = detect_allocation(launch_info);
   const int default_workers = !defaults.process_per_cpu ? 1
                               : given_threads           ? owned.cpus / *given_threads
                                                         : std::min(owned.cpus, max_default_processes);

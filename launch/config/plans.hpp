@@ -1,8 +1,8 @@
 #pragma once
 
+#include "common/slurm/launch_info.hpp"
 #include "launch/config/lifetime.hpp"
 #include "launch/config/settings.hpp"
-#include "launch/slurm/launch_info.hpp"
 #include "scheduler/scheduler.hpp"
 #include "worker/supervisor/supervisor.hpp"
 

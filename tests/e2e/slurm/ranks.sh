@@ -83,6 +83,54 @@ SCRIPT
   expect has job.out '1 of 2 ranks have not connected' '^sum 6$' '^rank 1: 0$'
 }
 
+# rank_zero_fails NAME LAUNCHER COMMAND OPTION...: submits a job in which only rank 0 runs COMMAND before the program.
+# A rank that waited for its death timeout of five minutes would outlast any `await`.
+rank_zero_fails() {
+  # shellcheck disable=SC2016 # The rank's shell expands it.
+  printf 'if [ "${OMPI_COMM_WORLD_RANK:-$SLURM_PROCID}" = 0 ]; then %s; fi\nexec ./app workers\n' "$3" >"$1.rank"
+  submit "$1" "$2 sh $1.rank" "${@:4}"
+}
+
+slurm_ranks_end_with_the_reason_when_rank_0_cannot_start() {
+  local setting port folder
+  start_scheduler
+  unset WEFT_SCHEDULER_FILE
+  port=$(sed -nE 's/.*"address".*:([0-9]+)".*/\1/p' cluster.json)
+  touch plain
+  setting=$(rank_zero_fails setting srun 'export WEFT_NTHREADS=many' --nodes=2 --ntasks=3)
+  port=$(WEFT_PORT=$port rank_zero_fails port srun true --nodes=2)
+  folder=$(WEFT_SCHEDULER_FILE=plain/cluster.json rank_zero_fails folder srun true --nodes=2)
+  job_ends_with 1 "$setting"
+  expect has_lines 2 setting.out 'rank [12] ends, because rank 0 could not start: WEFT_NTHREADS'
+  job_ends_with 1 "$port"
+  expect has port.out 'rank 1 ends, because rank 0 could not start: .*in use'
+  job_ends_with 1 "$folder"
+  expect has folder.out 'rank 1 ends, because the ranks cannot meet, since plain/cluster.json.* cannot be written'
+}
+
+slurm_ranks_end_when_rank_0_dies_before_init_but_wait_for_a_slow_one() {
+  local alone beside slow mpi
+  require_mpirun
+  alone=$(rank_zero_fails alone srun 'exit 3' --nodes=2 --ntasks-per-node=1)
+  # shellcheck disable=SC2016 # The rank's shell expands it.
+  beside=$(rank_zero_fails beside srun 'kill -KILL $$' --nodes=2 --ntasks=3)
+  # mpirun itself ends the others for any status but 0.
+  mpi=$(rank_zero_fails mpi mpirun 'exit 0' --nodes=1 --ntasks=2)
+  # By its first warning, rank 1 has checked on rank 0.
+  slow=$(rank_zero_fails slow srun 'until grep -q "waiting for rank 0" slow.out; do sleep 0.1; done; sleep 2' --nodes=2)
+  printf '#!/bin/bash\n#SBATCH -p shared\n#SBATCH hetjob\n#SBATCH -p gpu\nsrun --het-group=0,1 sh alone.rank\n' |
+    sbatch --output=het.out
+  job_ends_with 3 "$alone"
+  expect has alone.out 'rank 1 ends, because rank 0 could not start: its process ended before weft::init'
+  job_ends_with 137 "$beside"
+  expect has_lines 2 beside.out 'rank [12] ends, because rank 0 could not start'
+  job_ends_with 0 "$mpi"
+  expect has mpi.out 'rank 1 ends, because rank 0 could not start'
+  await has het.out 'rank 1 ends, because rank 0 could not start'
+  job_ends_with 0 "$slow"
+  expect has_lines 2 slow.out '^rank-. on sn'
+}
+
 slurm_a_program_without_srun_uses_its_job_but_refuses_the_login_node() {
   local small large
   small=$(submit small './app workers tree=1,4,0' --cpus-per-task=1)

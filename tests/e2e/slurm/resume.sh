@@ -8,14 +8,15 @@ no_jobs_are_left() { [[ -z $(squeue --noheader) ]]; }
 # scancel ends a job as its time limit does, with SIGTERM and then SIGKILL, but without the minute's wait.
 slurm_a_run_of_many_days_resubmits_itself_and_resumes() {
   touch hold-15
-  sbatch --partition=shared "${root:?}/examples/many_days.sbatch" "${bin:?}/resumer_1" tree=16,0
+  # The partition has a default of its own for memory, which must not clash with this.
+  sbatch --partition=shared --mem=3G "${root:?}/examples/many_days.sbatch" "${bin:?}/resumer_1" tree=16,0
   await saved many-days.db leaf 15
   await saved many-days.db branch 26
   scancel 1
   await job_is 2 RUNNING
   rm hold-15
   job_ends_with 0 2
-  expect has slurm-2.out 'Saved so far: .*41 results' '^120$'
+  expect has slurm-2.out 'Saved so far: .*41 results' '^120$' 'SLURM_MEM_PER_NODE=3072'
   expect has_lines 17 runs '^leaf'
   expect job_is 3 CANCELLED
 }
@@ -46,8 +47,18 @@ slurm_a_run_of_many_days_stops_when_its_jobs_save_nothing() {
 slurm_every_rank_ends_when_the_checkpoint_is_refused() {
   echo 'my thesis' >run.db
   WEFT_CHECKPOINT=run.db exits 1 job.out srun --partition=shared --ntasks=2 "${bin:?}/resumer_1" squares=2
-  expect has job.out 'is not a weft checkpoint'
+  expect has job.out 'rank 1 ends, because rank 0 could not start: .*is not a weft checkpoint'
   expect has run.db '^my thesis$'
+}
+
+slurm_every_rank_ends_when_another_run_has_the_checkpoint() {
+  touch hold-1
+  WEFT_CHECKPOINT=run.db "${bin:?}/resumer_1" tree=2,0 >first.out 2>&1 &
+  await saved run.db leaf 1
+  WEFT_CHECKPOINT=run.db exits 1 job.out srun --partition=shared --nodes=2 "${bin:?}/resumer_1" squares=2
+  expect has job.out 'rank 1 ends, because rank 0 could not start: .*run.db'
+  rm hold-1
+  ends_with 0 $!
 }
 
 slurm_worker_jobs_stay_until_the_last_result_is_saved() {

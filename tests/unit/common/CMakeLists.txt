@@ -1,1 +1,2 @@
 weft_test(common weft_common)
+add_subdirectory(slurm)

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "common/os/process.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 
@@ -35,7 +36,10 @@ struct Node : ScratchFolder {
   [[nodiscard]] Allocation detect(const Environment& environment = {}, int ranks = 1, std::size_t in_mask = 128) const {
     std::vector<int> ids(in_mask);
     std::iota(ids.begin(), ids.end(), 0);
-    return detect_allocation(ids, environment, ranks, path());
+    slurm::LaunchInfo launch_info = slurm::deduce_launch({.variables = {environment}});
+    if (ranks > 1 && launch_info.launcher == slurm::Launcher::none) launch_info.launcher = slurm::Launcher::srun;
+    launch_info.ranks_on_node = ranks;
+    return detect_allocation(launch_info, ids, path());
   }
 };
 
@@ -110,7 +114,7 @@ TEST_CASE("ranks share what the job has on their node") {
   CHECK_THAT(rank.memory_source, ContainsSubstring("shared by 4 ranks"));
   CHECK(node.detect({{"SLURM_CPUS_ON_NODE", "8"}}, 4).cpus == 2);
   CHECK(node.detect({{"SLURM_MEM_PER_GPU", "100"}, {"SLURM_GPUS_ON_NODE", "4"}}, 2).memory_bytes == 200 * mib);
-  CHECK(node.detect({{"OMPI_COMM_WORLD_SIZE", "4"}}, 4).cpus == 32);
+  CHECK(node.detect({{"OMPI_COMM_WORLD_SIZE", "4"}, {"OMPI_COMM_WORLD_RANK", "0"}}, 4).cpus == 32);
 }
 
 TEST_CASE("an exact step has fewer CPUs than the job's variable says") {
@@ -125,7 +129,8 @@ TEST_CASE("a small request on a whole node keeps to what it asked for, and says 
 }
 
 TEST_CASE("a rank that mpirun pinned to one core is told how to get more") {
-  const Allocation allocation = Node{}.detect(batch_script_and({{"OMPI_COMM_WORLD_SIZE", "4"}}), 4, 1);
+  const Allocation allocation =
+      Node{}.detect(batch_script_and({{"OMPI_COMM_WORLD_SIZE", "4"}, {"OMPI_COMM_WORLD_RANK", "0"}}), 4, 1);
   CHECK(allocation.cpus == 1);
   CHECK_THAT(allocation.cpus_source, ContainsSubstring("--bind-to none"));
 }

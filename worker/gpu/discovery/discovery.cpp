@@ -9,6 +9,7 @@
 
 #include "common/base/text.hpp"
 #include "common/net/address.hpp"
+#include "common/os/launch_detection.hpp"
 
 namespace weft::detail::gpu {
 namespace {
@@ -40,23 +41,23 @@ bool other_ranks_may_have_gpu(const Prober& prober, const Selection& selection, 
 
 }  // namespace
 
-NodeSurvey survey_node(const Prober& prober, int ranks_on_node) {
-  const Environment& environment = prober.command.environment;
-  NodeSurvey survey{read_gpu_allocation(environment, ranks_on_node), prober.survey()};
+NodeSurvey survey_node(const Prober& prober, const slurm::GpuShare& allocation) {
+  NodeSurvey survey{allocation, prober.survey()};
   // If the variables claim GPUs but none is visible, they may have leaked in from the job that submitted this one.
   if (survey.allocation.ambiguous || (survey.allocation.count > 0 && survey.inventory.gpus.empty())) {
-    query_scontrol(survey.allocation, environment);
+    apply_job_record(survey.allocation, slurm::query_job_record(allocation.job, prober.command.environment));
   }
   return survey;
 }
 
-Discovery discover(const Prober& prober, const DiscoveryOptions& options) {
+Discovery discover(const Prober& prober, const slurm::GpuShare& granted, const DiscoveryOptions& options) {
   const Request& request = options.request;
-  NodeSurvey survey{read_gpu_allocation(prober.command.environment, options.rank.count), {}};
-  const GpuAllocation& allocation = survey.allocation;
+  NodeSurvey survey{granted, {}};
+  const slurm::GpuShare& allocation = survey.allocation;
   // A job without GPUs skips the survey, which would wake the driver on a GPU node.
-  const bool cpu_job = !allocation.node.empty() && allocation.count == 0 && !allocation.visible;
-  if (request.kind != Request::Kind::none && !cpu_job) survey = survey_node(prober, options.rank.count);
+  const bool cpu_job =
+      !allocation.node.empty() && allocation.count == 0 && !allocation.visible && !allocation.ambiguous;
+  if (request.kind != Request::Kind::none && !cpu_job) survey = survey_node(prober, granted);
   const Selection selection = select_gpus(request, allocation, survey.inventory, options.rank);
 
   Discovery found{.shared = selection.shared,

@@ -11,13 +11,12 @@ namespace weft::detail::gpu {
 
 /// What is known about the node's GPUs before any of them is opened.
 struct NodeSurvey {
-  GpuAllocation allocation;
+  slurm::GpuShare allocation;
   Inventory inventory;
 };
 
-/// Reads the allocation from the prober's environment and lists the GPUs. Asks scontrol if the two leave the allocation
-/// in doubt.
-[[nodiscard]] NodeSurvey survey_node(const Prober& prober, int ranks_on_node);
+/// Lists the GPUs. Asks scontrol if the list and the variables leave the allocation in doubt.
+[[nodiscard]] NodeSurvey survey_node(const Prober& prober, const slurm::GpuShare& allocation);
 
 struct DiscoveryOptions {
   Request request{};
@@ -42,7 +41,8 @@ struct Discovery {
   std::vector<FileDescriptor> locks{};
 };
 
-/// Finds this process's GPUs and checks their health. Starts no probe if the node has no driver.
-[[nodiscard]] Discovery discover(const Prober& prober, const DiscoveryOptions& options);
+/// Finds this process's GPUs among those that Slurm has `granted`, and checks their health. Starts no probe if the node
+/// has no driver.
+[[nodiscard]] Discovery discover(const Prober& prober, const slurm::GpuShare& granted, const DiscoveryOptions& options);
 
 }  // namespace weft::detail::gpu

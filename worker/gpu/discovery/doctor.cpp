@@ -4,16 +4,19 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 #include <weft/error.hpp>
 
+#include "common/base/ranges.hpp"
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/net/address.hpp"
 #include "common/os/allocation.hpp"
+#include "common/os/launch_detection.hpp"
+#include "common/slurm/node_share.hpp"
 #include "worker/gpu/discovery/discovery.hpp"
 #include "worker/gpu/driver/kernel_image.hpp"
 #include "worker/gpu/placement/placement.hpp"
-#include "worker/gpu/placement/ranges.hpp"
 
 namespace weft::detail::gpu {
 namespace {
@@ -32,42 +35,45 @@ struct Findings {
   }
 };
 
-void describe_slurm(const GpuAllocation& allocation, const Environment& environment, Findings& report) {
+void describe_slurm(const slurm::LaunchInfo& launch_info, const slurm::GpuShare& allocation, Findings& report) {
   report.json["slurm"] = nullptr;
-  if (allocation.job.empty()) return report.line("Slurm", "not in a job");
-  report.line("Slurm", fmt::format("job {}, {}, {}", allocation.job,
-                                   allocation.outside_steps ? "seen from outside its steps" : "on " + allocation.node,
-                                   counted(allocation.count, "GPU")));
+  if (launch_info.job_id.empty()) return report.line("Slurm", describe(launch_info.place));
+  report.line("Slurm", fmt::format("job {}, {}{}, {}", launch_info.job_id,
+                                   launch_info.node.empty() ? "" : fmt::format("on {}, ", launch_info.node),
+                                   describe(launch_info.place), counted(allocation.count, "GPU")));
+  if (launch_info.is_multi_rank()) {
+    report.line("", fmt::format("rank {} of {}, with {} on this node", launch_info.rank, launch_info.size,
+                                counted(launch_info.ranks_on_node, "rank")));
+  }
   Json variables = Json::object();
   for (const char* name :
        {"SLURM_JOB_PARTITION", "SLURM_JOB_NODELIST", "SLURM_STEP_ID", "SLURM_NTASKS", "SLURM_CPUS_PER_TASK",
         "SLURM_CPUS_ON_NODE", "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU", "SLURM_JOB_GPUS",
         "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE", "SLURM_GPUS_PER_TASK"}) {
-    if (const auto value = environment_variable(environment, name)) {
-      variables[name] = *value;
-      report.line("", fmt::format("{}={}", name, *value));
+    if (const std::string value = launch_info.variables.text(name); !value.empty()) {
+      variables[name] = value;
+      report.line("", fmt::format("{}={}", name, value));
     }
   }
   report.json["slurm"] = {
-      {"job", allocation.job}, {"node", allocation.node}, {"gpus", allocation.count}, {"variables", variables}};
+      {"job", launch_info.job_id}, {"node", launch_info.node}, {"gpus", allocation.count}, {"variables", variables}};
   if (allocation.outside_steps) {
     report.notes.emplace_back(
         "this is salloc's shell, so the CPUs and memory above are not the job's. Run `srun weft doctor`.");
   }
 }
 
-void describe_resources(const Allocation& resources, const Environment& environment, Findings& report) {
+void describe_resources(const Allocation& resources, std::uint64_t cpus_per_task, Findings& report) {
   report.line("CPUs", fmt::format("{} (from {}); may run on {}", resources.cpus, resources.cpus_source,
                                   format_ranges(resources.cpu_ids)));
   report.line("Memory", fmt::format("{} (from {})", format_bytes(resources.memory_bytes), resources.memory_source));
   report.json["cpus"] = {{"count", resources.cpus}, {"source", resources.cpus_source}, {"ids", resources.cpu_ids}};
   report.json["memory"] = {{"limit", resources.memory_bytes}, {"source", resources.memory_source}};
-  const std::vector<int> asked = parse_ranges(environment_variable(environment, "SLURM_CPUS_PER_TASK").value_or(""));
-  if (asked.size() == 1 && asked.front() > resources.cpus) {
+  if (std::cmp_greater(cpus_per_task, resources.cpus)) {
     report.notes.push_back(fmt::format(
         "the job asked for {0} CPUs a task, but this process has {1}. Use `srun --cpus-per-task={0}`, which srun does "
         "not always inherit, or `mpirun --bind-to none`.",
-        asked.front(), resources.cpus));
+        cpus_per_task, resources.cpus));
   }
 }
 
@@ -207,14 +213,14 @@ void describe_gpus(const Prober& prober, Duration burn, const NodeSurvey& survey
 }  // namespace
 
 Diagnosis doctor(const Prober& prober, Duration burn) {
-  const Environment& environment = prober.command.environment;
-  const NodeSurvey survey = survey_node(prober, 1);
-  const Allocation resources = detect_allocation(detect_allocation().cpu_ids, environment, 1, "/");
+  const slurm::LaunchInfo launch_info = slurm::detect_launch(prober.command.environment);
+  const NodeSurvey survey = survey_node(prober, gpu_share(launch_info));
+  const Allocation resources = detect_allocation(launch_info);
   Findings report;
   report.line("Host", host_name());
   report.json["host"] = host_name();
-  describe_slurm(survey.allocation, environment, report);
-  describe_resources(resources, environment, report);
+  describe_slurm(launch_info, survey.allocation, report);
+  describe_resources(resources, node_share(launch_info).cpus_per_task, report);
   describe_interfaces(report);
   describe_gpus(prober, burn, survey, resources.cpu_ids, report);
 

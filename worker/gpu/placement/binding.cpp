@@ -11,9 +11,9 @@
 #include <filesystem>
 
 #include "common/base/number.hpp"
+#include "common/base/ranges.hpp"
 #include "common/os/affinity.hpp"
 #include "common/os/limits.hpp"
-#include "worker/gpu/placement/ranges.hpp"
 
 // Binding uses system calls instead of hwloc. hwloc would have to load the topology again in every worker, and with a
 // topology from HWLOC_XMLFILE it reports success but binds nothing.

@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
+#include "common/base/ranges.hpp"
 #include "common/base/text.hpp"
-#include "worker/gpu/placement/ranges.hpp"
 
 namespace weft::detail::gpu {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <memory>
 
+#include "common/base/ranges.hpp"
 #include "common/os/process.hpp"
 #include "common/os/system_files.hpp"
-#include "worker/gpu/placement/ranges.hpp"
 
 namespace weft::detail::gpu {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "common/base/ranges.hpp"
 #include "launch/config/gpu_plan.hpp"
 #include "tests/support/catch.hpp"
-#include "worker/gpu/placement/ranges.hpp"
 
 using namespace weft::detail;
 using namespace weft::detail::launch;
@@ -27,7 +27,7 @@ std::string plan(const Rank& rank) {
   for (const int index : rank.own) found.gpus.push_back(devices[index]);
   if (rank.sees_all) found.shared = devices;
   Allocation owned;
-  owned.cpu_ids = gpu::parse_ranges(rank.mask);
+  owned.cpu_ids = parse_ranges(rank.mask);
   owned.cpus = rank.cpus;
   slurm::LaunchInfo launch_info;
   launch_info.local_rank = rank.index;
@@ -36,7 +36,7 @@ std::string plan(const Rank& rank) {
   ::setenv("HWLOC_XMLFILE", TOPOLOGIES "/zen2-4xa100.xml", 1);
   std::string text;
   for (const gpu::CpuPlacement& place : place_gpu_workers(found, owned, launch_info, rank.workers))
-    text += fmt::format("{}:{} ", gpu::format_ranges(place.cpus), place.share);
+    text += fmt::format("{}:{} ", format_ranges(place.cpus), place.share);
   return text;
 }
 

@@ -38,12 +38,12 @@ TEST_CASE("without a driver or without CUDA discovery says why and starts no pro
   }
   // The program does not exist, so starting a probe would produce a different message.
   Prober prober{{"/no/such/program", {"program"}, {}}};
-  const Discovery automatic = discover(prober, {});
+  const Discovery automatic = discover(prober, {}, {});
   CHECK_FALSE(automatic.refused);
   CHECK(automatic.warnings.empty());
   CHECK_THAT(automatic.why_none, ContainsSubstring("no NVIDIA driver"));
 
   prober.command.environment =
       variables("PATH=/no/such SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES=0");
-  CHECK(discover(prober, {}).refused);
+  CHECK(discover(prober, granted_by(prober.command.environment), {}).refused);
 }

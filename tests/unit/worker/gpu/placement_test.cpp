@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <future>
 
+#include "common/base/ranges.hpp"
 #include "common/base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "worker/gpu/placement/binding.hpp"
-#include "worker/gpu/placement/ranges.hpp"
 
 using namespace weft::detail;
 using namespace weft::detail::gpu;

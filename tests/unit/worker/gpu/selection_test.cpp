@@ -22,7 +22,7 @@ struct Scenario {
   std::string record{};      ///< The output of scontrol.
   std::string cuda_order{};  ///< CUDA's order of the GPUs, if it differs from the PCI order.
 
-  [[nodiscard]] Inventory inventory(const GpuAllocation& allocation) const {
+  [[nodiscard]] Inventory inventory(const slurm::GpuShare& allocation) const {
     Inventory result;
     for (const char letter : gpus) {
       result.gpus.push_back({.uuid = fmt::format("GPU-{}0", letter), .pci_bus_id = {letter}, .minor = letter - 'a'});
@@ -38,7 +38,7 @@ struct Scenario {
   }
 
   [[nodiscard]] Selection select() const {
-    GpuAllocation allocation = read_gpu_allocation(variables(settings), rank.count);
+    slurm::GpuShare allocation = granted_by(variables(settings), rank.count);
     if (allocation.ambiguous) apply_job_record(allocation, record);
     return select_gpus(Request::parse(request), allocation, inventory(allocation), rank);
   }
@@ -118,8 +118,11 @@ TEST_CASE("four tasks get a GPU each from every launcher") {
   CHECK(of_ranks(4, {.settings = four_tasks("SLURM_STEP_ID=0")}) == "a|b|c|d|");
   CHECK(of_ranks(4, {.settings = four_tasks("SLURM_STEP_ID=0 CUDA_VISIBLE_DEVICES=RANK SLURM_STEP_GPUS=RANK")}) ==
         "a|b|c|d|");
-  CHECK(of_ranks(4, {.settings = four_tasks("OMPI_COMM_WORLD_RANK=RANK CUDA_VISIBLE_DEVICES=0,1,2,3")}) == "a|b|c|d|");
-  CHECK(of_ranks(4, {.settings = four_tasks("OMPI_COMM_WORLD_RANK=RANK CUDA_VISIBLE_DEVICES=RANK")}) == "a|b|c|d|");
+  CHECK(of_ranks(4, {.settings = four_tasks(
+                         "OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK=RANK CUDA_VISIBLE_DEVICES=0,1,2,3")}) ==
+        "a|b|c|d|");
+  CHECK(of_ranks(4, {.settings = four_tasks(
+                         "OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK=RANK CUDA_VISIBLE_DEVICES=RANK")}) == "a|b|c|d|");
 }
 
 TEST_CASE("ranks that see the same GPUs share them out") {
@@ -148,9 +151,10 @@ TEST_CASE("behind cgroups every rank's GPU is number 0") {
 }
 
 TEST_CASE("mpirun's second node gets the GPUs that its one Slurm task was not shown") {
-  Scenario scenario{.settings =
-                        job("SLURM_JOB_NUM_NODES=2 SLURM_JOB_GPUS=0,2 SLURM_GPUS_PER_TASK=a100:1 SLURM_GPUS_ON_NODE=1 "
-                            "SLURM_STEP_ID=0 SLURM_STEP_GPUS=1 CUDA_VISIBLE_DEVICES=1 OMPI_COMM_WORLD_RANK=RANK")};
+  Scenario scenario{
+      .settings = job(
+          "SLURM_JOB_NUM_NODES=2 SLURM_JOB_GPUS=0,2 SLURM_GPUS_PER_TASK=a100:1 SLURM_GPUS_ON_NODE=1 "
+          "SLURM_STEP_ID=0 SLURM_STEP_GPUS=1 CUDA_VISIBLE_DEVICES=1 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK=2")};
   CHECK(of_ranks(2, scenario) == "b||");
   scenario.record =
       " Nodes=gn1 CPU_IDs=0 Mem=8000 GRES=gpu:a100:2(IDX:0,2)\n Nodes=gn[2-3] CPU_IDs=0 Mem=8000 "
@@ -179,7 +183,7 @@ TEST_CASE("another job's GPU is never taken") {
     CHECK(own(scenario) == "cd");
   }
   SECTION("by a number that may mean either of two GPUs") {
-    const GpuAllocation allocation = read_gpu_allocation(variables(job("SLURM_JOB_GPUS=0")), 1);
+    const slurm::GpuShare allocation = granted_by(variables(job("SLURM_JOB_GPUS=0")), 1);
     Inventory inventory = Scenario{}.inventory(allocation);
     std::swap(inventory.gpus[0].minor, inventory.gpus[1].minor);
     CHECK(select_gpus({}, allocation, inventory).refused);
@@ -195,7 +199,7 @@ TEST_CASE("another job's GPU is never taken") {
 }
 
 TEST_CASE("salloc's shell is told to use srun") {
-  Scenario shell{.settings = "SLURM_JOB_ID=7",
+  Scenario shell{.settings = "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=gn1",
                  .record = "   JOB_GRES=gpu:a100:1\n     Nodes=gn1 CPU_IDs=0 Mem=4000 GRES=gpu:a100:1(IDX:0)\n"};
   CHECK_THAT(refusal(shell), ContainsSubstring("srun --gres=gpu:1 PROGRAM"));
   shell.record = "     Nodes=gn1 CPU_IDs=0 Mem=4000 GRES=\n";
@@ -208,7 +212,7 @@ TEST_CASE("salloc's shell is told to use srun") {
 }
 
 TEST_CASE("a granted GPU that cannot be used is a refusal") {
-  const GpuAllocation allocation = read_gpu_allocation(variables(job("SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES=0")), 1);
+  const slurm::GpuShare allocation = granted_by(variables(job("SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES=0")), 1);
   const Selection selection = select_gpus({}, allocation, {.unusable = "there is no driver."});
   CHECK(selection.refused);
   CHECK_THAT(selection.why_none, ContainsSubstring("SLURM_JOB_GPUS=0") && ContainsSubstring("no driver") &&
@@ -218,7 +222,7 @@ TEST_CASE("a granted GPU that cannot be used is a refusal") {
 
 TEST_CASE("a node is found in Slurm's host lists") {
   const auto found = [](const char* node, const char* list) {
-    GpuAllocation allocation{.node = node};
+    slurm::GpuShare allocation{.node = node};
     apply_job_record(allocation, fmt::format("Nodes={} CPU_IDs=0 Mem=1 GRES=gpu:1(IDX:0)", list));
     return allocation.count == 1;
   };

@@ -30,6 +30,10 @@ std::string numbers(const std::vector<GpuInfo>& gpus) {
   return text;
 }
 
+Discovery discover(const Prober& gpu_prober, const DiscoveryOptions& options) {
+  return discover(gpu_prober, granted_by(gpu_prober.command.environment, options.rank.count), options);
+}
+
 DiscoveryOptions as_rank(int index, int count) {
   return {.rank = {index, count}, .launch = std::to_string(::getpid())};
 }
@@ -61,8 +65,8 @@ TEST_CASE("each MIG slice is a GPU with its parent's locality") {
 
 TEST_CASE("a GPU behind a cgroup is found by what it is and not by its number") {
   if (!on_fake_node("--count 4 --confine 2")) return;
-  const Discovery found =
-      discover(prober("SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_STEP_GPUS=2 CUDA_VISIBLE_DEVICES=0"), {});
+  const Discovery found = discover(
+      prober("SLURM_JOB_ID=7 SLURMD_NODENAME=gn1 SLURM_STEP_ID=0 SLURM_STEP_GPUS=2 CUDA_VISIBLE_DEVICES=0"), {});
   CHECK(numbers(found.gpus) == "2");
   CHECK(found.warnings.empty());
 }
@@ -166,7 +170,7 @@ TEST_CASE("scontrol tells salloc's shell which GPUs the job has") {
       "scontrol", R"(test "$*" = "--details show job 7" && echo "  Nodes=gn1 CPU_IDs=0 Mem=1 GRES=gpu:2(IDX:0-1) ")");
   const std::string path = folder.path().string() + ':' + environment_variable("PATH").value_or("");
   ::setenv("PATH", path.c_str(), 1);
-  const Diagnosis diagnosis = doctor(prober("SLURM_JOB_ID=7"));
+  const Diagnosis diagnosis = doctor(prober("SLURM_JOB_ID=7 SLURM_JOB_NODELIST=gn1"));
   CHECK(diagnosis.fault);
   CHECK_THAT(diagnosis.text, ContainsSubstring("srun --gres=gpu:2 PROGRAM"));
 }

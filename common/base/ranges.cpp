@@ -1,11 +1,11 @@
-#include "worker/gpu/placement/ranges.hpp"
+#include "common/base/ranges.hpp"
 
 #include <fmt/core.h>
 
 #include "common/base/number.hpp"
 #include "common/base/text.hpp"
 
-namespace weft::detail::gpu {
+namespace weft::detail {
 
 std::vector<int> parse_ranges(std::string_view text) {
   constexpr int longest = 1 << 16;
@@ -29,4 +29,4 @@ std::string format_ranges(const std::vector<int>& numbers) {
   return ranges.empty() ? "none" : joined(ranges, ",");
 }
 
-}  // namespace weft::detail::gpu
+}  // namespace weft::detail

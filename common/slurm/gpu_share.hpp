@@ -5,12 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "common/os/process.hpp"
+#include "common/slurm/launch_info.hpp"
 
-namespace weft::detail::gpu {
+namespace weft::detail::slurm {
 
 /// The GPUs that Slurm allocated to this job on this node, and the GPUs that CUDA was told to show.
-struct GpuAllocation {
+struct GpuShare {
   std::optional<std::string> visible{};  ///< CUDA_VISIBLE_DEVICES. Unset shows every GPU, and empty shows none.
   std::string job{};                     ///< The job's id. Empty outside Slurm.
   std::string node{};                    ///< Slurm's name for this node.
@@ -22,21 +22,17 @@ struct GpuAllocation {
   std::size_t per_task = 0;
   bool from_step = false;      ///< `numbers` come from a job step, and may cover only this Slurm task.
   bool outside_steps = false;  ///< This process runs in salloc's shell, outside any step of the job.
-  bool narrowed_by_mpirun =
-      false;               ///< mpirun reached this node as one Slurm task, and all its ranks got that task's GPUs.
+  /// mpirun reached this node as one Slurm task, and all its ranks got that task's GPUs.
+  bool narrowed_by_mpirun = false;
   bool ambiguous = false;  ///< The variables do not determine the allocation, but the job's record in scontrol would.
 
   /// The srun command that starts a program with its GPUs.
   [[nodiscard]] std::string srun_line() const;
 };
 
-/// Reads the allocation from the variables of Slurm, mpirun and CUDA.
-[[nodiscard]] GpuAllocation read_gpu_allocation(const Environment& environment, int ranks_on_node);
+[[nodiscard]] GpuShare gpu_share(const LaunchInfo& launch_info);
 
-/// Corrects the allocation from `record`, the output of `scontrol --details show job`. Unreadable text changes nothing.
-void apply_job_record(GpuAllocation& allocation, std::string_view record);
+/// Corrects the share from `record`, the output of `scontrol --details show job`. Unreadable text changes nothing.
+void apply_job_record(GpuShare& share, std::string_view record);
 
-/// Asks scontrol for the job's record and applies it. If scontrol is missing, fails or hangs, nothing changes.
-void query_scontrol(GpuAllocation& allocation, const Environment& environment);
-
-}  // namespace weft::detail::gpu
+}  // namespace weft::detail::slurm
