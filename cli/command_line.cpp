@@ -22,40 +22,82 @@ void add_flag(CLI::App& parser, const launch::SettingSpec& setting, launch::Flag
   }
 }
 
-}  // namespace
+using Words = std::vector<std::string>;
 
-std::optional<Invocation> parse(const Subcommand& subcommand, const std::vector<std::string>& argv) {
-  const auto usage_error = [&](const std::string& what) {
-    return launch::UsageError{fmt::format("{}. See `weft {} --help`.", what, subcommand.name)};
+launch::UsageError usage_error(const Subcommand& subcommand, const std::string& what) {
+  return launch::UsageError{fmt::format("{}. See `weft {} --help`.", what, subcommand.name)};
+}
+
+/// Splits at each ":" that is neither the value of a flag nor comes after the first argument.
+std::vector<Words> split_components(const Subcommand& subcommand, const Words& words) {
+  const std::vector<const launch::SettingSpec*> settings = launch::settings_of(subcommand.name);
+  const auto takes_value = [&](const std::string& word) {
+    return std::ranges::any_of(settings, [&](const launch::SettingSpec* setting) {
+      return setting->kind != launch::SettingKind::toggle && word == fmt::format("--{}", setting->name);
+    });
   };
+  std::vector<Words> components(1);
+  bool is_value = false;
+  bool splits = subcommand.takes_components;
+  for (const std::string& word : words) {
+    if (splits && !is_value && word == ":") {
+      components.emplace_back();
+      continue;
+    }
+    components.back().push_back(word);
+    splits = splits && (is_value || word.starts_with('-'));
+    is_value = !is_value && takes_value(word);
+  }
+  return components;
+}
+
+/// Appends the words that are not flags to `arguments`. Returns nothing if the words ask for help.
+std::optional<launch::Flags> parse_flags(const Subcommand& subcommand, const Words& words, Words& arguments) {
   launch::Flags flags;
   CLI::App parser;
   parser.allow_extras();
   for (const launch::SettingSpec* setting : launch::settings_of(subcommand.name)) add_flag(parser, *setting, flags);
-
-  // The words after "--" belong to another program, so the parser does not see them.
-  const auto dashes = std::find(argv.begin(), argv.end(), "--");
   try {
-    parser.parse(std::vector<std::string>{std::make_reverse_iterator(dashes), argv.rend() - 2});
+    parser.parse(Words{words.rbegin(), words.rend()});
   } catch (const CLI::CallForHelp&) {
     return std::nullopt;
   } catch (const CLI::ArgumentMismatch& error) {
     const std::string text = error.what();
-    throw usage_error(fmt::format("{} takes one value, and is given once", text.substr(0, text.find(':'))));
+    throw usage_error(subcommand, fmt::format("{} takes one value, and is given once", text.substr(0, text.find(':'))));
   } catch (const CLI::ParseError& error) {
-    throw usage_error(error.what());
+    throw usage_error(subcommand, error.what());
   }
-
-  std::vector<std::string> arguments = parser.remaining();
-  for (const std::string& word : arguments) {
+  for (const std::string& word : parser.remaining()) {
     if (word.size() > 1 && word.front() == '-')
-      throw usage_error(fmt::format("{} has no flag {}", subcommand.name, shortened(word, 80)));
+      throw usage_error(subcommand, fmt::format("{} has no flag {}", subcommand.name, shortened(word, 80)));
+    arguments.push_back(word);
   }
+  return flags;
+}
+
+}  // namespace
+
+std::optional<Invocation> parse(const Subcommand& subcommand, const std::vector<std::string>& argv) {
+  // The words after "--" belong to another program, so the parser does not see them.
+  const auto dashes = std::find(argv.begin() + 2, argv.end(), "--");
+  Words arguments;
+  std::vector<launch::Flags> components;
+  for (const Words& words : split_components(subcommand, {argv.begin() + 2, dashes})) {
+    std::optional<launch::Flags> flags = parse_flags(subcommand, words, arguments);
+    if (!flags) return std::nullopt;
+    components.push_back(std::move(*flags));
+  }
+  if (components.size() > 1 && std::ranges::any_of(components, &launch::Flags::empty))
+    throw usage_error(subcommand, "a ':' needs flags on both sides");
+
   if (dashes != argv.end()) arguments.insert(arguments.end(), dashes + 1, argv.end());
-  if (!arguments.empty() && subcommand.arguments.empty())
-    throw usage_error(
-        fmt::format("{} takes only flags, and not '{}'", subcommand.name, shortened(arguments.front(), 80)));
-  return Invocation{flags, launch::Settings{flags, subcommand.name}, arguments, argv};
+  if (!arguments.empty() && subcommand.arguments.empty()) {
+    throw usage_error(subcommand, fmt::format("{} takes only flags, and not '{}'", subcommand.name,
+                                              shortened(arguments.front(), 80)));
+  }
+  const launch::Flags& first = components.front();
+  return Invocation{
+      first, launch::Settings{first, subcommand.name}, arguments, argv, {components.begin() + 1, components.end()}};
 }
 
 }  // namespace weft::detail::cli

@@ -21,6 +21,8 @@ struct Invocation {
   /// The words that are not flags, including all those after "--".
   std::vector<std::string> arguments;
   std::vector<std::string> argv;  ///< The whole command line.
+  /// For a subcommand with `takes_components`: the flags after each ":".
+  std::vector<launch::Flags> later_components{};
 };
 
 /// A command line in a help text.
@@ -43,6 +45,7 @@ struct Subcommand {
   std::vector<Example> examples;
   /// Returns the exit status, or throws UsageError or Error.
   int (*run)(const Invocation&);
+  bool takes_components = false;  ///< Whether a lone ":" parts several groups of flags, as in srun.
 };
 
 [[nodiscard]] const std::map<std::string_view, Subcommand>& subcommands();

@@ -27,7 +27,7 @@ void Scheduler::await_checkpoint() {
   done.wait();
 }
 
-WorkerDemand Scheduler::demand() { return server_->demand(); }
+WorkerDemand Scheduler::demand(std::size_t pool) { return server_->demand(pool); }
 
 void Scheduler::set_autoscaler_status(AutoscalerStatus status) { server_->set_autoscaler_status(std::move(status)); }
 

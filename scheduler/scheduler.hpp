@@ -33,9 +33,9 @@ class Scheduler {
   /// a later `shutdown` is quick. Unlike the other methods, it is called from another thread, while the loop runs.
   void await_checkpoint();
 
-  // For the autoscaler.
+  // For the autoscalers.
 
-  [[nodiscard]] WorkerDemand demand();
+  [[nodiscard]] WorkerDemand demand(std::size_t pool);
   void set_autoscaler_status(AutoscalerStatus status);
   /// Makes the job's workers drain and exit, including those that join later.
   void retire_job(const std::string& job);

@@ -22,6 +22,10 @@ struct Cancel {
 struct Retire {
   std::string job_id;
 };
+/// Log something that is normal, and explains what happens next.
+struct Note {
+  std::string text;
+};
 /// Give the user a warning, or an error if `fatal`.
 struct Alert {
   bool fatal = false;
@@ -31,6 +35,6 @@ struct Alert {
 
 }  // namespace action
 
-using Action = std::variant<action::Submit, action::List, action::Cancel, action::Retire, action::Alert>;
+using Action = std::variant<action::Submit, action::List, action::Cancel, action::Retire, action::Note, action::Alert>;
 
 }  // namespace weft::detail::launch

@@ -60,6 +60,7 @@ bool Autoscaler::step(const std::stop_token& stop) {
     if (std::holds_alternative<action::List>(next)) list(stop);
     if (const auto* jobs = std::get_if<action::Cancel>(&next)) cancel(jobs->job_ids);
     if (const auto* job = std::get_if<action::Retire>(&next)) cluster_.retire(job->job_id);
+    if (const auto* note = std::get_if<action::Note>(&next)) log::info("{}", note->text);
     if (const auto* alert = std::get_if<action::Alert>(&next)) deliver(*alert, stop);
   }
   return !actions.empty();

@@ -24,6 +24,10 @@ bool exited_early(const WorkerJob& job) {
   return job.phase == Phase::starting || job.status.state != JobState::terminated;
 }
 
+bool is_requeued_after_retiring(const WorkerJob& job) {
+  return job.phase == Phase::retiring && job.status.state == JobState::pending && job.activity.workers == 0;
+}
+
 std::string describe_end(const WorkerJob& job, const std::string& system_name) {
   const JobStatus& status = job.status;
   return fmt::format("ended {}{}: {} {}{}",
@@ -38,7 +42,7 @@ std::string describe_end(const WorkerJob& job, const std::string& system_name) {
 AutoscalerCore::AutoscalerCore(ScalingPolicy policy, BatchSystemInfo system)
     : policy_{policy},
       system_{std::move(system)},
-      table_{policy.min_healthy_uptime},
+      table_{policy},
       target_{policy, system_.slots_per_job},
       listings_{policy},
       throttle_{policy} {}
@@ -115,11 +119,15 @@ void AutoscalerCore::update_table(const Demand& demand, Time now) {
   }
 
   if (changes.any_joined) target_.on_joined(now);
-  if (changes.any_started || changes.any_emptied) listings_.on_event(now);
+  if (changes.any_started || changes.any_emptied || changes.any_fell_silent) listings_.on_event(now);
   // The user may be under the site's limit on jobs again.
   if (changes.any_started || changes.any_joined || !changes.ended.empty()) throttle_.end_backoff(now);
   if (changes.any_became_healthy) throttle_.on_job_healthy();
+  for (const std::string& id : changes.suspended)
+    actions_.emplace_back(action::Note{fmt::format("{} has suspended worker job {}", system_.name, id)});
   for (const WorkerJob& job : changes.ended) {
+    if (job.status.state == JobState::preempted)
+      actions_.emplace_back(action::Note{fmt::format("worker job {} was preempted", job.status.id)});
     if (exited_early(job)) on_early_exit(job, describe_end(job, system_.name), now);
   }
 }
@@ -175,7 +183,9 @@ void AutoscalerCore::enforce_timeouts(Time now) {
     } else if (job.phase == Phase::cancelled) {
       // A cancelled job that is still listed shows that the cancellation was lost.
       if (listings_.last_listing() - job.phase_since >= policy_.exit_timeout && states_are_known) cancel(job, now);
-    } else if (empty_for >= policy_.exit_timeout ||
+    } else if (job.long_suspended && job.phase != Phase::retiring) {
+      continue;
+    } else if (empty_for >= policy_.exit_timeout || is_requeued_after_retiring(job) ||
                (job.phase == Phase::retiring && now - job.phase_since >= policy_.retire_timeout)) {
       cancel(job, now);
     }
@@ -196,7 +206,8 @@ void AutoscalerCore::scale_down(Time now) {
   const int keep = now - *surplus_since_ >= policy_.idle_timeout ? target : range_.max;
   for (const bool started : {false, true}) {
     for (auto job = table_.jobs().rbegin(); job != table_.jobs().rend() && active > keep; ++job) {
-      if (job->phase != Phase::starting || (job->status.state != JobState::pending) != started) continue;
+      if (job->phase != Phase::starting || job->long_suspended) continue;
+      if ((job->status.state != JobState::pending) != started) continue;
       cancel(*job, now);
       --active;
     }
@@ -204,7 +215,8 @@ void AutoscalerCore::scale_down(Time now) {
 
   std::vector<WorkerJob*> serving;
   for (WorkerJob& job : table_.jobs()) {
-    if (job.phase == Phase::serving) serving.push_back(&job);
+    // A suspended job could not hear that it should drain.
+    if (job.phase == Phase::serving && !job.suspended_since) serving.push_back(&job);
   }
   // Jobs are retired from the back: first those without workers, then those that have been idle longest.
   const auto rank = [](const WorkerJob* job) { return std::pair{job->activity.workers == 0, job->activity.idle}; };
@@ -225,7 +237,9 @@ void AutoscalerCore::cancel(WorkerJob& job, Time now) {
 }
 
 void AutoscalerCore::alert_if_delayed(Time now) {
-  const auto is_viable = [](const WorkerJob& job) { return job.is_active() || job.activity.workers > 0; };
+  const auto is_viable = [](const WorkerJob& job) {
+    return job.is_active() || job.long_suspended || job.activity.workers > 0;
+  };
   std::optional<action::Alert> alert =
       throttle_.due_alert(target_.jobs() > 0, std::ranges::any_of(table_.jobs(), is_viable), now);
   if (!alert) return;
@@ -252,9 +266,11 @@ bool AutoscalerCore::may_submit(Time now) const {
 }
 
 ScalingStatus AutoscalerCore::status() const {
-  ScalingStatus result{
-      .target = target_.jobs(), .any_pending = table_.count(Phase::starting) > 0, .problem = listing_problem_};
-  for (const WorkerJob& job : table_.jobs()) result.jobs.push_back(job.status);
+  ScalingStatus result{.target = target_.jobs(), .problem = listing_problem_, .range = range_};
+  for (const WorkerJob& job : table_.jobs()) {
+    result.jobs.push_back(job.status);
+    result.any_pending |= job.phase == Phase::starting || (job.phase == Phase::serving && job.suspended_since);
+  }
   if (table_.active_count() < target_.jobs() && !throttle_.cause().empty()) result.problem = throttle_.cause();
   return result;
 }

@@ -14,7 +14,7 @@ namespace weft::detail::launch {
 enum class JobState {
   pending,
   running,
-  suspended,   ///< Or in any other state that is neither running nor final. Such a job is not replaced.
+  suspended,   ///< Or in any other state that is neither running nor final.
   completing,  ///< Its processes have ended, and the node is cleaning up.
   preempted,
   terminated,  ///< Cancelled, or ended by its time limit.

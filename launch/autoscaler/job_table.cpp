@@ -23,11 +23,20 @@ void update(WorkerJob& job, const JobStatus& status, Time now, JobChanges& chang
   job.times_missed = 0;
   if (job.status.state == JobState::pending && status.state != JobState::pending) changes.any_started = true;
   job.status = status;
+  if (status.state != JobState::suspended) {
+    job.suspended_since.reset();
+  } else if (!job.suspended_since) {
+    job.suspended_since = now;
+    changes.suspended.push_back(status.id);
+  }
+  job.long_suspended = job.long_suspended && job.suspended_since;
   if (job.activity.workers > 0) return;
 
   if (status.state == JobState::pending) {
     // A job that was requeued starts afresh, unless the autoscaler had already retired or cancelled it.
     if (job.phase == Phase::serving || job.phase == Phase::draining) job.set_phase(Phase::starting, now);
+    job.empty_since.reset();
+  } else if (status.state == JobState::suspended) {
     job.empty_since.reset();
   } else if (!job.empty_since) {
     job.empty_since = now;
@@ -61,6 +70,7 @@ void JobTable::apply(const std::vector<JobActivity>& activities, Time now, JobCh
     const bool is_first_activity = found != by_id.end() && job.activity.job_id.empty();
     const int workers_before = job.activity.workers;
     if (found != by_id.end()) {
+      changes.any_fell_silent |= found->second->silent && !job.activity.silent;
       job.activity = *found->second;
     } else {
       job.activity.workers = 0;
@@ -81,6 +91,7 @@ void JobTable::apply(const std::vector<JobActivity>& activities, Time now, JobCh
       job.empty_since = now;
       changes.any_emptied = true;
     }
+    job.long_suspended = job.suspended_since && now - *job.suspended_since >= suspension_timeout_;
     const bool lasted = has_workers && job.phase == Phase::serving && now - job.phase_since >= min_healthy_uptime_;
     if (!job.healthy && (job.activity.tasks_finished > 0 || lasted)) job.healthy = changes.any_became_healthy = true;
   }

@@ -25,12 +25,16 @@ struct WorkerJob {
   Time phase_since{};
   JobActivity activity{};
   std::optional<Time> empty_since{};  ///< Since when the job has been running without a worker.
-  bool healthy = false;               ///< The job has shown that the job script works.
-  int times_listed_alike = 0;         ///< Listings in a row that showed the job with the same state and reason.
-  int times_missed = 0;               ///< Listings in a row that did not show the job.
+  std::optional<Time> suspended_since{};
+  bool long_suspended = false;
+  bool healthy = false;        ///< It has finished a task or kept a worker, so the job script works.
+  int times_listed_alike = 0;  ///< Listings in a row that showed the job with the same state and reason.
+  int times_missed = 0;        ///< Listings in a row that did not show the job.
 
   /// Whether the job counts toward the target number of jobs.
-  [[nodiscard]] bool is_active() const { return phase == Phase::starting || phase == Phase::serving; }
+  [[nodiscard]] bool is_active() const {
+    return (phase == Phase::starting || phase == Phase::serving) && !long_suspended;
+  }
   void set_phase(Phase next, Time now);
 };
 
@@ -41,14 +45,16 @@ struct JobChanges {
   bool any_joined = false;
   bool any_became_healthy = false;
   bool any_emptied = false;  ///< The last worker of some job has left.
+  bool any_fell_silent = false;
+  std::vector<std::string> suspended{};  ///< The ids of the jobs that have just been suspended.
 };
 
 /// The autoscaler's jobs that have not ended. It merges what the scheduler and the batch system say about them, and
 /// makes no decisions.
 class JobTable {
  public:
-  /// A job becomes healthy by finishing a task, or by keeping a worker for `min_healthy_uptime`.
-  explicit JobTable(Duration min_healthy_uptime) : min_healthy_uptime_{min_healthy_uptime} {}
+  explicit JobTable(const ScalingPolicy& policy)
+      : min_healthy_uptime_{policy.min_healthy_uptime}, suspension_timeout_{policy.suspension_timeout} {}
 
   void add(const std::string& id, Time now);
   void apply(const std::vector<JobActivity>& activities, Time now, JobChanges& changes);
@@ -63,6 +69,7 @@ class JobTable {
 
  private:
   Duration min_healthy_uptime_;
+  Duration suspension_timeout_;
   std::vector<WorkerJob> jobs_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "common/base/time.hpp"
 #include "launch/autoscaler/batch_system.hpp"
+#include "launch/autoscaler/policy.hpp"
 
 namespace weft::detail::launch {
 
@@ -19,6 +20,7 @@ struct JobActivity {
   /// The workers have results that are still referenced and that only a worker can keep. While any job has such
   /// results, one job stays, however idle it is.
   bool holds_results = false;
+  bool silent = false;  ///< The job has stopped answering, as it does when it is suspended.
 };
 
 /// The scheduler's need for workers.
@@ -39,8 +41,9 @@ struct Demand {
 struct ScalingStatus {
   std::vector<JobStatus> jobs{};  ///< The jobs that have not ended, oldest first.
   int target = 0;                 ///< The number of jobs that the autoscaler wants.
-  bool any_pending = false;       ///< A job is queued or starting, so a worker is still to come.
+  bool any_pending = false;       ///< A job is queued, starting or suspended, so a worker is still to come.
   std::string problem{};          ///< Why there are fewer jobs than the target, or their states are unknown. Or empty.
+  JobRange range{};
 
   bool operator==(const ScalingStatus&) const = default;
 };

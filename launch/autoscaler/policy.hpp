@@ -26,12 +26,17 @@ struct ScalingPolicy {
   Duration exit_timeout = std::chrono::seconds{15};
   /// A job whose workers are still there this long after they were told to drain is cancelled.
   Duration retire_timeout = std::chrono::minutes{10};
+  /// A job that has been suspended for this long is replaced, and kept in case it resumes.
+  Duration suspension_timeout = std::chrono::minutes{2};
 };
 
-/// How many jobs there may be. Draining jobs do not count, so that their replacements can queue in time.
+/// How many jobs there may be. Jobs that drain or have long been suspended do not count, so that their replacements
+/// can queue in time.
 struct JobRange {
   int min = 0;
   int max = 0;
+
+  bool operator==(const JobRange&) const = default;
 };
 
 }  // namespace weft::detail::launch

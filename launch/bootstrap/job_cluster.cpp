@@ -5,25 +5,26 @@
 
 #include "common/net/listener.hpp"
 #include "launch/bootstrap/embedded_cluster.hpp"
+#include "launch/config/plans.hpp"
 #include "launch/slurm/backend.hpp"
 
 namespace weft::detail {
 
-JobCluster::JobCluster(scheduler::Scheduler::Settings scheduler, const launch::JobPlan& plan,
-                       std::function<void()> on_shutdown) {
+JobCluster::JobCluster(const Config& config)
+    : shares_log_with_client_{config.shares_log_with_client}, planner_{config.weft_command} {
   raise_descriptor_limit();
-  scheduler.scheduler_file = plan.scheduler_file;
-  scheduler_.emplace(loop_, scheduler, [this, on_shutdown = std::move(on_shutdown)] {
+  launch::PoolPlan plan = planner_.add(config.settings);
+  scheduler::Scheduler::Settings settings = launch::plan_scheduler(config.settings);
+  settings.scheduler_file = scheduler_file_ = plan.jobs.scheduler_file;
+  worker_ttl_ = settings.worker_ttl;
+  scheduler_.emplace(loop_, settings, [this, on_shutdown = config.on_shutdown] {
     scheduler_ended_.set_value();
     if (on_shutdown) on_shutdown();
   });
-  bridge_.emplace(loop_, *scheduler_, plan.worker, plan.shares_log_with_client);
   loop_.start_thread("weft-scheduler");
   signal_hook_.emplace([this] { launch::save_scheduler(loop_, *scheduler_); });
   try {
-    auto backend = std::make_unique<slurm::Backend>(plan.request);
-    script_ = backend->script();
-    autoscaler_.emplace(std::move(backend), *bridge_, plan.autoscaler);
+    start_pool(std::move(plan));
   } catch (const std::exception&) {
     stop("its jobs cannot be submitted.");
     throw;
@@ -32,10 +33,48 @@ JobCluster::JobCluster(scheduler::Scheduler::Settings scheduler, const launch::J
 
 JobCluster::~JobCluster() { stop("its program has ended."); }
 
-void JobCluster::adapt(int min_jobs, int max_jobs) {
+std::string JobCluster::script(std::size_t pool) const {
   const std::lock_guard lock{mutex_};
-  if (!autoscaler_) throw Error{"this cluster has ended."};
-  autoscaler_->adapt(min_jobs, max_jobs);
+  return pools_.at(pool).script;
+}
+
+std::size_t JobCluster::add_pool(const launch::Settings& settings) {
+  const std::lock_guard lock{mutex_};
+  if (stopped_) throw Error{"this cluster has ended."};
+  launch::PoolPlanner planner = planner_;
+  start_pool(planner.add(settings));
+  planner_ = std::move(planner);
+  apply_default_ranges();
+  return pools_.size() - 1;
+}
+
+void JobCluster::start_pool(launch::PoolPlan plan) {
+  auto backend = std::make_unique<slurm::Backend>(plan.jobs.request);
+  launch::ScalingPolicy& policy = plan.jobs.autoscaler.policy;
+  if (worker_ttl_ < policy.suspension_timeout / scheduler::ttls_while_suspended)
+    policy.suspension_timeout = scheduler::ttls_while_suspended * worker_ttl_;
+
+  scheduler::AutoscalerStatus status{
+      .index = pools_.size(), .pool = std::move(plan.pool), .others_may_join = plan.others_may_join};
+  Pool& pool = pools_.emplace_back();
+  pool.script = backend->script();
+  pool.bridge.emplace(loop_, *scheduler_, std::move(status), shares_log_with_client_);
+  pool.autoscaler.emplace(std::move(backend), *pool.bridge, plan.jobs.autoscaler);
+}
+
+void JobCluster::adapt(std::size_t pool, launch::JobRange range) {
+  const std::lock_guard lock{mutex_};
+  if (stopped_) throw Error{"this cluster has ended."};
+  pools_.at(pool).autoscaler->adapt(range.min, range.max);
+  pools_[pool].range = range;
+  apply_default_ranges();
+}
+
+void JobCluster::apply_default_ranges() {
+  const int max_jobs = pools_.front().range.value_or(launch::JobRange{}).max;
+  for (Pool& pool : pools_) {
+    if (!pool.range && pool.autoscaler) pool.autoscaler->adapt(0, max_jobs);
+  }
 }
 
 void JobCluster::stop(const std::string& reason) {
@@ -43,8 +82,8 @@ void JobCluster::stop(const std::string& reason) {
   if (std::exchange(stopped_, true)) return;
   // The checkpoint is completed while the workers still have the results.
   scheduler_->await_checkpoint();
-  // The autoscaler stops before the scheduler, or it would replace the jobs that the shutdown ends.
-  autoscaler_.reset();
+  // The autoscalers stop before the scheduler, or they would replace the jobs that the shutdown ends.
+  for (Pool& pool : pools_) pool.autoscaler.reset();
   loop_.post([this, reason] { scheduler_->shutdown(reason); });
   scheduler_ended_.get_future().wait_for(std::chrono::seconds{3});
   signal_hook_.reset();

@@ -7,12 +7,12 @@
 
 namespace weft::detail::launch {
 
-/// Presents a scheduler to the autoscaler. It translates each call, and posts it to the scheduler's loop.
+/// Presents a scheduler to the autoscaler of one pool. It translates each call, and posts it to the scheduler's loop.
 class SchedulerBridge final : public ManagedCluster {
  public:
-  /// Construct it before `loop` runs. `worker` is the capacity of each worker of a new job. If the client writes to
-  /// this process's log, warnings are only logged; otherwise they are sent to clients too.
-  SchedulerBridge(EventLoop& loop, scheduler::Scheduler& scheduler, const ResourceSet& worker,
+  /// Returns once the scheduler knows the pool that `initial` describes. `loop` must be running on another thread. If
+  /// the client writes to this process's log, warnings are only logged; otherwise they are sent to clients too.
+  SchedulerBridge(EventLoop& loop, scheduler::Scheduler& scheduler, scheduler::AutoscalerStatus initial,
                   bool shares_log_with_client);
 
   [[nodiscard]] Demand demand() override;

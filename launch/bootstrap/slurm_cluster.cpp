@@ -8,7 +8,6 @@
 #include "launch/bootstrap/embedded_cluster.hpp"
 #include "launch/bootstrap/init.hpp"
 #include "launch/bootstrap/job_cluster.hpp"
-#include "launch/config/plans.hpp"
 
 namespace weft {
 namespace {
@@ -31,9 +30,7 @@ std::string weft_command() {
 
 std::shared_ptr<JobCluster> start_cluster(const Options& options) {
   launch::serve_if_worker();
-  const launch::Settings settings{options};
-  auto cluster =
-      std::make_shared<JobCluster>(launch::plan_scheduler(settings), launch::plan_jobs(settings, weft_command()));
+  auto cluster = std::make_shared<JobCluster>(JobCluster::Config{launch::Settings{options}, weft_command()});
   launch::run_at_exit([weak = std::weak_ptr{cluster}] {
     if (const auto alive = weak.lock()) alive->stop("its program has ended.");
   });
@@ -48,10 +45,20 @@ SlurmCluster::SlurmCluster(int argc, const char* const* argv, const Options& opt
                                      launch::arguments_of(argc, argv),
                                      [cluster = cluster_] { cluster->stop("its program has ended."); })} {}
 
-void SlurmCluster::scale(int jobs) { cluster_->adapt(jobs, jobs); }
+void SlurmCluster::scale(int jobs) { adapt(jobs, jobs); }
 
-void SlurmCluster::adapt(int min_jobs, int max_jobs) { cluster_->adapt(min_jobs, max_jobs); }
+void SlurmCluster::adapt(int least, int most) { cluster_->adapt(0, {least, most}); }
 
-std::string SlurmCluster::job_script() const { return cluster_->script(); }
+std::string SlurmCluster::job_script() const { return cluster_->script(0); }
+
+SlurmPool SlurmCluster::add_pool(const Options& options) {
+  return SlurmPool{cluster_, cluster_->add_pool(launch::Settings{options})};
+}
+
+void SlurmPool::scale(int jobs) const { adapt(jobs, jobs); }
+
+void SlurmPool::adapt(int least, int most) const { cluster_->adapt(index_, {least, most}); }
+
+std::string SlurmPool::job_script() const { return cluster_->script(index_); }
 
 }  // namespace weft

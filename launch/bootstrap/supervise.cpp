@@ -1,15 +1,48 @@
 #include "launch/bootstrap/supervise.hpp"
 
+#include <algorithm>
 #include <csignal>
-#include <thread>
+#include <optional>
 
 #include "common/base/log.hpp"
 #include "common/base/units.hpp"
 #include "common/net/listener.hpp"
 #include "common/os/limits.hpp"
+#include "launch/bootstrap/job_end_watcher.hpp"
 #include "launch/slurm/deadline.hpp"
 
 namespace weft::detail::launch {
+namespace {
+
+/// Gives a supervisor the end of its job whenever that is learnt anew, and logs each real change.
+class JobEnd {
+ public:
+  explicit JobEnd(std::optional<Duration> drain_margin) : given_margin_{drain_margin} {}
+
+  void update(supervisor::Supervisor& supervisor, Time end) {
+    // Slurm counts in whole seconds, and each answer takes a moment.
+    constexpr Duration noise = std::chrono::seconds{3};
+    if (end == never && end_ != never) log::info("the job no longer has a time limit");
+    if (end != never) {
+      // The margin never shrinks, so that a job that is preempted early uses all of its grace time.
+      margin_ = given_margin_.value_or(std::max(margin_, slurm::default_drain_margin(end - started_)));
+      if (end_ == never || std::chrono::abs(end - end_) > noise) {
+        log::info("the job {}ends in {}; draining starts {} before", end_ == never ? "" : "now ",
+                  format_duration(std::max(end - Clock::now(), Duration{})), format_duration(margin_));
+      }
+    }
+    end_ = end;
+    supervisor.set_deadline(end, margin_, true);
+  }
+
+ private:
+  std::optional<Duration> given_margin_;
+  Time started_ = Clock::now();
+  Time end_ = never;
+  Duration margin_{};
+};
+
+}  // namespace
 
 int supervise(supervisor::Supervisor::Settings settings, const Lifetime& lifetime) {
   raise_descriptor_limit();
@@ -23,26 +56,34 @@ int supervise(supervisor::Supervisor::Settings settings, const Lifetime& lifetim
     status = failure.empty() ? 0 : 1;
     loop.stop();
   };
-  supervisor::Supervisor supervisor{
-      loop, std::move(settings), {ended, [&](const std::string& why) { already_logged = why; }}};
-  loop.on_signals({SIGTERM}, [&](int) { supervisor.drain("it got SIGTERM", drain_limit); });
-  loop.on_signals({SIGINT}, [&](int) { supervisor.stop(); });
+  JobEnd job_end{lifetime.drain_margin};
+  std::optional<supervisor::Supervisor> supervisor;
+  std::optional<JobEndWatcher> watcher;
+  bool scheduler_announces_end = false;
+  const auto on_announcement = [&](Time end) {
+    scheduler_announces_end = true;
+    if (watcher) watcher->stop();
+    job_end.update(*supervisor, end);
+  };
+  supervisor.emplace(
+      loop, std::move(settings),
+      supervisor::Supervisor::Handlers{ended, [&](const std::string& why) { already_logged = why; }, on_announcement});
+  loop.on_signals({SIGTERM}, [&](int) { supervisor->drain("it got SIGTERM", drain_limit); });
+  loop.on_signals({SIGINT}, [&](int) { supervisor->stop(); });
 
-  const auto end_at = [&](Time deadline, bool is_job_deadline) {
-    const Duration margin = lifetime.drain_margin.value_or(slurm::default_drain_margin(deadline - started));
-    log::info("the {} ends in {}; draining starts {} before", is_job_deadline ? "job" : "lifetime",
-              format_duration(deadline - Clock::now()), format_duration(margin));
-    supervisor.set_deadline(deadline, margin, is_job_deadline);
-  };
-  if (lifetime.length) end_at(started + *lifetime.length, false);
-  // Another thread finds the job's deadline, since before Slurm 23.02 that runs squeue, which can take seconds.
-  const auto query_deadline = [&, environment = current_environment()](const std::stop_token& stop) {
-    if (const std::optional<Time> deadline = slurm::job_deadline(environment, std::chrono::seconds{10}, stop)) {
-      loop.post([&, at = *deadline] { end_at(at, true); });
-    }
-  };
-  const std::jthread deadline_thread =
-      lifetime.ends_with_job ? start_stoppable_thread("weft-deadline", query_deadline) : std::jthread{};
+  if (lifetime.length) {
+    const Duration margin = lifetime.drain_margin.value_or(slurm::default_drain_margin(*lifetime.length));
+    log::info("the lifetime ends in {}; draining starts {} before", format_duration(*lifetime.length),
+              format_duration(margin));
+    supervisor->set_deadline(started + *lifetime.length, margin, false);
+  }
+  if (lifetime.ends_with_job) {
+    watcher.emplace(lifetime.drain_margin, [&](Time end) {
+      loop.post([&, end] {
+        if (!scheduler_announces_end) job_end.update(*supervisor, end);
+      });
+    });
+  }
   loop.run();
   return status;
 }

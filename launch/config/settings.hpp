@@ -41,6 +41,9 @@ class Settings {
 
   /// The user's own text, unparsed. Returns nothing if the default applies.
   [[nodiscard]] std::optional<std::string> given(const std::string& name) const;
+  /// The values of flags or fields, as opposed to variables.
+  [[nodiscard]] const Flags& explicit_values() const { return given_; }
+  void set(const std::string& name, std::string value) { given_[name] = std::move(value); }
 
   // One getter for each SettingKind. A setting with neither a value nor a fixed default reads as empty.
   /// For the kinds `text`, `name` and `choice`.

@@ -8,30 +8,52 @@
 #include "launch/slurm/commands.hpp"
 
 namespace weft::detail::slurm {
+namespace {
 
-std::optional<Time> job_deadline(const Environment& environment, Duration timeout, const std::stop_token& stop) {
-  const std::string job = environment_variable(environment, "SLURM_JOB_ID")
-                              .value_or(environment_variable(environment, "SLURM_JOBID").value_or(""));
-  if (job.empty()) return std::nullopt;
-
-  // Counting from before the query makes the deadline early rather than late.
-  const Time asked = Clock::now();
-  Duration left = forever;
-  if (const auto end =
-          whole_integer<std::int64_t>(environment_variable(environment, "SLURM_JOB_END_TIME").value_or(""));
-      end > 0) {
-    left = from_seconds(static_cast<double>(*end) - to_seconds(std::chrono::system_clock::now().time_since_epoch()));
-  } else {
-    try {
-      left = Commands{environment, {.timeout = timeout}}.time_left(job, stop);
-    } catch (const Error& error) {
-      log::warning("cannot learn when job {} ends, so only SIGTERM or --lifetime will make its workers drain: {}", job,
-                   error.what());
-    }
-  }
+std::optional<Time> deadline_after(Time asked, Duration left) {
   // Slurm puts the end of a job without a limit one year ahead.
   if (left > std::chrono::hours{24 * 300}) return std::nullopt;
   return asked + left;
+}
+
+}  // namespace
+
+std::string job_id(const Environment& environment) {
+  return environment_variable(environment, "SLURM_JOB_ID")
+      .value_or(environment_variable(environment, "SLURM_JOBID").value_or(""));
+}
+
+std::optional<Time> job_deadline(const Environment& environment, Duration timeout, const std::stop_token& stop) {
+  const std::string job = job_id(environment);
+  if (job.empty()) return std::nullopt;
+  const auto end = whole_integer<std::int64_t>(environment_variable(environment, "SLURM_JOB_END_TIME").value_or(""));
+  // An end in the past is from before the limit was raised, or from the job that submitted this one.
+  const double left =
+      static_cast<double>(end.value_or(0)) - to_seconds(std::chrono::system_clock::now().time_since_epoch());
+  if (left > 0) return deadline_after(Clock::now(), from_seconds(left));
+  try {
+    return query_job_deadline(environment, timeout, stop);
+  } catch (const Error& error) {
+    if (!stop.stop_requested()) {
+      log::warning("cannot learn when job {} ends, so only SIGTERM or --lifetime will make its workers drain: {}", job,
+                   error.what());
+    }
+    return std::nullopt;
+  }
+}
+
+std::optional<Time> query_job_deadline(const Environment& environment, Duration timeout, const std::stop_token& stop) {
+  // Counting from before the query makes the deadline early rather than late.
+  const Time asked = Clock::now();
+  return deadline_after(asked, Commands{environment, {.timeout = timeout}}.time_left(job_id(environment), stop));
+}
+
+Time next_deadline_query(Time started, Time now, Time drain_at, int ranks) {
+  using namespace std::chrono_literals;
+  constexpr Duration lead = 2s;
+  // Together, the ranks of a large step ask at most once in two seconds.
+  const Duration interval = std::max<Duration>(std::clamp<Duration>((now - started) / 3, 5s, 60s), ranks * 2s);
+  return drain_at - lead > now ? std::min(now + interval, drain_at - lead) : now + interval;
 }
 
 Duration default_drain_margin(Duration lifetime) { return std::min<Duration>(std::chrono::minutes{5}, lifetime / 5); }

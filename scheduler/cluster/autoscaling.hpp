@@ -1,40 +1,53 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/base/time.hpp"
-#include "common/protocol/task_policy.hpp"
+#include "scheduler/core/peers/job_pools.hpp"
 
-/// What the scheduler and the autoscaler, which submits Slurm jobs of workers, tell each other.
+/// What the scheduler and the autoscalers, each of which submits the Slurm jobs of one job pool, tell each other.
 namespace weft::detail::scheduler {
 
-/// From the autoscaler: the jobs that it has submitted, and whether more workers can be expected.
+/// How many times the worker ttl a suspended job is waited for, before other jobs take its place.
+inline constexpr int ttls_while_suspended = 4;
+
+/// From an autoscaler: its pool, and the jobs that it has submitted.
 struct AutoscalerStatus {
   /// A job as `squeue` lists it.
   struct Job {
     std::string id;
     std::string state;
     std::string reason;
+    bool suspended = false;
+    std::optional<Time> end{};  ///< Set while the job runs: when Slurm will end it, or `never`.
   };
 
-  ResourceSet worker{};  ///< The capacity of each worker of a new job.
+  std::size_t index = 0;  ///< Pools are numbered from zero, in the order in which they first report.
+  JobPool pool{};
+  /// If the jobs ask for no memory: what the partition's default would give each worker. Zero if that is unknown.
+  std::uint64_t default_memory = 0;
+  /// Whether the user may start workers by hand, so that a task which does not fit the pool is worth keeping.
+  bool others_may_join = true;
+  int min_jobs = 0;
+  int target = 0;  ///< How many jobs the autoscaler wants.
   std::vector<Job> jobs{};
-  bool any_pending = false;  ///< A job is on its way, so workers can be expected.
-  std::string obstacle{};    ///< Why there are fewer jobs than the autoscaler wants.
-  std::string failure{};     ///< If not empty, no worker will come, and tasks that need one fail with this text.
+  std::string obstacle{};  ///< Why there are fewer jobs than that.
 };
 
-/// To the autoscaler: how many workers the cluster could use, and how busy each job is.
+/// To an autoscaler: how many workers of its pool the cluster could use, and how busy each job is.
 struct WorkerDemand {
   struct Job {
     std::string id;
     int workers = 0;  ///< Declared by the job's connected supervisors, whether or not the processes run yet.
-    Duration idle{};  ///< Time since a worker of the job last had or finished a task.
+    Duration idle{};  ///< Time since a worker of the job last had or finished a task that needs the job.
     bool draining = false;
     std::uint64_t tasks_finished = 0;
-    bool holds_results = false;
+    bool holds_results = false;  ///< The job has results that no cheaper pool's worker could take over.
+    bool silent = false;         ///< A supervisor of the job has missed a heartbeat.
   };
 
   /// The slots that jobs should provide: those that tasks could use now, less those of workers outside the jobs, but at

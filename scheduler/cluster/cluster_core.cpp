@@ -39,7 +39,9 @@ void ClusterCore::on_hello(Member& member, const wire::Hello& hello, Time now) {
     else if (membership_.add_worker(member, now))
       programs_.on_worker_joined(member);
   } else if (hello.has_supervisor()) {
-    if (membership_.add_supervisor(member, now)) programs_.on_supervisor_joined(member);
+    if (!membership_.add_supervisor(member, now)) return;
+    job_ends_.announce(member, now);
+    programs_.on_supervisor_joined(member);
   } else {
     membership_.welcome(member);
   }

@@ -8,6 +8,7 @@
 #include "scheduler/cluster/batch_jobs.hpp"
 #include "scheduler/cluster/commands.hpp"
 #include "scheduler/cluster/demand_estimator.hpp"
+#include "scheduler/cluster/job_end_announcer.hpp"
 #include "scheduler/cluster/membership.hpp"
 #include "scheduler/cluster/pending_requests.hpp"
 #include "scheduler/cluster/program_registry.hpp"
@@ -55,9 +56,9 @@ class ClusterCore {
 
   // Events from the autoscaler.
 
-  void set_autoscaler_status(AutoscalerStatus status) {
+  void set_autoscaler_status(AutoscalerStatus status, Time now) {
     jobs_.set_status(std::move(status));
-    forecast_.on_jobs_changed();
+    job_ends_.announce_to_all(now);
   }
   void retire_job(const std::string& job, Time now) { membership_.retire_job(job, now); }
 
@@ -99,6 +100,7 @@ class ClusterCore {
   Membership membership_{settings_, core_, jobs_, specs_, forecast_, commands_};
   ProgramRegistry programs_{settings_, core_, membership_, jobs_, commands_};
   PendingRequests requests_{settings_, core_, membership_, jobs_, forecast_, commands_};
+  JobEndAnnouncer job_ends_{membership_, jobs_, commands_};
   DemandEstimator demand_{core_, membership_, jobs_, quarantines_};
 };
 

@@ -2,45 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
-#include <map>
-#include <set>
-#include <string>
 #include <utility>
 
 namespace weft::detail::scheduler {
-namespace {
 
-// Workers are under memory pressure above this share of their memory limit.
-constexpr double memory_pressure_threshold = 0.7;
-// A host is avoided once its GPUs have been quarantined this many times in all.
-constexpr std::size_t quarantines_per_bad_host = 2;
-
-// Memory is summed over the workers, because while some of them have room, another job would not help.
-struct MemoryTotals {
-  double resident = 0;
-  double threshold = 0;
-  double slots_for_results = 0;  // The slots of as many workers as the stored results would fill to the threshold.
-
-  void add(const ResourceSet& capacity, std::uint64_t stored_bytes, std::uint64_t resident_bytes, bool draining) {
-    const double usable = memory_pressure_threshold * static_cast<double>(std::max<std::uint64_t>(capacity.memory, 1));
-    slots_for_results += static_cast<double>(stored_bytes) / usable * capacity.cpus;
-    if (draining) return;
-    resident += static_cast<double>(resident_bytes);
-    threshold += usable;
-  }
-};
-
-}  // namespace
-
-WorkerDemand DemandEstimator::estimate(Time now) {
-  if (now < cached_until_) return cached_;
-  cached_ = {};
-  if (!jobs_.status()) return cached_;
-  add_task_demand(cached_);
-  add_jobs(cached_, now);
-  add_bad_hosts(cached_);
-  return cached_;
+WorkerDemand DemandEstimator::estimate(std::size_t pool, Time now) {
+  if (now >= cached_until_ || pool >= cached_.size()) refresh(now);
+  return cached_.at(pool);
 }
 
 void DemandEstimator::note_cost(Time began, Duration cost) {
@@ -49,69 +17,91 @@ void DemandEstimator::note_cost(Time began, Duration cost) {
   cached_until_ = began + std::min<Duration>(50 * cost, std::chrono::seconds{2});
 }
 
-void DemandEstimator::add_task_demand(WorkerDemand& demand) const {
-  const AutoscalerStatus& status = *jobs_.status();
-  std::set<std::string> autoscaled_jobs;
-  for (const AutoscalerStatus::Job& job : status.jobs) autoscaled_jobs.insert(job.id);
+void DemandEstimator::refresh(Time now) {
+  observe_workers();
+  PoolDemand demand{jobs_.pools(), jobs_.statuses()};
+  JobUses uses = list_jobs();
+  add_workers(demand, uses);
+  add_ready_tasks(demand);
+  cached_ = demand.finish();
 
-  std::uint64_t slots_outside_jobs = 0;
-  MemoryTotals memory;
-  for (const auto& [name, worker] : core_.workers()) {
-    const Member& member = *membership_.find_peer(worker->id);
-    const ResourceSet& capacity = worker->profile.capacity;
-    demand.slots += std::max<std::uint64_t>(std::uint64_t{worker->load.running} + worker->load.stealable,
-                                            worker->assigned_count > 0);
-    if (autoscaled_jobs.contains(member.hello->worker().job()))
-      memory.add(capacity, worker->stored_bytes, member.heartbeat->resident_bytes(), worker->draining);
-    else if (!worker->draining)
-      slots_outside_jobs += capacity.cpus;
+  for (auto& [id, use] : uses) {
+    using Work = BatchJobs::Work;
+    const Work other_work = demand.has_worker_for_plain_tasks() ? Work::dispensable : Work::needed;
+    const Work work = use.has_own_tasks ? Work::needed : use.has_other_tasks ? other_work : Work::none;
+    use.job.idle = jobs_.observe(id, use.job.tasks_finished, work, now);
+    use.job.holds_results |= use.has_movable_results && !demand.has_worker_in_cheapest_pool();
+    // A job may join before its autoscaler has listed it. Autoscalers ignore the jobs of others.
+    const std::optional<std::size_t> owner = jobs_.pool_of(id);
+    for (std::size_t pool = 0; pool < cached_.size(); ++pool) {
+      if (owner.value_or(pool) == pool) cached_[pool].jobs.push_back(use.job);
+    }
   }
-  for (const auto& [needs, pool] : core_.pools()) {
-    // A new job cannot help tasks that are restricted to named workers, since its workers will have other names.
-    if (pool.ready.empty() || !needs.workers.empty() || !needs.fit(status.worker, {})) continue;
-    demand.slots += pool.ready.size() * std::max<std::uint64_t>(1, needs.cpus);
-    // The tasks of a map wait for its common argument, which only waits for a first worker.
-    if (pool.ready.top()->is_shared_part()) demand.slots += pool.ready.top()->dependents.size();
-    demand.lacks_resources |= needs.reserves() || (pool.unschedulable && !needs.plain());
-  }
-  demand.slots -= std::min(demand.slots, slots_outside_jobs);
-  // Stored results count as demand. Otherwise a job that was added to relieve memory pressure would be retired as idle,
-  // and then requested again.
-  demand.slots = std::max(demand.slots, static_cast<std::uint64_t>(std::ceil(memory.slots_for_results)));
-  demand.memory_pressure = memory.resident > memory.threshold;
+  const std::vector<std::string> hosts = bad_hosts();
+  for (WorkerDemand& each : cached_) each.bad_hosts = hosts;
 }
 
-void DemandEstimator::add_jobs(WorkerDemand& demand, Time now) {
-  std::map<std::string, WorkerDemand::Job> jobs;
+void DemandEstimator::observe_workers() {
+  for (const auto& [name, worker] : core_.workers()) {
+    if (const auto pool = jobs_.pool_of(membership_.find_peer(worker->id)->job()))
+      jobs_.observe_worker(*pool, worker->profile.capacity);
+  }
+}
+
+DemandEstimator::JobUses DemandEstimator::list_jobs() const {
+  JobUses uses;
   for (const auto& [id, record] : jobs_.records())
-    jobs[id] = {.id = id, .tasks_finished = record.finished_by_former_workers};
+    uses[id].job = {.id = id, .tasks_finished = record.finished_by_former_workers};
   // Specs are counted and not processes, because a supervisor starts its workers only once there is a client.
   for (const auto& [key, supervisor] : membership_.supervisors()) {
-    const auto job = jobs.find(supervisor->hello->supervisor().job());
-    if (job == jobs.end()) continue;
-    job->second.workers += supervisor->specs().size();
-    job->second.draining |= supervisor->retiring;
+    const auto use = uses.find(supervisor->job());
+    if (use == uses.end()) continue;
+    WorkerDemand::Job& job = use->second.job;
+    // A job of several nodes serves for as long as one of its nodes does.
+    job.draining = supervisor->retiring && (job.draining || job.workers == 0);
+    job.workers += supervisor->specs().size();
+    job.silent |= membership_.has_missed_heartbeat(*supervisor);
   }
-  std::set<std::string> jobs_with_tasks;
+  return uses;
+}
+
+void DemandEstimator::add_workers(PoolDemand& demand, JobUses& uses) const {
   for (const auto& [name, worker] : core_.workers()) {
-    const auto job = jobs.find(membership_.find_peer(worker->id)->hello->worker().job());
-    if (job == jobs.end()) continue;
-    job->second.tasks_finished += worker->tasks_finished;
-    job->second.holds_results |= !worker->stored.empty();
-    if (worker->assigned_count > 0) jobs_with_tasks.insert(job->first);
-  }
-  for (auto& [id, job] : jobs) {
-    job.idle = jobs_.observe(id, job.tasks_finished, jobs_with_tasks.contains(id), now);
-    demand.jobs.push_back(std::move(job));
+    const Member& member = *membership_.find_peer(worker->id);
+    const PoolDemand::WorkerUse found =
+        demand.add_worker(*worker, jobs_.pool_of(member.job()), member.heartbeat->resident_bytes());
+    const auto entry = uses.find(member.job());
+    if (entry == uses.end()) continue;
+    JobUse& use = entry->second;
+    use.job.tasks_finished += worker->tasks_finished;
+    use.has_own_tasks |= found.has_own_tasks;
+    use.has_other_tasks |= found.has_other_tasks;
+    (found.results_can_move ? use.has_movable_results : use.job.holds_results) |= !worker->stored.empty();
   }
 }
 
-void DemandEstimator::add_bad_hosts(WorkerDemand& demand) const {
+void DemandEstimator::add_ready_tasks(PoolDemand& demand) const {
+  for (const auto& [size_class, pool] : core_.pools()) {
+    // A new job cannot help tasks that are restricted to named workers, since its workers will have other names.
+    if (pool.ready.empty() || !size_class.workers.empty()) continue;
+    const ResourceSet& needs = pool.first_needs();
+    std::uint64_t slots = pool.ready.size() * std::max<std::uint64_t>(1, needs.cpus);
+    // The tasks of a map wait for its common argument, which only waits for a first worker.
+    if (pool.ready.top()->is_shared_part()) slots += pool.ready.top()->dependents.size();
+    demand.add_ready(needs, slots, needs.reserves() || (pool.unschedulable && !needs.plain()));
+  }
+}
+
+std::vector<std::string> DemandEstimator::bad_hosts() const {
+  // A host is avoided once its GPUs have been quarantined this many times in all.
+  constexpr std::size_t quarantines_per_bad_host = 2;
   std::map<std::string, std::size_t> quarantines_by_host;
   for (const auto& [key, quarantine] : quarantines_.entries()) quarantines_by_host[key.first] += quarantine.count;
+  std::vector<std::string> hosts;
   for (const auto& [host, count] : quarantines_by_host) {
-    if (count >= quarantines_per_bad_host) demand.bad_hosts.push_back(host);
+    if (count >= quarantines_per_bad_host) hosts.push_back(host);
   }
+  return hosts;
 }
 
 }  // namespace weft::detail::scheduler

@@ -14,12 +14,12 @@ void HeartbeatMonitor::stop(Member& member) {
   if (is_monitored(member)) members_.erase(member);
 }
 
-// Members send five heartbeats per timeout, so only those that have been silent for a quarter of it are examined. Such
-// a member may be in the middle of sending a long frame, which the probe detects.
+// Only the members that have missed a heartbeat are examined. Such a member may be in the middle of sending a long
+// frame, which the probe detects.
 std::vector<MemberId> HeartbeatMonitor::tick(Duration elapsed, const ActivityProbe& has_activity) {
   clock_ += elapsed;
   std::vector<MemberId> timed_out;
-  for (Member* next = members_.front(); next != nullptr && clock_ - next->last_heard > timeout_ / 4;) {
+  for (Member* next = members_.front(); next != nullptr && has_missed_heartbeat(*next);) {
     Member& member = *std::exchange(next, members_.after(*next));
     if (has_activity(member.id))
       restart(member, {});

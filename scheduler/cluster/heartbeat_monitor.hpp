@@ -24,7 +24,10 @@ class HeartbeatMonitor {
   [[nodiscard]] std::vector<MemberId> tick(Duration elapsed, const ActivityProbe& has_activity);
 
   [[nodiscard]] static bool is_monitored(const Member& member) { return List<Member>::linked(member); }
-  [[nodiscard]] bool has_timed_out(const Member& member) const { return clock_ - member.last_heard >= timeout_; }
+  [[nodiscard]] Duration silence_of(const Member& member) const { return clock_ - member.last_heard; }
+  /// Members send five heartbeats per timeout.
+  [[nodiscard]] bool has_missed_heartbeat(const Member& member) const { return silence_of(member) > timeout_ / 4; }
+  [[nodiscard]] bool has_timed_out(const Member& member) const { return silence_of(member) >= timeout_; }
 
  private:
   Duration timeout_;

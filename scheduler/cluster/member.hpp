@@ -36,6 +36,10 @@ struct Member : Link<> {
   };
 
   [[nodiscard]] bool is_client() const { return role == Role::client || role == Role::queued_client; }
+  /// The Slurm job of a worker or a supervisor. Empty for other members, and outside a job.
+  [[nodiscard]] const std::string& job() const {
+    return hello->has_worker() ? hello->worker().job() : hello->supervisor().job();
+  }
   /// For a worker.
   [[nodiscard]] const wire::WorkerSpec& spec() const { return hello->worker().spec(); }
   /// For a supervisor: the specs of the workers that it manages.

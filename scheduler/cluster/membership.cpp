@@ -215,7 +215,7 @@ void Membership::retire(Member& member) {
 void Membership::retire_job(const std::string& job, Time now) {
   jobs_.retire(job, now);
   for (const auto& [key, supervisor] : supervisors_) {
-    if (supervisor->hello->supervisor().job() == job) order_retirement(*supervisor);
+    if (supervisor->job() == job) order_retirement(*supervisor);
   }
 }
 
@@ -246,11 +246,26 @@ void Membership::enable_specs(const Member& supervisor) {
 
 void Membership::tick(Time now, Duration elapsed, const ActivityProbe& has_activity) {
   overdue_ = heartbeats_.tick(elapsed, has_activity);
+  if (!overdue_.empty()) spare_suspended_members();
   for (const auto& [id, pending] : pending_exits_) {
     if (pending.deadline <= now) overdue_.push_back(id);
   }
   // A drain can also end without a report from the worker, when other workers have copied its values.
   to_check_for_drain_ = retiring_;
+}
+
+// A suspended job goes on where it stopped, and a site that slices time suspends each job again and again. So its
+// workers are dropped only after a longer silence, and only if there is another worker to take over their tasks.
+void Membership::spare_suspended_members() {
+  const bool has_other_worker = std::ranges::any_of(by_peer_, [&](const auto& entry) {
+    const Member& member = *entry.second;
+    return member.role == Role::worker && !member.retiring && !jobs_.is_suspended(member.job());
+  });
+  std::erase_if(overdue_, [&](MemberId id) {
+    const Member& member = members_.at(id);
+    return jobs_.is_suspended(member.job()) &&
+           (!has_other_worker || heartbeats_.silence_of(member) / ttls_while_suspended < settings_.worker_ttl);
+  });
 }
 
 void Membership::pass(Time now) {
@@ -282,8 +297,9 @@ void Membership::drop_silent(Member& member, Time now) {
     send_control(*supervisor, std::move(control));
   }
   send_dismissal(member, dismissal);
-  const WorkerExit exit{WorkerExit::Cause::infrastructure,
-                        how + " and was dropped: it is frozen, or its node or the network is down"};
+  const char* cause = jobs_.is_suspended(member.job()) ? "Slurm has suspended its job"
+                                                       : "it is frozen, or its node or the network is down";
+  const WorkerExit exit{WorkerExit::Cause::infrastructure, fmt::format("{} and was dropped: {}", how, cause)};
   remove_worker(member, exit, false, now);
 }
 
@@ -354,7 +370,7 @@ void Membership::remove_worker(Member& worker, const WorkerExit& exit, bool expl
   const bool on_purpose = exit.cause == WorkerExit::Cause::infrastructure && (worker.retiring || explained);
   if (!on_purpose) commands_.emplace_back(RecordLoss{text});
 
-  jobs_.on_worker_left(worker.hello->worker().job(), core_.workers().at(name)->tasks_finished);
+  jobs_.on_worker_left(worker.job(), core_.workers().at(name)->tasks_finished);
   core_.remove_peer(worker.peer, exit, now);
   specs_.refresh(name);
   erase(worker);

@@ -33,7 +33,8 @@ struct Dismissal {
 /// A worker leaves in one of these ways:
 /// - It dies. Its connection closes and its supervisor sends an exit report, in either order. The worker is suspended
 ///   at the first of the two, and removed at the second or after a timeout.
-/// - It is silent for the worker ttl. It is dropped, and its supervisor is told to kill it.
+/// - It is silent for the worker ttl. It is dropped, and its supervisor is told to kill it. A worker whose job Slurm
+///   has suspended gets longer.
 /// - It sends an invalid message. That counts as a crash, so that a task which causes it is not retried for ever.
 /// - It retires. It is dismissed once it has drained.
 /// - A restarted worker of the same name replaces it, or ProgramRegistry stops it.
@@ -109,6 +110,9 @@ class Membership {
   [[nodiscard]] std::vector<Member*> workers();
   /// By the random key that each supervisor's workers repeat in their hello.
   [[nodiscard]] const std::map<std::uint64_t, Member*>& supervisors() const { return supervisors_; }
+  [[nodiscard]] bool has_missed_heartbeat(const Member& member) const {
+    return heartbeats_.has_missed_heartbeat(member);
+  }
   [[nodiscard]] std::size_t size() const { return members_.size(); }
   [[nodiscard]] bool has_retiring_workers() const { return !retiring_.empty(); }
 
@@ -125,6 +129,7 @@ class Membership {
   [[nodiscard]] Member* find_worker(const std::string& name) const;
   void on_worker_abandoned(const Member& supervisor, const wire::WorkerExit& report);
   void order_retirement(Member& supervisor);
+  void spare_suspended_members();
   void remove_overdue(Time now);
   void drop_silent(Member& member, Time now);
   void dismiss_drained_workers(Time now);

@@ -55,17 +55,17 @@ bool PendingRequests::is_ready(const wire::Request& request) {
   if (request.has_workers()) return core_.worker_count() >= request.workers() || jobs_.has_failed();
   if (request.has_whole_cluster()) return forecast_.is_complete();
   if (request.has_replicate()) return core_.replicate(TaskId{request.replicate().id()}, request.replicate().copies());
-  const bool may_end_with_client = settings_.has_fixed_size() || jobs_.status();
+  const bool may_end_with_client = settings_.has_fixed_size() || jobs_.has_autoscaler();
   return !(request.has_leave() && may_end_with_client && core_.has_detached_tasks());
 }
 
 void PendingRequests::list_workers(wire::Reply& reply) const {
   const std::string missing =
-      (jobs_.has_failed() ? jobs_.status()->failure + ". " : "") + forecast_.describe_missing_workers();
+      (jobs_.has_failed() ? jobs_.describe_failures() + ". " : "") + forecast_.describe_missing_workers();
   reply.set_text(!missing.empty()             ? missing
                  : settings_.has_fixed_size() ? "This cluster has all the workers that it was started with."
                                               : "No other worker has been heard from. Start more, or read their logs.");
-  if (jobs_.status()) encode_needs(jobs_.status()->worker, *reply.mutable_job_worker());
+  if (jobs_.has_autoscaler()) encode_needs(jobs_.best_worker(), *reply.mutable_job_worker());
   for (const auto& [name, worker] : core_.workers()) {
     if (worker->suspended) continue;
     wire::WorkerInfo& info = *reply.add_workers();

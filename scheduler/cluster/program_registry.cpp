@@ -128,7 +128,7 @@ bool ProgramRegistry::begin_run(Member& client, Time now) {
   // file open on this node does not preserve it then.
   using Pinning = BeginRun::Pinning;
   const Pinning pinning = settings_.has_fixed_size() ? Pinning::none
-                          : jobs_.status()           ? Pinning::immediately
+                          : jobs_.has_autoscaler()   ? Pinning::immediately
                                                      : Pinning::on_first_use;
   commands_.emplace_back(BeginRun{client.id, program_.build(), program_.path(), pinning});
   for (const auto& [key, supervisor] : membership_.supervisors()) send_program(*supervisor);
@@ -157,7 +157,7 @@ void ProgramRegistry::stop_outdated(Member& worker, Time now) {
 void ProgramRegistry::send_program(const Member& supervisor) {
   if (!supervisor.follows_client() || supervisor.retiring) return;
   membership_.enable_specs(supervisor);
-  commands_.emplace_back(SendProgram{supervisor.id, program_, jobs_.status().has_value()});
+  commands_.emplace_back(SendProgram{supervisor.id, program_, jobs_.has_autoscaler()});
 }
 
 // Makes the worker run its tasks in the working folder of the client that began the run.

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -27,15 +26,14 @@ void WorkerForecast::fail_tasks_if_no_worker_can_come() {
   // next program. So the presence of supervisors does not mean that a worker will come.
   if (core_.workers().empty() && !jobs_.any_pending() && specs_.all_failed())
     core_.give_up_on_workers("no worker can run this program");
-  if (jobs_.has_failed()) core_.give_up_on_workers(jobs_.status()->failure);
 }
 
 void WorkerForecast::pass() {
-  if (!specs_.take_changed() && !changed_) return;
-  changed_ = false;
-  core_.set_expected_capacity({.job_worker = jobs_.status() ? std::optional{jobs_.status()->worker} : std::nullopt,
-                               .can_grow = !settings_.has_fixed_size() || has_missing_ranks(),
-                               .jobs_pending = jobs_.any_pending(),
+  changed_ |= specs_.take_changed();
+  changed_ |= jobs_.take_changed();
+  if (!std::exchange(changed_, false)) return;
+  core_.set_expected_capacity({.job_pools = jobs_.pools(),
+                               .can_grow = settings_.has_fixed_size() ? has_missing_ranks() : jobs_.others_may_join(),
                                .note = describe_missing_workers()});
 }
 
@@ -50,7 +48,7 @@ std::string WorkerForecast::describe_missing_workers() const {
   }
   if (!recent_losses_.empty())
     sentences.push_back(fmt::format("Recently: {}.", joined({recent_losses_.begin(), recent_losses_.end()}, "; ")));
-  if (jobs_.status()) sentences.push_back(jobs_.describe());
+  if (jobs_.has_autoscaler()) sentences.push_back(jobs_.describe());
   return joined(sentences, " ");
 }
 

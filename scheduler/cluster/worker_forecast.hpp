@@ -16,15 +16,14 @@ namespace weft::detail::scheduler {
 /// that have not connected and Slurm's queue. That decides whether a task which no worker can take waits or fails.
 class WorkerForecast {
  public:
-  WorkerForecast(const ClusterSettings& settings, SchedulerCore& core, const BatchJobs& jobs, WorkerSpecTable& specs)
+  WorkerForecast(const ClusterSettings& settings, SchedulerCore& core, BatchJobs& jobs, WorkerSpecTable& specs)
       : settings_{settings}, core_{core}, jobs_{jobs}, specs_{specs} {}
 
   void on_supervisor_joined(std::uint64_t key);
-  void on_jobs_changed() { changed_ = true; }
   /// Remembers why a worker or a GPU has gone, for `describe_missing_workers`.
   void on_loss(std::string text);
 
-  /// Fails the tasks that wait for a worker, if it is certain that none will come.
+  /// Fails the tasks that wait for a worker, if no supervisor can run the program.
   void fail_tasks_if_no_worker_can_come();
   /// Passes the forecast on to SchedulerCore, if it may have changed.
   void pass();
@@ -39,7 +38,7 @@ class WorkerForecast {
  private:
   const ClusterSettings& settings_;
   SchedulerCore& core_;
-  const BatchJobs& jobs_;
+  BatchJobs& jobs_;
   WorkerSpecTable& specs_;
 
   std::set<std::uint64_t> supervisors_seen_;  // Keys of all that ever joined. Kept only in a cluster of fixed size.

@@ -38,7 +38,10 @@ void SchedulerCore::suspend(PeerId worker) { components_->worker_loss.suspend(*c
 void SchedulerCore::drain(PeerId worker) { components_->drainer.drain(*components_->peers.at(worker).worker); }
 
 void SchedulerCore::set_deadline(PeerId worker, Time deadline) {
-  components_->peers.at(worker).worker->deadline = deadline;
+  WorkerState& state = *components_->peers.at(worker).worker;
+  state.deadline = deadline;
+  if (deadline != never && !state.draining)
+    state.planned_end = std::max(state.planned_end.value_or(deadline), deadline);
 }
 
 void SchedulerCore::remove_peer(PeerId id, const WorkerExit& worker_exit, Time now) {

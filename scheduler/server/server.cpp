@@ -310,15 +310,16 @@ void Server::warn_user(const std::string& text) {
 
 // The autoscaler.
 
-WorkerDemand Server::demand() {
+WorkerDemand Server::demand(std::size_t pool) {
   const StepTimer step = recorder_.time_step();
-  WorkerDemand estimate = cluster_.demand().estimate(step.began());
+  WorkerDemand estimate = cluster_.demand().estimate(pool, step.began());
   cluster_.demand().note_cost(step.began(), Clock::now() - step.began());
   return estimate;
 }
 
 void Server::set_autoscaler_status(AutoscalerStatus status) {
-  cluster_.set_autoscaler_status(std::move(status));
+  cluster_.set_autoscaler_status(std::move(status), Clock::now());
+  run_commands();
   request_pass();
 }
 

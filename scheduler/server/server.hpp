@@ -33,7 +33,7 @@ class Server {
   /// Calls `done` once the large results that are on their way to the checkpoint are saved, or have timed out.
   void after_saves(std::function<void()> done);
 
-  [[nodiscard]] WorkerDemand demand();
+  [[nodiscard]] WorkerDemand demand(std::size_t pool);
   void set_autoscaler_status(AutoscalerStatus status);
   void retire_job(const std::string& job);
   void warn(const std::string& text);

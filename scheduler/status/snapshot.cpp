@@ -191,13 +191,25 @@ Json describe_quarantines(const QuarantineTable& quarantines) {
   return list;
 }
 
-void add_jobs(Json& status, const std::optional<AutoscalerStatus>& autoscaler) {
+void add_jobs(Json& status, const BatchJobs& jobs) {
+  const std::string failures = jobs.describe_failures();
+  const std::string obstacles = jobs.describe_obstacles();
   status["jobs"] = Json::array();
-  status["jobs_note"] = !autoscaler ? "" : autoscaler->failure.empty() ? autoscaler->obstacle : autoscaler->failure;
-  status["job_worker_gpus"] = autoscaler ? Json(autoscaler->worker.gpus) : Json{};
-  if (!autoscaler) return;
-  for (const AutoscalerStatus::Job& job : autoscaler->jobs)
-    status["jobs"].push_back({{"id", job.id}, {"state", job.state}, {"reason", job.reason}});
+  status["jobs_note"] = failures + (failures.empty() || obstacles.empty() ? "" : "; ") + obstacles;
+  status["job_worker_gpus"] = jobs.has_autoscaler() ? Json(jobs.best_worker().gpus) : Json{};
+  status["pools"] = Json::array();
+  for (const AutoscalerStatus& autoscaler : jobs.statuses()) {
+    const JobPool& pool = jobs.pools()[autoscaler.index];
+    status["pools"].push_back({{"name", pool.name},
+                               {"kind", jobs.pools().kind_name(autoscaler.index)},
+                               {"job", pool.describe_job()},
+                               {"min_jobs", autoscaler.min_jobs},
+                               {"max_jobs", pool.max_jobs},
+                               {"wanted_jobs", autoscaler.target},
+                               {"jobs", autoscaler.jobs.size()}});
+    for (const AutoscalerStatus::Job& job : autoscaler.jobs)
+      status["jobs"].push_back({{"id", job.id}, {"state", job.state}, {"reason", job.reason}, {"pool", pool.name}});
+  }
 }
 
 }  // namespace
@@ -227,7 +239,7 @@ dashboard::Snapshot take_snapshot(const StatusSources& sources, Json checkpoint,
               {"losses", describe_losses(recorder)},
               {"quarantined_gpus", describe_quarantines(cluster.quarantines())}};
   status["checkpoint"] = std::move(checkpoint);
-  add_jobs(status, cluster.jobs().status());
+  add_jobs(status, cluster.jobs());
   return [status = std::move(status), rows = list_workers(sources.core, sources.cluster)]() mutable {
     std::ranges::sort(rows, [](const WorkerRow& a, const WorkerRow& b) { return a.spec->name() < b.spec->name(); });
     Json& workers = status["workers"];

@@ -20,7 +20,15 @@ class ShutdownSchedule {
     [[nodiscard]] Time drain_at() const { return at - drain_margin; }
   };
 
-  void add_deadline(const Deadline& deadline) { deadlines_.push_back(deadline); }
+  /// Replaces any earlier deadline of the same kind. `never` removes it.
+  void set_deadline(const Deadline& deadline) {
+    std::erase_if(deadlines_, [&](const Deadline& each) { return each.is_job_end == deadline.is_job_end; });
+    if (deadline.at != never) deadlines_.push_back(deadline);
+  }
+  /// Slurm does not count the time for which a job is suspended toward its limit.
+  void on_resumed(Duration stopped_for) {
+    for (Deadline& deadline : deadlines_) deadline.at += deadline.is_job_end ? stopped_for : Duration{};
+  }
   /// If the scheduler runs in the same job, the job's end causes no drain, since no worker could take over the values.
   void set_shares_job_with_scheduler(bool shares) { shares_job_with_scheduler_ = shares; }
 

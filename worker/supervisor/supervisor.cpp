@@ -26,6 +26,8 @@ using Cause = WorkerExit::Cause;
 using Phase = ControlBlock::Phase;
 
 constexpr Duration tick_interval = std::chrono::seconds{1};
+// A longer gap between ticks means that this process was stopped.
+constexpr Duration max_tick_gap = 3 * tick_interval;
 constexpr Duration memory_check_interval = std::chrono::milliseconds{100};
 constexpr Duration gpu_check_poll_interval = std::chrono::milliseconds{20};
 // When the cluster shuts down, the scheduler tells the workers too. They get this long to flush their output.
@@ -113,6 +115,9 @@ void Supervisor::on_control(const wire::Control& control) {
     }
   } else if (control.has_retire()) {
     drain("the scheduler no longer needs this job", settings_.drain_limit);
+  } else if (control.has_job_time_left_ns() && handlers_.job_end_announced) {
+    const Duration left = std::chrono::nanoseconds{control.job_time_left_ns()};
+    handlers_.job_end_announced(left >= forever ? never : Clock::now() + std::max(left, Duration{}));
   } else if (control.has_program() && (control.program().run() != run_ || !program_)) {
     switch_program(control.program());
   }
@@ -224,7 +229,9 @@ void Supervisor::on_gpu_checked(ManagedWorker& worker, ManagedWorker::CheckedCra
 }
 
 void Supervisor::restart_or_give_up(ManagedWorker& worker, pid_t pid, const ProcessExit& exit) {
-  report_exit(worker, pid, exit.report);
+  // A batch system ends a job with SIGTERM and then SIGKILL, which may reach a worker before its supervisor.
+  const bool ended_with_job = shutdown_.has_begun() && exit.report.cause == Cause::killed;
+  report_exit(worker, pid, ended_with_job ? WorkerExit{Cause::infrastructure, exit.report.how} : exit.report);
   const std::string summary = fmt::format("worker {} {}", worker.spec().name, exit.report.how);
   if (shutdown_.has_begun()) {
     if (exit.report.cause != Cause::infrastructure) log::warning("{}", summary);
@@ -296,6 +303,7 @@ void Supervisor::quarantine_gpu(ManagedWorker& worker, pid_t pid, const std::str
 
 void Supervisor::tick() {
   const Time now = Clock::now();
+  notice_suspension(now);
   Time next = now + (settings_.enforce_memory_limit ? memory_check_interval : tick_interval);
   const auto wake_at = [&](Time when) {
     if (when > now) next = std::min(next, when);
@@ -323,6 +331,12 @@ void Supervisor::tick() {
   if (!ended_) tick_timer_.set(next);
 }
 
+// Without this, a job that resumes after its old deadline would kill its workers before it has learnt the new one.
+void Supervisor::notice_suspension(Time now) {
+  const Duration gap = now - std::exchange(last_tick_, now);
+  if (gap > max_tick_gap) shutdown_.on_resumed(gap - tick_interval);
+}
+
 void Supervisor::check_process(ManagedWorker& worker, WorkerProcess& process, Time now) const {
   if (shutdown_.kill_at() <= now) process.kill(Cause::infrastructure, "was ended at its deadline");
   if (process.phase() == Phase::starting) {
@@ -339,7 +353,8 @@ void Supervisor::check_process(ManagedWorker& worker, WorkerProcess& process, Ti
 }
 
 void Supervisor::set_deadline(Time deadline, Duration margin, bool is_job_end) {
-  shutdown_.add_deadline({deadline, margin, is_job_end});
+  notice_suspension(Clock::now());
+  shutdown_.set_deadline({deadline, margin, is_job_end});
   // A heartbeat carries the time that is left, which the placing of tasks depends on.
   if (link_ && link_->is_welcomed()) link_->send_heartbeat();
   tick();

@@ -61,6 +61,8 @@ class Supervisor {
     std::function<void(const std::string& failure)> ended;
     /// Called when the supervisor has permanently given up on one worker.
     std::function<void(const std::string& reason)> gave_up{};
+    /// Called when the scheduler says when Slurm will end this job. `end` may be `never`.
+    std::function<void(Time end)> job_end_announced{};
   };
 
   /// Throws Error.
@@ -68,7 +70,7 @@ class Supervisor {
 
   /// Has the workers finish their tasks, hand over their values and exit. Any that remain after `timeout` are killed.
   void drain(const std::string& reason, Duration timeout);
-  /// Drains the workers `margin` before `deadline`. See ShutdownSchedule for `is_job_end`.
+  /// Drains the workers `margin` before `deadline`, which replaces any earlier one of its kind. See ShutdownSchedule.
   void set_deadline(Time deadline, Duration margin, bool is_job_end);
   /// Kills the workers.
   void stop();
@@ -95,6 +97,7 @@ class Supervisor {
 
   /// Does whatever is due, and sets the timer for the next tick.
   void tick();
+  void notice_suspension(Time now);
   void check_process(ManagedWorker& worker, WorkerProcess& process, Time now) const;
   void shut_down(const std::string& failure, Duration kill_timeout);
   void end_if_all_exited();
@@ -110,6 +113,7 @@ class Supervisor {
   ShutdownSchedule shutdown_;
   bool ended_ = false;
   std::string failure_;
+  Time last_tick_ = Clock::now();
   Timer tick_timer_;
   Timer reconnect_timer_;
   // The next two must outlive the workers, to relay their last output and to remove their files.

@@ -38,9 +38,10 @@ void UnschedulableWatch::on_unschedulable(Pool& pool) {
   if (pool.ready.empty()) return;
   if (!pool.unschedulable) pool.unschedulable = Pool::Unschedulable{};
   if (!pool.unschedulable->failure_reason.empty()) return fail_pool(pool, pool.unschedulable->failure_reason);
-  if (!expected_.capacity().can_grow && !expected_.could_satisfy(pool.first_needs()))
-    fail_pool(pool, pool.needs->gang == 0 ? "no worker that could take it will join"
-                                          : "its gang does not fit, and no more workers will join");
+  if (expected_.capacity().can_grow || expected_.could_satisfy(pool.first_needs())) return;
+  fail_pool(pool, expected_.capacity().job_pools.size() != 0 ? "it fits no pool of Slurm jobs"
+                  : pool.needs->gang == 0                    ? "no worker that could take it will join"
+                                                             : "its gang does not fit, and no more workers will join");
 }
 
 void UnschedulableWatch::on_expected_capacity_changed() {
@@ -66,7 +67,8 @@ void UnschedulableWatch::tick() {
 void UnschedulableWatch::advance_timer(Pool& pool, Duration elapsed) {
   const ResourceSet& needs = pool.first_needs();
   Pool::Unschedulable& timer = *pool.unschedulable;
-  const bool job_is_queued = expected_.capacity().jobs_pending && expected_.could_satisfy(needs);
+  if (std::string failure = expected_.job_failure(needs); !failure.empty()) return fail_pool(pool, std::move(failure));
+  const bool job_is_queued = expected_.has_pending_job(needs);
   timer.elapsed += elapsed;
   if (job_is_queued) timer.elapsed = std::min(timer.elapsed, warning_delay);
   const bool is_client_run = needs.cpus == 0 && !pool.ready.top()->is_data;
@@ -87,14 +89,15 @@ void UnschedulableWatch::advance_timer(Pool& pool, Duration elapsed) {
 
 // Fails as many tasks as the budget allows. The reason stays with the pool until all its tasks have failed.
 void UnschedulableWatch::fail_pool(Pool& pool, std::string reason) {
+  if (pool.ready.empty()) return;
   const ResourceSet& needs = *pool.needs;
-
   const bool lacks_slots = std::ranges::all_of(
       workers_.by_name(), [&](const auto& worker) { return worker.second->profile.capacity.cpus < needs.cpus; });
-  const char* fix = workers_.empty()  ? advice::no_workers
-                    : lacks_slots     ? advice::too_few_slots
-                    : needs.gang != 0 ? advice::gang_too_large
-                                      : advice::needs_too_large;
+  const char* fix = expected_.fits_no_pool(pool.first_needs()) ? advice::fits_no_pool
+                    : workers_.empty()                         ? advice::no_workers
+                    : lacks_slots                              ? advice::too_few_slots
+                    : needs.gang != 0                          ? advice::gang_too_large
+                                                               : advice::needs_too_large;
   std::map<std::pair<const FunctionRecord*, ResourceSet>, FailurePtr> failures;
   for (Task* task = pool.ready.top(); task != nullptr && budget_.take_step(); task = pool.ready.top()) {
     FailurePtr& failure = failures[{task->function, task->needs()}];
@@ -120,7 +123,7 @@ std::string UnschedulableWatch::describe_shortage(const ResourceSet& needs) cons
                                 capacity.text(), needs.gpus > 0 && capacity.gpus == 0 ? " and no GPU" : ""));
   }
   const std::string asked = needs.text();
-  const std::string& note = expected_.capacity().note;
+  const std::string note = expected_.note_for(needs);
   return fmt::format("It needs {}; {}.{}{}", asked.empty() ? "a worker" : asked,
                      lines.empty() ? "there are no workers" : "of the workers, " + joined(lines, "; "),
                      note.empty() ? "" : " ", note);

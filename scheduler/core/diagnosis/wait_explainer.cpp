@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "scheduler/core/diagnosis/advice.hpp"
 
@@ -70,6 +71,13 @@ const char* reason_for(Obstacle least) {
   return least == Obstacle::draining ? "the workers that would do are leaving" : "no worker has what it takes";
 }
 
+std::string describe_expected(const ResourceSet& needs, const JobPools& pools) {
+  std::vector<std::string> names;
+  for (const std::size_t index : pools.candidates(needs)) names.push_back(pools[index].name);
+  if (pools.size() < 2 || names.empty()) return "A worker that would do is expected.";
+  return fmt::format("A worker that would do is expected from pool {}.", joined(names, " or "));
+}
+
 }  // namespace
 
 WaitGroup WaitExplainer::explain_pool(const Pool& pool) const {
@@ -107,18 +115,19 @@ WaitGroup WaitExplainer::explain_pool(const Pool& pool) const {
     group.workers.push_back(std::move(kind->second));
   if (!group.stuck) return group;
 
-  group.advice = group.worker_expected                          ? "A worker that would do is expected."
-                 : needs.gang != 0                              ? advice::gang_too_large
-                 : least == Obstacle::slots                     ? advice::too_few_slots
+  group.advice = group.worker_expected           ? describe_expected(needs, expected_.capacity().job_pools)
+                 : expected_.fits_no_pool(needs) ? advice::fits_no_pool
+                 : needs.gang != 0               ? advice::gang_too_large
+                 : least == Obstacle::slots      ? advice::too_few_slots
                  : least > Obstacle::draining && !kinds.empty() ? advice::needs_too_large
                                                                 : advice::no_workers;
-  if (settings_.no_workers_timeout != forever && !(group.worker_expected && expected_.capacity().jobs_pending)) {
+  if (settings_.no_workers_timeout != forever && !expected_.has_pending_job(needs)) {
     const Duration left = std::max(
         settings_.no_workers_timeout - (pool.unschedulable ? pool.unschedulable->elapsed : Duration{}), Duration{});
     group.advice += fmt::format(" Giving up in {} (--no-workers-timeout).",
                                 format_duration(std::chrono::ceil<std::chrono::seconds>(left)));
   }
-  if (!expected_.capacity().note.empty()) group.advice += " " + expected_.capacity().note;
+  if (const std::string note = expected_.note_for(needs); !note.empty()) group.advice += " " + note;
   return group;
 }
 

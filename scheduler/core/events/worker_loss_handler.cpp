@@ -19,6 +19,13 @@ bool is_filled_by_values(const WorkerState& worker) {
   return worker.load.full && worker.stored_bytes > worker.profile.capacity.memory / 2;
 }
 
+// Whether the worker has had all the time that it was meant to have, as opposed to being preempted or released.
+bool lived_to_planned_end(const WorkerState& worker, Time now) {
+  if (!worker.draining || !worker.planned_end) return false;
+  const Duration tolerance = std::max<Duration>((*worker.planned_end - worker.joined) / 20, std::chrono::seconds{1});
+  return now >= *worker.planned_end - tolerance;
+}
+
 }  // namespace
 
 WorkerLossHandler::WorkerLossHandler(const Time& now, WorkerSet& workers, CrashLog& crashes, const TaskGraph& graph,
@@ -131,7 +138,7 @@ WorkerLossHandler::InterruptedTasks WorkerLossHandler::remove_tasks(WorkerState&
 // it. A task that waited, or that had children at work, has not wasted that time.
 bool WorkerLossHandler::made_no_progress(const Task& task, const WorkerState& worker) const {
   const bool ran_most_of_life = task.assignment.started && now_ - task.assignment.since >= (now_ - worker.joined) / 2;
-  if (!worker.draining || !ran_most_of_life || waits_.contains(task.id)) return false;
+  if (!lived_to_planned_end(worker, now_) || !ran_most_of_life || waits_.contains(task.id)) return false;
   if (!task.family) return true;
   for (const Family& child : task.family->children) {
     if (child.task->pending()) return false;

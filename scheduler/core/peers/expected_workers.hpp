@@ -4,16 +4,16 @@
 #include <optional>
 #include <string>
 
+#include "scheduler/core/peers/job_pools.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
 
 namespace weft::detail::scheduler {
 
 /// What the scheduler's owner knows of workers that may join later.
 struct ExpectedCapacity {
-  std::optional<ResourceSet> job_worker{};  ///< The capacity that each worker of a Slurm job would have.
-  bool can_grow = true;                     ///< Workers other than the expected ones may join.
-  bool jobs_pending = false;                ///< Jobs wait in Slurm's queue. That time does not count towards a timeout.
-  std::string note{};                       ///< A sentence to add to messages about missing workers.
+  JobPools job_pools{};
+  bool can_grow = true;  ///< Workers may join that are neither starting nor part of a job pool.
+  std::string note{};    ///< A sentence to add to messages about missing workers.
 };
 
 /// The workers that have not joined yet, but are starting or could be started.
@@ -30,6 +30,14 @@ class ExpectedWorkers {
   [[nodiscard]] bool could_satisfy(const ResourceSet& needs) const;
   /// Whether a worker that fits these needs is starting, or belongs to a job that is already in Slurm's queue.
   [[nodiscard]] bool is_on_its_way(const ResourceSet& needs) const;
+  /// Whether a job for these needs waits for Slurm. That time does not count towards a timeout.
+  [[nodiscard]] bool has_pending_job(const ResourceSet& needs) const;
+  /// Why no job will come for these needs although they fit a pool. Empty if one may.
+  [[nodiscard]] std::string job_failure(const ResourceSet& needs) const;
+  /// Whether there are job pools, and the workers of each are too small for these needs.
+  [[nodiscard]] bool fits_no_pool(const ResourceSet& needs) const;
+  /// What to tell a user whose task has no worker: the capacity's note, after the pools if the task fits none.
+  [[nodiscard]] std::string note_for(const ResourceSet& needs) const;
 
  private:
   const WorkerSet& workers_;

@@ -17,15 +17,20 @@ bool WorkerDeadlines::is_last_resort(const WorkerState& worker, const Task& task
   return !answer->second;
 }
 
-// A worker of the next Slurm job will live about as long as this one does in all.
+// A worker of the next Slurm job will live about as long as this one does in all, unless its pool has much longer jobs.
 bool WorkerDeadlines::would_replacement_help(const WorkerState& worker, const Task& task) const {
   const ResourceSet& needs = task.needs();
   // Jobs may start so far apart that enough of them are never young at once. So a gang waits for one set of new
   // workers, and not for a second.
   if (task.gang() != nullptr && worker.joined > *task.gang()->lacks_time_since) return false;
-  const std::optional<ResourceSet>& job_worker = expected_.capacity().job_worker;
-  return job_worker && needs.workers.empty() && needs.fit(*job_worker, {}) &&
-         worker.joined + needs.duration < worker.deadline;
+  if (!needs.workers.empty()) return false;
+  const JobPools& pools = expected_.capacity().job_pools;
+  const Duration life = worker.deadline - worker.joined;
+  return std::ranges::any_of(pools.candidates(needs), [&](std::size_t index) {
+    const JobPool& pool = pools[index];
+    if (pools.size() == 1) return needs.duration < life;
+    return pool.can_grow() && needs.duration < pool.work_time && (needs.duration < life || pool.work_time > 2 * life);
+  });
 }
 
 // Whether a present worker that satisfies the needs has time for them or, for a gang, whether enough workers do.

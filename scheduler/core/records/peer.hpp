@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -82,6 +83,8 @@ struct WorkerState : Link<On<WorkerList::usable>>,
   WorkerProfile profile;
   Time joined{};
   Time deadline = never;  ///< When the worker will be ended, for its Slurm job or its lifetime.
+  /// The latest deadline that the worker had before it drained. Preemption and SIGTERM end a worker sooner.
+  std::optional<Time> planned_end;
   WorkerLoad load;
   std::uint64_t tasks_finished = 0;
   bool draining = false;

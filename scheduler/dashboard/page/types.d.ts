@@ -82,7 +82,18 @@ interface Status {
   checkpoint?: { results: number; reused: number } | null;
   problems: { level: string; text: string }[];
   quarantined_gpus: (Gpu & { host: string; reason: string; report?: string })[];
-  jobs?: { id: string; state: string; reason: string }[];
+  pools?: Pool[];
+  jobs?: { id: string; state: string; reason: string; pool?: string }[];
+}
+
+interface Pool {
+  name: string;
+  kind: string;
+  job: string;
+  min_jobs: number;
+  max_jobs: number;
+  wanted_jobs: number;
+  jobs: number;
 }
 
 interface Stream {

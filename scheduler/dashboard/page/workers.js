@@ -124,16 +124,30 @@ export function showGpus({ workers, quarantined_gpus: quarantined }, view) {
 }
 
 /** @param {Status} status @param {View} view */
-export function showJobs({ jobs = [], workers }, view) {
-  byId("jobs-panel").hidden = jobs.length === 0;
+export function showJobs({ pools = [], jobs = [], workers }, view) {
+  byId("jobs-panel").hidden = pools.length === 0 && jobs.length === 0;
+  show(
+    "pools",
+    pagedTable(view, "pools", ["Pool", "Kind", "Each job", ">Jobs", ">Wanted", ">Range"], pools, (pool) => [
+      clipped(pool.name),
+      pool.kind || none,
+      el("span.wrapped", pool.job),
+      whole(pool.jobs),
+      whole(pool.wanted_jobs),
+      `${pool.min_jobs} to ${pool.max_jobs}`,
+    ]),
+  );
   show(
     "jobs",
-    pagedTable(view, "jobs", ["Job", "State", "Reason", ">Workers"], jobs, (job) => [
-      `${job.id}`,
-      el(/^running$/i.test(job.state) ? "span.pill.good" : "span.pill", job.state.toLowerCase()),
-      el("span.wrapped", job.reason || none),
-      whole(workers.filter((worker) => worker.job === `${job.id}`).length),
-    ]),
+    jobs.length === 0
+      ? hint("No job is queued or running.")
+      : pagedTable(view, "jobs", ["Job", "Pool", "State", "Reason", ">Workers"], jobs, (job) => [
+          `${job.id}`,
+          clipped(job.pool ?? none),
+          el(/^running$/i.test(job.state) ? "span.pill.good" : "span.pill", job.state.toLowerCase()),
+          el("span.wrapped", job.reason || none),
+          whole(workers.filter((worker) => worker.job === `${job.id}`).length),
+        ]),
   );
 }
 

@@ -114,10 +114,16 @@ std::string render_gpus(const Json& status) {
 }
 
 std::string render_jobs(const Json& status) {
-  Table rows{{"JOB", "STATE", "REASON"}};
+  Table pools{{"POOL", "KIND", "JOBS", "WANTED", "RANGE", "EACH JOB"}};
+  for (const Json& pool : list_at(status, "pools")) {
+    pools.push_back({cell(pool, "name"), cell(pool, "kind"), cell(pool, "jobs"), cell(pool, "wanted_jobs"),
+                     fmt::format("{}:{}", count_at(pool, "min_jobs"), count_at(pool, "max_jobs")),
+                     cell(pool, "job", 200)});
+  }
+  Table jobs{{"JOB", "STATE", "REASON", "POOL"}};
   for (const Json& job : list_at(status, "jobs"))
-    rows.push_back({cell(job, "id"), cell(job, "state"), cell(job, "reason", 200)});
-  return render_table(rows);
+    jobs.push_back({cell(job, "id"), cell(job, "state"), cell(job, "reason", 200), cell(job, "pool")});
+  return render_table(pools) + render_table(jobs);
 }
 
 std::string render_group(const Json& group) {

@@ -145,6 +145,8 @@ class Session {
       std::ofstream{"job-script"} << cluster_->job_script();
     } else if (name == "need") {
       client_ = client_.with({.resources = {{step.values.at(0), 1}}});
+    } else if (name == "memory") {
+      client_ = client_.with({.memory = static_cast<std::uint64_t>(step.number()) << 30});
     } else if (name == "revision") {
       const int theirs = client_.submit(generation).get();
       std::cout << "client " << REVISION << ", task " << theirs << '\n';

@@ -115,6 +115,42 @@ TEST_CASE("a requeued job is waited for, not replaced") {
   CHECK(site.sbatches == 1);
 }
 
+TEST_CASE("a suspended job is waited for, replaced after two minutes, and kept until it has resumed") {
+  SimulatedSlurm site{{1, 1}};
+  site.run(1h);
+  site.jobs[0].entry.state = "SUSPENDED";
+  site.jobs[0].activity.silent = true;
+  site.run(2s);
+  CHECK(site.core.status().any_pending);
+  site.run(110s);
+  CHECK(site.sbatches == 1);
+  site.jobs[0].activity.workers = 0;
+  site.run(1h);
+  CHECK((site.count("SUSPENDED") == 1 && site.count("RUNNING") == 1));
+
+  site.jobs[0].entry.state = "RUNNING";
+  site.jobs[0].activity = {"0", 1};
+  site.run(1min);
+  CHECK((site.count("RUNNING") == 1 && site.sbatches == 2 && site.scancels == 0));
+  CHECK(site.warnings.size() + site.failures.size() == 0);
+  CHECK(site.notes == std::vector<std::string>{"Slurm has suspended worker job 0"});
+}
+
+TEST_CASE("a job that is requeued while it is being released does not hold up a new one") {
+  SimulatedSlurm site{{0, 1}};
+  site.workers_drain_when_told = false;
+  site.demand.slots = 1;
+  site.run(1min);
+  site.demand.slots = 0;
+  site.run(1min);
+  REQUIRE(site.jobs.at(0).retired);
+  site.queue_time = 1h;
+  site.jobs[0].end("PENDING");
+  site.demand.slots = 1;
+  site.run(10s);
+  CHECK((site.count("CANCELLED") == 1 && site.count("PENDING") == 1));
+}
+
 TEST_CASE("a job that runs without ever bringing a worker is cancelled and reported") {
   SimulatedSlurm site{{1, 1}};
   site.start = Start::hangs;
@@ -205,7 +241,7 @@ TEST_CASE("the throttle's pause is fatal once, and only without a viable job") {
 
 TEST_CASE("the job table adopts a live own job, and forgets it after two listings without it") {
   using Listing = std::vector<launch::JobStatus>;
-  launch::JobTable table{10s};
+  launch::JobTable table{launch::ScalingPolicy{}};
   launch::JobChanges changes;
   table.apply(
       Listing{{.id = "1", .is_own = true}, {.id = "2"}, {.id = "3", .state = launch::JobState::exited, .is_own = true}},

@@ -144,7 +144,7 @@ TEST_CASE("a queue without events is listed twice a minute") {
 TEST_CASE("the target covers the backlog in whole jobs, within the range") {
   const auto [slots, jobs] = GENERATE(table<std::uint64_t, int>({{0, 1}, {8, 2}, {9, 3}, {1000, 5}}));
   launch::ScalingTarget target{{}, 4};
-  target.update({.slots = slots}, launch::JobTable{10s}, {1, 5}, {});
+  target.update({.slots = slots}, launch::JobTable{launch::ScalingPolicy{}}, {1, 5}, {});
   CHECK(target.jobs() == jobs);
 }
 

@@ -23,7 +23,9 @@ struct SimulatedSlurm {
     launch::JobActivity activity{};  ///< Its job id is empty until a worker joins.
     bool retired = false;
 
-    [[nodiscard]] bool is_live() const { return entry.state == "PENDING" || entry.state == "RUNNING"; }
+    [[nodiscard]] bool is_live() const {
+      return entry.state == "PENDING" || entry.state == "RUNNING" || entry.state == "SUSPENDED";
+    }
     void end(const char* state) {
       entry.state = state;
       activity.workers = 0;
@@ -72,6 +74,7 @@ struct SimulatedSlurm {
   int sbatches = 0;
   int squeues = 0;
   int scancels = 0;
+  std::vector<std::string> notes;
   std::vector<launch::action::Alert> warnings;
   std::vector<launch::action::Alert> failures;
 
@@ -126,6 +129,8 @@ struct SimulatedSlurm {
   }
 
   void perform(const launch::action::Retire& retire) { jobs.at(std::stoul(retire.job_id)).retired = true; }
+
+  void perform(const launch::action::Note& note) { notes.push_back(note.text); }
 
   void perform(const launch::action::Alert& alert) { (alert.fatal ? failures : warnings).push_back(alert); }
 };

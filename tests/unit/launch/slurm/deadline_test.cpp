@@ -36,3 +36,12 @@ TEST_CASE("the drain margin is five minutes, or a fifth of a short lifetime") {
   CHECK(default_drain_margin(5h) == 5min);
   CHECK(default_drain_margin(1min) == 12s);
 }
+
+TEST_CASE("the deadline is asked for less often as a job ages or has more ranks, and just before the drain") {
+  const Time start{1h};
+  CHECK(next_deadline_query(start, start, never, 1) == start + 5s);
+  CHECK(next_deadline_query(start, start + 1h, never, 1) == start + 61min);
+  CHECK(next_deadline_query(start, start + 1h, never, 600) == start + 80min);
+  CHECK(next_deadline_query(start, start + 1h, start + 1h + 10s, 1) == start + 1h + 8s);
+  CHECK(next_deadline_query(start, start + 1h, start + 1h + 1s, 1) == start + 61min);
+}

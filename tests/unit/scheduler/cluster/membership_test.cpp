@@ -175,7 +175,7 @@ TEST_CASE_METHOD(BusyWorker, "a retiring worker is dismissed once it has drained
 }
 
 TEST_CASE_METHOD(ClusterFixture, "a retired job's supervisors and workers are retired, even if they join later") {
-  cluster.set_autoscaler_status({});
+  cluster.set_autoscaler_status({}, now);
   const MemberId early = join(supervisor_hello({.key = 1, .workers = {"early"}, .job = "7"}));
   const MemberId other = join(supervisor_hello({.key = 2, .workers = {"other"}, .job = "8"}));
   cluster.retire_job("7", now);
@@ -209,12 +209,12 @@ TEST_CASE_METHOD(ClusterFixture, "tasks fail once every supervisor has given up,
   submit(client);
   send(supervisor, exit_report({.name = "w", .no_restart = true}));
   advance(1s);
-  cluster.set_autoscaler_status({.any_pending = true});
+  cluster.set_autoscaler_status({.pool = {.any_pending = true}}, now);
   send(supervisor, exit_report({.name = "x", .no_restart = true}));
   advance(1s);
   CHECK(take_orders(client).results.empty());
 
-  cluster.set_autoscaler_status({});
+  cluster.set_autoscaler_status({}, now);
   advance(1s);
   CHECK_THAT(take_orders(client).results.at(0).failure->text, ContainsSubstring("no worker can run this program"));
   disconnect(client);

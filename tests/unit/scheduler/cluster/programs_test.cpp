@@ -163,7 +163,7 @@ TEST_CASE_METHOD(ActiveRun, "a retiring supervisor is not sent the next program"
 TEST_CASE("the executable is pinned at once for Slurm jobs, and not at all in a cluster of fixed size") {
   const auto pinning = [](std::size_t supervisors, bool has_autoscaler) {
     ClusterFixture fixture{{.supervisors = supervisors}};
-    if (has_autoscaler) fixture.cluster.set_autoscaler_status({});
+    if (has_autoscaler) fixture.cluster.set_autoscaler_status({}, fixture.now);
     fixture.join(client_hello("a"));
     return fixture.commands<BeginRun>().at(0).pinning;
   };
@@ -189,7 +189,7 @@ TEST_CASE_METHOD(ActiveRun, "a wait for workers ends when they have joined, or w
     CHECK(commands<SendReply>().at(0).reply.workers_size() == 2);
   }
   SECTION("the autoscaler gives up") {
-    cluster.set_autoscaler_status({.jobs = {{"7", "PENDING", "Priority"}}, .failure = "sbatch failed"});
+    cluster.set_autoscaler_status({.pool = {.failure = "sbatch failed"}, .jobs = {{"7", "PENDING", "Priority"}}}, now);
     settle();
     CHECK(commands<SendReply>().at(0).reply.text() ==
           "sbatch failed. This cluster has 1 Slurm job: 7 is PENDING (Priority).");
@@ -216,7 +216,7 @@ TEST_CASE("a cluster of fixed size is complete when each rank has connected and 
 
 TEST_CASE_METHOD(ActiveRun, "a client waits for detached tasks only if the cluster may end with it") {
   const bool has_autoscaler = GENERATE(true, false);
-  if (has_autoscaler) cluster.set_autoscaler_status({});
+  if (has_autoscaler) cluster.set_autoscaler_status({}, now);
   const TaskId task = submit(client, true);
   send(client, request([](wire::Request& r) { r.set_leave(true); }));
   CHECK(commands<SendReply>().empty() == has_autoscaler);
@@ -229,11 +229,11 @@ TEST_CASE_METHOD(ActiveRun, "a client waits for detached tasks only if the clust
 /// An autoscaled cluster with one job, "7", whose supervisor has one worker.
 struct OneJob : ClusterFixture {
   OneJob() {
-    cluster.set_autoscaler_status({.jobs = {{"7", "RUNNING", "None"}}});
+    cluster.set_autoscaler_status({.jobs = {{"7", "RUNNING", "None"}}}, now);
     supervisor = join(supervisor_hello({.job = "7"}));
     worker = join(worker_hello({.job = "7"}));
   }
-  [[nodiscard]] WorkerDemand demand() { return cluster.demand().estimate(now); }
+  [[nodiscard]] WorkerDemand demand() { return cluster.demand().estimate(0, now); }
 
   MemberId client = join(client_hello("a"));
   MemberId supervisor = 0;
@@ -259,7 +259,7 @@ TEST_CASE_METHOD(OneJob, "a job is idle since its last task, and keeps the count
   const WorkerDemand::Job job = demand().jobs.at(0);
   CHECK((job.idle == std::chrono::seconds{6} && job.tasks_finished == 1 && job.workers == 1));
 
-  cluster.set_autoscaler_status({});
+  cluster.set_autoscaler_status({}, now);
   CHECK(demand().jobs.empty());
 }
 

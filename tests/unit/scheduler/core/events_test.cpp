@@ -104,11 +104,11 @@ TEST_CASE_METHOD(CoreFixture, "UnschedulableWatch: a task that no worker can tak
 }
 
 TEST_CASE_METHOD(CoreFixture, "UnschedulableWatch: time in the batch queue does not count against a task") {
-  core.set_expected_capacity({.job_worker = ResourceSet{}, .jobs_pending = true});
+  core.set_expected_capacity({.job_pools = JobPools{{JobPool{.any_pending = true}}}});
   submit();
   advance(10min);
   CHECK(orders_for(client).results.empty());
-  core.set_expected_capacity({.job_worker = ResourceSet{}});
+  core.set_expected_capacity({.job_pools = JobPools{{JobPool{}}}});
   advance(1min);
   CHECK(orders_for(client).results.size() == 1);
 }

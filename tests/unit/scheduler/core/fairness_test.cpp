@@ -93,7 +93,7 @@ TEST_CASE_METHOD(FairnessFixture, "WorkerDeadlines: a gang takes the workers wit
 }
 
 TEST_CASE_METHOD(FairnessFixture, "WorkerDeadlines: a gang waits for one set of new jobs, even if they start apart") {
-  core.set_expected_capacity({.job_worker = ResourceSet{}});
+  core.set_expected_capacity({.job_pools = JobPools{{JobPool{}}}});
   const auto add_job = [&](const std::string& name) {
     const PeerId worker = add_worker(name);
     core.set_deadline(worker, now + 1min);

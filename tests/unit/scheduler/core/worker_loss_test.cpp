@@ -60,19 +60,21 @@ TEST_CASE_METHOD(LossFixture, "WorkerLossHandler: a result that has filled three
     CHECK(failure_of(task).empty());
 }
 
-TEST_CASE_METHOD(LossFixture, "WorkerLossHandler: a task fails once it has computed through three workers' lives") {
+TEST_CASE_METHOD(LossFixture, "WorkerLossHandler: a task fails once it has computed through three whole lifetimes") {
   const bool reaches_deadline = GENERATE(false, true);
   const bool arrives_late = GENERATE(false, true);
   TaskId task{};
   for (int life = 0; life < 3; ++life) {
     const PeerId worker = add_worker("w");
+    core.set_deadline(worker, now + (reaches_deadline ? 10min : 30min) + (arrives_late ? 50min : 0min));
     if (arrives_late) now += 50min;
     if (life == 0) task = submit();
     run_passes();
     CHECK(failure_of(task).empty());
     report(worker, [&](Report& r) { r.started = {task}; });
     now += 10min;
-    if (reaches_deadline) core.drain(worker);
+    core.set_deadline(worker, now);  // As for a job that is preempted.
+    core.drain(worker);
     lose(worker, WorkerExit::Cause::infrastructure);
   }
   if (reaches_deadline && !arrives_late)

@@ -196,17 +196,29 @@ TEST_CASE("a slow start causes one warning, and a start that times out is not tr
 TEST_CASE("the earliest deadline starts the drain, except the end of a job that the scheduler shares") {
   ShutdownSchedule schedule;
   CHECK((schedule.next_drain() == nullptr && schedule.end_time() == never));
-  schedule.add_deadline({start + 2h, 1min, false});
-  schedule.add_deadline({start + 1h, 5min, true});
+  schedule.set_deadline({start + 2h, 1min, false});
+  schedule.set_deadline({start + 1h, 5min, true});
   CHECK(schedule.next_drain()->drain_at() == start + 55min);
   schedule.set_shares_job_with_scheduler(true);
   CHECK(schedule.next_drain()->drain_at() == start + 119min);
   CHECK(schedule.end_time() == start + 1h);
 }
 
+TEST_CASE("the end of the job can move either way, and a suspension postpones it but not the lifetime") {
+  ShutdownSchedule schedule;
+  schedule.set_deadline({start + 5h, 1min, false});
+  schedule.set_deadline({start + 1h, 5min, true});
+  schedule.set_deadline({start + 2h, 5min, true});
+  CHECK(schedule.end_time() == start + 2h);
+  schedule.on_resumed(1h);
+  CHECK(schedule.end_time() == start + 3h);
+  schedule.set_deadline({never, 5min, true});
+  CHECK(schedule.end_time() == start + 5h);
+}
+
 TEST_CASE("a shutdown that has begun can only be brought forward") {
   ShutdownSchedule schedule;
-  schedule.add_deadline({start + 1h, 5min, false});
+  schedule.set_deadline({start + 1h, 5min, false});
   CHECK_FALSE(schedule.has_begun());
   schedule.begin(start + 10s);
   schedule.begin(start + 20s);

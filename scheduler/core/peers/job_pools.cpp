@@ -1,0 +1,91 @@
+#include "scheduler/core/peers/job_pools.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "common/base/text.hpp"
+#include "common/base/units.hpp"
+
+namespace weft::detail::scheduler {
+namespace {
+
+using Kind = JobPools::Kind;
+
+constexpr double gibibyte = 1 << 30;
+constexpr double large_memory_ratio = 1.5;
+// Stands in for the memory of a pool until that is known.
+constexpr double typical_bytes_per_core = 2 * gibibyte;
+// Sites weigh what they bill differently. These weights only order the pools of one kind.
+constexpr double bytes_per_billed_core = 4 * gibibyte;
+constexpr double billed_cores_per_gpu = 32;
+
+double bytes_per_core(const JobPool& pool) {
+  if (pool.worker.memory == JobPool::unknown_memory) return typical_bytes_per_core;
+  return static_cast<double>(pool.worker.memory) / pool.worker.cpus;
+}
+
+double job_cost(const JobPool& pool) {
+  const double cores = pool.worker.cpus * (1 + bytes_per_core(pool) / bytes_per_billed_core);
+  return pool.workers_per_job * (cores + pool.worker.gpus * billed_cores_per_gpu);
+}
+
+Kind kind_of(const JobPool& pool, const std::vector<JobPool>& all) {
+  if (pool.worker.gpus != 0) return Kind::gpu;
+  const auto is_much_leaner = [&](const JobPool& other) {
+    return other.worker.gpus == 0 && bytes_per_core(pool) > large_memory_ratio * bytes_per_core(other);
+  };
+  if (std::ranges::any_of(all, is_much_leaner)) return Kind::large_memory;
+  const auto lacks_resource = [&](const JobPool& other) {
+    return std::ranges::any_of(pool.worker.resources,
+                               [&](const auto& entry) { return !other.worker.resources.contains(entry.first); });
+  };
+  return std::ranges::any_of(all, lacks_resource) ? Kind::resources : Kind::ordinary;
+}
+
+std::string describe_worker(ResourceSet worker) {
+  if (worker.memory == JobPool::unknown_memory) worker.memory = 0;
+  return worker.text();
+}
+
+}  // namespace
+
+std::string JobPool::describe_job() const {
+  return fmt::format("{} with {}{}", counted(workers_per_job, "worker"), describe_worker(worker),
+                     workers_per_job == 1 ? "" : " each");
+}
+
+JobPools::JobPools(std::vector<JobPool> pools) : pools_{std::move(pools)}, by_cost_(pools_.size()) {
+  for (const JobPool& pool : pools_) kinds_.push_back(kind_of(pool, pools_));
+  std::iota(by_cost_.begin(), by_cost_.end(), 0);
+  std::ranges::stable_sort(by_cost_, {}, [&](std::size_t i) { return std::pair{kinds_[i], job_cost(pools_[i])}; });
+}
+
+std::vector<std::size_t> JobPools::candidates(const ResourceSet& needs) const {
+  std::vector<std::size_t> fitting;
+  for (const std::size_t index : by_cost_) {
+    if (!fitting.empty() && kinds_[index] != kinds_[fitting.front()]) break;
+    if (needs.fit(pools_[index].worker, {})) fitting.push_back(index);
+  }
+  const auto is_too_short = [&](std::size_t index) { return pools_[index].work_time < needs.duration; };
+  if (!std::ranges::all_of(fitting, is_too_short)) std::erase_if(fitting, is_too_short);
+  return fitting;
+}
+
+const char* JobPools::kind_name(std::size_t index) const {
+  constexpr std::array names{"", "named resources", "large memory", "GPU"};
+  return names.at(number(kinds_[index]));
+}
+
+std::string JobPools::describe() const {
+  std::vector<std::string> items;
+  items.reserve(pools_.size());
+  for (const JobPool& pool : pools_)
+    items.push_back(fmt::format("of pool {} has {}", pool.name, describe_worker(pool.worker)));
+  return fmt::format("A worker {}.", joined(items, "; one "));
+}
+
+}  // namespace weft::detail::scheduler
