@@ -110,7 +110,7 @@ constexpr auto table = std::to_array<SettingSpec>({
      .field = text_of<&Options::gpus>, .default_note = "auto, all that the job owns",
      .help = "The GPUs that get a worker each, by number or UUID"},
     {.name = "device-memory-limit", .kind = Kind::bytes, .commands = "worker slurm run",
-     .field = text_of<&Options::device_memory_limit>, .default_note = "80% of what is free",
+     .field = text_of<&Options::device_memory_limit>, .default_note = "80% of what is free, or of the job's share",
      .help = "Move DeviceBuffers to the host past this much of a GPU's memory"},
     {.name = "resources", .kind = Kind::resources, .commands = "worker slurm",
      .field = text_of<&Options::resources>,
