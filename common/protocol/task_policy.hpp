@@ -12,6 +12,9 @@
 
 namespace weft::detail {
 
+/// A task of up to this length is short: a trip through the scheduler would add a good part to its time.
+inline constexpr Duration max_short_duration = std::chrono::milliseconds{4};
+
 /// The resources that a task occupies on a worker, or those that a worker has.
 struct ResourceSet {
   /// Resources are counted in millionths, so that taking and returning them is exact.
@@ -36,9 +39,9 @@ struct ResourceSet {
 
   /// Whether the set has something that a task keeps while it waits, which is anything but CPUs.
   [[nodiscard]] bool reserves() const { return gpus != 0 || memory != 0 || !resources.empty(); }
-  /// Whether the set is just one slot on any worker.
+  /// Whether the set is just one slot on any worker, for a time that is short or not declared.
   [[nodiscard]] bool plain() const {
-    return cpus == 1 && !reserves() && workers.empty() && gang == 0 && duration == Duration::zero();
+    return cpus == 1 && !reserves() && workers.empty() && gang == 0 && duration <= max_short_duration;
   }
   [[nodiscard]] bool shares_gpu() const { return gpus != 0 && gpu_memory != 0; }
   /// What a task needs if it borrows its GPU.

@@ -72,9 +72,9 @@ Submission random_submission(Random& random, const Features& features, std::uint
   // With distinct amounts, there are enough pools for size classes.
   if (policy.needs.resources.contains("inner") && random.one_in(2))
     policy.needs.resources["inner"] = 1 + static_cast<std::int64_t>(random.below(inner_amount));
-  if (features.needs && random.one_in(10)) policy.needs.duration = random.up_to(random.one_in(2) ? 5ms : 5s);
+  if (random.one_in(10)) policy.needs.duration = random.up_to(features.needs && random.one_in(2) ? 5s : 5ms);
   if (policy.durable || policy.retries != 0 || policy.priority != 0 || policy.timeout != Duration{} ||
-      !policy.needs.plain())
+      policy.needs != ResourceSet{})
     made.policy = std::make_shared<const TaskPolicy>(policy);
   return made;
 }

@@ -65,7 +65,7 @@ TaskPolicyPtr policy_for_child(const LocalTask& parent, const Function* function
   if (inherited == nullptr || (inherited->priority == 0 && !inherited->durable))
     return submit_options != nullptr ? submit_options->policy : nullptr;
   if (submit_options == nullptr && inherited->retries == 0 && inherited->timeout == Duration::zero() &&
-      inherited->needs.plain() && inherited->shared_parts.empty())
+      inherited->needs.plain() && inherited->needs.duration == Duration::zero() && inherited->shared_parts.empty())
     return parent.policy;
   TaskPolicy policy = submit_options != nullptr ? policy_of(submit_options->policy) : TaskPolicy{};
   if (submit_options == nullptr || !submit_options->options.priority) policy.priority = inherited->priority;

@@ -8,8 +8,6 @@
 namespace weft::detail::scheduler {
 namespace {
 
-// Beside a longer task a trip through the scheduler hardly counts, and a worker is better chosen at the last moment.
-constexpr Duration max_run_time = std::chrono::milliseconds{4};
 // These bound the work of looking at one task.
 constexpr std::size_t max_inputs = 256;
 constexpr std::size_t max_dependents = 1024;
@@ -17,10 +15,11 @@ constexpr std::size_t max_dependents = 1024;
 constexpr std::size_t max_wave_per_slot = 512;
 
 // Whether the task is expected to end soon, with a result that can be pushed. Where large values go, and in what order
-// they are made, is decided only once their sizes are known.
+// they are made, is decided only once their sizes are known. So a declared duration is not enough: the function must
+// have run.
 bool is_light(const Task& task) {
   const FunctionRecord& function = *task.function;
-  return task.plain() && function.mean_run_time != Duration::zero() && function.mean_run_time <= max_run_time &&
+  return task.plain() && function.mean_run_time != Duration::zero() && function.mean_run_time <= max_short_duration &&
          function.mean_stored_bytes < push_limit;
 }
 

@@ -73,9 +73,9 @@ struct WorkerState : Link<On<WorkerList::usable>>,
     return is_congested() ? 0 : static_cast<std::int64_t>(load.window_end - sent);
   }
   [[nodiscard]] bool is_usable() const { return !suspended && !draining && !replacing; }
-  /// Whether a task that starts now is expected to end before the worker does.
+  /// Whether a task that starts now is short, or is expected to end before the worker does.
   [[nodiscard]] bool has_time_for(const ResourceSet& needs, Time now) const {
-    return needs.duration == Duration::zero() || now + needs.duration <= deadline;
+    return needs.duration <= max_short_duration || now + needs.duration <= deadline;
   }
 
   PeerId id{};

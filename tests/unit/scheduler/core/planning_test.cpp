@@ -24,7 +24,7 @@ struct PlanFixture : CoreFixture {
     report(left, [&](Report& r) { r.task_counts = {{.function = step_function, .mean_duration = time}}; });
   }
   /// Submits a whole stencil in one report, and returns its rows.
-  std::vector<TaskIds> submit_stencil(std::size_t width, std::size_t steps) {
+  std::vector<TaskIds> submit_stencil(std::size_t width, std::size_t steps, const TaskPolicyPtr& options = nullptr) {
     std::vector<TaskIds> rows(steps);
     report(client, [&](Report& r) {
       for (std::size_t step = 0; step < steps; ++step) {
@@ -32,6 +32,7 @@ struct PlanFixture : CoreFixture {
           TaskSpec& spec = r.submits.emplace_back(TaskSpec{make_task_id(client, ++submitted), step_function});
           for (std::size_t from = i == 0 ? 0 : i - 1; step > 0 && from < std::min(i + 2, width); ++from)
             spec.inputs.push_back(rows[step - 1][from]);
+          spec.policy = options;
           rows[step].push_back(spec.id);
         }
       }
@@ -86,6 +87,13 @@ TEST_CASE_METHOD(PlanFixture, "Planner: long tasks, and those with large results
   }
   CHECK_FALSE(worker_of.contains(submit_stencil(4, 5)[4][2]));
   CHECK(pushes.empty());
+}
+
+TEST_CASE_METHOD(PlanFixture, "Planner: tasks that declare a duration are chained and planned if it is short") {
+  const Duration duration = GENERATE(4ms, 5ms);
+  const std::size_t width = GENERATE(1, 4);
+  const std::vector<TaskIds> rows = submit_stencil(width, 5, needing({.duration = duration}));
+  CHECK(worker_of.contains(rows[4][0]) == (duration == 4ms));
 }
 
 TEST_CASE_METHOD(PlanFixture, "Planner: a plan stops at a worker's window, and goes on when that opens") {
