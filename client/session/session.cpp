@@ -7,6 +7,7 @@
 #include "client/session/callbacks.hpp"
 #include "common/base/hash.hpp"
 #include "common/base/log.hpp"
+#include "common/memory/heap_growth.hpp"
 
 namespace weft::detail {
 namespace {
@@ -444,7 +445,12 @@ Fetched Session::fetch(FutureState& future) {
     await(lock, future, true, never);
     if (future.status() == FutureState::Status::ready) return {future.value, future.futures()};
     if (future.failed()) raise(*future.extra->failure);
-    if (std::optional<Value> value = load_value(lock, future)) return {std::move(*value), future.futures()};
+    if (std::optional<Value> value = load_value(lock, future)) {
+      Fetched fetched{std::move(*value), future.futures()};
+      lock.unlock();
+      grow_heap_ahead(fetched.value.head.size());  // The caller decodes the head into objects of about its size.
+      return fetched;
+    }
   }
 }
 

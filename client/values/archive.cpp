@@ -83,8 +83,9 @@ void Writer::add_copy(const void* source, std::size_t size) {
 void Writer::note_long_argument(std::size_t start) { long_arguments.push_back({start, position() - start}); }
 
 Value Writer::finish_large() {
-  // The unused end of a very long head was never touched, so it costs no memory.
-  if (position() < (std::size_t{2} << 20)) return {Bytes{begin_, position()}, std::move(blocks_)};
+  // The buffer is kept if it is all but full, or so long that its untouched end costs no memory.
+  const bool is_full = large_.size() - position() <= position() / 16;
+  if (!is_full && position() < (std::size_t{2} << 20)) return {Bytes{begin_, position()}, std::move(blocks_)};
   large_.shrink(position());
   return {std::move(large_), std::move(blocks_)};
 }

@@ -4,6 +4,7 @@
 #include <weft/detail/bytes.hpp>
 
 #include "common/memory/device_storage.hpp"
+#include "common/memory/heap_growth.hpp"
 #include "common/memory/mapping.hpp"
 #include "common/memory/shared_pages.hpp"
 
@@ -33,6 +34,7 @@ void Bytes::allocate(std::size_t size) {
     *this = bytes_in(cached ? std::move(*cached) : Mapping{size}, size);
     return;
   }
+  grow_heap_ahead(size);
   auto* start = static_cast<char*>(Prefix::operator new(sizeof(Prefix) + size));
   set_heap({start + sizeof(Prefix), size, ::new (start) Prefix});
 }
