@@ -1,8 +1,12 @@
 #include "client/session/parker.hpp"
 
+#include <linux/futex.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <ctime>
 #include <utility>
 
 namespace weft::detail::client {
@@ -18,35 +22,42 @@ constexpr Duration contention_backoff = std::chrono::milliseconds{250};
 thread_local bool last_wait_was_short = false;
 std::atomic<Time> contended_until{};
 
-void spin(const std::atomic<bool>& unparked, Time now, Time until) {
+}  // namespace
+
+void Parker::spin(Time now, Time until) const {
   if (now < contended_until.load(std::memory_order_relaxed)) return;
-  while (now < until && !unparked.load(std::memory_order_relaxed)) {
+  while (now < until && !is_unparked()) {
     ::sched_yield();
     const Time before = std::exchange(now, Clock::now());
     if (now - before > 4 * spin_limit) contended_until.store(now + contention_backoff, std::memory_order_relaxed);
   }
 }
 
-}  // namespace
+void Parker::sleep(Time deadline) {
+  State expected = State::awake;
+  if (!state_.compare_exchange_strong(expected, State::asleep)) return;
+  // A signal, or the wake-up of an earlier `unpark`, can end a wait early.
+  while (!is_unparked()) {
+    timespec timeout{};
+    if (deadline != never) {
+      const std::chrono::nanoseconds left = deadline - Clock::now();
+      if (left <= Duration::zero()) return;
+      timeout = {.tv_sec = left.count() / std::nano::den, .tv_nsec = left.count() % std::nano::den};
+    }
+    ::syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, State::asleep, deadline != never ? &timeout : nullptr);
+  }
+}
 
 void Parker::unpark() {
-  {
-    const std::lock_guard lock{mutex_};
-    unparked_ = true;
-  }
-  changed_.notify_one();
+  if (state_.exchange(State::unparked) == State::asleep) ::syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
 }
 
 bool Parker::park(Time deadline) {
   const Time began = Clock::now();
-  if (last_wait_was_short) spin(unparked_, began, std::min(deadline, began + spin_limit));
-  std::unique_lock lock{mutex_};
-  if (deadline == never)
-    changed_.wait(lock, [&] { return unparked_.load(); });
-  else
-    changed_.wait_until(lock, deadline, [&] { return unparked_.load(); });
+  if (last_wait_was_short) spin(began, std::min(deadline, began + spin_limit));
+  sleep(deadline);
   last_wait_was_short = Clock::now() - began < spin_limit;
-  return unparked_.exchange(false);
+  return state_.exchange(State::awake) == State::unparked;
 }
 
 }  // namespace weft::detail::client
