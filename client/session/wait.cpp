@@ -7,7 +7,7 @@
 
 namespace weft::detail::client {
 
-Wait::Wait(FutureState& future, bool needs_value) { watch(future, needs_value, added_++); }
+Wait::Wait(FutureState& future, bool needs_value) : sole_future_{&future} { watch(future, needs_value, added_++); }
 
 Wait::~Wait() {
   for (Watcher& watcher : watchers_) FutureTable::unwatch(watcher);

@@ -32,6 +32,8 @@ class Wait final : public Observer {
   /// Stops waiting, and returns the futures that have not been taken.
   [[nodiscard]] std::vector<FutureState*> take_all();
 
+  /// The future that the wait was constructed with, or null for a wait to which futures are added.
+  [[nodiscard]] FutureState* sole_future() const { return sole_future_; }
   [[nodiscard]] std::size_t pending_count() const { return pending_count_; }
   /// The oldest of the futures that have not settled, or null.
   [[nodiscard]] FutureState* first_pending();
@@ -50,6 +52,7 @@ class Wait final : public Observer {
   void watch(FutureState& future, bool needs_value, std::size_t position);
   void on_settled(Watcher& watcher) override;
 
+  FutureState* sole_future_ = nullptr;
   std::vector<Entry> watchers_;  // An entry that is not linked belongs to a future that has settled.
   std::size_t pending_count_ = 0;
   std::size_t first_pending_ = 0;  // No earlier entry of `watchers_` is pending.

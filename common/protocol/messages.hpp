@@ -56,10 +56,10 @@ struct TaskSpec {
   TaskId id{};
   FunctionId function{};
   Value arguments{};
-  TaskIds inputs{};   ///< The task starts once these tasks have values.
+  InputIds inputs{};  ///< The task starts once these tasks have values.
   TaskIds futures{};  ///< Futures inside the arguments. The task holds them but does not wait for them.
   TaskPolicyPtr policy{};
-  TaskId parent{};
+  TaskId parent{};  ///< In orders, set only for a plain task that is sent to its parent's worker.
   TaskPath path{};  ///< None for a root task.
   /// Earlier tries that threw or timed out.
   std::uint32_t failures = 0;

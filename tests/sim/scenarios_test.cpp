@@ -56,6 +56,7 @@ TEST_CASE("random nested graphs survive kills crashes freezes drains and cancels
   if (totals.scenarios < 100) return;
   CHECK(totals.deaths > totals.scenarios);
   CHECK(std::min({totals.payloads_read, totals.borrowers, totals.saturations}) > totals.scenarios / 20);
+  CHECK(sim::Worker::children_on_parked_threads > totals.scenarios / 4);
   const sim::Worker::SpillTotals& spills = sim::Worker::spill_totals();
   CHECK(std::min(spills.written, spills.read) > totals.scenarios);
   CHECK(std::min(spills.refused, spills.damaged) > totals.scenarios / 20);

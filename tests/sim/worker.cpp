@@ -123,6 +123,12 @@ void Worker::after_event() {
   if (!core_.exit_reason().empty()) cluster_.kill(*this, {});
 }
 
+void Worker::wake(TaskThread& woken) {
+  Thread& thread = threads_[woken.index];
+  children_on_parked_threads += !thread.frames.empty() && thread.frames.back().task != thread.top;
+  schedule_step(thread, {});
+}
+
 void Worker::schedule_step(Thread& thread, Duration delay) {
   after(delay + cluster_.random.up_to(20us), [this, &thread, generation = ++thread.generation] {
     if (generation == thread.generation && thread.state == TaskThread::State::running) step(thread);
@@ -197,7 +203,7 @@ void Worker::absorb_next(Thread& thread, Frame& frame) {
     if (core_.start_inline(thread, future)) return;
     futures_.demand(future);
     frame.wait = std::make_unique<client::Wait>(future, true);
-    return core_.park(thread, *frame.wait, false);
+    return core_.park(thread, *frame.wait, false, cluster_.random.one_in(8) ? nullptr : &future);
   }
   if (!value) {
     const Failure::Kind kind = future.extra->failure->kind;

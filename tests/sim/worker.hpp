@@ -34,6 +34,8 @@ class Worker final : public Process, worker::Host {
     std::uint64_t damaged = 0;
   };
   static SpillTotals& spill_totals();
+  /// Likewise, the children that were started on the thread of their parked parent.
+  static inline std::uint64_t children_on_parked_threads = 0;
 
   const std::size_t index;  ///< The position among the cluster's workers. A restarted worker keeps it.
   bool reachable = true;    ///< Whether other processes can connect to the data port.
@@ -68,7 +70,7 @@ class Worker final : public Process, worker::Host {
     thread.index = threads_.size() - 1;
     return &thread;
   }
-  void wake(TaskThread& thread) override { schedule_step(threads_[thread.index], {}); }
+  void wake(TaskThread& woken) override;
   void write_to_disk(std::vector<SpillItem> batch) override;
   void push(const std::string& address, TaskId task_id, const Bytes& value) override;
   void prepare_upload(Upload order) override;

@@ -38,9 +38,11 @@ void WorkerCore::cancel(FutureState& future) {
   lifecycle_.run_deferred();
 }
 
-void WorkerCore::park(TaskThread& thread, client::Wait& wait, bool has_deadline) {
+void WorkerCore::park(TaskThread& thread, client::Wait& wait, bool has_deadline, const FutureState* runnable) {
   load_.on_slot_freed(context_.host.now() - thread.resumed_at);
   slots_.park(thread, wait, has_deadline);
+  // A thread that has lent its GPU must get it back before it runs anything.
+  if (!thread.bottom->needs_gpu()) thread.runnable = runnable;
   // Unless threads are short, the report of the wait tells the scheduler soon enough of a task that is elsewhere.
   FutureState* first = wait.first_pending();
   if (first != nullptr && (first->producer != nullptr || limiter_.is_saturated())) limiter_.need(first);
@@ -95,7 +97,7 @@ void WorkerCore::finish(TaskThread& thread, Outcome&& outcome) {
   lifecycle_.on_outcome(task, std::move(outcome));
   lifecycle_.run_deferred();
   context_.event_time = {};
-  flush_if_running_low(thread.state == TaskThread::State::idle && !expects_pushes());
+  flush_if_running_low(thread.state == TaskThread::State::idle && has_free_slots() && !expects_pushes());
 }
 
 // An idle worker reports at once. A busy one reports when half of its queue is used up, so that the scheduler's refill
@@ -104,10 +106,6 @@ void WorkerCore::flush_if_running_low(bool is_idle) {
   const Report& report = context_.outbox.report();
   const std::size_t rows = report.results.size() + report.submits.size() + report.holds.size();
   if (rows != 0 && (is_idle || tasks_.unstarted_count() <= rows)) context_.outbox.flush();
-}
-
-void WorkerCore::flush_results_if_idle() {
-  if (slots_.free_slots() > 0 && !context_.outbox.report().results.empty()) context_.outbox.flush();
 }
 
 // The lists are applied in the order in which Orders declares them.
@@ -154,7 +152,7 @@ void WorkerCore::receive(Orders& orders) {
   lifecycle_.run_deferred();
   if (orders.recall != 0) rebalancer_.answer_recall(orders.recall, orders.recall_nested_only);
   if (orders.handed_over) canceller_.on_handed_over();
-  if (!expects_pushes()) flush_results_if_idle();
+  if (!expects_pushes() && has_free_slots()) flush_if_running_low(true);
   context_.outbox.arm_tick();
 }
 

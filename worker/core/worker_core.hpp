@@ -62,13 +62,15 @@ class WorkerCore final : client::FutureTable::Listener {
   /// soon as the worker idles.
   [[nodiscard]] bool expects_pushes() const { return tasks_.planned_count() != 0 && tasks_.unstarted_count() != 0; }
   /// An idle thread has polled for pushes in vain, so what it lacks may depend on the unreported results.
-  void on_no_push() { flush_results_if_idle(); }
+  void on_no_push() { flush_if_running_low(has_free_slots()); }
   [[nodiscard]] bool has_free_slots() const { return slots_.free_slots() > 0; }
 
   // After each of the following, the thread must sleep until its state is `running`.
 
   void rejoin(TaskThread& thread);
-  void park(TaskThread& thread, client::Wait& wait, bool has_deadline);
+  /// `runnable` is the only future of an endless wait, if the thread has the stack to run its task. The thread may then
+  /// wake with that task on top, as after `start_inline`.
+  void park(TaskThread& thread, client::Wait& wait, bool has_deadline, const FutureState* runnable = nullptr);
   /// The deadline of a parked thread has passed.
   void on_wait_timeout(TaskThread& thread);
   /// Has the top task wait for the other members of its gang, unless it has been stopped.
@@ -130,7 +132,6 @@ class WorkerCore final : client::FutureTable::Listener {
   void enter(TaskThread& thread, Collective::Kind kind, std::vector<Value> values);
   void add_surviving_child(const SurvivingChild& child);
   void start_upload(const Upload& order);
-  void flush_results_if_idle();
   void flush_if_running_low(bool is_idle);
 
   Context context_;

@@ -279,8 +279,10 @@ FutureState* TaskExecutor::submit_child(const Function* function, Writer& argume
       session_.make_call(function, arguments, policy_for_child(parent, function, submit_options), submit_options, true);
   Lock lock{session_};
   if (call.arguments.size() > client::tiny_value_limit) spill_io_.await_room(lock, &parent);
+  // A plain durable child comes back to this worker, so while all slots are busy its lookup can wait for a batch.
+  const bool is_batched = call.policy && call.policy->durable && call.policy->needs.plain() && !core_.has_free_slots();
   FutureState& future = core_.submit_child(parent, std::move(call));
-  if (future.producer == nullptr) session_.pace_submits();
+  if (future.producer == nullptr && !is_batched) session_.pace_submits();
   return &future;
 }
 
@@ -310,17 +312,25 @@ void TaskExecutor::publish_gpu_suspects() {
 
 void TaskExecutor::run_inline(Lock& lock, FutureState& future) {
   ExecutorThread* thread = own_thread;
-  if (thread == nullptr || stack_left() < min_task_stack || !core_.start_inline(thread->core, future)) return;
-  run_top_task(lock, *thread);
-  await_running(lock, *thread);
+  if (thread != nullptr && stack_left() >= min_task_stack && core_.start_inline(thread->core, future))
+    run_child(lock, *thread);
+}
+
+// Runs the child that the core has put on top of the calling task, and returns once that task may continue.
+void TaskExecutor::run_child(Lock& lock, ExecutorThread& thread) {
+  run_top_task(lock, thread);
+  await_running(lock, thread);
 }
 
 bool TaskExecutor::park(Lock& lock, client::Wait& wait, Time deadline) {
   if (own_thread == nullptr) return false;
   const LocalTask& task = *own_thread->core.top;
   if (!task.stopped()) {
-    core_.park(own_thread->core, wait, deadline != never);
-    await_running(lock, *own_thread, deadline);
+    ExecutorThread& thread = *own_thread;
+    const bool may_run_child = deadline == never && stack_left() >= min_task_stack;
+    core_.park(thread.core, wait, deadline != never, may_run_child ? wait.sole_future() : nullptr);
+    await_running(lock, thread, deadline);
+    if (thread.core.top != &task) run_child(lock, thread);
   }
   if (task.stopped() && !wait.satisfied()) raise(*task.stop_reason);
   return true;

@@ -61,6 +61,7 @@ class TaskExecutor final : public client::TaskHooks {
   void run_thread(ExecutorThread& thread);
   void free_index(std::size_t index);
   void run_top_task(Session::Lock& lock, ExecutorThread& thread);
+  void run_child(Session::Lock& lock, ExecutorThread& thread);
   [[nodiscard]] Outcome invoke(LocalTask& task);
   [[nodiscard]] Value whole_arguments(const LocalTask& task);
   [[nodiscard]] Outcome invoke_in_gang(LocalTask& task);

@@ -69,10 +69,12 @@ void Assignments::send(Task& task, WorkerState& worker, TaskSpec::Place place) {
   spec.level = task.level;
   spec.place = place;
   spec.inputs.reserve(task.input_count);
-  for (const Task* dependency : task.dependencies)
-    (spec.inputs.size() < task.input_count ? spec.inputs : spec.futures).push_back(dependency->id);
+  for (const Task* input : task.inputs()) spec.inputs.push_back(input->id);
+  for (const Task* future : std::span{task.dependencies}.subspan(task.input_count)) spec.futures.push_back(future->id);
   if (task.family) {
     spec.path = task.family->path;
+    const Task* parent = task.parent();
+    if (parent != nullptr && parent->worker() == &worker && task.plain()) spec.parent = parent->id;
     task.family->child_finished = false;
     Families::offer_children(task, orders);
   }

@@ -28,10 +28,11 @@ constexpr std::uint32_t max_tasks_per_gpu = 64;
 constexpr std::size_t max_unplaced_needed = 32;
 constexpr std::size_t max_saturated_checked = 32;
 
-bool can_exceed_window(const WorkerState& worker) {
-  return worker.assigned_count < max_tasks_per_slot * worker.profile.capacity.cpus && !worker.has_unsent_arguments() &&
-         !worker.load.saturated;
+bool can_queue_more(const WorkerState& worker) {
+  return worker.assigned_count < max_tasks_per_slot * worker.profile.capacity.cpus && !worker.has_unsent_arguments();
 }
+
+bool can_exceed_window(const WorkerState& worker) { return can_queue_more(worker) && !worker.load.saturated; }
 
 // Whether the worker has a task of lower priority, which it would run after this task.
 bool overtakes(const Task& task, const WorkerState& worker) {
@@ -121,6 +122,7 @@ void Dispatcher::place_plain() {
     }
     const bool nested = task->level >= level::nested;
     WorkerState* worker = worker_with_inputs(*task);
+    if (worker == nullptr && task->is_runner()) worker = worker_of_parent(*task);
     if (worker == nullptr && run_left > 0 && run_worker->room() > 0 && workers_.takes(*run_worker, *task)) {
       --run_left;
       worker = run_worker;
@@ -355,6 +357,16 @@ WorkerState* Dispatcher::worker_with_inputs(const Task& task) const {
     }
   }
   return best != nullptr && (best->idle() > 0 || local_bytes[best] >= min_costly_input_bytes) ? best : nullptr;
+}
+
+// A durable child has come here only to be looked up. It goes back like a child that never left, past the window and
+// to a saturated worker too, since it can then run on its parent's thread. A child that may have a large result does
+// not, because only tasks that are still here can be held back for a slow checkpoint.
+WorkerState* Dispatcher::worker_of_parent(const Task& task) const {
+  WorkerState* worker = task.parent() != nullptr ? task.parent()->worker() : nullptr;
+  const bool has_small_results = task.function->finished != 0 && task.function->mean_stored_bytes == 0;
+  if (worker == nullptr || task.was_returned || !has_small_results) return nullptr;
+  return workers_.takes(*worker, task) && !worker->load.full && can_queue_more(*worker) ? worker : nullptr;
 }
 
 // Idle workers come first. Among those, a nested task prefers the workers that cannot take a root task.

@@ -47,6 +47,7 @@ class Dispatcher {
   [[nodiscard]] Task* find_unthrottled(Pool& pool, const Task& first, bool nested_only);
   [[nodiscard]] WorkerState* worker_for_reader(const Task& part) const;
   [[nodiscard]] WorkerState* worker_with_inputs(const Task& task) const;
+  [[nodiscard]] WorkerState* worker_of_parent(const Task& task) const;
   [[nodiscard]] WorkerState* next_worker_with_room(bool nested);
   [[nodiscard]] WorkerState* worker_to_overtake(const Task& task);
   [[nodiscard]] bool can_queue_for_gpu(const Task& task, const WorkerState& worker) const;

@@ -147,17 +147,16 @@ struct Task : Link<> {
     return state == TaskState::stored && pin_mode == PinMode::none && !in_checkpoint();
   }
   [[nodiscard]] bool is_shared_part() const { return policy && policy->is_shared_part; }
+  /// Null for a root task, and once the parent has ended.
+  [[nodiscard]] const Task* parent() const { return family ? family->parent : nullptr; }
   /// Whether the task was submitted by a running task that has a GPU.
-  [[nodiscard]] bool has_gpu_parent() const {
-    return family && family->parent != nullptr && family->parent->needs().gpus != 0;
-  }
-  /// The user's estimate of the task's time, or else a measured one, or else zero.
+  [[nodiscard]] bool has_gpu_parent() const { return parent() != nullptr && parent()->needs().gpus != 0; }
+  /// The user's estimate of the task's time, or else a measured one, or else zero. For a task that reserves something,
+  /// the time for which it keeps that counts.
   [[nodiscard]] Duration estimate() const {
-    return needs().duration != Duration::zero() ? needs().duration : function->mean_duration;
-  }
-  /// The user's estimate of the task's time, or else what workers have measured for its function, or else zero.
-  [[nodiscard]] Duration run_time() const {
-    return needs().duration != Duration::zero() ? needs().duration : function->mean_run_time;
+    if (needs().duration != Duration::zero()) return needs().duration;
+    const bool is_timed_by_reservation = needs().reserves() && function->mean_duration != Duration::zero();
+    return is_timed_by_reservation ? function->mean_duration : function->mean_run_time;
   }
   [[nodiscard]] Time urgency() const { return level == level::critical && extra ? extra->urgency : Time{}; }
   [[nodiscard]] bool is_join() const { return detail::is_join(function->id); }

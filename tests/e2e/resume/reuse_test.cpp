@@ -24,6 +24,19 @@ TEST_CASE_METHOD(Project, "equal calls share one result") {
   CHECK(outcome.runs == Counts{{"square", 1}});
 }
 
+TEST_CASE_METHOD(Project, "equal children of different parents run once, whichever workers submit them") {
+  const Outcome first = run({"lattice=20,20"});
+  CHECK(first.output == "137846528820\n");
+  CHECK(first.runs == Counts{{"lattice_paths", 21 * 21 - 1}});
+  CHECK(stored() == first.runs);
+  CHECK(run({"lattice=21,20"}).runs == Counts{{"lattice_paths", 21}});
+}
+
+TEST_CASE_METHOD(Project, "a durable child has its full stack however deeply it is nested") {
+  variables["WEFT_NWORKERS"] = "1";
+  CHECK(run({"descend=100"}).output == "100\n");
+}
+
 TEST_CASE_METHOD(Project, "a finished subtree is not entered again") {
   CHECK(run({"tree=16,0"}).runs == Counts{{"branch", 31}, {"leaf", 16}});
   CHECK(stored() == Counts{{"branch", 31}, {"leaf", 16}});

@@ -15,6 +15,7 @@ constexpr std::uint64_t grace_ticks = 2;
 // After this many of a function's tasks in a row have seceded without children, its tasks get no grace period.
 constexpr std::uint32_t min_blocking_streak = 2;
 
+// Five times the longest task that is planned. A task that has run this long holds up the plan behind it.
 constexpr Duration min_stall = std::chrono::milliseconds{20};
 
 // A longer list is not searched.
@@ -116,20 +117,33 @@ inline void SlotScheduler::continue_task(TaskThread& thread) {
   context_.outbox.arm_tick();
 }
 
-bool SlotScheduler::start(LocalTask& task) {
+TaskThread* SlotScheduler::take_idle_thread() {
   // The thread that became idle last has its stack in the cache, and is often the calling thread itself.
   TaskThread* thread = idle_.back();
   if (thread != nullptr) {
     idle_.erase(*thread);
   } else {
     thread = context_.host.create_thread();
-    if (thread == nullptr) return false;
+    if (thread == nullptr) return nullptr;
     ++threads_;
   }
   ++busy_threads_;
+  return thread;
+}
+
+bool SlotScheduler::start(LocalTask& task) {
+  const Time now = context_.event_time != Time{} ? context_.event_time : context_.host.now();
+  TaskThread* thread = waiting_parent_thread(task);
+  if (thread != nullptr) {
+    end_parking(*thread);  // The parent still waits for the child, so a report of that wait stays true.
+  } else {
+    thread = take_idle_thread();
+    if (thread == nullptr) return false;
+    thread->started_at = now;
+    thread->bottom = &task;
+  }
   thread->state = State::running;
-  thread->started_at = thread->resumed_at = context_.event_time != Time{} ? context_.event_time : context_.host.now();
-  thread->bottom = &task;
+  thread->resumed_at = now;
   thread->backfilled = false;
   push_task(*thread, task);
   acquire_slots(*thread);
@@ -215,15 +229,19 @@ void SlotScheduler::park(TaskThread& thread, client::Wait& wait, bool has_deadli
   context_.outbox.arm_tick();
 }
 
-void SlotScheduler::unpark(TaskThread& thread) {
-  LocalTask& task = *thread.top;
+void SlotScheduler::end_parking(TaskThread& thread) {
   std::exchange(thread.wait, nullptr)->wake = nullptr;
+  thread.runnable = nullptr;
   --parked_;
   if (parked_ < context_.settings.max_parked) max_parked_ = context_.settings.max_parked;
   --thread.bottom->stats->parked;
   thread.bottom->stats->parked_on_others -= !thread.waits_for_argument;
-  task.move_to(nullptr);
-  reporter_.end_wait(task);
+  thread.top->move_to(nullptr);
+}
+
+void SlotScheduler::unpark(TaskThread& thread) {
+  end_parking(thread);
+  reporter_.end_wait(*thread.top);
   thread.state = State::resuming;
   if (!thread.bottom->needs_gpu() || gpu_.reclaim(thread)) queue_to_resume(thread);
   context_.outbox.arm_tick();

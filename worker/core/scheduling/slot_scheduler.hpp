@@ -64,7 +64,17 @@ class SlotScheduler {
   [[nodiscard]] bool resume_threads() {
     return (woken_.empty() && resuming_.empty() && !gpu_.has_reclaimers()) || resume_queued_threads();
   }
-  /// Starts the task on an idle or new thread. Its slots must be free. Returns false if there is no thread to be had.
+  /// The thread of the task's parent, if that is parked until this task ends and can run it. Otherwise null.
+  [[nodiscard]] static TaskThread* waiting_parent_thread(const LocalTask& task) {
+    const LocalTask* parent = task.parent;
+    if (parent == nullptr || parent->stage != LocalTask::Stage::running) return nullptr;
+    TaskThread* thread = parent->thread;
+    const bool can_run =
+        thread->runnable == task.future && thread->top == parent && task.cpus == 1 && parent->cpus == 1;
+    return can_run ? thread : nullptr;
+  }
+  /// Starts the task on its `waiting_parent_thread`, or else on an idle or new one. Its slots must be free. Returns
+  /// false if there is no thread to be had.
   [[nodiscard]] bool start(LocalTask& task);
   /// Starts a ready child on top of its parent. Returns false if the thread has no slot and cannot take one.
   [[nodiscard]] bool start_inline(TaskThread& thread, LocalTask& child);
@@ -108,6 +118,8 @@ class SlotScheduler {
 
  private:
   [[nodiscard]] bool resume_queued_threads();
+  [[nodiscard]] TaskThread* take_idle_thread();
+  void end_parking(TaskThread& thread);
   void push_task(TaskThread& thread, LocalTask& task);
   void continue_task(TaskThread& thread);
   void acquire_slots(TaskThread& thread);

@@ -22,7 +22,8 @@ bool may_be_held(const LocalTask& task) { return task.level >= level::nested && 
 }  // namespace
 
 bool ThreadLimiter::hold(LocalTask& task) {
-  if (task.stats->parked == 0 || !may_be_held(task)) return false;
+  if (task.stats->parked == 0 || !may_be_held(task) || SlotScheduler::waiting_parent_thread(task) != nullptr)
+    return false;
   const bool awaits = await_futures(task);
   if (!awaits && (task.needed || task.stats->parked_on_others == 0)) return false;
   slots_.dequeue(task);
@@ -74,8 +75,10 @@ void ThreadLimiter::need(FutureState* future) {
   while (future != nullptr && !future->settled(false)) {
     LocalTask* task = task_of(*future);
     if (task == nullptr) {
-      context_.outbox.report().needs.push_back(future->id);
-      return is_saturated() ? context_.outbox.flush() : context_.outbox.arm_tick();
+      Report& report = context_.outbox.report();
+      report.needs.push_back(future->id);
+      // Unsent children are flushed before the worker runs out of tasks, and take the row along.
+      return is_saturated() && report.submits.empty() ? context_.outbox.flush() : context_.outbox.arm_tick();
     }
     if (std::exchange(task->needed, true)) return;
     if (task->list == &unneeded_) return release(*task);

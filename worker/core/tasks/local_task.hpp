@@ -217,6 +217,8 @@ struct TaskThread : Link<> {
   Time started_at{};  ///< When the task at the bottom of the stack started.
   Time resumed_at{};  ///< When the thread last started a task, or resumed after a wait.
   client::Wait* wait = nullptr;
+  /// While the thread is parked: a future whose task may start on top of it, if that is a child of the top task.
+  const FutureState* runnable = nullptr;
   bool wait_has_deadline = false;
   bool waits_for_argument = false;  ///< The wait is for a future among the top task's arguments.
   std::vector<Value> gathered;      ///< The values that the latest collective has delivered, by rank.

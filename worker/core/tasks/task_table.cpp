@@ -6,8 +6,16 @@
 #include "common/base/hash.hpp"
 
 namespace weft::detail::worker {
+namespace {
 
 using Stage = LocalTask::Stage;
+
+void link(LocalTask& parent, LocalTask& child) {
+  child.parent = &parent;
+  parent.children.push_back(child);
+}
+
+}  // namespace
 
 TaskTable::~TaskTable() {
   context_.futures.for_each([this](FutureState& future) {
@@ -67,8 +75,7 @@ LocalTask& TaskTable::add_child(LocalTask& parent, client::Call&& call, TaskPath
   LocalTask& task = add_unreported(std::move(call), path);
   task.position = TaskPath{hash_pair(number(parent.position) ^ number(function), parent.child_counter.count())};
   task.level = child_level;
-  task.parent = &parent;
-  parent.children.push_back(task);
+  link(parent, task);
   return task;
 }
 
@@ -91,6 +98,8 @@ LocalTask& TaskTable::add_assigned(TaskSpec& spec) {
   task.cpus = std::min(policy_of(task.policy).needs.cpus, context_.settings.slots);
   task.failures = spec.failures;
   task.attempt = spec.failures + spec.losses;
+  LocalTask* parent = spec.parent != TaskId::none ? find(spec.parent) : nullptr;
+  if (parent != nullptr && parent->stage == Stage::running) link(*parent, task);
   return task;
 }
 

@@ -1,6 +1,7 @@
 // A user's program, for tests to run, kill and run again. Each argument is a step, NAME or NAME=A,B, that prints a
 // line. The checkpoint in ../version1 holds results of these functions, so their names and parameters must stay.
 
+#include <alloca.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -73,6 +74,24 @@ long branch(long lo, long hi, long sleep_us) {
   return sum(client.gather({client.submit(branch, lo, mid, sleep_us), client.submit(branch, mid, hi, sleep_us)}));
 }
 WEFT_TASK(branch);
+
+// Without shared results, the number of calls would grow exponentially.
+long lattice_paths(long x, long y) {
+  note_run("lattice_paths", x);
+  if (x == 0 || y == 0) return 1;
+  const weft::Client client = weft::get_client();
+  return sum(client.gather({client.submit(lattice_paths, x - 1, y), client.submit(lattice_paths, x, y - 1)}));
+}
+WEFT_TASK(lattice_paths);
+
+// Each level takes 1 MiB of stack, and the last the 8 MiB that a task may count on.
+long descend(long levels) {
+  const std::size_t bytes = levels == 0 ? 8'000'000 : 1 << 20;
+  volatile char* frame = static_cast<char*>(alloca(bytes));
+  for (std::size_t at = bytes; at > 0; at -= 64) frame[at - 1] = 1;
+  return levels == 0 ? 0 : weft::get_client().submit(descend, levels - 1).get() + frame[bytes - 1];
+}
+WEFT_TASK(descend);
 
 weft::Future<long> forward(long x) {
   note_run("forward", x);
@@ -149,6 +168,8 @@ int main(int argc, char** argv) try {
       {"plain", [&] { return plain.submit(square, a).get(); }},
       {"equal", [&] { return sum(client.gather(client.map(square, Numbers(a, b)))); }},
       {"tree", [&] { return client.submit(branch, 0, a, b).get(); }},
+      {"lattice", [&] { return client.submit(lattice_paths, a, b).get(); }},
+      {"descend", [&] { return client.submit(descend, a).get(); }},
       {"chain", [&] { return client.submit(square, client.submit(square, a)).get(); }},
       {"after_plain", [&] { return client.submit(total, plain.submit(series, a, 3)).get(); }},
       {"scattered", [&] { return client.submit(total, client.scatter(numbers(a, b))).get(); }},
