@@ -96,16 +96,9 @@ void FutureTable::assign_id(FutureState& future) {
   by_id_.insert(future.id, &future);
 }
 
-TaskIds FutureTable::ensure_ids(std::span<FutureState* const> futures) {
-  TaskIds ids;
-  ids.reserve(futures.size());
-  for (FutureState* future : futures) ids.push_back(ensure_id(*future));
-  return ids;
-}
-
 FutureState& FutureTable::submit_to_scheduler(Call&& call, TaskSpec&& spec) {
   // Getting the ids of the inputs may report other tasks, whose rows must precede this task's.
-  if (!call.inputs.empty()) spec.inputs = ensure_ids(call.inputs);
+  if (!call.inputs.empty()) spec.inputs = ensure_ids<InputIds>(call.inputs);
   if (!call.futures.empty()) spec.futures = ensure_ids(call.futures);
   FutureState& future = create();
   assign_id(future);

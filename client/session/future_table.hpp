@@ -127,7 +127,13 @@ class FutureTable {
     if (!future.has_id()) listener_->report_task(future);
     return future.id;
   }
-  [[nodiscard]] TaskIds ensure_ids(std::span<FutureState* const> futures);
+  template <class Ids = TaskIds>
+  [[nodiscard]] Ids ensure_ids(std::span<FutureState* const> futures) {
+    Ids ids;
+    ids.reserve(futures.size());
+    for (FutureState* future : futures) ids.push_back(ensure_id(*future));
+    return ids;
+  }
 
   // Outcomes. A future whose value or failure is here already keeps it.
 

@@ -44,7 +44,8 @@ class ListCursor {
  public:
   explicit ListCursor(const wire::IdLists& lists) : lists_{lists} {}
 
-  void get(int row, TaskIds& ids) {
+  template <class Ids>
+  void get(int row, Ids& ids) {
     const std::uint32_t length = entry_at(lists_.length(), row);
     if (length == 0) return;
     require(length <= static_cast<std::uint32_t>(lists_.ids_size() - next_), "too few ids");

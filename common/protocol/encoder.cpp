@@ -1,6 +1,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <wire.pb.h>
 
+#include <span>
+
 #include "common/protocol/codec.hpp"
 #include "common/protocol/reused_envelope.hpp"
 
@@ -11,7 +13,7 @@ using IdColumn = google::protobuf::RepeatedField<std::uint64_t>;
 
 constexpr std::size_t longest_inline_head = 2048;
 
-void put_ids(const TaskIds& ids, IdColumn& column) {
+void put_ids(std::span<const TaskId> ids, IdColumn& column) {
   for (const TaskId id : ids) column.Add(number(id));
 }
 
@@ -23,7 +25,7 @@ void put_entry(google::protobuf::RepeatedField<Number>* column, int row, std::ty
   column->Add(value);
 }
 
-void put_list(const TaskIds& ids, int row, wire::IdLists& lists) {
+void put_list(std::span<const TaskId> ids, int row, wire::IdLists& lists) {
   put_entry(lists.mutable_length(), row, static_cast<std::uint32_t>(ids.size()));
   put_ids(ids, *lists.mutable_ids());
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,6 +43,9 @@ inline constexpr std::uint8_t reader = 3;
 inline constexpr std::uint8_t nested = 4;
 inline constexpr std::uint8_t deepest = 63;
 }  // namespace level
+
+/// The inputs of one task. Most tasks have so few that the list needs no allocation.
+using InputIds = absl::InlinedVector<TaskId, 4>;
 
 /// Everything that is needed to run a task.
 struct TaskSpec {

@@ -17,10 +17,10 @@ std::string text(const Row& row) {
   return text(row.id);
 }
 
-template <class Row>
-std::string list(const char* name, const std::vector<Row>& rows) {
+template <class Rows>
+std::string list(const char* name, const Rows& rows) {
   std::string all;
-  for (const Row& row : rows) all += (all.empty() ? "" : " ") + text(row);
+  for (const auto& row : rows) all += (all.empty() ? "" : " ") + text(row);
   return rows.empty() ? "" : fmt::format("{}[{}]", name, all);
 }
 

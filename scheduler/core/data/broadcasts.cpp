@@ -24,7 +24,7 @@ const WorkerState* Broadcasts::free_replica(const Task& task, const Broadcast& b
   const auto rank = [&](const WorkerState* replica) {
     return std::tuple{replica->suspended, replica->profile.host != reader.profile.host, served[replica->id]};
   };
-  const std::vector<WorkerState*>& replicas = task.extra->replicas;
+  const Task::Replicas& replicas = task.extra->replicas;
   const WorkerState* best = *std::min_element(
       replicas.begin(), replicas.end(), [&](const WorkerState* a, const WorkerState* b) { return rank(a) < rank(b); });
   return best->profile.host == reader.profile.host || served[best->id] < max_readers_per_replica ? best : nullptr;

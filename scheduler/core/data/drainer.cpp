@@ -16,7 +16,7 @@ bool is_safe_without(const WorkerState& worker, const Task& task) {
   return task.in_checkpoint() || (worker.replacing && task.has_backup());
 }
 
-TaskId next_after(const std::set<TaskId>& ring, TaskId id) {
+TaskId next_after(const absl::btree_set<TaskId>& ring, TaskId id) {
   const auto next = ring.upper_bound(id);
   return next == ring.end() ? *ring.begin() : *next;
 }

@@ -20,16 +20,18 @@ bool ReplicaManager::add(Task& task, WorkerState& worker) {
 bool ReplicaManager::remove(Task& task, WorkerState& worker) {
   if (worker.stored.erase(task.id) == 0) return false;
   worker.stored_bytes -= task.extra->size;
-  std::erase(task.extra->replicas, &worker);
-  return task.extra->replicas.empty();
+  Task::Replicas& replicas = task.extra->replicas;
+  replicas.erase(std::ranges::find(replicas, &worker));
+  return replicas.empty();
 }
 
 void ReplicaManager::drop_all(Task& task) {
-  for (WorkerState* worker : std::exchange(task.extra->replicas, {})) {
+  for (WorkerState* worker : task.extra->replicas) {
     worker->stored.erase(task.id);
     worker->stored_bytes -= task.extra->size;
     outbox_.to(*worker).drops.push_back(task.id);
   }
+  task.extra->replicas.clear();
   for (const PeerId id : std::exchange(task.extra->requested_replicas, {})) {
     if (Peer* worker = peers_.find(id)) outbox_.to(*worker).drops.push_back(task.id);
   }
@@ -85,7 +87,7 @@ std::vector<WorkerState*> ReplicaManager::choose_targets(const Task& task, std::
 }
 
 WorkerState& ReplicaManager::next_source(const Task& task) {
-  const std::vector<WorkerState*>& replicas = task.extra->replicas;
+  const Task::Replicas& replicas = task.extra->replicas;
   WorkerState* source = replicas[++source_turn_ % replicas.size()];
   for (std::size_t i = 1; i < replicas.size() && source->suspended; ++i)
     source = replicas[++source_turn_ % replicas.size()];

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "scheduler/core/graph/families.hpp"
@@ -88,8 +89,9 @@ void SubmissionHandler::validate(const Peer& sender, const TaskSpec& spec) {
 // Returns false if the scheduler has forgotten one of the dependencies.
 bool SubmissionHandler::find_dependencies(const TaskSpec& spec, Dependencies& found) const {
   bool found_all = true;
-  for (const TaskIds* ids : {&spec.inputs, &spec.futures}) {
-    for (const TaskId id : *ids) {
+  found.reserve(spec.inputs.size() + spec.futures.size());
+  for (const std::span<const TaskId> ids : {std::span<const TaskId>{spec.inputs}, std::span{spec.futures}}) {
+    for (const TaskId id : ids) {
       Task* dependency = graph_.find(id);
       if (dependency == nullptr && !peers_.may_have_submitted(id))
         throw ProtocolError{"a task refers to one that was never submitted"};

@@ -1,6 +1,7 @@
 #include "scheduler/core/execution/assignments.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "scheduler/core/graph/families.hpp"

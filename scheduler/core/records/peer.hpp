@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
 
 #include <cstdint>
 #include <deque>
@@ -107,7 +108,7 @@ struct WorkerState : Link<On<WorkerList::usable>>,
   const Task* starting_member = nullptr;
 
   // The values on the worker, which the components in data/ maintain.
-  std::set<TaskId> stored;
+  absl::btree_set<TaskId> stored;
   std::uint64_t stored_bytes = 0;
   std::vector<Upload> uploads_owed;  ///< The values that the worker has been asked to send to the scheduler.
   std::uint32_t queued_fetches = 0;  ///< The values for which the worker waits in a queue of Broadcasts.

@@ -110,6 +110,7 @@ struct Task : Link<> {
   enum class ReadState : std::uint8_t { no_reader, unread, read };
 
   using Dependents = absl::InlinedVector<TaskId, 2>;
+  using Replicas = absl::InlinedVector<WorkerState*, 2>;
 
   /// The fields that a plain task with a small value and a single holder never needs.
   struct Extra {
@@ -118,7 +119,7 @@ struct Task : Link<> {
     TaskIds contained_futures;  ///< The futures inside the value.
     /// The tasks of the futures inside the value and inside earlier values, which a reader may still be decoding.
     std::vector<Task*> pinned_contents;
-    std::vector<WorkerState*> replicas;
+    Replicas replicas;
     std::vector<PeerId> requested_replicas;  ///< Workers that were told to fetch a replica and have not reported it.
     std::vector<PeerId> holders;             ///< The peers that hold the task's future, other than the submitter.
     std::shared_ptr<Gang> gang;              ///< Set until the gang has succeeded or failed.

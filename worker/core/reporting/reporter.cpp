@@ -64,7 +64,7 @@ void Reporter::report_task(LocalTask& task) {
   const bool is_data = finished && spec.function == FunctionId::scatter && future.has_value();
   if (!finished || needs_lineage(future)) spec.arguments = is_data ? future.value : task.arguments;
   if (task.stage <= Stage::ready && task.arguments.size() > client::tiny_value_limit) buffer_.add_arguments(task);
-  spec.inputs = context_.futures.ensure_ids(task.inputs);
+  spec.inputs = context_.futures.ensure_ids<InputIds>(task.inputs);
   spec.futures = context_.futures.ensure_ids(is_data ? future.futures() : std::span{task.futures});
   // A finished task may have given up its inputs, among which its shared parts were.
   spec.policy = task.policy && task.inputs.empty() ? with_shared_parts(task.policy, {}) : task.policy;

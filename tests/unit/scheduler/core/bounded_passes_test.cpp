@@ -24,7 +24,8 @@ struct ShortPassFixture : CoreFixture {
     report(client, [&](Report& r) {
       for (std::size_t i = 0; i < many; ++i) {
         ids.push_back(make_task_id(client, ++submitted));
-        r.submits.push_back({.id = ids.back(), .function = FunctionId{1}, .inputs = inputs, .policy = options});
+        r.submits.push_back(
+            {.id = ids.back(), .function = FunctionId{1}, .inputs = {inputs.begin(), inputs.end()}, .policy = options});
       }
     });
     return ids;

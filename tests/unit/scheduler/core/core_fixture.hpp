@@ -57,8 +57,9 @@ struct CoreFixture {
   TaskId submit(const TaskIds& inputs = {}, const TaskPolicyPtr& options = nullptr,
                 FunctionId function = FunctionId{1}) {
     const TaskId id = make_task_id(client, ++submitted);
-    report(client,
-           [&](Report& r) { r.submits = {{.id = id, .function = function, .inputs = inputs, .policy = options}}; });
+    report(client, [&](Report& r) {
+      r.submits = {{.id = id, .function = function, .inputs = {inputs.begin(), inputs.end()}, .policy = options}};
+    });
     return id;
   }
 

@@ -8,7 +8,9 @@ namespace {
 constexpr TaskId elsewhere = make_task_id(PeerId{7}, 1);
 
 struct PlanFixture : CoreFixture {
-  TaskId assign_planned(const TaskIds& inputs) { return assign({.inputs = inputs, .place = TaskSpec::Place::planned}); }
+  TaskId assign_planned(const InputIds& inputs) {
+    return assign({.inputs = inputs, .place = TaskSpec::Place::planned});
+  }
   void order_push(TaskId id, const std::string& address) {
     Orders orders;
     orders.pushes = {{id, std::make_shared<const std::string>(address)}};
