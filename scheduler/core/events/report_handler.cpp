@@ -42,9 +42,7 @@ void ReportHandler::handle(Peer& sender, Report& report) {
   for (FunctionName& row : report.functions) graph_.function(row.id).name = std::move(row.name);
   for (TaskSpec& spec : report.setups) submissions_.submit_setup(sender, spec);
   for (TaskSpec& spec : report.submits) submissions_.submit(sender, spec);
-  for (const TaskId id : report.holds) {
-    if (const Task* task = hold(sender, id); task != nullptr && !task->pending()) outbox_.notify(sender, id);
-  }
+  for (const TaskId id : report.holds) transfers_.on_hold(sender, id);
   for (const TaskId id : report.detached) {
     if (Task* task = graph_.find(id)) detached_.detach(*task);
   }
@@ -70,11 +68,7 @@ void ReportHandler::handle(Peer& sender, Report& report) {
     if (Task* task = graph_.find_on(sender, id)) on_returned(*task, false);
   }
   for (const TaskId id : report.new_replicas) values_.add_replica(*sender.worker, id);
-  for (const FetchFailure& failure : report.misses) {
-    // A worker that still had the value has ignored an earlier answer that the task is forgotten, so it is told again.
-    if (failure.hold || graph_.find(failure.id) == nullptr) hold(sender, failure.id);
-    transfers_.on_fetch_failure(sender, failure);
-  }
+  for (const FetchFailure& failure : report.misses) transfers_.on_fetch_failure(sender, failure);
   for (Result& upload : report.uploads) transfers_.on_upload(*sender.worker, upload);
   for (TaskWait& wait : report.waits) {
     if (Task* task = graph_.find_on(sender, wait.id)) on_wait(*task, wait);
@@ -86,15 +80,6 @@ void ReportHandler::handle(Peer& sender, Report& report) {
     if (Task* task = graph_.find(id)) graph_.drop_hold(sender, *task);
   }
   if (sender.worker) on_counts_and_load(*sender.worker, report);
-}
-
-Task* ReportHandler::hold(Peer& sender, TaskId id) {
-  Task* task = graph_.find(id);
-  if (task != nullptr)
-    graph_.add_hold(sender, *task);
-  else
-    outbox_.to(sender).results.push_back({.id = id, .kind = Result::Kind::failed, .failure = forgotten_task_failure()});
-  return task;
 }
 
 void ReportHandler::on_unresponsive(Task& task) {

@@ -41,8 +41,6 @@ class ReportHandler {
   void apply_early_results();
 
  private:
-  /// Returns the task, or null if the scheduler has forgotten it.
-  Task* hold(Peer& sender, TaskId id);
   void on_unresponsive(Task& task);
   void on_cancel(const StopRequest& request);
   void on_member_failure(Task& member, const FailurePtr& failure);

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "scheduler/core/events/submission_handler.hpp"
 #include "scheduler/core/records/checkpoint_requests.hpp"
 
 namespace weft::detail::scheduler {
 
-TransferHandler::TransferHandler(const PeerTable& peers, Outbox& outbox, const TaskGraph& graph, Broadcasts& broadcasts,
+TransferHandler::TransferHandler(const PeerTable& peers, Outbox& outbox, TaskGraph& graph, Broadcasts& broadcasts,
                                  RelayQueue& relays, ReplicaRepair& repair, SaveQueue& saves, LoadQueue& loads,
                                  ValueTransitions& values)
     : peers_{peers},
@@ -19,9 +20,26 @@ TransferHandler::TransferHandler(const PeerTable& peers, Outbox& outbox, const T
       loads_{loads},
       values_{values} {}
 
+Task* TransferHandler::find_for(Peer& peer, TaskId id) {
+  Task* task = graph_.find(id);
+  if (task == nullptr)
+    outbox_.to(peer).results.push_back({.id = id, .kind = Result::Kind::failed, .failure = forgotten_task_failure()});
+  return task;
+}
+
+void TransferHandler::on_hold(Peer& sender, TaskId id) {
+  Task* task = find_for(sender, id);
+  if (task == nullptr) return;
+  graph_.add_hold(sender, *task);
+  if (!task->pending()) outbox_.notify(sender, id);
+}
+
 void TransferHandler::on_fetch_failure(Peer& sender, const FetchFailure& failure) {
-  const Task* task = graph_.find(failure.id);
-  if (task == nullptr || task->pending()) return;
+  // A worker that still had the value has ignored an earlier answer that the task is forgotten, so it is told again.
+  Task* task = find_for(sender, failure.id);
+  if (task == nullptr) return;
+  if (failure.hold) graph_.add_hold(sender, *task);
+  if (task->pending()) return;
   if (task->state == TaskState::checkpointed) return loads_.request(sender, task->id);
   if (failure.source == PeerId::none && sender.worker && broadcasts_.applies_to(*task))
     return broadcasts_.enqueue(*task, *sender.worker);

@@ -13,13 +13,14 @@
 
 namespace weft::detail::scheduler {
 
-/// Handles what peers report about moving values: fetches that failed, and uploads to the scheduler.
+/// Handles what peers report about moving values: holds, fetches that failed, and uploads to the scheduler.
 class TransferHandler {
  public:
-  TransferHandler(const PeerTable& peers, Outbox& outbox, const TaskGraph& graph, Broadcasts& broadcasts,
-                  RelayQueue& relays, ReplicaRepair& repair, SaveQueue& saves, LoadQueue& loads,
-                  ValueTransitions& values);
+  TransferHandler(const PeerTable& peers, Outbox& outbox, TaskGraph& graph, Broadcasts& broadcasts, RelayQueue& relays,
+                  ReplicaRepair& repair, SaveQueue& saves, LoadQueue& loads, ValueTransitions& values);
 
+  /// Makes the peer a holder of the task, and has it notified of an outcome that exists already.
+  void on_hold(Peer& sender, TaskId id);
   /// Finds another way to get the value to a peer that could not fetch it, or that has not been told where it is.
   void on_fetch_failure(Peer& sender, const FetchFailure& failure);
   /// Throws ProtocolError if the worker was not asked for the value.
@@ -28,11 +29,13 @@ class TransferHandler {
   void fail_uploads(const WorkerState& worker);
 
  private:
+  /// Returns null, and tells the peer so, if the scheduler has forgotten the task.
+  [[nodiscard]] Task* find_for(Peer& peer, TaskId id);
   void deliver(PeerId receiver, TaskId id, Result* upload);
 
   const PeerTable& peers_;
   Outbox& outbox_;
-  const TaskGraph& graph_;
+  TaskGraph& graph_;
   Broadcasts& broadcasts_;
   RelayQueue& relays_;
   ReplicaRepair& repair_;

@@ -27,20 +27,12 @@ void TaskStates::make_ready(Task& task) {
   pools_.push(task);
 }
 
-void TaskStates::raise_level(Task& task, std::uint8_t level) {
-  if (task.level >= level) return;
+void TaskStates::raise_level(Task& task, std::uint8_t level, Time urgency) {
+  if (task.level > level || (task.level == level && task.urgency() == urgency)) return;
   const bool ready = task.state == TaskState::ready;
   if (ready) set(task, TaskState::waiting);
   task.level = level;
-  if (ready) make_ready(task);
-}
-
-void TaskStates::make_critical(Task& task, Time urgency) {
-  if (task.level > level::critical || task.urgency() == urgency) return;
-  const bool ready = task.state == TaskState::ready;
-  if (ready) set(task, TaskState::waiting);
-  task.level = level::critical;
-  task.ensure_extra().urgency = urgency;
+  if (level == level::critical) task.ensure_extra().urgency = urgency;
   if (ready) make_ready(task);
 }
 

@@ -26,10 +26,9 @@ class TaskStates {
   void set(Task& task, TaskState state);
   /// Puts the task into the pool for its needs.
   void make_ready(Task& task);
-  /// Raises the task's level if it is lower, and moves a ready task to its new place in its pool.
-  void raise_level(Task& task, std::uint8_t level);
-  /// Raises the task to level::critical, unless its level is higher. Critical tasks start in order of `urgency`.
-  void make_critical(Task& task, Time urgency);
+  /// Gives the task this level unless its own is higher, and moves a ready task to its new place in its pool. `urgency`
+  /// is only for level::critical, whose tasks start in that order.
+  void raise_level(Task& task, std::uint8_t level, Time urgency = {});
   /// Changes the references that the task has to its dependencies. PinMode::none is final: it also discards the
   /// dependencies and the arguments.
   void set_pin_mode(Task& task, Task::PinMode mode);

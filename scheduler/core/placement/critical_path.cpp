@@ -14,16 +14,18 @@ constexpr Duration interval_per_step = std::chrono::microseconds{10};
 // A task is critical if its rank is at least this share of the remaining work for each slot.
 constexpr double critical_share = 0.25;
 
+bool is_ranked(const Task& task) { return task.pending() && task.is_root; }
+
 }  // namespace
 
 void CriticalPath::rank_tasks() {
   next_update_ = now_ + min_interval;
   if (graph_.tasks().size() > max_tasks || workers_.empty() || !has_long_tasks()) return;
-  std::vector<Node> nodes = pending_tasks();
   std::size_t edges = 0;
-  for (const Node& node : nodes) edges += node.task->input_count;
+  graph_.tasks().for_each([&](const Task& task) { edges += is_ranked(task) ? task.input_count : 0; });
   next_update_ += interval_per_step * (graph_.tasks().size() + (edges <= max_edges ? edges : 0));
   if (edges > max_edges) return;
+  std::vector<Node> nodes = pending_tasks();
   const double work = compute_ranks(nodes);
   const Duration min_rank =
       std::max(min_long_task, from_seconds(critical_share * work / static_cast<double>(workers_.total_slots())));
@@ -43,7 +45,7 @@ void CriticalPath::rank_tasks() {
   for (const Node& node : nodes) {
     const Time urgency = node.first_seen - node.rank;
     if (node.rank >= min_rank && urgency <= oldest_ready && may_reorder(*node.task))
-      states_.make_critical(*node.task, urgency);
+      states_.raise_level(*node.task, level::critical, urgency);
   }
 }
 
@@ -64,7 +66,7 @@ std::vector<CriticalPath::Node> CriticalPath::pending_tasks() {
   const auto seen_before = std::exchange(first_seen_, {});
   first_seen_.reserve(states_.pending_count());
   graph_.tasks().for_each([&](Task& task) {
-    if (!task.pending() || !task.is_root) return;
+    if (!is_ranked(task)) return;
     const auto seen = seen_before.find(task.id);
     nodes.push_back({&task, first_seen_[task.id] = seen != seen_before.end() ? seen->second : now_, {}});
   });
@@ -76,8 +78,8 @@ double CriticalPath::compute_ranks(std::vector<Node>& nodes) {
   double known_seconds = 0;
   double known_count = 0;
   for (const Node& node : nodes) {
-    known_seconds += to_seconds(node.task->run_time());
-    known_count += node.task->run_time() != Duration::zero() ? 1 : 0;
+    known_seconds += to_seconds(node.task->estimate());
+    known_count += node.task->estimate() != Duration::zero() ? 1 : 0;
   }
   const Duration average = from_seconds(known_seconds / std::max(1.0, known_count));
 
@@ -87,7 +89,7 @@ double CriticalPath::compute_ranks(std::vector<Node>& nodes) {
     Node& node = nodes[i];
     const Task& task = *node.task;
     const Duration own = task.is_join() || task.is_data        ? Duration::zero()
-                         : task.run_time() != Duration::zero() ? task.run_time()
+                         : task.estimate() != Duration::zero() ? task.estimate()
                                                                : average;
     work += to_seconds(own) * task.needs().cpus;
     const auto after = rank_of_dependents.find(&task);

@@ -247,7 +247,7 @@ bool Dispatcher::must_not_queue(const WorkerState& worker, const Task& task) con
   if (!pools_.has_critical() || task.level > level::critical || task.needs().reserves() || worker.idle() > 0)
     return false;
   const Task* last = worker.assigned.back();
-  return last != nullptr && last->run_time() >= min_long_task;
+  return last != nullptr && last->estimate() >= min_long_task;
 }
 
 bool Dispatcher::try_to_place(Task& task, Pool& pool, WorkerState& worker, bool may_queue) {

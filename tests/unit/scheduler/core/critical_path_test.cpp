@@ -60,4 +60,14 @@ TEST_CASE_METHOD(PathFixture, "CriticalPath: a priority, or a long enough wait, 
   CHECK(run_next() == brief);
 }
 
+TEST_CASE_METHOD(PathFixture, "CriticalPath: a graph with too many edges is not ranked") {
+  constexpr int max_edges = 131'072;
+  const int edges = max_edges + GENERATE(0, 1);
+  const TaskId oldest = submit_lasting(2min);
+  const TaskId head = submit_lasting(1min);
+  submit_lasting(10min, TaskIds(edges, head));
+  advance(250ms);
+  CHECK(run_next() == (edges == max_edges ? head : oldest));
+}
+
 }  // namespace weft::detail::scheduler

@@ -33,6 +33,7 @@ struct PipelineFixture : CoreFixture {
   void step(ScriptedWorker& worker) {
     for (TaskSpec& spec : orders_for(worker.id).assigns) {
       ++worker.received;
+      critical_producers += spec.function == produce && spec.level == level::critical;
       worker.queue.push_back(std::move(spec));
     }
     const auto is_ready = [&](const TaskSpec& spec) {
@@ -83,6 +84,7 @@ struct PipelineFixture : CoreFixture {
   std::vector<ScriptedWorker> scripted;
   std::set<TaskId> finished;
   int consumer_steps = 1;
+  std::size_t critical_producers = 0;
 };
 
 }  // namespace
@@ -101,6 +103,16 @@ TEST_CASE_METHOD(PipelineFixture, "MemoryPolicy: producers do not run far ahead 
   TaskId sum = submit({}, nullptr, consume);
   for (const TaskId x : producers(100)) sum = submit({sum, x}, nullptr, consume);
   CHECK(peak_chunks() <= 13);  // A quarter of the memory, plus the chunks that are being made.
+}
+
+TEST_CASE_METHOD(PipelineFixture, "MemoryPolicy: producers that became critical before any had run are held back too") {
+  consumer_steps = 10;
+  TaskId sum = submit({}, nullptr, consume);
+  for (const TaskId x : producers(100)) sum = submit({sum, x}, nullptr, consume);
+  report(scripted[0].id, [](Report& r) { r.task_counts = {{produce, 0, 0, 1s}, {consume, 0, 0, 10s}}; });
+  advance(500ms);
+  CHECK(peak_chunks() <= 13);
+  CHECK(critical_producers > 20);
 }
 
 TEST_CASE_METHOD(PipelineFixture, "MemoryPolicy: producers are not held back for a consumer that needs them all") {

@@ -149,4 +149,21 @@ TEST_CASE_METHOD(PlanFixture, "EarlyResults: a result is published only after th
   }
 }
 
+TEST_CASE_METHOD(PlanFixture,
+                 "TaskTransitions: a task that has ended ahead of an input can be sent ahead of it again") {
+  const std::vector<TaskIds> rows = submit_stencil(2, 2);
+  const TaskId reader = rows[1][0];
+  const PeerId lost = worker_of.at(reader);
+  const PeerId other = lost == left ? right : left;
+  REQUIRE(worker_of.at(rows[0][0]) != worker_of.at(rows[0][1]));
+  finish(worker_of.at(rows[0][0]) == lost ? rows[0][0] : rows[0][1]);
+  report(lost, [&](Report& r) { r.results = {stored_result(reader, 2000)}; });
+  advance(2s);
+  REQUIRE(result_in(orders_for(client), reader));
+
+  core.remove_peer(lost, {}, now);
+  run_passes();
+  CHECK(assigned_to(other) == TaskIds{reader});
+}
+
 }  // namespace weft::detail::scheduler
