@@ -18,7 +18,7 @@ gpu::Discovery find_gpus(const Settings& settings, const slurm::LaunchInfo& laun
   // independent rank of srun must have a GPU, since srun lets that rank fail without ending the others.
   if (forms_cluster && launch_info.size > launch_info.ranks_on_node) options.needs_own_gpu = false;
   if (!forms_cluster && launch_info.launcher == slurm::Launcher::srun) options.needs_own_gpu = true;
-  gpu::Discovery found = gpu::discover(prober, slurm::gpu_share(launch_info), options);
+  gpu::Discovery found = gpu::discover(prober, slurm::gpu_allocation(launch_info), options);
   for (const std::string& warning : found.warnings) log::warning("{}", warning);
   for (const gpu::Quarantine& quarantine : found.quarantined) log::warning("{}", quarantine.report());
   if (found.gpus.empty() && !found.refused) log::info("using no GPU: {}", found.why_none);

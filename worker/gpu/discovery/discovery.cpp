@@ -41,7 +41,7 @@ bool other_ranks_may_have_gpu(const Prober& prober, const Selection& selection, 
 
 }  // namespace
 
-NodeSurvey survey_node(const Prober& prober, const slurm::GpuShare& allocation) {
+NodeSurvey survey_node(const Prober& prober, const slurm::GpuAllocation& allocation) {
   NodeSurvey survey{allocation, prober.survey()};
   // If the variables claim GPUs but none is visible, they may have leaked in from the job that submitted this one.
   if (survey.allocation.ambiguous || (survey.allocation.count > 0 && survey.inventory.gpus.empty())) {
@@ -50,10 +50,10 @@ NodeSurvey survey_node(const Prober& prober, const slurm::GpuShare& allocation) 
   return survey;
 }
 
-Discovery discover(const Prober& prober, const slurm::GpuShare& granted, const DiscoveryOptions& options) {
+Discovery discover(const Prober& prober, const slurm::GpuAllocation& granted, const DiscoveryOptions& options) {
   const Request& request = options.request;
   NodeSurvey survey{granted, {}};
-  const slurm::GpuShare& allocation = survey.allocation;
+  const slurm::GpuAllocation& allocation = survey.allocation;
   // A job without GPUs skips the survey, which would wake the driver on a GPU node.
   const bool cpu_job =
       !allocation.node.empty() && allocation.count == 0 && !allocation.visible && !allocation.ambiguous;

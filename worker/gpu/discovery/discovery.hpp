@@ -11,12 +11,12 @@ namespace weft::detail::gpu {
 
 /// What is known about the node's GPUs before any of them is opened.
 struct NodeSurvey {
-  slurm::GpuShare allocation;
+  slurm::GpuAllocation allocation;
   Inventory inventory;
 };
 
 /// Lists the GPUs. Asks scontrol if the list and the variables leave the allocation in doubt.
-[[nodiscard]] NodeSurvey survey_node(const Prober& prober, const slurm::GpuShare& allocation);
+[[nodiscard]] NodeSurvey survey_node(const Prober& prober, const slurm::GpuAllocation& allocation);
 
 struct DiscoveryOptions {
   Request request{};
@@ -43,6 +43,7 @@ struct Discovery {
 
 /// Finds this process's GPUs among those that Slurm has `granted`, and checks their health. Starts no probe if the node
 /// has no driver.
-[[nodiscard]] Discovery discover(const Prober& prober, const slurm::GpuShare& granted, const DiscoveryOptions& options);
+[[nodiscard]] Discovery discover(const Prober& prober, const slurm::GpuAllocation& granted,
+                                 const DiscoveryOptions& options);
 
 }  // namespace weft::detail::gpu

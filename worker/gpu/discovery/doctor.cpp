@@ -35,7 +35,7 @@ struct Findings {
   }
 };
 
-void describe_slurm(const slurm::LaunchInfo& launch_info, const slurm::GpuShare& allocation, Findings& report) {
+void describe_slurm(const slurm::LaunchInfo& launch_info, const slurm::GpuAllocation& allocation, Findings& report) {
   report.json["slurm"] = nullptr;
   if (launch_info.job_id.empty()) return report.line("Slurm", describe(launch_info.place));
   report.line("Slurm", fmt::format("job {}, {}{}, {}", launch_info.job_id,
@@ -214,7 +214,7 @@ void describe_gpus(const Prober& prober, Duration burn, const NodeSurvey& survey
 
 Diagnosis doctor(const Prober& prober, Duration burn) {
   const slurm::LaunchInfo launch_info = slurm::detect_launch(prober.command.environment);
-  const NodeSurvey survey = survey_node(prober, gpu_share(launch_info));
+  const NodeSurvey survey = survey_node(prober, gpu_allocation(launch_info));
   const Allocation resources = detect_allocation(launch_info);
   Findings report;
   report.line("Host", host_name());

@@ -72,14 +72,15 @@ struct AllocationMatch {
   bool by_file = false;
 };
 
-AllocationMatch match_allocation(const GpuInfo& gpu, const slurm::GpuShare& allocation, const Inventory& inventory) {
+AllocationMatch match_allocation(const GpuInfo& gpu, const slurm::GpuAllocation& allocation,
+                                 const Inventory& inventory) {
   const bool by_pci =
       contains(allocation.numbers, static_cast<int>(std::ranges::find(inventory.gpus, gpu) - inventory.gpus.begin()));
   return {by_pci, gpu.minor < 0 ? by_pci : contains(allocation.numbers, gpu.minor)};
 }
 
 /// Returns the job's GPUs without using CUDA_VISIBLE_DEVICES, or none if any of them might belong to another job.
-GpuList allocated_gpus(const slurm::GpuShare& allocation, const Inventory& inventory) {
+GpuList allocated_gpus(const slurm::GpuAllocation& allocation, const Inventory& inventory) {
   // A step that has only some of the job's GPUs uses only those, even if the others are accessible.
   const std::size_t own_count = allocation.from_step ? allocation.numbers.size() : allocation.count;
   if (inventory.gpus.size() <= own_count) return all_in_cuda_order(inventory);
@@ -93,7 +94,7 @@ GpuList allocated_gpus(const slurm::GpuShare& allocation, const Inventory& inven
 }
 
 /// Removes the GPUs of other jobs, which appear if someone has overwritten Slurm's CUDA_VISIBLE_DEVICES.
-void drop_other_jobs_gpus(GpuList& gpus, const std::string& visible, const slurm::GpuShare& allocation,
+void drop_other_jobs_gpus(GpuList& gpus, const std::string& visible, const slurm::GpuAllocation& allocation,
                           const Inventory& inventory, Selection& selection) {
   // Behind cgroups, or with the whole node, no other job's GPU is accessible. Slurm's indices do not apply then, since
   // the accessible GPUs are counted from 0.
@@ -129,7 +130,7 @@ void drop_other_jobs_gpus(GpuList& gpus, const std::string& visible, const slurm
 }
 
 /// Throws NoGpu if this process may not use GPUs at all.
-void check_gpus_allowed(const Request& request, const slurm::GpuShare& allocation, const Inventory& inventory,
+void check_gpus_allowed(const Request& request, const slurm::GpuAllocation& allocation, const Inventory& inventory,
                         Selection& selection) {
   if (allocation.outside_steps && allocation.count > 0) {
     throw NoGpu{fmt::format(
@@ -159,7 +160,7 @@ void check_gpus_allowed(const Request& request, const slurm::GpuShare& allocatio
 }
 
 /// Returns the GPUs that this process may use, before they are divided among ranks.
-GpuList accessible_gpus(const slurm::GpuShare& allocation, const Inventory& inventory, Selection& selection) {
+GpuList accessible_gpus(const slurm::GpuAllocation& allocation, const Inventory& inventory, Selection& selection) {
   const std::string exclude_advice =
       allocation.count > 0
           ? fmt::format(" Or submit with --exclude={}.", allocation.node.empty() ? "NODE" : allocation.node)
@@ -214,7 +215,7 @@ GpuList requested_gpus(const Request& request, const GpuList& accessible) {
 enum class RankVisibility { same, separate, unknown };
 
 /// Determines whether the node's other ranks see the same GPUs as this one, which sees `accessible` of them.
-RankVisibility visibility_among_ranks(std::size_t accessible, const slurm::GpuShare& allocation,
+RankVisibility visibility_among_ranks(std::size_t accessible, const slurm::GpuAllocation& allocation,
                                       const Inventory& inventory, std::size_t ranks) {
   if (ranks == 1 || allocation.narrowed_by_mpirun) return RankVisibility::same;
   if (allocation.count == 0)
@@ -264,11 +265,11 @@ Request Request::parse(std::string_view text) {
                   printable(shortened(text, 200)))};
 }
 
-bool needs_gpus(const Request& request, const slurm::GpuShare& allocation) {
+bool needs_gpus(const Request& request, const slurm::GpuAllocation& allocation) {
   return request.kind == Request::Kind::list || (request.kind == Request::Kind::automatic && allocation.count > 0);
 }
 
-Selection select_gpus(const Request& request, const slurm::GpuShare& allocation, const Inventory& inventory,
+Selection select_gpus(const Request& request, const slurm::GpuAllocation& allocation, const Inventory& inventory,
                       LocalRank rank) {
   WEFT_CHECK(0 <= rank.index && rank.index < rank.count);
   if (request.kind == Request::Kind::none) return {.why_none = "--gpus is none."};

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/slurm/gpu_share.hpp"
+#include "common/slurm/gpu_allocation.hpp"
 #include "worker/gpu/driver/gpu_info.hpp"
 
 namespace weft::detail::gpu {
@@ -41,10 +41,10 @@ struct Selection {
 };
 
 /// Whether ending with no usable GPU is an error, rather than a reason to run on CPUs.
-[[nodiscard]] bool needs_gpus(const Request& request, const slurm::GpuShare& allocation);
+[[nodiscard]] bool needs_gpus(const Request& request, const slurm::GpuAllocation& allocation);
 
 /// Decides which GPUs this process takes. It does no I/O.
-[[nodiscard]] Selection select_gpus(const Request& request, const slurm::GpuShare& allocation,
+[[nodiscard]] Selection select_gpus(const Request& request, const slurm::GpuAllocation& allocation,
                                     const Inventory& inventory, LocalRank rank = {});
 
 }  // namespace weft::detail::gpu

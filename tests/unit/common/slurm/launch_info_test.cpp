@@ -5,7 +5,7 @@
 #include <array>
 #include <set>
 
-#include "common/slurm/gpu_share.hpp"
+#include "common/slurm/gpu_allocation.hpp"
 #include "common/slurm/hostlist.hpp"
 #include "common/slurm/node_share.hpp"
 #include "tests/support/catch.hpp"
@@ -35,7 +35,7 @@ std::string summary(const LaunchInfo& info) {
   const NodeShare share = node_share(info);
   return fmt::format("{} {}/{}: {} {} {} {}", launchers.at(static_cast<std::size_t>(info.launcher)), info.rank,
                      info.size, info.ranks_on_node, share.cpus_on_node.value_or(Amount{}).value,
-                     share.memory_bytes.value_or(Amount{}).value >> 20, gpu_share(info).count);
+                     share.memory_bytes.value_or(Amount{}).value >> 20, gpu_allocation(info).count);
 }
 
 struct Row {
@@ -144,8 +144,8 @@ TEST_CASE("without an answer from scontrol nothing is claimed that may be anothe
   };
   CHECK(summary(unanswered("batch-from-batch 0")) == "alone 0/1: 1 2 300 0");
   CHECK(summary(unanswered("ssh 0")) == "alone 0/1: 1 0 0 0");
-  CHECK(gpu_share(unanswered("ssh 0")).ambiguous);
-  CHECK(gpu_share(unanswered("clean-container 0")).job.empty());
+  CHECK(gpu_allocation(unanswered("ssh 0")).ambiguous);
+  CHECK(gpu_allocation(unanswered("clean-container 0")).job.empty());
   CHECK_FALSE(launch("pty-script 1", {{"SLURM_STEP_NUM_TASKS", "5000"}}).wants_job_record);
 }
 

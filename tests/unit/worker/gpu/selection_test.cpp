@@ -22,7 +22,7 @@ struct Scenario {
   std::string record{};      ///< The output of scontrol.
   std::string cuda_order{};  ///< CUDA's order of the GPUs, if it differs from the PCI order.
 
-  [[nodiscard]] Inventory inventory(const slurm::GpuShare& allocation) const {
+  [[nodiscard]] Inventory inventory(const slurm::GpuAllocation& allocation) const {
     Inventory result;
     for (const char letter : gpus) {
       result.gpus.push_back({.uuid = fmt::format("GPU-{}0", letter), .pci_bus_id = {letter}, .minor = letter - 'a'});
@@ -38,7 +38,7 @@ struct Scenario {
   }
 
   [[nodiscard]] Selection select() const {
-    slurm::GpuShare allocation = granted_by(variables(settings), rank.count);
+    slurm::GpuAllocation allocation = granted_by(variables(settings), rank.count);
     if (allocation.ambiguous) apply_job_record(allocation, record);
     return select_gpus(Request::parse(request), allocation, inventory(allocation), rank);
   }
@@ -183,7 +183,7 @@ TEST_CASE("another job's GPU is never taken") {
     CHECK(own(scenario) == "cd");
   }
   SECTION("by a number that may mean either of two GPUs") {
-    const slurm::GpuShare allocation = granted_by(variables(job("SLURM_JOB_GPUS=0")), 1);
+    const slurm::GpuAllocation allocation = granted_by(variables(job("SLURM_JOB_GPUS=0")), 1);
     Inventory inventory = Scenario{}.inventory(allocation);
     std::swap(inventory.gpus[0].minor, inventory.gpus[1].minor);
     CHECK(select_gpus({}, allocation, inventory).refused);
@@ -212,7 +212,7 @@ TEST_CASE("salloc's shell is told to use srun") {
 }
 
 TEST_CASE("a granted GPU that cannot be used is a refusal") {
-  const slurm::GpuShare allocation = granted_by(variables(job("SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES=0")), 1);
+  const slurm::GpuAllocation allocation = granted_by(variables(job("SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES=0")), 1);
   const Selection selection = select_gpus({}, allocation, {.unusable = "there is no driver."});
   CHECK(selection.refused);
   CHECK_THAT(selection.why_none, ContainsSubstring("SLURM_JOB_GPUS=0") && ContainsSubstring("no driver") &&
@@ -222,7 +222,7 @@ TEST_CASE("a granted GPU that cannot be used is a refusal") {
 
 TEST_CASE("a node is found in Slurm's host lists") {
   const auto found = [](const char* node, const char* list) {
-    slurm::GpuShare allocation{.node = node};
+    slurm::GpuAllocation allocation{.node = node};
     apply_job_record(allocation, fmt::format("Nodes={} CPU_IDs=0 Mem=1 GRES=gpu:1(IDX:0)", list));
     return allocation.count == 1;
   };

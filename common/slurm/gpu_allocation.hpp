@@ -10,7 +10,7 @@
 namespace weft::detail::slurm {
 
 /// The GPUs that Slurm allocated to this job on this node, and the GPUs that CUDA was told to show.
-struct GpuShare {
+struct GpuAllocation {
   std::optional<std::string> visible{};  ///< CUDA_VISIBLE_DEVICES. Unset shows every GPU, and empty shows none.
   std::string job{};                     ///< The job's id. Empty outside Slurm.
   std::string node{};                    ///< Slurm's name for this node.
@@ -30,9 +30,9 @@ struct GpuShare {
   [[nodiscard]] std::string srun_line() const;
 };
 
-[[nodiscard]] GpuShare gpu_share(const LaunchInfo& launch_info);
+[[nodiscard]] GpuAllocation gpu_allocation(const LaunchInfo& launch_info);
 
-/// Corrects the share from `record`, the output of `scontrol --details show job`. Unreadable text changes nothing.
-void apply_job_record(GpuShare& share, std::string_view record);
+/// Corrects the allocation from `record`, the output of `scontrol --details show job`. Unreadable text changes nothing.
+void apply_job_record(GpuAllocation& allocation, std::string_view record);
 
 }  // namespace weft::detail::slurm
