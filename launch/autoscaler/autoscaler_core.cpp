@@ -97,9 +97,20 @@ void AutoscalerCore::on_submitted(const Submission& submission, Time now) {
 }
 
 void AutoscalerCore::on_listed(std::vector<JobStatus> listing, Time now) {
+  note_preemptions(listing);
   new_listing_ = std::move(listing);
   listings_.on_listed(now);
   listing_problem_.clear();
+}
+
+// The table drops a job as soon as it is completing, which is before its state says why.
+void AutoscalerCore::note_preemptions(const std::vector<JobStatus>& listing) {
+  const std::set<std::string> known = std::exchange(preempted_, {});
+  for (const JobStatus& job : listing) {
+    if (!job.is_own || job.state != JobState::preempted) continue;
+    preempted_.insert(job.id);
+    if (!known.contains(job.id)) actions_.emplace_back(action::Note{fmt::format("worker job {} was preempted", job.id)});
+  }
 }
 
 void AutoscalerCore::on_listing_failed(const std::string& why, Time now) {
@@ -126,8 +137,6 @@ void AutoscalerCore::update_table(const Demand& demand, Time now) {
   for (const std::string& id : changes.suspended)
     actions_.emplace_back(action::Note{fmt::format("{} has suspended worker job {}", system_.name, id)});
   for (const WorkerJob& job : changes.ended) {
-    if (job.status.state == JobState::preempted)
-      actions_.emplace_back(action::Note{fmt::format("worker job {} was preempted", job.status.id)});
     if (exited_early(job)) on_early_exit(job, describe_end(job, system_.name), now);
   }
 }

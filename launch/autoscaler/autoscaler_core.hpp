@@ -36,6 +36,7 @@ class AutoscalerCore {
   [[nodiscard]] bool may_have_untracked_jobs() const { return listings_before_submit_ > 0; }
 
  private:
+  void note_preemptions(const std::vector<JobStatus>& listing);
   void update_table(const Demand& demand, Time now);
   void on_early_exit(const WorkerJob& job, const std::string& how, Time now);
   void pause(action::Alert cause, Time now);
@@ -61,6 +62,7 @@ class AutoscalerCore {
   /// After a submission with an unknown outcome: how many listings must be applied before the next submission.
   int listings_before_submit_ = 0;
   std::set<std::string> warned_topics_;
+  std::set<std::string> preempted_;  ///< The own jobs that the last listing showed as preempted.
 
   // The output of the next step.
   std::vector<std::string> to_cancel_;

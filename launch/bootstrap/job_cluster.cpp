@@ -16,6 +16,7 @@ JobCluster::JobCluster(const Config& config)
   launch::PoolPlan plan = planner_.add(config.settings);
   scheduler::Scheduler::Settings settings = launch::plan_scheduler(config.settings);
   settings.scheduler_file = scheduler_file_ = plan.jobs.scheduler_file;
+  settings.shares_log_with_client = shares_log_with_client_;
   worker_ttl_ = settings.worker_ttl;
   scheduler_.emplace(loop_, settings, [this, on_shutdown = config.on_shutdown] {
     scheduler_ended_.set_value();

@@ -221,7 +221,9 @@ void Server::pass() {
   cluster_.answer_requests();
   run_commands();
   const bool more_to_send = orders_.send_some();
-  for (const std::string& warning : core_.take_warnings()) log::warning("{}", warning);
+  for (const std::string& warning : core_.take_warnings()) {
+    if (!settings_.shares_log_with_client || cluster_.programs().client_count() == 0) log::warning("{}", warning);
+  }
   if (more_to_send || cluster_.wants_pass()) request_pass();
 }
 

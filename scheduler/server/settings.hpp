@@ -27,6 +27,8 @@ struct ServerSettings {
   Duration no_workers_timeout = std::chrono::minutes{10};  ///< A task that no worker can take fails after this long.
   /// If not zero, the cluster has a fixed size: this many supervisors, and no other will come.
   std::size_t supervisors = 0;
+  /// Whether the client writes to this process's log, so that a warning which it is sent need not be logged too.
+  bool shares_log_with_client = false;
 };
 
 }  // namespace weft::detail::scheduler

@@ -99,6 +99,7 @@ TEST_CASE("ten jobs that are pre-empted after useful work are just replaced") {
   }
   site.run(6s);
   CHECK(site.count(state) == 10);
+  CHECK(site.notes.size() == (std::string_view{state} == "PREEMPTED" ? 10 : 0));
   CHECK(site.count("RUNNING") == 1);
   CHECK(site.warnings.size() + site.failures.size() == 0);
 }
