@@ -27,6 +27,9 @@ slurm::JobRequest plan_request(const Settings& settings) {
   if (const std::optional<std::string> prologue = settings.given("job-script-prologue")) request.prologue = {*prologue};
   request.log_directory = settings.text("log-directory");
   request.drain_margin = settings.duration("drain-margin");
+  request.nodes = settings.integer("nodes").value();
+  request.shebang = settings.text("shebang");
+  request.skip_check = settings.toggle("no-check");
   return request;
 }
 
@@ -50,11 +53,6 @@ JobPlan plan_jobs(const Settings& settings, const std::string& weft_command) {
     throw UsageError{error.what()};
   }
 
-  if (shape.nodes > 1) {
-    settings.reject(
-        "job-extra-directives",
-        "a job's workers run on its first node, so the others would be billed and idle. Ask for more jobs instead.");
-  }
   plan.worker = {
       .cpus = static_cast<std::uint32_t>(shape.threads_per_worker),
       .gpus = shape.gpus > 0 && settings.text("gpus") != "none" ? 1U : 0U,

@@ -22,6 +22,11 @@
 namespace weft::detail::slurm {
 namespace {
 
+using launch::JobState;
+
+/// How long the program's end waits for a listing that is only a precaution.
+constexpr Duration last_listing_timeout = std::chrono::seconds{3};
+
 /// squeue shows each job's script, so a unique path identifies the jobs and leaves --job-name and --comment to the
 /// user.
 std::string unique_script_path(const JobRequest& request) {
@@ -37,10 +42,14 @@ Backend::Backend(const JobRequest& request, Commands commands)
       script_path_{unique_script_path(request)},
       directives_{directives_for(request)},
       slots_per_job_{job_shape(request).slots()},
-      commands_{std::move(commands)} {
+      commands_{std::move(commands)},
+      prologue_{request} {
   RequestCheck result = check_request(request, commands_);
   if (!result.passes()) throw Error{result.refusal};
   request_warnings_ = std::move(result.warnings);
+  if (!request.prologue.empty() && !records_prologue_failures(request))
+    request_warnings_.emplace_back(
+        "a prologue line that fails will not be reported, since --shebang does not name bash.");
   write_files();
   guard_.emplace(script_path_, commands_.environment());
 }
@@ -53,8 +62,10 @@ launch::Submission Backend::submit(const std::vector<std::string>& excluded_host
   try {
     // The user may have deleted the log folder since the last submission.
     write_files();
-    // A stop request does not interrupt sbatch, since the job's id is needed to cancel the job.
-    return commands_.submit(script_path_, directives_, nodes_for(excluded_hosts, stop));
+    has_run_sbatch_ = true;
+    launch::Submission submission = commands_.submit(script_path_, directives_, nodes_for(excluded_hosts, stop), stop);
+    if (!submission.job_id.empty()) unfinished_jobs_.insert(submission.job_id);
+    return submission;
   } catch (const std::runtime_error& error) {
     return {.outcome = launch::Submission::Outcome::refused, .message = error.what()};
   }
@@ -62,27 +73,76 @@ launch::Submission Backend::submit(const std::vector<std::string>& excluded_host
 
 std::vector<launch::JobStatus> Backend::list(const std::stop_token& stop) {
   const std::vector<QueueEntry> entries = commands_.queue(stop);
+  follow(entries);
   return translator_.translate(entries, Clock::now(), std::chrono::system_clock::now());
 }
 
+void Backend::follow(const std::vector<QueueEntry>& entries) {
+  std::set<std::string> unfinished;
+  std::set<std::string> started;
+  for (const QueueEntry& job : entries) {
+    if (job.script != script_path_ && !unfinished_jobs_.contains(job.id)) continue;
+    const JobState state = job_status(job, script_path_).state;
+    if (state <= JobState::completing) unfinished.insert(job.id);
+    if (state == JobState::pending) continue;
+    started.insert(job.id);
+    warn_of_prologue(job, state > JobState::completing);
+  }
+  unfinished_jobs_ = std::move(unfinished);
+  prologue_.keep_only(started);
+}
+
+void Backend::warn_of_prologue(const QueueEntry& job, bool has_ended) {
+  for (const std::string& text : prologue_.new_failures(job.id, log_path(directives_, job), has_ended))
+    log::warning("{}", text);
+}
+
 void Backend::cancel_at_shutdown(std::vector<std::string> job_ids, bool search) {
-  if (search) {
-    try {
-      for (const QueueEntry& job : commands_.queue()) {
-        if (job.script == script_path_ && std::ranges::count(job_ids, job.id) == 0) job_ids.push_back(job.id);
-      }
-    } catch (const Error& error) {
-      log::warning("a job from {} may be left: {}. Look for it with `squeue --me`.", script_path_, error.what());
-    }
+  if (!has_run_sbatch_) return;
+  // The known jobs go first, since squeue may hang.
+  unfinished_jobs_.insert(job_ids.begin(), job_ids.end());
+  const std::vector<std::string> known{unfinished_jobs_.begin(), unfinished_jobs_.end()};
+  bool jobs_may_be_left = search;
+  try {
+    commands_.cancel(known);
+  } catch (const Error& error) {
+    log::debug("cannot cancel the worker jobs: {}", error.what());
+    jobs_may_be_left = true;
   }
-  for (int tries_left = 1; tries_left >= 0; --tries_left) {
-    try {
-      return commands_.cancel(job_ids);
-    } catch (const Error& error) {
-      if (tries_left == 0)
-        log::error("cannot cancel the worker jobs: {}. Run: scancel {}", error.what(), joined(job_ids, " "));
+
+  try {
+    // Only a listing proves that the jobs have ended, since a wrapper may hide the failure of scancel.
+    for (int tries = 1;; ++tries) {
+      const std::vector<std::string> left = live_jobs(jobs_may_be_left ? forever : last_listing_timeout);
+      if (left.empty()) break;
+      jobs_may_be_left = true;
+      if (tries == 3) throw Error{"Slurm still lists them after scancel"};
+      commands_.cancel(left);
     }
+    // A job that was completing by itself ignores scancel, and a site's RequeueExit may yet put it back in the queue.
+    if (std::ranges::any_of(unfinished_jobs_, [&](const auto& id) { return std::ranges::count(job_ids, id) == 0; }))
+      guard_->trigger();
+  } catch (const Error& error) {
+    const std::vector<std::string> left{unfinished_jobs_.begin(), unfinished_jobs_.end()};
+    for (const std::string& id : left) warn_of_prologue({id, {}}, true);
+    if (!jobs_may_be_left) return log::debug("cannot confirm that the worker jobs have ended: {}", error.what());
+    guard_->trigger();
+    log::error(
+        "worker jobs from {} may be left: {}. weft keeps trying to cancel them in the background. Check with "
+        "`squeue --me`{}",
+        script_path_, error.what(), left.empty() ? "." : ", or run: scancel " + joined(left, " "));
   }
+}
+
+std::vector<std::string> Backend::live_jobs(Duration timeout) {
+  const std::vector<QueueEntry> entries = commands_.queue({}, timeout);
+  follow(entries);
+  std::vector<std::string> ids;
+  for (const QueueEntry& job : entries) {
+    if (unfinished_jobs_.contains(job.id) && job_status(job, script_path_).state < JobState::completing)
+      ids.push_back(job.id);
+  }
+  return ids;
 }
 
 std::string Backend::describe_failure(const launch::JobStatus& job, const std::stop_token& stop) {
@@ -97,14 +157,15 @@ std::string Backend::describe_failure(const launch::JobStatus& job, const std::s
 
 void Backend::write_files() const {
   make_log_folders(directives_);
+  const std::string text = script_ + script_signature(script_path_) + "\n";
   std::error_code ignored;
-  if (std::filesystem::file_size(script_path_, ignored) == script_.size()) return;
+  if (std::filesystem::file_size(script_path_, ignored) == text.size()) return;
   std::filesystem::create_directories(std::filesystem::path{script_path_}.parent_path(), ignored);
   std::ofstream file{script_path_};
   // A prologue may hold a secret.
   std::filesystem::permissions(script_path_, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write,
                                ignored);
-  if (!(file << script_ << std::flush)) {
+  if (!(file << text << std::flush)) {
     throw Error{fmt::format("cannot write the job script {}: {}. Give --log-directory a folder that you can write.",
                             script_path_, error_text(errno))};
   }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "launch/slurm/commands.hpp"
 #include "launch/slurm/directives.hpp"
 #include "launch/slurm/orphan_guard.hpp"
+#include "launch/slurm/prologue.hpp"
 #include "launch/slurm/request.hpp"
 
 namespace weft::detail::slurm {
@@ -33,6 +35,11 @@ class Backend final : public launch::BatchSystem {
 
  private:
   void write_files() const;
+  /// Updates `unfinished_jobs_`, and logs the failures of the jobs' prologues.
+  void follow(const std::vector<QueueEntry>& entries);
+  void warn_of_prologue(const QueueEntry& job, bool has_ended);
+  /// Lists the own jobs that have yet to end, and are not completing. Throws Error.
+  [[nodiscard]] std::vector<std::string> live_jobs(Duration timeout);
   [[nodiscard]] std::vector<std::string> nodes_for(const std::vector<std::string>& hosts, const std::stop_token& stop);
 
   std::string script_;
@@ -43,6 +50,11 @@ class Backend final : public launch::BatchSystem {
   QueueTranslator translator_{script_path_};
   std::vector<std::string> request_warnings_;
   std::map<std::string, std::string> node_names_;  ///< From `Commands::node_names`, once a host must be excluded.
+  PrologueMonitor prologue_;
+  bool has_run_sbatch_ = false;
+  /// The own jobs that no listing has shown to have ended. Unlike the autoscaler's, they include completing ones, which
+  /// may be on their way back into the queue.
+  std::set<std::string> unfinished_jobs_;
   std::optional<OrphanGuard> guard_;
 };
 

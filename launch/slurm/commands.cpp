@@ -4,34 +4,33 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <random>
 #include <thread>
 #include <weft/error.hpp>
 
 #include "common/base/log.hpp"
-#include "common/base/number.hpp"
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/os/shell.hpp"
+#include "launch/slurm/command_output.hpp"
 #include "launch/slurm/environment.hpp"
 
 namespace weft::detail::slurm {
 namespace {
 
-bool is_job_id(std::string_view text) { return whole_integer<std::uint32_t>(text) > 0U; }
-
-/// Finds "42", "42;cluster" or "Submitted batch job 42" among whatever else a site's wrapper prints.
-std::string job_id_in(const std::string& output) {
-  constexpr std::string_view sentence = "Submitted batch job ";
-  std::string id;
-  for (const std::string& line : split(output, '\n')) {
-    const std::string candidate = line.starts_with(sentence) ? split_fields(line.substr(sentence.size()), 2, ' ')[0]
-                                                             : split_fields(line, 2, ';')[0];
-    if (is_job_id(candidate)) id = candidate;
-  }
-  return id;
-}
+/// The time for a question whose answer weft can do without.
+constexpr Duration optional_query_timeout = std::chrono::seconds{10};
 
 std::string in_one_line(const std::string& text) { return printable(shortened(joined(split(text, '\n'), "; "), 1000)); }
+
+/// Returns an empty string if `text` does not have `key`.
+std::string word_after(std::string_view key, std::string_view text) {
+  const std::size_t at = text.find(key);
+  if (at == std::string_view::npos) return {};
+  text.remove_prefix(at + key.size());
+  return std::string{text.substr(0, text.find_first_of(" \n"))};
+}
 
 [[noreturn]] void throw_unreadable(std::string_view program, const std::string& output) {
   throw Error{trimmed(output).empty()
@@ -41,35 +40,95 @@ std::string in_one_line(const std::string& text) { return printable(shortened(jo
 
 }  // namespace
 
-Commands::Commands(Environment environment, CommandLimits limits)
-    : environment_{without_job_variables(std::move(environment))}, limits_{limits} {}
+/// What one command printed, without escape sequences, and how it ended.
+struct Commands::Result : CommandOutput {
+  std::string program;
+  Duration timeout;
 
-CommandOutput Commands::run(const std::vector<std::string>& arguments, const Environment& environment,
-                            const std::stop_token& stop) {
+  [[nodiscard]] std::string both_streams() const { return output + "\n" + errors; }
+  [[nodiscard]] std::string own_errors() const { return error_lines(program, both_streams()); }
+
+  /// The program's own error lines if there are any, since a wrapper's text could hide or contradict them.
+  [[nodiscard]] std::string complaint() const {
+    const std::string own = own_errors();
+    return own.empty() ? errors + "\n" + output : own;
+  }
+
+  [[nodiscard]] std::string describe_failure() const {
+    if (!wait_status) return fmt::format("{} gave no answer in {}", program, format_duration(timeout));
+    const std::string words = in_one_line(complaint());
+    return fmt::format("{} {}{}{}", program, succeeded() ? "failed" : describe_exit(*wait_status),
+                       words.empty() ? "" : ": ", words);
+  }
+};
+
+std::string script_signature(const std::string& path) { return fmt::format("# weft submits this script as {}.", path); }
+
+Commands::Commands(Environment environment, CommandLimits limits)
+    : environment_{with_shared_cluster_choice(without_job_variables(std::move(environment)))}, limits_{limits} {}
+
+Commands::Result Commands::run(const std::vector<std::string>& arguments, const Environment& environment,
+                               const RunOptions& options) {
   std::this_thread::sleep_until(next_start_);
   next_start_ = Clock::now() + limits_.min_interval;
   log::debug("running {}", shell_line(arguments));
-  return run_captured({arguments.front(), arguments, environment}, limits_.timeout, "", stop);
+  const Duration timeout = std::min(limits_.timeout, options.timeout);
+  const CommandOutput captured =
+      run_captured({arguments.front(), arguments, environment}, timeout, options.input, options.stop);
+  return {{captured.wait_status, without_escapes(captured.output), without_escapes(captured.errors)},
+          arguments.front(),
+          timeout};
 }
 
-std::string Commands::describe_failure(const std::string& program, const CommandOutput& captured) const {
-  if (!captured.wait_status) return fmt::format("{} gave no answer in {}", program, format_duration(limits_.timeout));
-  const std::string words = in_one_line(captured.errors.empty() ? captured.output : captured.errors);
-  return fmt::format("{} {}{}{}", program, describe_exit(*captured.wait_status), words.empty() ? "" : ": ", words);
-}
-
-std::string Commands::query(const std::vector<std::string>& arguments, const std::stop_token& stop) {
+std::string Commands::query(const std::vector<std::string>& arguments, const RunOptions& options) {
   Environment environment = environment_;
   environment["SLURM_TIME_FORMAT"] = "%s";  // Seconds since the epoch are the same in every time zone.
-  CommandOutput captured = run(arguments, environment, stop);
-  if (!captured.succeeded()) throw Error{describe_failure(arguments.front(), captured)};
-  return std::move(captured.output);
+  if (options.on_local_cluster) environment.erase("SLURM_CLUSTERS");
+  Result result = run(arguments, environment, options);
+  if (!result.succeeded()) throw Error{result.describe_failure()};
+  return std::move(result.output);
+}
+
+bool Commands::has_signature(const std::string& job_id, const std::string& signature) {
+  try {
+    const std::string script =
+        query({"scontrol", "write", "batch_script", job_id, "-"}, {.timeout = optional_query_timeout});
+    return script.find(signature) != std::string::npos;
+  } catch (const Error& error) {
+    log::debug("cannot read the script of job {}: {}", job_id, error.what());
+    return false;
+  }
+}
+
+// A number in sbatch's output is only a hint: a wrapper may print others, and one of them may be the id of another of
+// the user's jobs. Returns an empty string unless Slurm confirms one.
+std::string Commands::job_of(const std::string& script, const Result& sbatch, const std::stop_token& stop) {
+  std::vector<std::string> ids = announced_job_ids(sbatch.both_streams());
+  if (ids.empty() && sbatch.succeeded()) ids = possible_job_ids(sbatch.output);
+  std::erase_if(ids, [&](const std::string& id) { return submitted_.contains(id); });
+  if (ids.empty()) return {};
+  // A question about one job costs the controller less than a listing.
+  constexpr std::size_t max_single_questions = 3;
+  for (std::size_t i = 0; i < std::min(ids.size(), max_single_questions); ++i) {
+    if (has_signature(ids[i], script_signature(script))) return ids[i];
+  }
+  try {
+    const std::vector<QueueEntry> jobs = queue(stop);
+    for (const std::string& id : ids) {
+      if (std::ranges::any_of(jobs, [&](const QueueEntry& job) { return job.id == id && job.script == script; }))
+        return id;
+    }
+  } catch (const Error& error) {
+    log::debug("cannot confirm the new job's id: {}", error.what());
+  }
+  return {};
 }
 
 launch::Submission Commands::submit(const std::string& script, const Directives& directives,
-                                    std::vector<std::string> excluded_nodes) {
+                                    std::vector<std::string> excluded_nodes, const std::stop_token& stop) {
   using Outcome = launch::Submission::Outcome;
-  std::vector<std::string> arguments{"sbatch", "--parsable"};
+  // Without --parsable the id comes in a sentence, which sets it apart from a wrapper's numbers.
+  std::vector<std::string> arguments{"sbatch"};
   if (!excluded_nodes.empty()) {
     // --exclude on the command line replaces the one in the script, so the user's nodes are repeated here.
     if (const auto users = directives.find("exclude")) excluded_nodes.push_back(*users);
@@ -77,35 +136,69 @@ launch::Submission Commands::submit(const std::string& script, const Directives&
   }
   arguments.push_back(script);
 
-  CommandOutput captured;
+  Result sbatch;
   try {
-    captured = run(arguments, without_overrides(environment_, directives), {});
+    // A stop request does not interrupt sbatch, which could leave a job that no listing shows yet.
+    sbatch = run(arguments, without_overrides(environment_, directives), {});
   } catch (const Error& error) {
     return {.outcome = Outcome::refused, .message = error.what()};
   }
-  const std::string id = job_id_in(captured.output);
-  if (captured.succeeded() && !id.empty()) return {Outcome::accepted, id};
-  if (captured.succeeded()) return {.outcome = Outcome::unknown, .message = "sbatch printed no job id"};
-  const bool exited = captured.wait_status && WIFEXITED(*captured.wait_status);
-  return {.outcome = exited ? outcome_of_failure(captured.errors) : Outcome::unknown,
-          .message = describe_failure("sbatch", captured)};
+  // A wrapper's exit status need not be sbatch's, so neither success nor failure is taken on its word.
+  if (const std::string id = job_of(script, sbatch, stop); !id.empty()) {
+    submitted_.insert(id);
+    return {Outcome::accepted, id};
+  }
+  if (sbatch.own_errors().empty() && (sbatch.succeeded() || !announced_job_ids(sbatch.both_streams()).empty())) {
+    const std::string words = in_one_line(sbatch.both_streams());
+    return {
+        .outcome = Outcome::unknown,
+        .message = fmt::format("sbatch printed no job id that Slurm confirms{}{}", words.empty() ? "" : ": ", words)};
+  }
+  const bool exited = sbatch.wait_status && WIFEXITED(*sbatch.wait_status);
+  return {.outcome = exited ? outcome_of_failure(sbatch.complaint()) : Outcome::unknown,
+          .message = sbatch.describe_failure()};
 }
 
-std::vector<QueueEntry> Commands::queue(const std::stop_token& stop) {
+TestVerdict Commands::test_submit(const std::string& header, const Directives& directives) {
+  using Answer = TestVerdict::Answer;
+  const std::string signature = script_signature(fmt::format("test {}", std::random_device{}()));
+  try {
+    const Result sbatch = run({"sbatch", "--test-only"}, without_overrides(environment_, directives),
+                              {.timeout = optional_query_timeout, .input = header + "exit\n" + signature + "\n"});
+    const std::string text = sbatch.both_streams();
+    // A wrapper that drops the option has submitted the script.
+    for (const std::string& id : announced_job_ids(text)) {
+      if (!has_signature(id, signature)) continue;
+      cancel({id});
+      return {Answer::accepted};
+    }
+    if (const std::size_t start = text.find(" to start at "); start != std::string::npos)
+      return {Answer::accepted, word_after(" in partition ", std::string_view{text}.substr(start))};
+    // sbatch also says "allocation failure" when it cannot reach the controller.
+    const std::string errors = sbatch.own_errors();
+    if (errors.find("allocation failure: ") != std::string::npos &&
+        outcome_of_failure(errors) == launch::Submission::Outcome::refused)
+      return {.answer = Answer::refused, .message = in_one_line(errors)};
+    return {.message = sbatch.describe_failure()};
+  } catch (const Error& error) {
+    return {.message = error.what()};
+  }
+}
+
+std::vector<QueueEntry> Commands::queue(const std::stop_token& stop, Duration timeout) {
   // A query by job id would fail entirely if Slurm had forgotten one of the jobs. The header line distinguishes an
   // empty queue from a missing answer.
   const std::string output = query(
-      {"squeue", "--all", "--states=all", fmt::format("--user={}", ::getuid()), "--format=%i|%T|%r|%N|%P|%e|%o"}, stop);
-  bool has_header = false;
+      {"squeue", "--all", "--states=all", fmt::format("--user={}", ::getuid()), record_format("%i|%T|%r|%N|%P|%e|%o")},
+      {stop, timeout});
+  const std::vector<std::string> records = records_in(output);
+  if (records.empty()) throw_unreadable("squeue", output);
   std::vector<QueueEntry> entries;
-  for (const std::string& line : split(output, '\n')) {
-    const std::vector<std::string> fields = split_fields(line, 7);
-    if (fields.size() != 7) continue;
-    has_header = has_header || fields[0] == "JOBID";
-    if (is_job_id(fields[0]))
+  for (const std::string& record : records) {
+    const std::vector<std::string> fields = split_fields(record, 7);
+    if (fields.size() == 7 && is_job_id(fields[0]))
       entries.push_back({fields[0], fields[1], fields[2], fields[3], fields[6], fields[4], fields[5]});
   }
-  if (!has_header && entries.empty()) throw_unreadable("squeue", output);
   return entries;
 }
 
@@ -113,38 +206,42 @@ void Commands::cancel(const std::vector<std::string>& job_ids) {
   if (job_ids.empty()) return;
   std::vector<std::string> arguments{"scancel"};
   arguments.insert(arguments.end(), job_ids.begin(), job_ids.end());
-  query(arguments);
+  query(arguments, {});
 }
 
 Duration Commands::time_left(const std::string& job_id, const std::stop_token& stop) {
-  const std::string output = query({"squeue", "--noheader", "--jobs=" + job_id, "--format=%A|%L"}, stop);
+  // The header and the last bar keep a wrapper's unfinished lines apart from the fields.
+  const std::string output =
+      query({"squeue", "--jobs=" + job_id, "--format=%A|%L|%e|"}, {.stop = stop, .on_local_cluster = true});
   // The id of one job of an array can also select the whole array, so the lines are filtered by id.
   for (const std::string& line : split(output, '\n')) {
-    const std::vector<std::string> fields = split_fields(line, 2);
-    if (fields.size() != 2 || fields[0] != job_id) continue;
+    std::vector<std::string> fields = split_fields(line, 4);
+    fields.resize(4);
+    if (fields[0] != job_id) continue;
     if (fields[1] == "INVALID") return Duration::zero();  // The job is past its limit.
-    if (fields[1] == "NOT_SET") return forever;
-    if (const std::optional<Duration> left = parse_time(fields[1])) return *left;
+    const std::optional<Duration> until_limit = fields[1] == "NOT_SET" ? forever : parse_time(fields[1]);
+    if (!until_limit) continue;
+    // Preemption with a grace time moves the job's end, but not the time that its limit leaves.
+    const std::optional<Duration> until_end = time_until(fields[2], std::chrono::system_clock::now());
+    return std::clamp(until_end.value_or(forever), Duration::zero(), *until_limit);
   }
   throw_unreadable("squeue", output);
 }
 
 std::string Commands::exit_code(const std::string& job_id, const std::stop_token& stop) {
-  constexpr std::string_view key = "ExitCode=";
-  const std::string output = query({"scontrol", "--oneliner", "show", "job", job_id}, stop);
-  for (const std::string& word : split(output, ' ')) {
-    if (word.starts_with(key)) return word.substr(key.size());
-  }
-  throw_unreadable("scontrol", output);
+  const std::string output = query({"scontrol", "--oneliner", "show", "job", job_id}, {stop});
+  std::string code = word_after(" ExitCode=", output);
+  if (code.empty()) throw_unreadable("scontrol", output);
+  return code;
 }
 
 std::vector<Partition> Commands::partitions() {
-  const std::string settings = query({"scontrol", "--all", "--oneliner", "show", "partition"});
+  const std::string settings = query({"scontrol", "--all", "--oneliner", "show", "partition"}, {});
   const std::string nodes =
-      query({"sinfo", "--all", "--exact", "--noheader", fmt::format("--format={}", sinfo_format)});
+      joined(records_in(query({"sinfo", "--all", "--exact", "--noheader", record_format(sinfo_format)}, {})), "\n");
   std::string config;
   try {
-    config = query({"scontrol", "show", "config"});
+    config = query({"scontrol", "show", "config"}, {});
   } catch (const Error& error) {
     log::debug("limits for the whole cluster are not checked: {}", error.what());
   }
@@ -154,10 +251,10 @@ std::vector<Partition> Commands::partitions() {
 }
 
 std::map<std::string, std::string> Commands::node_names(const std::stop_token& stop) {
-  const std::string output = query({"sinfo", "--all", "--Node", "--noheader", "--format=%N|%n"}, stop);
+  const std::string output = query({"sinfo", "--all", "--Node", "--noheader", record_format("%N|%n")}, {stop});
   std::map<std::string, std::string> names;
-  for (const std::string& line : split(output, '\n')) {
-    const std::vector<std::string> fields = split_fields(line, 2);
+  for (const std::string& record : records_in(output)) {
+    const std::vector<std::string> fields = split_fields(record, 2);
     if (fields.size() != 2) continue;
     names[fields[0]] = fields[0];
     names.emplace(split_fields(fields[1], 2, '.')[0], fields[0]);

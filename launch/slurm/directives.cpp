@@ -8,6 +8,7 @@
 #include <set>
 #include <weft/error.hpp>
 
+#include "common/base/number.hpp"
 #include "common/base/text.hpp"
 #include "launch/slurm/formats.hpp"
 
@@ -68,9 +69,10 @@ std::vector<std::string> words_of(std::string_view line) {
 /// Reads "--name", "--name=value", "-n" or "-nvalue".
 Option option_from(const std::string& word) {
   static const std::map<char, std::string> long_names{
-      {'A', "account"}, {'D', "chdir"}, {'G', "gpus"},  {'J', "job-name"}, {'M', "clusters"},      {'N', "nodes"},
-      {'Q', "quiet"},   {'W', "wait"},  {'a', "array"}, {'e', "error"},    {'c', "cpus-per-task"}, {'n', "ntasks"},
-      {'o', "output"},  {'q', "qos"},   {'t', "time"},  {'x', "exclude"},  {'p', "partition"},     {'C', "constraint"}};
+      {'A', "account"},       {'D', "chdir"},     {'G', "gpus"},       {'J', "job-name"}, {'M', "clusters"},
+      {'N', "nodes"},         {'Q', "quiet"},     {'W', "wait"},       {'a', "array"},    {'e', "error"},
+      {'c', "cpus-per-task"}, {'n', "ntasks"},    {'o', "output"},     {'q', "qos"},      {'t', "time"},
+      {'x', "exclude"},       {'p', "partition"}, {'C', "constraint"}, {'k', "no-kill"}};
   if (word.starts_with("--")) {
     const std::size_t equals = word.find('=');
     if (equals == std::string::npos) return {word.substr(2)};
@@ -96,7 +98,9 @@ std::vector<Option> options_in(std::string_view line) {
     }
   }
   for (const Option& option : options) {
-    constexpr std::array untrackable{"array", "cluster", "clusters", "quiet", "test-only", "wait", "wrap"};
+    if (option.name == "cluster" || option.name == "clusters")
+      refuse_extra(line, "only sbatch would use that cluster. Set SLURM_CLUSTERS, which all of Slurm's commands read.");
+    constexpr std::array untrackable{"array", "quiet", "test-only", "wait", "wrap"};
     if (std::find(untrackable.begin(), untrackable.end(), option.name) != untrackable.end()) {
       refuse_extra(line, fmt::format("with --{}, weft could not track or cancel its jobs. Leave it out; --jobs and "
                                      "--adapt set the number of jobs.",
@@ -121,7 +125,7 @@ std::string log_pattern(const std::string& directory) {
 }
 
 /// The options that weft generates. An option whose value is empty is not written to the script.
-std::vector<Option> generated_options(const JobRequest& request) {
+std::vector<Option> generated_options(const JobRequest& request, bool several_nodes) {
   require_one_line("--queue", request.queue);
   require_one_line("--account", request.account);
   require_one_line("--gres", request.gres);
@@ -129,13 +133,18 @@ std::vector<Option> generated_options(const JobRequest& request) {
   return {{"job-name", "weft-worker"},
           {"partition", joined(split(request.queue, ','), ",")},
           {"account", request.account},
-          {"nodes", "1"},
-          {"ntasks", "1"},
+          {"nodes", std::to_string(request.nodes)},
+          {"ntasks", several_nodes ? "" : "1"},
+          {"ntasks-per-node", several_nodes ? "1" : ""},
           {"cpus-per-task", std::to_string(request.cores)},
           {"mem", mib == 0 ? "" : format_memory(mib)},
           {"time", format_time(request.walltime)},
           {"gres", request.gres},
           {"output", log_pattern(request.log_directory)},
+          // A job that is requeued would otherwise overwrite the log of its earlier run.
+          {"open-mode", "append"},
+          // The job goes on when it loses a node.
+          several_nodes ? Option{"no-kill"} : Option{"no-kill", ""},
           // The autoscaler replaces a lost job, and only if the job is still needed.
           {"no-requeue"}};
 }
@@ -169,11 +178,13 @@ std::optional<std::string> Directives::find(const std::string& name) const {
   return found->second;
 }
 
-Directives directives_for(const JobRequest& request) {
-  const std::vector<Option> generated = generated_options(request);
-  std::set<std::string> left_out;
-  for (const std::string& text : request.skipped_directives) left_out.insert(skipped_name(text, generated));
+bool Directives::allows_several_nodes() const {
+  const std::string nodes = find("nodes").value_or("1");
+  return whole_integer<int>(nodes.substr(nodes.rfind('-') + 1)) != 1;
+}
 
+Directives directives_for(const JobRequest& request) {
+  std::set<std::string> left_out;
   Directives directives;
   std::vector<std::string> extra_lines;
   for (const std::string& text : request.extra_directives) {
@@ -188,6 +199,10 @@ Directives directives_for(const JobRequest& request) {
     extra_lines.emplace_back(line);
   }
 
+  const bool several_nodes = directives.find("nodes") ? directives.allows_several_nodes() : request.nodes > 1;
+  const std::vector<Option> generated = generated_options(request, several_nodes);
+  for (const std::string& text : request.skipped_directives) left_out.insert(skipped_name(text, generated));
+  if (left_out.contains("ntasks")) left_out.insert("ntasks-per-node");
   for (const Option& option : generated) {
     if (left_out.contains(option.name) || (option.value && option.value->empty())) continue;
     directives.lines.push_back(line_for(option));

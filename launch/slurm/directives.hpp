@@ -16,6 +16,8 @@ struct Directives {
   std::map<std::string, std::string> options;  ///< The options in those lines, by long name without dashes.
 
   [[nodiscard]] std::optional<std::string> find(const std::string& name) const;
+  /// Also true for a range such as --nodes=1-4.
+  [[nodiscard]] bool allows_several_nodes() const;
 };
 
 /// Throws Error for a value with a control character, and for a directive with which weft could not track its jobs.

@@ -42,6 +42,15 @@ std::optional<Duration> parse_time(std::string_view text) {
   }
 }
 
+std::optional<Duration> time_until(std::string_view end, std::chrono::system_clock::time_point now) {
+  const std::optional<std::uint32_t> seconds = whole_integer<std::uint32_t>(end);
+  if (!seconds || *seconds == 0) return std::nullopt;
+  const Duration left = std::chrono::seconds{*seconds} - now.time_since_epoch();
+  // Slurm puts the end of a job without a limit one year ahead.
+  if (left > std::chrono::days{300}) return std::nullopt;
+  return left;
+}
+
 std::string format_memory(std::uint64_t mib) {
   return mib % 1024 == 0 ? fmt::format("{}G", mib / 1024) : fmt::format("{}M", mib);
 }
@@ -68,13 +77,13 @@ std::string GpuGres::text() const {
   return type.empty() ? fmt::format("gpu:{}", count) : fmt::format("gpu:{}:{}", type, count);
 }
 
-std::vector<GpuGres> parse_gpu_gres(std::string_view gres) {
+std::vector<GpuGres> parse_gpu_gres(std::string_view gres, std::string_view name) {
   std::vector<GpuGres> gpus;
   for (const std::string& item : split(without_parentheses(gres), ',')) {
     const bool prefixed = item.starts_with("gres:") || item.starts_with("gres/");
     std::vector<std::string> parts = split(item.substr(prefixed ? 5 : 0), ':');
     std::erase(parts, "no_consume");
-    if (parts.empty() || parts[0] != "gpu") continue;
+    if (parts.empty() || parts[0] != name) continue;
     const std::optional<std::uint16_t> count = whole_integer<std::uint16_t>(parts.back());
     if (count) parts.pop_back();
     if (count != 0) gpus.push_back({parts.size() > 1 ? parts[1] : "", count.value_or(1)});

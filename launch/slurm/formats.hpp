@@ -16,6 +16,9 @@ namespace weft::detail::slurm {
 /// Returns nothing for a word such as "NONE".
 [[nodiscard]] std::optional<Duration> parse_time(std::string_view text);
 
+/// The time from `now` to a job's end, which is in seconds since the epoch. Returns nothing if the job has no end.
+[[nodiscard]] std::optional<Duration> time_until(std::string_view end, std::chrono::system_clock::time_point now);
+
 /// Returns "240G", or "1500M" if the size is not a whole number of GiB.
 [[nodiscard]] std::string format_memory(std::uint64_t mib);
 /// Returns MiB, which is also the unit of a bare number.
@@ -31,7 +34,8 @@ struct GpuGres {
 };
 
 /// The GPUs in a list of generic resources, as a request or sinfo writes it. Other resources are left out.
-[[nodiscard]] std::vector<GpuGres> parse_gpu_gres(std::string_view gres);
+/// With the `name` "shard" or "mps", it finds those parts of a GPU instead.
+[[nodiscard]] std::vector<GpuGres> parse_gpu_gres(std::string_view gres, std::string_view name = "gpu");
 
 /// Counts the GPUs of this type, or all the GPUs if `type` is empty.
 [[nodiscard]] int count_gpus(const std::vector<GpuGres>& gpus, std::string_view type = {});

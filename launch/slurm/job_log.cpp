@@ -9,11 +9,12 @@
 
 #include "common/base/text.hpp"
 #include "common/os/process.hpp"
+#include "launch/slurm/command_output.hpp"
 
 namespace weft::detail::slurm {
 namespace {
 
-constexpr std::streamoff max_tail_bytes = 4096;
+constexpr std::size_t max_tail_bytes = 4096;
 constexpr std::size_t max_tail_lines = 15;
 
 /// One of sbatch's file name patterns, with its % fields filled in.
@@ -22,12 +23,23 @@ struct Expansion {
   bool complete = true;  ///< Whether the value of every % field was known.
 };
 
+/// The node that runs the batch script: "n07" for "n[07-09,12],m1".
+std::string first_node(std::string_view nodes) {
+  std::string name;
+  while (!nodes.empty() && nodes.front() != ',') {
+    const bool is_range = nodes.front() == '[' && nodes.find(']') != std::string_view::npos;
+    name += is_range ? nodes.substr(1, nodes.find_first_of(",-]") - 1) : nodes.substr(0, 1);
+    nodes.remove_prefix(is_range ? nodes.find(']') + 1 : 1);
+  }
+  return name;
+}
+
 Expansion expand(const std::string& pattern, const Directives& directives, const QueueEntry& job) {
   const std::map<char, std::string> fields{{'%', "%"},
                                            {'j', job.id},
                                            {'J', job.id},
                                            {'A', job.id},
-                                           {'N', job.nodes},
+                                           {'N', first_node(job.nodes)},
                                            {'u', environment_variable("USER").value_or("")},
                                            {'x', directives.find("job-name").value_or("")}};
   Expansion result;
@@ -69,22 +81,35 @@ std::filesystem::path log_path(const Directives& directives, const QueueEntry& j
   return expand(directives.find("error").value_or(output), directives, job).path;
 }
 
-std::string describe_log(const std::filesystem::path& path) {
+std::optional<std::string> read_end_of(const std::filesystem::path& path, std::size_t max_bytes) {
   std::ifstream file{path, std::ios::binary | std::ios::ate};
-  if (!file) {
-    return fmt::format("It left no log at {}. If it did start, check that the compute nodes can write to that folder.",
-                       path.native());
-  }
+  if (!file) return std::nullopt;
   const std::streamoff size = std::max<std::streamoff>(file.tellg(), 0);
-  std::string tail(static_cast<std::size_t>(std::min(size, max_tail_bytes)), '\0');
+  std::string tail(std::min(static_cast<std::size_t>(size), max_bytes), '\0');
   file.seekg(size - static_cast<std::streamoff>(tail.size()));
   file.read(tail.data(), static_cast<std::streamsize>(tail.size()));
   tail.resize(static_cast<std::size_t>(file.gcount()));
+  return tail;
+}
 
-  std::vector<std::string> lines = split(tail, '\n');
-  if (lines.empty()) return fmt::format("Its log, {}, is empty.", path.native());
+std::string last_lines(std::string_view output) {
+  output.remove_prefix(output.size() - std::min(output.size(), max_tail_bytes));
+  std::vector<std::string> lines = split(without_escapes(output), '\n');
   lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(std::min(lines.size(), max_tail_lines)));
-  return fmt::format("The end of its log, {}:\n  {}", path.native(), printable(joined(lines, "\n"), "\n  "));
+  std::string text;
+  for (const std::string& line : lines) text += "\n  " + printable(line);
+  return text;
+}
+
+std::string describe_log(const std::filesystem::path& path) {
+  const std::optional<std::string> tail = read_end_of(path, max_tail_bytes);
+  if (!tail) {
+    return fmt::format("It left no log at {}. If it did start, check that the compute nodes can write to that folder.",
+                       path.native());
+  }
+  const std::string lines = last_lines(*tail);
+  if (lines.empty()) return fmt::format("Its log, {}, is empty.", path.native());
+  return fmt::format("The end of its log, {}:{}", path.native(), lines);
 }
 
 }  // namespace weft::detail::slurm

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <weft/error.hpp>
 
 #include "common/base/text.hpp"
@@ -10,6 +11,7 @@
 #include "launch/slurm/deadline.hpp"
 #include "launch/slurm/directives.hpp"
 #include "launch/slurm/node_request.hpp"
+#include "launch/slurm/shebang.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -18,11 +20,15 @@ constexpr std::uint64_t min_worker_bytes = 1 << 20;
 
 void check_numbers(const JobRequest& request) {
   if (request.cores < 1 || request.cores > 65'000) {
-    throw Error{fmt::format("--cores is {}. Give the number of CPUs for each job, from 1 to those of one node.",
+    throw Error{fmt::format("--cores is {}. Give the number of CPUs on each node, from 1 to all that a node has.",
                             request.cores)};
   }
   if (request.processes < 0) {
-    throw Error{fmt::format("--processes is {}. Give the number of workers in each job.", request.processes)};
+    throw Error{fmt::format("--processes is {}. Give the number of workers on each node.", request.processes)};
+  }
+  if (request.nodes < 1 || request.nodes > 65'000) {
+    throw Error{fmt::format("--nodes is {}. Give the number of nodes for each job, from 1 to those of the partition.",
+                            request.nodes)};
   }
   if (request.walltime <= Duration::zero()) {
     throw Error{"--walltime is zero. Give the time limit of each job, such as 2h, or UNLIMITED."};
@@ -61,18 +67,27 @@ std::string describe_memory(const JobRequest& request, const Directives& directi
 
 JobShape job_shape(const JobRequest& request) {
   check_numbers(request);
-  const NodeRequest requested = node_request_of(directives_for(request));
+  static_cast<void>(shell_of(request.shebang));
+  const Directives directives = directives_for(request);
+  const NodeRequest requested = node_request_of(directives);
+  if (requested.nodes > 1 && directives.find("gpus")) {
+    throw Error{
+        "the directive --gpus lets Slurm give a job's nodes different numbers of GPUs, but weft starts the same "
+        "workers on each. Give the number for each node instead, as in --gres gpu:4."};
+  }
   const int cores = usable_cores(request, requested);
   const std::uint64_t bytes = usable_bytes(request, requested);
 
   JobShape shape;
-  shape.gpus = count_gpus(requested.gpus);
+  shape.gpus = std::max(count_gpus(requested.gpus), requested.shares_gpu ? 1 : 0);
   shape.nodes = requested.nodes;
   shape.processes = request.processes > 0 ? request.processes : std::clamp(shape.gpus, 1, cores);
   if (shape.processes > cores) {
     throw Error{fmt::format("a job of {} cannot hold {} worker processes. Lower --processes or raise --cores.",
                             counted(cores, "core"), shape.processes)};
   }
+  if (shape.nodes > std::numeric_limits<int>::max() / cores)
+    throw Error{fmt::format("{} nodes of {} cores are too many for one job. Lower --nodes.", shape.nodes, cores)};
   shape.threads_per_worker = cores / shape.processes;
   shape.memory_per_worker = bytes / shape.processes;
   if (bytes > 0 && shape.memory_per_worker < min_worker_bytes) {
@@ -95,10 +110,17 @@ std::string describe_arithmetic(const JobRequest& request) {
   const NodeRequest requested = node_request_of(directives);
   const int cores = usable_cores(request, requested);
 
-  std::string text = fmt::format("Job memory:    {}.\n", describe_memory(request, directives, requested));
+  std::string text;
+  if (shape.nodes > 1) {
+    text = fmt::format("Nodes:         {}, with {} and {} in all. The figures below are for each node.\n", shape.nodes,
+                       counted(static_cast<std::size_t>(shape.nodes) * shape.processes, "worker"),
+                       counted(shape.slots(), "thread"));
+  }
+  text += fmt::format("Job memory:    {}.\n", describe_memory(request, directives, requested));
   text += fmt::format("Threads:       {} / {} = {} each", counted(cores, "core"), counted(shape.processes, "worker"),
                       counted(shape.threads_per_worker, "thread"));
-  if (cores > shape.slots()) text += fmt::format(", with {} left unused", counted(cores - shape.slots(), "core"));
+  if (const int unused = cores - shape.slots_per_node(); unused > 0)
+    text += fmt::format(", with {} left unused", counted(unused, "core"));
   text += ".\nWorker memory: ";
   if (shape.memory_per_worker == 0) {
     text += "an equal share of what the job gets.\n";

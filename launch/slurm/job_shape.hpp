@@ -7,18 +7,19 @@
 
 namespace weft::detail::slurm {
 
-/// What each job's workers get. Extra directives that change the job are taken into account.
+/// What the workers on each node of a job get. Extra directives that change the job are taken into account.
 struct JobShape {
   int processes = 1;
   int threads_per_worker = 1;
-  int gpus = 0;  ///< Of the whole job.
+  int gpus = 0;  ///< Of one node.
   int nodes = 1;
   /// Zero if the request gives no memory. The workers then detect their own.
   std::uint64_t memory_per_worker = 0;
   Duration walltime{};
   Duration drain_margin{};
 
-  [[nodiscard]] int slots() const { return processes * threads_per_worker; }
+  [[nodiscard]] int slots_per_node() const { return processes * threads_per_worker; }
+  [[nodiscard]] int slots() const { return nodes * slots_per_node(); }
 };
 
 /// Throws Error, naming the flag at fault, if the request is invalid on any cluster. It ignores `worker_command`, so

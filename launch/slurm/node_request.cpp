@@ -24,6 +24,7 @@ NodeRequest node_request_of(const Directives& directives) {
 
   const int tasks = std::max({number("ntasks-per-node"), number("ntasks") / requested.nodes, 1});
   requested.gpus = parse_gpu_gres(text("gres"));
+  requested.shares_gpu = !parse_gpu_gres(text("gres"), "shard").empty() || !parse_gpu_gres(text("gres"), "mps").empty();
   for (const std::string name : {"gpus-per-node", "gpus-per-task", "gpus"}) {
     if (!requested.gpus.empty()) break;
     for (const std::string& item : split(text(name.c_str()), ',')) {

@@ -19,6 +19,7 @@ struct NodeRequest {
   std::optional<Duration> walltime{};
   std::vector<GpuGres> gpus{};
   bool exclusive = false;
+  bool shares_gpu = false;  ///< It asks for a part of one GPU, as shards or through MPS.
 };
 
 [[nodiscard]] NodeRequest node_request_of(const Directives& directives);

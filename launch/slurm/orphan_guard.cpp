@@ -14,18 +14,27 @@ namespace weft::detail::slurm {
 namespace {
 
 // The guard runs in the background, since the kernel kills weft's direct children when their parent dies. A line on
-// descriptor 3 makes the guard exit, and the end of that stream makes it cancel the jobs. It repeats the search, since
-// Slurm may be busy or still recording a job.
-constexpr const char* guard_script = R"(trap '' HUP INT QUIT TERM
+// descriptor 3 makes the guard exit, and the end of that stream makes it cancel the jobs. It searches at least four
+// times, since Slurm may still be recording a job, and then for as long as squeue fails or shows one. The marks around
+// the script and the id set them apart from whatever a site's wrapper prints.
+constexpr const char* guard_script = R"sh(trap '' HUP INT QUIT TERM
 {
   read -r _ <&3 && exit
-  for pause in 0 1 5 20; do
+  escape=$(printf '\033')
+  for pause in 0 1 5 20 30 30 60 60 120 300 300; do
     sleep "$pause"
-    squeue --all --noheader --user="$2" --format='%i %o' | while read -r id script; do
-      [ "$script" != "$1" ] || echo "$id"
-    done | xargs -r scancel
+    listing=$(timeout -s KILL 60 squeue --all --user="$2" --format='<%o>%i<' | sed "s/$escape[[(][0-9;]*[A-Za-z]//g")
+    jobs=$(printf '%s\n' "$listing" | while read -r line; do
+      id=${line#*"<$1>"}
+      [ "$id" = "$line" ] || printf '%s\n' "${id%%<*}"
+    done | grep -x '[0-9][0-9]*')
+    if [ -n "$jobs" ]; then
+      timeout -s KILL 60 scancel $jobs
+    elif [ "$pause" -ge 20 ]; then
+      case $listing in *'>JOBID<'*) exit ;; esac
+    fi
   done
-} &)";
+} &)sh";
 
 }  // namespace
 

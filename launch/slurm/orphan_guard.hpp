@@ -15,8 +15,11 @@ class OrphanGuard {
   OrphanGuard(const std::string& script_path, Environment environment);
   OrphanGuard(const OrphanGuard&) = delete;
   OrphanGuard& operator=(const OrphanGuard&) = delete;
-  /// Ends the guard, which then cancels nothing.
+  /// Ends the guard, which then cancels nothing, unless it was triggered.
   ~OrphanGuard();
+
+  /// Has the guard cancel the jobs now, in the background. It keeps trying after this process has ended.
+  void trigger() { socket_ = FileDescriptor{}; }
 
  private:
   /// The guard sees this socket close when the process dies.

@@ -22,7 +22,10 @@ void inherit(Partition& partition, const std::map<std::string, std::string>& con
       if (config.contains(key)) partition.settings[key] = config.at(key);
     }
   }
-  if (config.contains("SelectType")) partition.settings["SelectType"] = config.at("SelectType");
+  for (const char* key :
+       {"SelectType", "EnforcePartLimits", "AccountingStorageType", "JobSubmitPlugins", "CliFilterPlugins"}) {
+    if (config.contains(key)) partition.settings[key] = config.at(key);
+  }
 }
 
 }  // namespace
@@ -47,7 +50,10 @@ std::vector<Partition> parse_partitions(PartitionListings listings) {
   const std::map<std::string, std::string> config = parse_settings(listings.config, '\n');
   std::vector<Partition> partitions;
   for (const std::string& line : split(listings.partitions, '\n')) {
-    Partition partition{.name = {}, .settings = parse_settings(line, ' ')};
+    // A wrapper's text may come first on the line.
+    const std::size_t start = line.find("PartitionName=");
+    if (start == std::string::npos) continue;
+    Partition partition{.name = {}, .settings = parse_settings(line.substr(start), ' ')};
     partition.name = partition.setting("PartitionName");
     if (partition.name.empty()) continue;
     partition.nodes = types[partition.name];

@@ -7,8 +7,9 @@
 
 #include "common/base/text.hpp"
 #include "common/os/process.hpp"
+#include "launch/slurm/environment.hpp"
 #include "launch/slurm/job_shape.hpp"
-#include "launch/slurm/partition_fit.hpp"
+#include "launch/slurm/script.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -35,6 +36,8 @@ bool is_known_to_fit(const Partition& partition, const NodeRequest& requested) {
 
 std::string as_flags(const NodeRequest& requested, const JobRequest& request) {
   std::string flags = "--queue " + requested.partitions.front();
+  if (requested.nodes > 1 || node_request_of(directives_for(request)).nodes > 1)
+    flags += fmt::format(" --nodes {}", requested.nodes);
   if (requested.cpus > 0) flags += fmt::format(" --cores {}", requested.cpus);
   if (requested.cpus > 0 && request.processes > requested.cpus) flags += fmt::format(" --processes {}", requested.cpus);
   if (requested.memory_mib > 0) flags += " --memory " + format_memory(requested.memory_mib);
@@ -107,17 +110,66 @@ std::optional<std::string> whole_node_warning(const Partition& partition, const 
                      fix);
 }
 
+/// Whether something that weft cannot see may exempt the job from a partition's limits, or change its request: a QOS,
+/// which with accounting can be the user's default one, a reservation, or one of the site's plugins.
+bool may_be_exempt(const Directives& directives, const Partition& any, const Environment& environment) {
+  const auto is_set = [&](const char* key) {
+    const std::string value = any.setting(key);
+    return !value.empty() && value != "(null)" && !value.ends_with("none");
+  };
+  return directives.find("qos") || directives.find("reservation") || directives.find("time-min") ||
+         environment_variable(environment, "SBATCH_QOS") || environment_variable(environment, "SBATCH_RESERVATION") ||
+         is_set("AccountingStorageType") || is_set("JobSubmitPlugins") || is_set("CliFilterPlugins");
+}
+
+/// Asks Slurm about a request that `checked` refuses, and turns the refusal into a warning if the job may run after
+/// all.
+RequestCheck confirm_refusal(const RequestCheck& checked, JobRequest request, const Partitions& partitions,
+                             Commands& slurm) {
+  const Directives directives = directives_for(request);
+  const bool exempt = may_be_exempt(directives, partitions.front(), slurm.environment());
+  const auto refused = [&](const std::string& evidence) {
+    return RequestCheck{
+        fmt::format("{}\n{}. To submit the job all the same, give --no-check.", checked.refusal, evidence)};
+  };
+  const auto passed = [&](const std::string& why) {
+    return RequestCheck{.warnings = {fmt::format("{}, although {}", why, checked.refusal)}};
+  };
+
+  const TestVerdict verdict = slurm.test_submit(script_header(request), directives);
+  if (verdict.answer == TestVerdict::Answer::refused) return refused("Slurm refuses it too: " + verdict.message);
+  if (verdict.answer == TestVerdict::Answer::none) {
+    const std::string doubt = fmt::format("`sbatch --test-only` gave no verdict ({})", verdict.message);
+    if (!exempt && checked.enforcement != Enforcement::adjusts) return refused(doubt);
+    return passed(doubt + ". The request is left to Slurm");
+  }
+
+  // The site may have chosen another partition than the one that was checked.
+  if (std::ranges::count(partitions, verdict.partition, &Partition::name) > 0) {
+    request.extra_directives.push_back("--partition=" + verdict.partition);
+    if (RequestCheck there = check_request(request, partitions); there.passes()) return there;
+  }
+  if (checked.enforcement != Enforcement::never_starts || partitions.front().setting("EnforcePartLimits") != "NO")
+    return passed("Slurm accepts the request");
+  if (exempt) return passed("Slurm accepts the request, and may start it if a QOS or the site makes an exception");
+  return refused("`sbatch --test-only` does not enforce that with EnforcePartLimits=NO, but the job would never start");
+}
+
 }  // namespace
 
 RequestCheck check_request(const JobRequest& request, Commands& slurm) {
   static_cast<void>(job_shape(request));
+  require_one_cluster(slurm.environment());
+  if (request.skip_check) return {};
   Partitions partitions;
   try {
     partitions = slurm.partitions();
   } catch (const Error& error) {
     return {.warnings = {fmt::format("the request was not checked against its partition: {}", error.what())}};
   }
-  return check_request(request, partitions, environment_variable(slurm.environment(), "SBATCH_PARTITION").value_or(""));
+  const RequestCheck checked =
+      check_request(request, partitions, environment_variable(slurm.environment(), "SBATCH_PARTITION").value_or(""));
+  return checked.passes() ? checked : confirm_refusal(checked, request, partitions, slurm);
 }
 
 RequestCheck check_request(const JobRequest& request, const Partitions& partitions, const std::string& default_queue) {
@@ -147,6 +199,7 @@ RequestCheck check_request(const JobRequest& request, const Partitions& partitio
   bool fits = false;
   for (const Partition& partition : chosen) {
     const PartitionFit fit = fit_into(partition, requested);
+    checked.enforcement = std::min(checked.enforcement, fit.enforcement);
     if (!fit.violations.empty()) continue;
     fits = true;
     if (partition.setting("State") == "DOWN") {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "common/base/number.hpp"
 #include "common/base/text.hpp"
@@ -56,28 +57,38 @@ class FitChecker {
   }
   [[nodiscard]] std::optional<int> number(const char* key) const { return whole_integer<int>(partition_.setting(key)); }
 
-  void rule_out(std::string why) {
+  void exceeds(std::string why, Enforcement enforcement = Enforcement::refuses) {
     fit_.violations.push_back(std::move(why));
+    fit_.enforcement = std::max(fit_.enforcement, enforcement);
+  }
+
+  void rule_out(std::string why) {
+    exceeds(std::move(why));
     reducible_ = false;
   }
 
   void check_state_and_nodes() {
     const std::string state = partition_.setting("State");
     if (state == "DRAIN" || state == "INACTIVE") rule_out(fmt::format("it takes no jobs: {}", quote("State")));
-    if (number("MinNodes") > requested_.nodes) {
-      rule_out(fmt::format("a job of {} is under {}", counted(requested_.nodes, "node"), quote("MinNodes")));
+    const int minimum = std::max(number("MinNodes").value_or(1), 1);
+    if (requested_.nodes < minimum) {
+      exceeds(fmt::format("a job of {} is under {}", counted(requested_.nodes, "node"), quote("MinNodes")));
+      reduced_.nodes = minimum;
     }
     for (const char* key : {"MaxNodes", "TotalNodes"}) {
-      if (const auto maximum = number(key); maximum && requested_.nodes > *maximum) {
-        rule_out(fmt::format("a job of {} is over {}", counted(requested_.nodes, "node"), quote(key)));
-      }
+      const std::optional<int> maximum = number(key);
+      if (!maximum) continue;
+      if (requested_.nodes > *maximum)
+        exceeds(fmt::format("a job of {} is over {}", counted(requested_.nodes, "node"), quote(key)));
+      reduced_.nodes = std::min(reduced_.nodes, *maximum);
     }
+    if (reduced_.nodes < minimum) reducible_ = false;
   }
 
   void check_cpus() {
     const auto limit = [&](int maximum, const std::string& what) {
       if (requested_.cpus <= maximum) return;
-      fit_.violations.push_back(fmt::format("{} CPUs are more than {}", requested_.cpus, what));
+      exceeds(fmt::format("{} CPUs are more than {}", requested_.cpus, what));
       reduced_.cpus = std::min(reduced_.cpus, maximum);
     };
     if (fit_.node) limit(fit_.node->cpus, fmt::format("{} have: CPUs={}", nodes_phrase(), fit_.node->cpus));
@@ -86,32 +97,39 @@ class FitChecker {
 
   void check_memory() {
     const std::uint64_t mib = requested_.memory_mib;
-    const auto limit = [&](std::uint64_t maximum, const std::string& what) {
+    const auto limit = [&](std::uint64_t maximum, const std::string& what, Enforcement enforcement) {
       if (mib <= maximum) return;
-      fit_.violations.push_back(fmt::format("{} MiB of memory per node is more than {}", mib, what));
+      exceeds(fmt::format("{} MiB of memory per node is more than {}", mib, what), enforcement);
       reduced_.memory_mib = std::min(reduced_.memory_mib, maximum);
     };
     if (const auto maximum = parse_memory(partition_.setting("MaxMemPerCPU")); maximum > 0U && requested_.cpus > 0) {
       const auto cpus = static_cast<std::uint64_t>(requested_.cpus);
       if (mib > *maximum * cpus) {
-        fit_.violations.push_back(fmt::format(
-            "{} MiB of memory per CPU ({} MiB on {}) is more than {}; that takes {} CPUs", (mib + cpus - 1) / cpus, mib,
-            counted(cpus, "CPU"), quote("MaxMemPerCPU"), (mib + *maximum - 1) / *maximum));
+        // Slurm adds CPUs to the job until they cover its memory.
+        const std::uint64_t needed = (mib + *maximum - 1) / *maximum;
+        const bool can_add =
+            partition_.nodes.empty() || std::ranges::any_of(partition_.nodes, [&](const NodeType& node) {
+              return std::cmp_greater_equal(node.cpus, needed);
+            });
+        exceeds(fmt::format("{} MiB of memory per CPU ({} MiB on {}) is more than {}; that takes {} CPUs",
+                            (mib + cpus - 1) / cpus, mib, counted(cpus, "CPU"), quote("MaxMemPerCPU"), needed),
+                can_add ? Enforcement::adjusts : Enforcement::never_starts);
       }
       reduced_.memory_mib = std::min(reduced_.memory_mib, *maximum * static_cast<std::uint64_t>(reduced_.cpus));
     }
     if (const auto maximum = parse_memory(partition_.setting("MaxMemPerNode")); maximum > 0U) {
-      limit(*maximum, quote("MaxMemPerNode"));
+      limit(*maximum, quote("MaxMemPerNode"), Enforcement::never_starts);
     }
     if (fit_.node)
-      limit(fit_.node->memory_mib, fmt::format("{} have: RealMemory={}", nodes_phrase(), fit_.node->memory_mib));
+      limit(fit_.node->memory_mib, fmt::format("{} have: RealMemory={}", nodes_phrase(), fit_.node->memory_mib),
+            Enforcement::refuses);
   }
 
   void check_walltime() {
     const std::optional<Duration> maximum = parse_time(partition_.setting("MaxTime"));
     if (!maximum || !requested_.walltime || *requested_.walltime <= *maximum) return;
-    fit_.violations.push_back(
-        fmt::format("a walltime of {} is more than {}", format_time(*requested_.walltime), quote("MaxTime")));
+    exceeds(fmt::format("a walltime of {} is more than {}", format_time(*requested_.walltime), quote("MaxTime")),
+            Enforcement::never_starts);
     reduced_.walltime = maximum;
   }
 
@@ -128,7 +146,7 @@ class FitChecker {
       const std::string fault = available == 0
                                     ? fmt::format("{} have no GPU of the type {}", nodes_phrase(), wanted.type)
                                     : fmt::format("{} is more GPUs than one node has", wanted.text());
-      fit_.violations.push_back(fmt::format("{}; its GPUs are {}", fault, describe_gpus(partition_)));
+      exceeds(fmt::format("{}; its GPUs are {}", fault, describe_gpus(partition_)));
       if (available == 0) wanted.type = present.front().type;
       wanted.count = std::min(wanted.count, count_gpus(present, wanted.type));
     }

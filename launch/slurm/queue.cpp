@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "common/base/number.hpp"
+#include "launch/slurm/formats.hpp"
 
 namespace weft::detail::slurm {
 namespace {
@@ -60,15 +60,6 @@ StartForecast forecast_of(const QueueEntry& job) {
   return StartForecast::normal;
 }
 
-std::optional<Time> end_of(const QueueEntry& job, Time now, std::chrono::system_clock::time_point wall_now) {
-  const std::optional<std::uint32_t> seconds = whole_integer<std::uint32_t>(job.end);
-  if (!seconds || *seconds == 0) return std::nullopt;
-  const Duration left = std::chrono::seconds{*seconds} - wall_now.time_since_epoch();
-  // Slurm puts the end of a job without a limit one year ahead.
-  if (left > std::chrono::days{300}) return std::nullopt;
-  return now + left;
-}
-
 }  // namespace
 
 launch::JobStatus job_status(const QueueEntry& entry, std::string_view own_script) {
@@ -89,10 +80,11 @@ std::vector<launch::JobStatus> QueueTranslator::translate(const std::vector<Queu
   std::map<std::string, Time> ends;
   for (const QueueEntry& entry : entries) {
     launch::JobStatus& status = listing.emplace_back(job_status(entry, own_script_));
-    if (status.state != JobState::running) continue;
+    const std::optional<Duration> left = time_until(entry.end, wall_now);
+    if (status.state != JobState::running || !left) continue;
     const auto known = ends_.find(entry.end);
-    status.end = known != ends_.end() ? known->second : end_of(entry, now, wall_now);
-    if (status.end) ends.emplace(entry.end, *status.end);
+    status.end = known != ends_.end() ? known->second : now + *left;
+    ends.emplace(entry.end, *status.end);
   }
   ends_ = std::move(ends);
   return listing;

@@ -144,12 +144,49 @@ slurm_a_program_that_no_job_can_run_fails_at_once() {
   await worker_jobs 0
 }
 
-slurm_jobs_have_one_node() {
-  exits 2 nodes.out weft slurm --job-extra-directives=--nodes=2 --dry-run
-  expect has nodes.out 'billed and idle'
-}
-
 slurm_a_job_is_planned_with_a_worker_for_each_gpu() {
   exits 0 gpus.out weft slurm --queue gpu --gres gpu:4 --cores 12 --processes 1 --dry-run
   expect has gpus.out 'nworkers 4 --nthreads 3'
+}
+
+# leaves_no_job SIGNAL STATUS: `weft slurm` gets SIGNAL while its jobs are held, suspended, and completing on their way
+# back into the queue.
+leaves_no_job() {
+  local pid ids
+  rm -f ready
+  # The child ignores SIGTERM, which keeps a job completing for a while.
+  weft slurm --queue shared --jobs 3 --job-extra-directives=--requeue --log-directory "logs-$1" \
+    --job-script-prologue "(trap '' TERM; exec sleep 600) &" -- ./app wait=3 touch=ready await=gate >"$1.out" 2>&1 &
+  pid=$!
+  await test -e ready
+  mapfile -t ids < <(squeue --noheader --states=RUNNING --format=%i)
+  scontrol requeuehold "${ids[0]}"
+  await job_is "${ids[0]}" PENDING
+  scontrol suspend "${ids[1]}"
+  scontrol requeue "${ids[2]}"
+  kill -s "$1" "$pid"
+  ends_with "$2" "$pid"
+  await queue_is_empty
+}
+
+queue_is_empty() {
+  local listing
+  listing=$(squeue --noheader --states=all --format=%T) && ! grep -qvE '^(CANCELLED|COMPLETED|FAILED)?$' <<<"$listing"
+}
+
+slurm_no_job_is_left_in_any_state() {
+  leaves_no_job TERM 143
+  leaves_no_job KILL 137
+}
+
+slurm_a_requeued_job_keeps_its_log() {
+  weft slurm --queue shared --job-extra-directives=--requeue --job-script-prologue 'echo prologue' \
+    -- ./app await=gate >slurm.out 2>&1 &
+  await has weft-logs/weft-1.log '^prologue$'
+  scontrol requeue 1
+  await job_is 1 PENDING
+  scontrol update JobId=1 StartTime=now
+  await has_lines 2 weft-logs/weft-1.log '^prologue$'
+  touch gate
+  ends_with 0 $!
 }

@@ -21,6 +21,11 @@ Submission submit(JobRequest request, const ScratchFolder& folder, Commands& slu
   return slurm.submit(folder.write("job.sbatch", job_script(request)), directives_for(request));
 }
 
+bool runs(const JobRequest& request, const ScratchFolder& folder, Commands& slurm) {
+  const std::string id = submit(request, folder, slurm).job_id;
+  return !id.empty() && eventually([&] { return shell("squeue -h -t all -o %T -j " + id) == "COMPLETED\n"; });
+}
+
 }  // namespace
 
 TEST_CASE("the check agrees with Slurm, and Slurm takes the request that it suggests") {
@@ -57,11 +62,51 @@ TEST_CASE("the check agrees with Slurm, and Slurm takes the request that it sugg
   CHECK_THROWS_WITH(Backend{request}, ContainsSubstring("CPUs=8"));
 }
 
-TEST_CASE("a memory limit for the whole cluster counts") {
-  if (rerun_in_private_slurm("MaxMemPerCPU=5000")) return;
+TEST_CASE("memory over the limit for each CPU is refused only if Slurm cannot add CPUs") {
+  if (rerun_in_private_slurm("MaxMemPerCPU=2000")) return;
+  const ScratchFolder folder;
   Commands slurm{current_environment(), {.min_interval = 0s}};
-  CHECK_THAT(check_request({.memory_bytes = parse_bytes("8G"), .queue = "shared"}, slurm).refusal,
-             ContainsSubstring("MaxMemPerCPU=5000"));
+  const JobRequest request{.memory_bytes = parse_bytes("8G"), .queue = "shared"};
+  const RequestCheck checked = check_request(request, slurm);
+  CHECK(checked.passes());
+  CHECK_THAT(joined(checked.warnings), ContainsSubstring("MaxMemPerCPU=2000; that takes 5 CPUs"));
+  CHECK(runs(request, folder, slurm));
+  CHECK_THAT(check_request({.memory_bytes = parse_bytes("20G"), .queue = "shared"}, slurm).refusal,
+             ContainsSubstring("that takes 11 CPUs") && ContainsSubstring("never start"));
+}
+
+TEST_CASE("a request passes in the partition that a site's plugin chooses for it") {
+  if (rerun_in_private_slurm("JobSubmitPlugins=all_partitions")) return;
+  const ScratchFolder folder;
+  Commands slurm{current_environment(), {.min_interval = 0s}};
+  const RequestCheck checked = check_request({.gres = "gpu:1"}, slurm);
+  CHECK(checked.passes());
+  CHECK(checked.warnings.empty());
+  CHECK(runs({.gres = "gpu:1"}, folder, slurm));
+  CHECK_FALSE(check_request({.gres = "gpu:5"}, slurm).passes());
+}
+
+TEST_CASE("a job that sbatch would accept and never start is refused, unless a QOS may exempt it") {
+  if (rerun_in_private_slurm()) return;
+  Commands slurm{current_environment(), {.min_interval = 0s}};
+  CHECK_THAT(check_request({.walltime = 9h}, slurm).refusal,
+             ContainsSubstring("MaxTime=08:00:00") && ContainsSubstring("never start"));
+  const RequestCheck checked = check_request({.walltime = 9h, .extra_directives = {"--qos=long"}}, slurm);
+  CHECK(checked.passes());
+  CHECK_THAT(joined(checked.warnings), ContainsSubstring("MaxTime=08:00:00") && ContainsSubstring("QOS"));
+  CHECK(check_request({.walltime = 9h, .skip_check = true}, slurm).passes());
+  CHECK(slurm.queue().empty());
+}
+
+TEST_CASE("a wrapper that drops the option to test a job leaves no job behind") {
+  if (rerun_in_private_slurm()) return;
+  const ScratchFolder folder;
+  folder.write_script("sbatch", "exec " + shell("command -v sbatch"));
+  Environment environment = current_environment();
+  environment["PATH"] = folder.path().string() + ":" + environment["PATH"];
+  Commands slurm{environment, {.min_interval = 0s}};
+  CHECK_FALSE(check_request({.walltime = 9h}, slurm).passes());
+  CHECK(slurm.queue().at(0).state == "CANCELLED");
 }
 
 TEST_CASE("text with special characters reaches the job as it is, and an outer job's variables do not") {
@@ -86,6 +131,6 @@ TEST_CASE("text with special characters reaches the job as it is, and an outer j
   REQUIRE(submission.outcome == Submission::Outcome::accepted);
   REQUIRE(eventually([&] { return job_status(slurm.queue().at(0), "").state > JobState::completing; }));
   CHECK_THAT(folder.read(log_path(directives_for(request), slurm.queue().at(0))),
-             ContainsSubstring("\n1431\nshared\n[]\n<" + odd + "><><x\n#SBATCH y>"));
+             ContainsSubstring("\n1431\nshared\n[]\n") && ContainsSubstring("\n<" + odd + "><><x\n#SBATCH y>"));
   CHECK(shell("squeue -h -t all -o %k") == "two words\n");
 }

@@ -28,7 +28,8 @@ mixed|96|2:48:1|100000|(null)
 mixed|16|2:8:1|900000|(null)
 mixed|32|2:16:1|200000|gpu:quadro_rtx_6000:10(S:0),mps:100
 mixed|32|2:16:1|200000|gpu:v100:1(S:0,1),gpu:v100:no_consume:1(S:1),gpu:2080ti:1
-capped|64|2:32:1|250000|(null))"}),
+capped|64|2:32:1|250000|(null)
+wide|8|1:8:1|1000|(null))"}),
                        default_queue);
 }
 
@@ -87,6 +88,12 @@ TEST_CASE("of several partitions one must fit, and otherwise each is explained")
              ContainsSubstring("State=DRAIN") && ContainsSubstring("MinNodes=4"));
   CHECK_THAT(check({.queue = "nope"}).refusal, ContainsSubstring("whole, mixed, capped"));
   CHECK_THAT(joined(check({.queue = "resting"}).warnings), ContainsSubstring("State=DOWN"));
+}
+
+TEST_CASE("the nodes suggested are within the partition's least and greatest number") {
+  CHECK_THAT(check({.queue = "wide"}).refusal, ContainsSubstring("--queue wide --nodes 4 --cores 1"));
+  CHECK(check({.queue = "wide", .nodes = 4}).passes());
+  CHECK_THAT(check({.queue = "capped", .nodes = 2}).refusal, ContainsSubstring("--queue capped --nodes 1 --cores 1"));
 }
 
 TEST_CASE("a small job that would be billed for a whole node passes with a warning") {

@@ -19,7 +19,7 @@ std::string script_of(JobRequest request) {
 
 }  // namespace
 
-TEST_CASE("the script has the request's directives, then the prologue, then the workers") {
+TEST_CASE("the script has the request's directives, and then the workers") {
   CHECK(script_of({.cores = 8,
                    .memory_bytes = parse_bytes("24GiB"),
                    .walltime = 26h,
@@ -27,7 +27,6 @@ TEST_CASE("the script has the request's directives, then the prologue, then the 
                    .account = "my lab",
                    .gres = "gpu:a100:2",
                    .extra_directives = {"#SBATCH --qos=long"},
-                   .prologue = {"module load gcc"},
                    .log_directory = "/logs/100%"}) == R"(#!/usr/bin/env bash
 #SBATCH --job-name=weft-worker
 #SBATCH --partition=a,b
@@ -39,11 +38,11 @@ TEST_CASE("the script has the request's directives, then the prologue, then the 
 #SBATCH --time=1-02:00:00
 #SBATCH --gres=gpu:a100:2
 #SBATCH --output=/logs/100%%/weft-%j.log
+#SBATCH --open-mode=append
 #SBATCH --no-requeue
 #SBATCH --qos=long
 
 echo "weft: job $SLURM_JOB_ID starts on $HOSTNAME" >&2
-module load gcc
 
 exec weft worker
 )");
@@ -73,6 +72,38 @@ TEST_CASE("a job has one worker for each GPU unless told otherwise") {
   CHECK(job_shape({.cores = 12}).processes == 1);
   CHECK(job_shape({.cores = 12, .gres = "gpu:a100:4"}).threads_per_worker == 3);
   CHECK(job_shape({.cores = 12, .extra_directives = {"-G 2"}}).processes == 2);
+}
+
+TEST_CASE("a part of a GPU counts as one GPU") {
+  for (const char* gres : {"shard:2", "shard:a100:8", "mps:50", "gres/shard", "scratch:1,mps:100"}) {
+    CAPTURE(gres);
+    CHECK(job_shape({.cores = 4, .gres = gres}).gpus == 1);
+  }
+  CHECK(job_shape({.extra_directives = {"--gres=shard:2"}}).gpus == 1);
+  CHECK(job_shape({.gres = "shard:0"}).gpus == 0);
+}
+
+TEST_CASE("a job of several nodes has the request's shape on each, however the nodes are asked for") {
+  JobRequest request{.cores = 8, .memory_bytes = parse_bytes("8G"), .gres = "gpu:2"};
+  if (GENERATE(true, false)) {
+    request.nodes = 3;
+  } else {
+    request.extra_directives = {GENERATE("--nodes=3", "-N 3", "--nodes=3-5")};
+  }
+  const JobShape shape = job_shape(request);
+  CHECK(shape.processes == 2);
+  CHECK(shape.memory_per_worker == parse_bytes("4G"));
+  CHECK(shape.slots() == 24);
+  CHECK_THAT(script_of(request), ContainsSubstring("#SBATCH --ntasks-per-node=1\n") &&
+                                     !ContainsSubstring("#SBATCH --ntasks=") &&
+                                     ContainsSubstring("#SBATCH --no-kill\n") && ContainsSubstring("\nsrun "));
+  CHECK_THAT(describe_arithmetic(request), ContainsSubstring("3, with 6 workers and 24 threads in all"));
+}
+
+TEST_CASE("a log that is named for a node is that of the job's first node") {
+  const Directives directives = directives_for({.extra_directives = {"-o /logs/%N"}});
+  CHECK(log_path(directives, {.id = "1", .state = "FAILED", .nodes = "r[2-3]n[07,09],m1"}) == "/logs/r2n07");
+  CHECK(log_path(directives, {.id = "1", .state = "FAILED", .nodes = "a,b[1-2]"}) == "/logs/a");
 }
 
 TEST_CASE("the memory line can be left out or replaced") {
@@ -118,7 +149,18 @@ TEST_CASE("a request that makes no sense is refused by the name of its flag") {
       {{.extra_directives = {"--comment='a"}}, "quote is left open"},
       {{.extra_directives = {"exclusive"}}, "not an option"},
       {{.extra_directives = {"--array=1-4"}}, "--jobs"},
-      {{.skipped_directives = {"--memory"}}, "--mem, --time"}};
+      {{.skipped_directives = {"--memory"}}, "--mem, --time"},
+      {{.extra_directives = {"-M other"}}, "SLURM_CLUSTERS"},
+      {{.nodes = 0}, "--nodes"},
+      {{.extra_directives = {"-G 4"}, .nodes = 2}, "--gres gpu:4"},
+      {{.cores = 60'000, .nodes = 60'000}, "--nodes"},
+      {{.shebang = "/bin/bash -l"}, "start with #!"},
+      {{.shebang = "#!bash"}, "full path"},
+      {{.shebang = "#!"}, "full path"},
+      {{.shebang = "#!/bin/bash\n#SBATCH --array=1-9"}, "line break"},
+      {{.shebang = "#!/usr/bin/env bash -l"}, "several arguments"},
+      {{.shebang = "#!/" + std::string(200, 'x') + "/bash"}, "longer than"},
+      {{.shebang = "#!/bin/tcsh"}, "none of bash"}};
   for (const auto& one : cases) CHECK_THROWS_WITH(script_of(one.first), ContainsSubstring(one.second));
   CHECK_THROWS_WITH(job_script({}), ContainsSubstring("worker command"));
 }
