@@ -65,12 +65,13 @@ std::string describe_pool(const scheduler::JobPools& pools, std::size_t index, l
 }
 
 // Only scripts go to standard output, so that one can be saved or piped to sbatch.
-int dry_run(const std::vector<PoolRequest>& requests, const std::vector<launch::PoolPlan>& plans) {
+int dry_run(const std::vector<PoolRequest>& requests, std::vector<launch::PoolPlan> plans) {
   std::vector<slurm::RequestCheck> checks;
   std::vector<scheduler::JobPool> shapes;
-  for (const launch::PoolPlan& plan : plans) {
+  for (launch::PoolPlan& plan : plans) {
     slurm::Commands commands;
     checks.push_back(slurm::check_request(plan.jobs.request, commands));
+    plan.apply(checks.back().defaults);
     shapes.push_back(plan.pool);
   }
   const scheduler::JobPools pools{shapes};
@@ -102,7 +103,7 @@ int run_slurm(const Invocation& invocation) {
   std::vector<launch::PoolPlan> plans;
   plans.reserve(requests.size());
   for (const PoolRequest& request : requests) plans.push_back(planner.add(request.settings));
-  if (requests.front().settings.toggle("dry-run")) return dry_run(requests, plans);
+  if (requests.front().settings.toggle("dry-run")) return dry_run(requests, std::move(plans));
 
   EventLoop loop;
   std::optional<JobCluster> cluster;

@@ -17,9 +17,10 @@ int worker(const Invocation& invocation) {
   const std::optional<std::string> program = settings.given("program");
   if (!program && !program_arguments.empty())
     throw launch::UsageError{"arguments were given, but no --program to pass them to."};
-  const launch::Lifetime lifetime = launch::plan_lifetime(settings);
+  launch::Lifetime lifetime = launch::plan_lifetime(settings);
 
   const slurm::LaunchInfo launch_info = slurm::detect_launch();
+  lifetime.ranks = launch_info.size;
   supervisor::Supervisor::Settings plan =
       launch::plan_workers(settings, launch_info, {.name = fmt::format("{}-{}", host_name(), ::getpid())});
   plan.destination = launch::plan_destination(settings);

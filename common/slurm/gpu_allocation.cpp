@@ -72,7 +72,9 @@ GpuAllocation gpu_allocation(const LaunchInfo& launch_info) {
   allocation.outside_steps = launch_info.place == Place::login_shell;
   read_counts(allocation, launch_info);
   const bool has_node_variables = variables.has("SLURMD_NODENAME");
-  allocation.ambiguous = (allocation.count == 0 && !has_node_variables) || allocation.narrowed_by_mpirun ||
+  // Some configurations give a job with shards no variable that names its GPU.
+  const bool may_have_gpus = !has_node_variables || variables.has("SLURM_SHARDS_ON_NODE");
+  allocation.ambiguous = (allocation.count == 0 && may_have_gpus) || allocation.narrowed_by_mpirun ||
                          (allocation.count > 0 && !allocation.visible && !allocation.from_step);
   if (allocation.ambiguous && launch_info.record) apply_row(allocation, *launch_info.record);
   return allocation;

@@ -7,7 +7,8 @@
 namespace weft::detail::slurm {
 namespace {
 
-/// Returns the GPU indices in a GRES list such as "gpu:a100:2(IDX:0,2),nic:1(IDX:0)".
+/// Returns the GPU indices in a GRES list such as "gpu:a100:2(IDX:0,2),nic:1(IDX:0)". A job with shards or an MPS
+/// share has the GPU that those are part of.
 std::vector<int> gpu_numbers(std::string_view gres) {
   std::vector<int> numbers;
   for (const std::string& item : split(gres, ')')) {
@@ -15,7 +16,8 @@ std::vector<int> gpu_numbers(std::string_view gres) {
     if (list == std::string::npos) continue;
     const std::size_t comma = item.rfind(',', list);
     const std::string_view name = std::string_view{item}.substr(comma == std::string::npos ? 0 : comma + 1);
-    if (!name.starts_with("gpu:") && !name.starts_with("gpu(")) continue;
+    const std::string_view kind = name.substr(0, name.find_first_of(":("));
+    if (kind != "gpu" && kind != "shard" && kind != "mps") continue;
     for (const int number : parse_ranges(item.substr(list + 5))) numbers.push_back(number);
   }
   return numbers;

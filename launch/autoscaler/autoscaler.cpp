@@ -25,6 +25,7 @@ Autoscaler::~Autoscaler() {
   std::vector<std::string> ids;
   for (const JobStatus& job : core_.status().jobs) ids.push_back(job.id);
   system_->cancel_at_shutdown(std::move(ids), core_.may_have_untracked_jobs());
+  for (const std::string& warning : system_->take_warnings()) log::warning("{}", warning);
 }
 
 void Autoscaler::adapt(int min_jobs, int max_jobs) {
@@ -38,7 +39,6 @@ void Autoscaler::adapt(int min_jobs, int max_jobs) {
 }
 
 void Autoscaler::run(const std::stop_token& stop) {
-  for (const std::string& warning : system_->request_warnings()) cluster_.warn(warning);
   while (!stop.stop_requested()) {
     const bool busy = step(stop);
     std::unique_lock lock{mutex_};
@@ -48,6 +48,7 @@ void Autoscaler::run(const std::stop_token& stop) {
 }
 
 bool Autoscaler::step(const std::stop_token& stop) {
+  for (const std::string& warning : system_->take_warnings()) cluster_.warn(warning);
   const Demand demand = cluster_.demand();
   const std::vector<Action> actions = core_.step(demand, Clock::now());
   if (ScalingStatus status = core_.status(); published_ != status) {

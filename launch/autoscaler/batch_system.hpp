@@ -78,8 +78,8 @@ class BatchSystem {
 
   [[nodiscard]] virtual BatchSystemInfo info() const = 0;
 
-  /// What the user should know about the job request, although it can be submitted.
-  [[nodiscard]] virtual std::vector<std::string> request_warnings() const = 0;
+  /// What the user has yet to hear about the job request or the jobs, although those can run.
+  [[nodiscard]] virtual std::vector<std::string> take_warnings() = 0;
 
   /// Submits one job that avoids these hosts. Does not throw.
   [[nodiscard]] virtual Submission submit(const std::vector<std::string>& excluded_hosts,

@@ -51,6 +51,7 @@ std::size_t JobCluster::add_pool(const launch::Settings& settings) {
 
 void JobCluster::start_pool(launch::PoolPlan plan) {
   auto backend = std::make_unique<slurm::Backend>(plan.jobs.request);
+  plan.apply(backend->defaults());
   launch::ScalingPolicy& policy = plan.jobs.autoscaler.policy;
   if (worker_ttl_ < policy.suspension_timeout / scheduler::ttls_while_suspended)
     policy.suspension_timeout = scheduler::ttls_while_suspended * worker_ttl_;

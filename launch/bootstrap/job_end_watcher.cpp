@@ -7,7 +7,6 @@
 #include <weft/error.hpp>
 
 #include "common/base/log.hpp"
-#include "common/base/number.hpp"
 #include "common/os/limits.hpp"
 #include "launch/slurm/deadline.hpp"
 
@@ -24,26 +23,24 @@ bool sleep_until(Time when, const std::stop_token& stop) {
 
 }  // namespace
 
-JobEndWatcher::JobEndWatcher(std::optional<Duration> drain_margin, Handler on_end)
-    : drain_margin_{drain_margin},
+JobEndWatcher::JobEndWatcher(std::string job, const Lifetime& lifetime, Handler on_end)
+    : job_{std::move(job)},
+      lifetime_{lifetime},
       on_end_{std::move(on_end)},
       thread_{start_stoppable_thread("weft-deadline", [this, environment = current_environment()](
                                                           const std::stop_token& stop) { run(environment, stop); })} {}
 
 void JobEndWatcher::run(const Environment& environment, const std::stop_token& stop) const {
   constexpr Duration query_timeout = std::chrono::seconds{10};
-  if (slurm::job_id(environment).empty()) return;
   const Time started = Clock::now();
-  const int ranks =
-      whole_integer<int>(environment_variable(environment, "SLURM_STEP_NUM_TASKS").value_or("")).value_or(1);
-  Time end = slurm::job_deadline(environment, query_timeout, stop).value_or(never);
+  Time end = slurm::job_deadline(job_, environment, query_timeout, stop).value_or(never);
   for (bool is_fresh = true; !stop.stop_requested();) {
     if (is_fresh) on_end_(end);
     const Time drain_at =
-        end == never ? never : end - drain_margin_.value_or(slurm::default_drain_margin(end - started));
-    if (!sleep_until(slurm::next_deadline_query(started, Clock::now(), drain_at, ranks), stop)) return;
+        end == never ? never : end - lifetime_.drain_margin.value_or(slurm::default_drain_margin(end - started));
+    if (!sleep_until(slurm::next_deadline_query(started, Clock::now(), drain_at, lifetime_.ranks), stop)) return;
     try {
-      end = slurm::query_job_deadline(environment, query_timeout, stop).value_or(never);
+      end = slurm::query_job_deadline(job_, environment, query_timeout, stop).value_or(never);
       is_fresh = true;
     } catch (const Error& error) {
       log::debug("the end of the job may be outdated: {}", error.what());

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <stop_token>
+#include <string>
 #include <thread>
 
 #include "common/base/time.hpp"
 #include "common/os/process.hpp"
+#include "launch/config/lifetime.hpp"
 
 namespace weft::detail::launch {
 
@@ -17,8 +18,7 @@ class JobEndWatcher {
   /// Takes the job's end, which may be `never`, on the watcher's thread.
   using Handler = std::function<void(Time end)>;
 
-  /// `drain_margin` is the user's, if any. Outside a job the watcher does nothing.
-  JobEndWatcher(std::optional<Duration> drain_margin, Handler on_end);
+  JobEndWatcher(std::string job, const Lifetime& lifetime, Handler on_end);
 
   /// Asks no more, because the scheduler has taken over.
   void stop() { thread_.request_stop(); }
@@ -26,7 +26,8 @@ class JobEndWatcher {
  private:
   void run(const Environment& environment, const std::stop_token& stop) const;
 
-  std::optional<Duration> drain_margin_;
+  std::string job_;
+  Lifetime lifetime_;
   Handler on_end_;
   std::jthread thread_;
 };

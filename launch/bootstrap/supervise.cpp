@@ -48,6 +48,7 @@ int supervise(supervisor::Supervisor::Settings settings, const Lifetime& lifetim
   raise_descriptor_limit();
   const Time started = Clock::now();
   const Duration drain_limit = settings.drain_limit;
+  const std::string job = settings.job;
   EventLoop loop;
   std::string already_logged;
   int status = 0;
@@ -77,8 +78,8 @@ int supervise(supervisor::Supervisor::Settings settings, const Lifetime& lifetim
               format_duration(margin));
     supervisor->set_deadline(started + *lifetime.length, margin, false);
   }
-  if (lifetime.ends_with_job) {
-    watcher.emplace(lifetime.drain_margin, [&](Time end) {
+  if (lifetime.ends_with_job && !job.empty()) {
+    watcher.emplace(job, lifetime, [&](Time end) {
       loop.post([&, end] {
         if (!scheduler_announces_end) job_end.update(*supervisor, end);
       });

@@ -15,8 +15,6 @@ struct JobPlan {
   /// The capacity of each worker of a job.
   ResourceSet worker;
   std::string scheduler_file;
-  /// Whether the client writes to this process's log. If not, warnings about jobs are sent to clients too.
-  bool shares_log_with_client = true;
 };
 
 /// `weft_command` is the path that jobs start their workers with. Throws UsageError.

@@ -12,6 +12,7 @@ struct Lifetime {
   bool ends_with_job = false;
   /// How long before the end the workers start to drain. If unset, `slurm::default_drain_margin`.
   std::optional<Duration> drain_margin{};
+  int ranks = 1;  ///< How many supervisors were launched together, and each ask Slurm when their job ends.
 };
 
 }  // namespace weft::detail::launch

@@ -23,6 +23,19 @@ Duration work_time(const slurm::JobShape& shape, const Lifetime& lifetime) {
 
 }  // namespace
 
+void PoolPlan::apply(const slurm::PartitionDefaults& defaults) {
+  if (pool.worker.memory == scheduler::JobPool::unknown_memory && defaults.memory_mib != 0) {
+    pool.default_memory = (defaults.memory_mib << 20) / slurm::job_shape(jobs.request).processes;
+    pool.memory_per_core = defaults.mib_per_cpu << 20;
+  }
+  // A preemption is seen only in a listing, which must come early in the grace time.
+  ScalingPolicy& policy = jobs.autoscaler.policy;
+  if (defaults.grace_time != Duration::zero()) {
+    policy.max_listing_interval =
+        std::clamp<Duration>(defaults.grace_time / 4, std::chrono::seconds{5}, policy.max_listing_interval);
+  }
+}
+
 SettingReach reach_of(const std::string& setting) {
   if (std::ranges::count(pool_settings, setting) != 0) return SettingReach::pool;
   const SettingSpec& spec = find_setting(setting, "slurm");
@@ -40,6 +53,7 @@ PoolPlan PoolPlanner::add(Settings settings) {
                .worker = plan.jobs.worker,
                .workers_per_job = shape.processes * shape.nodes,
                .work_time = work_time(shape, plan_lifetime(settings))};
+  if (shape.memory_per_worker == 0) plan.pool.memory_per_core = scheduler::JobPool::typical_memory_per_core;
   names_.push_back(plan.pool.name);
   if (!first_) {
     first_ = std::move(settings);

@@ -6,6 +6,7 @@
 
 #include "launch/config/job_plan.hpp"
 #include "launch/config/settings.hpp"
+#include "launch/slurm/partition_defaults.hpp"
 #include "scheduler/core/peers/job_pools.hpp"
 
 namespace weft::detail::launch {
@@ -16,6 +17,9 @@ struct PoolPlan {
   scheduler::JobPool pool;  ///< What the scheduler needs to know to choose among pools.
   /// Whether the user is likely to start workers by hand: there is a scheduler file or a timeout of their choosing.
   bool others_may_join = false;
+
+  /// Takes in what the check of the request has learnt about its partition.
+  void apply(const slurm::PartitionDefaults& defaults);
 };
 
 /// Which pools a setting applies to, if it is given for one of them.

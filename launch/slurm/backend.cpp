@@ -46,10 +46,10 @@ Backend::Backend(const JobRequest& request, Commands commands)
       prologue_{request} {
   RequestCheck result = check_request(request, commands_);
   if (!result.passes()) throw Error{result.refusal};
-  request_warnings_ = std::move(result.warnings);
+  warnings_ = std::move(result.warnings);
+  defaults_ = result.defaults;
   if (!request.prologue.empty() && !records_prologue_failures(request))
-    request_warnings_.emplace_back(
-        "a prologue line that fails will not be reported, since --shebang does not name bash.");
+    warnings_.emplace_back("a prologue line that fails will not be reported, since --shebang does not name bash.");
   write_files();
   guard_.emplace(script_path_, commands_.environment());
 }
@@ -93,8 +93,8 @@ void Backend::follow(const std::vector<QueueEntry>& entries) {
 }
 
 void Backend::warn_of_prologue(const QueueEntry& job, bool has_ended) {
-  for (const std::string& text : prologue_.new_failures(job.id, log_path(directives_, job), has_ended))
-    log::warning("{}", text);
+  for (std::string& text : prologue_.new_failures(job.id, log_path(directives_, job), has_ended))
+    warnings_.push_back(std::move(text));
 }
 
 void Backend::cancel_at_shutdown(std::vector<std::string> job_ids, bool search) {

@@ -4,12 +4,14 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "launch/autoscaler/batch_system.hpp"
 #include "launch/slurm/commands.hpp"
 #include "launch/slurm/directives.hpp"
 #include "launch/slurm/orphan_guard.hpp"
+#include "launch/slurm/partition_defaults.hpp"
 #include "launch/slurm/prologue.hpp"
 #include "launch/slurm/request.hpp"
 
@@ -23,9 +25,10 @@ class Backend final : public launch::BatchSystem {
   explicit Backend(const JobRequest& request, Commands commands = Commands{});
 
   [[nodiscard]] const std::string& script() const { return script_; }
+  [[nodiscard]] const PartitionDefaults& defaults() const { return defaults_; }
 
   [[nodiscard]] launch::BatchSystemInfo info() const override;
-  [[nodiscard]] std::vector<std::string> request_warnings() const override { return request_warnings_; }
+  [[nodiscard]] std::vector<std::string> take_warnings() override { return std::exchange(warnings_, {}); }
   [[nodiscard]] launch::Submission submit(const std::vector<std::string>& excluded_hosts,
                                           const std::stop_token& stop) override;
   [[nodiscard]] std::vector<launch::JobStatus> list(const std::stop_token& stop) override;
@@ -35,7 +38,7 @@ class Backend final : public launch::BatchSystem {
 
  private:
   void write_files() const;
-  /// Updates `unfinished_jobs_`, and logs the failures of the jobs' prologues.
+  /// Updates `unfinished_jobs_`, and warns of the failures of the jobs' prologues.
   void follow(const std::vector<QueueEntry>& entries);
   void warn_of_prologue(const QueueEntry& job, bool has_ended);
   /// Lists the own jobs that have yet to end, and are not completing. Throws Error.
@@ -48,7 +51,8 @@ class Backend final : public launch::BatchSystem {
   int slots_per_job_;
   Commands commands_;
   QueueTranslator translator_{script_path_};
-  std::vector<std::string> request_warnings_;
+  std::vector<std::string> warnings_;
+  PartitionDefaults defaults_;
   std::map<std::string, std::string> node_names_;  ///< From `Commands::node_names`, once a host must be excluded.
   PrologueMonitor prologue_;
   bool has_run_sbatch_ = false;

@@ -18,21 +18,15 @@ std::optional<Time> deadline_after(Time asked, Duration left) {
 
 }  // namespace
 
-std::string job_id(const Environment& environment) {
-  return environment_variable(environment, "SLURM_JOB_ID")
-      .value_or(environment_variable(environment, "SLURM_JOBID").value_or(""));
-}
-
-std::optional<Time> job_deadline(const Environment& environment, Duration timeout, const std::stop_token& stop) {
-  const std::string job = job_id(environment);
-  if (job.empty()) return std::nullopt;
+std::optional<Time> job_deadline(const std::string& job, const Environment& environment, Duration timeout,
+                                 const std::stop_token& stop) {
   const auto end = whole_integer<std::int64_t>(environment_variable(environment, "SLURM_JOB_END_TIME").value_or(""));
-  // An end in the past is from before the limit was raised, or from the job that submitted this one.
+  // An end in the past is from before the limit was raised.
   const double left =
       static_cast<double>(end.value_or(0)) - to_seconds(std::chrono::system_clock::now().time_since_epoch());
   if (left > 0) return deadline_after(Clock::now(), from_seconds(left));
   try {
-    return query_job_deadline(environment, timeout, stop);
+    return query_job_deadline(job, environment, timeout, stop);
   } catch (const Error& error) {
     if (!stop.stop_requested()) {
       log::warning("cannot learn when job {} ends, so only SIGTERM or --lifetime will make its workers drain: {}", job,
@@ -42,10 +36,11 @@ std::optional<Time> job_deadline(const Environment& environment, Duration timeou
   }
 }
 
-std::optional<Time> query_job_deadline(const Environment& environment, Duration timeout, const std::stop_token& stop) {
+std::optional<Time> query_job_deadline(const std::string& job, const Environment& environment, Duration timeout,
+                                       const std::stop_token& stop) {
   // Counting from before the query makes the deadline early rather than late.
   const Time asked = Clock::now();
-  return deadline_after(asked, Commands{environment, {.timeout = timeout}}.time_left(job_id(environment), stop));
+  return deadline_after(asked, Commands{environment, {.timeout = timeout}}.time_left(job, stop));
 }
 
 Time next_deadline_query(Time started, Time now, Time drain_at, int ranks) {

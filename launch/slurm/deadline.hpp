@@ -9,19 +9,15 @@
 
 namespace weft::detail::slurm {
 
-/// The id of the job that this process runs in. Empty outside a job.
-[[nodiscard]] std::string job_id(const Environment& environment);
-
-/// When Slurm will end the job that this process runs in. Returns nothing outside a job, without a time limit, or if
-/// Slurm does not answer. Before Slurm 23.02 this runs squeue and blocks for up to `timeout`, so call it once for each
-/// node and never on a hot path.
-[[nodiscard]] std::optional<Time> job_deadline(const Environment& environment = current_environment(),
+/// When Slurm will end `job`, which this process runs in. Returns nothing if it has no time limit, or if Slurm does not
+/// answer. Before Slurm 23.02 this runs squeue and blocks for up to `timeout`, so never call it on a hot path.
+[[nodiscard]] std::optional<Time> job_deadline(const std::string& job, const Environment& environment,
                                                Duration timeout = std::chrono::seconds{10},
                                                const std::stop_token& stop = {});
 
 /// The same, but always from squeue, since a variable stays as it was at the job's start. Throws Error.
-[[nodiscard]] std::optional<Time> query_job_deadline(const Environment& environment, Duration timeout,
-                                                     const std::stop_token& stop);
+[[nodiscard]] std::optional<Time> query_job_deadline(const std::string& job, const Environment& environment,
+                                                     Duration timeout, const std::stop_token& stop);
 
 /// When a process that `started` at some time, as one of `ranks`, should next ask for its job's deadline. All users
 /// share Slurm's controller, so it asks seldom, but once more just before it would drain.

@@ -17,8 +17,9 @@ std::map<std::string, std::string> parse_settings(std::string_view text, char se
 
 /// Copies into the partition the cluster-wide settings that apply to it.
 void inherit(Partition& partition, const std::map<std::string, std::string>& config) {
-  if (!parse_memory(partition.setting("MaxMemPerCPU")) && !parse_memory(partition.setting("MaxMemPerNode"))) {
-    for (const char* key : {"MaxMemPerCPU", "MaxMemPerNode"}) {
+  for (const std::string limit : {"MaxMemPer", "DefMemPer"}) {
+    if (parse_memory(partition.setting(limit + "CPU")) || parse_memory(partition.setting(limit + "Node"))) continue;
+    for (const std::string& key : {limit + "CPU", limit + "Node"}) {
       if (config.contains(key)) partition.settings[key] = config.at(key);
     }
   }
@@ -33,6 +34,11 @@ void inherit(Partition& partition, const std::map<std::string, std::string>& con
 std::string Partition::setting(const std::string& key) const {
   const auto found = settings.find(key);
   return found == settings.end() ? "" : found->second;
+}
+
+bool Partition::gives_whole_nodes() const {
+  return setting("OverSubscribe") == "EXCLUSIVE" || setting("Exclusive") == "NODE" ||
+         setting("SelectType") == "select/linear";
 }
 
 std::vector<Partition> parse_partitions(PartitionListings listings) {

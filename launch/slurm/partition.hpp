@@ -26,6 +26,7 @@ struct Partition {
 
   /// Returns an empty string if there is no such setting.
   [[nodiscard]] std::string setting(const std::string& key) const;
+  [[nodiscard]] bool gives_whole_nodes() const;
 };
 
 inline constexpr std::string_view sinfo_format = "%R|%c|%z|%m|%G";

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 #include <weft/error.hpp>
 
 #include "common/base/text.hpp"
@@ -15,11 +16,6 @@ namespace weft::detail::slurm {
 namespace {
 
 using Partitions = std::vector<Partition>;
-
-bool gives_whole_nodes(const Partition& partition) {
-  return partition.setting("OverSubscribe") == "EXCLUSIVE" || partition.setting("Exclusive") == "NODE" ||
-         partition.setting("SelectType") == "select/linear";
-}
 
 template <class Predicate>
 std::vector<std::string> names_where(const Partitions& partitions, Predicate holds) {
@@ -88,15 +84,15 @@ std::string explain_refusal(const JobRequest& request, const NodeRequest& reques
 
 std::optional<std::string> whole_node_warning(const Partition& partition, const NodeType& node,
                                               const NodeRequest& requested, const Partitions& all) {
-  if (!requested.exclusive && !gives_whole_nodes(partition)) return std::nullopt;
+  if (!requested.exclusive && !partition.gives_whole_nodes()) return std::nullopt;
   // Hardware threads are not counted: one worker thread for each core makes good use of a node.
   const int cores = node.cpus / node.threads_per_core;
   if (requested.cpus == 0 || requested.cpus * 4 > cores * 3) return std::nullopt;
 
   std::string fix = "Raise --cores";
   const auto shared =
-      names_where(all, [&](const Partition& p) { return !gives_whole_nodes(p) && is_known_to_fit(p, requested); });
-  if (!gives_whole_nodes(partition)) {
+      names_where(all, [&](const Partition& p) { return !p.gives_whole_nodes() && is_known_to_fit(p, requested); });
+  if (!partition.gives_whole_nodes()) {
     fix += ", or leave --exclusive out";
   } else if (!shared.empty()) {
     fix += ", or use --queue " + joined(shared, " or ");
@@ -104,9 +100,9 @@ std::optional<std::string> whole_node_warning(const Partition& partition, const 
   const bool linear = partition.setting("SelectType") == "select/linear";
   return fmt::format("each job asks for {}, but will be billed for a whole node of {} CPUs in partition {} ({}). {}.",
                      counted(requested.cpus, "CPU"), node.cpus, partition.name,
-                     !gives_whole_nodes(partition) ? "--exclusive"
-                     : linear                      ? "SelectType=select/linear"
-                                                   : "OverSubscribe=EXCLUSIVE",
+                     !partition.gives_whole_nodes() ? "--exclusive"
+                     : linear                       ? "SelectType=select/linear"
+                                                    : "OverSubscribe=EXCLUSIVE",
                      fix);
 }
 
@@ -201,7 +197,7 @@ RequestCheck check_request(const JobRequest& request, const Partitions& partitio
     const PartitionFit fit = fit_into(partition, requested);
     checked.enforcement = std::min(checked.enforcement, fit.enforcement);
     if (!fit.violations.empty()) continue;
-    fits = true;
+    if (!std::exchange(fits, true)) checked.defaults = defaults_for(partition, fit.node, requested);
     if (partition.setting("State") == "DOWN") {
       checked.warnings.push_back(
           fmt::format("partition {} has State=DOWN: jobs wait there until it is up again.", partition.name));

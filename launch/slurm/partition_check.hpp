@@ -5,6 +5,7 @@
 
 #include "launch/slurm/commands.hpp"
 #include "launch/slurm/partition.hpp"
+#include "launch/slurm/partition_defaults.hpp"
 #include "launch/slurm/partition_fit.hpp"
 #include "launch/slurm/request.hpp"
 
@@ -16,6 +17,7 @@ struct RequestCheck {
   std::string refusal{};
   std::vector<std::string> warnings{};
   Enforcement enforcement = Enforcement::refuses;  ///< Of a refusal, in the partition that is mildest.
+  PartitionDefaults defaults{};                    ///< Of the first partition that the request fits.
 
   [[nodiscard]] bool passes() const { return refusal.empty(); }
 };

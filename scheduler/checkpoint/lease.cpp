@@ -12,6 +12,7 @@
 #include "common/base/units.hpp"
 #include "common/net/address.hpp"
 #include "common/net/handshake.hpp"
+#include "common/os/launch_detection.hpp"
 #include "common/os/process.hpp"
 #include "common/os/system_files.hpp"
 
@@ -114,8 +115,7 @@ bool Lease::create(const std::string& path) {
   const bool locked = ::fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
   try {
     identity_ = fmt::format("{}token={}\nhost={}\npid={}\njob={}\nkernel={}\n", first_line, token_, host_name(),
-                            ::getpid(), printable(shortened(environment_variable("SLURM_JOB_ID").value_or(""), 40)),
-                            locked ? this_kernel() : "");
+                            ::getpid(), printable(shortened(slurm::detect_job_id(), 40)), locked ? this_kernel() : "");
     write_fully(file.get(), lock_text(), path);
     if (::fdatasync(file.get()) != 0) throw system_failure("write", path, errno);
   } catch (const StorageError&) {

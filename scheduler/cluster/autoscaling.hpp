@@ -28,8 +28,6 @@ struct AutoscalerStatus {
 
   std::size_t index = 0;  ///< Pools are numbered from zero, in the order in which they first report.
   JobPool pool{};
-  /// If the jobs ask for no memory: what the partition's default would give each worker. Zero if that is unknown.
-  std::uint64_t default_memory = 0;
   /// Whether the user may start workers by hand, so that a task which does not fit the pool is worth keeping.
   bool others_may_join = true;
   int min_jobs = 0;

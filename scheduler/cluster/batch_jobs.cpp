@@ -31,11 +31,7 @@ void BatchJobs::rebuild_pools() {
   for (const AutoscalerStatus& status : statuses_) {
     JobPool& pool = pools.emplace_back(status.pool);
     const SeenMemory& seen = seen_[status.index];
-    if (pool.worker.memory == JobPool::unknown_memory) {
-      // A site may give a job more than the default. So that is trusted only where there is a choice to make.
-      if (status.default_memory != 0 && statuses_.size() > 1) pool.worker.memory = status.default_memory;
-      if (seen.host != 0) pool.worker.memory = seen.host;
-    }
+    if (pool.worker.memory == JobPool::unknown_memory && seen.host != 0) pool.worker.memory = seen.host;
     pool.worker.gpu_memory = seen.gpu;
     pool.failure = about_pool(pool, pool.failure);
   }

@@ -17,14 +17,12 @@ using Kind = JobPools::Kind;
 
 constexpr double gibibyte = 1 << 30;
 constexpr double large_memory_ratio = 1.5;
-// Stands in for the memory of a pool until that is known.
-constexpr double typical_bytes_per_core = 2 * gibibyte;
 // Sites weigh what they bill differently. These weights only order the pools of one kind.
 constexpr double bytes_per_billed_core = 4 * gibibyte;
 constexpr double billed_cores_per_gpu = 32;
 
 double bytes_per_core(const JobPool& pool) {
-  if (pool.worker.memory == JobPool::unknown_memory) return typical_bytes_per_core;
+  if (pool.memory_per_core != 0) return static_cast<double>(pool.memory_per_core);
   return static_cast<double>(pool.worker.memory) / pool.worker.cpus;
 }
 
@@ -59,6 +57,11 @@ std::string JobPool::describe_job() const {
 }
 
 JobPools::JobPools(std::vector<JobPool> pools) : pools_{std::move(pools)}, by_cost_(pools_.size()) {
+  for (JobPool& pool : pools_) {
+    // A site may give a job more than the default. So that is trusted only where there is a choice to make.
+    if (pool.worker.memory == JobPool::unknown_memory && pool.default_memory != 0 && pools_.size() > 1)
+      pool.worker.memory = pool.default_memory;
+  }
   for (const JobPool& pool : pools_) kinds_.push_back(kind_of(pool, pools_));
   std::iota(by_cost_.begin(), by_cost_.end(), 0);
   std::ranges::stable_sort(by_cost_, {}, [&](std::size_t i) { return std::pair{kinds_[i], job_cost(pools_[i])}; });

@@ -15,6 +15,8 @@ namespace weft::detail::scheduler {
 struct JobPool {
   /// The memory of a worker whose job asks for none. It fits every task.
   static constexpr std::uint64_t unknown_memory = std::numeric_limits<std::uint64_t>::max();
+  /// Stands in for the memory of a pool about which nothing is known.
+  static constexpr std::uint64_t typical_memory_per_core = std::uint64_t{2} << 30;
 
   std::string name{};
   ResourceSet worker{.memory = unknown_memory};  ///< The capacity of each worker of a new job.
@@ -23,6 +25,11 @@ struct JobPool {
   int max_jobs = 0;
   bool any_pending = false;  ///< A job is queued or suspended, so workers can be expected.
   std::string failure{};     ///< If not empty, why no worker will come.
+  /// If the jobs ask for no memory: what the partition's default would give each worker. Zero if that is unknown.
+  std::uint64_t default_memory = 0;
+  /// If not zero, this decides the pool's kind and cost instead of `worker.memory`. A job that gets a whole node's
+  /// memory without asking for it is no large-memory job.
+  std::uint64_t memory_per_core = 0;
 
   [[nodiscard]] bool can_grow() const { return max_jobs > 0 && failure.empty(); }
   /// Such as "4 workers with 8 cpus, 1 gpu each".

@@ -28,6 +28,14 @@ slurm_each_task_grows_the_cheapest_pool_that_can_take_it() {
   await worker_jobs 0
 }
 
+slurm_a_pool_that_a_program_adds_follows_the_first_pools_range() {
+  WEFT_QUEUE=compute exits 0 client.out ./app cluster pool=shared,16GiB scale=1 nap=20,1
+  expect jobs_in shared 0
+  WEFT_QUEUE=shared exits 0 client.out ./app cluster adapt=0,1 pool=compute,3GiB memory=2 nap=1,0
+  expect jobs_in shared 0
+  await worker_jobs 0
+}
+
 slurm_a_task_that_fits_no_pool_fails_at_once_and_lists_them() {
   exits 1 client.out weft slurm --queue shared --adapt 0:1 : --queue gpu --gres gpu:1 --memory 8GiB -- ./app memory=9 nap=1,0
   expect has client.out '^error: .*nap.* fits no pool of Slurm jobs. It needs 1 cpu, 9 GiB' \

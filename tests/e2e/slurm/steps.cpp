@@ -141,7 +141,9 @@ class Session {
     if (name == "free") return filling_.clear();
     if (name == "scale" && cluster_) return cluster_->scale(step.number());
     if (name == "adapt" && cluster_) return cluster_->adapt(step.number(0), step.number(1));
-    if (name == "cluster" && cluster_) {
+    if (name == "pool" && cluster_) {
+      cluster_->add_pool({.queue = step.values.at(0), .memory = step.values.at(1)});
+    } else if (name == "cluster" && cluster_) {
       std::ofstream{"job-script"} << cluster_->job_script();
     } else if (name == "need") {
       client_ = client_.with({.resources = {{step.values.at(0), 1}}});

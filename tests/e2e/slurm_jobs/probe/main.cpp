@@ -20,7 +20,7 @@ int main(int argc, char** argv) try {
   }
   undo_default_mpirun_pinning(launch_info);
   const Allocation allocation = detect_allocation(launch_info);
-  const std::optional<Time> deadline = slurm::job_deadline();
+  const std::optional<Time> deadline = slurm::job_deadline(slurm::detect_job_id(), current_environment());
   constexpr std::array names{"direct", "srun", "mpirun", "mpirun"};
   fmt::print("{} {} {} {} {} {} {} {} {:.0f}\n", names.at(static_cast<std::size_t>(launch_info.launcher)),
              launch_info.rank, launch_info.size, launch_info.local_rank, launch_info.ranks_on_node, launch_info.run_key,

@@ -29,3 +29,14 @@ TEST_CASE("a later pool cannot change a setting of the whole cluster") {
   CHECK_THROWS_WITH(planner.add(Settings{weft::Options{.checkpoint = "run.db"}}),
                     ContainsSubstring("Options::checkpoint: it is a setting of the whole cluster"));
 }
+
+TEST_CASE("a whole node's default memory does not make a large-memory pool, and a grace time hastens listings") {
+  PoolPlanner planner{"weft"};
+  PoolPlan whole_nodes = planner.add(Settings{weft::Options{.queue = "compute"}});
+  whole_nodes.apply({.memory_mib = 128'000, .mib_per_cpu = 1000, .grace_time = 60s});
+  const PoolPlan large = planner.add(Settings{weft::Options{.queue = "bigmem", .cores = 32, .memory = "1TiB"}});
+  const scheduler::JobPools pools{{whole_nodes.pool, large.pool}};
+  CHECK(pools.candidates({}) == std::vector<std::size_t>{0});
+  CHECK(pools.candidates({.memory = std::uint64_t{200} << 30}) == std::vector<std::size_t>{1});
+  CHECK(whole_nodes.jobs.autoscaler.policy.max_listing_interval == 15s);
+}

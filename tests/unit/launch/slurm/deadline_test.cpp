@@ -10,12 +10,10 @@ using namespace weft::detail::slurm;
 using namespace std::chrono_literals;
 
 TEST_CASE("the deadline comes from the variable, else from squeue, and a hanging squeue gives none") {
-  CHECK_FALSE(job_deadline({}));
-
   const ScratchFolder folder;
-  const Environment job{{"SLURM_JOB_ID", "7"}, {"PATH", folder.path().string() + ":/usr/bin:/bin"}};
+  const Environment job{{"PATH", folder.path().string() + ":/usr/bin:/bin"}};
   const auto seconds_left = [](const Environment& environment) {
-    return to_seconds(job_deadline(environment).value() - Clock::now());
+    return to_seconds(job_deadline("7", environment).value() - Clock::now());
   };
   folder.write_script("squeue", "echo '8|1:00'; echo '7|1-00:00:00'");
   CHECK(std::abs(seconds_left(job) - 86'400) < 10);
@@ -27,9 +25,9 @@ TEST_CASE("the deadline comes from the variable, else from squeue, and a hanging
   folder.write_script("squeue", "echo '7|INVALID'");
   CHECK(seconds_left(job) < 0.1);
   folder.write_script("squeue", "echo '7|UNLIMITED'");
-  CHECK_FALSE(job_deadline(job));
+  CHECK_FALSE(job_deadline("7", job));
   folder.write_script("squeue", "sleep 600");
-  CHECK_FALSE(job_deadline(job, 50ms));
+  CHECK_FALSE(job_deadline("7", job, 50ms));
 }
 
 TEST_CASE("the drain margin is five minutes, or a fifth of a short lifetime") {

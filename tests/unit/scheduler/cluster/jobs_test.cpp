@@ -106,7 +106,7 @@ TEST_CASE_METHOD(ThreePools, "results keep a GPU job only if no CPU job could ho
 TEST_CASE_METHOD(ThreePools,
                  "a pool that asks for no memory has the partition's default, and then what its workers got") {
   statuses[cpu].pool.worker.memory = JobPool::unknown_memory;
-  statuses[cpu].default_memory = 900;
+  statuses[cpu].pool.default_memory = 900;
   publish();
   CHECK(cluster.jobs().pools()[cpu].worker.memory == 900);
   statuses[cpu].jobs.push_back({"7", "RUNNING", "None"});

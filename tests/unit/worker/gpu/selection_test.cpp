@@ -198,6 +198,11 @@ TEST_CASE("another job's GPU is never taken") {
   }
 }
 
+TEST_CASE("a job with shards has their GPU, even if no variable names it") {
+  CHECK(own({.settings = job("SLURM_SHARDS_ON_NODE=2"), .record = "Nodes=gn2 CPU_IDs=0 Mem=1 GRES=shard:2(IDX:2)"}) ==
+        "c");
+}
+
 TEST_CASE("salloc's shell is told to use srun") {
   Scenario shell{.settings = "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=gn1",
                  .record = "   JOB_GRES=gpu:a100:1\n     Nodes=gn1 CPU_IDs=0 Mem=4000 GRES=gpu:a100:1(IDX:0)\n"};
