@@ -52,9 +52,9 @@ void CommandFile::copy_file() {
     const std::string_view start = trimmed(*line);
     if (as_directive(start)) {
       write_record(number, start);
-    } else if (warnings < max_comment_warnings && starts_like_directive(start)) {
+    } else if (warnings < max_comment_warnings && (starts_like_directive(start) || is_spaced_wait(start))) {
       ++warnings;
-      log::warning("{}, line {}: '{}' is taken as a comment. For a directive, follow #weft by flags or by wait.",
+      log::warning("{}, line {}: '{}' is taken as a comment. For a directive, write #weft and then flags or wait.",
                    printable(path_), number, printable(shortened(start, 80)));
     }
     if (start.empty() || start.front() == '#') continue;

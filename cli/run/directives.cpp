@@ -42,6 +42,13 @@ std::string_view bare_value(std::string_view text) {
 
 bool starts_like_directive(std::string_view line) { return starts_with_word(line, launch::run_directive); }
 
+bool is_spaced_wait(std::string_view line) {
+  if (!line.starts_with('#')) return false;
+  const std::string closed_up = "#" + std::string{trimmed(line.substr(1))};
+  const std::optional<Directive> directive = as_directive(closed_up);
+  return directive && directive->waits;
+}
+
 std::optional<Directive> as_directive(std::string_view line) {
   if (!starts_like_directive(line)) return std::nullopt;
   std::string_view rest = trimmed(line.substr(launch::run_directive.size()));

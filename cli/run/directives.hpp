@@ -19,6 +19,8 @@ struct Directive {
 
 /// Whether a trimmed line starts with the word `#weft`, in any case.
 [[nodiscard]] bool starts_like_directive(std::string_view line);
+/// Whether the trimmed line would be `#weft wait` without the blanks after its `#`.
+[[nodiscard]] bool is_spaced_wait(std::string_view line);
 /// Returns nothing unless the trimmed line is `#weft` alone, or is followed by flags or by `wait`.
 [[nodiscard]] std::optional<Directive> as_directive(std::string_view line);
 /// Parses `Directive::flags`. The values are not checked yet. Throws UsageError.

@@ -56,8 +56,10 @@ void JobCluster::start_pool(launch::PoolPlan plan) {
   if (worker_ttl_ < policy.suspension_timeout / scheduler::ttls_while_suspended)
     policy.suspension_timeout = scheduler::ttls_while_suspended * worker_ttl_;
 
-  scheduler::AutoscalerStatus status{
-      .index = pools_.size(), .pool = std::move(plan.pool), .others_may_join = plan.others_may_join};
+  scheduler::AutoscalerStatus status{.index = pools_.size(),
+                                     .pool = std::move(plan.pool),
+                                     .others_may_join = plan.others_may_join,
+                                     .idle_timeout = policy.idle_timeout};
   Pool& pool = pools_.emplace_back();
   pool.script = backend->script();
   pool.bridge.emplace(loop_, *scheduler_, std::move(status), shares_log_with_client_);

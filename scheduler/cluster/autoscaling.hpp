@@ -30,6 +30,7 @@ struct AutoscalerStatus {
   JobPool pool{};
   /// Whether the user may start workers by hand, so that a task which does not fit the pool is worth keeping.
   bool others_may_join = true;
+  Duration idle_timeout{};  ///< How long a job may be idle before the autoscaler releases it.
   int min_jobs = 0;
   int target = 0;  ///< How many jobs the autoscaler wants.
   std::vector<Job> jobs{};

@@ -7,6 +7,16 @@
 #include "common/base/text.hpp"
 
 namespace weft::detail::scheduler {
+namespace {
+
+/// Raises the GPUs and named resources of `capacity` to those of `other`.
+void add_offers(ResourceSet& capacity, const ResourceSet& other) {
+  capacity.gpus = std::max(capacity.gpus, other.gpus);
+  for (const auto& [name, amount] : other.resources)
+    capacity.resources[name] = std::max(capacity.resources[name], amount);
+}
+
+}  // namespace
 
 // A job's supervisor may connect before Slurm has listed the job to the autoscaler. So a record is removed only when
 // its job was in the previous list and is not in the new one.
@@ -30,9 +40,13 @@ void BatchJobs::rebuild_pools() {
   std::vector<JobPool> pools;
   for (const AutoscalerStatus& status : statuses_) {
     JobPool& pool = pools.emplace_back(status.pool);
-    const SeenMemory& seen = seen_[status.index];
-    if (pool.worker.memory == JobPool::unknown_memory && seen.host != 0) pool.worker.memory = seen.host;
-    pool.worker.gpu_memory = seen.gpu;
+    if (const std::optional<ResourceSet>& seen = seen_[status.index]) {
+      if (pool.worker.memory == JobPool::unknown_memory) pool.worker.memory = seen->memory;
+      pool.worker.gpu_memory = seen->gpu_memory;
+      // A site or a prologue may give workers more than the flags show. Among several pools, that would change their
+      // order in the middle of a run.
+      if (statuses_.size() == 1) add_offers(pool.worker, *seen);
+    }
     pool.failure = about_pool(pool, pool.failure);
   }
   pools_ = JobPools{std::move(pools)};
@@ -60,9 +74,13 @@ Duration BatchJobs::observe(const std::string& job, std::uint64_t tasks_finished
 }
 
 void BatchJobs::observe_worker(std::size_t pool, const ResourceSet& capacity) {
-  SeenMemory& seen = seen_.at(pool);
-  if (capacity.memory <= seen.host && capacity.gpu_memory <= seen.gpu) return;
-  seen = {std::max(seen.host, capacity.memory), std::max(seen.gpu, capacity.gpu_memory)};
+  std::optional<ResourceSet>& seen = seen_.at(pool);
+  ResourceSet most = seen.value_or(capacity);
+  most.memory = std::max(most.memory, capacity.memory);
+  most.gpu_memory = std::max(most.gpu_memory, capacity.gpu_memory);
+  add_offers(most, capacity);
+  if (most == seen) return;
+  seen = std::move(most);
   rebuild_pools();
 }
 
@@ -74,6 +92,11 @@ std::optional<std::size_t> BatchJobs::pool_of(const std::string& job) const {
 const AutoscalerStatus::Job* BatchJobs::find(const std::string& job) const {
   const auto found = listed_.find(job);
   return found == listed_.end() ? nullptr : &statuses_[found->second.first].jobs[found->second.second];
+}
+
+Duration BatchJobs::idle_time(const std::string& job, Time now) const {
+  const auto record = records_.find(job);
+  return record == records_.end() ? Duration{} : now - record->second.last_busy;
 }
 
 bool BatchJobs::is_suspended(const std::string& job) const {
@@ -88,7 +111,11 @@ bool BatchJobs::has_failed() const {
 }
 
 bool BatchJobs::others_may_join() const {
-  return statuses_.empty() || (statuses_.size() == 1 && statuses_.front().others_may_join);
+  if (statuses_.size() != 1) return statuses_.empty();
+  // If a job will come anyway, its first worker may show that it has more than its flags. The range is 0:0 at first.
+  const AutoscalerStatus& only = statuses_.front();
+  const bool job_will_come = only.min_jobs > 0 || only.pool.max_jobs == 0 || !only.jobs.empty();
+  return only.others_may_join || (job_will_come && !seen_.front());
 }
 
 const ResourceSet& BatchJobs::best_worker() const {

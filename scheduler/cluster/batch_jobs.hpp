@@ -38,7 +38,7 @@ class BatchJobs {
   void retire(const std::string& job, Time now);
   /// Takes a sample of a job that has a record, and returns how long the job has been idle.
   [[nodiscard]] Duration observe(const std::string& job, std::uint64_t tasks_finished, Work work, Time now);
-  /// Takes the capacity of one of the pool's workers, which shows how much memory and GPU memory its jobs really get.
+  /// Takes the capacity of one of the pool's workers, which shows what its jobs really get.
   void observe_worker(std::size_t pool, const ResourceSet& capacity);
   /// Returns whether `pools` or a job has changed since the last call.
   [[nodiscard]] bool take_changed() { return std::exchange(changed_, false); }
@@ -51,11 +51,13 @@ class BatchJobs {
   [[nodiscard]] std::optional<std::size_t> pool_of(const std::string& job) const;
   /// Null if no pool lists the job.
   [[nodiscard]] const AutoscalerStatus::Job* find(const std::string& job) const;
+  /// Since the last `observe` that found the job busy. Zero for a job without a record.
+  [[nodiscard]] Duration idle_time(const std::string& job, Time now) const;
   [[nodiscard]] bool is_suspended(const std::string& job) const;
   [[nodiscard]] bool any_pending() const;
   /// Whether an autoscaler has given up, and no other has a job on its way.
   [[nodiscard]] bool has_failed() const;
-  /// Whether workers may join that belong to no pool. Whoever describes several pools has described them all.
+  /// Whether workers may join that `pools` does not describe. Whoever describes several pools has described them all.
   [[nodiscard]] bool others_may_join() const;
   /// The capacity of a worker of a new job: one with a GPU if any pool has those. There must be an autoscaler.
   [[nodiscard]] const ResourceSet& best_worker() const;
@@ -69,19 +71,14 @@ class BatchJobs {
   [[nodiscard]] std::string describe() const;
 
  private:
-  /// The most that any worker of a pool has had. Zero until one has joined.
-  struct SeenMemory {
-    std::uint64_t host = 0;
-    std::uint64_t gpu = 0;
-  };
-
   Job& record_of(const std::string& job, Time now) { return records_.try_emplace(job, Job{now}).first->second; }
   void rebuild_pools();
   /// Puts the pool's name before a text that is not empty, if there are several pools.
   [[nodiscard]] std::string about_pool(const JobPool& pool, const std::string& text) const;
 
   std::vector<AutoscalerStatus> statuses_;
-  std::vector<SeenMemory> seen_;
+  /// For each pool, the most of each resource that any of its workers has had. Empty until one has joined.
+  std::vector<std::optional<ResourceSet>> seen_;
   JobPools pools_;
   /// For each listed job: the index of its pool, and its index among that pool's jobs.
   std::map<std::string, std::pair<std::size_t, std::size_t>> listed_;

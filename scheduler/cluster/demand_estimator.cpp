@@ -19,9 +19,9 @@ void DemandEstimator::note_cost(Time began, Duration cost) {
 
 void DemandEstimator::refresh(Time now) {
   observe_workers();
-  PoolDemand demand{jobs_.pools(), jobs_.statuses()};
+  PoolDemand demand{jobs_.pools(), jobs_.statuses(), now};
   JobUses uses = list_jobs();
-  add_workers(demand, uses);
+  add_workers(demand, uses, now);
   add_ready_tasks(demand);
   cached_ = demand.finish();
 
@@ -30,7 +30,7 @@ void DemandEstimator::refresh(Time now) {
     const Work other_work = demand.has_worker_for_plain_tasks() ? Work::dispensable : Work::needed;
     const Work work = use.has_own_tasks ? Work::needed : use.has_other_tasks ? other_work : Work::none;
     use.job.idle = jobs_.observe(id, use.job.tasks_finished, work, now);
-    use.job.holds_results |= use.has_movable_results && !demand.has_worker_in_cheapest_pool();
+    use.job.holds_results |= use.has_movable_results && !use.job.draining && !demand.has_worker_in_cheapest_pool();
     // A job may join before its autoscaler has listed it. Autoscalers ignore the jobs of others.
     const std::optional<std::size_t> owner = jobs_.pool_of(id);
     for (std::size_t pool = 0; pool < cached_.size(); ++pool) {
@@ -65,11 +65,13 @@ DemandEstimator::JobUses DemandEstimator::list_jobs() const {
   return uses;
 }
 
-void DemandEstimator::add_workers(PoolDemand& demand, JobUses& uses) const {
+void DemandEstimator::add_workers(PoolDemand& demand, JobUses& uses, Time now) const {
   for (const auto& [name, worker] : core_.workers()) {
     const Member& member = *membership_.find_peer(worker->id);
     const PoolDemand::WorkerUse found =
-        demand.add_worker(*worker, jobs_.pool_of(member.job()), member.heartbeat->resident_bytes());
+        demand.add_worker(*worker, {.pool = jobs_.pool_of(member.job()),
+                                    .job_idle = jobs_.idle_time(member.job(), now),
+                                    .resident_bytes = member.heartbeat->resident_bytes()});
     const auto entry = uses.find(member.job());
     if (entry == uses.end()) continue;
     JobUse& use = entry->second;
@@ -84,12 +86,25 @@ void DemandEstimator::add_ready_tasks(PoolDemand& demand) const {
   for (const auto& [size_class, pool] : core_.pools()) {
     // A new job cannot help tasks that are restricted to named workers, since its workers will have other names.
     if (pool.ready.empty() || !size_class.workers.empty()) continue;
-    const ResourceSet& needs = pool.first_needs();
-    std::uint64_t slots = pool.ready.size() * std::max<std::uint64_t>(1, needs.cpus);
-    // The tasks of a map wait for its common argument, which only waits for a first worker.
-    if (pool.ready.top()->is_shared_part()) slots += pool.ready.top()->dependents.size();
-    demand.add_ready(needs, slots, needs.reserves() || (pool.unschedulable && !needs.plain()));
+    const Task& first = *pool.ready.top();
+    if (first.is_shared_part()) {
+      add_shared_part(demand, first, pool.ready.size());
+      continue;
+    }
+    const ResourceSet& needs = first.needs();
+    demand.add_ready(needs, pool.ready.size() * std::max<std::uint64_t>(1, needs.cpus),
+                     needs.reserves() || (pool.unschedulable && !needs.plain()));
   }
+}
+
+// The tasks of a map wait for its common argument, which only waits for a first worker. So it asks for their kind.
+void DemandEstimator::add_shared_part(PoolDemand& demand, const Task& part, std::uint64_t parts) const {
+  const ResourceSet& reader = policy_of(part.extra->reader_policy).needs;
+  demand.add_ready(reader, parts + part.dependents.size(), false);
+  // The readers are failed only once they are ready, so a worker must come even if none of their kind can.
+  const JobPools& pools = jobs_.pools();
+  if (std::ranges::none_of(pools.candidates(reader), [&](std::size_t index) { return pools[index].can_grow(); }))
+    demand.add_ready({}, 1, false);
 }
 
 std::vector<std::string> DemandEstimator::bad_hosts() const {

@@ -41,8 +41,9 @@ class DemandEstimator {
   void refresh(Time now);
   void observe_workers();
   [[nodiscard]] JobUses list_jobs() const;
-  void add_workers(PoolDemand& demand, JobUses& uses) const;
+  void add_workers(PoolDemand& demand, JobUses& uses, Time now) const;
   void add_ready_tasks(PoolDemand& demand) const;
+  void add_shared_part(PoolDemand& demand, const Task& part, std::uint64_t parts) const;
   [[nodiscard]] std::vector<std::string> bad_hosts() const;
 
   const SchedulerCore& core_;

@@ -255,7 +255,7 @@ void Membership::tick(Time now, Duration elapsed, const ActivityProbe& has_activ
 }
 
 // A suspended job goes on where it stopped, and a site that slices time suspends each job again and again. So its
-// workers are dropped only after a longer silence, and only if there is another worker to take over their tasks.
+// workers are dropped only after a longer silence, and only if there is some other worker.
 void Membership::spare_suspended_members() {
   const bool has_other_worker = std::ranges::any_of(by_peer_, [&](const auto& entry) {
     const Member& member = *entry.second;

@@ -9,6 +9,8 @@ namespace {
 
 // Workers are under memory pressure above this share of their memory limit.
 constexpr double memory_pressure_threshold = 0.7;
+// A plain task that has run for longer than this keeps a GPU or large-memory job, rather than start again elsewhere.
+constexpr Duration max_lost_work = std::chrono::minutes{5};
 
 double usable_memory(const ResourceSet& capacity) {
   return memory_pressure_threshold * static_cast<double>(std::max<std::uint64_t>(capacity.memory, 1));
@@ -23,15 +25,16 @@ std::uint64_t take(std::uint64_t& amount, std::uint64_t wanted) {
 
 }  // namespace
 
-PoolDemand::PoolDemand(const JobPools& pools, const std::vector<AutoscalerStatus>& statuses)
+PoolDemand::PoolDemand(const JobPools& pools, const std::vector<AutoscalerStatus>& statuses, Time now)
     : pools_{pools},
       statuses_{statuses},
+      now_{now},
       plain_candidates_{pools.candidates({})},
       demands_(pools.size()),
       memory_(pools.size()) {}
 
-PoolDemand::WorkerUse PoolDemand::add_worker(const WorkerState& worker, std::optional<std::size_t> pool,
-                                             std::uint64_t resident_bytes) {
+PoolDemand::WorkerUse PoolDemand::add_worker(const WorkerState& worker, const WorkerSample& sample) {
+  const std::optional<std::size_t>& pool = sample.pool;
   const ResourceSet& capacity = worker.profile.capacity;
   const bool has_tasks = worker.assigned_count > 0;
   std::uint64_t busy = std::max<std::uint64_t>(std::uint64_t{worker.load.running} + worker.load.stealable, has_tasks);
@@ -41,7 +44,7 @@ PoolDemand::WorkerUse PoolDemand::add_worker(const WorkerState& worker, std::opt
     return {.has_own_tasks = has_tasks};
   }
 
-  WorkerUse use{.has_own_tasks = has_tasks, .results_can_move = add_results(worker, *pool)};
+  WorkerUse use{.has_own_tasks = has_tasks};
   if (!takes_plain_tasks(*pool)) {
     const std::uint64_t own = slots_of_own_tasks(worker);
     use.has_own_tasks = own > 0;
@@ -50,12 +53,14 @@ PoolDemand::WorkerUse PoolDemand::add_worker(const WorkerState& worker, std::opt
   } else if (!worker.draining) {
     // With a single pool for plain tasks, they stay among `plain_slots_`, which workers outside the jobs reduce.
     if (plain_candidates_.size() > 1) demands_[*pool].slots += take(busy, capacity.cpus);
-    memory_[*pool].resident += static_cast<double>(resident_bytes);
+    memory_[*pool].resident += static_cast<double>(sample.resident_bytes);
     memory_[*pool].threshold += usable_memory(capacity);
     has_worker_for_plain_tasks_ = true;
     has_worker_in_cheapest_pool_ |= *pool == plain_candidates_.front();
   }
   plain_slots_ += busy;
+  const bool is_done = !use.has_own_tasks && (worker.draining || sample.job_idle >= statuses_[*pool].idle_timeout);
+  use.results_can_move = add_results(worker, *pool, is_done);
   return use;
 }
 
@@ -73,19 +78,25 @@ std::uint64_t PoolDemand::slots_of_own_tasks(const WorkerState& worker) const {
         return takes_plain_tasks(pool);
       });
     }
-    if (is_own) slots += std::max(1U, needs.cpus);
+    if (is_own || (task.assignment.started && now_ - task.assignment.since > max_lost_work))
+      slots += std::max(1U, needs.cpus);
   }
   return slots;
 }
 
 // Stored results count as demand. Otherwise a job that was added to relieve memory pressure would be retired as idle,
 // and then requested again. Returns whether they count toward the cheapest pool instead of the worker's own.
-bool PoolDemand::add_results(const WorkerState& worker, std::size_t pool) {
+bool PoolDemand::add_results(const WorkerState& worker, std::size_t pool, bool is_done) {
   const std::size_t cheapest = plain_candidates_.front();
+  const JobPool& target = pools_[cheapest];
   const auto bytes = static_cast<double>(worker.stored_bytes);
-  const bool can_move =
-      pool != cheapest && pools_[cheapest].can_grow() && bytes <= usable_memory(pools_[cheapest].worker);
-  const ResourceSet& keeper = can_move ? pools_[cheapest].worker : worker.profile.capacity;
+  // The results must fit the pool at its largest, and one of them a worker.
+  const double workers_needed = bytes / usable_memory(target.worker);
+  const double workers_left =
+      1.0 * target.max_jobs * target.workers_per_job - memory_[cheapest].slots_for_results / target.worker.cpus;
+  const bool can_move = is_done && pool != cheapest && target.can_grow() &&
+                        workers_needed <= std::min(workers_left, static_cast<double>(worker.stored.size()));
+  const ResourceSet& keeper = can_move ? target.worker : worker.profile.capacity;
   memory_[can_move ? cheapest : pool].slots_for_results += bytes / usable_memory(keeper) * keeper.cpus;
   return can_move;
 }

@@ -13,22 +13,28 @@ namespace weft::detail::scheduler {
 /// Adds up the work of the cluster at one moment, and divides it among the job pools. Call `add_worker` for every
 /// worker, then `add_ready` for each group of ready tasks, and then `finish`.
 ///
-/// Plain tasks run on any worker, but they count only toward the pools that they may grow. So do stored results,
-/// toward the cheapest pool. A GPU or large-memory job is therefore wanted only for as long as something needs it.
+/// Plain tasks run on any worker, but they count only toward the pools that they may grow. The results of an idle job
+/// count toward the cheapest pool. A GPU or large-memory job is therefore wanted only for as long as something needs
+/// it.
 class PoolDemand {
  public:
+  /// What is known of a worker beyond its state.
+  struct WorkerSample {
+    std::optional<std::size_t> pool;  ///< Empty for a worker outside the autoscalers' jobs.
+    Duration job_idle;
+    std::uint64_t resident_bytes;
+  };
   /// How far a worker's job is needed.
   struct WorkerUse {
     bool has_own_tasks = false;     ///< The worker has tasks that need a pool like its own.
     bool has_other_tasks = false;   ///< It has only tasks that cheaper pools could take.
-    bool results_can_move = false;  ///< It is not in the cheapest pool, and a worker of that has room for its results.
+    bool results_can_move = false;  ///< Its job is done with its results, and the cheapest pool has room for them.
   };
 
-  /// There must be a pool. Both arguments must outlive this object.
-  PoolDemand(const JobPools& pools, const std::vector<AutoscalerStatus>& statuses);
+  /// There must be a pool. `pools` and `statuses` must outlive this object.
+  PoolDemand(const JobPools& pools, const std::vector<AutoscalerStatus>& statuses, Time now);
 
-  /// `pool` is empty for a worker outside the autoscalers' jobs.
-  WorkerUse add_worker(const WorkerState& worker, std::optional<std::size_t> pool, std::uint64_t resident_bytes);
+  WorkerUse add_worker(const WorkerState& worker, const WorkerSample& sample);
   /// `lacks_resources` means that the tasks wait for something other than slots.
   void add_ready(const ResourceSet& needs, std::uint64_t slots, bool lacks_resources);
   /// One demand for each pool, without its jobs and hosts.
@@ -53,12 +59,13 @@ class PoolDemand {
 
   [[nodiscard]] bool takes_plain_tasks(std::size_t pool) const;
   [[nodiscard]] std::uint64_t slots_of_own_tasks(const WorkerState& worker) const;
-  [[nodiscard]] bool add_results(const WorkerState& worker, std::size_t pool);
+  [[nodiscard]] bool add_results(const WorkerState& worker, std::size_t pool, bool is_done);
   void spread(const Candidates& candidates, std::uint64_t slots);
   void flag_shortage(const Candidates& candidates);
 
   const JobPools& pools_;
   const std::vector<AutoscalerStatus>& statuses_;
+  Time now_;
   Candidates plain_candidates_;
   std::vector<WorkerDemand> demands_;
   std::vector<Memory> memory_;

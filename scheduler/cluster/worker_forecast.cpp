@@ -32,9 +32,10 @@ void WorkerForecast::pass() {
   changed_ |= specs_.take_changed();
   changed_ |= jobs_.take_changed();
   if (!std::exchange(changed_, false)) return;
-  core_.set_expected_capacity({.job_pools = jobs_.pools(),
-                               .can_grow = settings_.has_fixed_size() ? has_missing_ranks() : jobs_.others_may_join(),
-                               .note = describe_missing_workers()});
+  core_.set_expected_capacity(
+      {.job_pools = jobs_.pools(),
+       .others_may_join = settings_.has_fixed_size() ? has_missing_ranks() : jobs_.others_may_join(),
+       .note = describe_missing_workers()});
 }
 
 std::string WorkerForecast::describe_missing_workers() const {

@@ -24,15 +24,19 @@ class ChunkWindow {
   struct Share {
     bool sends;
     std::size_t chunks = 0;
+    bool awaits_turn = false;
   };
 
   /// Counts one more chunk in flight, or returns false if there is no room for it.
   [[nodiscard]] bool try_add(Share& share) {
+    // While receivers wait for a turn, the others finish what they have posted and then wait too.
+    const bool must_yield = !share.sends && !share.awaits_turn && awaiting_turn_ > 0;
     if (share.chunks > 0) {
-      if (share.chunks == max_chunks_per_transfer || further_chunks_ == max_further_chunks) return false;
+      if (must_yield || share.chunks == max_chunks_per_transfer || further_chunks_ == max_further_chunks) return false;
       ++further_chunks_;
     } else if (!share.sends) {
-      if (receivers_ == max_receivers) return false;
+      set_awaits_turn(share, must_yield || receivers_ == max_receivers);
+      if (share.awaits_turn) return false;
       ++receivers_;
     }
     ++share.chunks;
@@ -49,7 +53,19 @@ class ChunkWindow {
     }
   }
 
+  /// For a transfer that has failed.
+  void remove(Share& share) {
+    shrink(share, 0);
+    set_awaits_turn(share, false);
+  }
+
  private:
+  void set_awaits_turn(Share& share, bool awaits) {
+    if (share.awaits_turn != awaits) awaiting_turn_ = awaits ? awaiting_turn_ + 1 : awaiting_turn_ - 1;
+    share.awaits_turn = awaits;
+  }
+
+  std::size_t awaiting_turn_ = 0;
   std::size_t receivers_ = 0;
   std::size_t further_chunks_ = 0;
 };

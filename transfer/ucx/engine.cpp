@@ -263,7 +263,7 @@ class Engine final : public Ucx {
     for (const auto& operation : operations_) {
       if (operation->failed || operation->spec.peer != address) continue;
       operation->failed = true;
-      window_.shrink(operation->share, 0);  // UCX may never finish a chunk whose peer has died.
+      window_.remove(operation->share);  // UCX may never finish a chunk whose peer has died.
       for (const Operation::Chunk& chunk : operation->in_flight) ucx_.ucp_request_cancel(worker_.get(), chunk.request);
       report(operation, error);
     }

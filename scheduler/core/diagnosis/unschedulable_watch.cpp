@@ -38,7 +38,8 @@ void UnschedulableWatch::on_unschedulable(Pool& pool) {
   if (pool.ready.empty()) return;
   if (!pool.unschedulable) pool.unschedulable = Pool::Unschedulable{};
   if (!pool.unschedulable->failure_reason.empty()) return fail_pool(pool, pool.unschedulable->failure_reason);
-  if (expected_.capacity().can_grow || expected_.could_satisfy(pool.first_needs())) return;
+  if (expected_.capacity().others_may_join || expected_.could_satisfy(pool.first_needs())) return;
+  if (expected_.could_satisfy(*pool.needs) && set_first_task_apart(pool)) return;
   fail_pool(pool, expected_.capacity().job_pools.size() != 0 ? "it fits no pool of Slurm jobs"
                   : pool.needs->gang == 0                    ? "no worker that could take it will join"
                                                              : "its gang does not fit, and no more workers will join");
@@ -67,7 +68,10 @@ void UnschedulableWatch::tick() {
 void UnschedulableWatch::advance_timer(Pool& pool, Duration elapsed) {
   const ResourceSet& needs = pool.first_needs();
   Pool::Unschedulable& timer = *pool.unschedulable;
-  if (std::string failure = expected_.job_failure(needs); !failure.empty()) return fail_pool(pool, std::move(failure));
+  if (std::string failure = expected_.job_failure(needs); !failure.empty()) {
+    if (!expected_.job_failure(*pool.needs).empty() || !set_first_task_apart(pool)) fail_pool(pool, std::move(failure));
+    return;
+  }
   const bool job_is_queued = expected_.has_pending_job(needs);
   timer.elapsed += elapsed;
   if (job_is_queued) timer.elapsed = std::min(timer.elapsed, warning_delay);
@@ -85,6 +89,16 @@ void UnschedulableWatch::advance_timer(Pool& pool, Duration elapsed) {
                                  ? "Waiting for Slurm."
                                  : "Giving up after " + format_duration(timeout) + " (--no-workers-timeout)."));
   }
+}
+
+// A verdict on the first task of a size class says nothing about the others, which may need less. Returns whether the
+// task has been moved to the pool of its exact needs, where the next pass judges it.
+bool UnschedulableWatch::set_first_task_apart(Pool& pool) {
+  if (!pool.ready.top()->in_size_class || *pool.needs == pool.first_needs()) return false;
+  pools_.move_to_exact_pool(*pool.ready.top());
+  pools_.mark_due(pool);
+  budget_.request_pass();
+  return true;
 }
 
 // Fails as many tasks as the budget allows. The reason stays with the pool until all its tasks have failed.

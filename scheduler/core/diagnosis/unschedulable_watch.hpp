@@ -31,6 +31,7 @@ class UnschedulableWatch {
 
  private:
   void advance_timer(Pool& pool, Duration elapsed);
+  [[nodiscard]] bool set_first_task_apart(Pool& pool);
   void fail_pool(Pool& pool, std::string reason);
   [[nodiscard]] std::string describe_shortage(const ResourceSet& needs) const;
 

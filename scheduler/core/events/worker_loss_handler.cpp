@@ -19,10 +19,11 @@ bool is_filled_by_values(const WorkerState& worker) {
   return worker.load.full && worker.stored_bytes > worker.profile.capacity.memory / 2;
 }
 
-// Whether the worker has had all the time that it was meant to have, as opposed to being preempted or released.
+// Whether the worker has had all the time that it was meant to have, as opposed to being preempted or released. The
+// tolerance is for a job that has itself signalled some minutes before its limit.
 bool lived_to_planned_end(const WorkerState& worker, Time now) {
   if (!worker.draining || !worker.planned_end) return false;
-  const Duration tolerance = std::max<Duration>((*worker.planned_end - worker.joined) / 20, std::chrono::seconds{1});
+  const Duration tolerance = std::max<Duration>((*worker.planned_end - worker.joined) / 5, std::chrono::seconds{1});
   return now >= *worker.planned_end - tolerance;
 }
 

@@ -12,8 +12,8 @@ namespace weft::detail::scheduler {
 /// What the scheduler's owner knows of workers that may join later.
 struct ExpectedCapacity {
   JobPools job_pools{};
-  bool can_grow = true;  ///< Workers may join that are neither starting nor part of a job pool.
-  std::string note{};    ///< A sentence to add to messages about missing workers.
+  bool others_may_join = true;  ///< Workers may join that are neither starting nor part of a job pool.
+  std::string note{};           ///< A sentence to add to messages about missing workers.
 };
 
 /// The workers that have not joined yet, but are starting or could be started.

@@ -31,17 +31,21 @@ double job_cost(const JobPool& pool) {
   return pool.workers_per_job * (cores + pool.worker.gpus * billed_cores_per_gpu);
 }
 
+bool has_special_resource(const JobPool& pool, const std::vector<JobPool>& all) {
+  return std::ranges::any_of(pool.worker.resources, [&](const auto& entry) {
+    return std::ranges::any_of(all,
+                               [&](const JobPool& other) { return !other.worker.resources.contains(entry.first); });
+  });
+}
+
 Kind kind_of(const JobPool& pool, const std::vector<JobPool>& all) {
   if (pool.worker.gpus != 0) return Kind::gpu;
   const auto is_much_leaner = [&](const JobPool& other) {
-    return other.worker.gpus == 0 && bytes_per_core(pool) > large_memory_ratio * bytes_per_core(other);
+    return other.worker.gpus == 0 && !has_special_resource(other, all) &&
+           bytes_per_core(pool) > large_memory_ratio * bytes_per_core(other);
   };
   if (std::ranges::any_of(all, is_much_leaner)) return Kind::large_memory;
-  const auto lacks_resource = [&](const JobPool& other) {
-    return std::ranges::any_of(pool.worker.resources,
-                               [&](const auto& entry) { return !other.worker.resources.contains(entry.first); });
-  };
-  return std::ranges::any_of(all, lacks_resource) ? Kind::resources : Kind::ordinary;
+  return has_special_resource(pool, all) ? Kind::resources : Kind::ordinary;
 }
 
 std::string describe_worker(ResourceSet worker) {

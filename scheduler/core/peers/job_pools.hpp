@@ -46,8 +46,7 @@ class JobPools {
   enum class Kind : std::uint8_t {
     ordinary,
     resources,     ///< Its workers offer a named resource that another pool lacks.
-    large_memory,  ///< It has over one and a half times the memory for each core that the leanest pool without GPUs
-                   ///< has.
+    large_memory,  ///< It has over 1.5 times the memory for each core that an ordinary pool has.
     gpu,
   };
 

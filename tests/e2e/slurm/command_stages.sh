@@ -69,7 +69,7 @@ local_run_reads_directives_as_people_type_them() {
     $'#weft\twait --cpus = 2' three '#weft wiat' '# weft wait' four >>list
   exits 0 run.log weft run list --resources a=1,b=2 --dry-run
   expect has run.log 'Stage 2, after the #weft wait in line 3' 'With --cpus 2$' 'Of 4 commands in 3 stages' \
-    "line 7: '#weft wiat' is taken as a comment"
+    "line 7: '#weft wiat' is taken as a comment" "line 8: '# weft wait' is taken as a comment"
   expect has_lines 2 run.log 'With --resources a=1,b=2$'
   printf 'one \\\n#weft wait\ntwo\n' | exits 2 run.log weft run -
   expect has run.log 'line 2: this #weft wait would be part of the command above'

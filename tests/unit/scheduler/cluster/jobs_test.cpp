@@ -88,14 +88,51 @@ TEST_CASE_METHOD(ThreePools, "plain tasks keep a GPU job only until a CPU job ca
   CHECK(demand(gpu).slots == 1);
 }
 
-TEST_CASE_METHOD(ThreePools, "results keep a GPU job only if no CPU job could hold them") {
+TEST_CASE_METHOD(ThreePools, "a plain task that has run for long keeps its GPU job") {
+  const MemberId worker = start_job(gpu);
+  Report rows;
+  rows.started = {submit_needing({})};
+  report(worker, std::move(rows));
+  advance(6min);
+  start_job(cpu);
+  CHECK((demand(gpu).jobs.at(0).idle == 0s && demand(gpu).slots == 1));
+}
+
+TEST_CASE_METHOD(ThreePools, "the common argument of GPU tasks asks for a GPU job") {
+  Report rows;
+  rows.submits = {{.id = make_task_id(peer_of(client), 1), .function = FunctionId::scatter}};
+  rows.submits[0].policy = std::make_shared<TaskPolicy>(TaskPolicy{.needs = {.gpus = 1}, .is_shared_part = true});
+  rows.submits[0].arguments = {Bytes{std::string(2 * small_value_limit, 'x')}};
+  report(client, std::move(rows));
+  CHECK(slots() == Slots{0, 0, 1});
+}
+
+TEST_CASE_METHOD(ThreePools, "a task that fits no pool does not fail the smaller tasks of its size class") {
+  for (AutoscalerStatus& status : statuses) status.pool.worker.memory = 17'000;
+  publish();
+  for (std::uint64_t memory = 1; memory <= 100; ++memory) submit_needing({.memory = memory});
+  Report rows;
+  for (const std::uint64_t memory : {18'000, 16'500}) {
+    rows.submits.push_back({.id = make_task_id(peer_of(client), ++last_task), .function = FunctionId{1}});
+    rows.submits.back().policy = std::make_shared<TaskPolicy>(TaskPolicy{.needs = {.memory = memory}});
+  }
+  report(client, std::move(rows));
+  const Orders orders = take_orders(client);
+  REQUIRE(orders.results.size() == 1);
+  CHECK(orders.results[0].id == make_task_id(peer_of(client), last_task - 1));
+}
+
+TEST_CASE_METHOD(ThreePools, "the results of an idle GPU job move to the CPU pool, if that can hold them") {
   const std::uint64_t bytes = GENERATE(2000, 900'000);
   statuses[cpu].pool.worker.memory = statuses[spare].pool.worker.memory = 100'000;
   statuses[gpu].pool.worker.memory = 10'000'000;
+  statuses[gpu].idle_timeout = 30s;
   const MemberId worker = start_job(gpu);
   Report rows;
   rows.results = {{.id = submit_needing({.gpus = 1}), .kind = Result::Kind::stored, .size = bytes}};
   report(worker, std::move(rows));
+  CHECK(slots() == Slots{0, 0, 1});
+  advance(31s);
   const bool fits = bytes == 2000;
   CHECK(slots() == (fits ? Slots{1, 0, 0} : Slots{0, 0, 1}));
   CHECK(demand(gpu).jobs.at(0).holds_results);
@@ -123,15 +160,17 @@ TEST_CASE_METHOD(ThreePools, "a task that fits no pool fails at once, and the er
                                                                   ContainsSubstring("of pool gpu has 1 cpu, 1 gpu"));
 }
 
-TEST_CASE_METHOD(ClusterFixture, "with one pool, a task that does not fit waits only if the user may add workers") {
+TEST_CASE_METHOD(ClusterFixture, "with one pool, a task that does not fit waits only if some worker may still do") {
   const bool others_may_join = GENERATE(false, true);
-  cluster.set_autoscaler_status({.others_may_join = others_may_join}, now);
+  const int min_jobs = GENERATE(0, 1);
+  cluster.set_autoscaler_status({.pool = {.max_jobs = 1}, .others_may_join = others_may_join, .min_jobs = min_jobs},
+                                now);
   const MemberId client = join(client_hello("a"));
   Report rows;
   rows.submits = {{.id = make_task_id(peer_of(client), 1), .function = FunctionId{1}}};
   rows.submits[0].policy = std::make_shared<TaskPolicy>(TaskPolicy{.needs = {.gpus = 1}});
   report(client, std::move(rows));
-  CHECK(take_orders(client).results.empty() == others_may_join);
+  CHECK(take_orders(client).results.empty() == (others_may_join || min_jobs > 0));
 }
 
 TEST_CASE_METHOD(ThreePools, "a supervisor is told each new end of its job, once") {

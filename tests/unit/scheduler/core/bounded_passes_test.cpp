@@ -74,7 +74,7 @@ TEST_CASE_METHOD(ShortPassFixture, "Backlog: a long chain is dropped over many p
 
 TEST_CASE_METHOD(ShortPassFixture, "UnschedulableWatch: tasks that no worker can take are failed over many passes") {
   submit_many({}, GENERATE(TaskPolicyPtr{}, needing({.gpus = 1})));
-  core.set_expected_capacity({.can_grow = false});
+  core.set_expected_capacity({.others_may_join = false});
   CHECK(run_passes() >= many / steps);
   CHECK(core.counts().failed == many);
 }

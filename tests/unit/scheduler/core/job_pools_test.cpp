@@ -23,7 +23,7 @@ TEST_CASE("JobPools: a task may grow the pools of the cheapest kind that fits it
                         pool("huge", {.cpus = 8, .memory = 1000 * gib}),
                         pool("wide", {.cpus = 64, .memory = 128 * gib}),
                         pool("narrow", {.cpus = 4, .memory = 10 * gib}), pool("big", {.cpus = 8, .memory = 200 * gib}),
-                        pool("licensed", {.cpus = 1, .memory = 2 * gib, .resources = {{"licence", 1}}})}};
+                        pool("licensed", {.cpus = 4, .memory = 2 * gib, .resources = {{"licence", 1}}})}};
   CHECK(pools.candidates({}) == Indexes{3, 2});
   CHECK(pools.candidates({.cpus = 5}) == Indexes{2});
   CHECK(pools.candidates({.memory = 100 * gib}) == Indexes{2});
@@ -58,7 +58,7 @@ TEST_CASE_METHOD(CoreFixture, "a job that is queued in one pool does not keep th
   JobPool gpu = pool("gpu", {.gpus = 1});
   cpu.any_pending = true;
   gpu.failure = "Slurm said no";
-  core.set_expected_capacity({.job_pools = JobPools{{cpu, gpu}}, .can_grow = false});
+  core.set_expected_capacity({.job_pools = JobPools{{cpu, gpu}}, .others_may_join = false});
   submit();
   const TaskId task = submit({}, needing({.gpus = 1}));
   advance(1h);
