@@ -31,10 +31,13 @@ launch::UsageError usage_error(const Subcommand& subcommand, const std::string& 
 /// Splits at each ":" that is neither the value of a flag nor comes after the first argument.
 std::vector<Words> split_components(const Subcommand& subcommand, const Words& words) {
   const std::vector<const launch::SettingSpec*> settings = launch::settings_of(subcommand.name);
+  // An unknown flag is taken to have a value too, so that the error is about that flag.
   const auto takes_value = [&](const std::string& word) {
-    return std::ranges::any_of(settings, [&](const launch::SettingSpec* setting) {
-      return setting->kind != launch::SettingKind::toggle && word == fmt::format("--{}", setting->name);
-    });
+    const auto is_this_toggle = [&](const launch::SettingSpec* setting) {
+      return setting->kind == launch::SettingKind::toggle && word == fmt::format("--{}", setting->name);
+    };
+    return word.starts_with("--") && word != "--help" && word.find('=') == std::string::npos &&
+           std::ranges::none_of(settings, is_this_toggle);
   };
   std::vector<Words> components(1);
   bool is_value = false;

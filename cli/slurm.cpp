@@ -50,7 +50,8 @@ std::vector<PoolRequest> pool_requests(const Invocation& invocation) {
   for (const launch::Flags& flags : invocation.later_components) {
     const launch::Settings settings{flags, "slurm"};
     const bool has_range = flags.contains("jobs") || flags.contains("adapt");
-    requests.push_back({settings, has_range ? job_range(settings) : launch::JobRange{0, requests.front().range.max}});
+    requests.push_back(
+        {settings, has_range ? job_range(settings) : launch::JobRange{0, std::max(requests.front().range.max, 1)}});
   }
   return requests;
 }
@@ -156,7 +157,7 @@ const Subcommand::Registration registration{
                   {"Run a program, with up to ten jobs as its tasks need them",
                    "weft slurm --queue compute --cores 64 --walltime 2h --adapt 0:10 -- ./app"},
                   {"Start GPU jobs too, but only for the tasks that need a GPU",
-                   "weft slurm --queue compute --adapt 0:10 : --queue gpu --gres gpu:4 --adapt 0:2 -- ./app"},
+                   "weft slurm --adapt 0:10 : --queue gpu --gres gpu:4 --adapt 0:2 -- ./app"},
                   {"Keep two GPU jobs for several programs in turn",
                    "weft slurm --scheduler-file cluster.json --queue gpu --gres gpu:4 --jobs 2"}},
      .run = run_slurm,

@@ -109,7 +109,8 @@ void AutoscalerCore::note_preemptions(const std::vector<JobStatus>& listing) {
   for (const JobStatus& job : listing) {
     if (!job.is_own || job.state != JobState::preempted) continue;
     preempted_.insert(job.id);
-    if (!known.contains(job.id)) actions_.emplace_back(action::Note{fmt::format("worker job {} was preempted", job.id)});
+    if (!known.contains(job.id))
+      actions_.emplace_back(action::Note{fmt::format("worker job {} was preempted", job.id)});
   }
 }
 
@@ -281,6 +282,7 @@ ScalingStatus AutoscalerCore::status() const {
     result.any_pending |= job.phase == Phase::starting || (job.phase == Phase::serving && job.suspended_since);
   }
   if (table_.active_count() < target_.jobs() && !throttle_.cause().empty()) result.problem = throttle_.cause();
+  result.has_room = table_.active_count() < range_.max && throttle_.cause().empty();
   return result;
 }
 

@@ -44,6 +44,7 @@ struct ScalingStatus {
   bool any_pending = false;       ///< A job is queued, starting or suspended, so a worker is still to come.
   std::string problem{};          ///< Why there are fewer jobs than the target, or their states are unknown. Or empty.
   JobRange range{};
+  bool has_room = false;  ///< Nothing would keep another job from being submitted.
 
   bool operator==(const ScalingStatus&) const = default;
 };

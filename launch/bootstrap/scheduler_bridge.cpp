@@ -42,6 +42,7 @@ void SchedulerBridge::publish(const ScalingStatus& status) {
   status_.target = status.target;
   status_.pool.max_jobs = status.range.max;
   status_.pool.any_pending = status.any_pending;
+  status_.pool.has_room = status.has_room;
   status_.obstacle = status.problem;
   // A failure is cleared when a job is queued or none is needed. The next task then gets a new try, or a new failure.
   if (status.any_pending || status.target == 0) status_.pool.failure.clear();

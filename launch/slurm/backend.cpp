@@ -120,13 +120,14 @@ void Backend::cancel_at_shutdown(std::vector<std::string> job_ids, bool search) 
       commands_.cancel(left);
     }
     // A job that was completing by itself ignores scancel, and a site's RequeueExit may yet put it back in the queue.
-    if (std::ranges::any_of(unfinished_jobs_, [&](const auto& id) { return std::ranges::count(job_ids, id) == 0; }))
-      guard_->trigger();
+    // A job whose submission timed out may yet be recorded.
+    const auto is_untracked = [&](const std::string& id) { return std::ranges::count(job_ids, id) == 0; };
+    if (search || std::ranges::any_of(unfinished_jobs_, is_untracked)) guard_->trigger();
   } catch (const Error& error) {
     const std::vector<std::string> left{unfinished_jobs_.begin(), unfinished_jobs_.end()};
     for (const std::string& id : left) warn_of_prologue({id, {}}, true);
-    if (!jobs_may_be_left) return log::debug("cannot confirm that the worker jobs have ended: {}", error.what());
     guard_->trigger();
+    if (!jobs_may_be_left) return log::debug("cannot confirm that the worker jobs have ended: {}", error.what());
     log::error(
         "worker jobs from {} may be left: {}. weft keeps trying to cancel them in the background. Check with "
         "`squeue --me`{}",

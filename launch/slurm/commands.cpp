@@ -89,39 +89,47 @@ std::string Commands::query(const std::vector<std::string>& arguments, const Run
   return std::move(result.output);
 }
 
-bool Commands::has_signature(const std::string& job_id, const std::string& signature) {
+std::optional<bool> Commands::script_mentions(const std::string& job_id, const std::string& text) {
   try {
     const std::string script =
         query({"scontrol", "write", "batch_script", job_id, "-"}, {.timeout = optional_query_timeout});
-    return script.find(signature) != std::string::npos;
+    return script.find(text) != std::string::npos;
   } catch (const Error& error) {
     log::debug("cannot read the script of job {}: {}", job_id, error.what());
-    return false;
+    return std::nullopt;
   }
 }
 
 // A number in sbatch's output is only a hint: a wrapper may print others, and one of them may be the id of another of
-// the user's jobs. Returns an empty string unless Slurm confirms one.
-std::string Commands::job_of(const std::string& script, const Result& sbatch, const std::stop_token& stop) {
+// the user's jobs. It counts if Slurm confirms it, or cannot be asked about the only one that a clean sbatch announced.
+Commands::Identification Commands::identify_job(const std::string& script, const Result& sbatch,
+                                                const std::stop_token& stop) {
   std::vector<std::string> ids = announced_job_ids(sbatch.both_streams());
+  const bool is_announced = !ids.empty();
+  const bool is_unambiguous = ids.size() == 1 && sbatch.succeeded() && sbatch.own_errors().empty();
   if (ids.empty() && sbatch.succeeded()) ids = possible_job_ids(sbatch.output);
   std::erase_if(ids, [&](const std::string& id) { return submitted_.contains(id); });
   if (ids.empty()) return {};
-  // A question about one job costs the controller less than a listing.
+  // A question about one job costs the controller less than a listing. The path is in the script's signature, and in
+  // any script of a wrapper's own that runs it.
   constexpr std::size_t max_single_questions = 3;
+  bool is_unanswered = false;
   for (std::size_t i = 0; i < std::min(ids.size(), max_single_questions); ++i) {
-    if (has_signature(ids[i], script_signature(script))) return ids[i];
+    const std::optional<bool> is_own = script_mentions(ids[i], script);
+    if (is_own.value_or(is_unambiguous)) return {ids[i]};
+    is_unanswered |= !is_own;
   }
   try {
     const std::vector<QueueEntry> jobs = queue(stop);
     for (const std::string& id : ids) {
       if (std::ranges::any_of(jobs, [&](const QueueEntry& job) { return job.id == id && job.script == script; }))
-        return id;
+        return {id};
     }
+    return {};
   } catch (const Error& error) {
     log::debug("cannot confirm the new job's id: {}", error.what());
+    return {.may_exist = is_announced && is_unanswered};
   }
-  return {};
 }
 
 launch::Submission Commands::submit(const std::string& script, const Directives& directives,
@@ -144,11 +152,13 @@ launch::Submission Commands::submit(const std::string& script, const Directives&
     return {.outcome = Outcome::refused, .message = error.what()};
   }
   // A wrapper's exit status need not be sbatch's, so neither success nor failure is taken on its word.
-  if (const std::string id = job_of(script, sbatch, stop); !id.empty()) {
-    submitted_.insert(id);
-    return {Outcome::accepted, id};
+  const Identification job = identify_job(script, sbatch, stop);
+  if (!job.id.empty()) {
+    submitted_.insert(job.id);
+    return {Outcome::accepted, job.id};
   }
-  if (sbatch.own_errors().empty() && (sbatch.succeeded() || !announced_job_ids(sbatch.both_streams()).empty())) {
+  const bool claims_success = sbatch.succeeded() || !announced_job_ids(sbatch.both_streams()).empty();
+  if (job.may_exist || (claims_success && sbatch.own_errors().empty())) {
     const std::string words = in_one_line(sbatch.both_streams());
     return {
         .outcome = Outcome::unknown,
@@ -167,8 +177,10 @@ TestVerdict Commands::test_submit(const std::string& header, const Directives& d
                               {.timeout = optional_query_timeout, .input = header + "exit\n" + signature + "\n"});
     const std::string text = sbatch.both_streams();
     // A wrapper that drops the option has submitted the script.
-    for (const std::string& id : announced_job_ids(text)) {
-      if (!has_signature(id, signature)) continue;
+    std::vector<std::string> ids = announced_job_ids(text);
+    if (const std::string line{trimmed(sbatch.output)}; ids.empty() && is_job_id(line)) ids = {line};
+    for (const std::string& id : ids) {
+      if (!script_mentions(id, signature).value_or(false)) continue;
       cancel({id});
       return {Answer::accepted};
     }

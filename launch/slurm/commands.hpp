@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <stop_token>
 #include <string>
@@ -43,7 +44,8 @@ class Commands {
   [[nodiscard]] const Environment& environment() const { return environment_; }
 
   /// Submits the file `script`, which has these directives. The job avoids `excluded_nodes` and any that the user
-  /// excluded. An id is returned only once Slurm has confirmed that the job has this script.
+  /// excluded. An id is returned once Slurm confirms that the job has this script. If Slurm does not show scripts, the
+  /// only id that sbatch announces is trusted.
   [[nodiscard]] launch::Submission submit(const std::string& script, const Directives& directives,
                                           std::vector<std::string> excluded_nodes = {},
                                           const std::stop_token& stop = {});
@@ -76,11 +78,18 @@ class Commands {
     bool on_local_cluster = false;  ///< A query then ignores SLURM_CLUSTERS.
   };
   struct Result;
+  /// The job that one sbatch has submitted.
+  struct Identification {
+    std::string id{};
+    bool may_exist = false;  ///< Without an id: a job was announced, and Slurm answered no question about it.
+  };
 
   Result run(const std::vector<std::string>& arguments, const Environment& environment, const RunOptions& options);
   std::string query(const std::vector<std::string>& arguments, const RunOptions& options);
-  [[nodiscard]] bool has_signature(const std::string& job_id, const std::string& signature);
-  [[nodiscard]] std::string job_of(const std::string& script, const Result& sbatch, const std::stop_token& stop);
+  /// Empty if Slurm does not show the script.
+  [[nodiscard]] std::optional<bool> script_mentions(const std::string& job_id, const std::string& text);
+  [[nodiscard]] Identification identify_job(const std::string& script, const Result& sbatch,
+                                            const std::stop_token& stop);
 
   Environment environment_;
   CommandLimits limits_;

@@ -60,8 +60,11 @@ bool PendingRequests::is_ready(const wire::Request& request) {
 }
 
 void PendingRequests::list_workers(wire::Reply& reply) const {
-  const std::string missing =
+  std::string missing =
       (jobs_.has_failed() ? jobs_.describe_failures() + ". " : "") + forecast_.describe_missing_workers();
+  const auto wants_no_job = [](const AutoscalerStatus& status) { return status.target == 0 && status.jobs.empty(); };
+  if (jobs_.has_autoscaler() && std::ranges::all_of(jobs_.statuses(), wants_no_job))
+    missing += " Jobs are submitted only for tasks, unless --jobs, scale() or the minimum of the range asks for some.";
   reply.set_text(!missing.empty()             ? missing
                  : settings_.has_fixed_size() ? "This cluster has all the workers that it was started with."
                                               : "No other worker has been heard from. Start more, or read their logs.");

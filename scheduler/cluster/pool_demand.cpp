@@ -104,6 +104,9 @@ bool PoolDemand::add_results(const WorkerState& worker, std::size_t pool, bool i
 void PoolDemand::add_ready(const ResourceSet& needs, std::uint64_t slots, bool lacks_resources) {
   Candidates candidates = pools_.candidates(needs);
   if (lacks_resources) flag_shortage(candidates);
+  // Each member of a gang needs a worker of its own, and their jobs should wait in Slurm's queue side by side.
+  if (needs.gang != 0 && !candidates.empty())
+    slots = std::max(slots * needs.gang, std::uint64_t{needs.gang} * pools_[candidates.front()].worker.cpus);
   if (candidates == plain_candidates_)
     plain_slots_ += slots;
   else

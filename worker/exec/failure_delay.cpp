@@ -16,6 +16,12 @@ Duration FailureDelay::next(int wait_status, Time now) {
   return delay;
 }
 
+Duration success_delay(Duration run_time, bool job_is_ending) {
+  constexpr Duration longest = std::chrono::milliseconds{250};
+  if (job_is_ending) return longest;
+  return run_time < std::chrono::milliseconds{20} ? Duration{} : std::min(run_time / 20, longest);
+}
+
 bool was_ended_by(int signal, int wait_status) {
   return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == signal : WEXITSTATUS(wait_status) == 128 + signal;
 }

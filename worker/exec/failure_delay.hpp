@@ -24,6 +24,10 @@ class FailureDelay {
   std::optional<Time> last_delay_end_;
 };
 
+/// How long a success is held back in a Slurm job: a twentieth of the command's time, up to a quarter of a second, and
+/// nothing for a command of a few milliseconds. `job_is_ending` means that SIGKILL is still to come.
+[[nodiscard]] Duration success_delay(Duration run_time, bool job_is_ending);
+
 /// Whether a process died of this signal, or is a shell whose child did.
 [[nodiscard]] bool was_ended_by(int signal, int wait_status);
 

@@ -14,6 +14,7 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/os/affinity.hpp"
+#include "common/os/launch_detection.hpp"
 #include "common/os/shell.hpp"
 #include "worker/exec/environment.hpp"
 #include "worker/exec/failure_delay.hpp"
@@ -153,12 +154,24 @@ void throw_if_stopped(const std::vector<std::string>& command) {
     throw Cancelled{quoted_command(command) + " was ended, because its task was stopped."};
 }
 
+// A shell can succeed although a signal has ended its child, as in `producer | gzip >out`. So a success does not count
+// if the job was signalled while the command ran, or just after.
+bool success_is_in_doubt(const CommandRun& run, const worker::WorkerLink& link) {
+  static const bool is_in_job = !slurm::detect_job_id().empty();
+  const bool job_is_ending = link.last_sigterm() != Time{};
+  const Duration delay = is_in_job ? success_delay(run.ended - run.started, job_is_ending) : Duration{};
+  if (delay == Duration{} || run.outcome.job_was_signalled) return run.outcome.job_was_signalled;
+  std::this_thread::sleep_until(run.ended + delay);
+  return link.last_sigterm() >= std::max(run.started, run.ended - delay);
+}
+
 // Whether a signal to the whole job ended the command, which is then not at fault. After SIGTERM the worker lives on.
 // After SIGKILL it dies in this function, and its task runs elsewhere.
 bool was_ended_with_its_job(const CommandRun& run) {
   const worker::Worker* worker = worker::Worker::instance();
   const CommandStatus& outcome = run.outcome;
-  if (worker == nullptr || outcome.wait_status == 0 || outcome.killed_at_bytes != 0 || run.terminated) return false;
+  if (worker == nullptr || outcome.killed_at_bytes != 0 || run.terminated) return false;
+  if (outcome.wait_status == 0) return success_is_in_doubt(run, worker->link());
   // A SIGTERM that the worker got long ago and the subreaper did not was meant for the worker alone.
   const Time earliest = std::max(run.started, run.ended - FailureDelay::after_signal);
   const auto got_sigterm = [&] { return outcome.job_was_signalled || worker->link().last_sigterm() >= earliest; };
@@ -200,8 +213,7 @@ Execution execute(const std::vector<std::string>& command, const ExecOptions& op
     throw_if_stopped(command);
     // The task either finishes in the time that its job has left, or is lost with its worker and runs elsewhere.
     if (!run) {
-      log::warning("starting {} again, since the signal that ended it was sent to the whole job",
-                   quoted_command(command));
+      log::warning("starting {} again, since the whole job was signalled while it ran", quoted_command(command));
       if (tap.start_over) tap.start_over();
       continue;
     }

@@ -11,6 +11,7 @@ inline constexpr const char* too_few_slots =
     "WEFT_NTHREADS, or as --nthreads.";
 inline constexpr const char* fits_no_pool =
     "Ask for less in the task's options, or for jobs that have it: with --cores, --memory, --gres or --resources.";
+inline constexpr const char* job_failed = "Mend what keeps the jobs from working, and run again.";
 inline constexpr const char* gang_too_large = "Make the gang smaller, or start more workers.";
 inline constexpr const char* needs_too_large = "Ask for less in the task's options, or start a worker that has it.";
 

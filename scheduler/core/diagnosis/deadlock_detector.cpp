@@ -123,6 +123,8 @@ class DeadlockDetector::Analysis {
       node.reason = Reason::reservations;
       const std::vector<const WorkerState*> capable = capable_workers(task);
       if (capable.size() < workers_needed(task) || expected_.is_on_its_way(task.needs())) return set_free(node);
+      // A GPU is borrowed at once, which beats a wait in Slurm's queue.
+      if (task.needs().gpus == 0 && expected_.can_add_job(task.needs())) return set_free(node);
       for (const WorkerState* worker : capable) {
         for (Task* other : reserving_on(*worker)) {
           if (node_for(other) != nullptr && compete(task, *other)) add_edge(node, other);

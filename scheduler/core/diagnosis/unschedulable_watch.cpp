@@ -107,11 +107,12 @@ void UnschedulableWatch::fail_pool(Pool& pool, std::string reason) {
   const ResourceSet& needs = *pool.needs;
   const bool lacks_slots = std::ranges::all_of(
       workers_.by_name(), [&](const auto& worker) { return worker.second->profile.capacity.cpus < needs.cpus; });
-  const char* fix = expected_.fits_no_pool(pool.first_needs()) ? advice::fits_no_pool
-                    : workers_.empty()                         ? advice::no_workers
-                    : lacks_slots                              ? advice::too_few_slots
-                    : needs.gang != 0                          ? advice::gang_too_large
-                                                               : advice::needs_too_large;
+  const char* fix = expected_.fits_no_pool(pool.first_needs())           ? advice::fits_no_pool
+                    : !expected_.job_failure(pool.first_needs()).empty() ? advice::job_failed
+                    : workers_.empty()                                   ? advice::no_workers
+                    : lacks_slots                                        ? advice::too_few_slots
+                    : needs.gang != 0                                    ? advice::gang_too_large
+                                                                         : advice::needs_too_large;
   std::map<std::pair<const FunctionRecord*, ResourceSet>, FailurePtr> failures;
   for (Task* task = pool.ready.top(); task != nullptr && budget_.take_step(); task = pool.ready.top()) {
     FailurePtr& failure = failures[{task->function, task->needs()}];

@@ -73,7 +73,11 @@ const char* reason_for(Obstacle least) {
 
 std::string describe_expected(const ResourceSet& needs, const JobPools& pools) {
   std::vector<std::string> names;
-  for (const std::size_t index : pools.candidates(needs)) names.push_back(pools[index].name);
+  const std::vector<std::size_t> candidates = pools.candidates(needs);
+  for (const std::size_t index : candidates) {
+    if (pools[index].can_grow()) names.push_back(pools[index].name);
+  }
+  if (names.empty() && !candidates.empty()) return "No job is being submitted for it.";
   if (pools.size() < 2 || names.empty()) return "A worker that would do is expected.";
   return fmt::format("A worker that would do is expected from pool {}.", joined(names, " or "));
 }

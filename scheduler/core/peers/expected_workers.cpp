@@ -1,5 +1,7 @@
 #include "scheduler/core/peers/expected_workers.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace weft::detail::scheduler {
@@ -26,6 +28,12 @@ bool ExpectedWorkers::is_on_its_way(const ResourceSet& needs) const {
       starting_, [&](const auto& worker) { return needs.allow(worker.first) && needs.fit(worker.second, {}); });
 }
 
+bool ExpectedWorkers::can_add_job(const ResourceSet& needs) const {
+  const JobPools& pools = capacity_.job_pools;
+  return needs.reserves() && needs.workers.empty() &&
+         std::ranges::any_of(pools.candidates(needs), [&](std::size_t index) { return pools[index].has_room; });
+}
+
 bool ExpectedWorkers::has_pending_job(const ResourceSet& needs) const {
   return std::ranges::any_of(capacity_.job_pools.all(),
                              [&](const JobPool& pool) { return pool.any_pending && needs.fit(pool.worker, {}); });
@@ -46,7 +54,13 @@ bool ExpectedWorkers::fits_no_pool(const ResourceSet& needs) const {
 }
 
 std::string ExpectedWorkers::note_for(const ResourceSet& needs) const {
-  return fits_no_pool(needs) ? capacity_.job_pools.describe() + " " + capacity_.note : capacity_.note;
+  const JobPools& pools = capacity_.job_pools;
+  if (fits_no_pool(needs)) return pools.describe() + " " + capacity_.note;
+  const std::vector<std::size_t> candidates = pools.candidates(needs);
+  if (candidates.empty() || std::ranges::any_of(candidates, [&](std::size_t i) { return pools[i].max_jobs > 0; }))
+    return capacity_.note;
+  return fmt::format("It would grow pool {}, which may have no job: raise its range with --adapt or adapt(). {}",
+                     pools[candidates.front()].name, capacity_.note);
 }
 
 }  // namespace weft::detail::scheduler

@@ -30,13 +30,15 @@ class ExpectedWorkers {
   [[nodiscard]] bool could_satisfy(const ResourceSet& needs) const;
   /// Whether a worker that fits these needs is starting, or belongs to a job that is already in Slurm's queue.
   [[nodiscard]] bool is_on_its_way(const ResourceSet& needs) const;
+  /// Whether a task with these needs, if it goes on waiting for what it reserves, will get another job.
+  [[nodiscard]] bool can_add_job(const ResourceSet& needs) const;
   /// Whether a job for these needs waits for Slurm. That time does not count towards a timeout.
   [[nodiscard]] bool has_pending_job(const ResourceSet& needs) const;
   /// Why no job will come for these needs although they fit a pool. Empty if one may.
   [[nodiscard]] std::string job_failure(const ResourceSet& needs) const;
   /// Whether there are job pools, and the workers of each are too small for these needs.
   [[nodiscard]] bool fits_no_pool(const ResourceSet& needs) const;
-  /// What to tell a user whose task has no worker: the capacity's note, after the pools if the task fits none.
+  /// What to tell a user whose task has no worker: the capacity's note, after why no job pool can help, if so.
   [[nodiscard]] std::string note_for(const ResourceSet& needs) const;
 
  private:

@@ -38,13 +38,25 @@ bool has_special_resource(const JobPool& pool, const std::vector<JobPool>& all) 
   });
 }
 
+/// The memory for each core against which pools count as large. A first pool of wide jobs with a usual amount of memory
+/// is the user's main one, and a small, leaner pool beside it must not take all plain tasks away from it.
+double ordinary_bytes_per_core(const std::vector<JobPool>& all) {
+  constexpr std::uint64_t min_main_cores = 16;
+  constexpr double max_main_bytes_per_core = 8 * gibibyte;
+  double least = std::numeric_limits<double>::infinity();
+  for (const JobPool& pool : all) {
+    if (pool.worker.gpus != 0 || has_special_resource(pool, all)) continue;
+    const bool is_wide = std::uint64_t{pool.worker.cpus} * pool.workers_per_job >= min_main_cores;
+    if (&pool == &all.front() && is_wide && bytes_per_core(pool) <= max_main_bytes_per_core)
+      return bytes_per_core(pool);
+    least = std::min(least, bytes_per_core(pool));
+  }
+  return least;
+}
+
 Kind kind_of(const JobPool& pool, const std::vector<JobPool>& all) {
   if (pool.worker.gpus != 0) return Kind::gpu;
-  const auto is_much_leaner = [&](const JobPool& other) {
-    return other.worker.gpus == 0 && !has_special_resource(other, all) &&
-           bytes_per_core(pool) > large_memory_ratio * bytes_per_core(other);
-  };
-  if (std::ranges::any_of(all, is_much_leaner)) return Kind::large_memory;
+  if (bytes_per_core(pool) > large_memory_ratio * ordinary_bytes_per_core(all)) return Kind::large_memory;
   return has_special_resource(pool, all) ? Kind::resources : Kind::ordinary;
 }
 
@@ -68,13 +80,18 @@ JobPools::JobPools(std::vector<JobPool> pools) : pools_{std::move(pools)}, by_co
   }
   for (const JobPool& pool : pools_) kinds_.push_back(kind_of(pool, pools_));
   std::iota(by_cost_.begin(), by_cost_.end(), 0);
-  std::ranges::stable_sort(by_cost_, {}, [&](std::size_t i) { return std::pair{kinds_[i], job_cost(pools_[i])}; });
+  std::ranges::stable_sort(by_cost_, {}, [&](std::size_t i) {
+    const bool is_known = pools_[i].worker.memory != JobPool::unknown_memory;
+    return std::pair{kinds_[i], is_known || i == 0 ? job_cost(pools_[i]) : std::numeric_limits<double>::infinity()};
+  });
 }
 
 std::vector<std::size_t> JobPools::candidates(const ResourceSet& needs) const {
   std::vector<std::size_t> fitting;
   for (const std::size_t index : by_cost_) {
     if (!fitting.empty() && kinds_[index] != kinds_[fitting.front()]) break;
+    // A later pool about whose memory nothing is known could be a large one, so it takes no other pool's overflow.
+    if (!fitting.empty() && index != 0 && pools_[index].worker.memory == JobPool::unknown_memory) continue;
     if (needs.fit(pools_[index].worker, {})) fitting.push_back(index);
   }
   const auto is_too_short = [&](std::size_t index) { return pools_[index].work_time < needs.duration; };

@@ -25,6 +25,7 @@ struct JobPool {
   int max_jobs = 0;
   bool any_pending = false;  ///< A job is queued or suspended, so workers can be expected.
   std::string failure{};     ///< If not empty, why no worker will come.
+  bool has_room = false;     ///< Another job would be submitted if tasks needed it.
   /// If the jobs ask for no memory: what the partition's default would give each worker. Zero if that is unknown.
   std::uint64_t default_memory = 0;
   /// If not zero, this decides the pool's kind and cost instead of `worker.memory`. A job that gets a whole node's

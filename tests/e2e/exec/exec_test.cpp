@@ -210,6 +210,17 @@ TEST_CASE_METHOD(Sandbox,
   CHECK(future.get().output == "again\n");
 }
 
+TEST_CASE_METHOD(Sandbox, "a shell that succeeds although its job's signal has ended its child runs again") {
+  const weft::Client client = local_cluster(1, 1);
+  const Tally pids = tally("pids");
+  const auto future = client.submit(shell, "[ -e " + pids.path + " ] && exec echo again; sleep 600 & echo $$ >" +
+                                               pids.path + "; echo $! >>" + pids.path + "; wait $!; echo truncated");
+  const pid_t child = pids.adder(2);
+  send_signal(bench::process_state(pids.adder(1)).value().parent, SIGTERM);
+  send_signal(child, SIGTERM);
+  CHECK(future.get().output == "again\n");
+}
+
 TEST_CASE_METHOD(Sandbox, "a command that kills itself fails and runs only once") {
   const Tally starts = tally("starts");
   const weft::Client client = local_cluster(1, 1);

@@ -21,3 +21,10 @@ TEST_CASE("frequent failures are delayed for a tenth of the time, but those by a
     CHECK(delay.next(status, now) == FailureDelay::after_signal);
   CHECK(delay.next(SIGSEGV, now + 1h) == FailureDelay::after_other_failure);
 }
+
+TEST_CASE("a success is delayed in proportion to its command's time, and in full once the job is ending") {
+  CHECK(exec::success_delay(1ms, false) == 0ms);
+  CHECK(exec::success_delay(1s, false) == 50ms);
+  CHECK(exec::success_delay(1h, false) == 250ms);
+  CHECK(exec::success_delay(1ms, true) == 250ms);
+}

@@ -33,6 +33,10 @@ slurm_the_workers_on_every_node_drain_when_the_script_gets_sigterm() {
   ends_with 0 $!
 }
 
+slurm_a_prologue_may_take_srun_off_the_path() {
+  exits 0 client.out weft slurm --queue shared --nodes 2 --job-script-prologue PATH=/nowhere -- ./app wait=2
+}
+
 slurm_the_demand_for_jobs_counts_all_their_nodes() {
   exits 0 client.out weft slurm --queue shared --nodes 2 --cores 2 --adapt 0:4 -- ./app nap=4,100
   expect worker_jobs 1 all

@@ -16,7 +16,7 @@ slurm_each_task_grows_the_cheapest_pool_that_can_take_it() {
   expect jobs_in compute 0
   touch gate1
   await test -e held
-  expect jobs_in compute 1 RUNNING
+  await status_has '"state":"RUNNING","reason":"None","pool":"compute"'
   exits 0 explain.out weft explain
   expect has explain.out '^gpu +GPU +0 +0 +0:2 +1 worker with 1 cpu, 1 gpu' '^compute +large memory +1 +1 +0:2 ' \
     '^shared +- .* 0:1 +1 worker with 1 cpu, 1000 MiB' '^[0-9]+ +RUNNING +None +compute$'
@@ -36,6 +36,21 @@ slurm_a_pool_that_a_program_adds_follows_the_first_pools_range() {
   await worker_jobs 0
 }
 
+slurm_a_child_whose_parent_holds_the_memory_gets_another_job_if_there_may_be_one() {
+  exits 0 client.out weft slurm --queue shared --cores 2 --memory 3GiB --adapt 0:2 -- ./app memory=2 nest
+  exits 1 client.out weft slurm --queue shared --cores 2 --memory 3GiB --adapt 0:1 -- ./app memory=2 nest
+  expect has client.out 'in a cycle'
+}
+
+slurm_the_jobs_for_a_gang_wait_in_the_queue_together() {
+  scontrol update partition=shared state=down
+  exits 0 client.out weft slurm --queue shared --cores 2 --adapt 0:8 -- ./app gang=4 &
+  await worker_jobs 4 PENDING
+  scontrol update partition=shared state=up
+  ends_with 0 $!
+  expect worker_jobs 4 all
+}
+
 slurm_a_task_that_fits_no_pool_fails_at_once_and_lists_them() {
   exits 1 client.out weft slurm --queue shared --adapt 0:1 : --queue gpu --gres gpu:1 --memory 8GiB -- ./app memory=9 nap=1,0
   expect has client.out '^error: .*nap.* fits no pool of Slurm jobs. It needs 1 cpu, 9 GiB' \
@@ -52,6 +67,8 @@ slurm_a_dry_run_shows_each_pool_and_one_refusal_starts_none() {
   expect has refused.out 'does not fit partition gpu'
   exits 2 usage.out weft slurm --queue shared : -- ./app
   expect has usage.out "a ':' needs flags on both sides"
+  exits 2 usage.out weft slurm --queue shared --partition x : --queue gpu
+  expect has usage.out 'has no flag --partition'
   exits 2 usage.out weft slurm --port 9000 : --port 9001 -- ./app
   expect has usage.out '--port: it is a setting of the whole cluster'
   exits 0 colon.out weft slurm --queue shared --job-script-prologue : --dry-run

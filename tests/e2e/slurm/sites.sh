@@ -58,6 +58,15 @@ slurm_a_wrapper_may_submit_a_copy_of_the_script() {
   await worker_jobs 0
 }
 
+slurm_a_job_that_slurm_records_after_the_end_is_cancelled() {
+  # shellcheck disable=SC2016 # The wrapper expands it.
+  wrap sbatch '(until [[ -e ended ]]; do sleep 0.05; done; "$real" --hold "$@") >/dev/null 2>&1 &
+touch asked; echo "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation" >&2; exit 1'
+  exits 0 client.out weft slurm --queue shared -- ./app await=asked
+  touch ended
+  await job_is 1 CANCELLED
+}
+
 slurm_jobs_that_cannot_be_cancelled_at_the_end_are_cancelled_later() {
   # shellcheck disable=SC2016 # The wrapper expands it.
   wrap scancel "[[ -e $PWD/repaired ]] || exit 0"'; exec "$real" "$@"'

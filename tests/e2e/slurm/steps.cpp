@@ -60,6 +60,11 @@ weft::Buffer<char> mebibyte() {
 }
 WEFT_TASK(mebibyte);
 
+int parent_with_child(std::uint64_t bytes_each) {
+  return weft::get_client().with({.memory = bytes_each}).submit(generation).get();
+}
+WEFT_TASK(parent_with_child);
+
 struct Subtree {
   long sum = 0;
   std::set<std::string> workers{};  // The workers that ran the subtree's leaves.
@@ -149,6 +154,10 @@ class Session {
       client_ = client_.with({.resources = {{step.values.at(0), 1}}});
     } else if (name == "memory") {
       client_ = client_.with({.memory = static_cast<std::uint64_t>(step.number()) << 30});
+    } else if (name == "nest") {
+      (void)client_.submit(parent_with_child, client_.options().memory.value()).get();
+    } else if (name == "gang") {
+      (void)client_.gather(client_.gang(nap, std::vector<long>(step.number())));
     } else if (name == "revision") {
       const int theirs = client_.submit(generation).get();
       std::cout << "client " << REVISION << ", task " << theirs << '\n';

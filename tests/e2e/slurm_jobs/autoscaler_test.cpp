@@ -30,7 +30,7 @@ TEST_CASE("jobs come with demand, avoid excluded nodes, and end by themselves wh
   for (const std::string& id : cluster.joined_jobs()) CHECK(cluster.folder.read("joined/" + id) == "sn2\n");
 
   cluster.set_demand({});
-  REQUIRE(eventually([&] { return cluster.seen().status == ScalingStatus{.range = {0, 2}}; }));
+  REQUIRE(eventually([&] { return cluster.seen().status == ScalingStatus{.range = {0, 2}, .has_room = true}; }));
   CHECK(eventually([] { return states() == "COMPLETED COMPLETED"; }));
   CHECK(cluster.seen().warnings.empty());
   CHECK(cluster.seen().failures.empty());

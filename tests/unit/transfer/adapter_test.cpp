@@ -131,7 +131,7 @@ TEST_CASE_METHOD(Loopback, "UCX pins little, however much is sent", "[.adapter]"
 TEST_CASE_METHOD(Loopback, "receives from many sources wait their turn, and a silent source holds none up",
                  "[.adapter]") {
   const std::future<std::string> silent = start(false, 1000, {Bytes::uninitialized(64 * mebibyte)});
-  const Bytes value = sample(4 * mebibyte, 1);
+  const Bytes value = sample(2 * mebibyte, 1);  // One chunk, and so one turn.
   std::vector<std::future<std::string>> receives;
   receives.reserve(64);
   for (std::uint64_t i = 0; i < 64; ++i) receives.push_back(start(false, i, {Bytes::uninitialized(value.size())}));

@@ -74,6 +74,17 @@ TEST_CASE("a number that Slurm does not confirm is not a job's id") {
   CHECK(commands.submit("job", {}).outcome == Outcome::unknown);
 }
 
+TEST_CASE("where Slurm shows no scripts, only a single announcement of an sbatch that succeeded is trusted") {
+  const FakeSlurm slurm;
+  slurm.fake("scontrol", "exit 1");
+  CHECK(slurm.submit("echo 'Submitted batch job 42'").job_id == "42");
+  for (const char* body : {"echo 42", "echo 'Submitted batch job 41'; echo 'Submitted batch job 42'",
+                           "echo 'sbatch: error: mind your quota' >&2; echo 'Submitted batch job 42'"}) {
+    CAPTURE(body);
+    CHECK(slurm.submit(body).outcome == Outcome::unknown);
+  }
+}
+
 TEST_CASE("a failed sbatch is classified as deferred, refused or unknown") {
   const FakeSlurm slurm;
   CHECK(slurm.submit("echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1").outcome == Outcome::deferred);
@@ -141,6 +152,7 @@ TEST_CASE("the cluster that either variable names is used for every command, and
   Commands commands{environment, {.min_interval = 0s}};
   CHECK(check_request({.skip_check = true}, commands).passes());
   commands.cancel({commands.submit("job", {}).job_id});
+  CHECK(commands.queue().size() == 1);
   for (const std::string name : {"sbatch", "squeue", "scancel", "scontrol"})
     CHECK(slurm.read(name + ".clusters") == "[other]\n");
   // A worker's own job is on the cluster where it runs.

@@ -34,6 +34,19 @@ TEST_CASE("JobPools: a task may grow the pools of the cheapest kind that fits it
   CHECK(JobPools{{pool("gpu", {.gpus = 1})}}.candidates({}) == Indexes{0});
 }
 
+TEST_CASE("JobPools: a small lean pool does not make the main pool a large one") {
+  const JobPools pools{{pool("main", {.cpus = 64, .memory = 200 * gib}), pool("debug", {.memory = gib}),
+                        pool("big", {.cpus = 64, .memory = 1000 * gib})}};
+  CHECK(pools.candidates({}) == Indexes{1, 0});
+}
+
+TEST_CASE("JobPools: a later pool of unknown memory is grown only for what the others cannot take") {
+  const JobPool unknown{.name = "unknown", .memory_per_core = JobPool::typical_memory_per_core};
+  const JobPools pools{{pool("known", {.cpus = 4, .memory = 8 * gib}), unknown}};
+  CHECK(pools.candidates({}) == Indexes{0});
+  CHECK(pools.candidates({.memory = 9 * gib}) == Indexes{1});
+}
+
 TEST_CASE("JobPools: a duration chooses among pools of one kind, and never a dearer kind") {
   const JobPools pools{{pool("short", {}), pool("long", {}, 10h), pool("gpu", {.gpus = 1}, 100h)}};
   CHECK(pools.candidates({.duration = 30min}) == Indexes{0, 1});
