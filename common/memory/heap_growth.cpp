@@ -23,7 +23,9 @@ thread_local std::uintptr_t last_reserve = 0;
 }  // namespace
 
 void grow_heap_ahead(std::size_t size) {
-  if (size > interval_bytes || (bytes_since_growth += size) < interval_bytes) return;
+  if (size > interval_bytes) return;
+  bytes_since_growth += size;
+  if (bytes_since_growth < interval_bytes) return;
   bytes_since_growth = size;
   auto* reserve = static_cast<char*>(std::malloc(reserve_bytes));
   const auto address = reinterpret_cast<std::uintptr_t>(reserve);

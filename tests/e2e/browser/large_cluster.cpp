@@ -67,7 +67,12 @@ Json describe_cluster() {
     "checkpoint": {"file": "/scratch/run.db", "results": 481500, "bytes": 3221225472, "reused": 12000, "problem": ""},
     "quarantined_gpus": [{"host": "node000", "uuid": "GPU-bad", "pci_bus_id": "0000:4b:00.0", "name": "NVIDIA A100",
                           "reason": "it is busy or unavailable", "report": "A test kernel failed three times."}],
-    "jobs": [{"id": "7100", "state": "RUNNING", "reason": ""}, {"id": "7120", "state": "PENDING", "reason": "Priority"}]})");
+    "pools": [{"name": "compute", "kind": "", "job": "50 workers with 2 cpus, 8 GiB of memory each", "min_jobs": 0,
+               "max_jobs": 20, "wanted_jobs": 1, "jobs": 1},
+              {"name": "<i>gpu</i>", "kind": "GPU", "job": "4 workers with 8 cpus, 1 gpu each", "min_jobs": 0,
+               "max_jobs": 2, "wanted_jobs": 1, "jobs": 1}],
+    "jobs": [{"id": "7100", "state": "RUNNING", "reason": "", "pool": "compute"},
+             {"id": "7120", "state": "PENDING", "reason": "Priority", "pool": "<i>gpu</i>"}]})");
   for (int i = 0; i < worker_count; ++i) status["workers"].push_back(describe_worker(i));
   status["problems"] = dashboard::find_problems(status);
   return status;

@@ -20,7 +20,8 @@ test("a thousand workers, with GPUs and jobs", async (t) => {
   await t.test("GPUs, quarantines, jobs, transports and full memory are shown", async () => {
     await waitForText(page, "#gpus tr", /NVIDIA A100.*97%.*31 GiB \/ 40 GiB/);
     await waitForText(page, "#gpus pre", "A test kernel failed three times.");
-    await waitForText(page, "#jobs tr", /7120.*pending.*Priority/);
+    await waitForText(page, "#pools tr", /<i>gpu<\/i>GPU4 workers with 8 cpus.*0 to 2/);
+    await waitForText(page, "#jobs tr", /7120<i>gpu.*pending.*Priority/);
     await waitForText(page, "#transports tr", /job-7100-0 and 974 more.*ucx.*mlx5_0:1.*975 GiB.*2/);
     await waitForText(page, "#transports tr", /tcp.*this node has no <b>adapter<\/b>/);
     await waitForText(page, "#problems", /GPU 0000:4b:00.0 on node000 is quarantined.*Memory is over 90%/);

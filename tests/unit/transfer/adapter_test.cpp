@@ -76,6 +76,7 @@ class Loopback {
   void send(const std::vector<Bytes>& values) {
     std::vector<Bytes> copies;
     std::vector<std::future<std::string>> ends;
+    ends.reserve(2 * values.size());
     for (std::size_t i = 0; i < values.size(); ++i)
       ends.push_back(start(false, i, {copies.emplace_back(Bytes::uninitialized(values[i].size()))}));
     for (std::size_t i = 0; i < values.size(); ++i) ends.push_back(start(true, i, {values[i]}));
@@ -130,8 +131,8 @@ TEST_CASE_METHOD(Loopback, "UCX pins little, however much is sent", "[.adapter]"
 
 TEST_CASE_METHOD(Loopback, "receives from many sources wait their turn, and a silent source holds none up",
                  "[.adapter]") {
-  const std::future<std::string> silent = start(false, 1000, {Bytes::uninitialized(64 * mebibyte)});
-  const Bytes value = sample(2 * mebibyte, 1);  // One chunk, and so one turn.
+  start(false, 1000, {Bytes::uninitialized(64 * mebibyte)});  // Its source never sends.
+  const Bytes value = sample(2 * mebibyte, 1);                // One chunk, and so one turn.
   std::vector<std::future<std::string>> receives;
   receives.reserve(64);
   for (std::uint64_t i = 0; i < 64; ++i) receives.push_back(start(false, i, {Bytes::uninitialized(value.size())}));
