@@ -1,9 +1,11 @@
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(definitions ${CMAKE_CURRENT_SOURCE_DIR}/tasks.proto ${CMAKE_CURRENT_SOURCE_DIR}/wire.proto
-                ${CMAKE_CURRENT_SOURCE_DIR}/transfer.proto)
-set(outputs ${generated}/tasks.pb.cc ${generated}/tasks.pb.h ${generated}/wire.pb.cc ${generated}/wire.pb.h
-            ${generated}/transfer.pb.cc ${generated}/transfer.pb.h)
+file(GLOB definitions CONFIGURE_DEPENDS *.proto)
 file(MAKE_DIRECTORY ${generated})
+set(outputs)
+foreach(definition ${definitions})
+  get_filename_component(name ${definition} NAME_WE)
+  list(APPEND outputs ${generated}/${name}.pb.cc ${generated}/${name}.pb.h)
+endforeach()
 add_custom_command(
   OUTPUT ${outputs}
   COMMAND protobuf::protoc --cpp_out=${generated} -I${CMAKE_CURRENT_SOURCE_DIR} ${definitions}

@@ -29,6 +29,11 @@ TaskPolicy policy_for(const TaskOptions& options) {
   policy.retries = at_least(0, "retries", options.retries.value_or(0));
   policy.priority = options.priority.value_or(0);
   policy.durable = options.durable.value_or(false);
+  if (options.label.size() > detail::max_label_size) {
+    throw Error{fmt::format("the task option `label` has {} bytes, and the limit is {}. Use a shorter name.",
+                            options.label.size(), detail::max_label_size)};
+  }
+  policy.label = options.label;
   if (options.timeout) {
     if (!(options.timeout->count() >= 0))
       throw Error{"the task option `timeout` is negative or not a number. Use zero for no limit."};
@@ -73,6 +78,7 @@ TaskOptions layered(TaskOptions below, const TaskOptions& above) {
   cover(below.gpu_memory, above.gpu_memory);
   for (const auto& [name, amount] : above.resources) below.resources[name] = amount;
   if (!above.workers.empty()) below.workers = above.workers;
+  if (!above.label.empty()) below.label = above.label;
   return below;
 }
 

@@ -84,7 +84,8 @@ struct Registry {
             fmt::format("lambda {}+{:x}", module.name, reinterpret_cast<std::uintptr_t>(entry.invoke) - module.base));
   }
 
-  void add(const Declaration& declaration, Invoker invoke, LayoutMaker layout, const Receiver* receiver) {
+  void add(const Declaration& declaration, Invoker invoke, LayoutMaker layout, SchemaSource schema,
+           const Receiver* receiver) {
     Entry& entry = entries.emplace_back();
     entry.name = declaration.name;
     if (receiver != nullptr && !receiver->object_type.empty())
@@ -93,6 +94,7 @@ struct Registry {
     entry.target = declaration.target;
     entry.place = declaration.place;
     entry.result_layout = layout;
+    entry.schema = schema;
     entry.name_is_chosen = declaration.name_is_chosen;
     entry.receiver = receiver;
     Entry& first = *first_with_name.try_emplace(entry.name, &entry).first->second;
@@ -157,7 +159,7 @@ bool register_function(const char* place, const char* written, const Registratio
   if (registration.invoke != nullptr) {
     if (all.find(declaration.target, nullptr) != nullptr) return true;
     all.addresses.push_back(code);
-    all.add(declaration, registration.invoke, registration.layout, nullptr);
+    all.add(declaration, registration.invoke, registration.layout, registration.schema, nullptr);
     return true;
   }
 
@@ -165,7 +167,8 @@ bool register_function(const char* place, const char* written, const Registratio
   if (std::ranges::find(group.members, declaration.target, &Declaration::target) != group.members.end()) return true;
   all.addresses.push_back(is_virtual(declaration.target) ? place : code);
   group.members.push_back(declaration);
-  for (const Receiver& receiver : group.receivers) all.add(declaration, receiver.invoke, receiver.layout, &receiver);
+  for (const Receiver& receiver : group.receivers)
+    all.add(declaration, receiver.invoke, receiver.layout, receiver.schema, &receiver);
   return true;
 }
 
@@ -175,12 +178,12 @@ const Receiver* register_receiver(const Receiver& receiver) noexcept {
   MemberGroup& group = all.member_groups[std::string{receiver.member_type}];
   const Receiver& kept = group.receivers.emplace_back(receiver);
   all.addresses.push_back(reinterpret_cast<const void*>(kept.invoke));
-  for (const Declaration& member : group.members) all.add(member, kept.invoke, kept.layout, &kept);
+  for (const Declaration& member : group.members) all.add(member, kept.invoke, kept.layout, kept.schema, &kept);
   return &kept;
 }
 
-const Function* register_object(std::string_view type, std::string_view signature, Invoker invoke,
-                                LayoutMaker layout) noexcept {
+const Function* register_object(std::string_view type, std::string_view signature, Invoker invoke, LayoutMaker layout,
+                                SchemaSource schema) noexcept {
   Registry& all = registry();
   const std::lock_guard lock{all.mutex};
   all.addresses.push_back(reinterpret_cast<const void*>(invoke));
@@ -188,6 +191,7 @@ const Function* register_object(std::string_view type, std::string_view signatur
   entry.name = shortened(type, 200);
   entry.invoke = invoke;
   entry.result_layout = layout;
+  entry.schema = schema;
 
   const std::string key = fmt::format("object {} {}", type, signature);
   Entry& first = *all.first_object_with_type.try_emplace(key, &entry).first->second;

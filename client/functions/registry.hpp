@@ -15,6 +15,7 @@ struct Function {
   Invoker invoke = nullptr;
   Target target{};
   LayoutMaker result_layout = nullptr;  ///< Null if the function's id is valid in this build only.
+  SchemaSource schema = nullptr;        ///< Of the function's arguments. Null for a join.
 };
 
 /// Null if this program has no such function.

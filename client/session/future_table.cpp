@@ -110,6 +110,7 @@ FutureState& FutureTable::submit_to_scheduler(Call&& call, TaskSpec&& spec) {
     spec.function = call.function != nullptr ? call.function->id : FunctionId::scatter;
     spec.arguments = std::move(call.arguments);
     spec.policy = std::move(call.policy);
+    spec.hints = call.hints;
     outbox_.report().submits.push_back(std::move(spec));
     outbox_.arm_tick();
   }

@@ -21,6 +21,7 @@ struct Call {
   std::vector<FutureState*> futures{};  ///< The task receives these as futures, inside its arguments.
   TaskPolicyPtr policy{};
   std::uint64_t hash = 0;  ///< For a nested task: the hash of its arguments, from which its path is made.
+  PreviewHints hints{};
 };
 
 /// The call that scatters a part of other calls' arguments, on a worker that has `reader_needs` if there is one.

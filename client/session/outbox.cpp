@@ -2,11 +2,13 @@
 
 #include <utility>
 
+#include "common/preview/schema_table.hpp"
+
 namespace weft::detail::client {
 
 void Outbox::announce(const Function& function) {
   if (std::exchange(last_announced_, &function) != &function && announced_.insert(&function).second) {
-    report_.functions.push_back({function.id, function.name});
+    report_.functions.push_back({function.id, function.name, encode_schema(function.schema)});
   }
 }
 

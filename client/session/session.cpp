@@ -250,8 +250,12 @@ client::Call Session::make_call(const Function* function, Writer& arguments, Tas
       arguments.has_blocks() || arguments.common_head.size() != 0 || !arguments.long_arguments.empty();
   if (const bool is_large = has_parts || arguments.position() > small_value_limit; !has_capacity(is_large))
     await_capacity(is_large);
-  return has_parts && function != nullptr ? make_sharing_call(*function, arguments, policy, is_nested)
-                                          : make_whole_call(function, arguments, std::move(policy), is_nested);
+  const PreviewHints hints = PreviewHints::of(arguments);
+  client::Call call = has_parts && function != nullptr
+                          ? make_sharing_call(*function, arguments, policy, is_nested)
+                          : make_whole_call(function, arguments, std::move(policy), is_nested);
+  call.hints = hints;
+  return call;
 }
 
 inline client::Call Session::make_whole_call(const Function* function, Writer& arguments, TaskPolicyPtr&& policy,

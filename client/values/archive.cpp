@@ -80,7 +80,10 @@ void Writer::add_copy(const void* source, std::size_t size) {
   blocks_.push_back(same ? std::move(*same) : Bytes{source, size});
 }
 
-void Writer::note_long_argument(std::size_t start) { long_arguments.push_back({start, position() - start}); }
+void Writer::note_long_argument(std::size_t start) {
+  long_arguments.push_back({start, position() - start});
+  restart_tail();
+}
 
 Value Writer::finish_large() {
   // The buffer is kept if it is all but full, or so long that its untouched end costs no memory.
@@ -107,9 +110,11 @@ void Writer::continue_from(Writer& other) {
   constexpr std::size_t min_common_head = std::size_t{8} << 10;
   if (other.position() < min_common_head) {
     raw(other.begin_, other.position());
+    tail = other.tail;
   } else {
     if (other.common_head.size() == 0) other.common_head = Bytes{other.begin_, other.position()};
     common_head = other.common_head;
+    restart_tail();
   }
   common_blocks = other.blocks_.size();
   blocks_ = other.blocks_;

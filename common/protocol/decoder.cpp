@@ -106,10 +106,11 @@ class Batch {
       const Duration timeout = duration_of(in.timeout_ns());
       policy_.push_back(std::make_shared<const TaskPolicy>(
           TaskPolicy{in.retries(), in.priority(), timeout, in.durable(), decode_needs(in.needs()), in.gang_number(),
-                     TaskId{in.setup()}, in.is_setup(), in.is_shared_part(), get_shared_parts(in)}));
+                     TaskId{in.setup()}, in.is_setup(), in.is_shared_part(), get_shared_parts(in),
+                     in.label().substr(0, max_label_size)}));
     }
     for (const wire::Failure& in : shared.failures()) {
-      Failure failure{checked(in.kind(), Failure::last_kind), in.text()};
+      Failure failure{checked(in.kind(), Failure::last_kind), in.text(), {}, in.crashed_on()};
       require(static_cast<std::size_t>(in.thrown_size()) <= Failure::max_thrown, "too many nested exceptions");
       for (const wire::Thrown& thrown : in.thrown()) failure.thrown.push_back(get(thrown));
       failures_.push_back(std::make_shared<const Failure>(std::move(failure)));
@@ -142,6 +143,7 @@ class Batch {
       spec.failures = entry_at(in.failures(), row);
       spec.losses = entry_at(in.losses(), row);
       spec.place = checked(entry_at(in.place(), row), TaskSpec::Place::planned);
+      spec.hints = {entry_at(in.map_position(), row), entry_at(in.tail(), row)};
     }
   }
 
@@ -234,7 +236,8 @@ Report& Decoder::report() {
   const wire::Report& in = messages_->current().report();
   const Batch batch{in.shared(), attachments_};
   Report& out = report_;
-  for (const wire::FunctionName& row : in.functions()) out.functions.push_back({FunctionId{row.id()}, row.name()});
+  for (const wire::FunctionName& row : in.functions())
+    out.functions.push_back({FunctionId{row.id()}, row.name(), row.schema()});
   if (in.has_setups()) batch.get(in.setups(), out.setups);
   batch.get(in.submits(), out.submits);
   get_ids(in.holds(), out.holds);
@@ -259,8 +262,9 @@ Report& Decoder::report() {
   get_ids(in.needs(), out.needs);
   get_ids(in.releases(), out.releases);
   for (const wire::FunctionCounts& row : in.task_counts())
-    out.task_counts.push_back(
-        {FunctionId{row.function()}, row.finished(), row.failed(), duration_of(row.mean_duration_ns())});
+    out.task_counts.push_back({FunctionId{row.function()}, row.finished(), row.failed(),
+                               duration_of(row.mean_duration_ns()), row.cancelled(),
+                               duration_of(row.compute_time_ns())});
   if (in.has_load()) {
     const wire::WorkerLoad& load = in.load();
     out.load = WorkerLoad{load.idle_window_end(),  load.window_end(), load.plan_window_end(), load.stealable(),

@@ -49,6 +49,7 @@ class Batch {
       wire::Failure& out = *shared_.add_failures();
       out.set_kind(number(failure->kind));
       out.set_text(failure->text);
+      out.set_crashed_on(failure->crashed_on);
       for (const Thrown& thrown : failure->thrown) put(thrown, *out.add_thrown());
       return shared_.failures_size();
     });
@@ -72,6 +73,8 @@ class Batch {
       put_entry(out.mutable_failures(), row, spec.failures);
       put_entry(out.mutable_losses(), row, spec.losses);
       put_entry(out.mutable_place(), row, number(spec.place));
+      put_entry(out.mutable_map_position(), row, spec.hints.map_position);
+      put_entry(out.mutable_tail(), row, spec.hints.tail);
     }
   }
 
@@ -138,6 +141,7 @@ class Batch {
       out.set_is_setup(policy->is_setup);
       out.set_is_shared_part(policy->is_shared_part);
       put_shared_parts(policy->shared_parts, out);
+      if (!policy->label.empty()) out.set_label(policy->label);
       encode_needs(policy->needs, *out.mutable_needs());
       return shared_.policy_size();
     });
@@ -211,6 +215,7 @@ FrameParts Encoder::report(const Report& report) {
     wire::FunctionName& row = *out.add_functions();
     row.set_id(number(function.id));
     row.set_name(function.name);
+    row.set_schema(function.schema);
   }
   if (!report.setups.empty()) batch.put(report.setups, *out.mutable_setups());
   if (!report.submits.empty()) batch.put(report.submits, *out.mutable_submits());
@@ -247,6 +252,8 @@ FrameParts Encoder::report(const Report& report) {
     row.set_finished(counts.finished);
     row.set_failed(counts.failed);
     row.set_mean_duration_ns(std::chrono::nanoseconds{counts.mean_duration}.count());
+    row.set_cancelled(counts.cancelled);
+    row.set_compute_time_ns(std::chrono::nanoseconds{counts.compute_time}.count());
   }
   if (report.load) put_load(*report.load, *out.mutable_load());
   out.set_recall_answered(report.recall_answered);

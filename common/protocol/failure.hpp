@@ -44,6 +44,8 @@ struct Failure {
   std::string text;
   /// The exception that a task threw and then its causes, outermost first. Empty if `text` says all that is known.
   std::vector<Thrown> thrown{};
+  /// For a crash, the worker on which it last happened. Another worker may be the one that gives the task up.
+  std::string crashed_on{};
 };
 
 /// One failure is shared by all the tasks that it reaches.

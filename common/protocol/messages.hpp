@@ -11,6 +11,7 @@
 
 #include "common/base/ids.hpp"
 #include "common/net/protocol_error.hpp"
+#include "common/preview/hints.hpp"
 #include "common/protocol/failure.hpp"
 #include "common/protocol/task_policy.hpp"
 
@@ -72,6 +73,7 @@ struct TaskSpec {
   std::uint32_t losses = 0;
   std::uint8_t level = level::fresh_root;
   Place place = Place::anywhere;
+  PreviewHints hints{};
 };
 
 using AddressPtr = std::shared_ptr<const std::string>;
@@ -116,6 +118,7 @@ struct StopRequest {
 struct FunctionName {
   FunctionId id;
   std::string name;
+  std::string schema{};  ///< Of the function's arguments, as `encode_schema` gives it.
 };
 
 /// The sender could not fetch a value from the worker `source`. With `hold`, the sender also takes a reference to the
@@ -163,6 +166,9 @@ struct FunctionCounts {
   std::uint64_t finished = 0;
   std::uint64_t failed = 0;
   Duration mean_duration{};  ///< Zero unless it has changed notably since it was last reported.
+  std::uint64_t cancelled = 0;
+  /// The time for which any of the function's tasks, reported or not, have computed since the last row.
+  Duration compute_time{};
 };
 
 /// How busy a worker is, and how many more tasks it accepts. The windows count assignments since the worker joined,

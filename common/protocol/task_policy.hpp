@@ -75,6 +75,8 @@ struct SharedParts {
   bool operator==(const SharedParts&) const = default;
 };
 
+inline constexpr std::size_t max_label_size = 1000;
+
 /// How a task is to be scheduled: the user's `TaskOptions` with the defaults filled in.
 struct TaskPolicy {
   std::uint32_t retries = 0;
@@ -88,6 +90,7 @@ struct TaskPolicy {
   /// The task is scattered data that stands for a part of the arguments of other tasks.
   bool is_shared_part = false;
   SharedParts shared_parts{};
+  std::string label{};  ///< The user's name for the task.
 };
 
 /// Null stands for the defaults, so that most tasks carry nothing.

@@ -86,6 +86,7 @@ class WEFT_API Client {
         detail::Writer out;
         if constexpr (sizeof...(As) > 0 || detail::HasState<F>) out.continue_from(shared);
         Signature::write_first(out, std::forward<decltype(element)>(element));
+        out.map_position = static_cast<std::uint32_t>(futures.size() + 1);
         futures.push_back(detail::Access::future<Result>(start(registered, out)));
       }
     }

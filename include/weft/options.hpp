@@ -22,6 +22,8 @@ struct TaskOptions {
   std::map<std::string, double> resources{};  ///< Amounts of the worker's `--resources` that the task holds.
   std::vector<std::string> workers{};         ///< Names of the workers that may run the task. Default any.
   std::optional<bool> durable{};              ///< Whether a checkpoint may keep the result. Default false.
+  /// A text of up to 1,000 bytes that names the task in errors and traces, and its result in a checkpoint.
+  std::string label{};
   /// An estimate of one try's time. It lets the task fill a gap, and keeps it off a worker that will end sooner.
   std::optional<std::chrono::duration<double>> duration{};
   /// Bytes of a GPU that the task will use. It then shares that GPU with other such tasks, as many as fit.
@@ -104,6 +106,9 @@ struct Options {
   detail::NumberSetting nodes{};                    ///< The job's nodes.
   detail::Setting shebang{};                        ///< The script's first line, such as "#!/bin/bash -l".
   detail::NumberSetting no_check{};                 ///< Whether to submit without checking the partition's limits.
+
+  detail::Setting trace{};             ///< The file to which a timeline of the tasks is written, for Perfetto.
+  detail::NumberSetting in_process{};  ///< Whether a local cluster is all threads of this process, for a debugger.
 };
 
 }  // namespace weft

@@ -40,7 +40,7 @@ void TaskCanceller::cancel_descendants(LocalTask& task) {
 
   const FailurePtr failure =
       make_failure(Failure::Kind::cancelled,
-                   fmt::format("the task was cancelled because its ancestor, {}, was stopped.", task.label()));
+                   fmt::format("the task was cancelled because its ancestor, {}, was stopped.", task.name()));
   for (const FutureState* future : descendants) {
     if (LocalTask* descendant = task_of(*future)) cancel_one(*descendant, failure);
   }
@@ -91,7 +91,7 @@ void TaskCanceller::on_timeout(LocalTask& task) {
       Failure::Kind::timed_out,
       fmt::format(
           "{} timed out: it computed for more than {} on worker {}, on try {}. Raise its `timeout`, or split it.",
-          task.label(), format_duration(task.policy->timeout), context_.settings.name, task.failures + 1));
+          task.description(), format_duration(task.policy->timeout), context_.settings.name, task.failures + 1));
   if (task.in_gang()) {
     context_.outbox.report().member_failures.push_back({task.future->id, failure});
     context_.outbox.flush();
@@ -107,7 +107,7 @@ void TaskCanceller::on_unresponsive(LocalTask& task) {
   task.time_left = Duration::zero();
   report_all_tasks();
   if (unresponsive_.empty()) {
-    first_unresponsive_ = task.label();
+    first_unresponsive_ = task.description();
     exit_deadline_ = context_.host.now() + hand_over_timeout;
   }
   unresponsive_.push_back(task.future->id);

@@ -55,7 +55,7 @@ FutureState& TaskLifecycle::submit_child(LocalTask& parent, client::Call&& call)
   context_.outbox.arm_tick();
   if (parent.stopped()) {
     fail(task, make_failure(Failure::Kind::cancelled,
-                            fmt::format("{} was cancelled with its parent, {}.", task.label(), parent.label())));
+                            fmt::format("{} was cancelled with its parent, {}.", task.name(), parent.name())));
   } else {
     admit(task);
   }
@@ -244,7 +244,7 @@ bool TaskLifecycle::start(LocalTask& task) {
   fail(task, make_failure(Failure::Kind::unschedulable,
                           fmt::format("{} cannot start: worker {} has {} threads and the system gives it no more. "
                                       "Raise `ulimit -u` and `ulimit -v`, or let fewer tasks wait at once.",
-                                      task.label(), context_.settings.name, slots_.thread_count())));
+                                      task.description(), context_.settings.name, slots_.thread_count())));
   return false;
 }
 
@@ -253,7 +253,7 @@ void TaskLifecycle::on_outcome(LocalTask& task, Outcome&& outcome) {
   if (task.stopped()) outcome.failure = task.stop_reason;
   if (outcome.input_lost && !outcome.failure) return future.settled(true) ? complete(task) : return_to_scheduler(task);
   if (outcome.forwards && !outcome.failure && outcome.futures.empty()) {
-    outcome.failure = make_failure(Failure::Kind::threw, task.label() + " returned an empty future.");
+    outcome.failure = make_failure(Failure::Kind::threw, task.description() + " returned an empty future.");
   }
   if (outcome.failure) {
     if (task.in_gang() && !future.settled(true)) {

@@ -34,7 +34,7 @@ void WorkerCore::cancel(FutureState& future) {
   LocalTask* task = task_of(future);
   if (task == nullptr) return context_.futures.cancel(future);
   if (future.settled(false)) return;
-  canceller_.cancel(*task, make_failure(Failure::Kind::cancelled, task->label() + " was cancelled."));
+  canceller_.cancel(*task, make_failure(Failure::Kind::cancelled, task->name() + " was cancelled."));
   lifecycle_.run_deferred();
 }
 

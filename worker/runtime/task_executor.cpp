@@ -65,7 +65,8 @@ TaskPolicyPtr policy_for_child(const LocalTask& parent, const Function* function
   if (inherited == nullptr || (inherited->priority == 0 && !inherited->durable))
     return submit_options != nullptr ? submit_options->policy : nullptr;
   if (submit_options == nullptr && inherited->retries == 0 && inherited->timeout == Duration::zero() &&
-      inherited->needs.plain() && inherited->needs.duration == Duration::zero() && inherited->shared_parts.empty())
+      inherited->needs.plain() && inherited->needs.duration == Duration::zero() && inherited->shared_parts.empty() &&
+      inherited->label.empty())
     return parent.policy;
   TaskPolicy policy = submit_options != nullptr ? policy_of(submit_options->policy) : TaskPolicy{};
   if (submit_options == nullptr || !submit_options->options.priority) policy.priority = inherited->priority;
@@ -194,7 +195,7 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
         forwards = function.invoke(function.target, in, out);
       } catch (...) {
         if (!session_.in_own_process())
-          exit_forked_child(failure_of_current_exception("a forked child of " + task.label()));
+          exit_forked_child(failure_of_current_exception("a forked child of " + task.name()));
         throw;
       }
       if (!session_.in_own_process()) exit_forked_child(nullptr);
@@ -213,7 +214,8 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
   } catch (const InputLost&) {
     return {.input_lost = true};
   } catch (...) {
-    return {.failure = failure_of_current_exception(fmt::format("{} on worker {}", task.label(), worker_name_))};
+    return {.failure = failure_of_current_exception(
+                fmt::format("{} on worker {}", task.description(Decoding::allowed), worker_name_))};
   }
 }
 

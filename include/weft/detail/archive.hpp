@@ -15,6 +15,8 @@ namespace weft::detail {
 
 class Writer;
 class Reader;
+struct Schema;
+using SchemaSource = Schema (*)();
 
 /// Reaches the encoding of weft's own types.
 struct Access {
@@ -72,6 +74,7 @@ class Nesting {
     }
   }
   void leave() { --depth_; }
+  [[nodiscard]] std::size_t depth() const { return depth_; }
 
  private:
   std::size_t depth_ = 0;
@@ -81,6 +84,14 @@ class Nesting {
 struct HeadRange {
   std::size_t offset;
   std::size_t size;
+};
+
+/// The arguments that follow the last one which a preview cannot step over, because its type is opaque or because it
+/// may travel apart from the others. A preview finds them from the end of the head.
+struct ArgumentTail {
+  bool is_needed = false;
+  std::size_t start = 0;  ///< A position in the head.
+  std::size_t count = 0;
 };
 
 /// Encodes values, and collects the futures in them. A struct's `serialize` receives it as its archive.
@@ -125,8 +136,16 @@ class WEFT_API Writer {
   void continue_from(Writer& other);
 
   /// Call this after an argument that began at the position `start`.
-  void end_argument(std::size_t start) {
-    if (position() - start >= Value::block_threshold) note_long_argument(start);
+  void end_argument(std::size_t start, bool is_last) {
+    ++tail.count;
+    if (position() - start >= Value::block_threshold)
+      note_long_argument(start);
+    else if (wrote_opaque && !is_last)
+      restart_tail();
+  }
+  void restart_tail() {
+    tail = {true, position(), 0};
+    wrote_opaque = false;
   }
 
   [[nodiscard]] bool has_blocks() const { return !blocks_.empty(); }
@@ -139,10 +158,13 @@ class WEFT_API Writer {
   std::vector<Handle> futures;    ///< The futures that travel as futures, in order.
   std::vector<Handle> inputs;     ///< The futures that the task receives as their values, in order.
   bool consuming = false;         ///< Nobody will change the value that is being written.
+  bool wrote_opaque = false;      ///< The current argument contains a type that is opaque to previews.
   bool is_result = false;         ///< The value is a task's result, so if it is large it stays in this process.
   Bytes common_head;              ///< What `continue_from` has left out of the head, and what belongs before it.
   std::size_t common_blocks = 0;  ///< How many blocks `continue_from` has brought.
   std::vector<HeadRange> long_arguments;  ///< The arguments that take as much of the head as a block would.
+  ArgumentTail tail;
+  std::uint32_t map_position = 0;  ///< For a call of a `map`: the index of its element, plus one.
   Nesting nesting;
 
  private:
@@ -228,6 +250,14 @@ class Reader {
   [[nodiscard]] FutureState* input() { return take(inputs_); }
   [[nodiscard]] std::size_t left() const { return rest_.size(); }
 
+  /// An item that a `serialize` or a Serializer has asked for.
+  struct Field {
+    SchemaSource schema;
+    std::size_t left;   ///< The bytes from its start to the end of the head.
+    std::size_t depth;  ///< Of the object that it belongs to.
+  };
+
+  std::vector<Field>* fields = nullptr;  ///< If this is set, each such item is added to it.
   /// Indexed by number. An object that is still being constructed is null.
   std::vector<SharedObject> shared_objects;
   bool read_only = false;    ///< Nobody will change what is being read.

@@ -4,7 +4,7 @@
 #include <limits>
 #include <typeinfo>
 
-#include <weft/detail/sendable.hpp>
+#include <weft/detail/schema.hpp>
 
 /// How each kind of value is written and read. Every encoding takes at least one byte. Checkpoints store these bytes
 /// and are keyed by them, so those of a type must never change.
@@ -14,8 +14,6 @@ template <class T>
 void write(Writer& out, const T& value);
 template <class T>
 void read(Reader& in, T& value);
-template <class T>
-[[nodiscard]] T read_new(Reader& in);
 
 /// The container inside a stack, queue or priority_queue.
 template <class T>
@@ -120,6 +118,7 @@ void write_composite(Writer& out, const T& value) {
 template <class T>
 void write(Writer& out, const T& value) {
   constexpr Encoding encoding = encoding_of<T>;
+  if constexpr (is_opaque<T>) out.wrote_opaque = true;
   if constexpr (encoding == Encoding::plain) {
     if constexpr (std::is_same_v<T, long double> && std::numeric_limits<long double>::digits == 64) {
       char bytes[sizeof value]{};  // Equal calls must give equal bytes, and x86 leaves all but ten undefined.
@@ -450,15 +449,21 @@ void Writer::operator()(const Ts&... values) {
   if constexpr (Checked::enforce()) (detail::write(*this, values), ...);
 }
 
+template <class T>
+void note_field(Reader& in) {
+  if (in.fields != nullptr) in.fields->push_back({&schema_of<std::remove_cv_t<T>>, in.left(), in.nesting.depth()});
+}
+
 template <class... Ts>
 void Reader::operator()(Ts&... values) {
   using Checked =
       decltype((check_each<false>(Types<Ts...>{}) & ... & Require<!std::is_const_v<Ts>, Refusal::const_target, Ts>{}));
-  if constexpr (Checked::enforce()) (detail::read(*this, values), ...);
+  if constexpr (Checked::enforce()) ((note_field<Ts>(*this), detail::read(*this, values)), ...);
 }
 
 template <class T>
 T Reader::read() {
+  note_field<T>(*this);
   return read_new<T>(*this);
 }
 

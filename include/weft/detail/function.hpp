@@ -60,7 +60,8 @@ struct MemberSignature : Traits::template WithObject<std::conditional_t<Traits::
 
   static const Receiver* make_receiver() noexcept {
     const std::string_view object = std::is_same_v<Object, typename Traits::Class> ? "" : type_name<Object>();
-    return register_receiver({type_name<Member>(), object, &invoke, &MemberSignature::template layout<>});
+    return register_receiver({type_name<Member>(), object, &invoke, &MemberSignature::template layout<>,
+                              &MemberSignature::template schema<>});
   }
 
  private:
@@ -179,14 +180,23 @@ struct FunctionObject {
     else
       return &layout;
   }
+  static Schema schema() {
+    if constexpr (HasState<F>)
+      return S::template schema<F>();
+    else
+      return S::template schema<>();
+  }
   static inline const Function* const registered =
-      register_object(type_name<F>(), type_name<S>(), &invoke, layout_maker());
+      register_object(type_name<F>(), type_name<S>(), &invoke, layout_maker(), &schema);
 };
 
 /// Writes what a call needs besides its arguments. It comes before them.
 template <class F>
 void write_callee(Writer& out, const F& function) {
-  if constexpr (HasState<F>) detail::write(out, detail::unsliced(function));
+  if constexpr (HasState<F>) {
+    detail::write(out, detail::unsliced(function));
+    if (out.wrote_opaque) out.restart_tail();
+  }
 }
 
 template <class S, class F>

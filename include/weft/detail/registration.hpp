@@ -42,6 +42,7 @@ struct Registration {
   Target target;
   Invoker invoke = nullptr;  ///< Null for a member function, which needs a Receiver.
   LayoutMaker layout = nullptr;
+  SchemaSource schema = nullptr;
   std::string_view member_type{};  ///< The type of the pointer, for a member function.
 };
 /// `written` is the macro's text, and `chosen` its second argument.
@@ -55,12 +56,13 @@ struct Receiver {
   std::string_view object_type;  ///< Empty for the class that declares them.
   Invoker invoke;
   LayoutMaker layout;
+  SchemaSource schema;
 };
 WEFT_API const Receiver* register_receiver(const Receiver& receiver) noexcept;
 
 /// For a lambda or a function object, given the names of its type and of its Signature.
 WEFT_API const Function* register_object(std::string_view type, std::string_view signature, Invoker invoke,
-                                         LayoutMaker layout) noexcept;
+                                         LayoutMaker layout, SchemaSource schema) noexcept;
 
 /// These throw an Error that names the function if it is not registered. `type` is that of the pointer.
 [[nodiscard]] WEFT_API const Function& find_function(const Target& target, std::string_view type);
@@ -88,6 +90,7 @@ struct Registrant : Registration {
         target = Target::of(pointer);
         invoke = &invoke_function<Pointer>;
         layout = &S::template layout<>;
+        schema = &S::template schema<>;
       }
     } else if constexpr (std::is_pointer_v<Pointee> || std::is_member_function_pointer_v<Pointee>) {
       *this = Registrant{*pointer};

@@ -8,11 +8,6 @@
 #include <weft/detail/uncopied.hpp>
 #include <weft/future.hpp>
 
-namespace weft {
-template <class T>
-class Buffer;
-}
-
 /// Checks the arguments of a call against a task's parameters, and turns them into bytes and back.
 namespace weft::detail {
 
@@ -56,8 +51,6 @@ inline constexpr bool is_future_buffer_for<Future<Buffer<T>>, std::span<const T,
 /// What std::ref and std::cref return, without the cost of including <functional>.
 template <class T>
 concept ReferenceWrapper = name_starts_with<T>("std::reference_wrapper<");
-
-enum class Passed : std::uint8_t { value, input, inputs };
 
 /// One parameter of a task, with the type that it is declared with.
 template <class Declared>
@@ -194,10 +187,10 @@ struct ReceivedArguments<std::index_sequence<0, I...>, First, Others...> : Recei
 };
 
 template <class P, class A>
-inline void write_argument(Writer& out, A&& argument) {
+inline void write_argument(Writer& out, A&& argument, bool is_last) {
   const std::size_t start = out.position();
   Parameter<P>::write(out, std::forward<A>(argument));
-  out.end_argument(start);
+  out.end_argument(start, is_last);
 }
 
 /// The first argument is encoded last, so that `map` encodes the others once.
@@ -214,11 +207,11 @@ struct ArgumentWriter<First, Others...> {
   }
   template <class A>
   static void write_first(Writer& out, A&& first) {
-    write_argument<First>(out, std::forward<A>(first));
+    write_argument<First>(out, std::forward<A>(first), true);
   }
   template <class... As>
   static void write_others([[maybe_unused]] Writer& out, As&&... others) {
-    (write_argument<Others>(out, std::forward<As>(others)), ...);
+    (write_argument<Others>(out, std::forward<As>(others), false), ...);
   }
 };
 
@@ -268,6 +261,10 @@ struct Signature : ArgumentWriter<Ps...> {
   template <class... Callee>
   static std::string layout() {
     return Layout::of<Result, Callee..., typename Parameter<Ps>::Sent...>();
+  }
+  template <class... Callee>
+  static Schema schema() {
+    return schema_of_call<sizeof...(Callee) != 0, Callee..., typename Parameter<Ps>::Sent...>();
   }
 };
 

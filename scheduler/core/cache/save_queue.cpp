@@ -32,7 +32,7 @@ void SaveQueue::save(Task& runner) {
       outbox_.warn(
           fmt::format("results of {} hold futures, which mean nothing in another run, so the checkpoint does not keep "
                       "them. Return values, or one future alone.",
-                      runner.label()));
+                      runner.description()));
     }
     if (runner.state == TaskState::stored) calls_.abandon_if_runner(runner);
   } else if (runner.state == TaskState::stored) {

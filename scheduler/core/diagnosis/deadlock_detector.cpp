@@ -288,17 +288,18 @@ class DeadlockDetector::Analysis {
       const Task& task = *cycle[i]->task;
       const Task& next = *cycle[(i + 1) % cycle.size()]->task;
       if (cycle[i]->reason == Reason::reservations) {
-        steps.push_back(fmt::format("{} needs {}, which {} holds on worker {}", task.label(), task.needs().text(),
-                                    next.label(), next.worker()->profile.name));
+        steps.push_back(fmt::format("{} needs {}, which {} holds on worker {}", task.description(), task.needs().text(),
+                                    next.description(), next.worker()->profile.name));
       } else {
-        steps.push_back(fmt::format("{} {} {}", task.label(),
-                                    cycle[i]->reason == Reason::inputs ? "takes as input" : "waits for", next.label()));
+        steps.push_back(fmt::format("{} {} {}", task.description(),
+                                    cycle[i]->reason == Reason::inputs ? "takes as input" : "waits for",
+                                    next.description()));
       }
     }
     if (cycle.size() > max_listed) steps.push_back(fmt::format("and {} more", cycle.size() - max_listed));
     const bool over_reservations = cycle.front()->reason == Reason::reservations;
     return fmt::format(
-        "{} can never go on, because tasks wait for each other in a cycle: {}. {}", cycle.front()->task->label(),
+        "{} can never go on, because tasks wait for each other in a cycle: {}. {}", cycle.front()->task->description(),
         joined(steps, "; "),
         over_reservations && cycle.front()->task->in_gang()
             ? "Two gangs never share a slot, and a gang borrows only the GPUs of its ancestors: submit it once the "

@@ -111,7 +111,7 @@ WaitGroup WaitExplainer::explain_pool(const Pool& pool) const {
                                                                        : reason_for(least);
   WaitGroup group{.count = pool.ready.size(),
                   .reason = reason,
-                  .function = first.scattered() ? first.label() : first.function->name,
+                  .function = first.scattered() ? first.name() : first.function->name,
                   .needs = needs.text().empty() ? "a worker" : needs.text(),
                   .stuck = least >= Obstacle::draining,
                   .worker_expected = expected_.could_satisfy(needs)};

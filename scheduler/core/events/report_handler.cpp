@@ -39,7 +39,11 @@ void ReportHandler::handle(Peer& sender, Report& report) {
                                !report.task_counts.empty() || !report.results.empty() || !report.uploads.empty();
   if (has_worker_rows && !sender.worker) throw ProtocolError{"a client reported as a worker"};
 
-  for (FunctionName& row : report.functions) graph_.function(row.id).name = std::move(row.name);
+  for (FunctionName& row : report.functions) {
+    FunctionRecord& function = graph_.function(row.id);
+    function.name = std::move(row.name);
+    function.schema = std::move(row.schema);
+  }
   for (TaskSpec& spec : report.setups) submissions_.submit_setup(sender, spec);
   for (TaskSpec& spec : report.submits) submissions_.submit(sender, spec);
   for (const TaskId id : report.holds) transfers_.on_hold(sender, id);
@@ -95,7 +99,7 @@ void ReportHandler::on_cancel(const StopRequest& request) {
   if (task == nullptr) return;
   const FailurePtr& failure = request.failure;
   transitions_.cancel(*task,
-                      failure->text.empty() ? make_failure(failure->kind, task->label() + " was cancelled.") : failure);
+                      failure->text.empty() ? make_failure(failure->kind, task->name() + " was cancelled.") : failure);
 }
 
 void ReportHandler::on_member_failure(Task& member, const FailurePtr& failure) {
@@ -138,8 +142,8 @@ void ReportHandler::apply_result(WorkerState& worker, Task* task, Result& result
   }
   if (result.kind == Result::Kind::failed) return transitions_.fail(*task, result.failure, &worker);
   if (task->gang() != nullptr)
-    return transitions_.fail(*task,
-                             make_failure(Failure::Kind::threw, task->label() + " ended before the rest of its gang."));
+    return transitions_.fail(
+        *task, make_failure(Failure::Kind::threw, task->description() + " ended before the rest of its gang."));
 
   worker.tasks_finished += !task->already_counted;
   if (result.kind == Result::Kind::value)

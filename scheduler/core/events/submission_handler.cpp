@@ -48,6 +48,7 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   task.policy = std::move(spec.policy);
   task.payload = std::move(spec.arguments);
   task.level = spec.level;
+  task.hints = spec.hints;
   task.already_counted = spec.place == TaskSpec::Place::finished;
   task.is_root = spec.path == TaskPath::none;
   task.is_data = task.scattered();
@@ -113,7 +114,7 @@ void SubmissionHandler::link_to_parent(const Peer& sender, Task& child, const Ta
 void SubmissionHandler::start(Task& task, TaskSpec& spec) {
   if (task.needs().gpus > 1)
     return transitions_.fail(
-        task, make_failure(Failure::Kind::unschedulable, task.label() + " " + task.needs().too_many_gpus()));
+        task, make_failure(Failure::Kind::unschedulable, task.description() + " " + task.needs().too_many_gpus()));
   if (task.scattered()) {
     if (task.payload.size() <= small_value_limit)
       return transitions_.finish_with_value(task, std::exchange(task.payload, {}), std::move(spec.futures));

@@ -74,7 +74,7 @@ void WorkerLossHandler::on_exit(WorkerState& worker, const WorkerExit& worker_ex
                             fmt::format("{} made no progress through {} whole worker lifetimes; the last, of worker "
                                         "{}, was {}. Give workers a longer "
                                         "walltime, or split the task into children, whose results outlive a worker.",
-                                        task->label(), max_lifetimes_without_progress, worker.profile.name,
+                                        task->description(), max_lifetimes_without_progress, worker.profile.name,
                                         format_duration(now_ - worker.joined))));
   }
   for (const auto& [task, failure] : too_large) {
@@ -97,7 +97,7 @@ WorkerLossHandler::TaskFailures WorkerLossHandler::charge_for_memory(const Worke
         &task, make_failure(Failure::Kind::crashed,
                             fmt::format("{} does not fit in memory: {} workers have died with it. The last, {} on host "
                                         "{}, {}, while {}. Give workers more memory, or {}.",
-                                        task.label(), max_memory_deaths, worker.profile.name, worker.profile.host,
+                                        task.description(), max_memory_deaths, worker.profile.name, worker.profile.host,
                                         worker_exit.how, evidence, fix)));
   };
   if (is_filled_by_values(worker)) {

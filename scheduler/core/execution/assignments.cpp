@@ -69,6 +69,7 @@ void Assignments::send(Task& task, WorkerState& worker, TaskSpec::Place place) {
   spec.losses = history.losses;
   spec.level = task.level;
   spec.place = place;
+  spec.hints = task.hints;
   spec.inputs.reserve(task.input_count);
   for (const Task* input : task.inputs()) spec.inputs.push_back(input->id);
   for (const Task* future : std::span{task.dependencies}.subspan(task.input_count)) spec.futures.push_back(future->id);

@@ -101,7 +101,7 @@ void GangTable::on_collective(const Peer& sender, Collective& collective) {
                      make_failure(Failure::Kind::threw,
                                   fmt::format("the gang of {} is out of step: rank {} has {}, and rank {} has {}. Let "
                                               "every member call barrier and all_gather in the same order.",
-                                              member->label(), other - gang->contributions.begin(),
+                                              member->description(), other - gang->contributions.begin(),
                                               describe(gang->collective), rank, describe(collective.kind))));
   }
   gang->collective = collective.kind;

@@ -25,7 +25,7 @@ void DetachedTasks::on_ended(Task& task, const Failure* failure) {
   if (--count_ == 0) setups_.drop_orphaned();
   if (failure == nullptr || failure->kind == Failure::Kind::cancelled || now_ < next_warning_) return;
   next_warning_ = now_ + min_warning_interval;
-  outbox_.warn(fmt::format("{}, which was given to fire_and_forget, failed: {}", task.label(), failure->text));
+  outbox_.warn(fmt::format("{}, which was given to fire_and_forget, failed: {}", task.description(), failure->text));
 }
 
 }  // namespace weft::detail::scheduler

@@ -45,11 +45,12 @@ bool WorkerDeadlines::have_enough_time(const ResourceSet& needs) const {
 
 void WorkerDeadlines::on_placed(const WorkerState& worker, const Task& task) {
   if (worker.has_time_for(task.needs(), now_) || !warned_.insert(task.function->id).second) return;
-  outbox_.warn(fmt::format(
-      "{} has a `duration` of {}, but {} that long left. It starts on worker {}, which ends in "
-      "{}. Give workers a longer walltime, or split the task.",
-      task.label(), format_duration(task.needs().duration), task.in_gang() ? "too few workers have" : "no worker has",
-      worker.profile.name, format_duration(std::max(worker.deadline - now_, Duration::zero()))));
+  outbox_.warn(
+      fmt::format("{} has a `duration` of {}, but {} that long left. It starts on worker {}, which ends in "
+                  "{}. Give workers a longer walltime, or split the task.",
+                  task.description(), format_duration(task.needs().duration),
+                  task.in_gang() ? "too few workers have" : "no worker has", worker.profile.name,
+                  format_duration(std::max(worker.deadline - now_, Duration::zero()))));
 }
 
 }  // namespace weft::detail::scheduler

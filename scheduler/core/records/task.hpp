@@ -23,9 +23,12 @@ struct WorkerState;
 struct FunctionRecord {
   FunctionId id{};
   std::string name = "unknown";
+  std::string schema{};       ///< Of the arguments, as `encode_schema` gives it.
   std::uint64_t pending = 0;  ///< Unfinished tasks that the scheduler knows of.
   std::uint64_t finished = 0;
   std::uint64_t failed = 0;
+  std::uint64_t cancelled = 0;
+  Duration compute_time{};          ///< For how long the function's tasks have computed, on all workers.
   std::uint64_t roots_pending = 0;  ///< Unfinished root tasks, which show how much of a run is left.
   std::uint64_t roots_ended = 0;
   std::uint64_t mean_stored_bytes = 0;  ///< A moving average of the sizes of the results that stay on workers.
@@ -186,11 +189,15 @@ struct Task : Link<> {
   }
   [[nodiscard]] bool has_all_inputs() const { return std::ranges::all_of(inputs(), &Task::has_value); }
   /// The task's name in messages.
-  [[nodiscard]] std::string label() const {
+  [[nodiscard]] std::string name() const {
     return is_shared_part() ? "a common argument of some tasks"
            : scattered()    ? "scattered data"
                             : "task " + function->name;
   }
+  /// The call with a preview of its arguments, its label and its place in a map, as in `walk(17) [item 3 of a map]`.
+  [[nodiscard]] std::string call_text() const;
+  /// For errors: like `name`, but with the whole `call_text`.
+  [[nodiscard]] std::string description() const { return scattered() ? name() : "task " + call_text(); }
 
   Extra& ensure_extra() { return *(extra ? extra : extra = std::make_unique<Extra>()); }
   Family& ensure_family() { return *(family ? family : family = std::make_unique<Family>(Family{{}, this})); }
@@ -202,6 +209,7 @@ struct Task : Link<> {
   absl::InlinedVector<Task*, 2> dependencies;  ///< The inputs, followed by the futures in the arguments.
   Dependents dependents;                       ///< The tasks that count this one in their `missing_inputs`.
   Assignment assignment;
+  PreviewHints hints{};
 
   /// References to the value: from holders, pending dependents, values that contain the future, and a keeping parent.
   std::uint32_t ref_count = 0;

@@ -91,7 +91,7 @@ void TaskTransitions::recover_member(Task& member) {
     return fail(member, make_failure(Failure::Kind::data_lost,
                                      fmt::format("{} lost its worker just after its gang had finished, and cannot be "
                                                  "run again by itself. Submit the gang again.",
-                                                 member.label())));
+                                                 member.description())));
   }
   payloads_.remove(member);
   states_.turn_into_data(member, std::move(*result), {});
@@ -310,7 +310,7 @@ void TaskTransitions::fail_descendants(const std::vector<Task*>& descendants, co
 
 FailurePtr TaskTransitions::ancestor_stopped(const Task& ancestor) {
   return make_failure(Failure::Kind::cancelled,
-                      fmt::format("the task was cancelled because its ancestor, {}, was stopped.", ancestor.label()));
+                      fmt::format("the task was cancelled because its ancestor, {}, was stopped.", ancestor.name()));
 }
 
 // Reviews.
@@ -319,7 +319,7 @@ void TaskTransitions::review(Task& task) {
   if (task.gang() != nullptr) {
     if (GangTable::is_referenced(task)) return;
     return fail(task, make_failure(Failure::Kind::cancelled,
-                                   task.label() + " was cancelled because the futures of its gang were dropped."));
+                                   task.name() + " was cancelled because the futures of its gang were dropped."));
   }
   if (task.ref_count == 0) {
     free_unreferenced(task);
@@ -353,7 +353,7 @@ void TaskTransitions::recompute(Task& task) {
     states_.set_pin_mode(task, PinMode::values);
     return requeue(task);
   }
-  const std::string lost = task.scattered() ? task.label() : "the result of " + task.label();
+  const std::string lost = task.scattered() ? task.description() : "the result of " + task.description();
   const char* reason = task.is_data     ? "the scheduler could not keep its own copy on disk"
                        : task.in_gang() ? "a member of a gang cannot be run again by itself"
                                         : "its lineage was dropped to stay within the scheduler's memory budget";

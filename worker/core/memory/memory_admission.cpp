@@ -121,7 +121,7 @@ std::vector<FutureState*> MemoryAdmission::review() {
   next_warning_ = now + warning_interval;
   context_.host.warn(
       fmt::format("worker {} has held {} back for {}: it uses {} of its {} of memory, {}", context_.settings.name,
-                  slots_.ready().top()->label(), format_duration(now - *blocked_since_),
+                  slots_.ready().top()->description(), format_duration(now - *blocked_since_),
                   format_bytes(memory_.used_bytes()), format_bytes(context_.settings.memory_limit),
                   reason_ == BlockReason::spilling
                       ? "and values are still being written to disk. Give it a faster --local-directory."
@@ -153,7 +153,7 @@ FailurePtr MemoryAdmission::out_of_memory(const LocalTask& task) const {
   return make_failure(Failure::Kind::unschedulable,
                       fmt::format("{} cannot start: worker {} uses {} of its {} of memory, {} of it for "
                                   "values, and {} Dropping futures that have been used makes room too.",
-                                  task.label(), context_.settings.name, format_bytes(memory_.used_bytes()),
+                                  task.description(), context_.settings.name, format_bytes(memory_.used_bytes()),
                                   format_bytes(context_.settings.memory_limit), format_bytes(memory_.spillable_bytes()),
                                   memory_.disk().error));
 }

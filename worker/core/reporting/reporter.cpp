@@ -71,6 +71,7 @@ void Reporter::report_task(LocalTask& task) {
   spec.parent = task.parent != nullptr ? task.parent->future->id : TaskId::none;
   spec.path = task.path;
   spec.level = task.level;
+  spec.hints = task.hints;
   spec.place = finished ? TaskSpec::Place::finished : TaskSpec::Place::here;
 
   if (finished) {

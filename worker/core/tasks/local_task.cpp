@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/preview/call_preview.hpp"
+
 namespace weft::detail::worker {
 
 std::uint64_t ChildCounter::next_number(std::uint64_t key) {
@@ -26,9 +28,20 @@ void InputWatcher::on_settled(client::Watcher&) {
   if (--task_->missing_inputs == 0 || task_->input_failed || is_needed) task_->move_to(unblocked_);
 }
 
-std::string LocalTask::label() const {
+std::string LocalTask::name() const {
   const std::string kind = is_setup() ? "setup" : "task";
   return stats->function != nullptr ? kind + " " + stats->function->name : "a " + kind;
+}
+
+std::string LocalTask::call_text(Decoding decoding) const {
+  if (stats->function == nullptr) return name();
+  const TaskPolicy& options = policy_of(policy);
+  return preview_call({stats->function->name, arguments, options.shared_parts.head_offsets, hints, options.label},
+                      schema_table(stats->function->schema), decoding);
+}
+
+std::string LocalTask::description(Decoding decoding) const {
+  return stats->function != nullptr ? (is_setup() ? "setup " : "task ") + call_text(decoding) : name();
 }
 
 }  // namespace weft::detail::worker

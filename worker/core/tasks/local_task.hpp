@@ -13,6 +13,7 @@
 #include "client/functions/registry.hpp"
 #include "client/session/future_state.hpp"
 #include "client/session/wait.hpp"
+#include "common/preview/decoding.hpp"
 
 namespace weft::detail::worker {
 
@@ -112,7 +113,12 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
     return growth_bytes > 0 ? static_cast<std::uint64_t>(growth_bytes) : 0;
   }
   /// For messages: "task walk", or "setup load_table".
-  [[nodiscard]] std::string label() const;
+  [[nodiscard]] std::string name() const;
+  /// The call with a preview of its arguments, its label and its place in a map, as in `walk(17) [item 3 of a map]`.
+  /// The caller needs the lock, unless it is the task's thread.
+  [[nodiscard]] std::string call_text(Decoding decoding = Decoding::none) const;
+  /// For errors: like `name`, but with the whole `call_text`.
+  [[nodiscard]] std::string description(Decoding decoding = Decoding::none) const;
   /// Takes the task out of its current `list`, and appends it to `next` unless that is null.
   void move_to(List<LocalTask>* next) {
     if (list != nullptr) list->erase(*this);
@@ -127,6 +133,7 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   std::vector<FutureState*> inputs;
   std::vector<FutureState*> futures;
   TaskPolicyPtr policy;
+  PreviewHints hints{};
   TaskPath path{};
   /// Like `path`, but made from the task's order among its siblings instead of from its arguments, which may differ on
   /// each try of the parent.

@@ -64,6 +64,7 @@ LocalTask& TaskTable::add_unreported(client::Call&& call, TaskPath path) {
   task.inputs = std::move(call.inputs);
   task.futures = std::move(call.futures);
   task.policy = std::move(call.policy);
+  task.hints = call.hints;
   task.path = task.future->path = path;
   task.created_tick = context_.tick_count;
   unreported_.push_back(task);
@@ -86,6 +87,7 @@ LocalTask& TaskTable::add_assigned(TaskSpec& spec) {
   LocalTask& task = create(future, spec.function, nullptr);
   task.arguments = std::move(spec.arguments);
   task.policy = std::move(spec.policy);
+  task.hints = spec.hints;
   task.inputs.reserve(spec.inputs.size());
   for (const TaskId input : spec.inputs) task.inputs.push_back(&futures.acquire(input));
   if (!spec.futures.empty()) task.futures = futures.acquire_and_hold(spec.futures);
