@@ -64,6 +64,7 @@ slurm_an_ssh_session_on_a_node_of_the_job_has_the_jobs_share() {
 slurm_an_interactive_shell_has_all_its_tasks_cpus_but_a_script_in_a_terminal_is_a_rank() {
   local cpus=$(($(nproc) > 1 ? 2 : 1)) shell
   echo LaunchParameters=use_interactive_step >>"$SLURM_CONF"
+  export SHELL=/bin/bash # What salloc starts. A login sets it, but cron and containers do not.
   for shell in 'salloc -p shared -n2 -c1' 'srun -p shared -n2 -c1 --pty bash'; do
     rm -f shell.out
     exits 0 terminal.log script --quiet --return --command "$shell" /dev/null <<<'./app workers >shell.out 2>&1; exit'
