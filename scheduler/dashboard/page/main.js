@@ -2,7 +2,8 @@
 import { counted, duration } from "./format.js";
 import { byId, el, offsetIn, show } from "./dom.js";
 import { Unauthorized, liveSource, reportSource } from "./source.js";
-import { showFailures, showProgress, showTotals, showWaiting } from "./overview.js";
+import { showProgress, showTotals, showWaiting } from "./overview.js";
+import { showFailures } from "./failures.js";
 import { showGpus, showJobs, showLogs, showTransports, showWorkers } from "./workers.js";
 import { showStream } from "./stream.js";
 
