@@ -14,6 +14,7 @@
 #include "common/memory/device_storage.hpp"
 #include "common/os/limits.hpp"
 #include "common/protocol/exception_registry.hpp"
+#include "common/protocol/failure_chain.hpp"
 
 namespace weft::detail {
 
@@ -29,8 +30,6 @@ namespace {
 using Kind = Failure::Kind;
 
 constexpr std::size_t longest_text = std::size_t{64} << 10;
-// The longest text of a failure. A recursion may be very deep, and each of its tasks adds a line.
-constexpr std::size_t longest_chain = 8192;
 // The largest encoded exception. It passes through the scheduler to every task that depends on the failed one.
 constexpr std::size_t largest_object = std::size_t{16} << 20;
 
@@ -120,7 +119,7 @@ std::exception_ptr add_current(Failure& failure, const std::string& task) {
   else if (!passed_on)
     failure.text = fmt::format("{} threw {}", task, thrown.text);
   else
-    failure.text = thrown.text.size() < longest_chain ? fmt::format("{}\nin {}", thrown.text, task) : thrown.text;
+    failure.text = passed_through(thrown.text, task);
 
   // The text of another task's failure names its causes already.
   if (origin != nullptr) {
@@ -150,7 +149,8 @@ FailurePtr make_failure(Kind kind, const std::string& text) {
 }
 
 FailurePtr with_line(const Failure& failure, const std::string& line) {
-  return std::make_shared<const Failure>(Failure{failure.kind, failure.text + "\n" + line, failure.thrown});
+  return std::make_shared<const Failure>(
+      Failure{failure.kind, failure.text + "\n" + line, failure.thrown, failure.crashed_on});
 }
 
 void raise(const Failure& failure) {

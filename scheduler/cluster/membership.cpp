@@ -10,6 +10,7 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/protocol/codec.hpp"
+#include "scheduler/core/peers/crash_log.hpp"
 
 namespace weft::detail::scheduler {
 namespace {
@@ -363,10 +364,11 @@ void Membership::remove(Member& member, Time now) {
 void Membership::remove_worker(Member& worker, const WorkerExit& exit, bool explained, Time now) {
   const std::string& name = worker.spec().name();
   const std::string text = fmt::format("worker {} on {} {}", name, worker.hello->host(), exit.how);
+  const std::string with_tasks = text + describe_suspects(exit, *core_.workers().at(name));
   commands_.emplace_back(
-      WriteLog{worker.retiring || settings_.is_local() ? log::Level::info : log::Level::warning, text});
+      WriteLog{worker.retiring || settings_.is_local() ? log::Level::info : log::Level::warning, with_tasks});
   forecast_.on_loss(text);
-  commands_.emplace_back(RecordExit{name, exit.backtrace.empty() ? text : text + "\n" + exit.backtrace});
+  commands_.emplace_back(RecordExit{name, exit.backtrace.empty() ? with_tasks : with_tasks + "\n" + exit.backtrace});
   const bool on_purpose = exit.cause == WorkerExit::Cause::infrastructure && (worker.retiring || explained);
   if (!on_purpose) commands_.emplace_back(RecordLoss{text});
 

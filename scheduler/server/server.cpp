@@ -242,6 +242,7 @@ void Server::tick() {
   cluster_.tick(now, tick_interval_, [this](MemberId id) { return connections_.find(id)->take_activity(); });
   recorder_.sample_progress(core_, now, tick_interval_);
   checkpoint_.warn_of_problems(cluster_.programs().client_count() == 0, now);
+  for (const std::string& record : failure_logger_.take_records(core_.failures(), now)) log::info("{}", record);
   orders_.tick(now);
   clear_page_cache();
   pass();
@@ -358,6 +359,8 @@ void Server::shutdown(const std::string& reason) {
 
 void Server::stop(const std::string& reason) {
   if (std::exchange(stopping_, true)) return;
+  for (const std::string& record : failure_logger_.take_records(core_.failures(), Clock::now(), true))
+    log::info("{}", record);
   log::info("shutting down: {}", reason);
   checkpoint_.warn_of_problems(true, Clock::now());
   // The report and the checkpoint are finished before any peer learns that the run is over. So the report still lists

@@ -16,6 +16,7 @@
 #include "scheduler/server/order_sender.hpp"
 #include "scheduler/server/payload_disk.hpp"
 #include "scheduler/server/settings.hpp"
+#include "scheduler/status/failure_logger.hpp"
 #include "scheduler/status/status_recorder.hpp"
 #include "scheduler/status/status_service.hpp"
 
@@ -77,6 +78,7 @@ class Server {
   OrderSender orders_{core_, cluster_.membership(), connections_, checkpoint_, disk_, [this] { request_pass(); }};
   StatusRecorder recorder_;
   StatusService status_;
+  FailureLogger failure_logger_;
   Decoder decoder_;
 
   Duration tick_interval_;

@@ -82,11 +82,19 @@ Json describe_waiting(const std::vector<WaitGroup>& groups) {
 Json describe_failures(const SchedulerCore& core, const dashboard::History& history) {
   Json list = Json::array();
   for (const auto& entry : core.failures().entries()) {
+    Json parents = Json::array();
+    Json parent_calls = Json::array();
+    for (const FailureLog::Call& parent : entry.parents) {
+      parents.push_back(parent.function);
+      parent_calls.push_back(parent.text);
+    }
     list.push_back({{"at", history.seconds_at(entry.at)},
-                    {"function", entry.function},
+                    {"function", entry.call.function},
+                    {"call", entry.call.text},
                     {"worker", entry.worker},
                     {"message", entry.message},
-                    {"parents", entry.parents},
+                    {"parents", std::move(parents)},
+                    {"parent_calls", std::move(parent_calls)},
                     {"repeats", entry.repeats},
                     {"workers", entry.workers.size()}});
   }
@@ -236,6 +244,7 @@ dashboard::Snapshot take_snapshot(const StatusSources& sources, Json checkpoint,
               {"functions", describe_functions(core, recorder, now)},
               {"waiting", describe_waiting(core.explain())},
               {"failures", describe_failures(core, recorder.history())},
+              {"failures_dropped", core.failures().dropped()},
               {"losses", describe_losses(recorder)},
               {"quarantined_gpus", describe_quarantines(cluster.quarantines())}};
   status["checkpoint"] = std::move(checkpoint);

@@ -7,6 +7,7 @@
 
 #include "common/base/check.hpp"
 #include "common/memory/spilled_value.hpp"
+#include "common/protocol/failure_chain.hpp"
 #include "worker/core/scheduling/slot_backfill.hpp"
 
 namespace weft::detail::worker {
@@ -20,6 +21,14 @@ constexpr double transfer_bytes_per_second = 500e6;
 constexpr std::size_t negligible_input_bytes = std::size_t{256} << 10;
 // Workers that follow a plan often idle for a moment. Moving a task then would hold up all that is planned behind it.
 constexpr Duration min_planned_wait = std::chrono::milliseconds{3};
+
+// The failure of a future that the task has returned, with the line that it would have gained from a `get`.
+FailurePtr passed_on(const FailurePtr& failure, const LocalTask& task, const std::string& worker) {
+  if (is_chain_full(failure->text)) return failure;
+  Failure longer = *failure;
+  longer.text = passed_through(failure->text, fmt::format("{} on worker {}", task.description(), worker));
+  return std::make_shared<const Failure>(std::move(longer));
+}
 
 }  // namespace
 
@@ -99,7 +108,7 @@ void TaskLifecycle::admit(LocalTask& task) {
   }
   if (!crash_records_.empty()) {
     if (FailurePtr failure = crash_records_.apply_to(task, context_.settings.slots))
-      return fail(task, std::move(failure));
+      return fail_visibly(task, std::move(failure));
   }
   if (task.inputs.empty())
     make_ready(task);
@@ -144,7 +153,7 @@ void TaskLifecycle::run_deferred() {
 void TaskLifecycle::on_unblocked(LocalTask& task) {
   if (task.stage == Stage::forwarding) {
     const FutureState& target = *task.target;
-    if (target.failed()) return fail(task, target.extra->failure);
+    if (target.failed()) return fail(task, passed_on(target.extra->failure, task, context_.settings.name));
     // The task will share the spilled value, and only a reported task can be computed again if the file is damaged.
     if (target.status() == FutureState::Status::spilled) reporter_.ensure_reported(*task.future);
     std::vector<FutureState*> inner{target.futures().begin(), target.futures().end()};

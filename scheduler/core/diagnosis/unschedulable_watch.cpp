@@ -117,9 +117,8 @@ void UnschedulableWatch::fail_pool(Pool& pool, std::string reason) {
   for (Task* task = pool.ready.top(); task != nullptr && budget_.take_step(); task = pool.ready.top()) {
     FailurePtr& failure = failures[{task->function, task->needs()}];
     if (!failure)
-      failure =
-          make_failure(Failure::Kind::unschedulable, fmt::format("{} cannot start: {}. {} {}", task->description(),
-                                                                 reason, describe_shortage(task->needs()), fix));
+      failure = make_failure(Failure::Kind::unschedulable, fmt::format("{} cannot start: {}. {} {}", task->name(),
+                                                                       reason, describe_shortage(task->needs()), fix));
     transitions_.fail(*task, failure);
   }
   pool.unschedulable = Pool::Unschedulable{.failure_reason = pool.ready.empty() ? "" : std::move(reason)};

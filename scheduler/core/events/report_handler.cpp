@@ -197,6 +197,7 @@ void ReportHandler::on_counts_and_load(WorkerState& worker, const Report& report
     FunctionRecord& record = graph_.function(counts.function);
     record.finished += counts.finished;
     record.failed += counts.failed;
+    transitions_.count_unreported_failures(counts.failed);
     if (counts.mean_duration != Duration::zero()) record.mean_run_time = counts.mean_duration;
     worker.tasks_finished += counts.finished;
   }

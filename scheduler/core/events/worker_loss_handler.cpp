@@ -94,11 +94,13 @@ WorkerLossHandler::TaskFailures WorkerLossHandler::charge_for_memory(const Worke
   const auto charge = [&](Task& task, const std::string& evidence, const char* fix) {
     if (++task.ensure_extra().history.memory_deaths < max_memory_deaths) return;
     too_large.emplace_back(
-        &task, make_failure(Failure::Kind::crashed,
-                            fmt::format("{} does not fit in memory: {} workers have died with it. The last, {} on host "
-                                        "{}, {}, while {}. Give workers more memory, or {}.",
-                                        task.description(), max_memory_deaths, worker.profile.name, worker.profile.host,
-                                        worker_exit.how, evidence, fix)));
+        &task,
+        crash_failure(Failure::Kind::crashed,
+                      fmt::format("{} does not fit in memory: {} workers have died with it. The last, {} on host "
+                                  "{}, {}, while {}. Give workers more memory, or {}.",
+                                  task.description(), max_memory_deaths, worker.profile.name, worker.profile.host,
+                                  worker_exit.how, evidence, fix),
+                      worker));
   };
   if (is_filled_by_values(worker)) {
     const std::string evidence = fmt::format("it held {} of results", format_bytes(worker.stored_bytes));

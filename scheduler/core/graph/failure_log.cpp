@@ -1,11 +1,14 @@
 #include "scheduler/core/graph/failure_log.hpp"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 #include <utility>
 
 #include "common/base/hash.hpp"
 #include "common/base/text.hpp"
+#include "common/memory/spilled_value.hpp"
+#include "common/protocol/failure_chain.hpp"
 
 namespace weft::detail::scheduler {
 namespace {
@@ -13,9 +16,11 @@ namespace {
 // When the log is full, this many of its oldest entries stay, and the one after them makes room.
 constexpr std::size_t first_kept = 16;
 constexpr std::size_t max_entries = 48;
+constexpr std::size_t max_recent_causes = 1024;
 constexpr std::size_t max_parents = 64;
 constexpr std::size_t max_workers = 4096;
-constexpr std::size_t max_message_length = 4000;
+constexpr std::size_t max_message_length = 8000;
+constexpr std::size_t hashed_at_each_end = 4096;
 
 // The first line that weft writes about a failure names a worker, and sometimes the worker's host.
 std::string without_worker_and_host(std::string text) {
@@ -32,31 +37,63 @@ std::string without_worker_and_host(std::string text) {
   return text;
 }
 
+// Reading large arguments in full would hold the scheduler up, so only their ends count.
+std::uint64_t hash_of_input(const Task& task) {
+  if (is_spilled(task.payload)) return number(task.id);
+  std::uint64_t hash = task.payload.size();
+  for_each_part(task.payload, [&](const Bytes& part) {
+    const std::size_t size = std::min(part.size(), hashed_at_each_end);
+    hash = hash_bytes(part.view().substr(part.size() - size), hash_bytes(part.view().substr(0, size), hash));
+  });
+  for (const Task* dependency : task.dependencies) hash = hash_pair(hash, number(dependency->id));
+  return hash;
+}
+
+bool has_failed_input(const Task& task) {
+  return std::ranges::any_of(task.inputs(), [](const Task* input) { return input->state == TaskState::failed; });
+}
+
+FailureLog::Call call_of(const Task& task) { return {task.function->name, task.call_text()}; }
+
 }  // namespace
 
-void FailureLog::record(const Task& task, const Failure& failure, const std::string& worker, Time now) {
-  // Each task that an error passes through adds a line that starts with these words.
-  const std::size_t passed_on_at = failure.text.find("\nin task ");
+void FailureLog::record(const Task& task, const Failure& failure, const std::string& reporter, Time now) {
+  if (task.already_counted && dropped_ != 0) --dropped_;  // Its worker has sent the failure after all.
+  const std::size_t passed_on_at = failure.text.find(passed_on_mark);
   const std::uint64_t cause =
       hash_bytes(without_worker_and_host(failure.text.substr(0, passed_on_at)).substr(0, max_message_length));
-  const auto count_worker = [&](Entry& entry) {
-    if (!worker.empty() && entry.workers.size() < max_workers) entry.workers.insert(hash_bytes(worker));
-  };
-  for (Entry& entry : entries_) {
-    if (entry.cause != cause) continue;
-    if (passed_on_at != std::string::npos) return;
-    ++entry.repeats;
-    return count_worker(entry);
+  if (passed_on_at != std::string::npos || has_failed_input(task)) {
+    if (std::ranges::count(entries_, cause, &Entry::cause) + std::ranges::count(recent_causes_, cause) != 0) return;
   }
-  if (entries_.size() == max_entries) entries_.erase(entries_.begin() + first_kept);
-  Entry& entry = entries_.emplace_back(
-      Entry{now, task.function->name, worker, shortened(failure.text, max_message_length), cause});
-  count_worker(entry);
-  for (const Task* child = &task;
-       child->family && child->family->parent != nullptr && entry.parents.size() < max_parents;) {
-    child = child->family->parent;
-    entry.parents.push_back(child->function->name);
+
+  // The failure of a setup or of a gang, and the lack of a worker, are the same whatever the task's input.
+  const bool is_own =
+      failure.text.starts_with(task.name()) && !task.in_gang() && failure.kind != Failure::Kind::unschedulable;
+  const std::uint64_t input = is_own ? hash_of_input(task) : 0;
+  const std::string& worker = failure.crashed_on.empty() ? reporter : failure.crashed_on;
+  auto entry =
+      std::ranges::find_if(entries_, [&](const Entry& each) { return each.cause == cause && each.input == input; });
+  if (entry != entries_.end()) {
+    ++entry->repeats;
+  } else {
+    add({++last_number_, now, call_of(task), worker, shortened(failure.text, max_message_length), cause, input});
+    entry = std::prev(entries_.end());
+    for (const Task* parent = task.parent(); parent != nullptr && entry->parents.size() < max_parents;
+         parent = parent->parent())
+      entry->parents.push_back(call_of(*parent));
   }
+  if (!worker.empty() && entry->workers.size() < max_workers) entry->workers.insert(hash_bytes(worker));
+}
+
+void FailureLog::add(Entry entry) {
+  if (entries_.size() == max_entries) {
+    const auto oldest = entries_.begin() + first_kept;
+    dropped_ += 1 + oldest->repeats;
+    recent_causes_.push_back(oldest->cause);
+    if (recent_causes_.size() > max_recent_causes) recent_causes_.pop_front();
+    entries_.erase(oldest);
+  }
+  entries_.push_back(std::move(entry));
 }
 
 }  // namespace weft::detail::scheduler

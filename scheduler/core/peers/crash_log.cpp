@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <string>
 
 #include "common/base/text.hpp"
@@ -28,6 +29,26 @@ TaskPath path_of(const Task& task) {
 }
 
 }  // namespace
+
+FailurePtr crash_failure(Failure::Kind kind, const std::string& text, const WorkerState& worker) {
+  Failure failure = *make_failure(kind, text);
+  failure.crashed_on = worker.profile.name;
+  return std::make_shared<const Failure>(std::move(failure));
+}
+
+std::string describe_suspects(const WorkerExit& worker_exit, const WorkerState& worker) {
+  constexpr std::size_t max_named = 3;
+  if (worker_exit.cause == WorkerExit::Cause::infrastructure) return {};
+  std::set<TaskPath> paths;
+  for (const WorkerExit::Suspect& suspect : worker_exit.suspects) paths.insert(suspect.path);
+  std::vector<std::string> named;
+  for (const Task& task : worker.assigned) {
+    if (named.size() < max_named && paths.contains(path_of(task))) named.push_back(task.description());
+  }
+  if (named.empty()) return {};
+  const std::size_t others = paths.size() - std::min(paths.size(), named.size());
+  return fmt::format("\nIt was running {}{}.", joined(named), others != 0 ? fmt::format(" and {} more", others) : "");
+}
 
 CrashRecord& CrashLog::edit(TaskPath path) {
   std::uint64_t& version = versions_[path];
@@ -56,7 +77,7 @@ void CrashLog::record_exit(WorkerExit worker_exit, const WorkerState& worker) {
     std::string text = fmt::format("{}. The last time, worker {} on host {} {}. {}", what, worker.profile.name,
                                    worker.profile.host, worker_exit.how, advice(worker_exit.cause));
     if (certain && !worker_exit.backtrace.empty()) text += "\nbacktrace:\n" + worker_exit.backtrace;
-    record.failure = make_failure(Failure::Kind::crashed, text);
+    record.failure = crash_failure(Failure::Kind::crashed, text, worker);
   };
   for (const WorkerExit::Suspect& suspect : worker_exit.suspects) {
     charge(suspect.path);
@@ -67,10 +88,11 @@ void CrashLog::record_exit(WorkerExit worker_exit, const WorkerState& worker) {
 void CrashLog::record_unresponsive(const Task& task) {
   CrashRecord& record = edit(path_of(task));
   ++record.crashes;
-  record.failure =
-      make_failure(Failure::Kind::timed_out, fmt::format("ignored its stop flag {}, and its process had to be "
-                                                         "replaced. Let it poll weft::this_task::stop_requested().",
-                                                         counted(record.crashes, "time")));
+  record.failure = crash_failure(Failure::Kind::timed_out,
+                                 fmt::format("ignored its stop flag {}, and its process had to be "
+                                             "replaced. Let it poll weft::this_task::stop_requested().",
+                                             counted(record.crashes, "time")),
+                                 *task.worker());
 }
 
 void CrashLog::send_new_records(WorkerState& worker, Orders& orders) const {

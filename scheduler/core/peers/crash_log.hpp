@@ -8,6 +8,12 @@
 
 namespace weft::detail::scheduler {
 
+/// A failure that says on which worker the process died.
+[[nodiscard]] FailurePtr crash_failure(Failure::Kind kind, const std::string& text, const WorkerState& worker);
+
+/// A line for the log that names the tasks which were running at the exit. Empty if the scheduler knows of none.
+[[nodiscard]] std::string describe_suspects(const WorkerExit& worker_exit, const WorkerState& worker);
+
 /// Records which tasks have killed workers. Records are keyed by path, because a child that crashes before it is
 /// reported has a new id in each try of its parent. A worker is sent the records along with any task that they could
 /// concern, and the worker fails a task that has crashed too often.

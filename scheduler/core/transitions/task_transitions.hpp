@@ -63,6 +63,8 @@ class TaskTransitions {
 
   /// Fails the task, its gang and its dependents.
   void fail(Task& task, const FailurePtr& failure, const WorkerState* reporter = nullptr);
+  /// Counts nested tasks that have failed without the scheduler knowing of them.
+  void count_unreported_failures(std::uint64_t count) { failures_.count_unreported(count); }
   /// Fails a pending task and its descendants. Does nothing to a task that has ended.
   void cancel(Task& task, const FailurePtr& failure);
   void cancel_descendants(Task& task);

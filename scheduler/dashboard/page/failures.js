@@ -1,21 +1,18 @@
 // The list of failed tasks.
-import { duration, whole } from "./format.js";
-import { byId, el, offsetIn, pageSize, pager, show } from "./dom.js";
+import { counted, duration, whole } from "./format.js";
+import { byId, el, hint, offsetIn, pageSize, pager, show } from "./dom.js";
 
-/** A failed task's ancestors from the root down, with recursive calls collapsed. @param {TaskFailure} failure */
-function parentChain(failure) {
-  /** @type {{name: string, depth: number}[]} */
-  const links = [];
-  for (const name of failure.parents) {
-    if (links[0]?.name === name) links[0].depth += 1;
-    else links.unshift({ name, depth: 1 });
-  }
-  const parents = links.flatMap(({ name, depth }) => [el("code", depth > 1 ? `${name} ×${depth}` : name), " › "]);
-  return el("span.parents", [...parents, el("code.alarming", failure.function)]);
+/** The calls from the root down to the failed one, without the middle of a long chain. @param {TaskFailure} failure */
+function parentChain({ call, parent_calls }) {
+  const keptAtEachEnd = 3;
+  const links = parent_calls.map((text) => el("code", text)).reverse();
+  const hidden = links.length - 2 * keptAtEachEnd;
+  if (hidden > 1) links.splice(keptAtEachEnd, hidden, el("span.quiet", `${whole(hidden)} more`));
+  return el("span.parents", [...links.flatMap((link) => [link, " › "]), el("code.alarming", call)]);
 }
 
 /** @param {Status} status @param {View} view */
-export function showFailures({ failures }, view) {
+export function showFailures({ failures, failures_dropped }, view) {
   byId("failures-panel").hidden = failures.length === 0;
   /** @param {TaskFailure} failure */
   const entry = (failure) =>
@@ -33,5 +30,8 @@ export function showFailures({ failures }, view) {
       el("pre", failure.message),
     ]);
   const offset = offsetIn(view, "failures", failures.length);
-  show("failures", [...failures.slice(offset, offset + pageSize).map(entry), pager(view, "failures", failures.length)]);
+  const dropped =
+    failures_dropped > 0 &&
+    hint(`${counted(failures_dropped, "more failure")} ${failures_dropped === 1 ? "is" : "are"} counted but not listed.`);
+  show("failures", [dropped, ...failures.slice(offset, offset + pageSize).map(entry), pager(view, "failures", failures.length)]);
 }

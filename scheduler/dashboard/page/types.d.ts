@@ -66,6 +66,8 @@ interface TaskFailure {
   worker: string;
   message: string;
   parents: string[];
+  call: string;
+  parent_calls: string[];
   repeats: number;
   workers: number;
 }
@@ -79,6 +81,7 @@ interface Status {
   functions: FunctionStatus[];
   waiting: WaitGroup[];
   failures: TaskFailure[];
+  failures_dropped: number;
   checkpoint?: { results: number; reused: number } | null;
   problems: { level: string; text: string }[];
   quarantined_gpus: (Gpu & { host: string; reason: string; report?: string })[];

@@ -31,8 +31,11 @@ FailurePtr CrashRecords::apply_to(LocalTask& task, std::uint32_t slots) const {
     const std::uint64_t tries =
         std::max<std::uint64_t>(min_crash_tries, policy_of(task.policy).retries + std::uint64_t{1}) +
         (key == task.path ? 0 : extra_tries_by_position);
-    if (record.crashes >= tries || record.suspicions >= max_suspicions)
-      return make_failure(record.failure->kind, task.description() + " " + record.failure->text);
+    if (record.crashes >= tries || record.suspicions >= max_suspicions) {
+      Failure failure = *record.failure;
+      failure.text = task.description() + " " + failure.text;
+      return std::make_shared<const Failure>(std::move(failure));
+    }
     if (key == task.path && record.failure->kind == Failure::Kind::crashed) {
       task.attempt = std::max(task.attempt, task.failures + record.crashes + record.suspicions);
     }

@@ -1,5 +1,6 @@
 // The components below the transitions, each driven through its own interface.
 
+#include "scheduler/status/failure_logger.hpp"
 #include "scheduler/core/components.hpp"
 
 #include "tests/support/catch.hpp"
@@ -71,7 +72,7 @@ struct CheckpointFixture : ComponentFixture {
 
 }  // namespace
 
-TEST_CASE("Task: the record of a waiting task stays small") { CHECK(sizeof(Task) <= 176 + sizeof(Value)); }
+TEST_CASE("Task: the record of a waiting task stays small") { CHECK(sizeof(Task) <= 184 + sizeof(Value)); }
 
 TEST_CASE("PassBudget: running out of placements requests another pass, and rows grant steps") {
   PassBudget budget{1};
@@ -239,6 +240,34 @@ TEST_CASE_METHOD(ComponentFixture, "FailureLog: the same failure on two workers 
                     now);
   REQUIRE(failures.entries().size() == 1);
   CHECK((failures.entries()[0].repeats == 1 && failures.entries()[0].workers.size() == 2));
+}
+
+TEST_CASE_METHOD(ComponentFixture, "FailureLog: a parent that passes on a dropped failure adds no entry") {
+  const auto text = [](int i) { return "task f(" + std::to_string(i) + ") on worker a threw x"; };
+  for (int i = 0; i < 100; ++i) failures.record(add_task(), *make_failure(Failure::Kind::threw, text(i)), "a", now);
+  failures.record(add_task(), *make_failure(Failure::Kind::threw, text(30) + "\nin task g on worker b"), "b", now);
+  CHECK((failures.entries().size() == 48 && failures.dropped() == 52 && failures.entries().back().number == 100));
+}
+
+TEST_CASE_METHOD(ComponentFixture, "FailureLogger: a flood gives some errors, and then the number of the others") {
+  int count = 0;
+  const auto fail = [&](int more) {
+    for (; more > 0; --more)
+      failures.record(add_task(), *make_failure(Failure::Kind::threw, std::to_string(count++)), "a", now);
+  };
+  using Records = std::vector<std::string>;
+  FailureLogger logger;
+  fail(2);
+  CHECK(logger.take_records(failures, now) == Records{"0", "1"});
+  fail(100);
+  CHECK(logger.take_records(failures, now).size() == 18);
+  CHECK(logger.take_records(failures, now + std::chrono::seconds{59}).empty());
+  fail(1);
+  CHECK(logger.take_records(failures, now + std::chrono::seconds{60}) ==
+        Records{"the log leaves out 82 more errors of tasks", "102"});
+  fail(20);
+  CHECK(logger.take_records(failures, now + std::chrono::seconds{61}, true).back() ==
+        "the log leaves out 1 more error of tasks");
 }
 
 TEST_CASE_METHOD(ComponentFixture, "Broadcasts: a third reader waits until a turn ends or expires") {

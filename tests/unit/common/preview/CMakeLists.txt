@@ -1,0 +1,1 @@
+weft_test(preview weft_client)
