@@ -46,6 +46,12 @@ local_one_failure_on_several_workers_is_listed_once() {
   expect has status.out '"failures":\[\{[^{]*"repeats":2,"workers":3\}\]'
 }
 
+local_the_log_names_the_calls_that_failed_and_the_one_that_crashed() {
+  printf 'survey\ncrash\nstorm\n' | WEFT_LOG_LEVEL=info workload >client.log 2>&1
+  expect has client.log 'task parse_header\(7\) on worker .* threw' 'submitted by task read_sample\(7\)' \
+    'It was running task crash_once\.' 'submitted by task storm'
+}
+
 local_the_ssh_line_has_the_domain_of_this_machine() {
   if ! unshare --map-root-user --uts true; then
     echo "Skipped: cannot create namespaces"
