@@ -50,7 +50,7 @@ weft::Future<long> delegate(long depth) {
 WEFT_TASK(delegate);
 
 void ignore_failures(long count) {
-  for (const weft::Future<long>& child : weft::get_client().map(reject, numbers(count, 0), -1)) child.wait();
+  for (const weft::Future<long>& child : weft::get_client().map(reject, numbers(count, 1000), -1)) child.wait();
 }
 WEFT_TASK(ignore_failures);
 

@@ -73,7 +73,7 @@ TEST_CASE_METHOD(Sandbox, "a setup that throws fails the later tasks on that wor
   client.setup(append_digit, 5, tally("runs"), tally("runs"));
   for (const auto& later : {on(client, "w-1").submit(read_setting, 0), on(client, "w-0").submit(read_on, "w-1")})
     CHECK_THAT(error_of<weft::TaskFailed>(later),
-               ContainsSubstring("setup fail_on on worker w-1 threw") && ContainsSubstring("no table"));
+               ContainsSubstring("setup fail_on(\"w-1\") on worker w-1 threw") && ContainsSubstring("no table"));
   tally("gate").add();
   CHECK(queued.get() == 1);
   CHECK(on(client, "w-0").submit(read_setting, 0).get() == 5);
