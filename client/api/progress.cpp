@@ -8,41 +8,43 @@
 namespace weft::detail {
 namespace {
 
-/// ProgressCounters how many of some futures have ended, and how many of those have failed.
+/// Counts how many of some futures have ended, and how.
 class ProgressCounter {
  public:
-  explicit ProgressCounter(FutureList futures) : total_{futures.count} {
-    for (std::size_t i = 0; i < total_; ++i) pending_.push_back(futures[i]);
+  explicit ProgressCounter(FutureList futures) : progress_{.total = futures.count} {
+    for (std::size_t i = 0; i < futures.count; ++i) pending_.push_back(futures[i]);
     update();
-    done_at_start_ = total_ - pending_.size();
+    progress_.done_before = progress_.done;
   }
 
   // Tasks mostly end in order, so waiting for the last one wakes this thread least.
   void wait_until(Time deadline) {
     while (!pending_.empty() && wait_for(pending_.back(), to_seconds(deadline - Clock::now()))) {
-      failed_ += pending_.back()->failed();
+      count(*pending_.back());
       pending_.pop_back();
     }
     update();
   }
 
   [[nodiscard]] bool complete() const { return pending_.empty(); }
-  [[nodiscard]] client::Progress progress() const {
-    return {total_, total_ - pending_.size(), failed_, done_at_start_};
-  }
+  [[nodiscard]] const client::Progress& progress() const { return progress_; }
 
  private:
   void update() {
     std::erase_if(pending_, [&](FutureState* future) {
       if (!is_done(future)) return false;
-      failed_ += future->failed();
+      count(*future);
       return true;
     });
   }
 
-  std::size_t total_;
-  std::size_t failed_ = 0;
-  std::size_t done_at_start_ = 0;
+  void count(const FutureState& future) {
+    const bool is_cancelled = future.failed() && future.extra->failure->kind == Failure::Kind::cancelled;
+    ++(is_cancelled ? progress_.cancelled : progress_.done);
+    progress_.failed += future.failed() && !is_cancelled;
+  }
+
+  client::Progress progress_;
   std::vector<FutureState*> pending_;
 };
 

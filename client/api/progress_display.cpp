@@ -23,21 +23,23 @@ std::string in_whole_seconds(Duration span) {
   return format_duration(span < 1s ? span : std::chrono::round<std::chrono::seconds>(span));
 }
 
-bool is_complete(const Progress& progress) { return progress.done == progress.total; }
+bool is_complete(const Progress& progress) { return progress.done + progress.cancelled == progress.total; }
 
 /// `whole` times the share that is done.
 std::size_t part_of(std::size_t whole, const Progress& progress) {
-  return is_complete(progress) ? whole : whole * progress.done / progress.total;
+  return progress.total == 0 ? whole : whole * progress.done / progress.total;
 }
 
 std::string describe(const Progress& progress, Duration elapsed) {
   std::string text = fmt::format("{}/{} done ({}%)", progress.done, progress.total, part_of(100, progress));
   if (progress.failed != 0) text += fmt::format(", {} failed", progress.failed);
+  if (progress.cancelled != 0) text += fmt::format(", {} cancelled", progress.cancelled);
   const auto ended = static_cast<double>(progress.done - progress.done_before);
   if (is_complete(progress) || ended == 0) return fmt::format("{} after {}", text, in_whole_seconds(elapsed));
   const double rate = ended / to_seconds(elapsed);
-  return fmt::format("{}, {:.{}f}/s, {} left", text, rate, rate < 10 ? 2 : 0,
-                     in_whole_seconds(from_seconds(static_cast<double>(progress.total - progress.done) / rate)));
+  return fmt::format(
+      "{}, {:.{}f}/s, {} left", text, rate, rate < 10 ? 2 : 0,
+      in_whole_seconds(from_seconds(static_cast<double>(progress.total - progress.done - progress.cancelled) / rate)));
 }
 
 // A line that wrapped could not be drawn over, so the bar stays within the terminal's width.

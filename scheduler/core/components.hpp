@@ -12,6 +12,7 @@
 #include "scheduler/core/data/replica_manager.hpp"
 #include "scheduler/core/data/replica_repair.hpp"
 #include "scheduler/core/data/small_results.hpp"
+#include "scheduler/core/diagnosis/compute_times.hpp"
 #include "scheduler/core/diagnosis/deadlock_detector.hpp"
 #include "scheduler/core/diagnosis/unschedulable_watch.hpp"
 #include "scheduler/core/diagnosis/wait_explainer.hpp"
@@ -121,10 +122,12 @@ struct Components {
   Backlog backlog{budget, graph, inheritance, needed, transitions, cleanup};
   LineageTrimmer trimmer{settings, graph, states, payloads, repair, lineage, backlog};
 
-  // diagnosis/: waits that may never end.
+  // diagnosis/: waits that may never end, and where the time goes.
   UnschedulableWatch unschedulable{settings, now, budget, outbox, workers, expected, pools, transitions};
   DeadlockDetector deadlocks{settings, now, workers, expected, graph, waits, calls};
   WaitExplainer explainer{settings, now, workers, expected, pools, states, saves};
+  SlowWorkers slow_workers;
+  ComputeTimes compute_times{now, slow_workers};
 
   // placement/: which worker runs which task.
   GangReservation reservation{now, budget, peers, graph, waits, pools};
@@ -143,9 +146,9 @@ struct Components {
   SubmissionHandler submissions{settings, peers, outbox, setups, graph,       states,
                                 payloads, keys,  calls,  gangs,  assignments, transitions};
   TransferHandler transfers{peers, outbox, graph, broadcasts, relays, repair, saves, loads, values};
-  ReportHandler reports{now,    budget,   outbox,      workers, crashes,     graph,         families,
-                        waits,  detached, drainer,     gangs,   assignments, early_results, inheritance,
-                        needed, values,   transitions, stealer, lending,     submissions,   transfers};
+  ReportHandler reports{now,         budget,        outbox,  workers,     crashes,       graph,       families, waits,
+                        detached,    drainer,       gangs,   assignments, early_results, inheritance, needed,   values,
+                        transitions, compute_times, stealer, lending,     submissions,   transfers};
   CheckpointHandler checkpoint{budget,      graph,  small_results, calls,       saves,  loads,
                                inheritance, needed, values,        transitions, backlog};
   WorkerLossHandler worker_loss{now,    workers, crashes,     graph,  families,    waits,   pools,

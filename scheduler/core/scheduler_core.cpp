@@ -55,6 +55,7 @@ void SchedulerCore::remove_peer(PeerId id, const WorkerExit& worker_exit, Time n
   c.gangs.remove_submitter(id);
   c.relays.remove_receiver(id);
   c.loads.remove_receiver(id);
+  c.compute_times.remove(id);
   c.peers.remove(id);
   // Detached tasks outlive their client, and still need its setups.
   if (is_client && !has_detached_tasks()) c.setups.drop_orphaned();
@@ -66,6 +67,10 @@ void SchedulerCore::receive(PeerId sender, Report& report, Time now) {
   c.now = now;
   c.reports.handle(c.peers.at(sender), report);
   c.backlog.run();
+}
+
+void SchedulerCore::set_compute_time(PeerId worker, FunctionId function, Duration total) {
+  components_->compute_times.on_total(worker, components_->graph.function(function), total);
 }
 
 void SchedulerCore::set_expected_capacity(ExpectedCapacity capacity) {
@@ -222,6 +227,7 @@ TaskCounts SchedulerCore::counts() const {
   for (const auto& [id, record] : c.graph.functions()) {
     counts.finished += record.finished;
     counts.failed += record.failed;
+    counts.cancelled += record.cancelled;
   }
   return counts;
 }
@@ -244,6 +250,10 @@ DurableCounts SchedulerCore::durable_counts() const {
 }
 
 const std::map<std::string, WorkerState*>& SchedulerCore::workers() const { return components_->workers.by_name(); }
+
+std::optional<double> SchedulerCore::slowdown(PeerId worker) const {
+  return components_->slow_workers.slowdown(worker);
+}
 
 std::size_t SchedulerCore::worker_count() const {
   return components_->workers.count(WorkerList::usable) + components_->workers.count(WorkerList::draining);

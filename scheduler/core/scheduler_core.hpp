@@ -29,6 +29,7 @@ struct TaskCounts {
   std::uint64_t seceded = 0;
   std::uint64_t finished = 0;
   std::uint64_t failed = 0;
+  std::uint64_t cancelled = 0;
   std::uint64_t held = 0;  ///< Tasks of which the scheduler has a record.
 };
 
@@ -59,6 +60,8 @@ class SchedulerCore {
   void set_deadline(PeerId worker, Time deadline);
   /// Throws ProtocolError, after which the sender must be removed.
   void receive(PeerId sender, Report& report, Time now);
+  /// Takes a worker's total for a function from its heartbeat. Unlike a report, that includes running tasks.
+  void set_compute_time(PeerId worker, FunctionId function, Duration total);
   void set_expected_capacity(ExpectedCapacity capacity);
   /// Records that a worker of this name is starting or restarting or, without a capacity, that it no longer is.
   void expect_worker(const std::string& name, std::optional<ResourceSet> capacity);
@@ -124,6 +127,8 @@ class SchedulerCore {
   [[nodiscard]] DurableCounts durable_counts() const;
   /// All workers, by name.
   [[nodiscard]] const std::map<std::string, WorkerState*>& workers() const;
+  /// As SlowWorkers::slowdown.
+  [[nodiscard]] std::optional<double> slowdown(PeerId worker) const;
   /// The number of workers that are not suspended.
   [[nodiscard]] std::size_t worker_count() const;
   [[nodiscard]] const std::map<FunctionId, FunctionRecord>& functions() const;

@@ -298,7 +298,9 @@ void TaskLifecycle::forward(LocalTask& task, FutureState& target) {
   context_.futures.demand(target);
   reporter_.begin_wait(task);
   context_.outbox.flush_requests();
-  if (!task.future->has_id() && !task.future->is_referenced()) dispose(task);
+  if (task.future->has_id() || task.future->is_referenced()) return;
+  ++task.stats->counts.cancelled;
+  dispose(task);
 }
 
 void TaskLifecycle::fail(LocalTask& task, FailurePtr failure) {
@@ -341,10 +343,11 @@ void TaskLifecycle::complete(LocalTask& task) {
     reporter_.report_result(future);
     return tasks_.destroy(task);
   }
+  FunctionCounts& counts = task.stats->counts;
   if (!future.failed())
-    ++task.stats->counts.finished;
-  else if (future.extra->failure->kind != Failure::Kind::cancelled)
-    ++task.stats->counts.failed;
+    ++counts.finished;
+  else
+    ++(future.extra->failure->kind == Failure::Kind::cancelled ? counts.cancelled : counts.failed);
   if (!future.is_referenced()) return dispose(task);
   if ((task.inputs.empty() && task.futures.empty()) || reporter_.needs_lineage(future)) return;
   const ScopedReference reference{futures, future};

@@ -66,6 +66,7 @@ class TaskLifecycle {
   /// a reported one.
   void on_unreferenced(LocalTask& task) {
     if (task.future->has_id() || task.stage == LocalTask::Stage::running) return;
+    task.stats->counts.cancelled += task.stage != LocalTask::Stage::finished;
     unlink(task);
     tasks_.destroy(task);
   }

@@ -9,8 +9,8 @@ ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox
                              TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached,
                              Drainer& drainer, GangTable& gangs, Assignments& assignments, EarlyResults& early_results,
                              PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values,
-                             TaskTransitions& transitions, WorkStealer& stealer, GpuLending& lending,
-                             SubmissionHandler& submissions, TransferHandler& transfers)
+                             TaskTransitions& transitions, ComputeTimes& compute_times, WorkStealer& stealer,
+                             GpuLending& lending, SubmissionHandler& submissions, TransferHandler& transfers)
     : now_{now},
       budget_{budget},
       outbox_{outbox},
@@ -28,6 +28,7 @@ ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox
       needed_{needed},
       values_{values},
       transitions_{transitions},
+      compute_times_{compute_times},
       stealer_{stealer},
       lending_{lending},
       submissions_{submissions},
@@ -112,6 +113,8 @@ void ReportHandler::on_member_failure(Task& member, const FailurePtr& failure) {
 void ReportHandler::on_result(Peer& sender, Result& result) {
   if (result.kind == Result::Kind::absent) throw ProtocolError{"a task ended without a result"};
   Task* task = graph_.find_on(sender, result.id);
+  if (task != nullptr && task->pending() && !task->already_counted)
+    compute_times_.on_result(sender.id, *task->function);
   if (task != nullptr && early_results_.hold(*task, result)) return;
   apply_result(*sender.worker, task, result);
   if (early_results_.has_due()) apply_early_results();
@@ -197,6 +200,8 @@ void ReportHandler::on_counts_and_load(WorkerState& worker, const Report& report
     FunctionRecord& record = graph_.function(counts.function);
     record.finished += counts.finished;
     record.failed += counts.failed;
+    record.cancelled += counts.cancelled;
+    compute_times_.on_counts(worker.id, record, counts);
     transitions_.count_unreported_failures(counts.failed);
     if (counts.mean_duration != Duration::zero()) record.mean_run_time = counts.mean_duration;
     worker.tasks_finished += counts.finished;

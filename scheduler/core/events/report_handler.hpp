@@ -1,6 +1,7 @@
 #pragma once
 
 #include "scheduler/core/data/drainer.hpp"
+#include "scheduler/core/diagnosis/compute_times.hpp"
 #include "scheduler/core/events/submission_handler.hpp"
 #include "scheduler/core/events/transfer_handler.hpp"
 #include "scheduler/core/execution/assignments.hpp"
@@ -32,8 +33,8 @@ class ReportHandler {
                 TaskGraph& graph, Families& families, WaitTable& waits, DetachedTasks& detached, Drainer& drainer,
                 GangTable& gangs, Assignments& assignments, EarlyResults& early_results,
                 PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values,
-                TaskTransitions& transitions, WorkStealer& stealer, GpuLending& lending, SubmissionHandler& submissions,
-                TransferHandler& transfers);
+                TaskTransitions& transitions, ComputeTimes& compute_times, WorkStealer& stealer, GpuLending& lending,
+                SubmissionHandler& submissions, TransferHandler& transfers);
 
   /// Throws ProtocolError, after which the sender must be removed.
   void handle(Peer& sender, Report& report);
@@ -68,6 +69,7 @@ class ReportHandler {
   NeededTasks& needed_;
   ValueTransitions& values_;
   TaskTransitions& transitions_;
+  ComputeTimes& compute_times_;
   WorkStealer& stealer_;
   GpuLending& lending_;
   SubmissionHandler& submissions_;

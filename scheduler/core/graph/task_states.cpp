@@ -18,7 +18,7 @@ void TaskStates::set(Task& task, TaskState state) {
   task.function->pending += change;
   if (!task.is_root) return;
   task.function->roots_pending += change;
-  task.function->roots_ended += was_pending && state != TaskState::released;
+  task.function->roots_ended += was_pending;
 }
 
 void TaskStates::make_ready(Task& task) {

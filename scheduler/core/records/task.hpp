@@ -19,7 +19,7 @@ struct Gang;
 struct Task;
 struct WorkerState;
 
-/// What the scheduler knows of one function. `finished` and `failed` include tasks that workers report only as counts.
+/// What the scheduler knows of one function. The ended tasks include those that workers report only as counts.
 struct FunctionRecord {
   FunctionId id{};
   std::string name = "unknown";
@@ -27,10 +27,14 @@ struct FunctionRecord {
   std::uint64_t pending = 0;  ///< Unfinished tasks that the scheduler knows of.
   std::uint64_t finished = 0;
   std::uint64_t failed = 0;
-  std::uint64_t cancelled = 0;
-  Duration compute_time{};          ///< For how long the function's tasks have computed, on all workers.
+  std::uint64_t cancelled = 0;  ///< Tasks that were cancelled, or dropped before they had a result.
+  /// For how long the function's tasks have computed. A `Duration` would overflow within days on a large cluster.
+  double seconds = 0;
+  double ended_seconds = 0;         ///< The part of `seconds` that belongs to tries which have finished or failed.
   std::uint64_t roots_pending = 0;  ///< Unfinished root tasks, which show how much of a run is left.
   std::uint64_t roots_ended = 0;
+  std::uint64_t roots_cancelled = 0;    ///< A part of `roots_ended`.
+  std::uint64_t roots_reused = 0;       ///< The part of `roots_ended` that took the result of an equal call.
   std::uint64_t mean_stored_bytes = 0;  ///< A moving average of the sizes of the results that stay on workers.
   Duration mean_duration{};  ///< A moving average of how long tasks have held what they reserved. Zero if none has.
   Duration mean_run_time{};  ///< How long recent tasks have kept a thread, as a worker last reported. Zero if none has.

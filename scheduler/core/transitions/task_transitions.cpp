@@ -11,6 +11,17 @@ namespace weft::detail::scheduler {
 
 using PinMode = Task::PinMode;
 
+namespace {
+
+// Counts a pending task that is about to end without a value.
+void count_unfinished(const Task& task, bool is_cancelled) {
+  if (task.already_counted || task.scattered()) return;
+  ++(is_cancelled ? task.function->cancelled : task.function->failed);
+  task.function->roots_cancelled += is_cancelled && task.is_root;
+}
+
+}  // namespace
+
 TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, PlanEvents& plan_events, Outbox& outbox,
                                  TaskGraph& graph, Families& families, WaitTable& waits, MemoryPolicy& memory,
                                  TaskStates& states, DetachedTasks& detached, FailureLog& failures, Drainer& drainer,
@@ -180,6 +191,7 @@ void TaskTransitions::finish(Task& task, TaskState state, const WorkerState* rep
   const bool keeps_lineage = state != TaskState::done && !task.in_gang();
   states_.set_pin_mode(task, keeps_lineage ? PinMode::lineage : PinMode::none);
   task.function->finished += !task.already_counted && !task.scattered();
+  if (task.already_counted && task.is_root) ++task.function->roots_reused;
   if (state == TaskState::done) small_results_.add(task);
   if (state == TaskState::done && task.extra) task.extra->gang_result.reset();
   if (state == TaskState::stored) on_stored(task);
@@ -263,8 +275,7 @@ void TaskTransitions::fail_each(std::vector<Task*> to_fail, const FailurePtr& fa
     if (task.state == TaskState::failed) continue;
     if (task.worker() != nullptr) outbox_.to(*task.worker()).stops.push_back({task.id, failure});
     early_results_.release(task);
-    task.function->failed +=
-        failure->kind != Failure::Kind::cancelled && task.pending() && !task.already_counted && !task.scattered();
+    if (task.pending()) count_unfinished(task, failure->kind == Failure::Kind::cancelled);
     calls_.abandon_if_runner(task);
     states_.set(task, TaskState::failed);
     task.ensure_extra().failure = failure;
@@ -337,6 +348,7 @@ void TaskTransitions::free_unreferenced(Task& task) {
   if (task.state == TaskState::assigned) return assignments_.withdraw(task);
   if (task.state == TaskState::stored) return values_.free_replicas(task);
   if (!task.pending()) return;
+  count_unfinished(task, true);
   families_.unlink_children(task);
   states_.set_pin_mode(task, PinMode::lineage);
   calls_.abandon_if_runner(task);

@@ -23,6 +23,9 @@ constexpr std::size_t max_futures_in_first_report = 64;
 constexpr std::uint32_t max_sampled_failures = 8;
 constexpr Duration failure_period = 1s;
 
+// Less compute time than this gets a row of its own only in the first report after a tick.
+constexpr Duration min_reported_compute_time = 1ms;
+
 // The times of tiny tasks are mostly noise, and make no difference to the scheduler.
 bool differ_notably(Duration measured, Duration reported) {
   if (reported == Duration::zero()) return measured != Duration::zero();
@@ -137,14 +140,17 @@ bool Reporter::sample_failure() {
 }
 
 void Reporter::report_counts() {
+  const bool has_ticked = std::exchange(counted_tick_, context_.tick_count) != context_.tick_count;
+  const Duration min_time = has_ticked ? Duration{1} : min_reported_compute_time;
   for (auto& [id, stats] : tasks_.function_stats()) {
+    const FunctionCounts& counts = stats.counts;
     if (differ_notably(stats.mean_duration, stats.reported_duration))
       stats.counts.mean_duration = stats.reported_duration = stats.mean_duration;
-    else if (stats.counts.finished == 0 && stats.counts.failed == 0)
+    else if (counts.finished + counts.failed + counts.cancelled == 0 && counts.compute_time < min_time)
       continue;
     if (stats.function != nullptr) {
       context_.outbox.announce(*stats.function);
-      context_.outbox.report().task_counts.push_back(stats.counts);
+      context_.outbox.report().task_counts.push_back(counts);
     }
     stats.counts = {id};
   }

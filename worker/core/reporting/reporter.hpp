@@ -39,7 +39,7 @@ class Reporter {
   void report_result(FutureState& future) { report_result(future, small_limit_); }
   /// Counts a failure of an unreported task, and returns whether it is among the few that are reported in full.
   [[nodiscard]] bool sample_failure();
-  /// Reports how many unreported tasks of each function have ended.
+  /// Reports for each function how many unreported tasks have ended, and for how long all ended ones have computed.
   void report_counts();
 
   /// The task has parked or begun to forward. The wait is reported if it lasts.
@@ -79,6 +79,7 @@ class Reporter {
   List<LocalTask> partly_reported_;  // Parked tasks that were reported with only some of the futures they wait for.
   Time failure_period_end_{};
   std::uint32_t failures_in_period_ = 0;
+  std::uint64_t counted_tick_ = 0;  // The tick count at the last `report_counts`.
 };
 
 }  // namespace weft::detail::worker

@@ -29,7 +29,7 @@ bool is_argument(const LocalTask& task, const FutureState* future) {
 
 void SlotScheduler::acquire_slots(TaskThread& thread) {
   thread.slots = thread.top->cpus;
-  if (thread.slots == 0) return;
+  if (thread.slots == 0) return note_waiter(thread);
   free_slots_ -= thread.slots;
   holders_.push_back(thread);
 }
@@ -39,7 +39,12 @@ void SlotScheduler::release_slots(TaskThread& thread) {
   if (thread.slots == 0) return;
   free_slots_ += std::exchange(thread.slots, 0);
   holders_.erase(thread);
+  if (thread.top != nullptr) note_waiter(thread);
   context_.outbox.arm_tick();
+}
+
+void SlotScheduler::note_waiter(TaskThread& thread) {
+  if (!List<TaskThread, HasWaited>::linked(thread)) waiters_.push_back(thread);
 }
 
 void SlotScheduler::begin_grace(TaskThread& thread) {
@@ -56,6 +61,7 @@ bool SlotScheduler::is_stalled() const {
 }
 
 void SlotScheduler::tick() {
+  timer_.tick(holders_);
   for (TaskThread* next = holders_.front(); next != nullptr;) {
     TaskThread& thread = *std::exchange(next, holders_.after(*next));
     reporter_.report_started(thread);
@@ -64,6 +70,7 @@ void SlotScheduler::tick() {
     if (context_.tick_count < thread.grace_start_tick + grace_ticks + thread.top->extra_grace_ticks) continue;
     if (thread.top->child_counter.count() == 0) ++thread.top->stats->blocking_streak;
     release_slots(thread);
+    timer_.on_change(thread, context_.tick_time);
   }
 }
 
@@ -71,6 +78,7 @@ bool SlotScheduler::resume_queued_threads() {
   const auto wake = [&](TaskThread& thread) {
     thread.state = State::running;
     thread.resumed_at = context_.host.now();
+    timer_.on_change(thread, thread.resumed_at);
     timeouts_.resume(*thread.top);
     context_.host.wake(thread);
   };
@@ -110,9 +118,11 @@ inline void SlotScheduler::continue_task(TaskThread& thread) {
   thread.in_grace = false;
   if (task.runs_without_slots() || thread.slots == task.cpus) {
     if (task.seceded) begin_grace(thread);
+    timer_.on_switch(thread);
     return timeouts_.resume(task);
   }
   thread.state = State::resuming;
+  timer_.on_change(thread, now());
   resuming_.push_back(thread);
   context_.outbox.arm_tick();
 }
@@ -132,21 +142,22 @@ TaskThread* SlotScheduler::take_idle_thread() {
 }
 
 bool SlotScheduler::start(LocalTask& task) {
-  const Time now = context_.event_time != Time{} ? context_.event_time : context_.host.now();
+  const Time started = now();
   TaskThread* thread = waiting_parent_thread(task);
   if (thread != nullptr) {
     end_parking(*thread);  // The parent still waits for the child, so a report of that wait stays true.
   } else {
     thread = take_idle_thread();
     if (thread == nullptr) return false;
-    thread->started_at = now;
+    thread->started_at = started;
     thread->bottom = &task;
   }
   thread->state = State::running;
-  thread->resumed_at = now;
+  thread->resumed_at = started;
   thread->backfilled = false;
   push_task(*thread, task);
   acquire_slots(*thread);
+  timer_.on_change(*thread, started);
   context_.host.wake(*thread);
   return true;
 }
@@ -159,21 +170,28 @@ bool SlotScheduler::start_inline(TaskThread& thread, LocalTask& child) {
   thread.in_grace = false;
   timeouts_.pause(*thread.top);
   push_task(thread, child);
+  timer_.on_switch(thread);
   return true;
 }
 
 void SlotScheduler::finish_inline(TaskThread& thread) {
-  timeouts_.pause(*thread.top);
-  thread.top = thread.top->below;
+  LocalTask& child = *thread.top;
+  timeouts_.pause(child);
+  thread.top = child.below;
   reporter_.end_wait(*thread.top);
   continue_task(thread);
+  ComputeTimer::on_ended(child);
 }
 
 void SlotScheduler::finish(TaskThread& thread) {
-  timeouts_.pause(*thread.top);
+  LocalTask& task = *thread.top;
+  timeouts_.pause(task);
   thread.top = thread.bottom = nullptr;
   release_slots(thread);
   thread.state = State::idle;
+  timer_.on_change(thread, now());
+  ComputeTimer::on_ended(task);
+  if (List<TaskThread, HasWaited>::linked(thread)) waiters_.erase(thread);
   idle_.push_back(thread);
   --busy_threads_;
   context_.outbox.arm_tick();
@@ -192,10 +210,12 @@ bool SlotScheduler::secede(TaskThread& thread) {
   if (!task.stopped()) timeouts_.pause(task);
   if (task.stats->blocking_streak < min_blocking_streak || task.child_counter.count() != 0 || task.is_crash_suspect()) {
     begin_grace(thread);
+    timer_.on_switch(thread);
     return false;
   }
   reporter_.report_started(thread);
   release_slots(thread);
+  timer_.on_change(thread, now());
   return true;
 }
 
@@ -203,6 +223,7 @@ bool SlotScheduler::rejoin(TaskThread& thread) {
   LocalTask& task = *thread.top;
   task.seceded = thread.in_grace = false;
   if (thread.slots == task.cpus) {
+    timer_.on_switch(thread);
     timeouts_.resume(task);
     return true;
   }
@@ -217,6 +238,7 @@ void SlotScheduler::park(TaskThread& thread, client::Wait& wait, bool has_deadli
   reporter_.report_started(thread);
   release_slots(thread);
   thread.state = State::parked;
+  timer_.on_change(thread, now());
   thread.wait = &wait;
   thread.wait_has_deadline = has_deadline;
   wait.wake = [this, &thread] { unpark(thread); };
@@ -258,6 +280,7 @@ void SlotScheduler::enter_collective(TaskThread& thread, Collective::Kind kind) 
   reporter_.report_started(thread);
   if (kind != Collective::Kind::start) begin_grace(thread);
   thread.state = State::in_collective;
+  timer_.on_change(thread, now());
 }
 
 void SlotScheduler::leave_collective(TaskThread& thread) {
@@ -284,6 +307,10 @@ void SlotScheduler::check_invariants() const {
     ready += task->stage == LocalTask::Stage::ready;
     if (task->stage != LocalTask::Stage::running || task->thread->top != task) return;
     parked += task->thread->state == State::parked;
+    const TaskThread::Timing& timing = task->thread->timing;
+    const bool is_timed = task->thread->state == State::running && !task->seceded && !timing.is_sampled;
+    WEFT_CHECK(timing.task == (is_timed ? task : nullptr) && (!timing.is_sampled || task->thread->slots != 0));
+    WEFT_CHECK((task->thread->slots != 0 || List<TaskThread, HasWaited>::linked(*task->thread)));
     WEFT_CHECK(task->thread->state != State::running || task->seceded || task->thread->slots == task->cpus);
   });
   WEFT_CHECK(ready == ready_.size() && parked == parked_);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/containers/ready_queue.hpp"
+#include "worker/core/reporting/compute_timer.hpp"
 #include "worker/core/reporting/reporter.hpp"
 #include "worker/core/scheduling/gpu_queue.hpp"
 #include "worker/core/scheduling/timeouts.hpp"
@@ -97,12 +98,14 @@ class SlotScheduler {
   void unpark(TaskThread& thread);
   void enter_collective(TaskThread& thread, Collective::Kind kind);
   void leave_collective(TaskThread& thread);
-  /// Reports the starts of the tasks that hold slots, and frees the slots whose grace period is over.
+  /// Samples and reports the tasks that hold slots, and frees the slots whose grace period is over.
   void tick();
 
   [[nodiscard]] std::uint32_t free_slots() const { return free_slots_; }
   /// The threads that hold slots.
   [[nodiscard]] const List<TaskThread>& holders() const { return holders_; }
+  /// The busy threads that have at some time been without slots, in the order in which that first happened.
+  [[nodiscard]] const List<TaskThread, HasWaited>& waiters() const { return waiters_; }
   /// Whether, at the latest tick, every slot was held by a task that had run for far longer than a planned one should.
   [[nodiscard]] bool is_stalled() const;
   /// The first thread that waits for slots with which to continue, or null.
@@ -124,6 +127,8 @@ class SlotScheduler {
   void continue_task(TaskThread& thread);
   void acquire_slots(TaskThread& thread);
   void release_slots(TaskThread& thread);
+  void note_waiter(TaskThread& thread);
+  [[nodiscard]] Time now() const { return context_.event_time != Time{} ? context_.event_time : context_.host.now(); }
   void begin_grace(TaskThread& thread);
   void queue_to_resume(TaskThread& thread);
 
@@ -134,6 +139,7 @@ class SlotScheduler {
   Timeouts& timeouts_;
   GpuQueue& gpu_;
 
+  ComputeTimer timer_{context_};  // It is told of every change of a thread.
   std::uint32_t free_slots_;
   ReadyQueue<LocalTask> ready_;
   std::uint32_t stealable_ = 0;
@@ -146,6 +152,8 @@ class SlotScheduler {
   List<TaskThread> woken_;     // Threads whose wait has just ended, and whose task can continue without slots.
   List<TaskThread> resuming_;  // Threads whose task needs slots in order to continue.
   List<TaskThread> idle_;
+
+  List<TaskThread, HasWaited> waiters_;
   std::size_t threads_ = 0;
   std::size_t busy_threads_ = 0;
   std::size_t parked_ = 0;

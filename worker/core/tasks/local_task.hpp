@@ -23,7 +23,8 @@ struct TaskThread;
 /// What a worker has learnt about one task function.
 struct FunctionStats {
   const Function* function = nullptr;  ///< Null for scattered data, and for a function that this program lacks.
-  FunctionCounts counts{};             ///< The function's unreported tasks that have ended since the last report.
+  /// What has ended since the last report: the numbers of the unreported tasks, and the time of all.
+  FunctionCounts counts{};
   /// How many of the function's tasks in a row have seceded in order to block, rather than to wait for children.
   std::uint32_t blocking_streak = 0;
   /// The bytes that one task is expected to use, its result included. Zero skips the memory admission check.
@@ -36,6 +37,8 @@ struct FunctionStats {
   std::uint32_t parked = 0;      ///< The parked threads that a task of the function has started.
   /// Those of them that wait for something other than a future among their top task's arguments.
   std::uint32_t parked_on_others = 0;
+  Duration compute_time{};           ///< Of all the function's tasks so far. Only ComputeTimer writes this field.
+  Duration surveyed_compute_time{};  ///< The `compute_time` that the last heartbeat had.
 };
 
 /// Numbers the children of one task among those that have the same function and arguments.
@@ -162,6 +165,9 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   /// Before the start: the time at which the task has waited as long as its inputs would take to move to another
   /// worker. While the task is parked or forwarding: the time at which that began.
   Time since{};
+  // Only ComputeTimer writes these two.
+  Time started_at{};  ///< Zero until the clock is first read while the task is on a thread.
+  Duration compute_time{};
 
   std::uint64_t input_bytes = 0;
   std::uint64_t reserved_bytes = 0;  ///< The memory that the task is expected to use.
@@ -200,15 +206,25 @@ struct Outcome {
   bool input_lost = false;  ///< The code has not run, because a spilled input or argument could not be read.
 };
 
+/// The tag for the list of threads that have been without slots since their bottom task started.
+struct HasWaited;
+
 /// A thread that runs tasks, as the core sees it. The Host owns it, and SlotScheduler changes it.
 /// Its tasks form a stack, in which each waits for the child above it.
-struct TaskThread : Link<> {
+struct TaskThread : Link<>, Link<HasWaited> {
   enum class State : std::uint8_t {
     idle,
     running,
     parked,         ///< The top task is blocked in `wait`.
     in_collective,  ///< The top task waits for the other members of its gang.
     resuming,       ///< The top task is queued for slots with which to continue.
+  };
+
+  /// ComputeTimer's record of the thread.
+  struct Timing {
+    LocalTask* task = nullptr;  ///< The task that has been computing. Null if none has, or if the thread is sampled.
+    Time since{};               ///< The time before this has been charged.
+    bool is_sampled = false;
   };
 
   std::size_t index = 0;  ///< Chosen by the Host, to find its own record of the thread.
@@ -223,6 +239,7 @@ struct TaskThread : Link<> {
   std::uint64_t grace_start_tick = 0;
   Time started_at{};  ///< When the task at the bottom of the stack started.
   Time resumed_at{};  ///< When the thread last started a task, or resumed after a wait.
+  Timing timing;
   client::Wait* wait = nullptr;
   /// While the thread is parked: a future whose task may start on top of it, if that is a child of the top task.
   const FutureState* runnable = nullptr;
