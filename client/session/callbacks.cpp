@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -9,16 +10,20 @@
 #include "client/session/future_table.hpp"
 #include "common/base/log.hpp"
 #include "common/os/limits.hpp"
+#include "common/os/thread_group.hpp"
 
 namespace weft::detail::client {
 namespace {
 
+class CallbackThread;
+
 /// A callback and its subscription to a future.
 struct Entry final : Observer {
-  Entry(FutureState& future, std::unique_ptr<Callback> given)
-      : session{future.session}, watcher{{}, &future, this}, callback{std::move(given)} {}
+  Entry(FutureState& future, std::unique_ptr<Callback> given, CallbackThread& runner)
+      : thread{runner}, session{future.session}, watcher{{}, &future, this}, callback{std::move(given)} {}
   void on_settled(Watcher&) override;
 
+  CallbackThread& thread;
   const Session* session;
   Watcher watcher;
   std::unique_ptr<Callback> callback;
@@ -29,13 +34,20 @@ struct Entry final : Observer {
 /// run and destroyed without the mutex.
 class CallbackThread {
  public:
+  explicit CallbackThread(ThreadGroup group) : name_{thread_name("weft-callbacks", group)} {}
+
+  /// Each worker that shares the process has its own, as it would in a process of its own.
   static CallbackThread& instance() {
-    static auto* const thread = new CallbackThread;  // Never destroyed, since the thread outlives main.
-    return *thread;
+    static std::mutex mutex;
+    const ThreadGroup group = own_thread_group();
+    const std::lock_guard lock{mutex};
+    static auto* const threads =
+        new std::map<ThreadGroup, CallbackThread>;  // Never destroyed, since they outlive main.
+    return threads->try_emplace(group, group).first->second;
   }
 
   void start() {
-    std::call_once(started_, [this] { start_thread("weft-callbacks", [this] { run(); }).detach(); });
+    std::call_once(started_, [this] { start_thread(name_.c_str(), [this] { run(); }).detach(); });
   }
 
   void push(std::unique_ptr<Entry> entry) {
@@ -78,6 +90,7 @@ class CallbackThread {
     }
   }
 
+  std::string name_;
   std::once_flag started_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -89,16 +102,17 @@ class CallbackThread {
 };
 
 // An entry owns itself while it watches its future.
-void Entry::on_settled(Watcher&) { CallbackThread::instance().push(std::unique_ptr<Entry>{this}); }
+void Entry::on_settled(Watcher&) { thread.push(std::unique_ptr<Entry>{this}); }
 
 }  // namespace
 
 void start_callback_thread() { CallbackThread::instance().start(); }
 
 void add_callback(FutureState& future, std::unique_ptr<Callback>&& callback) {
-  auto entry = std::make_unique<Entry>(future, std::move(callback));
+  CallbackThread& thread = CallbackThread::instance();
+  auto entry = std::make_unique<Entry>(future, std::move(callback), thread);
   if (future.settled(false))
-    CallbackThread::instance().push(std::move(entry));
+    thread.push(std::move(entry));
   else
     FutureTable::watch(entry.release()->watcher);
 }

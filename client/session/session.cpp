@@ -2,12 +2,15 @@
 
 #include <wire.pb.h>
 
+#include <algorithm>
+
 #include <weft/error.hpp>
 
 #include "client/session/callbacks.hpp"
 #include "common/base/hash.hpp"
 #include "common/base/log.hpp"
 #include "common/memory/heap_growth.hpp"
+#include "common/os/thread_group.hpp"
 
 namespace weft::detail {
 namespace {
@@ -23,7 +26,7 @@ constexpr std::size_t max_futures_per_task = 10'000'000;
 /// The connected sessions of this process, oldest first.
 struct OpenSessions {
   std::mutex mutex;
-  std::vector<Session*> sessions;
+  std::vector<std::pair<Session*, ThreadGroup>> sessions;
 };
 
 OpenSessions& open_sessions() {
@@ -36,8 +39,11 @@ OpenSessions& open_sessions() {
 Client Session::latest_client() {
   OpenSessions& open = open_sessions();
   const std::lock_guard lock{open.mutex};
-  if (open.sessions.empty()) throw Error{"there is no cluster for a future to belong to. Call weft::init first."};
-  Session& session = *open.sessions.back();
+  const auto latest = std::find_if(open.sessions.rbegin(), open.sessions.rend(),
+                                   [group = own_thread_group()](const auto& each) { return each.second == group; });
+  if (latest == open.sessions.rend())
+    throw Error{"there is no cluster for a future to belong to. Call weft::init first."};
+  Session& session = *latest->first;
   return Client{std::shared_ptr<Session>{session.self_, &session}};
 }
 
@@ -113,7 +119,7 @@ void Session::close() {
   loop_.stop();
   {
     const std::lock_guard lock{open_sessions().mutex};
-    std::erase(open_sessions().sessions, this);
+    std::erase_if(open_sessions().sessions, [this](const auto& each) { return each.first == this; });
   }
   sharing_.expire(never);
   fetcher_.reset();
@@ -143,7 +149,7 @@ void Session::on_welcome(PeerId self) {
                    transfer::Fetcher::Handlers{delivered, failed});
   {
     const std::lock_guard lock{open_sessions().mutex};
-    open_sessions().sessions.push_back(this);
+    open_sessions().sessions.emplace_back(this, own_thread_group());
   }
   const Lock lock{*this};
   futures_.set_peer(self);

@@ -50,7 +50,7 @@ class Session {
   [[nodiscard]] static Client connect(ConnectOptions destination, std::function<void(wire::Hello&)> introduce,
                                       std::function<void()> afterwards = {});
   [[nodiscard]] static Session& of(const Client& client) { return client.session(); }
-  /// A client of the newest session of this process that is still open. Throws Error if there is none.
+  /// A client of the newest open session of the calling thread's group. Throws Error if there is none.
   [[nodiscard]] static Client latest_client();
 
   Session();
@@ -116,6 +116,8 @@ class Session {
   /// Must precede `start_link`.
   void set_hooks(client::TaskHooks& task_hooks, client::LinkHooks& link_hooks);
   void start_link(ConnectOptions destination, std::function<void(wire::Hello&)> introduce);
+  /// Ends the network thread and the connections, and fails the futures that are pending.
+  void close();
   [[nodiscard]] EventLoop& loop() { return loop_; }
   [[nodiscard]] transfer::Transports& transports() { return transports_; }
   [[nodiscard]] SchedulerLink& link() { return *link_; }
@@ -154,7 +156,6 @@ class Session {
   template <class Condition>
   bool wait_seceded(Time deadline, Condition condition);
   void await_detached_tasks(bool owns_cluster);
-  void close();
 
   // These run on the network thread.
   void on_welcome(PeerId self);

@@ -15,6 +15,7 @@
 #include "common/net/send_queue.hpp"
 #include "common/os/fork.hpp"
 #include "common/os/limits.hpp"
+#include "common/os/running_time.hpp"
 
 namespace weft::detail {
 namespace {
@@ -35,7 +36,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
                 Duration limit, Handlers handlers)
       : loop_{loop},
         socket_{loop.context()},
-        deadline_{loop, [this, limit] { end({"no answer within " + format_duration(limit)}); }},
+        deadline_{loop, [this, limit, due = running_time() + limit] { on_deadline(limit, due); }},
         handlers_{std::move(handlers)},
         handshake_{std::in_place, side, credentials, browser_hint},
         listener_{side == Handshake::Side::listener},
@@ -149,6 +150,13 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   [[nodiscard]] std::string peer_text() const override { return peer_text_; }
 
  private:
+  // A handshake is not charged for the time that this process has spent in a debugger.
+  void on_deadline(Duration limit, Time due) {
+    if (const Duration left = due - running_time(); left > Duration{} && !silent_)
+      return deadline_.set(std::max<Duration>(left, std::chrono::milliseconds{10}));
+    end({"no answer within " + format_duration(limit)});
+  }
+
   void set_option(int layer, int name, int value) {
     ::setsockopt(socket_.native_handle(), layer, name, &value, sizeof value);
   }

@@ -29,6 +29,7 @@ struct HookRegistry {
   std::set<const std::function<void()>*> actions;
   sem_t signalled{};
   std::atomic<bool> done{false};
+  std::atomic<ThreadGroup> crashed_group{ThreadGroup::none};
   // The process in which that thread runs. A forked child does not inherit the thread.
   std::atomic<pid_t> owner{0};
 };
@@ -55,6 +56,7 @@ void on_signal(int signal) {
   // The program has installed its own handler, which chains to this one and does not expect it to kill the process.
   if (!has_handler(signal, on_signal) && std::ranges::count(fault_signals, signal) == 0) return;
   if (HookRegistry& registry = hook_registry(); registry.owner == ::getpid()) {
+    if (std::ranges::count(fault_signals, signal) != 0) registry.crashed_group = own_thread_group();
     ::sem_post(&registry.signalled);
     for (int waited = 0; waited < max_wait_ms && !registry.done; ++waited) ::poll(nullptr, 0, 1);
   }
@@ -85,6 +87,8 @@ FatalSignalHook::FatalSignalHook(std::function<void()> action) : action_{std::mo
   registry.actions.insert(&action_);
   replace_handlers(SIG_DFL, on_signal);
 }
+
+ThreadGroup FatalSignalHook::crashed_group() { return hook_registry().crashed_group; }
 
 FatalSignalHook::~FatalSignalHook() {
   HookRegistry& registry = hook_registry();

@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "common/os/thread_group.hpp"
+
 namespace weft::detail::launch {
 
 /// While this object lives, a signal that would end the process first runs `action`, on another thread and for at most
@@ -13,6 +15,9 @@ class FatalSignalHook {
   FatalSignalHook(const FatalSignalHook&) = delete;
   FatalSignalHook& operator=(const FatalSignalHook&) = delete;
   ~FatalSignalHook();
+
+  /// For an action: the group of the thread that has crashed, or `none` if the signal is not that of a crash.
+  [[nodiscard]] static ThreadGroup crashed_group();
 
  private:
   std::function<void()> action_;

@@ -17,6 +17,7 @@
 #include "common/os/limits.hpp"
 #include "common/protocol/run_environment.hpp"
 #include "launch/bootstrap/embedded_cluster.hpp"
+#include "launch/bootstrap/in_process_cluster.hpp"
 #include "launch/bootstrap/rendezvous.hpp"
 #include "launch/bootstrap/result_layouts.hpp"
 #include "launch/bootstrap/supervise.hpp"
@@ -83,14 +84,15 @@ void warn_of_late_workers(const Client& client) {
 
 // The cluster also stops if the program calls exit(), so that other ranks hear of the end and the tasks' output is
 // written. If the cluster cannot start, this tells the ranks that wait at `rendezvous`, if any, and exits.
-std::shared_ptr<EmbeddedCluster> start_embedded_cluster(const scheduler::Scheduler::Settings& scheduler,
-                                                        supervisor::Supervisor::Settings workers,
-                                                        const Rendezvous* rendezvous = nullptr) {
-  std::shared_ptr<EmbeddedCluster> cluster;
+template <class Cluster>
+std::shared_ptr<Cluster> start_cluster(const scheduler::Scheduler::Settings& scheduler,
+                                       supervisor::Supervisor::Settings workers,
+                                       const Rendezvous* rendezvous = nullptr) {
+  std::shared_ptr<Cluster> cluster;
   try {
     require_descriptors(descriptors_for_client + 16 + 8 * workers.workers.size(),
                         "a cluster of " + counted(workers.workers.size(), "worker"));
-    cluster = std::make_shared<EmbeddedCluster>(scheduler, std::move(workers));
+    cluster = std::make_shared<Cluster>(scheduler, std::move(workers));
   } catch (const std::exception& error) {
     if (rendezvous != nullptr) rendezvous->announce_failure(with_limit(error));
     refuse_to_start(with_limit(error));
@@ -101,6 +103,7 @@ std::shared_ptr<EmbeddedCluster> start_embedded_cluster(const scheduler::Schedul
   return cluster;
 }
 
+template <class Cluster>
 Client start_local_cluster(const Settings& settings, const slurm::LaunchInfo& launch_info, const Arguments& arguments,
                            ProcessLayout layout) {
   // Outside a job, log only warnings. A job's output is read afterwards, and should say what its workers were given.
@@ -118,7 +121,7 @@ Client start_local_cluster(const Settings& settings, const slurm::LaunchInfo& la
   workers.program = this_program(arguments);
   const std::size_t count = workers.workers.size();
 
-  const auto cluster = start_embedded_cluster(scheduler, std::move(workers));
+  const auto cluster = start_cluster<Cluster>(scheduler, std::move(workers));
   return exit_if_ulimit_stops([&] {
     Client client = connect_client(cluster->destination(), arguments, [cluster] { cluster->stop(); });
     client.wait_for_workers(count, forever);
@@ -192,7 +195,7 @@ Client join_ranks(const Settings& settings, const slurm::LaunchInfo& launch_info
   scheduler.run = launch_info.run_key;
   scheduler.supervisors = static_cast<std::size_t>(launch_info.size);
   raise_descriptor_limit();
-  const auto cluster = start_embedded_cluster(scheduler, std::move(workers), &rendezvous);
+  const auto cluster = start_cluster<EmbeddedCluster>(scheduler, std::move(workers), &rendezvous);
   Client client = connect_client(cluster->destination(), arguments, [cluster] { cluster->stop(); });
   wire::Request request;
   request.set_whole_cluster(true);
@@ -233,11 +236,19 @@ Arguments arguments_of(int argc, const char* const* argv) {
 
 Client start_client(const Settings& settings, const Arguments& arguments, ProcessLayout layout) {
   const slurm::LaunchInfo launch_info = slurm::detect_launch();
+  const bool in_process = settings.toggle("in-process");
+  if (in_process && launch_info.is_multi_rank())
+    refuse_to_start(
+        in_process_conflict(fmt::format("the program was started as {} ranks", launch_info.size), "Start one rank"));
+  if (in_process && settings.given("scheduler-file"))
+    refuse_to_start(in_process_conflict("a scheduler file names a cluster of other processes",
+                                        "Run the program without that file"));
   if (launch_info.is_multi_rank()) return join_ranks(settings, launch_info, arguments);
   if (settings.given("scheduler-file")) return join_running_cluster(settings, arguments);
   if (launch_info.place == slurm::Place::login_shell && launch_info.launcher == slurm::Launcher::none)
     refuse_to_start(slurm::login_shell_refusal(launch_info, arguments));
-  return start_local_cluster(settings, launch_info, arguments, layout);
+  return in_process ? start_local_cluster<InProcessCluster>(settings, launch_info, arguments, layout)
+                    : start_local_cluster<EmbeddedCluster>(settings, launch_info, arguments, layout);
 }
 
 void run_at_exit(std::function<void()> action) {

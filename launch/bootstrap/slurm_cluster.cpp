@@ -6,6 +6,7 @@
 
 #include "client/functions/modules.hpp"
 #include "launch/bootstrap/embedded_cluster.hpp"
+#include "launch/bootstrap/in_process_cluster.hpp"
 #include "launch/bootstrap/init.hpp"
 #include "launch/bootstrap/job_cluster.hpp"
 
@@ -30,6 +31,9 @@ std::string weft_command() {
 
 std::shared_ptr<JobCluster> start_cluster(const Options& options) {
   launch::serve_if_worker();
+  if (launch::Settings{options}.toggle("in-process"))
+    throw Error{
+        launch::in_process_conflict("a SlurmCluster runs its workers in Slurm jobs", "Call weft::init instead")};
   auto cluster = std::make_shared<JobCluster>(JobCluster::Config{launch::Settings{options}, weft_command()});
   launch::run_at_exit([weak = std::weak_ptr{cluster}] {
     if (const auto alive = weak.lock()) alive->stop("its program has ended.");

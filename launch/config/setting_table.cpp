@@ -130,6 +130,9 @@ constexpr auto table = std::to_array<SettingSpec>({
     {.name = "drain-margin", .kind = Kind::duration, .commands = "worker slurm",
      .field = text_of<&Options::drain_margin>, .default_note = "5m, or a fifth of a short lifetime",
      .help = "Start to drain this long before the end"},
+    {.name = "in-process", .kind = Kind::toggle, .commands = "",
+     .field = text_of<&Options::in_process>,
+     .help = "Make the workers of a local cluster threads of this process, for a debugger"},
 
     // Worker jobs.
     {.name = "queue", .placeholder = "NAMES", .commands = "slurm",

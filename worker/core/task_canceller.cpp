@@ -22,6 +22,17 @@ void TaskCanceller::cancel(LocalTask& task, const FailurePtr& failure) {
   cancel_one(task, failure);
 }
 
+void TaskCanceller::cancel_all(const FailurePtr& failure) {
+  std::vector<FutureState*> futures;
+  tasks_.for_each_future([&](FutureState& future) {
+    if (future.producer != nullptr) client::FutureTable::retain(*futures.emplace_back(&future));
+  });
+  for (const FutureState* future : futures) {
+    if (LocalTask* task = task_of(*future)) cancel_one(*task, failure);
+  }
+  context_.futures.release_all(futures);
+}
+
 void TaskCanceller::stop_for_retry(LocalTask& task, const FailurePtr& reason) {
   if (task.stage != Stage::running) return lifecycle_.return_to_scheduler(task);
   cancel_descendants(task);
@@ -105,6 +116,7 @@ void TaskCanceller::on_timeout(LocalTask& task) {
 void TaskCanceller::on_unresponsive(LocalTask& task) {
   timeouts_.pause(task);
   task.time_left = Duration::zero();
+  if (!context_.settings.is_replaceable) return abandon(task);
   report_all_tasks();
   if (unresponsive_.empty()) {
     first_unresponsive_ = task.description();
@@ -113,6 +125,28 @@ void TaskCanceller::on_unresponsive(LocalTask& task) {
   unresponsive_.push_back(task.future->id);
   context_.outbox.report().unresponsive.push_back(task.future->id);
   context_.outbox.flush();
+}
+
+// The task first loses its slots. If it goes on for as long as a hand-over could take, whatever cannot continue without
+// its thread fails: its next try, and the ancestors on whose stack it runs.
+void TaskCanceller::abandon(LocalTask& task) {
+  const std::string fix =
+      "WEFT_IN_PROCESS leaves no worker process to replace. Let the task poll weft::this_task::stop_requested(), or "
+      "unset that variable.";
+  const TaskId id = reporter_.ensure_reported(*task.future);
+  std::erase_if(unresponsive_, [&](TaskId each) { return tasks_.find(each) == nullptr; });
+  if (std::erase(unresponsive_, id) == 0) {
+    unresponsive_.push_back(id);
+    context_.host.warn(fmt::format("{} has ignored its stop flag for {} on worker {}, and runs on without a slot: {}",
+                                   task.description(), format_duration(stop_timeout), context_.settings.name, fix));
+    if (!task.seceded) (void)slots_.secede(*task.thread);
+    task.time_left = hand_over_timeout;
+    return timeouts_.resume(task);
+  }
+  const FailurePtr failure =
+      make_failure(Failure::Kind::timed_out, fmt::format("{} has ignored its stop flag for {}: {}", task.description(),
+                                                         format_duration(stop_timeout + hand_over_timeout), fix));
+  for (LocalTask* stuck = &task; stuck != nullptr; stuck = stuck->below) cancel(*stuck, failure);
 }
 
 // Reporting them before the exit saves finished work, and lets a parent's next try find its children.

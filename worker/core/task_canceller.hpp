@@ -8,7 +8,7 @@ namespace weft::detail::worker {
 
 /// Stops tasks and their local descendants, for a cancellation, a timeout or the restart of a gang. A thread cannot be
 /// killed, so a running task only gets its stop flag set. If it ignores that for too long, the process hands its values
-/// over and exits.
+/// over and exits. A worker that cannot be replaced works around the task instead.
 class TaskCanceller {
  public:
   /// How long a task may ignore its stop flag.
@@ -29,6 +29,8 @@ class TaskCanceller {
   void cancel(LocalTask& task, const FailurePtr& failure);
   /// Stops the task so that the scheduler can try it again. Its future stays pending.
   void stop_for_retry(LocalTask& task, const FailurePtr& reason);
+  /// Cancels every task of the worker.
+  void cancel_all(const FailurePtr& failure);
   /// Stops the tasks that have timed out, and looks for one that ignores its stop flag.
   void tick(Time now);
 
@@ -45,6 +47,7 @@ class TaskCanceller {
   void set_stop_flag(LocalTask& task, const FailurePtr& reason);
   void on_timeout(LocalTask& task);
   void on_unresponsive(LocalTask& task);
+  void abandon(LocalTask& task);
   void report_all_tasks();
 
   const Context& context_;

@@ -231,6 +231,16 @@ Time WorkerCore::tick(Time now) {
                    canceller_.next_deadline(), rebalancer_.next_deadline()});
 }
 
+void WorkerCore::shut_down(const FailurePtr& failure) {
+  canceller_.cancel_all(failure);
+  TaskIds replicas;
+  context_.futures.for_each([&](const FutureState& future) {
+    if (future.stored) replicas.push_back(future.id);
+  });
+  for (const TaskId id : replicas) context_.futures.drop_replica(id);
+  lifecycle_.run_deferred();
+}
+
 void WorkerCore::complete_report() {
   reporter_.report_counts();
   load_.report_load();

@@ -88,6 +88,8 @@ class WorkerCore final : client::FutureTable::Listener {
   void on_pushed(TaskId id, Bytes value);
   /// Returns the time of the next tick, or `never`.
   [[nodiscard]] Time tick(Time now);
+  /// The cluster has ended, and this process goes on. Cancels every task, and drops the replicas.
+  void shut_down(const FailurePtr& failure);
   /// Adds the task counts and the load to the report that is about to be sent.
   void complete_report();
   enum class Route : std::uint8_t { direct, through_scheduler };

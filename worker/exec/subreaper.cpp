@@ -59,6 +59,10 @@ void Subreaper::return_to_pool(std::unique_ptr<Subreaper> subreaper) {
   if (pool.idle.size() < pool.capacity) pool.idle.push_back(std::move(subreaper));
 }
 
+void Subreaper::clear_pool() {
+  while (take_idle() != nullptr) continue;
+}
+
 Subreaper::Subreaper() {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)

@@ -23,6 +23,8 @@ class Subreaper {
   [[nodiscard]] static std::unique_ptr<Subreaper> submit(const CommandRequest& request);
   /// Keeps a subreaper whose command has ended, for a later request.
   static void return_to_pool(std::unique_ptr<Subreaper> subreaper);
+  /// Ends the subreapers that wait for a request.
+  static void clear_pool();
 
   Subreaper();
   Subreaper(const Subreaper&) = delete;

@@ -26,7 +26,7 @@ void find_openmp() {
   const int on_main_thread = get_max_threads();
   int on_new_thread = 0;
   start_thread("weft-openmp", [&] { on_new_thread = get_max_threads(); }).join();
-  if (environment_variable("OMP_NUM_THREADS") || on_main_thread != on_new_thread) configured_threads = on_main_thread;
+  configured_threads = environment_variable("OMP_NUM_THREADS") || on_main_thread != on_new_thread ? on_main_thread : 0;
 }
 
 OpenMpScope::OpenMpScope(std::uint32_t slots, bool is_setup) {

@@ -27,6 +27,8 @@ class PushChannel {
   /// As in Host.
   void prepare_push(const std::string& address);
   void push(const std::string& address, TaskId id, const Bytes& value);
+  /// Closes the connections, once the network thread has ended and no task is left that could have a result.
+  void close() { sender_.reset(); }
 
   /// Passes what the rings hold to the core.
   void read_rings() {

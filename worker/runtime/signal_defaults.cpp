@@ -44,12 +44,14 @@ void restore_handlers() {
 }  // namespace
 
 void install_handlers_for_this_process(const std::function<void()>& install) {
-  pthread_sigmask(SIG_SETMASK, nullptr, &programs_mask);
+  remember_signal_mask();
   read_actions(programs_actions);
   install();
   read_actions(workers_actions);
   ::pthread_atfork(block_signals, unblock_signals, restore_handlers);
 }
+
+void remember_signal_mask() { pthread_sigmask(SIG_SETMASK, nullptr, &programs_mask); }
 
 void restore_signal_mask() { pthread_sigmask(SIG_SETMASK, &programs_mask, nullptr); }
 

@@ -1,6 +1,5 @@
 #include "worker/runtime/spill_io.hpp"
 
-#include <unistd.h>
 #include <wire.pb.h>
 
 #include <algorithm>
@@ -12,7 +11,6 @@
 #include "common/memory/pages.hpp"
 #include "common/memory/spilled_value.hpp"
 #include "common/os/process.hpp"
-#include "worker/runtime/process_exit.hpp"
 
 namespace weft::detail::worker {
 namespace {
@@ -31,23 +29,18 @@ constexpr std::uint64_t read_batch_bytes = std::uint64_t{1} << 20;
 
 }  // namespace
 
-SpillIo::SpillIo(Session& session, WorkerCore& core, supervisor::ControlBlock& control_block,
-                 const wire::WorkerLaunch& launch)
+SpillIo::SpillIo(Session& session, WorkerCore& core, ProcessHooks& process, const wire::WorkerLaunch& launch)
     : session_{session},
       core_{core},
-      control_block_{control_block},
+      process_{process},
       worker_name_{launch.spec().name()},
       memory_limit_{launch.spec().capacity().memory()},
       trimmer_{memory_limit_, launch.spec().capacity().cpus()} {}
 
 void SpillIo::start(const wire::WorkerLaunch& launch) {
-  spill::LocalDirectory place;
-  try {
-    place = launch.local_directory().empty() ? spill::default_local_directory(current_environment())
-                                             : spill::given_local_directory(launch.local_directory());
-  } catch (const Error& error) {
-    exit_worker(control_block_, supervisor::ControlBlock::Phase::refused, error.what());
-  }
+  const spill::LocalDirectory place = launch.local_directory().empty()
+                                          ? spill::default_local_directory(current_environment())
+                                          : spill::given_local_directory(launch.local_directory());
   log::write(
       place.is_poor ? log::Level::warning : log::Level::info,
       place.path.empty()
@@ -58,13 +51,18 @@ void SpillIo::start(const wire::WorkerLaunch& launch) {
   control_block_.local_directory.append(place.path);
   store_.emplace(
       place, [this] { writer_.post([this] { store_->reclaim(); }); }, ", or raise --memory-limit");
-  remove_files_at_exit(*store_);
   writer_.start_thread("weft-spill");
   writer_.post([this] {
     if (const int swept = spill::remove_stale_folders(directory()); swept != 0)
       log::info("worker {} has removed the spilled values of {} dead workers", worker_name_, swept);
   });
   measure();
+}
+
+void SpillIo::close() {
+  writer_.stop();
+  reader_.stop();
+  store_->remove_files();
 }
 
 void SpillIo::write(std::vector<SpillItem> batch) {
@@ -89,7 +87,7 @@ void SpillIo::publish_spillable_bytes() {
 void SpillIo::measure() {
   // The lock keeps the process from gaining or losing a value between the measurement and its use.
   Session::Lock lock{session_};
-  const std::uint64_t resident = resident_bytes(::getpid()) + control_block_.command_bytes;
+  const std::uint64_t resident = process_.memory_used(core_.memory_use().values);
   core_.on_measured(resident);
   publish_spillable_bytes();
   const MemoryUse use = core_.memory_use();

@@ -11,7 +11,7 @@
 #include "spill/store.hpp"
 #include "worker/core/worker_core.hpp"
 #include "worker/runtime/heap_trimmer.hpp"
-#include "worker/supervisor/control_block.hpp"
+#include "worker/runtime/process_hooks.hpp"
 
 namespace weft::wire {
 class WorkerLaunch;
@@ -23,11 +23,13 @@ namespace weft::detail::worker {
 /// reads on its own thread, and one more thread reads the values that other processes ask for.
 class SpillIo {
  public:
-  SpillIo(Session& session, WorkerCore& core, supervisor::ControlBlock& control_block,
-          const wire::WorkerLaunch& launch);
-  /// Chooses the spill directory and starts the writer. Exits the process if the given directory is unusable.
+  SpillIo(Session& session, WorkerCore& core, ProcessHooks& process, const wire::WorkerLaunch& launch);
+  /// Chooses the spill directory and starts the writer. Throws Error if the given directory is unusable.
   void start(const wire::WorkerLaunch& launch);
+  /// Ends the threads, and removes the files. Call it without the lock, once the network thread has ended.
+  void close();
 
+  [[nodiscard]] spill::SpillStore& store() { return *store_; }
   [[nodiscard]] const std::string& directory() const { return store_->directory().path; }
   [[nodiscard]] std::uint64_t spilled_bytes() const { return store_->bytes(); }
 
@@ -59,7 +61,8 @@ class SpillIo {
 
   Session& session_;
   WorkerCore& core_;
-  supervisor::ControlBlock& control_block_;
+  ProcessHooks& process_;
+  supervisor::ControlBlock& control_block_ = process_.control_block();
   std::string worker_name_;
   std::uint64_t memory_limit_;
   std::optional<spill::SpillStore> store_;

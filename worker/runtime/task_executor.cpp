@@ -10,6 +10,7 @@
 
 #include <weft/error.hpp>
 
+#include "common/base/happens_before.hpp"
 #include "common/memory/spilled_value.hpp"
 #include "common/os/process.hpp"
 #include "worker/runtime/openmp.hpp"
@@ -44,6 +45,16 @@ constexpr Duration max_polling_time = std::chrono::seconds{1};
 
 [[gnu::tls_model("initial-exec")]] thread_local ExecutorThread* own_thread = nullptr;
 
+/// Counts its thread out when it is destroyed.
+struct ExitNotice {
+  ~ExitNotice() {
+    tsan::release(live_threads);
+    --*live_threads;
+  }
+
+  std::atomic<std::size_t>* live_threads;
+};
+
 void publish_task(ExecutorThread& thread, const LocalTask* task) {
   thread.entry->path.store(task != nullptr ? task->path : TaskPath::none, std::memory_order_relaxed);
   if (task != nullptr) thread.entry->position.store(task->position, std::memory_order_relaxed);
@@ -77,19 +88,25 @@ TaskPolicyPtr policy_for_child(const LocalTask& parent, const Function* function
 }  // namespace
 
 TaskExecutor::TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, PushChannel& pushes,
-                           gpu_tasks::WorkerGpu* worker_gpu, supervisor::ControlBlock& control_block,
-                           std::string worker_name)
+                           gpu_tasks::WorkerGpu* worker_gpu, ProcessHooks& process, std::string worker_name)
     : session_{session},
       core_{core},
       spill_io_{spill_io},
       pushes_{pushes},
       gpu_{worker_gpu},
-      control_block_{control_block},
+      process_{process},
       worker_name_{std::move(worker_name)} {}
 
 LocalTask* TaskExecutor::current_task() { return own_thread != nullptr ? own_thread->core.top : nullptr; }
 
 void TaskExecutor::forget_current_thread() { own_thread = nullptr; }
+
+// Workers that share a process share its globals, through which a task may get another worker's Client or futures.
+inline ExecutorThread* TaskExecutor::calling_thread() const {
+  return own_thread != nullptr && own_thread->executor == this ? own_thread : nullptr;
+}
+
+LocalTask* TaskExecutor::calling_task() const { return calling_thread() != nullptr ? own_thread->core.top : nullptr; }
 
 TaskThread* TaskExecutor::create_thread() {
   auto thread = std::make_unique<ExecutorThread>();
@@ -104,8 +121,10 @@ TaskThread* TaskExecutor::create_thread() {
   if (index < supervisor::ControlBlock::max_threads) thread->entry = &control_block_.running_tasks[index];
 
   const auto run = [](void* argument) -> void* {
-    const std::unique_ptr<ExecutorThread> owned{static_cast<ExecutorThread*>(argument)};
-    owned->executor->run_thread(*owned);
+    auto* started = static_cast<ExecutorThread*>(argument);
+    // As the thread's first thread_local object, it is destroyed after those of the tasks.
+    thread_local const ExitNotice notice{&started->executor->live_threads_};
+    if (started->executor->run_thread(*started)) delete started;
     return nullptr;
   };
   pthread_attr_t attributes;
@@ -117,6 +136,7 @@ TaskThread* TaskExecutor::create_thread() {
   const int error = pthread_create(&handle, &attributes, run, thread.get());
   pthread_attr_destroy(&attributes);
   if (error != 0) return nullptr;
+  ++live_threads_;
   free_indices_.pop_back();
   threads_[index] = thread.release();
   return &threads_[index]->core;
@@ -136,9 +156,23 @@ void TaskExecutor::wake(const TaskThread& thread) {
   if (sleeper != own_thread) session_.unpark_after_unlock(sleeper->parker);
 }
 
-void TaskExecutor::run_thread(ExecutorThread& thread) {
+void TaskExecutor::close() {
+  closed_ = true;
+  for (const ExecutorThread* thread : threads_) {
+    if (thread != nullptr) session_.unpark_after_unlock(thread->parker);
+  }
+}
+
+std::size_t TaskExecutor::live_threads() const {
+  const std::size_t count = live_threads_;
+  tsan::acquire(&live_threads_);
+  return count;
+}
+
+// Returns whether the core has forgotten the thread. That of a closed worker keeps its records.
+bool TaskExecutor::run_thread(ExecutorThread& thread) {
   own_thread = &thread;
-  pthread_setname_np(pthread_self(), "weft-task");
+  pthread_setname_np(pthread_self(), thread_name("weft-task", process_.thread_group()).c_str());
   restore_signal_mask();
   const supervisor::CrashScope crash_scope{*thread.entry};
 
@@ -148,6 +182,10 @@ void TaskExecutor::run_thread(ExecutorThread& thread) {
       run_top_task(lock, thread);
       pushes_.read_rings();
       continue;
+    }
+    if (closed_) {
+      own_thread = nullptr;
+      return false;
     }
     pushes_.poll(lock, thread.core, *thread.parker);
     if (thread.core.state == State::running) continue;
@@ -160,16 +198,22 @@ void TaskExecutor::run_thread(ExecutorThread& thread) {
   }
   free_index(thread.core.index);
   own_thread = nullptr;
+  return true;
 }
 
 void TaskExecutor::run_top_task(Lock& lock, ExecutorThread& thread) {
   LocalTask& task = *thread.core.top;
   publish_task(thread, &task);
   lock.unlock();
-  Outcome outcome = task.in_gang() ? invoke_in_gang(task) : invoke(task);
+  Outcome outcome = task.policy ? invoke_with_policy(task) : invoke(task);
   publish_task(thread, nullptr);
   lock.lock();
   core_.finish(thread.core, std::move(outcome));
+}
+
+Outcome TaskExecutor::invoke_with_policy(LocalTask& task) {
+  if (task.is_setup()) return process_.run_setup([&] { return invoke(task); });
+  return task.in_gang() ? invoke_in_gang(task) : invoke(task);
 }
 
 // Runs the task's function, without the lock.
@@ -273,7 +317,7 @@ void TaskExecutor::await_running(Lock& lock, ExecutorThread& thread, Time deadli
 
 FutureState* TaskExecutor::submit_child(const Function* function, Writer& arguments,
                                         const SubmitOptions* submit_options) {
-  if (own_thread == nullptr) return nullptr;
+  if (calling_thread() == nullptr) return nullptr;
 
   LocalTask& parent = *own_thread->core.top;
   if (parent.is_setup()) throw Error{"a setup cannot submit tasks. Compute what it needs first, and pass that to it."};
@@ -289,17 +333,17 @@ FutureState* TaskExecutor::submit_child(const Function* function, Writer& argume
 }
 
 FutureState* TaskExecutor::share_part(const Bytes& part, std::uint64_t hash) {
-  if (own_thread == nullptr) return nullptr;
+  if (calling_thread() == nullptr) return nullptr;
   const Lock lock{session_};
   return &core_.share_part(client::shared_part_call(part, hash));
 }
 
 void TaskExecutor::throw_if_stopped() {
-  if (const LocalTask* task = current_task(); task != nullptr && task->stopped()) raise(*task->stop_reason);
+  if (const LocalTask* task = calling_task(); task != nullptr && task->stopped()) raise(*task->stop_reason);
 }
 
 void TaskExecutor::set_timeout_paused(bool paused) {
-  if (own_thread != nullptr) core_.set_timeout_paused(*own_thread->core.top, paused);
+  if (calling_thread() != nullptr) core_.set_timeout_paused(*own_thread->core.top, paused);
 }
 
 void TaskExecutor::publish_gpu_suspects() {
@@ -313,7 +357,7 @@ void TaskExecutor::publish_gpu_suspects() {
 }
 
 void TaskExecutor::run_inline(Lock& lock, FutureState& future) {
-  ExecutorThread* thread = own_thread;
+  ExecutorThread* thread = calling_thread();
   if (thread != nullptr && stack_left() >= min_task_stack && core_.start_inline(thread->core, future))
     run_child(lock, *thread);
 }
@@ -326,6 +370,13 @@ void TaskExecutor::run_child(Lock& lock, ExecutorThread& thread) {
 
 bool TaskExecutor::park(Lock& lock, client::Wait& wait, Time deadline) {
   if (own_thread == nullptr) return false;
+  if (own_thread->executor != this) {
+    // The task's own worker cannot see this wait, so the task must not keep its slots there.
+    lock.unlock();
+    own_thread->executor->secede();
+    lock.lock();
+    return wait.satisfied();
+  }
   const LocalTask& task = *own_thread->core.top;
   if (!task.stopped()) {
     ExecutorThread& thread = *own_thread;
@@ -339,13 +390,13 @@ bool TaskExecutor::park(Lock& lock, client::Wait& wait, Time deadline) {
 }
 
 std::optional<Value> TaskExecutor::load_value(Lock& lock, FutureState& future) {
-  return spill_io_.load_value(lock, future, current_task());
+  return spill_io_.load_value(lock, future, calling_task());
 }
 
 // A task that polls in a loop may hold the very slot that the polled task needs, so after a while each poll becomes a
 // brief wait.
 void TaskExecutor::on_poll(FutureState& future) {
-  const LocalTask* task = current_task();
+  const LocalTask* task = calling_task();
   if (task == nullptr || task->seceded) return;
   const Time now = Clock::now();
   if (std::exchange(own_thread->polling_task, task->path) != task->path) own_thread->polling_since = now;
@@ -358,13 +409,13 @@ void TaskExecutor::on_poll(FutureState& future) {
 }
 
 bool TaskExecutor::secede() {
-  if (own_thread == nullptr) return false;
+  if (calling_thread() == nullptr) return false;
   const Lock lock{session_};
   return core_.secede(own_thread->core);
 }
 
 void TaskExecutor::rejoin() {
-  if (own_thread == nullptr) return;
+  if (calling_thread() == nullptr) return;
   Lock lock{session_};
   core_.rejoin(own_thread->core);
   await_running(lock, *own_thread);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <optional>
 #include <string>
@@ -8,9 +9,9 @@
 #include "client/session/session.hpp"
 #include "worker/core/worker_core.hpp"
 #include "worker/gpu_tasks/worker_gpu.hpp"
+#include "worker/runtime/process_hooks.hpp"
 #include "worker/runtime/push_channel.hpp"
 #include "worker/runtime/spill_io.hpp"
-#include "worker/supervisor/control_block.hpp"
 
 namespace weft::detail::worker {
 
@@ -23,7 +24,7 @@ class TaskExecutor final : public client::TaskHooks {
  public:
   /// `worker_gpu` is null in a CPU worker.
   TaskExecutor(Session& session, WorkerCore& core, SpillIo& spill_io, PushChannel& pushes,
-               gpu_tasks::WorkerGpu* worker_gpu, supervisor::ControlBlock& control_block, std::string worker_name);
+               gpu_tasks::WorkerGpu* worker_gpu, ProcessHooks& process, std::string worker_name);
 
   /// The task that the calling thread runs, or null.
   [[nodiscard]] static LocalTask* current_task();
@@ -33,6 +34,11 @@ class TaskExecutor final : public client::TaskHooks {
   // For the core, under the session's lock.
   [[nodiscard]] TaskThread* create_thread();
   void wake(const TaskThread& thread);
+
+  /// Has each thread exit once it is idle. Call it under the session's lock.
+  void close();
+  /// The threads that may still run the program's code, which includes the destructors of its thread_local objects.
+  [[nodiscard]] std::size_t live_threads() const;
 
   // For the session.
   [[nodiscard]] FutureState* submit_child(const Function* function, Writer& arguments,
@@ -58,11 +64,14 @@ class TaskExecutor final : public client::TaskHooks {
   [[nodiscard]] bool is_waiting(const LocalTask& task);
 
  private:
-  void run_thread(ExecutorThread& thread);
+  [[nodiscard]] ExecutorThread* calling_thread() const;
+  [[nodiscard]] LocalTask* calling_task() const;
+  [[nodiscard]] bool run_thread(ExecutorThread& thread);
   void free_index(std::size_t index);
   void run_top_task(Session::Lock& lock, ExecutorThread& thread);
   void run_child(Session::Lock& lock, ExecutorThread& thread);
   [[nodiscard]] Outcome invoke(LocalTask& task);
+  [[nodiscard]] Outcome invoke_with_policy(LocalTask& task);
   [[nodiscard]] Value whole_arguments(const LocalTask& task);
   [[nodiscard]] Outcome invoke_in_gang(LocalTask& task);
   [[nodiscard]] bool await_collective(Collective::Kind kind, Value value = {});
@@ -73,11 +82,14 @@ class TaskExecutor final : public client::TaskHooks {
   SpillIo& spill_io_;
   PushChannel& pushes_;
   gpu_tasks::WorkerGpu* gpu_;
-  supervisor::ControlBlock& control_block_;
+  ProcessHooks& process_;
+  supervisor::ControlBlock& control_block_ = process_.control_block();
   std::string worker_name_;
+  std::atomic<std::size_t> live_threads_{0};
   // Guarded by the session's lock. A thread's index is also that of its entry in the control block.
   std::vector<ExecutorThread*> threads_;
   std::deque<std::size_t> free_indices_;  // The last one is used first.
+  bool closed_ = false;
 };
 
 }  // namespace weft::detail::worker

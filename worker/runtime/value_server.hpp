@@ -23,6 +23,8 @@ class ValueServer {
 
   /// Opens the data port, and returns its address. Throws Error.
   [[nodiscard]] Address listen(const wire::WorkerLaunch& launch);
+  /// Closes the data port, once the network thread has ended.
+  void close() { data_server_.reset(); }
   /// Brings the value into host memory, and then has the core upload it. Any thread may call it.
   void prepare_upload(Upload order);
 

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <thread>
 
 #include <weft/error.hpp>
@@ -17,6 +19,7 @@
 #include "common/net/listener.hpp"
 #include "common/os/limits.hpp"
 #include "worker/gpu/placement/binding.hpp"
+#include "worker/runtime/own_process.hpp"
 #include "worker/runtime/process_exit.hpp"
 #include "worker/runtime/signal_defaults.hpp"
 #include "worker/supervisor/crash_recorder.hpp"
@@ -24,7 +27,26 @@
 namespace weft::detail::worker {
 namespace {
 
-Worker* the_worker = nullptr;
+Worker* the_worker = nullptr;  // Set if the whole process is a worker.
+
+/// The workers that share this process.
+struct SharingWorkers {
+  std::mutex mutex;
+  std::map<ThreadGroup, Worker*> by_group;
+};
+
+SharingWorkers& sharing_workers() {
+  static auto* const workers = new SharingWorkers;  // Never destroyed, since threads may use it during exit.
+  return *workers;
+}
+
+Worker* worker_of(ThreadGroup group) {
+  if (group == ThreadGroup::none) return nullptr;
+  SharingWorkers& workers = sharing_workers();
+  const std::lock_guard lock{workers.mutex};
+  const auto found = workers.by_group.find(group);
+  return found != workers.by_group.end() ? found->second : nullptr;
+}
 
 void bind_as_planned(const wire::WorkerLaunch& launch) {
   if (launch.cpus().empty()) return;
@@ -44,7 +66,7 @@ std::size_t thread_budget(std::uint32_t slots) {
 
 }  // namespace
 
-Worker* Worker::instance() { return the_worker; }
+Worker* Worker::instance() { return the_worker != nullptr ? the_worker : worker_of(own_thread_group()); }
 
 void Worker::serve(FileDescriptor descriptor) {
   const supervisor::SharedControlBlock block{std::move(descriptor)};
@@ -59,11 +81,14 @@ void Worker::serve(FileDescriptor descriptor) {
   raise_descriptor_limit();
   bind_as_planned(launch);
 
+  OwnProcess process{*block};
   std::unique_ptr<Worker> made;
   install_handlers_for_this_process([&] {
     supervisor::record_crashes(*block);
     exit_with_supervisor();
-    made.reset(new Worker{*block, launch});
+    made.reset(new Worker{process, launch});
+    remove_files_at_exit(made->spill_io_.store());
+    made->link_.drain_on_sigterm();
   });
   the_worker = made.get();
   ::pthread_atfork(nullptr, nullptr, TaskExecutor::forget_current_thread);
@@ -75,8 +100,33 @@ void Worker::serve(FileDescriptor descriptor) {
   std::abort();  // Nothing stops the loop.
 }
 
-Worker::Worker(supervisor::ControlBlock& block, const wire::WorkerLaunch& launch)
-    : control_block_{block},
+Worker& Worker::start_in_process(const wire::WorkerLaunch& launch, ProcessHooks& process) {
+  [[maybe_unused]] static const int registered =
+      ::pthread_atfork(nullptr, nullptr, TaskExecutor::forget_current_thread);
+  auto* worker = new Worker{process, launch};
+  {
+    const std::lock_guard lock{sharing_workers().mutex};
+    sharing_workers().by_group[process.thread_group()] = worker;
+  }
+  worker->session_.loop().start_thread(worker->network_thread_name_.c_str());
+  return *worker;
+}
+
+void Worker::close() {
+  session_.loop().stop();
+  {
+    const Session::Lock lock{session_};
+    core_.shut_down(make_failure(Failure::Kind::cancelled, "the task was cancelled because its cluster has ended."));
+    executor_.close();
+    pushes_.close();
+    values_.close();
+  }
+  session_.close();
+  spill_io_.close();
+}
+
+Worker::Worker(ProcessHooks& process, const wire::WorkerLaunch& launch)
+    : process_{process},
       name_{launch.spec().name()},
       core_{*this,
             session_.futures(),
@@ -84,8 +134,9 @@ Worker::Worker(supervisor::ControlBlock& block, const wire::WorkerLaunch& launch
             {.name = name_,
              .slots = launch.spec().capacity().cpus(),
              .memory_limit = launch.spec().capacity().memory(),
-             .thread_budget = thread_budget(launch.spec().capacity().cpus())}},
-      spill_io_{session_, core_, block, launch},
+             .thread_budget = thread_budget(launch.spec().capacity().cpus()),
+             .is_replaceable = process.thread_group() == ThreadGroup::none}},
+      spill_io_{session_, core_, process, launch},
       gpu_{open_gpu(launch)} {
   session_.set_hooks(executor_, link_);
   spill_io_.start(launch);
@@ -103,14 +154,13 @@ std::unique_ptr<gpu_tasks::WorkerGpu> Worker::open_gpu(const wire::WorkerLaunch&
   }
 }
 
-// The supervisor checks the GPU, and charges the exit to tasks only if the GPU is healthy.
 void Worker::on_gpu_lost(const std::string& error) {
   if (current_task() != nullptr) {
     session_.lock();  // It is kept until the exit, so that no other task starts.
     executor_.publish_gpu_suspects();
   }
-  control_block_.gpu_error.append(error);
-  exit_worker(control_block_, control_block_.phase, {});
+  process_.exit_at_gpu_error(error);
+  std::abort();  // The compiler does not trust that a virtual function never returns.
 }
 
 bool Worker::is_pipelined(const Function& function) {

@@ -1,6 +1,5 @@
 #include "worker/runtime/worker_link.hpp"
 
-#include <unistd.h>
 #include <wire.pb.h>
 
 #include <cerrno>
@@ -9,20 +8,17 @@
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
 #include "common/os/affinity.hpp"
-#include "common/os/limits.hpp"
-#include "worker/runtime/process_exit.hpp"
 
 namespace weft::detail::worker {
 
 WorkerLink::WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values,
-                       gpu_tasks::WorkerGpu* worker_gpu, supervisor::ControlBlock& control_block,
-                       std::string worker_name)
+                       gpu_tasks::WorkerGpu* worker_gpu, ProcessHooks& process, std::string worker_name)
     : session_{session},
       core_{core},
       spill_io_{spill_io},
       values_{values},
       gpu_{worker_gpu},
-      control_block_{control_block},
+      process_{process},
       worker_name_{std::move(worker_name)},
       sampler_{session.loop(),
                {[this] {
@@ -39,7 +35,9 @@ void WorkerLink::start(const wire::WorkerLaunch& launch) {
   session_.start_link({.connection_info = ConnectionInfo::from_json(launch.connection_info()),
                        .silence_limit = std::chrono::nanoseconds{launch.silence_limit_ns()}},
                       [this, &launch](wire::Hello& hello) { introduce(hello, launch); });
-  // The worker handles SIGTERM itself: Slurm signals every process of a job, and a user may signal only this one.
+}
+
+void WorkerLink::drain_on_sigterm() {
   session_.loop().on_signals({SIGTERM}, [this](int) { on_sigterm(); });
 }
 
@@ -61,7 +59,7 @@ void WorkerLink::introduce(wire::Hello& hello, const wire::WorkerLaunch& launch)
 void WorkerLink::on_sigterm() {
   last_sigterm_ = Clock::now();
   if (control_block_.phase != supervisor::ControlBlock::Phase::serving)
-    exit_worker(control_block_, supervisor::ControlBlock::Phase::finished, "it got SIGTERM");
+    return process_.end_worker(supervisor::ControlBlock::Phase::finished, "it got SIGTERM");
   wire::Envelope envelope;
   envelope.set_retire(true);
   session_.link().send(envelope);
@@ -78,26 +76,19 @@ void WorkerLink::on_orders(Orders& orders) {
 }
 
 void WorkerLink::on_control(const wire::Control& control) {
-  const std::string& folder = control.folder();
-  if (!folder.empty() && ::chdir(folder.c_str()) != 0) {
-    log::warning(
-        "worker {} cannot enter the client's folder {}: {}. Relative paths in tasks will not find its files; run the "
-        "client in a folder that every node sees.",
-        worker_name_, folder, error_text(errno));
-  }
+  if (!control.folder().empty()) process_.enter_folder(control.folder(), worker_name_);
 }
 
 void WorkerLink::on_loss(const SchedulerLink::Loss& loss) {
   using Kind = SchedulerLink::Loss::Kind;
-  exit_worker(control_block_,
-              loss.kind == Kind::shutdown  ? supervisor::ControlBlock::Phase::finished
-              : loss.kind == Kind::refused ? supervisor::ControlBlock::Phase::refused
-                                           : supervisor::ControlBlock::Phase::needs_restart,
-              loss.reason);
+  process_.end_worker(loss.kind == Kind::shutdown  ? supervisor::ControlBlock::Phase::finished
+                      : loss.kind == Kind::refused ? supervisor::ControlBlock::Phase::refused
+                                                   : supervisor::ControlBlock::Phase::needs_restart,
+                      loss.reason);
 }
 
 void WorkerLink::fill_heartbeat(wire::Heartbeat& heartbeat) {
-  heartbeat.set_resident_bytes(heartbeat.resident_bytes() + control_block_.command_bytes);
+  process_.attribute_usage(heartbeat);
   heartbeat.set_spilled_bytes(spill_io_.spilled_bytes());
   session_.transports().describe(*heartbeat.mutable_transport());
   if (gpu_ != nullptr) gpu_->fill_heartbeat(heartbeat);
@@ -118,7 +109,7 @@ void WorkerLink::after_tick(Session::Lock& lock) {
   lock.unlock();
   if (!exit_deadline_) exit_deadline_ = Clock::now() + std::chrono::seconds{1};
   if (session_.link().connection()->backlog() == 0 || Clock::now() > *exit_deadline_)
-    exit_worker(control_block_, supervisor::ControlBlock::Phase::needs_restart, reason);
+    process_.end_worker(supervisor::ControlBlock::Phase::needs_restart, reason);
   exit_timer_.set(std::chrono::milliseconds{10});
   lock.lock();
 }

@@ -8,22 +8,25 @@
 #include "worker/core/worker_core.hpp"
 #include "worker/gpu_tasks/worker_gpu.hpp"
 #include "worker/runtime/activity_sampler.hpp"
+#include "worker/runtime/process_hooks.hpp"
 #include "worker/runtime/spill_io.hpp"
 #include "worker/runtime/value_server.hpp"
-#include "worker/supervisor/control_block.hpp"
 
 namespace weft::detail::worker {
 
 /// A worker's side of its connection to the scheduler. It joins the cluster, passes orders and ticks to the core,
-/// fills heartbeats, and exits the process when the connection is lost or a task will not stop.
+/// fills heartbeats, and ends the worker when the connection is lost or a task will not stop.
 class WorkerLink final : public client::LinkHooks {
  public:
   /// `worker_gpu` is null in a CPU worker.
   WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values,
-             gpu_tasks::WorkerGpu* worker_gpu, supervisor::ControlBlock& control_block, std::string worker_name);
+             gpu_tasks::WorkerGpu* worker_gpu, ProcessHooks& process, std::string worker_name);
 
   /// Connects once the session's loop runs. `launch` must stay alive.
   void start(const wire::WorkerLaunch& launch);
+  /// Slurm signals every process of a job, and a user may signal only this one, so a worker that has its own process
+  /// handles SIGTERM itself.
+  void drain_on_sigterm();
   /// When this process last got SIGTERM, or the clock's epoch. Any thread may call it.
   [[nodiscard]] Time last_sigterm() const { return last_sigterm_; }
 
@@ -45,7 +48,8 @@ class WorkerLink final : public client::LinkHooks {
   SpillIo& spill_io_;
   ValueServer& values_;
   gpu_tasks::WorkerGpu* gpu_;
-  supervisor::ControlBlock& control_block_;
+  ProcessHooks& process_;
+  supervisor::ControlBlock& control_block_ = process_.control_block();
   std::string worker_name_;
   ActivitySampler sampler_;
   // While the core asks for an exit, the timer checks whether the last report has been sent or the deadline has passed.

@@ -15,6 +15,7 @@
 #include "common/base/units.hpp"
 #include "common/os/affinity.hpp"
 #include "common/os/launch_detection.hpp"
+#include "common/os/running_time.hpp"
 #include "common/os/shell.hpp"
 #include "worker/exec/environment.hpp"
 #include "worker/exec/failure_delay.hpp"
@@ -118,20 +119,20 @@ struct CommandRun {
 CommandRun run_once(const CommandRequest& request, Streams& streams, Duration limit) {
   CommandRun run;
   ActiveClock clock;
-  const Time deadline = Clock::now() + limit;
-  clock.start(Clock::now());
+  const Time deadline = running_time() + limit;
+  clock.start(running_time());
   std::unique_ptr<Subreaper> subreaper = Subreaper::submit(request);
   MemorySampler sampler;
   std::array<pollfd, 3> waits{
       {{subreaper->socket(), POLLIN, 0}, {streams.pipe(1), POLLIN, 0}, {streams.pipe(2), POLLIN, 0}}};
   // poll checks the socket before the pipes, so all output that was written before the status is read.
   while (waits[0].revents == 0) {
-    const Time now = clock.read(Clock::now());
+    const Time now = clock.read(running_time());
     if (!run.terminated && (now >= deadline || this_task::stop_requested())) {
       run.terminated = true;
       subreaper->terminate_command();
     }
-    sampler.sample_if_due(subreaper->pid(), now);
+    sampler.sample_if_due(subreaper->pid(), Clock::now());
     const Duration pause = run.terminated ? stop_flag_interval : std::min(deadline - now, stop_flag_interval);
     if (::poll(waits.data(), waits.size(),
                static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(pause).count())) <= 0)

@@ -33,7 +33,7 @@ struct Entry {
 struct Locals {
   std::mutex mutex;
   std::condition_variable changed;
-  std::map<std::string, Entry> entries;
+  std::map<ThreadGroup, std::map<std::string, Entry>> entries;  // Several workers may share the process.
 };
 
 Locals& the_locals() {
@@ -74,7 +74,7 @@ void* find_or_build(const std::string& name, const std::type_info& type, void* (
   Locals& locals = the_locals();
   std::optional<Seceded> seceded;  // Declared first: rejoining may block, so it must follow the unlocking.
   std::unique_lock lock{locals.mutex};
-  Entry& entry = locals.entries[name];
+  Entry& entry = locals.entries[own_thread_group()][name];
   while (entry.builder != std::thread::id{}) await_builder(lock, name, entry, seceded);
   if (entry.object != nullptr) {
     if (*entry.type == type) return entry.object;

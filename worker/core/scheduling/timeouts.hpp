@@ -22,19 +22,21 @@ class Timeouts {
 
   /// When `first_expired` is to be called next, or `never`.
   [[nodiscard]] Time next_deadline() const {
-    return deadlines_.empty() ? never : clock_.next_reading(deadlines_.begin()->first);
+    return deadlines_.empty() ? never : clock_.next_reading(deadlines_.begin()->first) + lag_;
   }
   /// The task whose time has run out first, or null. It is returned again until it is paused.
   [[nodiscard]] LocalTask* first_expired(Time now) {
-    return !deadlines_.empty() && deadlines_.begin()->first <= clock_.read(now) ? deadlines_.begin()->second : nullptr;
+    return !deadlines_.empty() && deadlines_.begin()->first <= read_clock(now) ? deadlines_.begin()->second : nullptr;
   }
 
  private:
+  [[nodiscard]] Time read_clock(Time now);
   void add_deadline(LocalTask& task);
   void remove_deadline(LocalTask& task);
 
   const Context& context_;
-  ActiveClock clock_;
+  ActiveClock clock_;               // It is fed the host's running time.
+  Duration lag_{};                  // How far that was behind the ordinary time at the last reading.
   LocalTask::Deadlines deadlines_;  // By `clock_`.
 };
 

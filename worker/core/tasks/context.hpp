@@ -18,6 +18,8 @@ struct TaskThread;
 class Host {
  public:
   [[nodiscard]] virtual Time now() = 0;
+  /// Converts the present time to the clock for tasks' time limits, which may stand still in a debugger.
+  [[nodiscard]] virtual Time running_time(Time now) { return now; }
   /// Null if this program has no such function.
   [[nodiscard]] virtual const Function* find_function(FunctionId id) = 0;
   /// Creates an idle task thread. Returns null if the system refuses.
@@ -56,6 +58,8 @@ struct CoreSettings {
   std::size_t thread_budget = 4096;
   /// The worker is saturated while this many threads are parked. See ThreadLimiter.
   std::size_t max_waiting = std::max(max_parked, std::min<std::size_t>(thread_budget / 2, 256));
+  /// Whether the worker can exit and start again, to be rid of a task that will not stop.
+  bool is_replaceable = true;
 };
 
 /// What every component of a worker's core may use. WorkerCore owns it, and is the only writer of its fields.
