@@ -186,6 +186,7 @@ Orders& Cluster::decode_orders(const FrameParts& frame) {
 }
 
 void Cluster::send_report(Process& sender, const Report& report) {
+  has_missed_value_ |= !report.misses.empty();
   saturations_ += report.load && report.load->saturated;
   for (const Result& result : report.results) planned_.erase(result.id);
   for (const TaskId id : report.returns) plan_totals().returned += planned_.erase(id);
@@ -259,6 +260,13 @@ void Cluster::run() {
     const auto remembers = [](const auto& entry) { return entry.second->alive && entry.second->futures().size() > 0; };
     return !scheduler_.has_pending_tasks() && !scheduler_.is_saving() && scheduler_.counts().held == 0 &&
            std::none_of(processes_.begin(), processes_.end(), remembers);
+  });
+  // Faults lose counts, a missed value may be computed again, and a result that is reused is not counted.
+  if (store_.faulty || has_missed_value_ || features.checkpoint) return;
+  run_until("each call is counted once", [&] {
+    const auto record = scheduler_.functions().find(function_id);
+    if (record == scheduler_.functions().end()) return calls_ == 0;
+    return record->second.finished + record->second.failed + record->second.cancelled == calls_;
   });
 }
 

@@ -22,6 +22,8 @@ class Worker;
 /// Every event is followed by a check of the invariants of the core that it reached. A violation throws.
 class Cluster {
  public:
+  static constexpr FunctionId function_id{1};  ///< Of the one function that all tasks have.
+
   Cluster(std::uint64_t scenario, bool with_faults, Store& store);
   ~Cluster();
 
@@ -50,6 +52,7 @@ class Cluster {
   void after(Duration delay, std::function<void()> event);
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] Duration latency();
+  void count_call() { ++calls_; }
   void send_report(Process& sender, const Report& report);
   [[nodiscard]] Orders& decode_orders(const FrameParts& frame);
   /// Null if the worker is dead, or its data port cannot be reached.
@@ -86,11 +89,13 @@ class Cluster {
   std::map<PeerId, std::shared_ptr<Process>> processes_;
   std::shared_ptr<Client> client_;
   std::shared_ptr<Client> client_to_kill_;  // A second client, which a fault may kill.
+  std::uint64_t calls_ = 0;                 // Of the tasks' function, by clients and by tasks.
   std::size_t deaths_ = 0;
   std::map<TaskId, PeerId> planned_;  // The planned tasks that are on workers.
   std::size_t drains_ = 0;
   std::size_t borrowers_ = 0;
   std::size_t saturations_ = 0;  // Reports from saturated workers.
+  bool has_missed_value_ = false;
   bool pass_due_ = false;
 };
 

@@ -7,7 +7,7 @@
 namespace sim {
 
 const Function& Process::function() {
-  static const Function the_function{FunctionId{1}, "step"};
+  static const Function the_function{Cluster::function_id, "step"};
   return the_function;
 }
 
@@ -41,6 +41,7 @@ FutureState& Process::submit(const Submission& submission, const std::vector<Fut
     policy = std::make_shared<const TaskPolicy>(with_part);
   }
   const auto call_with = [&](Arguments arguments) {
+    cluster_.count_call();
     arguments.joins = submission.arguments.joins + has_part;
     arguments.setup = setup;
     Call call{.function = &function(),
