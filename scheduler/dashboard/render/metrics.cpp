@@ -28,6 +28,11 @@ constexpr auto task_metrics = std::to_array<Metric>({
     {"tasks_held", "held", "Task records in the scheduler."},
     {"tasks_finished_total", "finished", "Tasks that have finished, nested ones included."},
     {"tasks_failed_total", "failed", "Tasks that have failed, nested ones included."},
+    {"tasks_cancelled_total", "cancelled", "Tasks that were cancelled or dropped, nested ones included."},
+});
+constexpr auto progress_metrics = std::to_array<Metric>({
+    {"run_progress_ratio", "fraction", "Share of the run that is done. Absent while it cannot be known."},
+    {"run_time_left_seconds", "time_left", "Estimate of the rest of the run. Absent while it cannot be known."},
 });
 constexpr auto checkpoint_metrics = std::to_array<Metric>({
     {"checkpoint_results", "results", "Results in the checkpoint."},
@@ -41,6 +46,8 @@ constexpr auto function_metrics = std::to_array<Metric>({
     {"function_tasks_pending", "pending", "Unfinished tasks of a function."},
     {"function_tasks_finished_total", "finished", "Finished tasks of a function."},
     {"function_tasks_failed_total", "failed", "Failed tasks of a function."},
+    {"function_tasks_cancelled_total", "cancelled", "Cancelled or dropped tasks of a function."},
+    {"function_seconds_total", "seconds", "Time for which a function's tasks have computed, without their children."},
 });
 constexpr auto worker_metrics = std::to_array<Metric>({
     {"worker_slots", "nthreads", "Slots of a worker."},
@@ -52,6 +59,8 @@ constexpr auto worker_metrics = std::to_array<Metric>({
     {"worker_stored_bytes", "stored_bytes", "Size of the values that a worker stores."},
     {"worker_spilled_bytes", "spilled_bytes", "Size of the values that a worker has put on disk."},
     {"worker_time_left_seconds", "time_left", "Time to a worker's deadline."},
+    {"worker_slowdown_ratio", "slowdown",
+     "A worker's time for a task over that of its peers. Absent unless it is slow."},
 });
 constexpr auto transport_metrics = std::to_array<Metric>({
     {"worker_transport_fallbacks_total", "fallbacks", "Transfers that failed and were retried over TCP."},
@@ -110,6 +119,25 @@ class Exposition {
   std::map<std::string_view, Family> families_;
 };
 
+// Means cannot be summed, so those of functions with one name are weighted.
+void add_mean_times(Exposition& out, const Json& functions) {
+  struct Sum {
+    double seconds, tasks;
+  };
+  std::map<std::string, Sum> sums;
+  for (const Json& function : functions) {
+    const std::optional<double> mean = number_at(function, "mean_seconds");
+    const auto tasks = static_cast<double>(count_at(function, "finished") + count_at(function, "failed"));
+    if (!mean || tasks == 0) continue;
+    Sum& sum = sums[text_at(function, "name")];
+    sum = {sum.seconds + *mean * tasks, sum.tasks + tasks};
+  }
+  for (const auto& [name, sum] : sums) {
+    out.add("function_mean_seconds", "Mean time for which a function's finished and failed tasks have computed.",
+            label("function", name), sum.seconds / sum.tasks);
+  }
+}
+
 }  // namespace
 
 std::string render_metrics(const Json& status) {
@@ -120,9 +148,11 @@ std::string render_metrics(const Json& status) {
   out.add("problems", "Problems at the top of the dashboard.", {}, length("problems"));
   out.add_all(cluster_metrics, status);
   out.add_all(task_metrics, status.at("tasks"));
+  out.add_all(progress_metrics, object_at(status, "progress"));
   out.add_all(checkpoint_metrics, object_at(status, "checkpoint"));
   for (const Json& function : list_at(status, "functions"))
     out.add_all(function_metrics, function, label("function", text_at(function, "name")));
+  add_mean_times(out, list_at(status, "functions"));
   for (const Json& worker : list_at(status, "workers")) {
     const std::string name = label("worker", text_at(worker, "name"));
     out.add_all(worker_metrics, worker, name);

@@ -97,6 +97,22 @@ Sentences workers_near_limits(const Json& status) {
   return found;
 }
 
+Sentences slow_workers(const Json& status) {
+  std::multimap<double, std::string, std::greater<>> slow;
+  for (const Json& worker : list_at(status, "workers")) {
+    if (const std::optional<double> slowdown = number_at(worker, "slowdown"))
+      slow.emplace(*slowdown, fmt::format("{} on {}", text_at(worker, "name"), text_at(worker, "host")));
+  }
+  Sentences found;
+  for (const auto& [slowdown, worker] : slow) {
+    found.push_back(
+        fmt::format("Worker {} is slow: it takes {:.1f} times as long as its peers for the same functions. Unless its "
+                    "inputs are larger, look for another load, throttling or a slow disk on its node.",
+                    worker, slowdown));
+  }
+  return found;
+}
+
 Sentences failed_transfers(const Json& status) {
   Sentences workers;
   std::uint64_t fallbacks = 0;
@@ -146,6 +162,7 @@ Json find_problems(const Json& status) {
   add("warning", faulty_gpus(status));
   add("warning", interpreted_kernels(status));
   add("warning", workers_near_limits(status));
+  add("warning", slow_workers(status));
   add("warning", failed_transfers(status));
   add("warning", note_at(status, "jobs_note"));
   return problems;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -23,6 +24,21 @@ std::string cell(const Json& object, const char* field, std::size_t limit = 60) 
 std::string duration_cell(const Json& object, const char* field) {
   const std::optional<double> seconds = number_at(object, field);
   return seconds ? format_duration(std::chrono::ceil<std::chrono::seconds>(from_seconds(*seconds))) : "-";
+}
+
+// Tasks may take less than the microsecond that `format_duration` ends at.
+std::string precise_duration_cell(const Json& object, const char* field) {
+  const std::optional<double> seconds = number_at(object, field);
+  if (!seconds) return "-";
+  if (*seconds > 0 && *seconds < 10e-6) return fmt::format("{:.2g} us", *seconds * 1e6);
+  if (*seconds >= 1e-3 && *seconds < 10e-3) return fmt::format("{:.2g} ms", *seconds * 1e3);
+  if (*seconds >= to_seconds(forever)) return fmt::format("{:.0f} d", *seconds / 86'400);
+  return format_duration(from_seconds(*seconds));
+}
+
+std::string percent_cell(const Json& object, const char* field) {
+  const std::optional<double> fraction = number_at(object, field);
+  return fraction ? fmt::format("{:.0f}%", std::floor(*fraction * 100 + 1e-9)) : "-";
 }
 
 // Returns an empty string for a table that has only its heading row.
@@ -48,21 +64,52 @@ std::string render_checkpoint(const Json& checkpoint) {
                      count_at(checkpoint, "reused"), count_at(checkpoint, "unwritten"));
 }
 
+std::string render_progress(const Json& run) {
+  const std::uint64_t cancelled = count_at(run, "cancelled");
+  const std::uint64_t total = count_at(run, "done") + count_at(run, "pending") + cancelled;
+  if (total == 0) return {};
+  std::string text = fmt::format("run: {} of {} done", count_at(run, "done"), counted(total, "top-level task"));
+  if (cancelled != 0) text += fmt::format(", {} cancelled", cancelled);
+  if (number_at(run, "time_left"))
+    text +=
+        fmt::format(", about {} of the work, {} left", percent_cell(run, "fraction"), duration_cell(run, "time_left"));
+  else if (!number_at(run, "fraction"))
+    text += ", time left unknown";
+  return text + "\n";
+}
+
 std::string render_functions(const Json& status) {
-  Table rows{{"FUNCTION", "PENDING", "FINISHED", "FAILED", "PER SECOND", "TIME LEFT"}};
+  Table rows{
+      {"FUNCTION", "PENDING", "FINISHED", "FAILED", "PER SECOND", "TIME LEFT", "CANCELLED", "TOTAL TIME", "MEAN TIME"}};
   for (const Json& f : list_at(status, "functions")) {
     const double rate = number_at(f, "rate").value_or(0);
     rows.push_back({cell(f, "name"), cell(f, "pending"), cell(f, "finished"), cell(f, "failed"),
-                    rate > 0 ? fmt::format("{:.{}f}", rate, rate < 10 ? 2 : 0) : "-", duration_cell(f, "time_left")});
+                    rate > 0 ? fmt::format("{:.{}f}", rate, rate < 10 ? 2 : 0) : "-", duration_cell(f, "time_left"),
+                    cell(f, "cancelled"), precise_duration_cell(f, "seconds"),
+                    precise_duration_cell(f, "mean_seconds")});
   }
   return render_table(rows);
+}
+
+std::string render_longest_running(const Json& status) {
+  Table rows{{"RUNNING FOR", "STATE", "WORKER", "TASK"}};
+  for (const Json& task : list_at(status, "longest_running")) {
+    rows.push_back({duration_cell(task, "age"), task.value("waiting", false) ? "waiting" : "computing",
+                    cell(task, "worker"), cell(task, "call", 300)});
+  }
+  return render_table(rows);
+}
+
+std::string state_cell(const Json& worker) {
+  const std::optional<double> slowdown = number_at(worker, "slowdown");
+  return cell(worker, "state") + (slowdown ? fmt::format(", {:.1f}x slower", *slowdown) : "");
 }
 
 std::string render_workers(const Json& status) {
   Table rows{{"WORKER", "HOST", "PID", "STATE", "SLOTS", "RUNNING", "FINISHED", "CPU", "MEMORY", "LIMIT", "SPILLED",
               "TIME LEFT"}};
   for (const Json& w : list_at(status, "workers")) {
-    rows.push_back({cell(w, "name"), cell(w, "host"), cell(w, "pid"), cell(w, "state"), cell(w, "nthreads"),
+    rows.push_back({cell(w, "name"), cell(w, "host"), cell(w, "pid"), state_cell(w), cell(w, "nthreads"),
                     cell(w, "running"), cell(w, "finished"),
                     fmt::format("{:.0f}%", number_at(w, "cpu_percent").value_or(0)),
                     format_bytes(count_at(w, "memory")), format_bytes(count_at(w, "memory_limit")),
@@ -152,13 +199,15 @@ std::string render_status(const Json& status) {
   std::string text =
       fmt::format("scheduler {}, up {}: {}, {}\n", cell(status, "address"), duration_cell(status, "uptime"),
                   counted(list_at(status, "workers").size(), "worker"), counted(count_at(status, "clients"), "client"));
-  text += fmt::format("tasks: {} waiting, {} running, {} seceded, {} finished, {} failed\n", cell(tasks, "waiting"),
-                      cell(tasks, "running"), cell(tasks, "seceded"), cell(tasks, "finished"), cell(tasks, "failed"));
+  text += fmt::format("tasks: {} waiting, {} running, {} seceded, {} finished, {} failed, {} cancelled\n",
+                      cell(tasks, "waiting"), cell(tasks, "running"), cell(tasks, "seceded"), cell(tasks, "finished"),
+                      cell(tasks, "failed"), count_at(tasks, "cancelled"));
+  text += render_progress(object_at(status, "progress"));
   text += render_checkpoint(object_at(status, "checkpoint"));
   for (const Json& problem : list_at(status, "problems"))
     text += fmt::format("{}: {}\n", cell(problem, "level"), cell(problem, "text", 2000));
-  return text + render_functions(status) + render_workers(status) + render_transports(status) + render_gpus(status) +
-         render_jobs(status);
+  return text + render_functions(status) + render_longest_running(status) + render_workers(status) +
+         render_transports(status) + render_gpus(status) + render_jobs(status);
 }
 
 std::string render_explanation(const Json& status) {

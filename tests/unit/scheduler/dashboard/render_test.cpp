@@ -61,6 +61,32 @@ TEST_CASE("spilling and transports are shown, with workers that are alike in one
              ContainsSubstring("4 transfers failed and fell back to TCP, on a, b"));
 }
 
+TEST_CASE("times, cancelled tasks, slow workers and the longest tasks are shown") {
+  Json status = Json::parse(R"json({"tasks": {"cancelled": 188},
+    "progress": {"done": 12, "pending": 0, "cancelled": 188, "fraction": 0.06, "time_left": null},
+    "functions": [{"name": "f", "finished": 3, "cancelled": 188, "seconds": 90, "mean_seconds": 4.2e-7},
+                  {"name": "g", "finished": 1, "mean_seconds": 8}, {"name": "g", "failed": 3, "mean_seconds": 4}],
+    "workers": [{"name": "a", "host": "n1", "state": "serving", "slowdown": 3.04}, {"name": "b", "slowdown": null}],
+    "longest_running": [{"call": "f(\u001b)", "worker": "a", "age": 61, "waiting": false}]})json");
+  CHECK_THAT(render_status(status),
+             ContainsSubstring("188 cancelled\nrun: 12 of 200 top-level tasks done, 188 cancelled\n") &&
+                 ContainsSubstring("1 min 30 s  0.42 us\n") && ContainsSubstring("serving, 3.0x slower") &&
+                 ContainsSubstring("\n1 min 1 s    computing  a       f(\\x1b)\n"));
+  CHECK_THAT(render_metrics(status), ContainsSubstring("\nweft_tasks_cancelled_total 188\n") &&
+                                         ContainsSubstring("\nweft_function_seconds_total{function=\"f\"} 90\n") &&
+                                         ContainsSubstring("\nweft_function_mean_seconds{function=\"g\"} 5\n") &&
+                                         ContainsSubstring("\nweft_worker_slowdown_ratio{worker=\"a\"} 3.04\n") &&
+                                         !ContainsSubstring("slowdown_ratio{worker=\"b\"}") &&
+                                         !ContainsSubstring("run_time_left"));
+  REQUIRE(find_problems(status).size() == 1);
+  CHECK_THAT(text_at(find_problems(status)[0], "text"), ContainsSubstring("a on n1 is slow: it takes 3.0 times"));
+
+  status["progress"] = {{"done", 1}, {"pending", 1}, {"fraction", 0.29}, {"time_left", 9.5}};
+  CHECK_THAT(render_status(status), ContainsSubstring("done, about 29% of the work, 10 s left\n"));
+  status["progress"] = {{"pending", 1}};
+  CHECK_THAT(render_status(status), ContainsSubstring("run: 0 of 1 top-level task done, time left unknown\n"));
+}
+
 TEST_CASE("a checkpoint is shown, and its problem is an error") {
   const Json status = Json::parse(R"({"tasks": {}, "checkpoint":
     {"file": "run.db", "results": 7, "bytes": 2048, "reused": 3, "unwritten": 1, "problem": "The disk is full."}})");
