@@ -10,6 +10,7 @@
 
 #include "cli/subcommand.hpp"
 #include "common/protocol/scheduler_link.hpp"
+#include "scheduler/dashboard/render/ending.hpp"
 #include "scheduler/dashboard/render/terminal.hpp"
 
 namespace weft::detail::cli {
@@ -71,11 +72,16 @@ void redraw(const std::string& text, const winsize& window) {
   fmt::print("{}\033[J\033[?7h", screen);
 }
 
+// A scheduler that ends sends its last status unasked. If it then dies of a signal, the exit status is 1.
 int status(const Invocation& invocation) {
   Json printed;
-  send_request(invocation, status_request(), [&](const std::string& answer) {
+  bool has_ended = false;
+  const auto print = [&](const std::string& answer) {
+    if (has_ended) return true;  // An earlier request was answered late.
     const Json status = Json::parse(answer);
-    const Json counts{status.at("tasks"), status.at("workers").size(), status.at("problems").size(), status.at("jobs")};
+    has_ended = !dashboard::object_at(status, "ending").empty();
+    const Json counts{status.at("tasks"), status.at("workers").size(), status.at("problems").size(), status.at("jobs"),
+                      has_ended};
     winsize window{};
     if (invocation.has("json")) {
       fmt::print("{}\n", answer);
@@ -85,8 +91,15 @@ int status(const Invocation& invocation) {
       fmt::print("{}{}", printed.is_null() ? "" : "\n", dashboard::render_status(status));
       printed = counts;
     }
+    if (!invocation.has("json")) fmt::print("{}", dashboard::render_ending(status));
     return std::fflush(stdout) == 0 && invocation.has("watch");
-  });
+  };
+  try {
+    send_request(invocation, status_request(), print);
+  } catch (const ConnectionLost&) {
+    if (!has_ended) throw;
+    return 1;
+  }
   return 0;
 }
 

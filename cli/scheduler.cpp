@@ -1,14 +1,12 @@
 // `weft scheduler`.
 
-#include <fmt/core.h>
-
 #include <csignal>
 
 #include "cli/subcommand.hpp"
 #include "common/net/event_loop.hpp"
 #include "common/net/listener.hpp"
 #include "common/os/limits.hpp"
-#include "common/os/process.hpp"
+#include "launch/bootstrap/program_ending.hpp"
 #include "launch/config/plans.hpp"
 
 namespace weft::detail::cli {
@@ -24,7 +22,7 @@ int scheduler(const Invocation& invocation) {
   // The handlers are installed before the scheduler file appears, since a script that sees the file may send a signal
   // at once.
   loop.on_signals({SIGTERM, SIGINT},
-                  [&](int signal) { scheduler->shutdown(fmt::format("the scheduler got {}.", signal_name(signal))); });
+                  [&](int signal) { scheduler->shutdown(launch::ending_by_signal(signal, "the scheduler")); });
   scheduler.emplace(loop, plan, [&] { loop.stop(); });
   loop.run();
   return 0;

@@ -111,25 +111,25 @@ int run_slurm(const Invocation& invocation) {
   pid_t client = 0;
   int status = 0;
   // Cancels the jobs at once. If there is a client, it sees the cluster end, and the loop runs until it exits.
-  const auto stop = [&](const std::string& reason) {
-    cluster->stop(reason);
+  const auto stop = [&](const scheduler::RunEnding& ending) {
+    cluster->stop(ending);
     if (client == 0) loop.stop();
   };
   loop.on_signals({SIGTERM, SIGINT, SIGHUP}, [&](int signal) {
     if (client != 0) ::kill(client, signal);
-    stop(fmt::format("`weft slurm` got {}.", signal_name(signal)));
+    stop(launch::ending_by_signal(signal, "`weft slurm`"));
   });
   loop.on_signals({SIGCHLD}, [&](int) {
     int wait_status = 0;
     if (client == 0 || ::waitpid(client, &wait_status, WNOHANG) != client) return;
     client = 0;
     status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
-    stop(fmt::format("its client {}.", describe_exit(wait_status)));
+    stop(launch::ending_by_client(wait_status));
   });
   cluster.emplace(JobCluster::Config{.settings = requests.front().settings,
                                      .weft_command = weft_command,
                                      .shares_log_with_client = !invocation.arguments.empty(),
-                                     .on_shutdown = [&] { loop.post([&] { stop({}); }); }});
+                                     .on_shutdown = [&] { loop.post([&] { stop(scheduler::RunEnding{}); }); }});
   for (std::size_t i = 1; i < requests.size(); ++i) cluster->add_pool(requests[i].settings);
 
   if (!invocation.arguments.empty()) {

@@ -15,9 +15,11 @@ Scheduler::~Scheduler() = default;
 
 const ConnectionInfo& Scheduler::connection_info() const { return server_->connection_info(); }
 
-void Scheduler::shutdown(const std::string& reason) { server_->shutdown(reason); }
+const std::string& Scheduler::report_file() const { return server_->report_file(); }
 
-void Scheduler::save() { server_->save(); }
+void Scheduler::shutdown(const RunEnding& ending) { server_->shutdown(ending); }
+
+void Scheduler::save(const RunEnding& ending, std::function<void()> done) { server_->save(ending, std::move(done)); }
 
 void Scheduler::await_checkpoint() {
   if (!has_checkpoint_) return;

@@ -8,6 +8,7 @@
 #include "common/protocol/connection_info.hpp"
 #include "scheduler/cluster/autoscaling.hpp"
 #include "scheduler/server/settings.hpp"
+#include "scheduler/status/run_ending.hpp"
 
 namespace weft::detail::scheduler {
 
@@ -25,10 +26,12 @@ class Scheduler {
   ~Scheduler();
 
   [[nodiscard]] const ConnectionInfo& connection_info() const;
-  /// `reason` completes the sentence "the cluster was shut down: ...".
-  void shutdown(const std::string& reason);
-  /// For a process that is about to die. Writes the report and flushes the checkpoint, within a few seconds.
-  void save();
+  /// Absolute, or empty if there is none. Any thread may call this.
+  [[nodiscard]] const std::string& report_file() const;
+  void shutdown(const RunEnding& ending);
+  /// For a process that is about to die. Flushes the checkpoint, writes the report and tells the open pages. Calls
+  /// `done` within a few seconds.
+  void save(const RunEnding& ending, std::function<void()> done);
   /// Blocks until the results that are on their way to the checkpoint have been saved, which may take minutes, so that
   /// a later `shutdown` is quick. Unlike the other methods, it is called from another thread, while the loop runs.
   void await_checkpoint();

@@ -1,19 +1,14 @@
 #include "launch/bootstrap/embedded_cluster.hpp"
 
-#include <thread>
-
 namespace weft::detail::launch {
 
 ConnectOptions embedded_scheduler_destination(const ConnectionInfo& connection_info) {
   return {.connection_info = connection_info, .connect_timeout = std::chrono::seconds{10}, .silence_limit = forever};
 }
 
-void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler) {
+void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler, const scheduler::RunEnding& ending) {
   std::promise<void> saved;
-  loop.post([&] {
-    scheduler.save();
-    saved.set_value();
-  });
+  loop.post([&] { scheduler.save(ending, [&] { saved.set_value(); }); });
   saved.get_future().wait();
 }
 
@@ -22,7 +17,8 @@ EmbeddedCluster::EmbeddedCluster(const scheduler::Scheduler::Settings& scheduler
     : scheduler_{scheduler_loop_, scheduler, [this] { scheduler_ended_.set_value(); }} {
   workers.destination = destination();
   const auto on_worker_lost = [this](const std::string& why) {
-    if (starting_) scheduler_loop_.post([this, why] { scheduler_.shutdown(why); });
+    if (starting_)
+      scheduler_loop_.post([this, why] { scheduler_.shutdown({scheduler::RunEnding::Cause::failed, why}); });
   };
   const auto ended = [this, on_worker_lost](const std::string& failure) {
     if (!failure.empty()) on_worker_lost(failure);
@@ -32,7 +28,8 @@ EmbeddedCluster::EmbeddedCluster(const scheduler::Scheduler::Settings& scheduler
   try {
     scheduler_loop_.start_thread("weft-scheduler");
     supervisor_loop_.start_thread("weft-supervisor");
-    signal_hook_.emplace([this, has_report = !scheduler.report_file.empty()] { save(has_report); });
+    watch_for_uncaught_exceptions();
+    signal_hook_.emplace([this] { save(); });
   } catch (...) {
     // The threads that did start use members which are about to be destroyed.
     supervisor_loop_.stop();
@@ -49,17 +46,16 @@ ConnectOptions EmbeddedCluster::destination() const {
 
 // Runs on a fatal signal. It does not shut the cluster down, or the program's other threads would fail first and hide
 // the signal.
-void EmbeddedCluster::save(bool has_report) {
+void EmbeddedCluster::save() {
   supervisor_->flush_output();
-  if (has_report) std::this_thread::sleep_for(std::chrono::milliseconds{20});  // Lets the output reach the scheduler.
   save_scheduler(scheduler_loop_, scheduler_);
   supervisor_->flush_output();
 }
 
-void EmbeddedCluster::stop() {
+void EmbeddedCluster::stop(const scheduler::RunEnding& ending) {
   if (stopped_.exchange(true)) return;
   scheduler_.await_checkpoint();
-  scheduler_loop_.post([this] { scheduler_.shutdown("its program has ended."); });
+  scheduler_loop_.post([this, ending] { scheduler_.shutdown(ending); });
   const Time deadline = Clock::now() + std::chrono::seconds{3};
   supervisor_ended_.get_future().wait_until(deadline);
   scheduler_ended_.get_future().wait_until(deadline);
@@ -67,6 +63,7 @@ void EmbeddedCluster::stop() {
   supervisor_loop_.stop();
   scheduler_loop_.stop();
   supervisor_.reset();
+  if (ending.exit_status_is_unknown) add_exit_status_later(scheduler_.report_file());
 }
 
 }  // namespace weft::detail::launch

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "launch/bootstrap/fatal_signal_hook.hpp"
+#include "launch/bootstrap/program_ending.hpp"
 #include "scheduler/scheduler.hpp"
 #include "worker/supervisor/supervisor.hpp"
 
@@ -14,7 +15,10 @@ namespace weft::detail::launch {
 [[nodiscard]] ConnectOptions embedded_scheduler_destination(const ConnectionInfo& connection_info);
 
 /// Makes the scheduler write its report and checkpoint, and waits for that. `loop` must be running on another thread.
-void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler);
+/// The default ending is for a FatalSignalHook's action.
+void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler,
+                    const scheduler::RunEnding& ending = {scheduler::RunEnding::Cause::terminated,
+                                                          "its program got a fatal signal."});
 
 /// A scheduler and a supervisor that run on threads of the client's process. The workers end with that process, however
 /// it ends.
@@ -33,10 +37,10 @@ class EmbeddedCluster {
   void started() { starting_ = false; }
 
   /// Shuts the scheduler down, and waits briefly for the workers to end. Later calls do nothing.
-  void stop();
+  void stop(const scheduler::RunEnding& ending = ending_by_close());
 
  private:
-  void save(bool has_report);
+  void save();
 
   EventLoop scheduler_loop_;
   EventLoop supervisor_loop_;

@@ -14,6 +14,7 @@
 #include "common/base/text.hpp"
 #include "common/net/listener.hpp"
 #include "common/os/running_time.hpp"
+#include "common/protocol/flush_request.hpp"
 #include "launch/bootstrap/embedded_cluster.hpp"
 #include "worker/exec/subreaper.hpp"
 #include "worker/gpu_tasks/worker_gpu.hpp"
@@ -25,6 +26,7 @@ namespace weft::detail::launch {
 namespace {
 
 using namespace std::chrono_literals;
+using Cause = scheduler::RunEnding::Cause;
 using Workers = std::vector<InProcessWorker*>;
 
 constexpr Duration scheduler_stop_timeout = 3s;
@@ -103,6 +105,7 @@ InProcessCluster::InProcessCluster(const scheduler::Scheduler::Settings& schedul
   try {
     loop_.start_thread("weft-scheduler");
     start_workers();
+    watch_for_uncaught_exceptions();
     signal_hook_.emplace([this] { save(); });
   } catch (...) {
     // The threads that did start use members which are about to be destroyed.
@@ -133,14 +136,16 @@ void InProcessCluster::declare_workers() {
     reporter.on_connected(*link_);
     for (const gpu::Quarantine& quarantine : settings_.quarantined) reporter.report_quarantine(quarantine);
   };
-  const auto lost = [this](const SchedulerLink::Loss& loss) { scheduler_.shutdown(loss.reason); };
-  link_.emplace(loop_, destination(),
-                SchedulerLink::Handlers{introduce, welcomed, [](const wire::Envelope&, Decoder&) {}, lost});
+  const auto lost = [this](const SchedulerLink::Loss& loss) { scheduler_.shutdown({Cause::failed, loss.reason}); };
+  const auto message = [this](const wire::Envelope& envelope, Decoder&) {
+    if (is_flush_request(envelope.control())) link_->send(flush_reply());
+  };
+  link_.emplace(loop_, destination(), SchedulerLink::Handlers{introduce, welcomed, message, lost});
 }
 
 void InProcessCluster::start_workers() {
   peers_ = std::make_shared<InProcessWorker::Peers>(settings_.workers.size(), [this](const std::string& why) {
-    loop_.post([this, why] { scheduler_.shutdown(why); });
+    loop_.post([this, why] { scheduler_.shutdown({Cause::failed, why}); });
   });
   for (const supervisor::WorkerPlan& plan : settings_.workers)
     workers_.push_back(&InProcessWorker::start(make_launch(plan), peers_));
@@ -177,23 +182,24 @@ void InProcessCluster::save() {
   save_scheduler(loop_, scheduler_);
 }
 
-void InProcessCluster::stop() {
+void InProcessCluster::stop(const scheduler::RunEnding& ending) {
   if (stopped_.exchange(true)) return;
   // Only exit() brings a task here. Shutting down would make the client's waits throw, which would hide the cause.
   if (const worker::Worker* worker = worker::Worker::instance()) {
     log::error("a task has called exit on worker {}, which ends the program because its workers are threads. {}.",
                worker->name(), how_to_isolate);
     for (InProcessWorker* each : workers_) each->remove_files();
-    save_scheduler(loop_, scheduler_);
+    save_scheduler(loop_, scheduler_, {Cause::failed, "a task called exit."});
     exit_beside_tasks(1);
   }
   scheduler_.await_checkpoint();
-  loop_.post([this] { scheduler_.shutdown("its program has ended."); });
+  loop_.post([this, ending] { scheduler_.shutdown(ending); });
   const std::future<void> ended = scheduler_ended_.get_future();
   await(scheduler_stop_timeout, [&] { return ended.wait_for(1ms) == std::future_status::ready; });
   signal_hook_.reset();
   close_workers();
   loop_.stop();
+  if (ending.exit_status_is_unknown) add_exit_status_later(scheduler_.report_file());
 }
 
 void InProcessCluster::close_workers() {

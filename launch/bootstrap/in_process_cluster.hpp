@@ -11,6 +11,7 @@
 
 #include "launch/bootstrap/fatal_signal_hook.hpp"
 #include "launch/bootstrap/in_process_worker.hpp"
+#include "launch/bootstrap/program_ending.hpp"
 #include "scheduler/scheduler.hpp"
 #include "worker/supervisor/supervisor.hpp"
 
@@ -37,7 +38,7 @@ class InProcessCluster {
   void started() {}
 
   /// Shuts the scheduler down, cancels the tasks, and waits briefly for them to return. Later calls do nothing.
-  void stop();
+  void stop(const scheduler::RunEnding& ending = ending_by_close());
 
  private:
   void declare_workers();

@@ -97,8 +97,8 @@ std::shared_ptr<Cluster> start_cluster(const scheduler::Scheduler::Settings& sch
     if (rendezvous != nullptr) rendezvous->announce_failure(with_limit(error));
     refuse_to_start(with_limit(error));
   }
-  run_at_exit([weak = std::weak_ptr{cluster}] {
-    if (const auto alive = weak.lock()) alive->stop();
+  run_at_exit([weak = std::weak_ptr{cluster}](int status) {
+    if (const auto alive = weak.lock()) alive->stop(ending_by_exit(status));
   });
   return cluster;
 }
@@ -251,14 +251,14 @@ Client start_client(const Settings& settings, const Arguments& arguments, Proces
                     : start_local_cluster<EmbeddedCluster>(settings, launch_info, arguments, layout);
 }
 
-void run_at_exit(std::function<void()> action) {
+void run_at_exit(std::function<void(int status)> action) {
   struct Hook {
     pid_t owner;
-    std::function<void()> action;
+    std::function<void(int)> action;
   };
-  const auto run = [](int, void* argument) {
+  const auto run = [](int status, void* argument) {
     const std::unique_ptr<Hook> hook{static_cast<Hook*>(argument)};
-    if (::getpid() == hook->owner) hook->action();
+    if (::getpid() == hook->owner) hook->action(status);
   };
   ::on_exit(run, new Hook{::getpid(), std::move(action)});
 }

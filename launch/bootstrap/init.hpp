@@ -24,7 +24,7 @@ enum class ProcessLayout { process_per_cpu, one_process };
                                   ProcessLayout layout);
 
 /// Runs `action` if this process calls exit(), which skips the destructors in `main`. A forked child does not run it.
-void run_at_exit(std::function<void()> action);
+void run_at_exit(std::function<void(int status)> action);
 
 /// Connects this program as a client. `arguments` is its argv, with which workers start the same program. `on_close`
 /// runs when the client's session has ended.

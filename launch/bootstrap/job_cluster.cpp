@@ -23,16 +23,17 @@ JobCluster::JobCluster(const Config& config)
     if (on_shutdown) on_shutdown();
   });
   loop_.start_thread("weft-scheduler");
+  launch::watch_for_uncaught_exceptions();
   signal_hook_.emplace([this] { launch::save_scheduler(loop_, *scheduler_); });
   try {
     start_pool(std::move(plan));
   } catch (const std::exception&) {
-    stop("its jobs cannot be submitted.");
+    stop({scheduler::RunEnding::Cause::failed, "its jobs cannot be submitted."});
     throw;
   }
 }
 
-JobCluster::~JobCluster() { stop("its program has ended."); }
+JobCluster::~JobCluster() { stop(); }
 
 std::string JobCluster::script(std::size_t pool) const {
   const std::lock_guard lock{mutex_};
@@ -81,17 +82,18 @@ void JobCluster::apply_default_ranges() {
   }
 }
 
-void JobCluster::stop(const std::string& reason) {
+void JobCluster::stop(const scheduler::RunEnding& ending) {
   const std::lock_guard lock{mutex_};
   if (std::exchange(stopped_, true)) return;
   // The checkpoint is completed while the workers still have the results.
   scheduler_->await_checkpoint();
   // The autoscalers stop before the scheduler, or they would replace the jobs that the shutdown ends.
   for (Pool& pool : pools_) pool.autoscaler.reset();
-  loop_.post([this, reason] { scheduler_->shutdown(reason); });
+  loop_.post([this, ending] { scheduler_->shutdown(ending); });
   scheduler_ended_.get_future().wait_for(std::chrono::seconds{3});
   signal_hook_.reset();
   loop_.stop();
+  if (ending.exit_status_is_unknown) launch::add_exit_status_later(scheduler_->report_file());
 }
 
 }  // namespace weft::detail

@@ -10,6 +10,7 @@
 
 #include "launch/autoscaler/autoscaler.hpp"
 #include "launch/bootstrap/fatal_signal_hook.hpp"
+#include "launch/bootstrap/program_ending.hpp"
 #include "launch/bootstrap/scheduler_bridge.hpp"
 #include "launch/config/pool_plan.hpp"
 #include "scheduler/scheduler.hpp"
@@ -44,7 +45,7 @@ class JobCluster {
   /// cluster has stopped, or the range is invalid.
   void adapt(std::size_t pool, launch::JobRange range);
   /// Cancels the jobs and shuts the scheduler down. Later calls do nothing.
-  void stop(const std::string& reason);
+  void stop(const scheduler::RunEnding& ending = launch::ending_by_close());
 
  private:
   struct Pool {

@@ -35,8 +35,8 @@ std::shared_ptr<JobCluster> start_cluster(const Options& options) {
     throw Error{
         launch::in_process_conflict("a SlurmCluster runs its workers in Slurm jobs", "Call weft::init instead")};
   auto cluster = std::make_shared<JobCluster>(JobCluster::Config{launch::Settings{options}, weft_command()});
-  launch::run_at_exit([weak = std::weak_ptr{cluster}] {
-    if (const auto alive = weak.lock()) alive->stop("its program has ended.");
+  launch::run_at_exit([weak = std::weak_ptr{cluster}](int status) {
+    if (const auto alive = weak.lock()) alive->stop(launch::ending_by_exit(status));
   });
   return cluster;
 }
@@ -46,8 +46,7 @@ std::shared_ptr<JobCluster> start_cluster(const Options& options) {
 SlurmCluster::SlurmCluster(int argc, const char* const* argv, const Options& options)
     : cluster_{start_cluster(options)},
       client_{launch::connect_client(launch::embedded_scheduler_destination(cluster_->connection_info()),
-                                     launch::arguments_of(argc, argv),
-                                     [cluster = cluster_] { cluster->stop("its program has ended."); })} {}
+                                     launch::arguments_of(argc, argv), [cluster = cluster_] { cluster->stop(); })} {}
 
 void SlurmCluster::scale(int jobs) { adapt(jobs, jobs); }
 

@@ -240,6 +240,12 @@ Duration Commands::time_left(const std::string& job_id, const std::stop_token& s
   throw_unreadable("squeue", output);
 }
 
+bool Commands::has_timed_out(const std::string& job_id) {
+  const std::string output =
+      query({"squeue", "--jobs=" + job_id, "--states=all", "--format=%A|%r|"}, {.stop = {}, .on_local_cluster = true});
+  return std::ranges::count(split(output, '\n'), job_id + "|TimeLimit|") != 0;
+}
+
 std::string Commands::exit_code(const std::string& job_id, const std::stop_token& stop) {
   const std::string output = query({"scontrol", "--oneliner", "show", "job", job_id}, {stop});
   std::string code = word_after(" ExitCode=", output);

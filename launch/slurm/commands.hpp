@@ -62,6 +62,9 @@ class Commands {
   /// without a time limit.
   [[nodiscard]] Duration time_left(const std::string& job_id, const std::stop_token& stop = {});
 
+  /// Whether Slurm has ended a job of the local cluster, or is ending it, because of its time limit.
+  [[nodiscard]] bool has_timed_out(const std::string& job_id);
+
   /// Returns the job's exit status and signal, as in "3:0".
   [[nodiscard]] std::string exit_code(const std::string& job_id, const std::stop_token& stop = {});
 

@@ -43,6 +43,15 @@ std::optional<Time> query_job_deadline(const std::string& job, const Environment
   return deadline_after(asked, Commands{environment, {.timeout = timeout}}.time_left(job, stop));
 }
 
+// SLURM_JOB_END_TIME cannot tell, since the limit may have changed since the job started.
+bool is_at_time_limit(const std::string& job, const Environment& environment, Duration timeout) {
+  try {
+    return Commands{environment, {.timeout = timeout}}.has_timed_out(job);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Time next_deadline_query(Time started, Time now, Time drain_at, int ranks) {
   using namespace std::chrono_literals;
   constexpr Duration lead = 2s;

@@ -19,6 +19,10 @@ namespace weft::detail::slurm {
 [[nodiscard]] std::optional<Time> query_job_deadline(const std::string& job, const Environment& environment,
                                                      Duration timeout, const std::stop_token& stop);
 
+/// Whether the SIGTERM that this process has just got is Slurm's, at the time limit of `job`. False if that cannot be
+/// learnt within `timeout`.
+[[nodiscard]] bool is_at_time_limit(const std::string& job, const Environment& environment, Duration timeout);
+
 /// When a process that `started` at some time, as one of `ranks`, should next ask for its job's deadline. All users
 /// share Slurm's controller, so it asks seldom, but once more just before it would drain.
 [[nodiscard]] Time next_deadline_query(Time started, Time now, Time drain_at, int ranks);

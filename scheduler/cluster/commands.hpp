@@ -84,10 +84,14 @@ struct RecordJoin {
   std::shared_ptr<const wire::Hello> hello;
 };
 
-/// For the dashboard's history: a line for the log of a worker that has gone.
+/// For the dashboard's history: a worker has gone.
 struct RecordExit {
   std::string worker;
-  std::string text;
+  std::string text;  ///< For its log.
+  std::string host;
+  std::string how;  ///< Completes "worker NAME ...".
+  std::uint64_t tasks_finished;
+  bool planned;  ///< It was drained, or stopped for a new run.
 };
 
 /// For the status: a worker has gone although nobody meant it to, or will not be restarted.

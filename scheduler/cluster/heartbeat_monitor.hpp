@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <vector>
 
@@ -27,6 +28,10 @@ class HeartbeatMonitor {
   [[nodiscard]] Duration silence_of(const Member& member) const { return clock_ - member.last_heard; }
   /// Members send five heartbeats per timeout.
   [[nodiscard]] bool has_missed_heartbeat(const Member& member) const { return silence_of(member) > timeout_ / 4; }
+  /// However long the timeout is, members send a heartbeat at least every four seconds.
+  [[nodiscard]] bool is_unusually_silent(const Member& member) const {
+    return silence_of(member) > std::min<Duration>(timeout_ / 2, std::chrono::seconds{5});
+  }
   [[nodiscard]] bool has_timed_out(const Member& member) const { return silence_of(member) >= timeout_; }
 
  private:

@@ -368,7 +368,9 @@ void Membership::remove_worker(Member& worker, const WorkerExit& exit, bool expl
   commands_.emplace_back(
       WriteLog{worker.retiring || settings_.is_local() ? log::Level::info : log::Level::warning, with_tasks});
   forecast_.on_loss(text);
-  commands_.emplace_back(RecordExit{name, exit.backtrace.empty() ? with_tasks : with_tasks + "\n" + exit.backtrace});
+  commands_.emplace_back(RecordExit{name, exit.backtrace.empty() ? with_tasks : with_tasks + "\n" + exit.backtrace,
+                                    worker.hello->host(), exit.how, core_.workers().at(name)->tasks_finished,
+                                    worker.retiring && exit.cause == WorkerExit::Cause::infrastructure && explained});
   const bool on_purpose = exit.cause == WorkerExit::Cause::infrastructure && (worker.retiring || explained);
   if (!on_purpose) commands_.emplace_back(RecordLoss{text});
 

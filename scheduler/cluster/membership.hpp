@@ -113,6 +113,10 @@ class Membership {
   [[nodiscard]] bool has_missed_heartbeat(const Member& member) const {
     return heartbeats_.has_missed_heartbeat(member);
   }
+  /// For how long a worker or supervisor has been silent, if that is longer than a healthy one ever is.
+  [[nodiscard]] std::optional<Duration> unusual_silence_of(const Member& member) const {
+    return heartbeats_.is_unusually_silent(member) ? std::optional{heartbeats_.silence_of(member)} : std::nullopt;
+  }
   [[nodiscard]] std::size_t size() const { return members_.size(); }
   [[nodiscard]] bool has_retiring_workers() const { return !retiring_.empty(); }
 

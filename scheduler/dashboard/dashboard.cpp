@@ -2,16 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include <weft/error.hpp>
 
 #include "common/base/log.hpp"
 #include "common/base/number.hpp"
+#include "scheduler/dashboard/ending_route.hpp"
 #include "scheduler/dashboard/http/access.hpp"
 #include "scheduler/dashboard/http/server.hpp"
 #include "scheduler/dashboard/render/metrics.hpp"
 #include "scheduler/dashboard/render/page.hpp"
+#include "scheduler/dashboard/render/report.hpp"
 #include "scheduler/dashboard/snapshot_throttle.hpp"
 #include "scheduler/dashboard/tunnel.hpp"
 
@@ -19,6 +22,9 @@ namespace weft::detail::dashboard {
 namespace {
 
 constexpr std::size_t lanes_per_page = 16;
+// The process cannot exit while its last state crosses a slow tunnel, so pages get less of it than a report does.
+constexpr SavedRunLimits ending_limits{.lanes = 256, .log_bytes = std::size_t{1} << 20};
+constexpr Duration ending_timeout = std::chrono::seconds{1};
 
 Response json_response(std::string text) { return {.content_type = "application/json", .body = std::move(text)}; }
 
@@ -53,9 +59,20 @@ class Dashboard::Impl : public std::enable_shared_from_this<Impl> {
     }
   }
 
+  /// Called on the scheduler's thread.
+  void announce_ending(const Json& status) {
+    const auto sent = std::make_shared<std::promise<void>>();
+    const std::future<void> done = sent->get_future();
+    loop.post([this, sent, json = to_text(saved_run(status, history_, ending_limits))]() mutable {
+      ending.announce(std::move(json), [sent] { sent->set_value(); });
+    });
+    done.wait_for(ending_timeout);
+  }
+
   EventLoop loop;
   const AccessControl access;
   std::optional<HttpServer> server;
+  EndingRoute ending{loop, server};
 
  private:
   std::optional<Response> serve(const Request& request, Time arrived) {
@@ -71,11 +88,15 @@ class Dashboard::Impl : public std::enable_shared_from_this<Impl> {
           .status = 405, .body = "The dashboard is read-only. Use GET.\n", .headers = {{"Allow", "GET, HEAD"}}};
     if (path == "/health") return Response{.body = "ok\n"};
     if (!access.is_authorized(request)) return unauthorized();
-    if (path == "/")
+    if (path == "/") {
+      ending.expect_request();
       return Response{.content_type = "text/html; charset=utf-8",
                       .body = live_page(),
                       .headers = {{"Set-Cookie", access.cookie(request)}}};
+    }
     if (path == "/api/v1/stream") return stream(request);
+    if (path == "/api/v1/lines") return lines(request);
+    if (path == "/api/v1/ending") return ending.serve(arrived);
     if (path == "/api/v1/logs") {
       return json_response(
           to_text({{"workers", history_.logs.workers()}, {"text", history_.logs.read(request.parameter("worker"))}}));
@@ -99,6 +120,13 @@ class Dashboard::Impl : public std::enable_shared_from_this<Impl> {
                                   .offset = whole_integer<std::size_t>(request.parameter("offset")).value_or(0),
                                   .limit = lanes_per_page};
     return json_response(to_text(history_.task_stream.read(query, history_.seconds_at(Clock::now()))));
+  }
+
+  Response lines(const Request& request) const {
+    return json_response(
+        to_text(history_.logs.find({.worker = request.parameter("worker"),
+                                    .search = request.parameter("search"),
+                                    .after = whole_integer<std::uint64_t>(request.parameter("after")).value_or(0)})));
   }
 
   // The scheduler's thread only copies its state, and the JSON is built here. The pointer is weak because the dashboard
@@ -140,5 +168,11 @@ Dashboard::Dashboard(EventLoop& scheduler_loop, const Settings& settings, const 
 }
 
 Dashboard::~Dashboard() { impl_->loop.stop(); }
+
+bool Dashboard::is_watched() const { return impl_->ending.is_watched(); }
+
+void Dashboard::announce_ending(const Json& status) {
+  if (is_watched()) impl_->announce_ending(status);
+}
 
 }  // namespace weft::detail::dashboard

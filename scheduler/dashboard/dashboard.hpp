@@ -36,6 +36,11 @@ class Dashboard {
   /// The URL of the page at the user's end of the ssh tunnel. It includes the view key.
   [[nodiscard]] const std::string& link() const { return link_; }
 
+  /// Whether a page is open.
+  [[nodiscard]] bool is_watched() const;
+  /// Sends the run's last status, stream and log to the open pages. Waits for that, but for at most a second.
+  void announce_ending(const Json& status);
+
  private:
   class Impl;
   std::shared_ptr<Impl> impl_;

@@ -13,6 +13,7 @@
 #include "common/base/log.hpp"
 #include "common/base/units.hpp"
 #include "common/memory/pages.hpp"
+#include "common/protocol/flush_request.hpp"
 #include "common/protocol/run_environment.hpp"
 #include "scheduler/dashboard/address.hpp"
 #include "scheduler/server/scheduler_file.hpp"
@@ -23,6 +24,8 @@ namespace {
 
 using namespace std::chrono_literals;
 using Role = Member::Role;
+
+constexpr Duration flush_round_timeout = 500ms;
 
 template <class... Handlers>
 struct Overloaded : Handlers... {
@@ -66,6 +69,7 @@ Server::Server(EventLoop& loop, ServerSettings settings, std::function<void()> e
                                           checkpoint_.describe(now), now);
                    },
                .send = [this](MemberId id, const wire::Envelope& envelope) { connections_.send(id, envelope); }}},
+      final_flush_{loop, [this](MemberId id) { connections_.send(id, flush_request()); }, flush_round_timeout},
       tick_interval_{tick_interval_for(settings_, false)},
       tick_timer_{loop, [this] { stopping_ ? await_closed_connections() : tick(); }} {
   listen();
@@ -135,7 +139,9 @@ void Server::on_frame(MemberId id, Frame frame) {
   } else if (envelope.has_activity() && role == Role::worker) {
     recorder_.record_activity(sender.spec().name(), envelope.activity(), now);
   } else if (envelope.has_output() && role == Role::supervisor) {
-    if (cluster_.specs().belongs_to(envelope.output().worker(), id)) recorder_.record_output(envelope.output());
+    if (cluster_.specs().belongs_to(envelope.output().worker(), id)) recorder_.record_output(envelope.output(), now);
+  } else if (envelope.has_reply() && (role == Role::worker || role == Role::supervisor)) {
+    final_flush_.on_settled(id);
   } else if (envelope.has_request() && !envelope.has_hello()) {
     on_request(sender, envelope, now);
   } else {
@@ -168,9 +174,9 @@ void Server::on_request(Member& sender, const wire::Envelope& envelope, Time now
     reply.set_text(checkpoint_.answer(request, sender.role == Role::client, now));
     connections_.send(sender.id, answer);
   } else if (request.has_shutdown()) {
-    shutdown(fmt::format("`weft shutdown` was run on {}.", sender.hello->host()));
+    shutdown({RunEnding::Cause::shutdown, fmt::format("`weft shutdown` was run on {}.", sender.hello->host())});
   } else if (request.has_status()) {
-    status_.request(sender.id, request.number());
+    status_.request(sender, request.number());
   } else if (request.has_dashboard_link()) {
     reply.set_text(status_.links().dashboard_link);
     send_reply(sender.id, std::move(reply));
@@ -190,6 +196,8 @@ void Server::on_closed(MemberId id, const Connection::Ending& ending) {
     log::warning("closed the connection from {}: {}.", connections_.find(id)->peer_text(), ending.reason);
   const StepTimer step = recorder_.time_step();
   connections_.forget(id);
+  final_flush_.on_settled(id);
+  status_.on_closed(id);
   request_pass();
   if (ending.misbehaved)
     cluster_.on_protocol_error(id, ending.reason, step.began());
@@ -249,7 +257,8 @@ void Server::tick() {
 
   idle_for_ = core_.has_pending_tasks() ? Duration{} : idle_for_ + tick_interval_;
   if (settings_.idle_timeout != Duration{} && idle_for_ >= settings_.idle_timeout)
-    shutdown(fmt::format("it was idle for {} (--idle-timeout)", format_duration(settings_.idle_timeout)));
+    shutdown({RunEnding::Cause::idle,
+              fmt::format("it was idle for {} (--idle-timeout)", format_duration(settings_.idle_timeout))});
   if (stopping_) return;
   // A report resets `idle_for_`, so more than one interval of it means that no report came during the last interval.
   const bool idle = idle_for_ > tick_interval_ && !cluster_.membership().has_retiring_workers();
@@ -277,7 +286,7 @@ void Server::run_commands() {
                        },
                        [](const WriteLog& line) { log::write(line.level, line.text); },
                        [this](const RecordJoin& join) { recorder_.record_join(*join.hello, Clock::now()); },
-                       [this](const RecordExit& exit) { recorder_.record_exit(exit.worker, exit.text); },
+                       [this](const RecordExit& exit) { recorder_.record_exit(exit, Clock::now()); },
                        [this](RecordLoss& loss) { recorder_.record_loss(std::move(loss.text), Clock::now()); },
                        [this](const RequestPass&) { request_pass(); }};
   for (ClusterCommand& command : cluster_.take_commands()) std::visit(run, command);
@@ -339,12 +348,15 @@ void Server::warn(const std::string& text) {
 
 // Shutting down.
 
-void Server::save() {
-  if (stopping_) return;
+void Server::save(const RunEnding& ending, std::function<void()> done) {
+  if (stopping_) return done();
   pass();
   checkpoint_.flush(2s);
-  status_.write_report();
-  disk_.remove_files();
+  after_flush([this, ending, done = std::move(done)] {
+    status_.conclude(ending);
+    disk_.remove_files();
+    done();
+  });
 }
 
 void Server::after_saves(std::function<void()> done) {
@@ -353,19 +365,32 @@ void Server::after_saves(std::function<void()> done) {
   request_pass();
 }
 
-void Server::shutdown(const std::string& reason) {
-  after_saves([this, reason] { stop(reason); });
+void Server::after_flush(std::function<void()> done) {
+  if (stopping_ || !status_.has_audience()) return done();
+  const Membership& membership = cluster_.membership();
+  const auto add_if_responsive = [&](std::vector<MemberId>& ids, const Member& member) {
+    if (member.connected && !membership.unusual_silence_of(member)) ids.push_back(member.id);
+  };
+  std::vector<MemberId> workers;
+  std::vector<MemberId> supervisors;
+  for (const auto& [name, worker] : core_.workers()) add_if_responsive(workers, *membership.find_peer(worker->id));
+  for (const auto& [key, supervisor] : membership.supervisors()) add_if_responsive(supervisors, *supervisor);
+  final_flush_.start(std::move(workers), std::move(supervisors), std::move(done));
 }
 
-void Server::stop(const std::string& reason) {
+void Server::shutdown(const RunEnding& ending) {
+  after_saves([this, ending] { after_flush([this, ending] { stop(ending); }); });
+}
+
+void Server::stop(const RunEnding& ending) {
   if (std::exchange(stopping_, true)) return;
   for (const std::string& record : failure_logger_.take_records(core_.failures(), Clock::now(), true))
     log::info("{}", record);
-  log::info("shutting down: {}", reason);
+  log::info("shutting down: {}", ending.reason);
   checkpoint_.warn_of_problems(true, Clock::now());
   // The report and the checkpoint are finished before any peer learns that the run is over. So the report still lists
   // the workers, and whoever is notified can open the checkpoint for the next run at once.
-  status_.write_report();
+  status_.conclude(ending);
   status_.stop_answering();
   checkpoint_.close();
   const Membership& membership = cluster_.membership();
@@ -375,7 +400,7 @@ void Server::stop(const std::string& reason) {
   disk_.remove_files();
 
   wire::Envelope notice;
-  notice.mutable_close_notice()->set_reason("the cluster was shut down: " + reason);
+  notice.mutable_close_notice()->set_reason("the cluster was shut down: " + ending.reason);
   // Supervisors are notified first, or they would restart the workers that exit.
   for (const auto& [key, supervisor] : membership.supervisors()) connections_.close_with(supervisor->id, notice);
   connections_.close_all_with(notice);

@@ -13,6 +13,7 @@
 #include "scheduler/server/checkpoint_bridge.hpp"
 #include "scheduler/server/connection_table.hpp"
 #include "scheduler/server/executable_table.hpp"
+#include "scheduler/server/final_flush.hpp"
 #include "scheduler/server/order_sender.hpp"
 #include "scheduler/server/payload_disk.hpp"
 #include "scheduler/server/settings.hpp"
@@ -29,8 +30,9 @@ class Server {
   Server(EventLoop& loop, ServerSettings settings, std::function<void()> ended);
 
   [[nodiscard]] const ConnectionInfo& connection_info() const { return connection_info_; }
-  void shutdown(const std::string& reason);
-  void save();
+  [[nodiscard]] const std::string& report_file() const { return status_.report_file(); }
+  void shutdown(const RunEnding& ending);
+  void save(const RunEnding& ending, std::function<void()> done);
   /// Calls `done` once the large results that are on their way to the checkpoint are saved, or have timed out.
   void after_saves(std::function<void()> done);
 
@@ -61,7 +63,9 @@ class Server {
   void send_program(SendProgram& command);
   void warn_user(const std::string& text);
 
-  void stop(const std::string& reason);
+  /// Calls `done` once the members have sent the activity and output that they hold, or at once if nobody will look.
+  void after_flush(std::function<void()> done);
+  void stop(const RunEnding& ending);
   void await_closed_connections();
 
   EventLoop& loop_;
@@ -79,6 +83,7 @@ class Server {
   StatusRecorder recorder_;
   StatusService status_;
   FailureLogger failure_logger_;
+  FinalFlush final_flush_;
   Decoder decoder_;
 
   Duration tick_interval_;

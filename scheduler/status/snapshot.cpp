@@ -113,6 +113,8 @@ struct WorkerRow {
   std::uint64_t finished = 0;
   double cores = 0;
   std::int64_t time_left_ns = 0;
+  std::optional<Duration> silence{};
+  WorkerHistory::Totals earlier{};
 
   [[nodiscard]] Json describe() const;
 };
@@ -128,7 +130,9 @@ Json WorkerRow::describe() const {
   worker["running"] = load.running;
   worker["seceded"] = load.seceded;
   worker["cpu_percent"] = std::lround(100 * cores);
-  worker["finished"] = finished;
+  worker["finished"] = earlier.finished + finished;
+  worker["restarts"] = earlier.restarts;
+  worker["silent_for"] = silence ? Json(to_seconds(*silence)) : Json{};
   if (worker["gpu"].is_object()) {
     worker["gpu"].update(
         {{"utilization", heartbeat->known_use_case() != wire::Heartbeat::KNOWN_USE_NOT_SET
@@ -142,7 +146,8 @@ Json WorkerRow::describe() const {
   return worker;
 }
 
-std::vector<WorkerRow> list_workers(const SchedulerCore& core, const ClusterCore& cluster) {
+std::vector<WorkerRow> list_workers(const SchedulerCore& core, const ClusterCore& cluster,
+                                    const WorkerHistory& history) {
   const Membership& membership = cluster.membership();
   std::vector<WorkerRow> rows;
   rows.reserve(core.workers().size());
@@ -153,6 +158,8 @@ std::vector<WorkerRow> list_workers(const SchedulerCore& core, const ClusterCore
     rows.push_back({worker->draining ? "draining" : "serving", member.hello, &member.spec(), member.heartbeat,
                     worker->load, worker->stored_bytes, worker->tasks_finished, member.cpu_usage.cores,
                     supervisor != nullptr ? supervisor->heartbeat->time_left_ns() : 0});
+    rows.back().silence = membership.unusual_silence_of(member);
+    rows.back().earlier = history.totals_of(name);
   }
   if (cluster.programs().client_count() > 0) return rows;
   // A supervisor that follows clients starts its workers only once there is a program, so its specs are listed instead.
@@ -229,6 +236,8 @@ dashboard::Snapshot take_snapshot(const StatusSources& sources, Json checkpoint,
               {"dashboard", connection_info.dashboard},
               {"dashboard_link", links.dashboard_link},
               {"ssh_command", links.ssh_command},
+              {"started", recorder.history().started_unix},
+              {"ending", Json{}},
               {"uptime", recorder.history().seconds_at(now)},
               {"clients", cluster.programs().client_count()},
               {"longest_pause", to_seconds(recorder.longest_step())},
@@ -249,7 +258,8 @@ dashboard::Snapshot take_snapshot(const StatusSources& sources, Json checkpoint,
               {"quarantined_gpus", describe_quarantines(cluster.quarantines())}};
   status["checkpoint"] = std::move(checkpoint);
   add_jobs(status, cluster.jobs());
-  return [status = std::move(status), rows = list_workers(sources.core, sources.cluster)]() mutable {
+  recorder.workers().describe(status);
+  return [status = std::move(status), rows = list_workers(core, cluster, recorder.workers())]() mutable {
     std::ranges::sort(rows, [](const WorkerRow& a, const WorkerRow& b) { return a.spec->name() < b.spec->name(); });
     Json& workers = status["workers"];
     for (const WorkerRow& row : rows) workers.push_back(row.describe());

@@ -1,6 +1,7 @@
 #include "scheduler/status/status_recorder.hpp"
 
 #include <fmt/core.h>
+#include <output.pb.h>
 
 #include <utility>
 
@@ -11,7 +12,8 @@ namespace weft::detail::scheduler {
 namespace {
 
 constexpr std::size_t max_losses = 20;
-constexpr std::size_t max_function_name_length = 200;
+constexpr std::size_t max_function_name_length = 1000;
+constexpr std::size_t max_task_name_length = 300;
 
 }  // namespace
 
@@ -22,12 +24,17 @@ dashboard::RateEstimator::Counts progress_counts(const FunctionRecord& function)
 void StatusRecorder::record_join(const wire::Hello& worker, Time now) {
   const wire::WorkerSpec& spec = worker.worker().spec();
   history_.task_stream.add(spec.name(), {.start = history_.seconds_at(now)});
-  history_.logs.note(spec.name(), fmt::format("joined as process {} on {}, with {}", worker.pid(), worker.host(),
-                                              decode_needs(spec.capacity()).text()));
+  history_.logs.note(spec.name(),
+                     fmt::format("joined as process {} on {}, with {}", worker.pid(), worker.host(),
+                                 decode_needs(spec.capacity()).text()),
+                     history_.seconds_at(now));
+  workers_.on_join(spec.name());
 }
 
-void StatusRecorder::record_exit(const std::string& worker, const std::string& text) {
-  history_.logs.note(worker, text);
+void StatusRecorder::record_exit(const RecordExit& exit, Time now) {
+  const double at = history_.seconds_at(now);
+  history_.logs.note(exit.worker, exit.text, at);
+  workers_.on_exit(exit.worker, {at, exit.host, exit.how, exit.tasks_finished, exit.planned});
 }
 
 void StatusRecorder::record_loss(std::string text, Time now) {
@@ -46,7 +53,20 @@ void StatusRecorder::record_activity(const std::string& worker, const wire::Acti
   }
 }
 
-void StatusRecorder::record_output(const wire::Output& output) { history_.logs.append(output.worker(), output.text()); }
+void StatusRecorder::record_output(const wire::Output& output, Time now) {
+  wire::OutputBatch batch;
+  if (!batch.ParseFromString(output.text())) throw ProtocolError{"a batch of output cannot be read"};
+  const auto time_of = [&](const wire::Output& piece) {
+    const double uptime = history_.seconds_at(now);
+    return std::clamp(uptime - to_seconds(std::chrono::nanoseconds{piece.age_ns()}), 0.0, uptime);
+  };
+  if (batch.skipped_bytes() != 0 && !batch.pieces().empty()) {
+    history_.logs.note(output.worker(), fmt::format("{} bytes are only in the worker's own log", batch.skipped_bytes()),
+                       time_of(batch.pieces(0)));
+  }
+  for (const wire::Output& piece : batch.pieces())
+    history_.logs.append(output.worker(), piece.text(), shortened(piece.task(), max_task_name_length), time_of(piece));
+}
 
 void StatusRecorder::sample_progress(const SchedulerCore& core, Time now, Duration interval) {
   for (const auto& [id, function] : core.functions()) {

@@ -8,9 +8,11 @@
 #include <string>
 
 #include "common/base/time.hpp"
+#include "scheduler/cluster/commands.hpp"
 #include "scheduler/core/scheduler_core.hpp"
 #include "scheduler/dashboard/dashboard.hpp"
 #include "scheduler/dashboard/history/rate_estimator.hpp"
+#include "scheduler/status/worker_history.hpp"
 
 namespace weft::detail::scheduler {
 
@@ -31,8 +33,8 @@ class StepTimer {
 
 [[nodiscard]] dashboard::RateEstimator::Counts progress_counts(const FunctionRecord& function);
 
-/// Keeps the history that the status and the dashboard show: each worker's timeline and log, the latest losses, each
-/// function's rate of progress, and the loop's longest step. No scheduling decision depends on it.
+/// Keeps the history that the status and the dashboard show: each worker's timeline, log and past, the latest losses,
+/// each function's rate of progress, and the loop's longest step. No scheduling decision depends on it.
 class StatusRecorder {
  public:
   struct Loss {
@@ -40,19 +42,21 @@ class StatusRecorder {
     std::string text;
   };
 
-  explicit StatusRecorder(Time started) { history_.started = started; }
+  explicit StatusRecorder(Time started) : history_{.started = started, .task_stream = {}, .logs = {}} {}
 
   void record_join(const wire::Hello& worker, Time now);
-  void record_exit(const std::string& worker, const std::string& text);
+  void record_exit(const RecordExit& exit, Time now);
   void record_loss(std::string text, Time now);
   void record_activity(const std::string& worker, const wire::Activity& activity, Time now);
-  void record_output(const wire::Output& output);
+  /// Throws ProtocolError.
+  void record_output(const wire::Output& output, Time now);
   /// Call it on every tick. `interval` is the time since the last tick.
   void sample_progress(const SchedulerCore& core, Time now, Duration interval);
   [[nodiscard]] StepTimer time_step() { return StepTimer{longest_step_}; }
 
   /// The dashboard's thread reads this too.
   [[nodiscard]] const dashboard::History& history() const { return history_; }
+  [[nodiscard]] const WorkerHistory& workers() const { return workers_; }
   /// The oldest is first.
   [[nodiscard]] const std::deque<Loss>& losses() const { return losses_; }
   /// Null for a function that has not been sampled yet.
@@ -61,6 +65,7 @@ class StatusRecorder {
 
  private:
   dashboard::History history_;
+  WorkerHistory workers_;
   std::deque<Loss> losses_;
   std::map<FunctionId, dashboard::RateEstimator> progress_;
   Duration longest_step_{};

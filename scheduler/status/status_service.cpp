@@ -13,6 +13,12 @@
 #include "scheduler/dashboard/render/terminal.hpp"
 
 namespace weft::detail::scheduler {
+namespace {
+
+// `weft status --watch` asks a second after each answer.
+constexpr Duration watcher_timeout = std::chrono::seconds{10};
+
+}  // namespace
 
 // The report's path is made absolute now, because the program may change its working folder before it ends.
 StatusService::StatusService(EventLoop& loop, StatusRecorder& recorder, const std::string& report_file,
@@ -37,9 +43,12 @@ dashboard::Snapshot StatusService::snapshot() {
   return handlers_.snapshot(links_);
 }
 
-void StatusService::request(MemberId member, std::uint64_t request_number) {
+void StatusService::request(const Member& member, std::uint64_t request_number) {
   if (waiting_.size() >= max_pending_requests) throw ProtocolError{"it has too many requests open"};
-  waiting_.push_back({member, request_number});
+  waiting_.push_back({member.id, request_number});
+  const Time now = Clock::now();
+  std::erase_if(watchers_, [&](const auto& watcher) { return watcher.second < now; });
+  if (member.role == Member::Role::observer) watchers_[member.id] = now + watcher_timeout;
   answer_waiting();
 }
 
@@ -62,10 +71,28 @@ void StatusService::answer_waiting() {
   });
 }
 
-void StatusService::write_report() {
+bool StatusService::has_audience() const {
+  return !concluded_ && (!report_file_.empty() || !watchers_.empty() || (dashboard_ && dashboard_->is_watched()));
+}
+
+void StatusService::conclude(const RunEnding& ending) {
+  if (!has_audience()) return;
+  concluded_ = true;
+  dashboard::Json status = snapshot()();
+  status["ending"] = describe_ending(ending, status);
+  write_report(status);
+  if (!watchers_.empty()) {
+    wire::Envelope envelope;
+    envelope.mutable_reply()->set_text(dashboard::to_text(status));
+    for (const auto& [member, expected_until] : watchers_) handlers_.send(member, envelope);
+  }
+  if (dashboard_) dashboard_->announce_ending(status);
+}
+
+void StatusService::write_report(const dashboard::Json& status) const {
   if (report_file_.empty()) return;
   try {
-    dashboard::write_report(report_file_, snapshot()(), recorder_.history());
+    dashboard::write_report(report_file_, status, recorder_.history());
     log::info("the report is in {}", report_file_);
   } catch (const Error& error) {
     log::error("{}", error.what());

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "common/net/event_loop.hpp"
 #include "scheduler/cluster/member.hpp"
 #include "scheduler/dashboard/dashboard.hpp"
+#include "scheduler/status/run_ending.hpp"
 #include "scheduler/status/snapshot.hpp"
 #include "scheduler/status/status_recorder.hpp"
 
@@ -36,11 +38,18 @@ class StatusService {
   [[nodiscard]] const StatusLinks& links() const { return links_; }
 
   /// Replies later. Throws ProtocolError if too many requests are waiting.
-  void request(MemberId member, std::uint64_t request_number);
+  void request(const Member& member, std::uint64_t request_number);
+  void on_closed(MemberId member) { watchers_.erase(member); }
   /// Leaves the waiting requests unanswered.
   void stop_answering() { waiting_.clear(); }
-  /// Logs a failure instead of throwing.
-  void write_report();
+
+  /// Whether `conclude` would have anyone to tell: a report, an open page or `weft status --watch`.
+  [[nodiscard]] bool has_audience() const;
+  /// Publishes the last status, with how the run has ended, to all of those. Later calls do nothing. A report that
+  /// cannot be written is logged.
+  void conclude(const RunEnding& ending);
+  /// Absolute, or empty.
+  [[nodiscard]] const std::string& report_file() const { return report_file_; }
 
  private:
   struct Requester {
@@ -50,6 +59,7 @@ class StatusService {
 
   [[nodiscard]] dashboard::Snapshot snapshot();
   void answer_waiting();
+  void write_report(const dashboard::Json& status) const;
 
   EventLoop& loop_;
   StatusRecorder& recorder_;
@@ -59,7 +69,9 @@ class StatusService {
   StatusLinks links_;
   std::optional<dashboard::Dashboard> dashboard_;
   std::vector<Requester> waiting_;
+  std::map<MemberId, Time> watchers_;  // The commands that have asked lately, and until when each is expected again.
   bool serializing_ = false;
+  bool concluded_ = false;
   std::optional<EventLoop> status_thread_;  // Started by the first request.
 };
 

@@ -34,6 +34,13 @@ void ActivitySampler::sample(Time now, ActivitySnapshot snapshot) {
   last_snapshot_ = std::move(snapshot);
 }
 
+void ActivitySampler::flush() {
+  if (slices_.empty()) return;
+  slice_timer_.set(never);
+  batch_slices_ = 1;
+  end_slice();
+}
+
 void ActivitySampler::end_slice() {
   handlers_.take_sample();
   const Slice& last = slices_.back();

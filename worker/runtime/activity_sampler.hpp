@@ -27,6 +27,8 @@ class ActivitySampler {
 
   /// The snapshot is assumed to hold until the next call.
   void sample(Time now, ActivitySnapshot snapshot);
+  /// Sends the activity up to now, without waiting for a full batch. Call it without the lock.
+  void flush();
 
  private:
   /// One interval of the task stream, with the seconds that the worker has spent on each activity.

@@ -15,6 +15,7 @@
 #include "common/os/process.hpp"
 #include "worker/runtime/openmp.hpp"
 #include "worker/runtime/signal_defaults.hpp"
+#include "worker/runtime/task_output.hpp"
 #include "worker/supervisor/crash_recorder.hpp"
 
 namespace weft::detail::worker {
@@ -234,6 +235,7 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
     out.is_result = true;
     bool forwards = false;
     const auto call = [&] {
+      const TaskOutputScope output{task};
       const OpenMpScope openmp{task.cpus, task.is_setup()};
       try {
         forwards = function.invoke(function.target, in, out);

@@ -8,6 +8,8 @@
 #include "common/base/log.hpp"
 #include "common/base/text.hpp"
 #include "common/os/affinity.hpp"
+#include "common/protocol/flush_request.hpp"
+#include "worker/runtime/task_output.hpp"
 
 namespace weft::detail::worker {
 
@@ -77,6 +79,11 @@ void WorkerLink::on_orders(Orders& orders) {
 
 void WorkerLink::on_control(const wire::Control& control) {
   if (!control.folder().empty()) process_.enter_folder(control.folder(), worker_name_);
+  if (!is_flush_request(control)) return;
+  sampler_.flush();
+  session_.link().send_heartbeat();
+  flush_unfinished_line();
+  session_.link().send(flush_reply());
 }
 
 void WorkerLink::on_loss(const SchedulerLink::Loss& loss) {

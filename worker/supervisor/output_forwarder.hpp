@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/net/event_loop.hpp"
+#include "common/os/process.hpp"
 #include "worker/supervisor/output_relay.hpp"
 #include "worker/supervisor/scheduler_reporter.hpp"
 
@@ -21,13 +22,19 @@ class OutputForwarder {
   [[nodiscard]] std::map<int, int> descriptors_for(const std::string& worker) const {
     return relay_.descriptors_for(worker);
   }
+  /// Returns the variables, together with the one that lets the worker name the tasks that print.
+  [[nodiscard]] Environment variables_for(const std::string& worker, Environment variables) const;
 
   /// Sends the output that has been collected, or tries again later if the connection is down or busy.
   void send();
   /// Waits until the output so far has been relayed, and then has it sent. Call it on any thread but the loop's.
   void flush();
+  /// Sends all output so far at once, and then the reply to the scheduler's flush request.
+  void answer_flush_request();
 
  private:
+  void send_tails();
+
   EventLoop& loop_;
   SchedulerReporter& reporter_;
   Time last_sent_{};

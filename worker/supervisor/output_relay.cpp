@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -21,12 +22,11 @@
 #include "common/os/file_descriptor.hpp"
 #include "common/os/limits.hpp"
 #include "common/os/process.hpp"
+#include "worker/supervisor/output_frames.hpp"
 
 namespace weft::detail::supervisor {
 namespace {
 
-constexpr std::size_t pipe_capacity = std::size_t{64} << 10;
-constexpr std::size_t max_tail_bytes = std::size_t{16} << 10;
 // How long the destructor waits for a reader that accepts nothing.
 constexpr Duration final_flush_timeout = std::chrono::seconds{3};
 
@@ -69,25 +69,17 @@ void save_to_file(const std::string& text) {
 
 /// The most recent output of each worker, which has not been sent to the dashboard yet.
 struct OutputRelay::Tails {
-  struct Tail {
-    std::string text;
-    std::size_t skipped = 0;
-  };
-
-  void add(const std::string& worker, std::string_view text) {
+  void add(const std::string& worker, const std::vector<OutputPart>& parts) {
+    const Time now = Clock::now();
     const std::lock_guard lock{mutex};
     if (by_worker.empty() && on_output) on_output();
-    Tail& tail = by_worker[worker];
-    tail.text += text;
-    if (tail.text.size() <= max_tail_bytes) return;
-    const std::size_t excess = tail.text.size() - max_tail_bytes / 2;
-    tail.skipped += excess;
-    tail.text.erase(0, excess);
+    OutputTail& tail = by_worker[worker];
+    for (const OutputPart& part : parts) tail.add(part.task, part.text, now);
   }
 
   std::mutex mutex;
   std::function<void()> on_output;
-  std::map<std::string, Tail> by_worker;
+  std::map<std::string, OutputTail> by_worker;
 };
 
 /// One pipe from each worker, and the thread that copies from those pipes to one destination.
@@ -96,6 +88,7 @@ class OutputRelay::Channel {
   struct Pipe {
     FileDescriptor read_end;
     FileDescriptor write_end;
+    std::string identity;
   };
 
   Channel(FileDescriptor destination, const std::vector<std::string>& workers, std::shared_ptr<Tails> tails)
@@ -104,7 +97,7 @@ class OutputRelay::Channel {
     for (const std::string& worker : workers) {
       std::array<int, 2> ends{};
       if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw pipe_error();
-      pipes_[worker] = {FileDescriptor{ends[0]}, FileDescriptor{ends[1]}};
+      pipes_[worker] = {FileDescriptor{ends[0]}, FileDescriptor{ends[1]}, pipe_identity(ends[1])};
       ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
     }
   }
@@ -150,22 +143,31 @@ class OutputRelay::Channel {
     closed_ = true;
     ::eventfd_write(wake_.get(), 1);
     std::string left{unsent_};
-    std::vector<char> buffer(pipe_capacity);
-    for (const auto& [worker, pipe] : pipes_) left += read(pipe, buffer);
+    for (const auto& [worker, pipe] : pipes_) {
+      for (const OutputPart& part : read(pipe)) left += part.text;
+    }
     return left;
   }
 
   std::thread thread;
 
  private:
-  static std::string_view read(const Pipe& pipe, std::vector<char>& buffer) {
-    const ssize_t size = ::read(pipe.read_end.get(), buffer.data(), buffer.size());
-    return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+  // Reads all that the pipe holds, and so never stops inside a frame. The result is valid until the next call.
+  std::vector<OutputPart> read(const Pipe& pipe) {
+    int available = 0;
+    ::ioctl(pipe.read_end.get(), FIONREAD, &available);
+    const auto wanted = static_cast<std::size_t>(available);
+    if (buffer_.size() < wanted) buffer_.resize(wanted);
+    const ssize_t size = ::read(pipe.read_end.get(), buffer_.data(), wanted);
+    return parse_frames(pipe.identity, {buffer_.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
   }
 
   void relay(std::unique_lock<std::mutex>& lock, const std::string& worker, const Pipe& pipe) {
-    unsent_ = read(pipe, buffer_);
-    tails_->add(worker, unsent_);
+    const std::vector<OutputPart> parts = read(pipe);
+    tails_->add(worker, parts);
+    text_.clear();
+    for (const OutputPart& part : parts) text_ += part.text;
+    unsent_ = text_;
     while (!unsent_.empty() && !closed_) {
       const std::string_view part = first_lines(unsent_);
       lock.unlock();
@@ -180,7 +182,8 @@ class OutputRelay::Channel {
   FileDescriptor wake_;
   std::shared_ptr<Tails> tails_;
   std::map<std::string, Pipe> pipes_;
-  std::vector<char> buffer_ = std::vector<char>(pipe_capacity);
+  std::vector<char> buffer_;
+  std::string text_;  ///< What was last read, without the framing.
   std::mutex mutex_;
   std::condition_variable flushed_;
   std::string_view unsent_;
@@ -225,19 +228,17 @@ std::map<int, int> OutputRelay::descriptors_for(const std::string& worker) const
   return {{STDOUT_FILENO, channels_.front()->write_end(worker)}, {STDERR_FILENO, channels_.back()->write_end(worker)}};
 }
 
+std::string OutputRelay::pipes_of(const std::string& worker) const {
+  return pipe_identity(channels_.front()->write_end(worker)) + "," + pipe_identity(channels_.back()->write_end(worker));
+}
+
 void OutputRelay::flush(Duration timeout) const {
   for (const auto& channel : channels_) channel->flush(timeout);
 }
 
-std::map<std::string, std::string> OutputRelay::take() {
+std::map<std::string, OutputTail> OutputRelay::take() {
   const std::lock_guard lock{tails_->mutex};
-  std::map<std::string, std::string> texts;
-  for (const auto& [worker, tail] : std::exchange(tails_->by_worker, {})) {
-    texts[worker] = tail.skipped == 0
-                        ? tail.text
-                        : fmt::format("\n[{} bytes are only in the worker's own log]\n{}", tail.skipped, tail.text);
-  }
-  return texts;
+  return std::exchange(tails_->by_worker, {});
 }
 
 }  // namespace weft::detail::supervisor

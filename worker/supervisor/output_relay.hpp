@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "common/base/time.hpp"
+#include "worker/supervisor/output_tail.hpp"
 
 namespace weft::detail::supervisor {
 
 /// Copies all of the workers' output to this process's standard output and error, and keeps its tail for the dashboard.
 /// Each stream has its own thread, so a stalled reader blocks only the tasks that print to that stream. The pipes
-/// outlive a worker process, so the output that precedes a crash is never lost.
+/// outlive a worker process, so the output that precedes a crash is never lost. The names of tasks, which workers put
+/// into the pipes, go only to the dashboard.
 class OutputRelay {
  public:
   /// `on_output` is called on a relay thread when the first output since the last `take` arrives. Throws Error.
@@ -24,9 +26,11 @@ class OutputRelay {
 
   /// The worker's descriptors 1 and 2, for `Command::descriptors`.
   [[nodiscard]] std::map<int, int> descriptors_for(const std::string& worker) const;
+  /// The value of `output_pipes_variable` for the worker.
+  [[nodiscard]] std::string pipes_of(const std::string& worker) const;
 
   /// Returns the tail of what each worker has written since the last call.
-  [[nodiscard]] std::map<std::string, std::string> take();
+  [[nodiscard]] std::map<std::string, OutputTail> take();
 
   /// Waits until all output so far has been written, or until a reader accepts nothing for `timeout`. Any thread may
   /// call it.

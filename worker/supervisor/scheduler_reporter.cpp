@@ -1,8 +1,9 @@
 #include "worker/supervisor/scheduler_reporter.hpp"
 
+#include <output.pb.h>
 #include <wire.pb.h>
 
-#include <utility>
+#include "common/protocol/flush_request.hpp"
 
 namespace weft::detail::supervisor {
 namespace {
@@ -57,12 +58,23 @@ void SchedulerReporter::report_quarantine(const gpu::Quarantine& quarantine) {
   send(envelope);
 }
 
-void SchedulerReporter::report_output(const std::string& worker, std::string text) {
+void SchedulerReporter::report_output(const std::string& worker, const OutputTail& tail) {
+  const Time now = Clock::now();
+  wire::OutputBatch batch;
+  batch.set_skipped_bytes(tail.skipped_bytes());
+  for (const OutputTail::Piece& piece : tail.pieces()) {
+    wire::Output& row = *batch.add_pieces();
+    row.set_text(piece.text);
+    row.set_task(piece.task);
+    row.set_age_ns(std::chrono::nanoseconds{now - piece.at}.count());
+  }
   wire::Envelope envelope;
   envelope.mutable_output()->set_worker(worker);
-  envelope.mutable_output()->set_text(std::move(text));
+  envelope.mutable_output()->set_text(batch.SerializeAsString());
   send(envelope);
 }
+
+void SchedulerReporter::report_flushed() { send(flush_reply()); }
 
 void SchedulerReporter::request_drain() {
   wire::Envelope envelope;

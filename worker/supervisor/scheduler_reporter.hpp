@@ -6,6 +6,7 @@
 
 #include "common/protocol/messages.hpp"
 #include "common/protocol/scheduler_link.hpp"
+#include "worker/supervisor/output_tail.hpp"
 #include "worker/supervisor/worker_plan.hpp"
 
 namespace weft::wire {
@@ -30,7 +31,9 @@ class SchedulerReporter {
   /// Says that the worker will not be started again.
   void report_given_up(const std::string& worker, const std::string& reason);
   void report_quarantine(const gpu::Quarantine& quarantine);
-  void report_output(const std::string& worker, std::string text);
+  void report_output(const std::string& worker, const OutputTail& tail);
+  /// Answers a flush request.
+  void report_flushed();
   /// Asks the scheduler to drain all of this supervisor's workers.
   void request_drain();
 

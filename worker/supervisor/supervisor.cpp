@@ -16,6 +16,7 @@
 #include "common/base/units.hpp"
 #include "common/net/address.hpp"
 #include "common/os/limits.hpp"
+#include "common/protocol/flush_request.hpp"
 #include "common/protocol/run_environment.hpp"
 #include "worker/supervisor/memory_limit.hpp"
 
@@ -107,7 +108,9 @@ void Supervisor::on_welcome(const wire::Welcome& welcome) {
 }
 
 void Supervisor::on_control(const wire::Control& control) {
-  if (control.has_kill_pid()) {
+  if (is_flush_request(control)) {
+    output_.answer_flush_request();
+  } else if (control.has_kill_pid()) {
     for (const ManagedWorker& worker : workers_) {
       WorkerProcess* process = worker.process();
       if (process != nullptr && process->pid() == static_cast<pid_t>(control.kill_pid()))
@@ -177,7 +180,8 @@ void Supervisor::start(ManagedWorker& worker) {
   };
   worker.restart_policy().on_started(Clock::now());
   try {
-    worker.adopt(std::make_unique<WorkerProcess>(program_, launch.SerializeAsString(), spec.variables,
+    worker.adopt(std::make_unique<WorkerProcess>(program_, launch.SerializeAsString(),
+                                                 output_.variables_for(spec.name, spec.variables),
                                                  output_.descriptors_for(spec.name), on_exit));
   } catch (const std::exception& error) {
     // With the phase `starting`, the message would wrongly blame the program for not calling weft::init.

@@ -9,6 +9,8 @@ namespace weft::detail::dashboard {
 /// What the dashboard and the report show of the past. The scheduler's thread writes it, and the dashboard's reads it.
 struct History {
   Time started = Clock::now();  ///< When the scheduler started.
+  /// The same, in seconds since 1970.
+  double started_unix = to_seconds(std::chrono::system_clock::now().time_since_epoch() - (Clock::now() - started));
   TaskStream task_stream;
   WorkerLogs logs;
 

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <list>
 #include <map>
+#include <optional>
 #include <string>
 
 namespace weft::detail::dashboard {
@@ -42,6 +43,16 @@ class RecentWorkers {
     return entry.value;
   }
 
+  /// Removes the worker's entry, and returns its value if it had one.
+  std::optional<T> take(const std::string& worker) {
+    auto node = entries_.extract(worker);
+    if (!node) return std::nullopt;
+    lru_order_.erase(node.mapped().lru_position);
+    return std::move(node.mapped().value);
+  }
+
+  /// The names, with the most recently used last.
+  [[nodiscard]] const std::list<std::string>& by_recency() const { return lru_order_; }
   [[nodiscard]] const Entries& entries() const { return entries_; }
 
  private:

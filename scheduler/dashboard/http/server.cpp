@@ -130,6 +130,12 @@ void HttpServer::retry_deferred() {
   }
 }
 
+bool HttpServer::is_writing() const {
+  return std::ranges::any_of(connections_, [](const ConnectionPtr& connection) {
+    return connection->state == HttpConnection::State::writing;
+  });
+}
+
 void HttpServer::close(const ConnectionPtr& connection) {
   asio::error_code ignored;
   connection->socket.close(ignored);

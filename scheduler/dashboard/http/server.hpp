@@ -27,6 +27,8 @@ class HttpServer {
   [[nodiscard]] std::uint16_t port() const { return listener_.port(); }
   /// Calls the handler again for each deferred request.
   void retry_deferred();
+  /// Whether some response has not been handed to the kernel in full.
+  [[nodiscard]] bool is_writing() const;
 
  private:
   struct HttpConnection;

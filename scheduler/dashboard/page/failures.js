@@ -1,6 +1,7 @@
 // The list of failed tasks.
-import { counted, duration, whole } from "./format.js";
+import { clock, counted, whole } from "./format.js";
 import { byId, el, hint, offsetIn, pageSize, pager, show } from "./dom.js";
+import { workerLink } from "./names.js";
 
 /** The calls from the root down to the failed one, without the middle of a long chain. @param {TaskFailure} failure */
 function parentChain({ call, parent_calls }) {
@@ -22,9 +23,9 @@ export function showFailures({ failures, failures_dropped }, view) {
         el("span.quiet", [
           failure.repeats > 0 &&
             `seen ${whole(failure.repeats + 1)} times${failure.workers > 1 ? ` on ${whole(failure.workers)} workers` : ""}, first `,
-          `at ${duration(failure.at)}`,
+          `at ${clock(failure.at)}`,
           failure.worker !== "" && " on ",
-          failure.worker !== "" && el("button.link", failure.worker, { "data-log": failure.worker }),
+          failure.worker !== "" && workerLink(failure.worker),
         ]),
       ]),
       el("pre", failure.message),
@@ -32,6 +33,12 @@ export function showFailures({ failures, failures_dropped }, view) {
   const offset = offsetIn(view, "failures", failures.length);
   const dropped =
     failures_dropped > 0 &&
-    hint(`${counted(failures_dropped, "more failure")} ${failures_dropped === 1 ? "is" : "are"} counted but not listed.`);
-  show("failures", [dropped, ...failures.slice(offset, offset + pageSize).map(entry), pager(view, "failures", failures.length)]);
+    hint(
+      `${counted(failures_dropped, "more failure")} ${failures_dropped === 1 ? "is" : "are"} counted but not listed.`,
+    );
+  show("failures", [
+    dropped,
+    ...failures.slice(offset, offset + pageSize).map(entry),
+    pager(view, "failures", failures.length),
+  ]);
 }

@@ -1,4 +1,4 @@
-// Formats numbers, sizes and durations for display, and assigns colours to functions.
+// Formats numbers, sizes, durations and times for display, and assigns colours to functions.
 
 export const none = "–";
 
@@ -44,11 +44,55 @@ export function cpuRanges(cpus) {
   return firsts.map((first, i) => (first === lasts[i] ? `${first}` : `${first}-${lasts[i]}`)).join(",");
 }
 
-/** @type {Map<string, number>} */
-const hues = new Map();
+const calendar = { started: 0, today: "" };
 
-/** The CSS variable that holds a function's colour, which stays the same while the page is open. @param {string} name */
-export function hueOf(name) {
-  if (!hues.has(name)) hues.set(name, hues.size % 8);
-  return `--hue-${hues.get(name)}`;
+/** Sets the origin of `clock`. @param {Status} status */
+export function setClock({ started, uptime }) {
+  Object.assign(calendar, { started, today: dateAt(started + uptime).toDateString() });
 }
+
+/** @param {number} seconds Since 1970. */
+const dateAt = (seconds) => new Date(Math.round(seconds * 1000));
+
+/**
+ * The page's one way to name a moment: the time of day where the browser is, and the date if it is not the status's.
+ * @param {number} at Seconds since the scheduler started.
+ */
+export function clock(at) {
+  const date = dateAt(calendar.started + at);
+  const [, month, day] = date.toDateString().split(" ");
+  return `${date.toDateString() === calendar.today ? "" : `${month} ${day} `}${date.toTimeString().slice(0, 8)}`;
+}
+
+/** What `clock` adds to a time, in seconds. */
+export const clockOffset = () => calendar.started - dateAt(calendar.started).getTimezoneOffset() * 60;
+
+// People cannot tell many more colours apart. The other functions are grey.
+const hueCount = 20;
+
+/** The functions that have a colour, at its number. @type {string[]} */
+const hueOwners = [];
+
+/**
+ * Gives colours to the functions that weigh most. A function keeps its colour until another weighs twice as much.
+ * @param {Map<string, number>} weights
+ */
+export function assignHues(weights) {
+  const weightOf = (/** @type {string} */ name) => weights.get(name) ?? 0;
+  for (const name of [...weights.keys()].sort((a, b) => weightOf(b) - weightOf(a))) {
+    if (name === "" || hasHue(name)) continue;
+    if (hueOwners.length < hueCount) {
+      hueOwners.push(name);
+      continue;
+    }
+    const lightest = hueOwners.reduce((a, b) => (weightOf(b) < weightOf(a) ? b : a));
+    if (weightOf(name) <= 2 * weightOf(lightest)) return;
+    hueOwners[hueOwners.indexOf(lightest)] = name;
+  }
+}
+
+/** @param {string} name */
+export const hasHue = (name) => hueOwners.includes(name);
+
+/** The CSS variable that holds a function's colour. @param {string} name */
+export const hueOf = (name) => `--hue-${hasHue(name) ? hueOwners.indexOf(name) : "other"}`;

@@ -1,38 +1,59 @@
 // Refreshes the page's data, and handles the user's input.
-import { counted, duration } from "./format.js";
+import { clock, counted, duration, setClock } from "./format.js";
 import { byId, el, offsetIn, show } from "./dom.js";
-import { Unauthorized, liveSource, reportSource } from "./source.js";
+import { setWorkerNames } from "./names.js";
+import { Unauthorized, liveSource, savedSource, sleep } from "./source.js";
 import { showProgress, showTotals, showWaiting } from "./overview.js";
 import { showFailures } from "./failures.js";
-import { showGpus, showJobs, showLogs, showTransports, showWorkers } from "./workers.js";
-import { showStream } from "./stream.js";
+import { showGpus, showJobs, showTransports, showWorkers } from "./workers.js";
+import { handleLegendInput } from "./legend.js";
+import { colourFunctions, showStream } from "./stream.js";
+import { handleLogInput, refreshLog } from "./log.js";
+import { showEnding } from "./ending.js";
 
 const refreshMilliseconds = 1000;
+// A request that fails because the run has ended may be quicker than the news of that.
+const outageDelayMilliseconds = 500;
 
-/** @type {SavedReport | null} */
-const saved = JSON.parse(document.getElementById("report")?.textContent ?? "null");
-const source = saved ? reportSource(saved) : liveSource();
+/** @param {string} id */
+const embedded = (id) => JSON.parse(document.getElementById(id)?.textContent ?? "null");
+/** @type {SavedRun | null} */
+const report = embedded("report");
+/** @type {Source} */
+let source;
+let hasEnded = false;
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 
 /** @type {View} */
-const chosen = { range: saved ? "run" : "recent", match: "", pages: {}, logWorker: "" };
-/** @type {{status?: Status, stream?: Stream, logs?: Logs, at?: Date}} */
+const chosen = { range: "recent", match: "", pages: {}, logWorker: "", logSearch: "" };
+/** @type {{status?: Status, stream?: Stream}} */
 const latest = {};
 let latestDetailsRequest = 0;
 
+/** @param {Status} status */
+function showHeader(status) {
+  const clients = status.ending ? "" : ` · ${counted(status.clients, "client")}`;
+  show("cluster", `${status.address} · ${status.ending ? "ran for" : "up"} ${duration(status.uptime)}${clients}`);
+  const ending = showEnding(status, embedded("exit-status"));
+  if (report) showConnection(`report of ${new Date(report.written * 1000).toLocaleString()}`, "plain");
+  else if (ending) showConnection(ending.outcome, ending.kind);
+  const badge = ending?.outcome ?? status.problems.length;
+  document.title = badge ? `(${badge}) weft` : "weft";
+}
+
+/** Names the time of each problem that has one by the page's clock. @param {Status} status */
+const datedProblems = ({ problems }) =>
+  problems.map((each) => (each.at === undefined ? each : { ...each, text: `At ${clock(each.at)}, ${each.event}` }));
+
 function draw() {
-  const { status, stream, logs } = latest;
+  const { status, stream } = latest;
   if (!status) return;
-  show(
-    "cluster",
-    `${status.address} · ${saved ? "ran for" : "up"} ${duration(status.uptime)} · ${counted(status.clients, "client")}`,
-  );
-  document.title = status.problems.length > 0 ? `(${status.problems.length}) weft` : "weft";
-  showTotals(status);
+  colourFunctions(status, stream);
+  showHeader(status);
+  showTotals({ ...status, problems: datedProblems(status) });
   for (const part of [showProgress, showWaiting, showFailures, showWorkers, showTransports, showGpus, showJobs])
     part(status, chosen);
   if (stream) showStream(stream, chosen);
-  if (logs) showLogs(logs, chosen);
   for (const button of byId("ranges").querySelectorAll("button")) {
     button.setAttribute("aria-pressed", `${button.dataset.range === chosen.range}`);
   }
@@ -41,13 +62,12 @@ function draw() {
 /** Loads the task stream and the log that the user has chosen. A response to an earlier choice is dropped. */
 async function loadDetails() {
   const request = (latestDetailsRequest += 1);
-  chosen.logWorker ||= latest.status?.workers[0]?.name ?? latest.logs?.workers[0] ?? saved?.logs[0]?.worker ?? "";
   const offset = offsetIn(chosen, "stream", latest.stream?.total ?? 0);
-  const [stream, logs] = await Promise.all([
+  const [stream] = await Promise.all([
     source.stream(chosen.range, chosen.match, offset),
-    source.logs(chosen.logWorker),
+    latest.status && refreshLog(source, chosen, latest.status.started),
   ]);
-  if (request === latestDetailsRequest) Object.assign(latest, { stream, logs });
+  if (request === latestDetailsRequest) latest.stream = stream;
 }
 
 /** @param {string} label @param {string} kind @param {string} [error] */
@@ -58,35 +78,53 @@ function showConnection(label, kind, error) {
 }
 
 /** @param {unknown} error */
-function showOutage(error) {
-  const age = latest.at ? ` What you see is from ${latest.at.toLocaleTimeString()}.` : "";
+async function showOutage(error) {
+  await sleep(outageDelayMilliseconds);
+  if (hasEnded) return;
+  const age = latest.status ? ` What you see is from ${clock(latest.status.uptime)}.` : "";
   const cause =
     error instanceof Unauthorized
       ? "The scheduler at this address does not know this page's key, so it is probably a new one. Open the link that weft dashboard prints."
-      : "The connection to the scheduler is lost: its job has ended, or the ssh tunnel has closed. This page keeps trying.";
+      : "The connection to the scheduler is lost: it was killed, or the ssh tunnel has closed. This page keeps trying.";
   showConnection("connection lost", "bad", cause + age);
+}
+
+/** @param {Status} status */
+function adopt(status) {
+  latest.status = status;
+  setClock(status);
+  setWorkerNames([...status.workers, ...status.departed_workers].map((worker) => worker.name));
 }
 
 async function refresh() {
   try {
-    latest.status = await source.status();
+    const status = await source.status();
+    if (hasEnded) return;
+    adopt(status);
     await loadDetails();
-    latest.at = new Date();
-    if (saved) showConnection(`report of ${new Date(saved.written * 1000).toLocaleString()}`, "plain");
-    else showConnection("live", "good");
+    if (!hasEnded) showConnection("live", "good");
   } catch (error) {
-    showOutage(error);
+    await showOutage(error);
   }
   draw();
 }
 
-/** Polls the scheduler, except while the tab is hidden. */
+/** Polls the scheduler until its run ends, except while the tab is hidden. */
 async function keepRefreshing() {
   try {
-    if (!document.hidden || !latest.status) await refresh();
+    if (!hasEnded && (!document.hidden || !latest.status)) await refresh();
   } finally {
-    setTimeout(keepRefreshing, refreshMilliseconds);
+    if (!hasEnded) setTimeout(keepRefreshing, refreshMilliseconds);
   }
+}
+
+/** From here on the page needs no scheduler. @param {SavedRun} run */
+function showSavedRun(run) {
+  hasEnded = true;
+  source = savedSource(run);
+  adopt(run.status);
+  byId("ranges").hidden = true;
+  choose({ range: "run" });
 }
 
 /** @param {Partial<View>} change */
@@ -104,16 +142,21 @@ document.addEventListener("click", ({ target }) => {
   if (match) choose({ match: (filter.value = match), pages: {} });
   if (log) {
     choose({ logWorker: log });
-    byId("log").scrollIntoView({ block: "center", behavior: "smooth" });
+    byId("log-controls").scrollIntoView({ block: "center", behavior: "smooth" });
   }
 });
 filter.addEventListener("input", () => choose({ match: filter.value, pages: {} }));
-byId("log-worker").addEventListener("change", ({ target }) =>
-  choose({ logWorker: /** @type {HTMLSelectElement} */ (target).value }),
-);
+handleLogInput(choose);
+handleLegendInput(() => latest.stream && showStream(latest.stream, chosen));
 addEventListener("resize", draw);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 
-byId("ranges").hidden = saved !== null;
-if (saved) refresh();
-else keepRefreshing();
+if (report) {
+  document.body.classList.add("report");
+  showSavedRun(report);
+} else {
+  const live = liveSource();
+  source = live;
+  live.ending().then(showSavedRun);
+  keepRefreshing();
+}

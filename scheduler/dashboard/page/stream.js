@@ -1,9 +1,11 @@
 // The task stream: a lane for each worker, with compute above and transfer and seceded time as strips below.
-import { duration, hueOf } from "./format.js";
+import { assignHues, clock, clockOffset, counted, hasHue, hueOf } from "./format.js";
 import { byId, el, hint, pager, show } from "./dom.js";
+import { workerLink } from "./names.js";
+import { pickedFunction, showLegend, streamName } from "./legend.js";
 
 const numbersPerCell = 4;
-const tickSteps = [0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 604800];
+const tickSteps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 604800];
 
 /** @param {Stream} stream @param {number[]} cells @param {number} column */
 function cellAt(stream, cells, column) {
@@ -22,6 +24,7 @@ function paintLane(canvas, stream, cells) {
   const palette = getComputedStyle(canvas);
   const strip = Math.round(height / 9);
   const gap = Math.round(devicePixelRatio);
+  const picked = pickedFunction();
   const floor = height - 2 * (strip + gap);
   for (let column = 0; column < stream.columns; column += 1) {
     const left = Math.round((column * width) / stream.columns);
@@ -34,7 +37,8 @@ function paintLane(canvas, stream, cells) {
     };
     const { computing, transferring, seceded, name } = cellAt(stream, cells, column);
     const size = Math.ceil((floor * computing) / 100);
-    if (computing > 0) fill(hueOf(name), 1, floor - size, size);
+    if (computing > 0 && name === picked) fill(hasHue(name) ? hueOf(name) : "--ink", 1, floor - size, size);
+    else if (computing > 0) fill(hueOf(name), picked === null ? 1 : 0.12, floor - size, size);
     if (transferring > 0) fill("--transfer", 0.4 + transferring / 167, floor + gap, strip);
     if (seceded > 0) fill("--seceded", 0.4 + seceded / 167, height - strip, strip);
   }
@@ -44,10 +48,10 @@ function paintLane(canvas, stream, cells) {
       Math.min(stream.columns - 1, Math.floor((event.offsetX / canvas.clientWidth) * stream.columns)),
     );
     const { computing, transferring, seceded, name } = cellAt(stream, cells, column);
-    const compute = computing > 0 ? `compute ${computing}%, mostly ${name}` : "no compute";
+    const compute = computing > 0 ? `mostly ${streamName(name)}, compute ${computing}%` : "no compute";
     show(
       "readout",
-      `At ${duration(stream.start + column * stream.step)}: ${compute}; transfer ${transferring}%; seceded ${seceded}%`,
+      `${clock(stream.start + column * stream.step)}: ${compute}; transfer ${transferring}%; seceded ${seceded}%`,
     );
   };
   canvas.onmouseleave = () => show("readout", []);
@@ -56,42 +60,49 @@ function paintLane(canvas, stream, cells) {
 /** @param {Stream} stream */
 function axis({ start, step, columns }) {
   const span = step * columns;
-  const every = tickSteps.find((each) => span / each <= 8) ?? span;
+  const room = Math.max(1, Math.min(8, (byId("stream").clientWidth - 200) / 100));
+  const every = tickSteps.find((each) => span / each <= room) ?? span;
+  const first = Math.ceil((start + clockOffset()) / every) * every - clockOffset();
   const ticks = [];
-  for (let at = Math.ceil(start / every) * every; at < start + span * 0.95; at += every) {
-    const label = every < 1 ? `${at} s` : duration(at);
-    ticks.push(el("span", label, { style: `left:${(((at - start) / span) * 100).toFixed(2)}%` }));
-  }
+  for (let at = first; at < start + span * (1 - 0.7 / room); at += every)
+    ticks.push(el("span", clock(at), { style: `left:${(((at - start) / span) * 100).toFixed(2)}%` }));
   return el("div.lane", [el("span"), el("div.axis", ticks)]);
+}
+
+/** How much of the picture each function takes. @param {Stream} stream */
+function areasIn(stream) {
+  /** @type {Map<string, number>} */
+  const areas = new Map();
+  for (const { cells } of stream.lanes) {
+    for (let column = 0; column < stream.columns; column += 1) {
+      const { computing, name } = cellAt(stream, cells, column);
+      if (computing > 0) areas.set(name, (areas.get(name) ?? 0) + computing);
+    }
+  }
+  return areas;
+}
+
+/** Call it before anything is drawn in colour. @param {Status} status @param {Stream} [stream] */
+export function colourFunctions({ functions }, stream) {
+  const weights = new Map(functions.map(({ name }) => [name, 0]));
+  for (const [name, area] of stream ? areasIn(stream) : []) weights.set(name, area);
+  assignHues(weights);
 }
 
 /** @param {Stream} stream @param {View} view */
 export function showStream(stream, view) {
-  /** @type {(label: string, colour: string, kind: string) => HTMLElement} */
-  const key = (label, colour, kind) =>
-    el("span.named", [el(kind, [], { style: `background:var(${colour})` }), el("span.clipped", label)]);
-  const shown = new Set(stream.lanes.flatMap(({ cells }) => cells.filter((_, i) => i % numbersPerCell === 3)));
-  const names = stream.functions.filter((name, i) => name !== "" && shown.has(i));
-  const empty = stream.lanes.length === 0;
-  show(
-    "legend",
-    empty
-      ? []
-      : [
-          ...names.slice(0, 12).map((name) => key(name, hueOf(name), "i.swatch")),
-          key("transfer", "--transfer", "i.swatch.strip"),
-          key("seceded", "--seceded", "i.swatch.strip"),
-        ],
-  );
-  if (empty)
+  if (stream.lanes.length === 0) {
+    show("legend", []);
     return show(
       "stream",
       hint(view.match ? "No worker has such a name." : "Each worker gets a lane here when it joins."),
     );
+  }
+  showLegend([...areasIn(stream).keys()]);
 
   const lanes = stream.lanes.map(({ worker }) =>
     el("div.lane", [
-      el("button.link.clipped", worker, { "data-log": worker, title: worker }),
+      workerLink(worker),
       el("canvas", [], { role: "img", "aria-label": `What ${worker} has been doing` }),
     ]),
   );
@@ -99,6 +110,8 @@ export function showStream(stream, view) {
     el(lanes.length > 6 ? "div.dense" : "div", lanes),
     axis(stream),
     pager(view, "stream", stream.total),
+    !!stream.left_out &&
+      el("p.quiet", `Only a report has the lanes of the other ${counted(stream.left_out, "worker")}.`),
   ]);
   byId("stream")
     .querySelectorAll("canvas")

@@ -36,8 +36,20 @@ interface WorkerStatus {
   running?: number;
   seceded?: number;
   finished?: number;
+  restarts?: number;
+  silent_for?: number | null;
   cpu_percent?: number;
   time_left?: number | null;
+}
+
+interface DepartedWorker {
+  name: string;
+  host: string;
+  at: number;
+  reason: string;
+  planned: boolean;
+  finished: number;
+  restarts: number;
 }
 
 interface FunctionStatus {
@@ -74,16 +86,21 @@ interface TaskFailure {
 
 interface Status {
   address: string;
+  started: number;
   uptime: number;
+  ending: { outcome: string; reason: string; counts: string } | null;
   clients: number;
   tasks: Record<"waiting" | "running" | "seceded" | "finished" | "failed" | "held", number>;
   workers: WorkerStatus[];
+  worker_joins: number;
+  departed_workers: DepartedWorker[];
+  departed_workers_unlisted: number;
   functions: FunctionStatus[];
   waiting: WaitGroup[];
   failures: TaskFailure[];
   failures_dropped: number;
   checkpoint?: { results: number; reused: number } | null;
-  problems: { level: string; text: string }[];
+  problems: { level: string; text: string; at?: number; event?: string }[];
   quarantined_gpus: (Gpu & { host: string; reason: string; report?: string })[];
   pools?: Pool[];
   jobs?: { id: string; state: string; reason: string; pool?: string }[];
@@ -105,20 +122,39 @@ interface Stream {
   columns: number;
   functions: string[];
   total: number;
+  left_out?: number;
   lanes: { worker: string; cells: number[] }[];
 }
 
-interface Logs {
-  workers: string[];
+interface LogEntry {
+  id: number;
+  at: number;
+  worker: string;
+  task: string;
+  note: boolean;
   text: string;
 }
 
-interface SavedReport {
+interface LogQuery {
+  worker: string;
+  search: string;
+  after: number;
+}
+
+interface LogLines {
+  workers: string[];
+  last: number;
+  gap: boolean;
+  entries: LogEntry[];
+}
+
+/** The last state of a run. */
+interface SavedRun {
   version: number;
   written: number;
   status: Status;
   stream: Stream;
-  logs: { worker: string; text: string }[];
+  log: LogLines;
 }
 
 /** What the user has chosen to look at. */
@@ -126,13 +162,15 @@ interface View {
   range: string;
   match: string;
   pages: Record<string, number>;
+  /** Empty for all. */
   logWorker: string;
+  logSearch: string;
 }
 
 interface Source {
   status(): Promise<Status>;
   stream(range: string, match: string, offset: number): Promise<Stream>;
-  logs(worker: string): Promise<Logs>;
+  lines(query: LogQuery): Promise<LogLines>;
 }
 
 type Child = Node | string | false;

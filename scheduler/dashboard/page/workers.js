@@ -1,46 +1,92 @@
-// The panels about machines: workers, transfers, GPUs, Slurm jobs and logs.
-import { bytes, cpuRanges, duration, none, whole } from "./format.js";
+// The panels about machines: workers, transfers, GPUs and Slurm jobs.
+import { bytes, clock, counted, cpuRanges, duration, none, whole } from "./format.js";
 import { byId, clipped, el, hint, meter, pageSize, pagedTable, show } from "./dom.js";
+import { distinctLabels, workerLabel, workerLink } from "./names.js";
 
 const nameOrder = new Intl.Collator("en", { numeric: true });
 
 /** @param {WorkerStatus} worker */
 const memoryShare = (worker) => (worker.memory_limit > 0 ? (worker.memory ?? 0) / worker.memory_limit : 0);
 
-/** @param {string} name */
-const logLink = (name) => el("button.link.clipped", name, { "data-log": name, title: `Show the log of ${name}` });
+/** @param {WorkerStatus} worker */
+const isSilent = (worker) => typeof worker.silent_for === "number";
+
+/** @param {WorkerStatus} worker @param {Status} status */
+function statePill(worker, { ending }) {
+  if (isSilent(worker)) return el("span.pill.bad", `silent for ${duration(worker.silent_for ?? 0)}`);
+  if (ending) return el("span.pill.plain", "ended");
+  return el(worker.state === "serving" ? "span.pill.good" : "span.pill", worker.state);
+}
 
 /** A square for every worker, shown when the table has several pages. @param {WorkerStatus[]} workers */
 function workerMap(workers) {
   const squares = workers.map((worker) => {
     const busy = Math.min(1, (worker.running ?? 0) / worker.nthreads);
-    return el(memoryShare(worker) > 0.9 ? "i.full" : "i", [], {
+    const kind = isSilent(worker) ? "i.silent" : memoryShare(worker) > 0.9 ? "i.full" : "i";
+    const load = `${worker.running ?? 0} of ${worker.nthreads} slots busy, ${bytes(worker.memory ?? 0)}`;
+    return el(kind, [], {
       "data-match": worker.name,
-      title: `${worker.name}: ${worker.running ?? 0} of ${worker.nthreads} slots busy, ${bytes(worker.memory ?? 0)}`,
-      style: `opacity:${memoryShare(worker) > 0.9 ? 1 : (0.16 + 0.84 * busy).toFixed(2)}`,
+      title: `${worker.name}: ${isSilent(worker) ? "silent" : load}`,
+      style: `opacity:${kind === "i" ? (0.16 + 0.84 * busy).toFixed(2) : 1}`,
     });
   });
   return el("div", [
     el("div.map", squares),
-    el("p.quiet", "One square a worker: stronger is busier, and red is short of memory."),
+    el("p.quiet", "One square a worker: stronger is busier, red is short of memory, and amber is silent."),
   ]);
+}
+
+/** @param {Status} status @param {View} view @param {(host: string) => string} hostLabel */
+function showDeparted({ departed_workers: departed, departed_workers_unlisted: unlisted }, view, hostLabel) {
+  const matching = departed.filter((worker) => worker.name.includes(view.match));
+  /** @param {DepartedWorker} worker */
+  const row = (worker) => [
+    workerLink(worker.name),
+    el("span.name", hostLabel(worker.host), { title: worker.host }),
+    clock(worker.at),
+    whole(worker.finished),
+    whole(worker.restarts),
+    el(worker.planned ? "span.wrapped" : "span.wrapped.alarming", worker.reason),
+  ];
+  const headings = ["Worker", "Host", "Left at", ">Finished", ">Restarts", "Why"];
+  show("departed", [
+    matching.length > 0 && el("h3", "Workers that have left"),
+    matching.length > 0 && pagedTable(view, "departed", headings, matching, row),
+    unlisted > 0 && el("p.quiet", `Not listed: ${counted(unlisted, "worker")} that left earlier.`),
+  ]);
+}
+
+/** @param {Status} status */
+function whyNoWorkers({ workers, worker_joins: joins, ending }) {
+  if (workers.length > 0) return "No worker has such a name.";
+  if (joins > 0) return ending ? "No worker was left at the end." : "No worker is connected now.";
+  return ending ? "No worker ever joined." : "No worker has joined. Start some with weft worker or weft slurm.";
 }
 
 /** @param {Status} status @param {View} view */
 export function showWorkers(status, view) {
+  const hostLabels = distinctLabels([...status.workers, ...status.departed_workers].map((worker) => worker.host));
+  const hostLabel = (/** @type {string} */ host) => hostLabels.get(host) ?? host;
   const all = [...status.workers].sort((a, b) => nameOrder.compare(a.name, b.name));
   const matching = all.filter((worker) => worker.name.includes(view.match));
   const spills = all.some((worker) => worker.spilled_bytes);
-  const headings = ["Worker", "Host", "State", ">Running", ">Finished", "CPU", "Memory", ">Stored"];
+  const restarts = all.some((worker) => worker.restarts);
+  const headings = ["Worker", "Host", "State", ">Running", ">Finished"];
+  headings.push(...(restarts ? [">Restarts"] : []), "CPU", "Memory", ">Stored");
   headings.push(...(spills ? [">Spilled"] : []), "Pinned to", ">Time left");
   /** @param {WorkerStatus} worker */
   const row = (worker) => [
-    logLink(worker.name),
-    el("span.clipped", worker.host, { title: `Process ${worker.pid}${worker.job ? ` of job ${worker.job}` : ""}` }),
-    el(worker.state === "serving" ? "span.pill.good" : "span.pill", worker.state),
+    workerLink(worker.name),
+    el("span.name", hostLabel(worker.host), {
+      title: `Process ${worker.pid} on ${worker.host}${worker.job ? `, in job ${worker.job}` : ""}`,
+    }),
+    statePill(worker, status),
     `${worker.running ?? 0} / ${worker.nthreads}`,
     whole(worker.finished ?? 0),
-    meter((worker.cpu_percent ?? 0) / 100 / worker.nthreads, `${whole(worker.cpu_percent ?? 0)}%`),
+    ...(restarts ? [whole(worker.restarts ?? 0)] : []),
+    isSilent(worker)
+      ? none
+      : meter((worker.cpu_percent ?? 0) / 100 / worker.nthreads, `${whole(worker.cpu_percent ?? 0)}%`),
     meter(
       memoryShare(worker),
       `${bytes(worker.memory ?? 0)} / ${bytes(worker.memory_limit)}`,
@@ -51,13 +97,10 @@ export function showWorkers(status, view) {
     clipped(cpuRanges(worker.cpus) || none),
     typeof worker.time_left === "number" ? duration(worker.time_left) : none,
   ];
-  const emptyMessage =
-    all.length === 0
-      ? "No worker has joined. Start some with weft worker or weft slurm."
-      : "No worker has such a name.";
+  showDeparted(status, view, hostLabel);
   show("workers", [
     all.length > pageSize && workerMap(all),
-    matching.length === 0 ? hint(emptyMessage) : pagedTable(view, "workers", headings, matching, row),
+    matching.length === 0 ? hint(whyNoWorkers(status)) : pagedTable(view, "workers", headings, matching, row),
   ]);
 }
 
@@ -79,7 +122,7 @@ export function showTransports({ workers }, view) {
     /** @param {"fallbacks" | "bytes_sent" | "bytes_received"} field */
     const sum = (field) => all.reduce((total, each) => total + each[field], 0);
     return [
-      clipped(names.length === 1 ? names[0] : `${names[0]} and ${whole(names.length - 1)} more`),
+      el("span", `${workerLabel(names[0])}${names.length === 1 ? "" : ` and ${whole(names.length - 1)} more`}`),
       all[0].name,
       clipped(all[0].device || none),
       bytes(sum("bytes_sent")),
@@ -109,7 +152,7 @@ export function showGpus({ workers, quarantined_gpus: quarantined }, view) {
   );
   /** @param {{worker: WorkerStatus, gpu: Gpu}} entry */
   const row = ({ worker, gpu }) => [
-    logLink(worker.name),
+    workerLink(worker.name),
     clipped(gpu.name || none),
     gpu.pci_bus_id,
     clipped(gpu.uuid),
@@ -149,21 +192,4 @@ export function showJobs({ pools = [], jobs = [], workers }, view) {
           whole(workers.filter((worker) => worker.job === `${job.id}`).length),
         ]),
   );
-}
-
-/** @param {Logs} logs @param {View} view */
-export function showLogs(logs, view) {
-  const choice = /** @type {HTMLSelectElement} */ (byId("log-worker"));
-  choice.hidden = logs.workers.length === 0;
-  show(
-    "log-worker",
-    logs.workers.map((name) => el("option", name, { value: name })),
-  );
-  if (choice.value !== view.logWorker) choice.value = view.logWorker;
-
-  const log = byId("log");
-  const following = log.scrollHeight - log.scrollTop - log.clientHeight < 8;
-  log.classList.toggle("hint", logs.text === "");
-  show("log", logs.text || "What workers log and what their tasks print will appear here.");
-  if (following) log.scrollTop = log.scrollHeight;
 }

@@ -14,9 +14,9 @@ export function scratchFolder(test) {
   return folder;
 }
 
-/** Starts the program of workload.cpp. `order` sends it one command, and returns once the command is done. */
-export function startWorkload(test, variables) {
-  const workload = start(test, "dashboard_workload", [], variables);
+/** Starts workload.cpp, or a program like it. `order` sends it one command, and returns once the command is done. */
+export function startWorkload(test, variables, program = "dashboard_workload") {
+  const workload = start(test, program, [], variables);
   workload.order = async (order) => {
     const before = workload.output.length;
     workload.child.stdin.write(`${order}\n`);
@@ -40,6 +40,6 @@ export async function startCluster(test, flags = []) {
     ask: async (...words) => (await runTool(built("weft"), withFile(words))).stdout,
     get: (name) => fetch(dashboard + name, { headers: { Authorization: `Bearer ${token}` } }),
     addWorkers: (...more) => command("worker", "--program", built("dashboard_workload"), "--name", "node", ...more),
-    connect: () => startWorkload(test, { WEFT_SCHEDULER_FILE: file }),
+    connect: (program) => startWorkload(test, { WEFT_SCHEDULER_FILE: file }, program),
   };
 }

@@ -38,7 +38,7 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
 
   await t.test("the failure of a brief nested task has its message and its parents", async () => {
     await client.order("survey");
-    await waitForText(page, "#failures .parents", /^survey › read_sample › parse_header$/);
+    await waitForText(page, "#failures .parents", /^survey\(7\) › read_sample\(7\) › parse_header\(7\)$/);
     await waitForText(page, "#failures pre", "sample 7 has no <b>header</b>");
     await waitForText(page, "#problems", "2 tasks failed.");
     assert.equal(await page.locator("#failures article").count(), 1);
@@ -106,6 +106,7 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
   await t.test("the report shows the same with no server, and holds no secret", async () => {
     await cluster.ask("shutdown");
     await cluster.scheduler.ended;
+    await waitForText(page, "#ending", /^Shut down\..*`weft shutdown` was run on/);
     const text = fs.readFileSync(report, "utf8");
     assert.ok(!text.includes(cluster.token) && !text.includes(new URL(cluster.link).searchParams.get("key")));
     const saved = await open(browser, `file://${report}`);

@@ -58,12 +58,12 @@ Json describe_worker(int i) {
 
 Json describe_cluster() {
   Json status = Json::parse(R"({
-    "address": "tcp://10.1.0.7:40211", "uptime": 300, "clients": 1,
+    "address": "tcp://10.1.0.7:40211", "started": 1790000000, "uptime": 300, "ending": null, "clients": 1,
     "tasks": {"waiting": 1204551, "running": 2803, "seceded": 412, "finished": 108481500, "failed": 0, "held": 1207766},
     "functions": [
       {"name": "align", "pending": 1200000, "finished": 108000000, "failed": 0, "progress": 0.62, "rate": 361000, "time_left": 184},
       {"name": "merge", "pending": 7766, "finished": 481500, "failed": 0, "progress": 0.35, "rate": 1605, "time_left": 560}],
-    "waiting": [], "failures": [],
+    "worker_joins": 1000, "departed_workers": [], "departed_workers_unlisted": 0, "waiting": [], "failures": [],
     "checkpoint": {"file": "/scratch/run.db", "results": 481500, "bytes": 3221225472, "reused": 12000, "problem": ""},
     "quarantined_gpus": [{"host": "node000", "uuid": "GPU-bad", "pci_bus_id": "0000:4b:00.0", "name": "NVIDIA A100",
                           "reason": "it is busy or unavailable", "report": "A test kernel failed three times."}],
@@ -83,11 +83,15 @@ Json describe_cluster() {
 int main() try {
   dashboard::History history{.started = Clock::now() - std::chrono::seconds{uptime}, .task_stream = {}, .logs = {}};
   for (int i = 0; i < worker_count; ++i) {
-    history.logs.append(name_of(i), fmt::format("hello from {}\n", name_of(i)));
+    history.logs.append(name_of(i), fmt::format("hello from {}\n", name_of(i)), {}, 1);
     for (int second = i % 13; second < uptime; second += 3) {
       const bool merges = (second / 3 + i) % 9 == 0;
+      // The second page of lanes has 200 functions.
+      const std::string function = i / 16 == 1 ? fmt::format("step_{}", i % 8 * 25 + second / 12)
+                                   : merges    ? "merge"
+                                               : "align";
       history.task_stream.add(name_of(i), {static_cast<double>(second), 3, 0.8 + std::sin(second * i) / 4,
-                                           merges ? 1.0 : 0, i % 4 == 0 ? 1.0 : 0, merges ? "merge" : "align"});
+                                           merges ? 1.0 : 0, i % 4 == 0 ? 1.0 : 0, function});
     }
   }
   EventLoop loop;

@@ -27,9 +27,34 @@ test("a thousand workers, with GPUs and jobs", async (t) => {
     await waitForText(page, "#problems", /GPU 0000:4b:00.0 on node000 is quarantined.*Memory is over 90%/);
   });
 
-  await t.test("paging, the filter and the map lead to any worker and its log", async () => {
+  await t.test("of 200 functions, no two share a colour but grey, and any can be picked out", async () => {
     await page.locator("#stream").getByText("Next").click();
     await waitForText(page, "#stream .lane", /^job-7100-16$/);
+    await page.getByText("Whole run").click();
+    await page.locator("#legend").getByText("180 others").click();
+    for (const colorScheme of ["dark", "light"]) {
+      await page.emulateMedia({ colorScheme });
+      const colours = await page.$$eval("#legend > .named i", (all) =>
+        all.map((swatch) => getComputedStyle(swatch).backgroundColor),
+      );
+      assert.deepEqual([colours.length, new Set(colours).size], [23, 23]);
+    }
+    await checkLayout(page, "many-functions");
+    const isStrong = (canvas) =>
+      canvas
+        .getContext("2d")
+        .getImageData(0, canvas.height / 2, canvas.width, 1)
+        .data.some((value, i) => i % 4 === 3 && value === 255);
+    const strongLanes = async () =>
+      (await Promise.all((await page.locator("#stream canvas").all()).map((lane) => lane.evaluate(isStrong)))).filter(
+        Boolean,
+      ).length;
+    assert.equal(await strongLanes(), 16);
+    await page.locator("#legend .others > *").nth(90).hover();
+    assert.equal(await strongLanes(), 2);
+  });
+
+  await t.test("the filter and the map lead to any worker and its log", async () => {
     await page.fill("#filter", "7119-4");
     await until("11 lanes", async () => (await page.locator("#stream canvas").count()) === 11);
     await page.locator(".map i").nth(777).click();

@@ -74,6 +74,7 @@ test("a real cluster from a terminal", async (t) => {
     await until("a later status", () => watch.output.includes("100002 finished"));
     await cluster.ask("shutdown");
     assert.deepEqual(await watch.ended, [0, null]);
+    assert.match(watch.output, /\nshut down: 100002 tasks finished, 1000 failed.*`weft shutdown` was run on .*\n$/);
   });
 });
 

@@ -43,3 +43,13 @@ TEST_CASE("the deadline is asked for less often as a job ages or has more ranks,
   CHECK(next_deadline_query(start, start + 1h, start + 1h + 10s, 1) == start + 1h + 8s);
   CHECK(next_deadline_query(start, start + 1h, start + 1h + 1s, 1) == start + 61min);
 }
+
+TEST_CASE("only Slurm's own word makes a SIGTERM the time limit") {
+  const ScratchFolder folder;
+  const Environment job{{"PATH", folder.path().string() + ":/usr/bin:/bin"}, {"SLURM_JOB_END_TIME", "1"}};
+  folder.write_script("squeue", "echo 'JOBID|REASON|'; echo '8|TimeLimit|'; echo '7|None|'");
+  CHECK(is_at_time_limit("8", job, 1min));
+  CHECK_FALSE(is_at_time_limit("7", job, 1min));
+  folder.write_script("squeue", "sleep 600");
+  CHECK_FALSE(is_at_time_limit("8", job, 50ms));
+}

@@ -41,7 +41,7 @@ TEST_CASE("the least recently updated workers are evicted, and the rest are list
   WorkerLogs logs;
   for (std::size_t i = 0; i < max_recent_workers + 5; ++i) {
     task_stream.add("w" + std::to_string(i), {.start = static_cast<double>(i) / 100});
-    logs.append("w" + std::to_string(i), "text");
+    logs.append("w" + std::to_string(i), "text", {}, 0);
   }
   const Json page = task_stream.read({.offset = 4, .limit = 2}, 30);
   CHECK(page["total"] == max_recent_workers);
@@ -50,20 +50,20 @@ TEST_CASE("the least recently updated workers are evicted, and the rest are list
   CHECK(logs.workers().size() == max_recent_workers);
   CHECK(logs.workers().front() == "w5");
 
-  logs.note("w5", "is still here");
-  logs.append("newcomer", "text");
+  logs.note("w5", "is still here", 0);
+  logs.append("newcomer", "text", {}, 0);
   CHECK_THAT(logs.read("w5"), ContainsSubstring("text\n") && ContainsSubstring(" scheduler: is still here\n"));
   CHECK(logs.read("w6").empty());
 }
 
 TEST_CASE("a log keeps its last whole lines") {
   WorkerLogs logs;
-  for (int i = 0; i < 10'000; ++i) logs.append("w", "line " + std::to_string(i) + "\n");
-  CHECK(logs.read("w").size() <= WorkerLogs::max_bytes_per_worker);
+  for (int i = 0; i < 10'000; ++i) logs.append("w", "line " + std::to_string(i) + "\n", {}, 0);
+  CHECK(logs.read("w").size() <= WorkerLog::max_text_bytes);
   CHECK(logs.read("w").starts_with("line "));
   CHECK(logs.read("w").ends_with("line 9999\n"));
-  logs.append("w", std::string(100'000, 'x'));
-  CHECK(logs.read("w") == std::string(WorkerLogs::max_bytes_per_worker, 'x'));
+  logs.append("w", std::string(100'000, 'x'), {}, 0);
+  CHECK(logs.read("w") == std::string(WorkerLog::max_text_bytes, 'x'));
 }
 
 TEST_CASE("time left is estimated from the root tasks, however many children they have") {

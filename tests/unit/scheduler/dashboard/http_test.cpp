@@ -73,7 +73,8 @@ int status_code(const std::string& reply) { return reply.size() < 12 ? 0 : std::
 TEST_CASE("every route but /health needs the token or the view key") {
   const TestDashboard server;
   CHECK(status_code(server.get("/health")) == 200);
-  for (const std::string path : {"/", "/metrics", "/api/v1/status", "/api/v1/stream", "/api/v1/logs"}) {
+  for (const std::string path :
+       {"/", "/metrics", "/api/v1/status", "/api/v1/stream", "/api/v1/logs", "/api/v1/lines"}) {
     CAPTURE(path);
     CHECK(status_code(server.get(path)) == 401);
     CHECK(status_code(server.get(path + "?token=")) == 401);
@@ -197,4 +198,18 @@ TEST_CASE("the interval between snapshots grows with their cost, within bounds")
     CHECK(!throttle.is_fresh_for(taken + 1ms));
     CHECK(throttle.request() == taken + interval);
   }
+}
+
+TEST_CASE("a request for the ending waits for it, and only such a request makes a dashboard watched") {
+  TestDashboard test;
+  CHECK(status_code(test.get("/api/v1/status?key=" + test.key())) == 200);
+  CHECK(status_code(test.get("/api/v1/ending")) == 401);
+  CHECK_FALSE(test.dashboard.is_watched());
+
+  const FileDescriptor waiting = test.send_get("/api/v1/ending?key=" + test.key());
+  while (!test.dashboard.is_watched()) (void)test.get("/health");
+  test.history.logs.append("w", "last words\n");
+  test.dashboard.announce_ending({{"ending", "finished"}, {"dashboard_link", "with the key"}});
+  CHECK_THAT(TestDashboard::read_response(waiting),
+             ContainsSubstring(R"("status":{"ending":"finished"})") && ContainsSubstring("last words"));
 }

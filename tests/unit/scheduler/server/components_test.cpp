@@ -276,7 +276,8 @@ TEST_CASE("status requests that arrive during one serialization share the next s
     if (replies.size() == 3) loop.stop();
   };
   StatusService service{loop, recorder, "", {snapshot, send}};
-  for (const std::uint64_t request : {7, 8, 9}) service.request(1, request);
+  const Member asker{};
+  for (const std::uint64_t request : {7, 8, 9}) service.request(asker, request);
   loop.run();
   CHECK(replies == std::vector<std::string>{"7:1", "8:2", "9:2"});
 }
