@@ -76,10 +76,30 @@ void list(const std::string& file, bool as_json) {
   }
 }
 
-void forget(const std::string& file, const std::vector<std::string>& functions, bool as_json) {
-  if (functions.empty()) throw launch::UsageError{"--forget needs the name of a function."};
-  const std::vector<FunctionSummary> forgotten = checkpoint::forget(file, functions);
+void list_labels(const std::string& file, bool as_json) {
+  const std::map<std::string, std::uint64_t> labels = checkpoint::list_labels(file);
+  if (as_json) {
+    Json list = Json::array();
+    for (const auto& [label, calls] : labels) list.push_back({{"label", label}, {"calls", calls}});
+    return print({{"labels", std::move(list)}});
+  }
+  if (labels.empty()) return fmt::print("{} has no labels.\n", printable(file));
+  fmt::print("{:>8}  LABEL\n", "CALLS");
+  for (const auto& [label, calls] : labels) fmt::print("{:>8}  {}\n", calls, printable(label));
+}
+
+std::vector<std::string> values_of(const Invocation& invocation, const std::string& flag, std::string_view what) {
+  if (!invocation.has(flag)) return {};
+  std::vector<std::string> values = split(invocation.flags.at(flag), '\n');
+  if (values.empty()) throw launch::UsageError{fmt::format("--{} needs {}.", flag, what)};
+  return values;
+}
+
+void forget(const std::string& file, const Invocation& invocation, bool as_json) {
+  const std::vector<FunctionSummary> forgotten = checkpoint::forget(
+      file, values_of(invocation, "forget", "the name of a function"), values_of(invocation, "forget-label", "a label"));
   if (as_json) return print({{"forgotten", describe(forgotten)}});
+  if (forgotten.empty()) fmt::print("There were no results to forget.\n");
   for (const FunctionSummary& summary : forgotten) {
     fmt::print("Forgot {} of {} ({}).\n", counted(summary.results, "result"), printable(summary.function),
                format_bytes(summary.bytes));
@@ -89,14 +109,17 @@ void forget(const std::string& file, const std::vector<std::string>& functions, 
 int run_checkpoint(const Invocation& invocation) {
   if (invocation.arguments.size() != 1 || invocation.arguments[0].empty())
     throw launch::UsageError{"name one checkpoint file."};
-  if (invocation.has("forget") + invocation.has("check") + invocation.has("salvage") > 1)
-    throw launch::UsageError{"--forget, --check and --salvage exclude each other. Give one."};
+  const bool forgets = invocation.has("forget") || invocation.has("forget-label");
+  if (forgets + invocation.has("labels") + invocation.has("check") + invocation.has("salvage") > 1)
+    throw launch::UsageError{"forgetting, --labels, --check and --salvage exclude each other. Give one."};
   const std::string& file = invocation.arguments[0];
   const bool as_json = invocation.has("json");
   std::signal(SIGXFSZ, SIG_IGN);  // Exceeding `ulimit -f` then gives an error instead of a signal.
 
-  if (invocation.has("forget")) {
-    forget(file, split(invocation.flags.at("forget"), '\n'), as_json);
+  if (forgets) {
+    forget(file, invocation, as_json);
+  } else if (invocation.has("labels")) {
+    list_labels(file, as_json);
   } else if (invocation.has("check") || invocation.has("salvage")) {
     const bool copies = invocation.has("salvage");
     if (copies && invocation.flags.at("salvage").empty())
@@ -123,6 +146,7 @@ const Subcommand::Registration registration{
      .details = "Without flags, it lists the results of each function in the checkpoint FILE, also during a run.",
      .examples = {{"What is saved so far", "weft checkpoint run.db"},
                   {"Have the next run compute a function again", "weft checkpoint run.db --forget simulate"},
+                  {"The same for the tasks with one label", "weft checkpoint run.db --forget-label s17"},
                   {"Rescue a damaged file", "weft checkpoint run.db --salvage rescued.db"}},
      .run = run_checkpoint}};
 

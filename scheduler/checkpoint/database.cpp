@@ -64,7 +64,7 @@ void Database::write_file(const Record& record, const std::atomic<bool>& cancell
   files().write(record, cancelled);
 }
 
-void Database::commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources) {
+void Database::commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources, const LabelNotes& notes) {
   if (tables().has_moved()) {
     throw StorageError{
         StorageError::Kind::lock_lost,
@@ -74,7 +74,7 @@ void Database::commit(std::span<const Record> added, std::span<const Record> rem
   }
   if (std::ranges::any_of(added, &Record::has_file)) files().sync_folder();
   lease_.confirm();
-  tables().commit(added, removed, sources);
+  tables().commit(added, removed, sources, notes);
   for (const Record& record : removed) {
     if (record.has_file()) files().remove(record.row);
   }

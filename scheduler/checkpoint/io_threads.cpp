@@ -24,6 +24,12 @@ constexpr std::size_t max_file_threads = 4;
 // A value with a file of its own is not counted, because SchedulerCore already limits how many of those are in flight.
 std::uint64_t backlog_bytes_of(const Record& record) { return sizeof record + (record.has_file() ? 0 : record.size); }
 
+std::uint64_t backlog_bytes_of(const LabelNotes& notes) {
+  std::uint64_t bytes = notes.links.size() * sizeof(LabelNotes::Link);
+  for (const LabelNotes::Label& label : notes.labels) bytes += sizeof label + label.text.size();
+  return bytes;
+}
+
 }  // namespace
 
 IoThreads::IoThreads(std::function<void()> wake) : wake_{std::move(wake)}, commit_timer_{loop_, [this] { advance(); }} {
@@ -38,10 +44,11 @@ IoThreads::~IoThreads() {
 
 // Opening may write, so like every write it runs on a thread that blocks signals. Otherwise a write past `ulimit -f`
 // would end the process with SIGXFSZ.
-IoThreads::Summary IoThreads::open(const Paths& paths, const std::function<void(const Record&)>& visit) {
+IoThreads::Summary IoThreads::open(const Paths& paths, const std::function<void(const Record&)>& visit, const std::function<void(LabelNotes)>& visit_notes) {
   const auto opening = std::make_shared<std::packaged_task<Summary()>>([&] {
     Database& database = database_.emplace(paths);
     const std::vector<Row> missing = database.scan_and_clean(visit);
+    database.tables().scan_notes(visit_notes);
     for (const Row row : missing) damaged_[row] = false;
     if (!missing.empty()) {
       answers_.warnings.push_back(
@@ -64,7 +71,7 @@ IoThreads::Summary IoThreads::open(const Paths& paths, const std::function<void(
 }
 
 void IoThreads::submit(RequestBatch batch) {
-  std::uint64_t bytes = 0;
+  std::uint64_t bytes = backlog_bytes_of(batch.notes);
   for (const RequestBatch::Save& save : batch.saves) bytes += backlog_bytes_of(save.record);
   backlog_bytes_ += bytes;
   unwritten_ += batch.saves.size();
@@ -105,6 +112,7 @@ Stats IoThreads::stats() const {
 
 void IoThreads::run(RequestBatch& batch) {
   new_sources_.merge(batch.new_sources);
+  add_notes(batch.notes);
   for (RequestBatch::Save& request : batch.saves) save(request);
   for (const RequestBatch::Lookup& request : batch.lookups) {
     Answers::Lookup& answer = answers_.lookups.emplace_back(Answers::Lookup{request.key});
@@ -118,6 +126,19 @@ void IoThreads::run(RequestBatch& batch) {
   advance();
 }
 
+// Notes are dropped only while results are. The next run that submits their calls makes them again.
+void IoThreads::add_notes(LabelNotes& notes) {
+  const std::uint64_t bytes = backlog_bytes_of(notes);
+  if (is_dropping()) {
+    backlog_bytes_ -= bytes;
+    return;
+  }
+  ready_bytes_ += bytes;
+  ready_notes_.take_from(notes);
+}
+
+bool IoThreads::is_dropping() const { return read_only_ || (failing_ && ready_bytes_ > max_retained_bytes); }
+
 void IoThreads::save(RequestBatch::Save& request) {
   Record& record = request.record;
   const bool wants_answer = request.wants_answer;
@@ -125,7 +146,7 @@ void IoThreads::save(RequestBatch::Save& request) {
     if (wants_answer) answers_.saves.push_back({record.key, true});
     return remove_from_backlog(record);
   }
-  if (read_only_ || (failing_ && ready_bytes_ > max_retained_bytes)) return drop(record, wants_answer);
+  if (is_dropping()) return drop(record, wants_answer);
   replace_damaged(record.key, request.earlier);
   if (!record.has_file()) {
     record.compute_checksum();
@@ -254,11 +275,11 @@ void IoThreads::run_on_file_thread(std::function<std::function<void()>()> work) 
 void IoThreads::advance() {
   publish();  // Answers go out before the commit, which is slow, because tasks are waiting for them.
   const bool is_urgent = !flushes_.empty() || (ready_bytes_ > commit_threshold_bytes && !failing_);
-  if (!ready_.empty() && (is_urgent || Clock::now() >= next_commit_)) {
+  if (has_uncommitted() && (is_urgent || Clock::now() >= next_commit_)) {
     commit();
     publish();
   }
-  if (!ready_.empty()) commit_timer_.set(next_commit_);
+  if (has_uncommitted()) commit_timer_.set(next_commit_);
   if (!writing_.empty() || flushes_.empty()) return;
   for (const auto& flushed : std::exchange(flushes_, {})) flushed->set_value();
   if (wake_) wake_();
@@ -267,7 +288,7 @@ void IoThreads::advance() {
 void IoThreads::commit() {
   const Time start = Clock::now();
   try {
-    if (!read_only_) database_->commit(ready_, replaced_, new_sources_);
+    if (!read_only_) database_->commit(ready_, replaced_, new_sources_, ready_notes_);
   } catch (const StorageError& error) {
     failing_ = true;
     next_commit_ = Clock::now() + retry_interval;
@@ -277,6 +298,7 @@ void IoThreads::commit() {
   }
   for (const Record& record : ready_) read_only_ ? drop(record, false) : remove_from_backlog(record);
   ready_.clear();
+  backlog_bytes_ -= backlog_bytes_of(std::exchange(ready_notes_, {}));
   replaced_.clear();
   ready_bytes_ = 0;
   next_commit_ = start + commit_interval;

@@ -34,11 +34,12 @@ struct RequestBatch {
   };
 
   Sources new_sources;  ///< The sources that these saves are the first to use.
+  LabelNotes notes;
   std::vector<Save> saves;
   std::vector<Lookup> lookups;
   std::vector<Load> loads;
 
-  [[nodiscard]] std::size_t size() const { return saves.size() + lookups.size() + loads.size(); }
+  [[nodiscard]] std::size_t size() const { return saves.size() + lookups.size() + loads.size() + notes.labels.size() + notes.links.size(); }
 };
 
 /// Does all of a checkpoint's disk I/O. The *database thread* uses the tables, and a few *file threads* read and write
@@ -56,8 +57,9 @@ class IoThreads {
   explicit IoThreads(std::function<void()> wake);
   ~IoThreads();
 
-  /// Must be called first. Blocks until `visit` has seen every result. Throws what Database's constructor throws.
-  Summary open(const Paths& paths, const std::function<void(const Record&)>& visit);
+  /// Must be called first. Blocks until the visitors have seen every result and note. Throws what Database's
+  /// constructor throws.
+  Summary open(const Paths& paths, const std::function<void(const Record&)>& visit, const std::function<void(LabelNotes)>& visit_notes);
   void submit(RequestBatch batch);
   [[nodiscard]] Answers take_answers();
   /// Blocks until every submitted save is on the disk or has failed. Returns false if that takes longer than `timeout`.
@@ -78,6 +80,8 @@ class IoThreads {
 
   [[nodiscard]] bool is_behind() const;
   void run(RequestBatch& batch);
+  void add_notes(LabelNotes& notes);
+  [[nodiscard]] bool is_dropping() const;
   void save(RequestBatch::Save& request);
   void accept(Record record, bool wants_answer);
   void drop(const Record& record, bool wants_answer);
@@ -89,6 +93,7 @@ class IoThreads {
   /// Runs `work` on a file thread, and then the function that `work` returns on the database thread.
   void run_on_file_thread(std::function<std::function<void()>()> work);
 
+  [[nodiscard]] bool has_uncommitted() const { return !ready_.empty() || !ready_notes_.empty(); }
   void advance();
   void commit();
   void note_damage(Row row);
@@ -112,6 +117,7 @@ class IoThreads {
   Sources new_sources_;
   std::map<Row, Record> writing_;  // Records whose value files are being written.
   std::vector<Record> ready_;      // Records that wait for the next commit, sorted by row.
+  LabelNotes ready_notes_;  // These wait for it too, so no result is committed before its label.
   std::uint64_t ready_bytes_ = 0;
   std::map<Row, bool> damaged_;   // Rows that are known to be damaged, and whether each has been replaced.
   std::vector<Record> replaced_;  // Damaged records that the next commit deletes.

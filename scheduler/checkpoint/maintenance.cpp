@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <thread>
 
+#include "common/base/log.hpp"
 #include "common/base/text.hpp"
 #include "scheduler/checkpoint/database.hpp"
+#include "scheduler/checkpoint/labels.hpp"
 
 namespace weft::detail::checkpoint {
 namespace {
@@ -61,6 +64,59 @@ std::vector<FunctionSummary> summarize(const Sources& sources) {
   summaries.reserve(by_name.size());
   for (auto& [name, summary] : by_name) summaries.push_back(std::move(summary));
   return summaries;
+}
+
+LabelNotes read_notes(Tables& tables) {
+  LabelNotes all;
+  tables.scan_notes([&](LabelNotes notes) { all.take_from(notes); });
+  return all;
+}
+
+// A label is named as it is listed, because a command line cannot give every text.
+std::set<std::string> labels_named(const std::vector<std::string>& names, const LabelNotes& notes, const Paths& paths) {
+  const std::set<std::string> wanted{names.begin(), names.end()};
+  std::set<std::string> missing = wanted;
+  std::set<std::string> labels;
+  for (const LabelNotes::Label& label : notes.labels) {
+    const std::string name{trimmed(printable(label.text))};
+    if (!wanted.contains(name)) continue;
+    missing.erase(name);
+    labels.insert(label.text);
+  }
+  if (missing.empty()) return labels;
+  throw Error{printable(fmt::format(
+      "the checkpoint {} has no label \"{}\". {}", paths.file, shortened(*missing.begin(), 200),
+      notes.labels.empty() ? "It has none at all: it keeps those of durable tasks, and of tasks with durable descendants."
+                           : "See those that it has with --labels."))};
+}
+
+void forget_labelled(Database& database, LabelNotes notes, const std::set<std::string>& labels) {
+  const absl::flat_hash_set<Key> calls = calls_to_forget(std::move(notes), labels);
+  Tables& tables = database.tables();
+  std::vector<Record> removed;
+  tables.scan([&](const Record& record) {
+    if (!calls.contains(record.key)) return;
+    std::optional<Record> whole = tables.find(record.row, 0);
+    if (!whole || !tables.sources().contains(whole->source))
+      throw damage_error(database.paths().file, "a result has no function");
+    removed.push_back(std::move(*whole));
+  });
+  database.commit({}, removed, {});
+  tables.forget_labels(labels);  // This comes last, so that the command can be repeated if it is cut short.
+}
+
+// The labels and links that can still be read.
+void copy_notes(const Paths& from, Database& to) {
+  LabelNotes all;
+  try {
+    Tables tables{from.file, Tables::Access::salvage};
+    tables.scan_notes([&](LabelNotes notes) { all.take_from(notes); });
+  } catch (const StorageError& error) {
+    if (error.kind != StorageError::Kind::damaged) throw;
+    log::warning("some labels of the checkpoint {} are damaged. --forget-label will miss their results in the copy.",
+                 from.file);
+  }
+  to.commit({}, {}, {}, all);
 }
 
 std::optional<Record> read_intact(Tables& tables, const ValueFiles& files, Row row, std::uint64_t& seen) {
@@ -130,7 +186,16 @@ Contents list(const std::string& file) {
   return contents;
 }
 
-std::vector<FunctionSummary> forget(const std::string& file, const std::vector<std::string>& functions) {
+std::map<std::string, std::uint64_t> list_labels(const std::string& file) {
+  const Paths paths{file};
+  std::map<std::string, std::uint64_t> calls;
+  if (!require_checkpoint(paths)) return calls;
+  for (const LabelNotes::Label& label : KnownNotes{}.add(peek(paths, read_notes)).labels) ++calls[label.text];
+  return calls;
+}
+
+std::vector<FunctionSummary> forget(const std::string& file, const std::vector<std::string>& functions,
+                                    const std::vector<std::string>& labels) {
   const Paths paths{file};
   require_checkpoint(paths);
   Database database{paths};
@@ -145,10 +210,19 @@ std::vector<FunctionSummary> forget(const std::string& file, const std::vector<s
                                       paths.file, shortened(function, 200),
                                       names.empty() ? "none at all" : "those of " + shortened(joined(names), 1000)))};
   }
+  if (!labels.empty()) {
+    LabelNotes notes = read_notes(database.tables());
+    const std::set<std::string> found = labels_named(labels, notes, paths);
+    forget_labelled(database, std::move(notes), found);
+  }
   for (const std::string& function : functions) database.tables().forget(function);
   database.scan_and_clean([](const Record&) {});
-  std::erase_if(summaries,
-                [&](const FunctionSummary& summary) { return std::ranges::count(functions, summary.function) == 0; });
+  for (const FunctionSummary& left : summarize(database.tables().sources())) {
+    FunctionSummary& gone = *std::ranges::lower_bound(summaries, left.function, {}, &FunctionSummary::function);
+    gone.results -= left.results;
+    gone.bytes -= left.bytes;
+  }
+  std::erase_if(summaries, [](const FunctionSummary& summary) { return summary.results == 0; });
   return summaries;
 }
 
@@ -179,7 +253,9 @@ CheckResult salvage(const std::string& file, const std::string& new_file) {
     batch.push_back(std::move(record));
     if (batch.size() == batch_size) database->commit(std::exchange(batch, {}), {}, sources);
   });
-  (database ? *database : database.emplace(new_paths)).commit(batch, {}, sources);
+  Database& copy = database ? *database : database.emplace(new_paths);
+  copy.commit(batch, {}, sources);
+  if (result.intact != 0) copy_notes(Paths{file}, copy);
   return result;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,8 +29,13 @@ struct Contents {
 /// Works even while a run is writing the file, and without write permission.
 [[nodiscard]] Contents list(const std::string& file);
 
-/// Removes the results of these functions, and returns their summaries. Throws Error if one has no results.
-std::vector<FunctionSummary> forget(const std::string& file, const std::vector<std::string>& functions);
+/// Each label, with the number of different calls that have had it. It works whenever `list` does.
+[[nodiscard]] std::map<std::string, std::uint64_t> list_labels(const std::string& file);
+
+/// Removes the results of these functions, and those that `calls_to_forget` gives for these labels. Returns what has
+/// gone of each function. Throws Error, and removes nothing, if the checkpoint lacks one of the functions or labels.
+std::vector<FunctionSummary> forget(const std::string& file, const std::vector<std::string>& functions,
+                                    const std::vector<std::string>& labels = {});
 
 /// The numbers of results that match their checksums, and of those that do not or are missing.
 struct CheckResult {

@@ -9,6 +9,7 @@
 namespace weft::detail::checkpoint {
 
 using scheduler::Key;
+using scheduler::LabelNotes;
 
 /// A result's row number. Rows count from 1 in the order of saving, so that the database only grows at its end.
 using Row = std::uint32_t;

@@ -27,13 +27,15 @@ Store::Store(const std::string& file, std::function<void()> wake) : io_{std::mak
   const Paths paths{file};
   file_ = paths.file;
   std::deque<std::pair<Key, Row>> prefetched;
-  IoThreads::Summary summary = io_->open(paths, [&](const Record& record) {
+  const auto add_record = [&](const Record& record) {
     index_.prefetch(record.key);
     prefetched.emplace_back(record.key, record.row);
     if (prefetched.size() < prefetch_distance) return;
     index_.add(prefetched.front().first, prefetched.front().second);
     prefetched.pop_front();
-  });
+  };
+  const auto add_notes = [&](LabelNotes notes) { had_labels_ |= !known_notes_.add(std::move(notes)).labels.empty(); };
+  IoThreads::Summary summary = io_->open(paths, add_record, add_notes);
   for (const auto& [key, row] : prefetched) index_.add(key, row);
   sources_ = std::move(summary.sources);
   last_row_ = summary.last_row;
@@ -98,6 +100,7 @@ void Store::submit(scheduler::CheckpointRequests orders, const NameOf& name_of) 
   const auto submit_if_at_least = [&](std::size_t min_size) {
     if (batch.size() >= min_size) io_->submit(std::exchange(batch, {}));
   };
+  batch.notes = known_notes_.add(std::move(orders.label_notes));
   batch.saves.reserve(std::min(orders.saves.size(), max_batch_size));
   for (std::size_t i = 0; i < orders.saves.size(); ++i) {
     if (i + prefetch_distance < orders.saves.size()) index_.prefetch(orders.saves[i + prefetch_distance].key);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "scheduler/checkpoint/answers.hpp"
+#include "scheduler/checkpoint/labels.hpp"
 #include "scheduler/checkpoint/row_index.hpp"
 
 namespace weft::detail::checkpoint {
@@ -46,6 +47,8 @@ class Store {
   [[nodiscard]] bool is_behind();
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] const std::string& file() const { return file_; }
+  /// Whether the checkpoint had any label when it was opened.
+  [[nodiscard]] bool had_labels() const { return had_labels_; }
 
  private:
   std::uint32_t source_for(FunctionId function, const NameOf& name_of, RequestBatch& batch);
@@ -53,6 +56,8 @@ class Store {
 
   std::string file_;
   RowIndex index_;
+  KnownNotes known_notes_;
+  bool had_labels_ = false;
   Row last_row_ = 0;
   std::map<std::uint32_t, Source> sources_;
   std::string build_;

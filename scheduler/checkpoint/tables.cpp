@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <array>
 #include <bit>
 #include <cerrno>
 #include <ctime>
@@ -32,6 +31,12 @@ constexpr const char* schema = R"(
   CREATE TABLE bodies(id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 )";
 
+// These tables are made when they are first needed, so a checkpoint without labels has none.
+constexpr const char* notes_schema = R"(
+  CREATE TABLE IF NOT EXISTS labels(label BLOB NOT NULL, key BLOB NOT NULL);
+  CREATE TABLE IF NOT EXISTS links(parent BLOB NOT NULL, child BLOB NOT NULL);
+)";
+
 std::uint32_t big_endian_at(std::string_view header, std::size_t offset) {
   std::uint32_t number = 0;
   for (const char byte : header.substr(offset, 4)) number = number << 8 | static_cast<std::uint8_t>(byte);
@@ -45,14 +50,19 @@ Blob blob_of(std::span<const T> items) {
 
 std::int64_t as_number(std::uint64_t bits) { return static_cast<std::int64_t>(bits); }
 
+Blob blob_of(const Key& key) { return blob_of(std::span<const Key>{&key, 1}); }
+
+Key key_from(std::string_view bytes) {
+  Key key;
+  if (bytes.size() != sizeof key) return key;
+  std::memcpy(&key.high, bytes.data(), sizeof key.high);
+  std::memcpy(&key.low, bytes.data() + sizeof key.high, sizeof key.low);
+  return key;
+}
+
 // The queries of `scan` and `find` both begin with the columns id, key and size.
 Record record_of(const Statement& row) {
-  Record record{.row = static_cast<Row>(row.number(0)), .size = static_cast<std::uint64_t>(row.number(2))};
-  if (const std::string_view key = row.bytes(1); key.size() == sizeof(Key)) {
-    std::memcpy(&record.key.high, key.data(), sizeof record.key.high);
-    std::memcpy(&record.key.low, key.data() + sizeof record.key.high, sizeof record.key.low);
-  }
-  return record;
+  return {.row = static_cast<Row>(row.number(0)), .key = key_from(row.bytes(1)), .size = static_cast<std::uint64_t>(row.number(2))};
 }
 
 Value value_from(const Record& record, std::string_view bytes) {
@@ -201,6 +211,31 @@ std::optional<Record> Tables::find(Row row, std::uint64_t value_limit) {
   return record;
 }
 
+void Tables::scan_notes(const std::function<void(LabelNotes)>& visit) {
+  constexpr std::size_t batch_size = 4096;
+  if (sql_.number("SELECT count(*) FROM sqlite_master WHERE name = 'labels'") == 0) return;
+  LabelNotes notes;
+  for (Statement row{sql_, "SELECT label, key FROM labels"}; row.step();) {
+    notes.labels.push_back({std::string{row.bytes(0)}, key_from(row.bytes(1))});
+    if (notes.labels.size() == batch_size) visit(std::exchange(notes, {}));
+  }
+  visit(std::exchange(notes, {}));
+  for (Statement row{sql_, "SELECT parent, child FROM links"}; row.step();) {
+    notes.links.push_back({key_from(row.bytes(0)), key_from(row.bytes(1))});
+    if (notes.links.size() == batch_size) visit(std::exchange(notes, {}));
+  }
+  visit(std::move(notes));
+}
+
+void Tables::insert(const LabelNotes& notes) {
+  if (notes.empty()) return;
+  sql_.run(notes_schema);
+  Statement label_row{sql_, "INSERT INTO labels VALUES(?, ?)"};
+  for (const LabelNotes::Label& label : notes.labels) label_row.with(Blob{label.text}, blob_of(label.call)).step();
+  Statement link_row{sql_, "INSERT INTO links VALUES(?, ?)"};
+  for (const LabelNotes::Link& link : notes.links) link_row.with(blob_of(link.parent), blob_of(link.child)).step();
+}
+
 void Tables::insert(std::span<const Record> records) {
   // OR REPLACE allows for a retry of a commit that reported an error but had in fact succeeded.
   Statement row{sql_, "INSERT OR REPLACE INTO results VALUES(?, ?, ?, ?, ?, ?, ?)"};
@@ -213,16 +248,15 @@ void Tables::insert(std::span<const Record> records) {
       for_each_part(record.value, [&](const Bytes& part) { joined += part.view(); });
       data = {joined};
     }
-    const std::array key{record.key.high, record.key.low};
     const bool in_row = record.size <= max_in_row_bytes;
-    row.with(std::int64_t{record.row}, blob_of<std::uint64_t>(key), std::int64_t{record.source}, as_number(record.size),
+    row.with(std::int64_t{record.row}, blob_of(record.key), std::int64_t{record.source}, as_number(record.size),
              as_number(record.checksum), blob_of<std::uint64_t>(record.blocks), in_row ? data : Blob{})
         .step();
     if (!in_row && !record.has_file()) body.with(std::int64_t{record.row}, data).step();
   }
 }
 
-void Tables::commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources) {
+void Tables::commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources, const LabelNotes& notes) {
   Sources changed;
   const auto source_of = [&](const Record& record) -> Source& {
     const auto [place, is_new] = changed.try_emplace(record.source);
@@ -248,6 +282,7 @@ void Tables::commit(std::span<const Record> added, std::span<const Record> remov
     for (const Record& record : removed)
       sql_.run(fmt::format("DELETE FROM results WHERE id = {0}; DELETE FROM bodies WHERE id = {0}", record.row));
     insert(added);
+    insert(notes);
     Statement update{sql_, "INSERT OR REPLACE INTO sources VALUES(?, ?, ?, ?, ?, ?, ?, ?)"};
     for (const auto& [id, source] : changed) {
       update
@@ -268,6 +303,14 @@ void Tables::forget(const std::string& name) {
                                     std::string{"DELETE FROM sources WHERE name = ?"}}) {
       Statement{sql_, text.c_str()}.with(name).step();
     }
+  });
+  read_summary();
+}
+
+void Tables::forget_labels(const std::set<std::string>& labels) {
+  transact([&] {
+    for (const std::string& label : labels) Statement{sql_, "DELETE FROM labels WHERE label = ?"}.with(Blob{label}).step();
+    sql_.run("DELETE FROM sources WHERE results = 0");
   });
   read_summary();
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "scheduler/checkpoint/record.hpp"
@@ -41,18 +42,23 @@ class Tables {
   void scan(const std::function<void(const Record&)>& visit);
   /// The record includes its value if that has no file and at most `value_limit` bytes. The checksum is not verified.
   [[nodiscard]] std::optional<Record> find(Row row, std::uint64_t value_limit);
+  /// Passes on all labels and links, some thousands at a time.
+  void scan_notes(const std::function<void(LabelNotes)>& visit);
 
   /// Adds and removes records in one transaction. `sources` must have the sources of `added` that are not in the tables
   /// yet. Each added record must have its checksum, and its value unless that has a file.
-  void commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources);
+  void commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources, const LabelNotes& notes = {});
   /// Removes the results of functions with this name. The file does not shrink, but later results reuse the space.
   void forget(const std::string& name);
+  /// Removes these labels, but no results, and the sources that have no results left.
+  void forget_labels(const std::set<std::string>& labels);
 
  private:
   void prepare_for_writing();
   void read_summary();
   void transact(const std::function<void()>& work);
   void insert(std::span<const Record> records);
+  void insert(const LabelNotes& notes);
 
   Sql sql_;
   std::optional<Statement> find_row_;

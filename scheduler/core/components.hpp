@@ -1,6 +1,7 @@
 #pragma once
 
 #include "scheduler/core/cache/call_table.hpp"
+#include "scheduler/core/cache/label_recorder.hpp"
 #include "scheduler/core/cache/load_queue.hpp"
 #include "scheduler/core/cache/save_queue.hpp"
 #include "scheduler/core/cache/task_keys.hpp"
@@ -101,6 +102,7 @@ struct Components {
   // cache/: durable tasks and the checkpoint.
   TaskKeys keys{settings, setups};
   CallTable calls{settings, checkpoint_requests, graph, keys};
+  LabelRecorder labels{settings, checkpoint_requests, graph, keys};
   SaveQueue saves{checkpoint_requests, outbox, workers, graph, replicas, keys, calls};
   LoadQueue loads{settings, now, budget, checkpoint_requests, peers, outbox, graph, keys};
 
@@ -144,7 +146,7 @@ struct Components {
 
   // events/: what peers and the checkpoint store report.
   SubmissionHandler submissions{settings, peers, outbox, setups, graph,       states,
-                                payloads, keys,  calls,  gangs,  assignments, transitions};
+                                payloads, keys, calls, labels, gangs,  assignments, transitions};
   TransferHandler transfers{peers, outbox, graph, broadcasts, relays, repair, saves, loads, values};
   ReportHandler reports{now,         budget,        outbox,  workers,     crashes,       graph,       families, waits,
                         detached,    drainer,       gangs,   assignments, early_results, inheritance, needed,   values,

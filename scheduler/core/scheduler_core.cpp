@@ -138,6 +138,8 @@ void SchedulerCore::load_failed(const CheckpointRequests::Load& load) {
 
 void SchedulerCore::saved(Key key, bool kept) { components_->saves.on_saved(key, kept); }
 
+void SchedulerCore::expect_labels() { components_->labels.start(); }
+
 void SchedulerCore::set_store_behind(bool is_behind) {
   components_->saves.set_store_behind(is_behind);
   components_->budget.request_pass();

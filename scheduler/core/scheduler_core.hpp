@@ -78,6 +78,8 @@ class SchedulerCore {
 
   /// Salts the keys of lambdas, which have no name that stays the same in another build.
   void set_build(std::string_view build);
+  /// The checkpoint has labels, so it must learn of every durable task's parent, even if this run uses no label.
+  void expect_labels();
   void looked_up(Key key, const std::optional<CheckpointHit>& hit);
   void loaded(const CheckpointRequests::Load& load, Value value);
   /// Has the task computed again, and saved again.

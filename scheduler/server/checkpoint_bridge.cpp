@@ -32,6 +32,7 @@ CheckpointBridge::CheckpointBridge(SchedulerCore& core, const std::string& file,
     : core_{core}, handlers_{std::move(handlers)} {
   if (file.empty()) return;
   store_ = std::make_unique<checkpoint::Store>(file, handlers_.wake);
+  if (store_->had_labels()) core_.expect_labels();
   const checkpoint::Stats stats = store_->stats();
   log::info("the checkpoint {} holds {} ({})", store_->file(), counted(stats.results, "result"),
             format_bytes(stats.bytes));

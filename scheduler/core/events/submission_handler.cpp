@@ -13,7 +13,7 @@ namespace weft::detail::scheduler {
 
 SubmissionHandler::SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox,
                                      SetupRegistry& setups, TaskGraph& graph, TaskStates& states,
-                                     PayloadStore& payloads, const TaskKeys& keys, CallTable& calls, GangTable& gangs,
+                                     PayloadStore& payloads, const TaskKeys& keys, CallTable& calls, LabelRecorder& labels, GangTable& gangs,
                                      Assignments& assignments, TaskTransitions& transitions)
     : settings_{settings},
       peers_{peers},
@@ -24,6 +24,7 @@ SubmissionHandler::SubmissionHandler(const CoreSettings& settings, const PeerTab
       payloads_{payloads},
       keys_{keys},
       calls_{calls},
+      labels_{labels},
       gangs_{gangs},
       assignments_{assignments},
       transitions_{transitions} {}
@@ -66,6 +67,7 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   }
   if (!has_all_dependencies) return transitions_.fail(task, forgotten_task_failure());
   if (!task.is_root && task.pending()) link_to_parent(sender, task, spec);
+  labels_.on_submitted(task);
   if (task.state == TaskState::waiting) start(task, spec);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "scheduler/core/cache/call_table.hpp"
+#include "scheduler/core/cache/label_recorder.hpp"
 #include "scheduler/core/cache/task_keys.hpp"
 #include "scheduler/core/data/payload_store.hpp"
 #include "scheduler/core/execution/assignments.hpp"
@@ -27,7 +28,7 @@ class SubmissionHandler {
  public:
   SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox, SetupRegistry& setups,
                     TaskGraph& graph, TaskStates& states, PayloadStore& payloads, const TaskKeys& keys,
-                    CallTable& calls, GangTable& gangs, Assignments& assignments, TaskTransitions& transitions);
+                    CallTable& calls, LabelRecorder& labels, GangTable& gangs, Assignments& assignments, TaskTransitions& transitions);
 
   void submit(Peer& sender, TaskSpec& spec);
   void submit_setup(const Peer& sender, TaskSpec& call);
@@ -49,6 +50,7 @@ class SubmissionHandler {
   PayloadStore& payloads_;
   const TaskKeys& keys_;
   CallTable& calls_;
+  LabelRecorder& labels_;
   GangTable& gangs_;
   Assignments& assignments_;
   TaskTransitions& transitions_;

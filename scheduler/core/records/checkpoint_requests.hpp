@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "common/protocol/messages.hpp"
@@ -33,6 +34,29 @@ struct CheckpointHit {
   std::optional<Value> value{};  ///< Set for a small result. A large result is loaded only when a peer asks for it.
 };
 
+/// What a checkpoint keeps beside the results so that they can be forgotten by label.
+struct LabelNotes {
+  struct Label {
+    std::string text;
+    Key call;
+  };
+  /// The call `parent` has submitted `child`, itself or through tasks that are neither durable nor labelled.
+  struct Link {
+    Key parent;
+    Key child;
+  };
+
+  std::vector<Label> labels{};
+  std::vector<Link> links{};
+
+  [[nodiscard]] bool empty() const { return labels.empty() && links.empty(); }
+  void take_from(LabelNotes& other) {
+    for (Label& label : other.labels) labels.push_back(std::move(label));
+    links.insert(links.end(), other.links.begin(), other.links.end());
+    other = {};
+  }
+};
+
 /// A batch of requests from the core to the checkpoint store. The store handles batches in order, so a lookup finds
 /// every result that was saved before it.
 struct CheckpointRequests {
@@ -52,8 +76,9 @@ struct CheckpointRequests {
   std::vector<Save> saves;
   std::vector<Key> lookups;  ///< The store answers each with SchedulerCore::looked_up.
   std::vector<Load> loads;   ///< The store answers each with SchedulerCore::loaded or SchedulerCore::load_failed.
+  LabelNotes label_notes{};
 
-  [[nodiscard]] bool empty() const { return saves.empty() && lookups.empty() && loads.empty(); }
+  [[nodiscard]] bool empty() const { return saves.empty() && lookups.empty() && loads.empty() && label_notes.empty(); }
 };
 
 /// Counts of durable tasks.

@@ -99,6 +99,28 @@ weft::Future<long> forward(long x) {
 }
 WEFT_TASK(forward);
 
+weft::Client labelled(const weft::Client& client, long number) {
+  return client.with({.label = "input " + std::to_string(number)});
+}
+
+// Sums a tree of two leaves for each input, in a child that has the input's label.
+long study(long inputs) {
+  note_run("study", inputs);
+  long result = 0;
+  for (long i = 0; i < inputs; ++i) result += labelled(weft::get_client(), i).submit(branch, 2 * i, 2 * i + 2, 0).get();
+  return result;
+}
+WEFT_TASK(study);
+
+long review(long inputs) {
+  note_run("review", inputs);
+  return weft::get_client().submit(study, inputs).get();
+}
+WEFT_TASK(review);
+
+long durable_square(long x) { return weft::get_client().with({.durable = true}).submit(square, x).get(); }
+WEFT_TASK(durable_square);
+
 long attempt(const weft::Client& client) try { return client.submit(fragile).get(); } catch (const weft::TaskFailed&) {
   return -1;
 }
@@ -187,6 +209,13 @@ int main(int argc, char** argv) try {
       {"repeat", [&] { return repeat_total(client, a, b); }},
       {"table", [&] { return map_over_table(client, a, b); }},
       {"cancel", [&] { return cancel_beside_series(plain, client, a); }},
+      {"study", [&] { return client.submit(study, a).get(); }},
+      {"review", [&] { return client.submit(review, a).get(); }},
+      {"labelled", [&] { return labelled(client, a).submit(square, b).get(); }},
+      {"labelled_large", [&] { return sum(labelled(client, a).submit(series, b, 9000).get()); }},
+      {"labelled_plain", [&] { return labelled(plain, a).submit(durable_square, b).get(); }},
+      {"labelled_input", [&] { return client.submit(square, labelled(client, a).submit(square, b)).get(); }},
+      {"odd_label", [&] { return client.with({.label = " a\nb\xff"}).submit(square, a).get(); }},
       {"gate", await_gate},
       {"exit", []() -> long { std::exit(0); }}};
   for (const std::string word : std::vector<const char*>{argv + 1, argv + argc}) {
