@@ -44,22 +44,25 @@ struct Transports::State {
   Time next_warning{};
 };
 
+// The usual reasons throw nothing, since that would stop a debugger which waits for the exception of a task.
 void Transports::State::try_ucx(bool tls) {
   const RdmaStatus rdma_status = inspect_rdma("/", raise_lockable_memory());
-  try {
-    if (tls) throw Error{no_encryption};
-    if (!rdma_status.problem.empty()) throw Error{rdma_status.problem};
-    ucx = Ucx::open(loop);
-    if (!rdma_devices(ucx->resources()).empty()) return describe_ucx(rdma_status);
-    throw Error{fmt::format("UCX {} finds no adapter that it can use. See `ucx_info -d`, UCX_TLS and UCX_NET_DEVICES",
-                            ucx->version())};
-  } catch (const Error& error) {
-    ucx.reset();
-    report.set_note(fmt::format("not UCX: {}.", error.what()));
-    // Most machines have no adapter, so its absence deserves no warning.
-    log::write(rdma_status.has_adapter && !tls ? log::Level::warning : log::Level::debug,
-               fmt::format("large values leave {} over TCP, {}", host_name(), report.note()));
+  std::string problem = tls ? no_encryption : rdma_status.problem;
+  if (problem.empty()) {
+    try {
+      ucx = Ucx::open(loop);
+      if (!rdma_devices(ucx->resources()).empty()) return describe_ucx(rdma_status);
+      problem = fmt::format("UCX {} finds no adapter that it can use. See `ucx_info -d`, UCX_TLS and UCX_NET_DEVICES",
+                            ucx->version());
+    } catch (const Error& error) {
+      problem = error.what();
+    }
   }
+  ucx.reset();
+  report.set_note(fmt::format("not UCX: {}.", problem));
+  // Most machines have no adapter, so its absence deserves no warning.
+  log::write(rdma_status.has_adapter && !tls ? log::Level::warning : log::Level::debug,
+             fmt::format("large values leave {} over TCP, {}", host_name(), report.note()));
 }
 
 void Transports::State::require_ucx(bool tls) {

@@ -1,6 +1,9 @@
 // A whole program with WEFT_IN_PROCESS: in gdb, when it ends, and where it cannot have one process.
 
+#include <unistd.h>
+
 #include <csignal>
+#include <cstdlib>
 
 #include "tests/e2e/by_hand/process.hpp"
 #include "tests/e2e/support/e2e.hpp"
@@ -24,7 +27,9 @@ bool has_gdb() {
 std::string debug(const Words& commands, const Words& arguments) {
   Words words{"gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set auto-solib-add off"};
   for (const std::string& command : commands) words = words + Words{"-ex", command};
-  Process gdb{words + Words{"--args", DEBUGGED_PROGRAM} + arguments, in_process()};
+  // The dashboard gets a free port, since finding its usual one taken would throw.
+  Process gdb{words + Words{"--args", DEBUGGED_PROGRAM} + arguments,
+              in_process({{"WEFT_DASHBOARD_ADDRESS", "127.0.0.1:0"}})};
   gdb.exit_status();
   const std::string printed = gdb.output() + gdb.errors();
   CHECK_THAT(printed, !ContainsSubstring("weft["));  // The start of a line of weft's log.
@@ -42,8 +47,11 @@ TEST_CASE_METHOD(Sandbox, "gdb holds a nested task for longer than every limit")
 TEST_CASE_METHOD(Sandbox, "short pauses in gdb do not add up to a timeout") {
   if (!has_gdb()) return;
   Words commands{"break count_steps", "run"};
+  std::string evidence;
   SECTION("steps") {
     for (int i = 0; i < 20; ++i) commands = commands + Words{"next", "shell sleep 0.04"};
+    commands.emplace_back("print step > 5");
+    evidence = "$1 = true";
   }
   SECTION("a condition, which holds only the task's thread") {
     write_file(path("slow.py"),
@@ -52,8 +60,10 @@ TEST_CASE_METHOD(Sandbox, "short pauses in gdb do not add up to a timeout") {
                "    def stop(self): time.sleep(0.04)\n"
                "Slow('counted_step')\n");
     commands.push_back("source " + path("slow.py"));
+    evidence = "Breakpoint 2 at";
   }
-  CHECK_THAT(debug(commands + Words{"continue"}, {"steps", "20"}), ContainsSubstring("steps 20"));
+  CHECK_THAT(debug(commands + Words{"continue"}, {"steps", "20"}),
+             ContainsSubstring(evidence) && ContainsSubstring("steps 20"));
 }
 
 TEST_CASE_METHOD(Sandbox, "a task that runs for too long in gdb still times out") {
@@ -61,10 +71,14 @@ TEST_CASE_METHOD(Sandbox, "a task that runs for too long in gdb still times out"
   CHECK_THAT(debug({"break wait_for_stop", "run", "continue"}, {"overrun"}), ContainsSubstring("timed out"));
 }
 
-TEST_CASE_METHOD(Sandbox, "gdb stops where a task crashes") {
+TEST_CASE_METHOD(Sandbox, "gdb stops where a task crashes or throws") {
   if (!has_gdb()) return;
   CHECK_THAT(debug({"run"}, {"segfault"}),
              ContainsSubstring("received signal SIGSEGV") && ContainsSubstring("read_through (address=8)"));
+  // Looking for GPUs must not stop gdb first.
+  if (::access("/dev/nvidiactl", F_OK) != 0) ::unsetenv("WEFT_GPUS");
+  CHECK_THAT(debug({"start", "sharedlibrary libstdc", "catch throw", "continue", "backtrace 2"}, {"throw"}),
+             ContainsSubstring("exception thrown") && ContainsSubstring("in throw_error ()"));
 }
 
 TEST_CASE_METHOD(Sandbox, "a task that crashes or exits ends the one process, which says so") {
@@ -98,7 +112,9 @@ TEST_CASE_METHOD(Sandbox, "a launch that needs other processes is refused with t
   };
   CHECK_THAT(refusal({{"WEFT_SCHEDULER_FILE", path("weft.json")}}),
              ContainsSubstring("scheduler file") && ContainsSubstring("turn WEFT_IN_PROCESS off"));
-  CHECK_THAT(refusal({{"OMPI_COMM_WORLD_SIZE", "2"}, {"OMPI_COMM_WORLD_RANK", "1"}, {"OMPI_COMM_WORLD_LOCAL_RANK", "1"},
+  CHECK_THAT(refusal({{"OMPI_COMM_WORLD_SIZE", "2"},
+                      {"OMPI_COMM_WORLD_RANK", "1"},
+                      {"OMPI_COMM_WORLD_LOCAL_RANK", "1"},
                       {"OMPI_COMM_WORLD_LOCAL_SIZE", "2"}}),
              ContainsSubstring("2 ranks") && ContainsSubstring("Start one rank"));
   CHECK_THAT(refusal({{"WEFT_LOCAL_DIRECTORY", "/dev/null/spill"}}), ContainsSubstring("/dev/null/spill"));

@@ -129,14 +129,14 @@ void drop_other_jobs_gpus(GpuList& gpus, const std::string& visible, const slurm
   selection.warnings.push_back(text);
 }
 
-/// Throws NoGpu if this process may not use GPUs at all.
-void check_gpus_allowed(const Request& request, const slurm::GpuAllocation& allocation, const Inventory& inventory,
-                        Selection& selection) {
+/// Says why this process may not use GPUs at all. Empty if it may.
+std::string why_not_allowed(const Request& request, const slurm::GpuAllocation& allocation, const Inventory& inventory,
+                            Selection& selection) {
   if (allocation.outside_steps && allocation.count > 0) {
-    throw NoGpu{fmt::format(
+    return fmt::format(
         "this process is in salloc's shell, outside the job's steps, and Slurm gives GPUs only to steps. Start it "
         "with `{}`.",
-        allocation.srun_line())};
+        allocation.srun_line());
   }
   if (allocation.count == 0 && allocation.ambiguous) {
     selection.warnings.push_back(fmt::format(
@@ -144,11 +144,11 @@ void check_gpus_allowed(const Request& request, const slurm::GpuAllocation& allo
         "start with `{}`; otherwise set WEFT_GPUS=none.",
         allocation.job, allocation.srun_line()));
   }
-  if (allocation.job.empty() || allocation.count > 0) return;
+  if (allocation.job.empty() || allocation.count > 0) return {};
   // Where Slurm does not manage the GPUs, a user may name them with --gpus. CUDA_VISIBLE_DEVICES alone is not enough,
   // since it may be inherited from the submitter.
   const bool shown = allocation.visible && !visible_gpus(*allocation.visible, inventory).empty();
-  if (shown && request.kind == Request::Kind::list) return;
+  if (shown && request.kind == Request::Kind::list) return {};
   std::string text = fmt::format("Slurm granted job {} no GPU here. Submit it with --gres=gpu:1.", allocation.job);
   if (shown) {
     text +=
@@ -156,16 +156,26 @@ void check_gpus_allowed(const Request& request, const slurm::GpuAllocation& allo
         "--gpus.";
     selection.warnings.push_back(text);
   }
-  throw NoGpu{text};
+  return text;
 }
 
-/// Returns the GPUs that this process may use, before they are divided among ranks.
-GpuList accessible_gpus(const slurm::GpuAllocation& allocation, const Inventory& inventory, Selection& selection) {
+/// Says why the node shows this process no GPU. Empty if it may show some.
+std::string why_none_in_sight(const slurm::GpuAllocation& allocation, const Inventory& inventory) {
   const std::string exclude_advice =
       allocation.count > 0
           ? fmt::format(" Or submit with --exclude={}.", allocation.node.empty() ? "NODE" : allocation.node)
           : "";
-  if (!inventory.unusable.empty()) throw NoGpu{inventory.unusable + exclude_advice};
+  if (!inventory.unusable.empty()) return inventory.unusable + exclude_advice;
+  if (allocation.visible || !inventory.gpus.empty()) return {};
+  return fmt::format(
+      "the NVIDIA driver shows no GPU{}. {}{}",
+      inventory.notes.empty() ? "" : fmt::format(" ({})", joined(inventory.notes, "; ")),
+      allocation.job.empty() ? "See what `nvidia-smi` says." : fmt::format("Start with `{}`.", allocation.srun_line()),
+      exclude_advice);
+}
+
+/// Returns the GPUs that this process may use, before they are divided among ranks.
+GpuList accessible_gpus(const slurm::GpuAllocation& allocation, const Inventory& inventory, Selection& selection) {
   if (allocation.narrowed_by_mpirun && !allocation.ambiguous) {
     if (GpuList gpus = allocated_gpus(allocation, inventory); !gpus.empty()) return gpus;
   }
@@ -179,13 +189,6 @@ GpuList accessible_gpus(const slurm::GpuAllocation& allocation, const Inventory&
     }
     if (allocation.count > 0) drop_other_jobs_gpus(gpus, *allocation.visible, allocation, inventory, selection);
     return gpus;
-  }
-  if (inventory.gpus.empty()) {
-    throw NoGpu{fmt::format("the NVIDIA driver shows no GPU{}. {}{}",
-                            inventory.notes.empty() ? "" : fmt::format(" ({})", joined(inventory.notes, "; ")),
-                            allocation.job.empty() ? "See what `nvidia-smi` says."
-                                                   : fmt::format("Start with `{}`.", allocation.srun_line()),
-                            exclude_advice)};
   }
   if (allocation.job.empty()) return all_in_cuda_order(inventory);
   GpuList gpus = allocated_gpus(allocation, inventory);
@@ -274,8 +277,24 @@ Selection select_gpus(const Request& request, const slurm::GpuAllocation& alloca
   WEFT_CHECK(0 <= rank.index && rank.index < rank.count);
   if (request.kind == Request::Kind::none) return {.why_none = "--gpus is none."};
   Selection selection;
+  const auto find_none = [&](const std::string& reason) {
+    selection.refused = needs_gpus(request, allocation);
+    selection.why_none = reason;
+    if (allocation.count > 0) {
+      selection.why_none = fmt::format("Slurm granted job {} {} ({}), but {} To run on CPUs alone, set WEFT_GPUS=none.",
+                                       allocation.job, counted(allocation.count, "GPU"), allocation.evidence, reason);
+    } else if (!selection.refused && allocation.job.empty() && !inventory.gpus.empty() && !inventory.unusable.empty()) {
+      selection.warnings.push_back(fmt::format("this machine's GPUs go unused: {}", reason));
+    }
+  };
+  // The usual reasons throw nothing, since that would stop a debugger which waits for the exception of a task.
+  std::string usual_reason = why_not_allowed(request, allocation, inventory, selection);
+  if (usual_reason.empty()) usual_reason = why_none_in_sight(allocation, inventory);
+  if (!usual_reason.empty()) {
+    find_none(usual_reason);
+    return selection;
+  }
   try {
-    check_gpus_allowed(request, allocation, inventory, selection);
     const GpuList accessible = accessible_gpus(allocation, inventory, selection);
     const RankVisibility visibility =
         visibility_among_ranks(accessible.size(), allocation, inventory, static_cast<std::size_t>(rank.count));
@@ -294,15 +313,7 @@ Selection select_gpus(const Request& request, const slurm::GpuAllocation& alloca
     divide_among_ranks(request.kind == Request::Kind::list ? requested_gpus(request, accessible) : accessible,
                        visibility, rank, selection);
   } catch (const NoGpu& reason) {
-    selection.refused = needs_gpus(request, allocation);
-    selection.why_none = reason.what();
-    if (allocation.count > 0) {
-      selection.why_none =
-          fmt::format("Slurm granted job {} {} ({}), but {} To run on CPUs alone, set WEFT_GPUS=none.", allocation.job,
-                      counted(allocation.count, "GPU"), allocation.evidence, reason.what());
-    } else if (!selection.refused && allocation.job.empty() && !inventory.gpus.empty() && !inventory.unusable.empty()) {
-      selection.warnings.push_back(fmt::format("this machine's GPUs go unused: {}", reason.what()));
-    }
+    find_none(reason.what());
   }
   return selection;
 }

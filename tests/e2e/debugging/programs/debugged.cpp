@@ -27,7 +27,9 @@ WEFT_TASK(walk);
 void counted_step(long /*step*/) {}
 
 long count_steps(long steps) {
-  for (long step = 0; step < steps; ++step) counted_step(step);
+  for (long step = 0; step < steps; ++step) {
+    counted_step(step);
+  }
   return steps;
 }
 WEFT_TASK(count_steps);
@@ -37,7 +39,9 @@ void wait_for_stop() {
 }
 WEFT_TASK(wait_for_stop);
 
-int read_through(long address) { return *reinterpret_cast<volatile int*>(address); }  // NOLINT(performance-no-int-to-ptr)
+int read_through(long address) {
+  return *reinterpret_cast<volatile int*>(address);
+}  // NOLINT(performance-no-int-to-ptr)
 WEFT_TASK(read_through);
 
 void throw_error() { throw std::runtime_error{"on purpose"}; }
