@@ -46,7 +46,7 @@ void select_gpu(const std::vector<supervisor::WorkerPlan>& plans) {
   if (count == 0) return;
   if (count > 1) {
     throw Error{in_process_conflict(fmt::format("each of the {} GPUs needs a process of its own", count),
-                                    "Choose one GPU with WEFT_GPUS=0, or none with WEFT_GPUS=none")};
+                                    "Set WEFT_GPUS to the number of one GPU or to none")};
   }
   if (gpu_tasks::WorkerGpu::instance() != nullptr) {
     throw Error{in_process_conflict("an earlier cluster of this process keeps the GPU",

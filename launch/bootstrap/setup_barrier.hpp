@@ -21,12 +21,15 @@ class SetupBarrier {
   void close();
 
  private:
-  std::mutex running_;  // Held while a setup runs.
-  std::mutex mutex_;    // Guards the rest.
+  void await_turn(std::unique_lock<std::mutex>& lock);
+
+  std::mutex mutex_;
   std::condition_variable changed_;
   std::size_t workers_;
   std::size_t waiting_ = 0;
   std::uint64_t round_ = 0;
+  bool is_running_ = false;
+  bool has_warned_ = false;
   bool closed_ = false;
 };
 

@@ -30,7 +30,7 @@ void clean_environment() {
   for (const std::string& entry : entries) {
     const std::string name = entry.substr(0, entry.find('='));
     for (const char* prefix : {"WEFT_", "SLURM_", "OMPI_", "PMI_", "PMIX_"}) {
-      if (name.starts_with(prefix) && name != "WEFT_LOG_LEVEL") ::unsetenv(name.c_str());
+      if (name.starts_with(prefix) && name != "WEFT_LOG_LEVEL" && name != "WEFT_IN_PROCESS") ::unsetenv(name.c_str());
     }
   }
   ::setenv("WEFT_GPUS", "none", 1);  // So that a machine with GPUs has as many workers as one without.

@@ -9,6 +9,7 @@ namespace e2e {
 void enter(int argc, char** argv);
 
 /// Removes weft's settings and a batch job's variables, so that tests behave the same wherever they are run.
+/// WEFT_LOG_LEVEL and WEFT_IN_PROCESS stay, for debugging a test.
 void clean_environment();
 
 /// `weft::init` with this program's arguments.

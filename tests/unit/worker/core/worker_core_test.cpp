@@ -128,6 +128,54 @@ TEST_CASE_METHOD(CoreFixture, "TaskCanceller: a stop reaches children, and a tas
   }
 }
 
+struct IrreplaceableCore : CoreFixture {
+  IrreplaceableCore() : CoreFixture{{.name = "w", .is_replaceable = false}} {}
+  Time running_time(Time now) override { return paused_at.value_or(now); }
+
+  std::optional<Time> paused_at;
+};
+
+TEST_CASE_METHOD(IrreplaceableCore,
+                 "TaskCanceller: a worker that cannot be replaced works around a task that runs on") {
+  const TaskId stubborn = assign({.policy = shared({.retries = 1, .timeout = 1s})});
+  const TaskId next = assign();
+  advance(1s + TaskCanceller::stop_timeout + 1s);
+  CHECK_THAT(warnings, ContainsSubstring("ignored its stop flag"));
+  CHECK(running() == std::set{stubborn, next});
+  finish(next);
+
+  SECTION("it ends late, and is tried again") {
+    finish(stubborn);
+    CHECK(report.retries == TaskIds{stubborn});
+  }
+  SECTION("it never ends, and fails") {
+    advance(TaskCanceller::hand_over_timeout);
+    REQUIRE(report.cancels.size() == 1);
+    CHECK_THAT(report.cancels[0].failure->text, ContainsSubstring("WEFT_IN_PROCESS"));
+  }
+  CHECK(report.unresponsive.empty());
+  CHECK(core.exit_reason().empty());
+}
+
+TEST_CASE_METHOD(IrreplaceableCore, "Timeouts: a time limit follows the host's running time") {
+  const TaskId id = assign({.policy = shared({.timeout = 1s})});
+  paused_at = clock;
+  advance(1min);
+  CHECK_FALSE(thread_of(id).top->stopped());
+  CHECK(core.tick(clock) > clock);
+}
+
+TEST_CASE_METHOD(CoreFixture, "WorkerCore: shutting down stops the running tasks and starts no other") {
+  const TaskId parent = assign();
+  const FutureState& child = submit_child(parent);
+  assign();
+  core.shut_down(make_failure(Failure::Kind::cancelled, "ended"));
+  CHECK(child.failed());
+  CHECK(thread_of(parent).top->stopped());
+  finish(parent);
+  CHECK(running().empty());
+}
+
 TEST_CASE_METHOD(CoreFixture, "TaskCanceller: a task that times out with a retry left is returned without failing") {
   const TaskId id = assign({.policy = shared({.retries = 1, .timeout = 1s})});
   advance(1s);
