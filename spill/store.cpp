@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "common/base/happens_before.hpp"
 #include "common/base/units.hpp"
 #include "common/memory/spilled_value.hpp"
 
@@ -14,6 +15,14 @@ namespace {
 // A part of at least this size gets its own file. Smaller parts share files of about `shared_file_bytes`.
 constexpr std::uint64_t min_own_file_bytes = std::uint64_t{1} << 20;
 constexpr std::uint64_t shared_file_bytes = std::uint64_t{4} << 20;
+
+// ThreadSanitizer cannot see the reference count, so each owner also releases the file's address when it is done.
+std::shared_ptr<SpillFile> shared_file(SpillFile* file) {
+  return {file, [](const SpillFile* unused) {
+            tsan::acquire(unused);
+            delete unused;
+          }};
+}
 
 }  // namespace
 
@@ -26,7 +35,10 @@ class SpillStore::Placeholder final : public OnDisk {
   }
   Placeholder(const Placeholder&) = delete;
   Placeholder& operator=(const Placeholder&) = delete;
-  ~Placeholder() override { store_.discard(file_, part_, size_); }
+  ~Placeholder() override {
+    store_.discard(file_, part_, size_);
+    tsan::release(file_.get());
+  }
 
   [[nodiscard]] Bytes copy_to_host() const override { return file_->read(part_, store_.read_cache_); }
 
@@ -77,11 +89,11 @@ void SpillStore::write_file(std::span<Bytes* const> parts) {
   if (folders_.empty()) make_folder();
   std::shared_ptr<SpillFile> file;
   try {
-    file = std::make_shared<SpillFile>(folders_.back(), ++last_file_, parts);
+    file = shared_file(new SpillFile{folders_.back(), ++last_file_, parts});
   } catch (const std::system_error& error) {
     if (closed_ || (error.code().value() != ENOENT && error.code().value() != ESTALE)) throw;
     make_folder();  // The folder is gone: some sites clean their scratch folders while jobs run.
-    file = std::make_shared<SpillFile>(folders_.back(), ++last_file_, parts);
+    file = shared_file(new SpillFile{folders_.back(), ++last_file_, parts});
   }
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const std::size_t size = parts[i]->size();
@@ -109,7 +121,10 @@ void SpillStore::reclaim() {
   std::unique_lock lock{mutex_};
   const std::vector<std::shared_ptr<SpillFile>> files = std::exchange(to_reclaim_, {});
   lock.unlock();
-  for (const std::shared_ptr<SpillFile>& file : files) file->reclaim();
+  for (const std::shared_ptr<SpillFile>& file : files) {
+    file->reclaim();
+    tsan::release(file.get());
+  }
 }
 
 void SpillStore::remove_files() {

@@ -14,6 +14,7 @@
 
 #include <weft/xgboost.hpp>
 
+#include "common/base/never_destroyed.hpp"
 #include "xgboost/c_api.hpp"
 
 namespace weft::xgboost {
@@ -71,10 +72,10 @@ class BoosterCache {
 
 Block predict_chunk(const Block& features, const Buffer<char>& model, std::uint64_t id, std::int64_t outputs) {
   if (features.size() == 0) return {array::DType::float32, {0, outputs}};
-  static auto* const boosters = new BoosterCache;  // Never destroyed, as tasks may run while the process exits.
-  Handle booster = boosters->acquire(id, model);
+  auto& boosters = never_destroyed<BoosterCache>();
+  Handle booster = boosters.acquire(id, model);
   Block result = predictions(booster, features);
-  boosters->release(id, std::move(booster));
+  boosters.release(id, std::move(booster));
   return result;
 }
 WEFT_TASK(predict_chunk, "weft.xgboost.predict");

@@ -6,6 +6,7 @@
 
 #include "client/session/callbacks.hpp"
 #include "client/session/session.hpp"
+#include "common/base/happens_before.hpp"
 
 namespace weft::detail {
 namespace {
@@ -13,6 +14,13 @@ namespace {
 Session& session_of(FutureState* future) {
   if (future == nullptr) throw Error{"this future is empty. Assign it the result of submit before you use it."};
   return *future->session;
+}
+
+// Reads the status without the lock.
+bool has_ended(const FutureState& future) {
+  if (!future.settled(false)) return false;
+  tsan::acquire(&future.atomic_status);
+  return true;
 }
 
 }  // namespace
@@ -24,6 +32,7 @@ void retain(FutureState* future) noexcept { client::FutureTable::retain(*future)
 void release(FutureState* future) noexcept {
   std::uint32_t count = future->references.load(std::memory_order_relaxed);
   while (count > 1) {
+    tsan::release(&future->references);
     if (future->references.compare_exchange_weak(count, count - 1, std::memory_order_acq_rel)) return;
   }
   future->session->release(*future);
@@ -36,6 +45,7 @@ Fetched fetch(FutureState* future) {
 
 Fetched input_value(FutureState* future) {
   if (future->status() != FutureState::Status::ready) return future->session->input(*future);
+  tsan::acquire(&future->atomic_status);
   return {future->value, future->futures()};
 }
 
@@ -46,19 +56,19 @@ void prefetch(FutureList futures) {
 bool is_done(FutureState* future) {
   Session& session = session_of(future);
   if (!future->settled(false)) session.on_poll(*future);
-  return future->settled(false);
+  return has_ended(*future);
 }
 
 bool has_failed(FutureState* future) { return is_done(future) && future->failed(); }
 
 void wait(FutureState* future) {
   Session& session = session_of(future);
-  if (!future->settled(false)) session.wait(*future, never);
+  if (!has_ended(*future)) session.wait(*future, never);
 }
 
 bool wait_for(FutureState* future, double seconds) {
   Session& session = session_of(future);
-  return future->settled(false) || session.wait(*future, Clock::now() + from_seconds(seconds));
+  return has_ended(*future) || session.wait(*future, Clock::now() + from_seconds(seconds));
 }
 
 void cancel(FutureState* future) { session_of(future).cancel(*future); }

@@ -11,6 +11,7 @@
 #include <weft/when.hpp>
 
 #include "client/session/session.hpp"
+#include "common/base/never_destroyed.hpp"
 
 namespace weft::detail {
 namespace {
@@ -38,10 +39,12 @@ std::optional<std::size_t> first_that_has_ended(Session& session, FutureList fut
 }  // namespace
 
 const Function& client::join_function(FunctionId id) {
-  // Never destroyed, since threads may use them during exit.
-  static const auto* const all = new Function{.id = FunctionId::all_of, .name = "weft::after"};
-  static const auto* const first = new Function{.id = FunctionId::first_of, .name = "weft::when_any"};
-  return id == FunctionId::all_of ? *all : *first;
+  struct Joins {
+    Function all{.id = FunctionId::all_of, .name = "weft::after"};
+    Function first{.id = FunctionId::first_of, .name = "weft::when_any"};
+  };
+  const Joins& joins = never_destroyed<Joins>();
+  return id == FunctionId::all_of ? joins.all : joins.first;
 }
 
 FutureState* all_of(FutureList futures) {

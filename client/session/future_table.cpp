@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/base/check.hpp"
+#include "common/base/happens_before.hpp"
 
 namespace weft::detail::client {
 
@@ -67,6 +68,7 @@ void FutureTable::collect(FutureState& future) {
 
 // A future without references survives while it has a producer, or is a replica that the scheduler relies on.
 void FutureTable::collect_one(FutureState& future) {
+  tsan::acquire(&future.references);
   if (future.held && !disconnected_) {
     outbox_.report().releases.push_back(future.id);
     outbox_.arm_tick();
@@ -154,6 +156,7 @@ void FutureTable::publish(FutureState& future, Status status) {
     future.finish_order = ++last_finish_order_;
     ++settled_;
   }
+  tsan::release(&future.atomic_status);
   future.set_status(status);
   for (Watcher* next = future.watchers.front(); next != nullptr;) {
     Watcher& watcher = *std::exchange(next, future.watchers.after(*next));

@@ -9,6 +9,7 @@
 #include "client/session/callbacks.hpp"
 #include "common/base/hash.hpp"
 #include "common/base/log.hpp"
+#include "common/base/never_destroyed.hpp"
 #include "common/memory/heap_growth.hpp"
 #include "common/os/thread_group.hpp"
 
@@ -29,10 +30,7 @@ struct OpenSessions {
   std::vector<std::pair<Session*, ThreadGroup>> sessions;
 };
 
-OpenSessions& open_sessions() {
-  static auto* const open = new OpenSessions;  // Never destroyed, since threads may use it during exit.
-  return *open;
-}
+OpenSessions& open_sessions() { return never_destroyed<OpenSessions>(); }
 
 }  // namespace
 
@@ -58,6 +56,8 @@ Session::Session() : ticker_{loop_, [this] { tick(); }} {}
 Session::~Session() {
   loop_.stop();
   link_.reset();
+  // ThreadSanitizer cannot see the reference count, so the lock shows it that other threads are done with the session.
+  const std::lock_guard lock{mutex_};
 }
 
 Client Session::connect(ConnectOptions destination, std::function<void(wire::Hello&)> introduce,

@@ -4,13 +4,11 @@
 #include <vector>
 
 #include "common/base/hash.hpp"
+#include "common/base/never_destroyed.hpp"
 
 namespace weft::detail::client {
 
-SharedBlocks& SharedBlocks::instance() {
-  static auto* const blocks = new SharedBlocks;  // Never destroyed, since threads may use it during exit.
-  return *blocks;
-}
+SharedBlocks& SharedBlocks::instance() { return never_destroyed<SharedBlocks>(); }
 
 std::uint64_t SharedBlocks::fingerprint(std::string_view bytes) {
   constexpr std::size_t samples = 32;

@@ -9,10 +9,13 @@
 #include <mutex>
 #include <thread>
 
+#include "common/base/happens_before.hpp"
+
 namespace weft::detail {
 
 struct BackgroundThread::State {
   void run() {
+    const tsan::IgnoredAccesses ignored = tsan::internal_thread();
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "common/base/background_thread.hpp"
+#include "common/base/never_destroyed.hpp"
 #include "common/base/text.hpp"
 
 namespace weft::detail::log {
@@ -27,17 +28,13 @@ std::optional<Level> level_from_environment() {
   return std::nullopt;
 }
 
-// Our own logger, outside spdlog's registry, which belongs to the user's program. It is never destroyed, since
-// threads may log while the process exits.
-spdlog::logger& logger() {
-  static spdlog::logger* const instance = [] {
-    auto* made = new spdlog::logger("weft", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    made->set_pattern("%Y-%m-%d %H:%M:%S.%e weft[%P] %l: %v");
-    made->set_level(spdlog::level::debug);
-    return made;
-  }();
-  return *instance;
-}
+// Our own logger, outside spdlog's registry, which belongs to the user's program.
+struct Logger : spdlog::logger {
+  Logger() : logger{"weft", std::make_shared<spdlog::sinks::stderr_sink_mt>()} {
+    set_pattern("%Y-%m-%d %H:%M:%S.%e weft[%P] %l: %v");
+    set_level(spdlog::level::debug);
+  }
+};
 
 /// Writes records on a thread of its own, so that a log on a hung file system stops no event loop. A caller waits for
 /// its record, which keeps it from being lost at an exit, unless the log has stalled.
@@ -65,7 +62,7 @@ class Writer {
 
   static void write_now(spdlog::level::level_enum level, const std::string& line,
                         spdlog::log_clock::time_point time = spdlog::log_clock::now()) {
-    logger().log(time, {}, level, spdlog::string_view_t{line.data(), line.size()});
+    never_destroyed<Logger>().log(time, {}, level, spdlog::string_view_t{line.data(), line.size()});
   }
 
   void write_queued(spdlog::level::level_enum level, const std::string& line, spdlog::log_clock::time_point time) {
@@ -98,8 +95,7 @@ bool enabled(Level level) {
 void write(Level level, std::string_view text) {
   if (!enabled(level)) return;
   constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err};
-  static auto* const writer = new Writer;  // Never destroyed, like the logger.
-  writer->write(levels.at(static_cast<std::size_t>(level)), printable(text, "\n    "));
+  never_destroyed<Writer>().write(levels.at(static_cast<std::size_t>(level)), printable(text, "\n    "));
 }
 
 }  // namespace weft::detail::log

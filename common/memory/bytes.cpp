@@ -3,6 +3,7 @@
 
 #include <weft/detail/bytes.hpp>
 
+#include "common/base/happens_before.hpp"
 #include "common/memory/device_storage.hpp"
 #include "common/memory/heap_growth.hpp"
 #include "common/memory/mapping.hpp"
@@ -49,10 +50,18 @@ void Bytes::retain() const noexcept { heap().owner->references_.fetch_add(1, std
 
 void Bytes::release() noexcept {
   BufferOwner* owner = heap().owner;
-  if (owner->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete owner;
+  tsan::release(&owner->references_);
+  if (owner->references_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  tsan::acquire(&owner->references_);
+  delete owner;
 }
 
-bool Bytes::shared() const { return on_heap() && owner()->references_.load(std::memory_order_acquire) > 1; }
+bool Bytes::shared() const {
+  if (!on_heap()) return false;
+  if (owner()->references_.load(std::memory_order_acquire) > 1) return true;
+  tsan::acquire(&owner()->references_);
+  return false;
+}
 
 Bytes placeholder_for(std::unique_ptr<DeviceStorage> storage, std::size_t size) {
   auto* owner = new Placeholder{std::move(storage)};

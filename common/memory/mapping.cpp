@@ -11,6 +11,7 @@
 #include <mutex>
 #include <new>
 
+#include "common/base/never_destroyed.hpp"
 #include "common/base/time.hpp"
 #include "common/memory/pages.hpp"
 #include "common/os/limits.hpp"
@@ -102,10 +103,7 @@ class MappingCache {
   std::size_t max_bytes_ = std::size_t{1} << 30;
 };
 
-MappingCache& mapping_cache() {
-  static auto* const instance = new MappingCache;
-  return *instance;
-}
+MappingCache& mapping_cache() { return never_destroyed<MappingCache>(); }
 
 }  // namespace
 

@@ -14,6 +14,7 @@
 
 #include <weft/error.hpp>
 
+#include "common/base/happens_before.hpp"
 #include "common/base/time.hpp"
 #include "common/os/limits.hpp"
 #include "common/os/system_files.hpp"
@@ -76,6 +77,8 @@ bool move_pieces(const Mapping& mapping, std::size_t used, const MemoryFile& fil
     // Pages that are mapped twice would count twice against the memory limit, and those that are not mapped not at all.
     const std::size_t size = std::min(piece_size, mapping.size() - offset);
     ::madvise(window.start() + offset, size, MADV_DONTNEED);
+    // Tasks may be reading these pages. ThreadSanitizer would take their replacement for a write, yet no byte changes.
+    const tsan::IgnoredAccesses same_bytes;
     if (!map_part(mapping, file, offset, size, count != 0 ? MAP_POPULATE : 0)) return false;
   }
   return true;

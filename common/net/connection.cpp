@@ -44,6 +44,10 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     deadline_.set(limit);
   }
 
+  // ThreadSanitizer cannot see the reference count, so the lock shows it that every other thread is done with the
+  // mutex.
+  ~TcpConnection() override { const std::lock_guard lock{mutex_}; }
+
   void connect(const Address& address) {
     peer_text_ = address.text();
     const auto try_each = [self = shared_from_this()](const auto& endpoints) {

@@ -10,6 +10,7 @@
 #include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
 
+#include "common/base/happens_before.hpp"
 #include "common/os/blocked_signals.hpp"
 #include "common/os/limits.hpp"
 
@@ -43,7 +44,10 @@ void EventLoop::start_thread(const char* name) {
   sigfillset(&blocked);
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) sigdelset(&blocked, fault);
   const BlockedSignals scope{blocked};
-  state_->thread = detail::start_thread(name, [this] { run(); });
+  state_->thread = detail::start_thread(name, [this] {
+    const tsan::IgnoredAccesses ignored = tsan::internal_thread();
+    run();
+  });
 }
 
 void EventLoop::stop() {

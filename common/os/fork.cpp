@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 
+#include "common/base/never_destroyed.hpp"
 #include "common/os/file_descriptor.hpp"
 
 namespace weft::detail {
@@ -24,17 +25,8 @@ FileId id_of(int descriptor) {
 // files, so each is recorded with its file's identity.
 class PrivateDescriptors {
  public:
-  static PrivateDescriptors& instance() {
-    static auto* const descriptors = new PrivateDescriptors;  // Threads may use it while the process exits.
-    return *descriptors;
-  }
+  static PrivateDescriptors& instance() { return never_destroyed<PrivateDescriptors>(); }
 
-  void add(int descriptor) {
-    const std::lock_guard lock{mutex_};
-    files_[descriptor] = id_of(descriptor);
-  }
-
- private:
   PrivateDescriptors() {
     ::pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
                      [] {
@@ -43,6 +35,12 @@ class PrivateDescriptors {
                      });
   }
 
+  void add(int descriptor) {
+    const std::lock_guard lock{mutex_};
+    files_[descriptor] = id_of(descriptor);
+  }
+
+ private:
   // Replaces the descriptors instead of closing them, since the child's copies of weft's objects may still close these
   // numbers.
   void replace_all() const {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "common/base/never_destroyed.hpp"
+
 namespace weft::detail {
 namespace {
 
@@ -11,10 +13,7 @@ struct Registry {
   std::vector<RegisteredException> types;
 };
 
-Registry& registry() {
-  static auto* const instance = new Registry;  // Used from static constructors, and by threads while the process exits.
-  return *instance;
-}
+Registry& registry() { return never_destroyed<Registry>(); }
 
 }  // namespace
 

@@ -8,6 +8,7 @@
 
 #include <weft/error.hpp>
 
+#include "common/base/never_destroyed.hpp"
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 
@@ -128,9 +129,6 @@ TaskPolicyPtr SetupPolicyCache::with_setup(TaskPolicyPtr policy, TaskId setup) {
   return made_;
 }
 
-const TaskPolicy& default_policy() {
-  static const auto* const defaults = new TaskPolicy;  // Threads may read it while the process exits.
-  return *defaults;
-}
+const TaskPolicy& default_policy() { return never_destroyed<TaskPolicy>(); }
 
 }  // namespace weft::detail

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <set>
 
+#include "common/base/never_destroyed.hpp"
 #include "common/os/process.hpp"
 
 namespace weft::detail::launch {
@@ -34,10 +35,7 @@ struct HookRegistry {
   std::atomic<pid_t> owner{0};
 };
 
-HookRegistry& hook_registry() {
-  static auto* const registry = new HookRegistry;  // Never freed, since a signal may come during exit.
-  return *registry;
-}
+HookRegistry& hook_registry() { return never_destroyed<HookRegistry>(); }
 
 void run_actions_on_signal(HookRegistry& registry) {
   while (::sem_wait(&registry.signalled) != 0) continue;

@@ -14,6 +14,7 @@
 #include <weft/error.hpp>
 
 #include "common/base/log.hpp"
+#include "common/base/never_destroyed.hpp"
 #include "common/base/text.hpp"
 #include "transfer/ucx/default_variables.hpp"
 
@@ -45,10 +46,7 @@ struct LoggedError {
   std::string text;
 };
 
-LoggedError& last_logged_error() {
-  static auto* const instance = new LoggedError;
-  return *instance;
-}
+LoggedError& last_logged_error() { return never_destroyed<LoggedError>(); }
 
 // Sends UCX's messages to weft's log. UCX would write them to standard output, which belongs to the user.
 ucs_log_func_rc_t relay_log(const char*, unsigned, const char*, ucs_log_level_t level,

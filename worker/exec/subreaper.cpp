@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "common/base/never_destroyed.hpp"
 #include "common/os/fork.hpp"
 #include "common/os/limits.hpp"
 #include "worker/exec/process_tree.hpp"
@@ -24,10 +25,7 @@ struct IdlePool {
   const pid_t owner = ::getpid();  // A forked child must not use its parent's subreapers.
 };
 
-IdlePool& idle_pool() {
-  static auto* const pool = new IdlePool;  // Never destroyed, since threads may use the pool while the process exits.
-  return *pool;
-}
+IdlePool& idle_pool() { return never_destroyed<IdlePool>(); }
 
 std::unique_ptr<Subreaper> take_idle() {
   IdlePool& pool = idle_pool();

@@ -9,6 +9,7 @@
 #include <weft/detail/device_bytes.hpp>
 
 #include "common/base/log.hpp"
+#include "common/base/never_destroyed.hpp"
 #include "common/memory/device_storage.hpp"
 #include "spill/local_directory.hpp"
 #include "worker/gpu/driver/nvml.hpp"
@@ -43,10 +44,7 @@ class RuntimeErrors {
   std::vector<LastErrorTaker> takers_;
 };
 
-RuntimeErrors& runtime_errors() {
-  static auto* const all = new RuntimeErrors;  // Created on first use, since static constructors call this function.
-  return *all;
-}
+RuntimeErrors& runtime_errors() { return never_destroyed<RuntimeErrors>(); }
 
 [[noreturn]] void report_unchecked(std::string_view error) {
   if (error == "cudaErrorInsufficientDriver") {

@@ -16,6 +16,7 @@
 #include <weft/error.hpp>
 
 #include "common/base/log.hpp"
+#include "common/base/never_destroyed.hpp"
 #include "common/net/listener.hpp"
 #include "common/os/limits.hpp"
 #include "worker/gpu/placement/binding.hpp"
@@ -35,12 +36,11 @@ struct SharingWorkers {
   std::map<ThreadGroup, Worker*> by_group;
 };
 
-SharingWorkers& sharing_workers() {
-  static auto* const workers = new SharingWorkers;  // Never destroyed, since threads may use it during exit.
-  return *workers;
-}
+SharingWorkers& sharing_workers() { return never_destroyed<SharingWorkers>(); }
 
-Worker* worker_of(ThreadGroup group) {
+// It is kept out of line, so that `Worker::instance` stays a few instructions in a worker process.
+[[gnu::noinline]] Worker* worker_of_this_thread() {
+  const ThreadGroup group = own_thread_group();
   if (group == ThreadGroup::none) return nullptr;
   SharingWorkers& workers = sharing_workers();
   const std::lock_guard lock{workers.mutex};
@@ -66,7 +66,7 @@ std::size_t thread_budget(std::uint32_t slots) {
 
 }  // namespace
 
-Worker* Worker::instance() { return the_worker != nullptr ? the_worker : worker_of(own_thread_group()); }
+Worker* Worker::instance() { return the_worker != nullptr ? the_worker : worker_of_this_thread(); }
 
 void Worker::serve(FileDescriptor descriptor) {
   const supervisor::SharedControlBlock block{std::move(descriptor)};

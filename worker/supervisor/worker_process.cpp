@@ -7,6 +7,7 @@
 #include <csignal>
 #include <future>
 
+#include "common/base/happens_before.hpp"
 #include "common/os/allocation.hpp"
 #include "common/os/limits.hpp"
 #include "worker/supervisor/backtrace.hpp"
@@ -50,7 +51,9 @@ WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::
   thread_ = start_thread("weft-watch", [this, &command, promise, on_exit = std::move(on_exit)] {
     pid_t pid = 0;
     try {
-      promise->set_value(pid = spawn(command));
+      pid = spawn(command);
+      tsan::release(promise.get());
+      promise->set_value(pid);
     } catch (...) {
       return promise->set_exception(std::current_exception());
     }
@@ -58,6 +61,7 @@ WorkerProcess::WorkerProcess(std::shared_ptr<const Program> program, const std::
   });
   try {
     pid_ = started.get();
+    tsan::acquire(promise.get());
   } catch (...) {
     thread_.join();
     throw;
@@ -73,6 +77,7 @@ WorkerProcess::~WorkerProcess() {
 void WorkerProcess::kill(WorkerExit::Cause cause, const std::string& how) {
   if (!killed_) {
     kill_reason_ = {cause, how};
+    tsan::release(&killed_);
     killed_ = true;
   }
   siginfo_t info{};
@@ -86,7 +91,10 @@ ProcessExit WorkerProcess::await_exit(pid_t pid) const {
   const std::optional<std::uint64_t> oom_kills_before = oom_kill_count();
   ExitEvidence evidence{wait_without_reaping(pid)};
   evidence.oom_killed = evidence.wait_status == SIGKILL && oom_kill_count() > oom_kills_before;
-  if (killed_) evidence.kill_reason = kill_reason_;
+  if (killed_) {
+    tsan::acquire(&killed_);
+    evidence.kill_reason = kill_reason_;
+  }
   ProcessExit exit = classify_exit(*block_, evidence);
   std::string& backtrace = exit.report.backtrace;
   if (!backtrace.empty()) backtrace = readable_backtrace(backtrace, program_->readable_path());

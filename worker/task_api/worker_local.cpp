@@ -10,6 +10,7 @@
 #include <weft/worker_local.hpp>
 
 #include "common/base/log.hpp"
+#include "common/base/never_destroyed.hpp"
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "worker/runtime/worker.hpp"
@@ -36,10 +37,7 @@ struct Locals {
   std::map<ThreadGroup, std::map<std::string, Entry>> entries;  // Several workers may share the process.
 };
 
-Locals& the_locals() {
-  static auto* const locals = new Locals;  // Never destroyed, since threads may use it during exit.
-  return *locals;
-}
+Locals& the_locals() { return never_destroyed<Locals>(); }
 
 bool is_waiting(const worker::LocalTask* task) {
   return task != nullptr && worker::Worker::instance()->executor().is_waiting(*task);
