@@ -65,7 +65,8 @@ Server::Server(EventLoop& loop, ServerSettings settings, std::function<void()> e
               {.snapshot =
                    [this](const StatusLinks& links) {
                      const Time now = Clock::now();
-                     return take_snapshot({core_, cluster_, recorder_, connection_info_, links},
+                     task_status_.observe(now);
+                     return take_snapshot({core_, cluster_, recorder_, task_status_, connection_info_, links},
                                           checkpoint_.describe(now), now);
                    },
                .send = [this](MemberId id, const wire::Envelope& envelope) { connections_.send(id, envelope); }}},
@@ -158,6 +159,8 @@ void Server::on_frame(MemberId id, Frame frame) {
 
 void Server::on_heartbeat(Member& sender, const wire::Heartbeat& heartbeat, Time now) {
   if (const std::string warning = cluster_.on_heartbeat(sender, heartbeat, now); !warning.empty()) warn_user(warning);
+  if (sender.role == Role::worker && sender.peer != PeerId::none)
+    task_status_.on_heartbeat(sender.spec().name(), sender.peer, heartbeat, now);
   // The echo shows the sender that the scheduler is alive. Bytes that are already queued will show it just as well.
   if (connections_.find(sender.id)->backlog() != 0) return;
   wire::Envelope echo;
@@ -248,7 +251,7 @@ void Server::tick() {
   const StepTimer step = recorder_.time_step();
   const Time now = step.began();
   cluster_.tick(now, tick_interval_, [this](MemberId id) { return connections_.find(id)->take_activity(); });
-  recorder_.sample_progress(core_, now, tick_interval_);
+  task_status_.observe(now);
   checkpoint_.warn_of_problems(cluster_.programs().client_count() == 0, now);
   for (const std::string& record : failure_logger_.take_records(core_.failures(), now)) log::info("{}", record);
   orders_.tick(now);
@@ -283,6 +286,7 @@ void Server::run_commands() {
                        [this](const BeginRun& begin) {
                          checkpoint_.set_build(begin.build);
                          executables_.begin_run(begin);
+                         task_status_.begin_run(Clock::now());
                        },
                        [](const WriteLog& line) { log::write(line.level, line.text); },
                        [this](const RecordJoin& join) { recorder_.record_join(*join.hello, Clock::now()); },

@@ -81,6 +81,7 @@ class Server {
   ConnectionTable connections_;
   OrderSender orders_{core_, cluster_.membership(), connections_, checkpoint_, disk_, [this] { request_pass(); }};
   StatusRecorder recorder_;
+  TaskStatus task_status_{core_, recorder_.history().started};
   StatusService status_;
   FailureLogger failure_logger_;
   FinalFlush final_flush_;

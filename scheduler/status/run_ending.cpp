@@ -38,7 +38,6 @@ std::string count_tasks(const Json& tasks) {
   };
   add(count_at(tasks, "failed"), "failed");
   add(count_at(tasks, "cancelled"), "cancelled");
-  add(count_at(tasks, "waiting") + count_at(tasks, "running") + count_at(tasks, "seceded"), "left unfinished");
   return text;
 }
 

@@ -113,6 +113,7 @@ struct WorkerRow {
   std::uint64_t finished = 0;
   double cores = 0;
   std::int64_t time_left_ns = 0;
+  std::optional<double> slowdown{};
   std::optional<Duration> silence{};
   WorkerHistory::Totals earlier{};
 
@@ -133,6 +134,7 @@ Json WorkerRow::describe() const {
   worker["finished"] = earlier.finished + finished;
   worker["restarts"] = earlier.restarts;
   worker["silent_for"] = silence ? Json(to_seconds(*silence)) : Json{};
+  worker["slowdown"] = slowdown ? Json(*slowdown) : Json{};
   if (worker["gpu"].is_object()) {
     worker["gpu"].update(
         {{"utilization", heartbeat->known_use_case() != wire::Heartbeat::KNOWN_USE_NOT_SET
@@ -158,6 +160,7 @@ std::vector<WorkerRow> list_workers(const SchedulerCore& core, const ClusterCore
     rows.push_back({worker->draining ? "draining" : "serving", member.hello, &member.spec(), member.heartbeat,
                     worker->load, worker->stored_bytes, worker->tasks_finished, member.cpu_usage.cores,
                     supervisor != nullptr ? supervisor->heartbeat->time_left_ns() : 0});
+    rows.back().slowdown = core.slowdown(worker->id);
     rows.back().silence = membership.unusual_silence_of(member);
     rows.back().earlier = history.totals_of(name);
   }
@@ -170,24 +173,6 @@ std::vector<WorkerRow> list_workers(const SchedulerCore& core, const ClusterCore
     }
   }
   return rows;
-}
-
-Json describe_functions(const SchedulerCore& core, const StatusRecorder& recorder, Time now) {
-  Json list = Json::array();
-  for (const auto& [id, function] : core.functions()) {
-    if (id == FunctionId::scatter) continue;
-    const auto counts = progress_counts(function);
-    const auto* progress = recorder.progress_of(id);
-    const std::optional<double> time_left = progress != nullptr ? progress->time_left(now, counts) : std::nullopt;
-    list.push_back({{"name", function.name},
-                    {"pending", function.pending},
-                    {"finished", function.finished},
-                    {"failed", function.failed},
-                    {"progress", counts.progress()},
-                    {"rate", progress != nullptr ? progress->rate(now, counts) : 0},
-                    {"time_left", time_left ? Json(*time_left) : Json{}}});
-  }
-  return list;
 }
 
 Json describe_losses(const StatusRecorder& recorder) {
@@ -230,7 +215,7 @@ void add_jobs(Json& status, const BatchJobs& jobs) {
 }  // namespace
 
 dashboard::Snapshot take_snapshot(const StatusSources& sources, Json checkpoint, Time now) {
-  const auto& [core, cluster, recorder, connection_info, links] = sources;
+  const auto& [core, cluster, recorder, tasks, connection_info, links] = sources;
   const auto counts = core.counts();
   Json status{{"address", connection_info.url()},
               {"dashboard", connection_info.dashboard},
@@ -248,15 +233,16 @@ dashboard::Snapshot take_snapshot(const StatusSources& sources, Json checkpoint,
                 {"seceded", counts.seceded},
                 {"finished", counts.finished},
                 {"failed", counts.failed},
+                {"cancelled", counts.cancelled},
                 {"held", counts.held}}},
               {"problems", Json::array()},
-              {"functions", describe_functions(core, recorder, now)},
               {"waiting", describe_waiting(core.explain())},
               {"failures", describe_failures(core, recorder.history())},
               {"failures_dropped", core.failures().dropped()},
               {"losses", describe_losses(recorder)},
               {"quarantined_gpus", describe_quarantines(cluster.quarantines())}};
   status["checkpoint"] = std::move(checkpoint);
+  tasks.describe(status, now);
   add_jobs(status, cluster.jobs());
   recorder.workers().describe(status);
   return [status = std::move(status), rows = list_workers(core, cluster, recorder.workers())]() mutable {

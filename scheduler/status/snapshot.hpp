@@ -8,6 +8,7 @@
 #include "scheduler/dashboard/dashboard.hpp"
 #include "scheduler/dashboard/json/json.hpp"
 #include "scheduler/status/status_recorder.hpp"
+#include "scheduler/status/task_status.hpp"
 
 namespace weft::detail::scheduler {
 
@@ -22,6 +23,7 @@ struct StatusSources {
   const SchedulerCore& core;
   const ClusterCore& cluster;
   const StatusRecorder& recorder;
+  const TaskStatus& tasks;
   const ConnectionInfo& connection_info;
   const StatusLinks& links;
 };

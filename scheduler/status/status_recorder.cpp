@@ -17,10 +17,6 @@ constexpr std::size_t max_task_name_length = 300;
 
 }  // namespace
 
-dashboard::RateEstimator::Counts progress_counts(const FunctionRecord& function) {
-  return {function.finished + function.failed, function.pending, function.roots_ended, function.roots_pending};
-}
-
 void StatusRecorder::record_join(const wire::Hello& worker, Time now) {
   const wire::WorkerSpec& spec = worker.worker().spec();
   history_.task_stream.add(spec.name(), {.start = history_.seconds_at(now)});
@@ -66,19 +62,6 @@ void StatusRecorder::record_output(const wire::Output& output, Time now) {
   }
   for (const wire::Output& piece : batch.pieces())
     history_.logs.append(output.worker(), piece.text(), shortened(piece.task(), max_task_name_length), time_of(piece));
-}
-
-void StatusRecorder::sample_progress(const SchedulerCore& core, Time now, Duration interval) {
-  for (const auto& [id, function] : core.functions()) {
-    const auto [entry, is_new] = progress_.try_emplace(id);
-    if (is_new) entry->second.observe(now - interval, {});  // The function had no tasks at the last tick.
-    entry->second.observe(now, progress_counts(function));
-  }
-}
-
-const dashboard::RateEstimator* StatusRecorder::progress_of(FunctionId function) const {
-  const auto found = progress_.find(function);
-  return found == progress_.end() ? nullptr : &found->second;
 }
 
 }  // namespace weft::detail::scheduler

@@ -4,14 +4,11 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
 #include <string>
 
 #include "common/base/time.hpp"
 #include "scheduler/cluster/commands.hpp"
-#include "scheduler/core/scheduler_core.hpp"
 #include "scheduler/dashboard/dashboard.hpp"
-#include "scheduler/dashboard/history/rate_estimator.hpp"
 #include "scheduler/status/worker_history.hpp"
 
 namespace weft::detail::scheduler {
@@ -31,10 +28,8 @@ class StepTimer {
   Time began_ = Clock::now();
 };
 
-[[nodiscard]] dashboard::RateEstimator::Counts progress_counts(const FunctionRecord& function);
-
 /// Keeps the history that the status and the dashboard show: each worker's timeline, log and past, the latest losses,
-/// each function's rate of progress, and the loop's longest step. No scheduling decision depends on it.
+/// and the loop's longest step. No scheduling decision depends on it.
 class StatusRecorder {
  public:
   struct Loss {
@@ -50,8 +45,6 @@ class StatusRecorder {
   void record_activity(const std::string& worker, const wire::Activity& activity, Time now);
   /// Throws ProtocolError.
   void record_output(const wire::Output& output, Time now);
-  /// Call it on every tick. `interval` is the time since the last tick.
-  void sample_progress(const SchedulerCore& core, Time now, Duration interval);
   [[nodiscard]] StepTimer time_step() { return StepTimer{longest_step_}; }
 
   /// The dashboard's thread reads this too.
@@ -59,15 +52,12 @@ class StatusRecorder {
   [[nodiscard]] const WorkerHistory& workers() const { return workers_; }
   /// The oldest is first.
   [[nodiscard]] const std::deque<Loss>& losses() const { return losses_; }
-  /// Null for a function that has not been sampled yet.
-  [[nodiscard]] const dashboard::RateEstimator* progress_of(FunctionId function) const;
   [[nodiscard]] Duration longest_step() const { return longest_step_; }
 
  private:
   dashboard::History history_;
   WorkerHistory workers_;
   std::deque<Loss> losses_;
-  std::map<FunctionId, dashboard::RateEstimator> progress_;
   Duration longest_step_{};
 };
 

@@ -11,6 +11,7 @@
 #include "scheduler/cluster/pending_requests.hpp"
 #include "scheduler/dashboard/render/report.hpp"
 #include "scheduler/dashboard/render/terminal.hpp"
+#include "scheduler/status/task_status.hpp"
 
 namespace weft::detail::scheduler {
 namespace {
@@ -79,6 +80,7 @@ void StatusService::conclude(const RunEnding& ending) {
   if (!has_audience()) return;
   concluded_ = true;
   dashboard::Json status = snapshot()();
+  cancel_pending_tasks(status);
   status["ending"] = describe_ending(ending, status);
   write_report(status);
   if (!watchers_.empty()) {

@@ -6,6 +6,7 @@
 
 #include "worker/core/memory/memory_use.hpp"
 #include "worker/core/rebalancer.hpp"
+#include "worker/core/reporting/running_tasks.hpp"
 #include "worker/core/scheduling/thread_limiter.hpp"
 #include "worker/core/task_canceller.hpp"
 #include "worker/core/task_lifecycle.hpp"
@@ -115,6 +116,10 @@ class WorkerCore final : client::FutureTable::Listener {
 
   [[nodiscard]] MemoryUse memory_use() const;
   [[nodiscard]] ActivitySnapshot activity() const { return load_.activity(); }
+  /// For a heartbeat.
+  [[nodiscard]] RunningTasks survey() {
+    return survey_running_tasks(slots_.holders(), slots_.waiters(), tasks_.function_stats(), context_.host.now());
+  }
   /// As TaskCanceller::exit_reason.
   [[nodiscard]] const std::string& exit_reason() const { return canceller_.exit_reason(); }
 

@@ -99,6 +99,8 @@ void WorkerLink::fill_heartbeat(wire::Heartbeat& heartbeat) {
   heartbeat.set_spilled_bytes(spill_io_.spilled_bytes());
   session_.transports().describe(*heartbeat.mutable_transport());
   if (gpu_ != nullptr) gpu_->fill_heartbeat(heartbeat);
+  const Session::Lock lock{session_};
+  running_tasks_.fill(heartbeat, core_.survey());
 }
 
 Time WorkerLink::tick(Session::Lock& lock) {
@@ -109,6 +111,7 @@ Time WorkerLink::tick(Session::Lock& lock) {
 
 void WorkerLink::after_tick(Session::Lock& lock) {
   spill_io_.resume_measuring();
+  running_tasks_.on_tick();
   sampler_.sample(Clock::now(), core_.activity());
   const std::string reason = core_.exit_reason();
   if (reason.empty()) return;

@@ -9,6 +9,7 @@
 #include "worker/gpu_tasks/worker_gpu.hpp"
 #include "worker/runtime/activity_sampler.hpp"
 #include "worker/runtime/process_hooks.hpp"
+#include "worker/runtime/running_task_reporter.hpp"
 #include "worker/runtime/spill_io.hpp"
 #include "worker/runtime/value_server.hpp"
 
@@ -52,6 +53,7 @@ class WorkerLink final : public client::LinkHooks {
   supervisor::ControlBlock& control_block_ = process_.control_block();
   std::string worker_name_;
   ActivitySampler sampler_;
+  RunningTaskReporter running_tasks_{session_.loop(), [this] { session_.link().send_heartbeat(); }};
   // While the core asks for an exit, the timer checks whether the last report has been sent or the deadline has passed.
   Timer exit_timer_;
   std::optional<Time> exit_deadline_;

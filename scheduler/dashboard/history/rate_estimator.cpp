@@ -15,20 +15,7 @@ constexpr Duration idle_reset = 2s;
 constexpr Duration min_stall = 10s;
 constexpr int stall_factor = 3;
 
-bool has_pending_roots(const RateEstimator::Counts& counts) { return counts.roots_pending != 0; }
-std::uint64_t ended_count(const RateEstimator::Counts& counts, bool roots_only) {
-  return roots_only ? counts.roots_ended : counts.ended;
-}
-std::uint64_t pending_count(const RateEstimator::Counts& counts, bool roots_only) {
-  return roots_only ? counts.roots_pending : counts.pending;
-}
-
 }  // namespace
-
-double RateEstimator::Counts::progress() const {
-  const auto done = static_cast<double>(ended_count(*this, has_pending_roots(*this)));
-  return pending == 0 ? 1 : done / (done + static_cast<double>(pending_count(*this, has_pending_roots(*this))));
-}
 
 void RateEstimator::observe(Time now, const Counts& counts) {
   if (samples_.empty()) return samples_.push_back({now, counts});
@@ -53,15 +40,6 @@ bool RateEstimator::has_stalled(Time now, const Counts& counts) const {
 double RateEstimator::rate(Time now, const Counts& counts) const {
   if (samples_.empty() || now <= samples_.front().at || has_stalled(now, counts)) return 0;
   return static_cast<double>(counts.ended - samples_.front().counts.ended) / to_seconds(now - samples_.front().at);
-}
-
-std::optional<double> RateEstimator::time_left(Time now, const Counts& counts) const {
-  if (samples_.empty() || counts.pending == 0 || has_stalled(now, counts)) return std::nullopt;
-  const bool roots_only = has_pending_roots(counts);
-  const std::uint64_t before = ended_count(samples_.front().counts, roots_only);
-  if (ended_count(counts, roots_only) <= before) return std::nullopt;
-  return to_seconds(now - samples_.front().at) * static_cast<double>(pending_count(counts, roots_only)) /
-         static_cast<double>(ended_count(counts, roots_only) - before);
 }
 
 }  // namespace weft::detail::dashboard

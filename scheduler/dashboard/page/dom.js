@@ -69,13 +69,16 @@ export const meter = (share, text, colour) => el("span.meter", [bar(share, colou
 /** Text that is truncated to fit, with the full text as its tooltip. @param {string} text */
 export const clipped = (text) => el("span.clipped", text, { title: text });
 
-/** A ">" before a heading right-aligns its column. @param {string[]} headings @param {Child[][]} rows */
-export function table(headings, rows) {
+/**
+ * A ">" before a heading right-aligns its column.
+ * @param {string[]} headings @param {Child[][]} rows @param {DrawHeading} [drawHeading]
+ */
+export function table(headings, rows, drawHeading = (text) => text) {
   /** @type {(tag: string, content: Child, i: number) => HTMLElement} */
   const cell = (tag, content, i) => el(headings[i].startsWith(">") ? `${tag}.number` : tag, content);
   const head = el(
     "tr",
-    headings.map((heading, i) => cell("th", heading.replace(">", ""), i)),
+    headings.map((heading, i) => cell("th", drawHeading(heading.replace(">", ""), i), i)),
   );
   const body = rows.map((row) =>
     el(
@@ -116,8 +119,12 @@ export function pager(view, list, total) {
  * A table with one page of a long list, and buttons for the previous and next pages.
  * @template T
  * @param {View} view @param {string} list @param {string[]} headings @param {T[]} items @param {(item: T) => Child[]} row
+ * @param {DrawHeading} [drawHeading]
  */
-export function pagedTable(view, list, headings, items, row) {
+export function pagedTable(view, list, headings, items, row, drawHeading) {
   const offset = offsetIn(view, list, items.length);
-  return el("div", [table(headings, items.slice(offset, offset + pageSize).map(row)), pager(view, list, items.length)]);
+  return el("div", [
+    table(headings, items.slice(offset, offset + pageSize).map(row), drawHeading),
+    pager(view, list, items.length),
+  ]);
 }

@@ -3,7 +3,8 @@ import { clock, counted, duration, setClock } from "./format.js";
 import { byId, el, offsetIn, show } from "./dom.js";
 import { setWorkerNames } from "./names.js";
 import { Unauthorized, liveSource, savedSource, sleep } from "./source.js";
-import { showProgress, showTotals, showWaiting } from "./overview.js";
+import { showTotals, showWaiting } from "./overview.js";
+import { nextOrder, showLongestRunning, showProgress } from "./progress.js";
 import { showFailures } from "./failures.js";
 import { showGpus, showJobs, showTransports, showWorkers } from "./workers.js";
 import { handleLegendInput } from "./legend.js";
@@ -25,7 +26,14 @@ let hasEnded = false;
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 
 /** @type {View} */
-const chosen = { range: "recent", match: "", pages: {}, logWorker: "", logSearch: "" };
+const chosen = {
+  range: "recent",
+  match: "",
+  pages: {},
+  order: { field: "seconds", descending: true },
+  logWorker: "",
+  logSearch: "",
+};
 /** @type {{status?: Status, stream?: Stream}} */
 const latest = {};
 let latestDetailsRequest = 0;
@@ -51,6 +59,7 @@ function draw() {
   colourFunctions(status, stream);
   showHeader(status);
   showTotals({ ...status, problems: datedProblems(status) });
+  showLongestRunning(status);
   for (const part of [showProgress, showWaiting, showFailures, showWorkers, showTransports, showGpus, showJobs])
     part(status, chosen);
   if (stream) showStream(stream, chosen);
@@ -136,8 +145,9 @@ function choose(change) {
 
 document.addEventListener("click", ({ target }) => {
   if (!(target instanceof HTMLElement)) return;
-  const { list, page, range, match, log } = target.dataset;
+  const { list, page, sort, range, match, log } = target.dataset;
   if (list) choose({ pages: { ...chosen.pages, [list]: Number(page) } });
+  if (sort) choose({ order: nextOrder(chosen.order, sort), pages: { ...chosen.pages, functions: 0 } });
   if (range) choose({ range });
   if (match) choose({ match: (filter.value = match), pages: {} });
   if (log) {

@@ -1,6 +1,6 @@
-// The panels about tasks: totals, progress, and reasons for waiting.
-import { counted, duration, hueOf, none, perSecond, whole } from "./format.js";
-import { bar, byId, clipped, el, hint, pagedTable, show, table } from "./dom.js";
+// The panels about tasks: totals, and reasons for waiting.
+import { counted, perSecond, whole } from "./format.js";
+import { byId, el, show, table } from "./dom.js";
 
 /** @param {Status} status */
 export function showTotals({ tasks, workers, functions, problems, checkpoint }) {
@@ -23,33 +23,11 @@ export function showTotals({ tasks, workers, functions, problems, checkpoint }) 
     tile("Waiting", tasks.waiting, "not started"),
     tile("Running", tasks.running, `in ${counted(slots, "slot")}`),
     tile("Seceded", tasks.seceded, "holding no slot"),
-    tile("Finished", tasks.finished, rate > 0 ? perSecond(rate) : "nested ones included"),
+    tile("Finished", tasks.finished, rate > 0 ? perSecond(rate) : "nested ones too"),
     tile("Failed", tasks.failed, "after any retries", tasks.failed > 0),
+    tasks.cancelled > 0 && tile("Cancelled", tasks.cancelled, "or dropped"),
     !!checkpoint && tile("Checkpointed", checkpoint.results, `${whole(checkpoint.reused)} reused`),
   ]);
-}
-
-/** @param {Status} status @param {View} view */
-export function showProgress({ functions }, view) {
-  if (functions.length === 0) return show("progress", hint("No task has been submitted yet."));
-  const sorted = [...functions].sort(
-    (a, b) => Number(b.pending > 0) - Number(a.pending > 0) || a.name.localeCompare(b.name),
-  );
-  const headings = ["Function", "", ">Finished", ">Pending", ">Failed", ">Rate", ">Time left"];
-  /** @param {FunctionStatus} each */
-  const row = (each) => [
-    el("span.named", [el("i.swatch", [], { style: `background:var(${hueOf(each.name)})` }), clipped(each.name)]),
-    el("span.meter.wide", [
-      bar(each.progress, each.failed > each.finished ? "--bad" : hueOf(each.name)),
-      el("span", `${Math.floor(each.progress * 100)}%`),
-    ]),
-    whole(each.finished),
-    whole(each.pending),
-    each.failed > 0 ? el("span.alarming", whole(each.failed)) : "0",
-    perSecond(each.rate),
-    each.time_left === null ? none : duration(each.time_left),
-  ];
-  show("progress", pagedTable(view, "functions", headings, sorted, row));
 }
 
 /** @param {Status} status */

@@ -38,6 +38,7 @@ interface WorkerStatus {
   finished?: number;
   restarts?: number;
   silent_for?: number | null;
+  slowdown?: number | null;
   cpu_percent?: number;
   time_left?: number | null;
 }
@@ -57,9 +58,28 @@ interface FunctionStatus {
   pending: number;
   finished: number;
   failed: number;
-  progress: number;
+  cancelled: number;
+  seconds: number;
+  mean_seconds: number | null;
+  progress: number | null;
   rate: number;
   time_left: number | null;
+}
+
+interface RunProgress {
+  done: number;
+  pending: number;
+  cancelled: number;
+  fraction: number | null;
+  time_left: number | null;
+}
+
+interface RunningTask {
+  function: string;
+  call: string;
+  worker: string;
+  age: number;
+  waiting: boolean;
 }
 
 interface WaitGroup {
@@ -90,12 +110,14 @@ interface Status {
   uptime: number;
   ending: { outcome: string; reason: string; counts: string } | null;
   clients: number;
-  tasks: Record<"waiting" | "running" | "seceded" | "finished" | "failed" | "held", number>;
+  tasks: Record<"waiting" | "running" | "seceded" | "finished" | "failed" | "cancelled" | "held", number>;
   workers: WorkerStatus[];
   worker_joins: number;
   departed_workers: DepartedWorker[];
   departed_workers_unlisted: number;
   functions: FunctionStatus[];
+  progress: RunProgress;
+  longest_running: RunningTask[];
   waiting: WaitGroup[];
   failures: TaskFailure[];
   failures_dropped: number;
@@ -157,11 +179,18 @@ interface SavedRun {
   log: LogLines;
 }
 
+/** How the table of functions is sorted. */
+interface Order {
+  field: keyof FunctionStatus;
+  descending: boolean;
+}
+
 /** What the user has chosen to look at. */
 interface View {
   range: string;
   match: string;
   pages: Record<string, number>;
+  order: Order;
   /** Empty for all. */
   logWorker: string;
   logSearch: string;
@@ -174,3 +203,4 @@ interface Source {
 }
 
 type Child = Node | string | false;
+type DrawHeading = (text: string, column: number) => Child;

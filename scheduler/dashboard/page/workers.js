@@ -14,6 +14,12 @@ const isSilent = (worker) => typeof worker.silent_for === "number";
 /** @param {WorkerStatus} worker @param {Status} status */
 function statePill(worker, { ending }) {
   if (isSilent(worker)) return el("span.pill.bad", `silent for ${duration(worker.silent_for ?? 0)}`);
+  if (worker.slowdown) {
+    const state = worker.state === "serving" || ending ? "" : `${worker.state}, `;
+    return el("span.pill", `${state}${worker.slowdown.toFixed(1)}× slower`, {
+      title: "Than its peers, at the same functions",
+    });
+  }
   if (ending) return el("span.pill.plain", "ended");
   return el(worker.state === "serving" ? "span.pill.good" : "span.pill", worker.state);
 }

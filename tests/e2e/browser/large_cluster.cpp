@@ -59,11 +59,15 @@ Json describe_worker(int i) {
 Json describe_cluster() {
   Json status = Json::parse(R"({
     "address": "tcp://10.1.0.7:40211", "started": 1790000000, "uptime": 300, "ending": null, "clients": 1,
-    "tasks": {"waiting": 1204551, "running": 2803, "seceded": 412, "finished": 108481500, "failed": 0, "held": 1207766},
+    "tasks": {"waiting": 1204551, "running": 2803, "seceded": 412, "finished": 108481500, "failed": 0, "cancelled": 0,
+              "held": 1207766},
     "functions": [
-      {"name": "align", "pending": 1200000, "finished": 108000000, "failed": 0, "progress": 0.62, "rate": 361000, "time_left": 184},
-      {"name": "merge", "pending": 7766, "finished": 481500, "failed": 0, "progress": 0.35, "rate": 1605, "time_left": 560}],
-    "worker_joins": 1000, "departed_workers": [], "departed_workers_unlisted": 0, "waiting": [], "failures": [],
+      {"name": "align", "pending": 1200000, "finished": 108000000, "failed": 0, "cancelled": 0, "seconds": 830000,
+       "mean_seconds": 0.0077, "progress": 0.62, "rate": 361000, "time_left": 184},
+      {"name": "merge", "pending": 7766, "finished": 481500, "failed": 0, "cancelled": 0, "seconds": 96300,
+       "mean_seconds": 0.2, "progress": 0.35, "rate": 1605, "time_left": 560}],
+    "progress": {"done": 108481500, "pending": 1207766, "cancelled": 0, "fraction": 0.6, "time_left": 560},
+    "longest_running": [], "worker_joins": 1000, "departed_workers": [], "departed_workers_unlisted": 0, "waiting": [], "failures": [],
     "checkpoint": {"file": "/scratch/run.db", "results": 481500, "bytes": 3221225472, "reused": 12000, "problem": ""},
     "quarantined_gpus": [{"host": "node000", "uuid": "GPU-bad", "pci_bus_id": "0000:4b:00.0", "name": "NVIDIA A100",
                           "reason": "it is busy or unavailable", "report": "A test kernel failed three times."}],

@@ -107,6 +107,34 @@ std::vector<weft::Future<void>> start_pipeline(const weft::Client& client) {
 void nap(int) { work_for(25); }
 WEFT_TASK(nap);
 
+void wait_for_all(const std::vector<weft::Future<void>>& futures) {
+  for (const weft::Future<void>& future : futures) future.get();
+}
+
+void leaf(int) { work_for(20); }
+WEFT_TASK(leaf);
+
+void middle(int) { wait_for_all(weft::get_client().map(leaf, numbers_below(4))); }
+WEFT_TASK(middle);
+
+void outer(int) { wait_for_all(weft::get_client().map(middle, numbers_below(3))); }
+WEFT_TASK(outer);
+
+void rare() { work_for(300); }
+WEFT_TASK(rare);
+
+void measure(int) { work_for(weft::this_task::worker_name().ends_with("-1") ? 60 : 10); }
+WEFT_TASK(measure);
+
+// Only the first twelve end by themselves.
+void sample(int number) {
+  while (number >= 12 && !weft::this_task::stop_requested()) work_for(5);
+}
+WEFT_TASK(sample);
+
+void visit(const std::string&) { weft::get_client().with({.label = "<b>last</b>"}).submit(sample, 99).get(); }
+WEFT_TASK(visit);
+
 // Like the handlers of many libraries, this SIGTERM handler also calls the one that was installed before it.
 void handle_signals() {
   std::signal(SIGINT, SIG_IGN);
@@ -148,6 +176,20 @@ int main(int argc, char** argv) try {
       std::vector<weft::Future<void>> futures = client.map(nap, numbers_below(20));
       futures.push_back(client.submit(parse_header, 1));
       weft::progress(futures);
+    }
+    if (order == "rare") client.submit(rare).get();
+    if (order == "nest") kept = client.map(outer, numbers_below(1000));
+    if (order == "measure") kept = client.map(measure, numbers_below(10'000));
+    if (order == "visit") kept = {client.submit(visit, "north")};
+    if (order == "sample") {
+      kept = client.map(sample, numbers_below(12));
+      wait_for_all(kept);
+      for (int number = 12; number < 200; ++number) kept.push_back(client.submit(sample, number));
+      (void)client.scheduler_info();  // Its answer shows that the scheduler has all the tasks.
+    }
+    if (order == "cancel") {
+      for (const weft::Future<void>& future : kept) future.cancel();
+      weft::progress(kept);
     }
     std::cout << "did " << order << std::endl;
   }

@@ -66,36 +66,15 @@ TEST_CASE("a log keeps its last whole lines") {
   CHECK(logs.read("w") == std::string(WorkerLog::max_text_bytes, 'x'));
 }
 
-TEST_CASE("time left is estimated from the root tasks, however many children they have") {
-  RateEstimator estimator;
-  RateEstimator::Counts counts{.pending = 100, .roots_pending = 100};
-  estimator.observe(Time{}, counts);
-  CHECK(!estimator.time_left(Time{1s}, counts));
-  for (std::uint64_t second = 1; second <= 40; ++second) {
-    counts = {900 * second, 110 - second, second, 100 - second};
-    estimator.observe(Time{second * 1s}, counts);
-  }
-  CHECK(estimator.rate(Time{40s}, counts) == 900);
-  CHECK(estimator.time_left(Time{40s}, counts) == 60);
-  CHECK(counts.progress() == 0.4);
-
-  counts = {90'000, 0, 100, 0};
-  estimator.observe(Time{100s}, counts);
-  estimator.observe(Time{103s}, counts);
-  CHECK(estimator.rate(Time{104s}, counts) == 0);
-}
-
-TEST_CASE("a function that has stopped making progress has no time left, but a slow one has") {
+TEST_CASE("a function that has stalled or is done has no rate, but a slow one has") {
   const auto gap = GENERATE(1s, 600s);
   RateEstimator estimator;
-  RateEstimator::Counts counts;
-  for (std::uint64_t ended = 0; ended <= 10; ++ended) {
-    counts = {ended, 100 - ended, ended, 100 - ended};
-    estimator.observe(Time{ended * gap}, counts);
-  }
-  CHECK(estimator.time_left(Time{12 * gap}, counts));
-  estimator.observe(Time{21 * gap}, counts);
-  CHECK(!estimator.time_left(Time{21 * gap}, counts));
-  CHECK(estimator.rate(Time{21 * gap}, counts) == 0);
-  CHECK(estimator.time_left(Time{22 * gap}, {11, 89, 11, 89}));
+  for (std::uint64_t ended = 0; ended <= 10; ++ended) estimator.observe(Time{ended * gap}, {ended, 100 - ended});
+  CHECK(estimator.rate(Time{10 * gap}, {10, 90}) == 10 / to_seconds(10 * gap));
+  CHECK(estimator.rate(Time{12 * gap}, {10, 90}) > 0);
+  CHECK(estimator.rate(Time{21 * gap}, {10, 90}) == 0);
+
+  estimator.observe(Time{22 * gap}, {100, 0});
+  estimator.observe(Time{22 * gap + 3s}, {100, 0});
+  CHECK(estimator.rate(Time{22 * gap + 4s}, {100, 0}) == 0);
 }

@@ -43,10 +43,10 @@ TEST_CASE("the latest departures are listed, and the others counted") {
 }
 
 TEST_CASE("an ending counts the tasks that did not succeed") {
-  const Json status{{"tasks", {{"finished", 1}, {"failed", 2}, {"cancelled", 3}, {"waiting", 4}, {"seceded", 1}}}};
+  const Json status{{"tasks", {{"finished", 1}, {"failed", 2}, {"cancelled", 3}}}};
   const Json ending = describe_ending({RunEnding::Cause::finished, "it is over"}, status);
   CHECK(ending["outcome"] == "finished with failures");
-  CHECK(ending["counts"] == "1 task finished, 2 failed, 3 cancelled, 5 left unfinished.");
+  CHECK(ending["counts"] == "1 task finished, 2 failed, 3 cancelled.");
   CHECK(describe_ending({RunEnding::Cause::time_limit, ""}, status)["outcome"] == "out of time");
 }
 
