@@ -17,8 +17,7 @@ namespace weft::detail::launch {
 /// Makes the scheduler write its report and checkpoint, and waits for that. `loop` must be running on another thread.
 /// The default ending is for a FatalSignalHook's action.
 void save_scheduler(EventLoop& loop, scheduler::Scheduler& scheduler,
-                    const scheduler::RunEnding& ending = {scheduler::RunEnding::Cause::terminated,
-                                                          "its program got a fatal signal."});
+                    const scheduler::RunEnding& ending = ending_by_signal(FatalSignalHook::signal(), "its program"));
 
 /// A scheduler and a supervisor that run on threads of the client's process. The workers end with that process, however
 /// it ends.

@@ -30,6 +30,7 @@ struct HookRegistry {
   std::set<const std::function<void()>*> actions;
   sem_t signalled{};
   std::atomic<bool> done{false};
+  std::atomic<int> first_signal{0};
   std::atomic<ThreadGroup> crashed_group{ThreadGroup::none};
   // The process in which that thread runs. A forked child does not inherit the thread.
   std::atomic<pid_t> owner{0};
@@ -55,6 +56,8 @@ void on_signal(int signal) {
   if (!has_handler(signal, on_signal) && std::ranges::count(fault_signals, signal) == 0) return;
   if (HookRegistry& registry = hook_registry(); registry.owner == ::getpid()) {
     if (std::ranges::count(fault_signals, signal) != 0) registry.crashed_group = own_thread_group();
+    int none = 0;
+    registry.first_signal.compare_exchange_strong(none, signal);
     ::sem_post(&registry.signalled);
     for (int waited = 0; waited < max_wait_ms && !registry.done; ++waited) ::poll(nullptr, 0, 1);
   }
@@ -85,6 +88,8 @@ FatalSignalHook::FatalSignalHook(std::function<void()> action) : action_{std::mo
   registry.actions.insert(&action_);
   replace_handlers(SIG_DFL, on_signal);
 }
+
+int FatalSignalHook::signal() { return hook_registry().first_signal; }
 
 ThreadGroup FatalSignalHook::crashed_group() { return hook_registry().crashed_group; }
 

@@ -16,6 +16,8 @@ class FatalSignalHook {
   FatalSignalHook& operator=(const FatalSignalHook&) = delete;
   ~FatalSignalHook();
 
+  /// For an action: the signal that has come.
+  [[nodiscard]] static int signal();
   /// For an action: the group of the thread that has crashed, or `none` if the signal is not that of a crash.
   [[nodiscard]] static ThreadGroup crashed_group();
 

@@ -24,6 +24,7 @@
 #include "launch/config/plans.hpp"
 #include "launch/slurm/login_shell.hpp"
 #include "worker/runtime/openmp.hpp"
+#include "worker/runtime/task_output.hpp"
 #include "worker/runtime/worker.hpp"
 
 namespace weft::detail::launch {
@@ -218,6 +219,7 @@ void serve_if_worker() {
     const supervisor::SharedControlBlock shared{FileDescriptor{::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)}};
     try {
       worker::find_openmp();
+      worker::name_tasks_in_output();
       worker::Worker::serve(FileDescriptor{descriptor});
     } catch (const std::exception& error) {
       // The supervisor reports the error. The process exits here, since `main` must not continue as if it were the

@@ -60,11 +60,12 @@ function paintLane(canvas, stream, cells) {
 /** @param {Stream} stream */
 function axis({ start, step, columns }) {
   const span = step * columns;
-  const room = Math.max(1, Math.min(8, (byId("stream").clientWidth - 200) / 100));
-  const every = tickSteps.find((each) => span / each <= room) ?? span;
+  const labelWidth = 75;
+  const room = (byId("stream").clientWidth * 0.65) / labelWidth;
+  const every = tickSteps.find((each) => span / each <= Math.min(room, 8)) ?? span;
   const first = Math.ceil((start + clockOffset()) / every) * every - clockOffset();
   const ticks = [];
-  for (let at = first; at < start + span * (1 - 0.7 / room); at += every)
+  for (let at = first; at < start + span * (1 - 0.75 / room); at += every)
     ticks.push(el("span", clock(at), { style: `left:${(((at - start) / span) * 100).toFixed(2)}%` }));
   return el("div.lane", [el("span"), el("div.axis", ticks)]);
 }

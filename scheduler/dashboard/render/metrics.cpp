@@ -52,7 +52,9 @@ constexpr auto function_metrics = std::to_array<Metric>({
 constexpr auto worker_metrics = std::to_array<Metric>({
     {"worker_slots", "nthreads", "Slots of a worker."},
     {"worker_tasks_running", "running", "Tasks that hold a slot of a worker."},
-    {"worker_tasks_finished_total", "finished", "Tasks that a worker process has finished."},
+    {"worker_tasks_finished_total", "finished", "Tasks that a worker has finished, across restarts."},
+    {"worker_restarts_total", "restarts", "Processes of a worker that have ended unplanned and been replaced."},
+    {"worker_silent_seconds", "silent_for", "Time since a worker was last heard from. Absent unless it is silent."},
     {"worker_cpu_cores", "cpu_percent", "Cores that a worker process keeps busy.", 0.01},
     {"worker_memory_bytes", "memory", "Resident memory of a worker."},
     {"worker_memory_limit_bytes", "memory_limit", "Memory limit of a worker."},

@@ -28,6 +28,8 @@ std::string abbreviated_list(const Sentences& names) {
                      names.size() - max_per_kind);
 }
 
+std::string more_like_it(std::size_t total) { return fmt::format(" ({} more like it.)", total - max_per_kind); }
+
 Sentences stuck_tasks(const Json& status, bool worker_expected) {
   Sentences found;
   for (const Json& group : list_at(status, "waiting")) {
@@ -47,17 +49,45 @@ Sentences failed_tasks(const Json& status) {
                       failures.empty() ? "" : " The first: " + first_line(text_at(failures.front(), "message")))};
 }
 
-Sentences lost_workers(const Json& status) {
-  Sentences found;
+std::string whole_seconds(double seconds) {
+  return format_duration(std::chrono::ceil<std::chrono::seconds>(from_seconds(seconds)));
+}
+
+// The page names the time by its own clock, so each problem also has its `at`, and its `event` without the age.
+void add_lost_workers(Json& problems, const Json& status) {
+  const double uptime = number_at(status, "uptime").value_or(0);
+  std::vector<std::pair<double, std::string>> recent;
   for (const Json& loss : list_at(status, "losses")) {
-    const double age = number_at(status, "uptime").value_or(0) - number_at(loss, "at").value_or(0);
-    if (age > recent_loss_seconds) continue;
-    found.push_back(fmt::format("{} ago, {}",
-                                format_duration(std::chrono::ceil<std::chrono::seconds>(from_seconds(age))),
-                                first_line(text_at(loss, "text"))));
+    if (const double at = number_at(loss, "at").value_or(0); uptime - at <= recent_loss_seconds)
+      recent.emplace_back(at, first_line(text_at(loss, "text")));
   }
-  std::reverse(found.begin(), found.end());
-  return found;
+  std::ranges::reverse(recent);
+  if (recent.size() > max_per_kind) {
+    recent[max_per_kind - 1].second += more_like_it(recent.size());
+    recent.resize(max_per_kind);
+  }
+  for (const auto& [at, event] : recent) {
+    problems.push_back({{"level", "warning"},
+                        {"text", fmt::format("{} ago, {}", whole_seconds(uptime - at), event)},
+                        {"at", at},
+                        {"event", event}});
+  }
+}
+
+Sentences silent_workers(const Json& status) {
+  Sentences names;
+  double longest = 0;
+  for (const Json& worker : list_at(status, "workers")) {
+    const std::optional<double> silence = number_at(worker, "silent_for");
+    if (!silence) continue;
+    names.push_back(text_at(worker, "name"));
+    longest = std::max(longest, *silence);
+  }
+  if (names.empty()) return {};
+  return {
+      fmt::format("Nothing has been heard from {} for {}{}. A silent worker is frozen or suspended, or its node or the "
+                  "network is down. Its tasks move to other workers once it is dropped (--worker-ttl).",
+                  abbreviated_list(names), names.size() > 1 ? "up to " : "", whole_seconds(longest))};
 }
 
 Sentences faulty_gpus(const Json& status) {
@@ -149,7 +179,7 @@ Json find_problems(const Json& status) {
   Json problems = Json::array();
   const auto add = [&](const char* level, Sentences sentences) {
     if (sentences.size() > max_per_kind) {
-      sentences[max_per_kind - 1] += fmt::format(" ({} more like it.)", sentences.size() - max_per_kind);
+      sentences[max_per_kind - 1] += more_like_it(sentences.size());
       sentences.resize(max_per_kind);
     }
     for (const std::string& text : sentences) problems.push_back({{"level", level}, {"text", text}});
@@ -158,7 +188,8 @@ Json find_problems(const Json& status) {
   add("error", failed_tasks(status));
   add("error", note_at(object_at(status, "checkpoint"), "problem"));
   add("warning", stuck_tasks(status, true));
-  add("warning", lost_workers(status));
+  add("warning", silent_workers(status));
+  add_lost_workers(problems, status);
   add("warning", faulty_gpus(status));
   add("warning", interpreted_kernels(status));
   add("warning", workers_near_limits(status));

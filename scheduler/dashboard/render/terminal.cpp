@@ -16,6 +16,10 @@ namespace {
 
 using Table = std::vector<std::vector<std::string>>;
 
+// The names of workers and hosts tend to differ only at their end, so they get more room than other cells.
+constexpr std::size_t max_name_size = 400;
+constexpr std::size_t max_departed_rows = 10;
+
 std::string cell(const Json& object, const char* field, std::size_t limit = 60) {
   const std::string text = text_at(object, field);
   return text.empty() ? "-" : printable(shortened(text, limit));
@@ -95,27 +99,42 @@ std::string render_longest_running(const Json& status) {
   Table rows{{"RUNNING FOR", "STATE", "WORKER", "TASK"}};
   for (const Json& task : list_at(status, "longest_running")) {
     rows.push_back({duration_cell(task, "age"), task.value("waiting", false) ? "waiting" : "computing",
-                    cell(task, "worker"), cell(task, "call", 300)});
+                    cell(task, "worker", max_name_size), cell(task, "call", 300)});
   }
   return render_table(rows);
 }
 
 std::string state_cell(const Json& worker) {
+  if (number_at(worker, "silent_for")) return "silent for " + duration_cell(worker, "silent_for");
   const std::optional<double> slowdown = number_at(worker, "slowdown");
   return cell(worker, "state") + (slowdown ? fmt::format(", {:.1f}x slower", *slowdown) : "");
 }
 
 std::string render_workers(const Json& status) {
   Table rows{{"WORKER", "HOST", "PID", "STATE", "SLOTS", "RUNNING", "FINISHED", "CPU", "MEMORY", "LIMIT", "SPILLED",
-              "TIME LEFT"}};
+              "TIME LEFT", "RESTARTS"}};
   for (const Json& w : list_at(status, "workers")) {
-    rows.push_back({cell(w, "name"), cell(w, "host"), cell(w, "pid"), state_cell(w), cell(w, "nthreads"),
-                    cell(w, "running"), cell(w, "finished"),
+    rows.push_back({cell(w, "name", max_name_size), cell(w, "host", max_name_size), cell(w, "pid"), state_cell(w),
+                    cell(w, "nthreads"), cell(w, "running"), cell(w, "finished"),
                     fmt::format("{:.0f}%", number_at(w, "cpu_percent").value_or(0)),
                     format_bytes(count_at(w, "memory")), format_bytes(count_at(w, "memory_limit")),
-                    format_bytes(count_at(w, "spilled_bytes")), duration_cell(w, "time_left")});
+                    format_bytes(count_at(w, "spilled_bytes")), duration_cell(w, "time_left"), cell(w, "restarts")});
   }
   return render_table(rows);
+}
+
+std::string render_departed(const Json& status) {
+  const Json& departed = list_at(status, "departed_workers");
+  Table rows{{"DEPARTED", "HOST", "AGO", "FINISHED", "WHY"}};
+  for (std::size_t i = 0; i < std::min(departed.size(), max_departed_rows); ++i) {
+    const Json& w = departed[i];
+    const double age = number_at(status, "uptime").value_or(0) - number_at(w, "at").value_or(0);
+    rows.push_back({cell(w, "name", max_name_size), cell(w, "host", max_name_size),
+                    format_duration(std::chrono::ceil<std::chrono::seconds>(from_seconds(age))), cell(w, "finished"),
+                    cell(w, "reason", 200)});
+  }
+  const std::uint64_t earlier = departed.size() + count_at(status, "departed_workers_unlisted") - (rows.size() - 1);
+  return render_table(rows) + (earlier == 0 ? "" : fmt::format("and {} that left earlier\n", earlier));
 }
 
 // Workers with the same transport, device and note share one row.
@@ -148,8 +167,8 @@ std::string render_gpus(const Json& status) {
     if (gpu == worker.end() || gpu->is_null()) continue;
     const Json& kernels = object_at(*gpu, "array_kernels");
     const std::optional<double> use = number_at(*gpu, "utilization");
-    rows.push_back({cell(*gpu, "uuid"), cell(worker, "host"), cell(*gpu, "pci_bus_id"), cell(worker, "name"),
-                    use ? fmt::format("{:.0f}%", *use) : "-",
+    rows.push_back({cell(*gpu, "uuid"), cell(worker, "host"), cell(*gpu, "pci_bus_id"),
+                    cell(worker, "name", max_name_size), use ? fmt::format("{:.0f}%", *use) : "-",
                     fmt::format("{} of {}", format_bytes(count_at(*gpu, "memory_used")),
                                 format_bytes(count_at(*gpu, "memory_total"))),
                     kernels.empty() ? "-" : cell(kernels, "mode")});
@@ -207,7 +226,7 @@ std::string render_status(const Json& status) {
   for (const Json& problem : list_at(status, "problems"))
     text += fmt::format("{}: {}\n", cell(problem, "level"), cell(problem, "text", 2000));
   return text + render_functions(status) + render_longest_running(status) + render_workers(status) +
-         render_transports(status) + render_gpus(status) + render_jobs(status);
+         render_departed(status) + render_transports(status) + render_gpus(status) + render_jobs(status);
 }
 
 std::string render_explanation(const Json& status) {

@@ -7,6 +7,10 @@ target_link_libraries(dashboard_workload PRIVATE weft::weft)
 target_compile_options(dashboard_workload PRIVATE -O0)
 add_dependencies(dashboard_workload weft_cli)
 
+add_executable(dashboard_printer printer.cpp)
+target_link_libraries(dashboard_printer PRIVATE weft::weft ${CMAKE_DL_LIBS})
+target_compile_options(dashboard_printer PRIVATE -O0)
+
 file(GLOB suites CONFIGURE_DEPENDS *.test.js)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
