@@ -65,6 +65,12 @@ find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h)
 weft_need(WEFT_XXHASH_INCLUDE_DIR xxHash libxxhash-dev xxhash)
 
 weft_need_library(hwloc hwloc.h libhwloc-dev libhwloc)
+weft_need_library(dw elfutils/libdwfl.h libdw-dev elfutils)
+weft_need_library(elf gelf.h libelf-dev elfutils)
+if(WEFT_dw_INCLUDE_DIR)
+  file(STRINGS ${WEFT_dw_INCLUDE_DIR}/elfutils/libdwfl.h libdw_is_recent REGEX dwfl_frame_reg)
+  weft_need(libdw_is_recent "libdw of elfutils 0.188 or later" libdw-dev elfutils)
+endif()
 include(${CMAKE_CURRENT_LIST_DIR}/array-formats.cmake)
 
 if(WEFT_BUILD_TESTS)

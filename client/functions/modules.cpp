@@ -5,6 +5,7 @@
 #include <cstring>
 #include <fstream>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "common/base/hash.hpp"
@@ -27,43 +28,55 @@ std::string_view find_build_id(std::string_view notes, std::size_t alignment) {
   return {};
 }
 
-struct Search {
-  std::uintptr_t address;  // Zero for the first module, which is the program.
-  Module found;
-};
-
-int visit(dl_phdr_info* info, std::size_t, void* data) {
-  Search& search = *static_cast<Search*>(data);
-  const std::span segments{info->dlpi_phdr, info->dlpi_phnum};
-  bool inside = search.address == 0;
-  for (const ElfW(Phdr) & segment : segments) {
-    inside |= segment.p_type == PT_LOAD && search.address - info->dlpi_addr - segment.p_vaddr < segment.p_memsz;
+Module describe(const dl_phdr_info& info) {
+  const std::string path = info.dlpi_name;
+  Module module{path.substr(path.rfind('/') + 1), path.empty() ? "/proc/self/exe" : path, info.dlpi_addr};
+  for (const ElfW(Phdr) & segment : std::span{info.dlpi_phdr, info.dlpi_phnum}) {
+    const std::uintptr_t address = info.dlpi_addr + segment.p_vaddr;
+    if (segment.p_type == PT_LOAD) {
+      if (module.end == 0) module.start = info.dlpi_addr + (segment.p_vaddr & -segment.p_align);
+      module.end = address + segment.p_memsz;
+    } else if (segment.p_type == PT_NOTE && module.build_id.empty()) {
+      const auto* notes = reinterpret_cast<const char*>(address);  // NOLINT(performance-no-int-to-ptr)
+      module.build_id = find_build_id({notes, segment.p_memsz}, segment.p_align == 8 ? 8 : 4);
+    }
   }
-  if (!inside) return 0;
+  return module;
+}
 
-  const std::string path = info->dlpi_name;
-  search.found = {path.substr(path.rfind('/') + 1), path.empty() ? "/proc/self/exe" : path, info->dlpi_addr, {}};
-  for (const ElfW(Phdr) & segment : segments) {
-    if (segment.p_type != PT_NOTE || !search.found.build_id.empty()) continue;
-    const auto* notes =
-        reinterpret_cast<const char*>(info->dlpi_addr + segment.p_vaddr);  // NOLINT(performance-no-int-to-ptr)
-    search.found.build_id = find_build_id({notes, segment.p_memsz}, segment.p_align == 8 ? 8 : 4);
-  }
-  return 1;
+// Calls `visit` with each module, the program first, until it returns true.
+template <class Visit>
+void visit_modules(Visit visit) {
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* data) { return (*static_cast<Visit*>(data))(describe(*info)) ? 1 : 0; },
+      &visit);
 }
 
 }  // namespace
 
+std::vector<Module> loaded_modules() {
+  std::vector<Module> modules;
+  visit_modules([&](Module module) {
+    modules.push_back(std::move(module));
+    return false;
+  });
+  return modules;
+}
+
 Module module_of(const void* code) {
-  Search search{reinterpret_cast<std::uintptr_t>(code), {}};
-  ::dl_iterate_phdr(visit, &search);
-  return search.found;
+  Module found;
+  visit_modules([&](Module module) {
+    if (code != nullptr && !module.contains(reinterpret_cast<std::uintptr_t>(code))) return false;
+    found = std::move(module);
+    return true;
+  });
+  return found;
 }
 
 Module main_module() { return module_of(nullptr); }
 
 std::string build_of(const Module& module) {
-  if (!module.build_id.empty()) return std::string{module.build_id};
+  if (!module.build_id.empty()) return module.build_id;
   std::ifstream file{module.path, std::ios::binary};
   std::vector<char> piece(std::size_t{1} << 20);
   std::uint64_t hash = 0;

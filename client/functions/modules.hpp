@@ -1,19 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <string_view>
+#include <vector>
+
+#include "client/symbols/module.hpp"
 
 /// The program and the libraries that are loaded in this process.
 namespace weft::detail {
 
-struct Module {
-  std::string name;  ///< The file's name without its folder. Empty for the program.
-  std::string path;
-  std::uintptr_t base = 0;
-  std::string_view build_id;  ///< The GNU build id, if the linker wrote one.
-};
-
+/// The program is the first.
+[[nodiscard]] std::vector<Module> loaded_modules();
 [[nodiscard]] Module main_module();
 [[nodiscard]] Module module_of(const void* code);
 

@@ -65,8 +65,13 @@ struct ControlBlock {
   RunningTask crashed_task;
   /// The CUDA error that made the GPU unusable, if that is why the worker exited.
   SharedText<4096> gpu_error;
-  /// One frame on each line: the module, the offset in hex and the symbol, separated by tabs.
+  /// One frame on each line: its module's first address and its own, in hex, and the module's path, with spaces
+  /// between.
   SharedText<32768> backtrace;
+  /// Set if a sanitizer ended the process.
+  std::atomic<std::uint32_t> stopped_by_sanitizer;
+  /// The file that has the sanitizer's report. Empty if that went to standard error.
+  SharedText<4096> sanitizer_log;
 
   /// A serialized wire::WorkerLaunch. Passing it here keeps the token out of the worker's arguments and environment.
   SharedText<65536> launch;

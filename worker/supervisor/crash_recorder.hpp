@@ -6,8 +6,8 @@
 
 namespace weft::detail::supervisor {
 
-/// Installs handlers in a worker, so that a fatal signal or a call of exit() writes the task and a backtrace to
-/// `block`.
+/// Installs handlers in a worker, so that a fatal signal, a call of exit() or a sanitizer's fatal error writes the task
+/// and a backtrace to `block`.
 void record_crashes(ControlBlock& block);
 
 /// While a CrashScope exists, a crash of the calling thread is attributed to the task that `task` shows. It gives the

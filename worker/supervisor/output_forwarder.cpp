@@ -47,6 +47,11 @@ void OutputForwarder::answer_flush_request() {
   reporter_.report_flushed();
 }
 
+std::string OutputForwarder::take_errors(const std::string& worker) {
+  relay_.flush(flush_timeout);
+  return relay_.take_errors(worker);
+}
+
 void OutputForwarder::flush() {
   relay_.flush(flush_timeout);
   loop_.post([this] { send(); });

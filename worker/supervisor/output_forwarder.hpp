@@ -29,6 +29,8 @@ class OutputForwarder {
   void send();
   /// Waits until the output so far has been relayed, and then has it sent. Call it on any thread but the loop's.
   void flush();
+  /// Waits likewise, and returns the end of the worker's standard error since the last call.
+  [[nodiscard]] std::string take_errors(const std::string& worker);
   /// Sends all output so far at once, and then the reply to the scheduler's flush request.
   void answer_flush_request();
 

@@ -27,6 +27,8 @@
 namespace weft::detail::supervisor {
 namespace {
 
+// Enough for a sanitizer's report of a stack overflow.
+constexpr std::size_t min_recent_bytes = std::size_t{128} << 10;
 // How long the destructor waits for a reader that accepts nothing.
 constexpr Duration final_flush_timeout = std::chrono::seconds{3};
 
@@ -137,6 +139,11 @@ class OutputRelay::Channel {
     return true;
   }
 
+  std::string take_recent(const std::string& worker) {
+    const std::lock_guard lock{mutex_};
+    return std::exchange(recent_[worker], {});
+  }
+
   /// Tells the thread to end, and returns the output that has not been written.
   std::string close() {
     const std::lock_guard lock{mutex_};
@@ -167,6 +174,9 @@ class OutputRelay::Channel {
     tails_->add(worker, parts);
     text_.clear();
     for (const OutputPart& part : parts) text_ += part.text;
+    std::string& recent = recent_[worker];
+    if (recent.size() > 2 * min_recent_bytes) recent.erase(0, recent.size() - min_recent_bytes);
+    recent += text_;
     unsent_ = text_;
     while (!unsent_.empty() && !closed_) {
       const std::string_view part = first_lines(unsent_);
@@ -186,6 +196,7 @@ class OutputRelay::Channel {
   std::string text_;  ///< What was last read, without the framing.
   std::mutex mutex_;
   std::condition_variable flushed_;
+  std::map<std::string, std::string> recent_;  // The end of each worker's output.
   std::string_view unsent_;
   std::uint64_t writes_ = 0;
   std::uint64_t flushes_asked_ = 0;
@@ -231,6 +242,8 @@ std::map<int, int> OutputRelay::descriptors_for(const std::string& worker) const
 std::string OutputRelay::pipes_of(const std::string& worker) const {
   return pipe_identity(channels_.front()->write_end(worker)) + "," + pipe_identity(channels_.back()->write_end(worker));
 }
+
+std::string OutputRelay::take_errors(const std::string& worker) { return channels_.back()->take_recent(worker); }
 
 void OutputRelay::flush(Duration timeout) const {
   for (const auto& channel : channels_) channel->flush(timeout);

@@ -32,6 +32,9 @@ class OutputRelay {
   /// Returns the tail of what each worker has written since the last call.
   [[nodiscard]] std::map<std::string, OutputTail> take();
 
+  /// Returns the end of what the worker has written to its standard error since the last call. Any thread may call it.
+  [[nodiscard]] std::string take_errors(const std::string& worker);
+
   /// Waits until all output so far has been written, or until a reader accepts nothing for `timeout`. Any thread may
   /// call it.
   void flush(Duration timeout) const;

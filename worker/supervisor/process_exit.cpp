@@ -59,6 +59,7 @@ ProcessExit classify_exit(const ControlBlock& block, const ExitEvidence& evidenc
   } else {
     report.cause = Cause::crashed;
     report.backtrace = block.backtrace.view();
+    if (block.stopped_by_sanitizer != 0) exit.sanitizer_log = block.sanitizer_log.view();
   }
   report.suspects = find_suspects(block, report.cause);
   return exit;

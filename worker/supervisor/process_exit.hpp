@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "common/protocol/messages.hpp"
 #include "worker/supervisor/control_block.hpp"
@@ -12,6 +13,8 @@ struct ProcessExit {
   ControlBlock::Phase phase;   ///< The last phase that the worker reached.
   WorkerExit report;           ///< What the scheduler is told.
   bool had_gpu_error = false;  ///< The worker exited because a CUDA error made its GPU unusable.
+  /// Set if a sanitizer ended the worker: the file that has its report, or an empty string for standard error.
+  std::optional<std::string> sanitizer_log{};
 };
 
 /// What the supervisor observed about an exit, apart from the control block.

@@ -19,6 +19,7 @@
 #include "common/protocol/flush_request.hpp"
 #include "common/protocol/run_environment.hpp"
 #include "worker/supervisor/memory_limit.hpp"
+#include "worker/supervisor/sanitizer_report.hpp"
 
 namespace weft::detail::supervisor {
 namespace {
@@ -176,6 +177,7 @@ void Supervisor::start(ManagedWorker& worker) {
   const WorkerPlan& spec = worker.spec();
   const wire::WorkerLaunch launch = make_launch(spec);
   const auto on_exit = [this, &worker](ProcessExit exit) {
+    if (exit.sanitizer_log) add_sanitizer_report(exit, output_.take_errors(worker.spec().name));
     loop_.post([this, &worker, exit = std::move(exit)] { on_process_exit(worker, exit); });
   };
   worker.restart_policy().on_started(Clock::now());
