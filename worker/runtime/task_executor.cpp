@@ -13,6 +13,7 @@
 #include "common/base/happens_before.hpp"
 #include "common/memory/spilled_value.hpp"
 #include "common/os/process.hpp"
+#include "worker/profiler/task_threads.hpp"
 #include "worker/runtime/openmp.hpp"
 #include "worker/runtime/signal_defaults.hpp"
 #include "worker/runtime/task_output.hpp"
@@ -30,6 +31,7 @@ struct ExecutorThread {
       &private_entry;       ///< Tells the supervisor, after a crash, which task the thread was running.
   TaskPath polling_task{};  ///< The task that last asked whether a future is done.
   Time polling_since{};
+  profiler::RegisteredThread* registration = nullptr;
 };
 
 namespace {
@@ -176,6 +178,8 @@ bool TaskExecutor::run_thread(ExecutorThread& thread) {
   pthread_setname_np(pthread_self(), thread_name("weft-task", process_.thread_group()).c_str());
   restore_signal_mask();
   const supervisor::CrashScope crash_scope{*thread.entry};
+  profiler::RegisteredThread registration{&session_, thread.entry->path};
+  thread.registration = &registration;
 
   Lock lock{session_};
   while (true) {
@@ -206,7 +210,10 @@ void TaskExecutor::run_top_task(Lock& lock, ExecutorThread& thread) {
   LocalTask& task = *thread.core.top;
   publish_task(thread, &task);
   lock.unlock();
-  Outcome outcome = task.policy ? invoke_with_policy(task) : invoke(task);
+  Outcome outcome = [&] {
+    const profiler::RegisteredThread::TaskScope scope{*thread.registration, task.stats->function};
+    return task.policy ? invoke_with_policy(task) : invoke(task);
+  }();
   publish_task(thread, nullptr);
   lock.lock();
   core_.finish(thread.core, std::move(outcome));
