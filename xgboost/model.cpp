@@ -72,7 +72,7 @@ class BoosterCache {
 
 Block predict_chunk(const Block& features, const Buffer<char>& model, std::uint64_t id, std::int64_t outputs) {
   if (features.size() == 0) return {array::DType::float32, {0, outputs}};
-  auto& boosters = never_destroyed<BoosterCache>();
+  auto& boosters = weft::detail::never_destroyed<BoosterCache>();
   Handle booster = boosters.acquire(id, model);
   Block result = predictions(booster, features);
   boosters.release(id, std::move(booster));

@@ -23,6 +23,7 @@ foreach(sanitizer thread address)
 endforeach()
 
 if(WEFT_HAS_CUDA AND NOT WEFT_SANITIZE)
+  add_dependencies(debugging_tests arc_sum fake_gpus)
   function(gpu_case title count expected)
     add_test(NAME "debugging: ${title}" COMMAND ${PROJECT_SOURCE_DIR}/tests/with-fake-gpus --count ${count} --
                                                 $<TARGET_FILE:arc_sum> 4)
