@@ -32,7 +32,9 @@ std::size_t entries_in(const std::string& folder) {
 std::vector<std::string> names_seen() {
   const auto name = [] { return weft::worker_local("name", weft::this_task::worker_name); };
   std::promise<std::string> in_callback;
-  weft::when_all(std::vector<weft::Future<long>>{}).add_done_callback([&](const auto&) { in_callback.set_value(name()); });
+  weft::when_all(std::vector<weft::Future<long>>{}).add_done_callback([&](const auto&) {
+    in_callback.set_value(name());
+  });
   const auto on_thread = [&] { return weft::get_client().submit(inc, 1).get() == 2 ? name() : ""; };
   const weft::Seceded seceded;
   return {name(), std::async(std::launch::async, on_thread).get(), in_callback.get_future().get()};
@@ -104,6 +106,7 @@ TEST_CASE_METHOD(Sandbox, "a cluster leaves no task, process or file behind, and
       CHECK(client.submit(count_calls).get() == 1);
       CHECK(client.submit([] { return weft::exec({"echo", "hello"}).output; }).get() == "hello\n");
       std::vector<weft::Future<std::vector<long>>> values;
+      values.reserve(40);
       for (int i = 0; i < 40; ++i) values.push_back(client.submit(numbers, large, 1));
       for (const long sum : client.gather(client.map(total, values))) CHECK(sum == large_total);
       CHECK(entries_in(path("spill")) == 1);
@@ -141,7 +144,8 @@ TEST_CASE_METHOD(Sandbox, "a task that ignores its stop flag is named, and loses
 }
 
 TEST_CASE_METHOD(Sandbox, "a SlurmCluster cannot be in one process") {
-  CHECK_THROWS_WITH((weft::SlurmCluster{0, nullptr, {.in_process = true}}), ContainsSubstring("Call weft::init instead"));
+  CHECK_THROWS_WITH((weft::SlurmCluster{0, nullptr, {.in_process = true}}),
+                    ContainsSubstring("Call weft::init instead"));
 }
 
 }  // namespace

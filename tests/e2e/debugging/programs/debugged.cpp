@@ -39,9 +39,8 @@ void wait_for_stop() {
 }
 WEFT_TASK(wait_for_stop);
 
-int read_through(long address) {
-  return *reinterpret_cast<volatile int*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+// NOLINTNEXTLINE(performance-no-int-to-ptr): the address is meant to be invalid.
+int read_through(long address) { return *reinterpret_cast<volatile int*>(address); }
 WEFT_TASK(read_through);
 
 void throw_error() { throw std::runtime_error{"on purpose"}; }

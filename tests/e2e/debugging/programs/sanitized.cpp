@@ -27,6 +27,7 @@ void expect(bool holds, std::source_location where = std::source_location::curre
 template <class Body>
 void on_threads(Body body) {
   std::vector<std::jthread> threads;
+  threads.reserve(3);
   for (int i = 0; i < 3; ++i) threads.emplace_back(body);
 }
 
@@ -93,6 +94,7 @@ void share_futures(const weft::Client& client) {
       expect(value.get().size() == size && throws<weft::TaskFailed>(failed));
     };
     std::vector<std::jthread> threads;
+    threads.reserve(3);
     for (int i = 0; i < 3; ++i) threads.emplace_back(read);
   }
 }
