@@ -96,8 +96,9 @@ std::vector<std::string> values_of(const Invocation& invocation, const std::stri
 }
 
 void forget(const std::string& file, const Invocation& invocation, bool as_json) {
-  const std::vector<FunctionSummary> forgotten = checkpoint::forget(
-      file, values_of(invocation, "forget", "the name of a function"), values_of(invocation, "forget-label", "a label"));
+  const std::vector<FunctionSummary> forgotten =
+      checkpoint::forget(file, values_of(invocation, "forget", "the name of a function"),
+                         values_of(invocation, "forget-label", "a label"));
   if (as_json) return print({{"forgotten", describe(forgotten)}});
   if (forgotten.empty()) fmt::print("There were no results to forget.\n");
   for (const FunctionSummary& summary : forgotten) {

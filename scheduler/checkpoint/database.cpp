@@ -64,7 +64,8 @@ void Database::write_file(const Record& record, const std::atomic<bool>& cancell
   files().write(record, cancelled);
 }
 
-void Database::commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources, const LabelNotes& notes) {
+void Database::commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources,
+                      const LabelNotes& notes) {
   if (tables().has_moved()) {
     throw StorageError{
         StorageError::Kind::lock_lost,

@@ -27,7 +27,8 @@ class Database {
   void write_file(const Record& record, const std::atomic<bool>& cancelled);
   /// Confirms the lease and calls Tables::commit. The value files of `added` must have been written. Those of `removed`
   /// are deleted.
-  void commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources, const LabelNotes& notes = {});
+  void commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources,
+              const LabelNotes& notes = {});
 
  private:
   Paths paths_;

@@ -44,7 +44,8 @@ IoThreads::~IoThreads() {
 
 // Opening may write, so like every write it runs on a thread that blocks signals. Otherwise a write past `ulimit -f`
 // would end the process with SIGXFSZ.
-IoThreads::Summary IoThreads::open(const Paths& paths, const std::function<void(const Record&)>& visit, const std::function<void(LabelNotes)>& visit_notes) {
+IoThreads::Summary IoThreads::open(const Paths& paths, const std::function<void(const Record&)>& visit,
+                                   const std::function<void(LabelNotes)>& visit_notes) {
   const auto opening = std::make_shared<std::packaged_task<Summary()>>([&] {
     Database& database = database_.emplace(paths);
     const std::vector<Row> missing = database.scan_and_clean(visit);

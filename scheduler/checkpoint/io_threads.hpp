@@ -39,7 +39,9 @@ struct RequestBatch {
   std::vector<Lookup> lookups;
   std::vector<Load> loads;
 
-  [[nodiscard]] std::size_t size() const { return saves.size() + lookups.size() + loads.size() + notes.labels.size() + notes.links.size(); }
+  [[nodiscard]] std::size_t size() const {
+    return saves.size() + lookups.size() + loads.size() + notes.labels.size() + notes.links.size();
+  }
 };
 
 /// Does all of a checkpoint's disk I/O. The *database thread* uses the tables, and a few *file threads* read and write
@@ -59,7 +61,8 @@ class IoThreads {
 
   /// Must be called first. Blocks until the visitors have seen every result and note. Throws what Database's
   /// constructor throws.
-  Summary open(const Paths& paths, const std::function<void(const Record&)>& visit, const std::function<void(LabelNotes)>& visit_notes);
+  Summary open(const Paths& paths, const std::function<void(const Record&)>& visit,
+               const std::function<void(LabelNotes)>& visit_notes);
   void submit(RequestBatch batch);
   [[nodiscard]] Answers take_answers();
   /// Blocks until every submitted save is on the disk or has failed. Returns false if that takes longer than `timeout`.
@@ -117,7 +120,7 @@ class IoThreads {
   Sources new_sources_;
   std::map<Row, Record> writing_;  // Records whose value files are being written.
   std::vector<Record> ready_;      // Records that wait for the next commit, sorted by row.
-  LabelNotes ready_notes_;  // These wait for it too, so no result is committed before its label.
+  LabelNotes ready_notes_;         // These wait for it too, so no result is committed before its label.
   std::uint64_t ready_bytes_ = 0;
   std::map<Row, bool> damaged_;   // Rows that are known to be damaged, and whether each has been replaced.
   std::vector<Record> replaced_;  // Damaged records that the next commit deletes.

@@ -84,10 +84,11 @@ std::set<std::string> labels_named(const std::vector<std::string>& names, const 
     labels.insert(label.text);
   }
   if (missing.empty()) return labels;
-  throw Error{printable(fmt::format(
-      "the checkpoint {} has no label \"{}\". {}", paths.file, shortened(*missing.begin(), 200),
-      notes.labels.empty() ? "It has none at all: it keeps those of durable tasks, and of tasks with durable descendants."
-                           : "See those that it has with --labels."))};
+  throw Error{printable(
+      fmt::format("the checkpoint {} has no label \"{}\". {}", paths.file, shortened(*missing.begin(), 200),
+                  notes.labels.empty()
+                      ? "It has none at all: it keeps those of durable tasks, and of tasks with durable descendants."
+                      : "See those that it has with --labels."))};
 }
 
 void forget_labelled(Database& database, LabelNotes notes, const std::set<std::string>& labels) {

@@ -62,7 +62,9 @@ Key key_from(std::string_view bytes) {
 
 // The queries of `scan` and `find` both begin with the columns id, key and size.
 Record record_of(const Statement& row) {
-  return {.row = static_cast<Row>(row.number(0)), .key = key_from(row.bytes(1)), .size = static_cast<std::uint64_t>(row.number(2))};
+  return {.row = static_cast<Row>(row.number(0)),
+          .key = key_from(row.bytes(1)),
+          .size = static_cast<std::uint64_t>(row.number(2))};
 }
 
 Value value_from(const Record& record, std::string_view bytes) {
@@ -256,7 +258,8 @@ void Tables::insert(std::span<const Record> records) {
   }
 }
 
-void Tables::commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources, const LabelNotes& notes) {
+void Tables::commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources,
+                    const LabelNotes& notes) {
   Sources changed;
   const auto source_of = [&](const Record& record) -> Source& {
     const auto [place, is_new] = changed.try_emplace(record.source);
@@ -309,7 +312,8 @@ void Tables::forget(const std::string& name) {
 
 void Tables::forget_labels(const std::set<std::string>& labels) {
   transact([&] {
-    for (const std::string& label : labels) Statement{sql_, "DELETE FROM labels WHERE label = ?"}.with(Blob{label}).step();
+    for (const std::string& label : labels)
+      Statement{sql_, "DELETE FROM labels WHERE label = ?"}.with(Blob{label}).step();
     sql_.run("DELETE FROM sources WHERE results = 0");
   });
   read_summary();

@@ -47,7 +47,8 @@ class Tables {
 
   /// Adds and removes records in one transaction. `sources` must have the sources of `added` that are not in the tables
   /// yet. Each added record must have its checksum, and its value unless that has a file.
-  void commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources, const LabelNotes& notes = {});
+  void commit(std::span<const Record> added, std::span<const Record> removed, const Sources& sources,
+              const LabelNotes& notes = {});
   /// Removes the results of functions with this name. The file does not shrink, but later results reuse the space.
   void forget(const std::string& name);
   /// Removes these labels, but no results, and the sources that have no results left.

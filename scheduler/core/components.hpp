@@ -145,8 +145,8 @@ struct Components {
   Planner planner{budget, plan_events, outbox, workers, graph, pools, assignments, cleanup};
 
   // events/: what peers and the checkpoint store report.
-  SubmissionHandler submissions{settings, peers, outbox, setups, graph,       states,
-                                payloads, keys, calls, labels, gangs,  assignments, transitions};
+  SubmissionHandler submissions{settings, peers, outbox, setups, graph,       states,     payloads,
+                                keys,     calls, labels, gangs,  assignments, transitions};
   TransferHandler transfers{peers, outbox, graph, broadcasts, relays, repair, saves, loads, values};
   ReportHandler reports{now,         budget,        outbox,  workers,     crashes,       graph,       families, waits,
                         detached,    drainer,       gangs,   assignments, early_results, inheritance, needed,   values,

@@ -13,8 +13,9 @@ namespace weft::detail::scheduler {
 
 SubmissionHandler::SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox,
                                      SetupRegistry& setups, TaskGraph& graph, TaskStates& states,
-                                     PayloadStore& payloads, const TaskKeys& keys, CallTable& calls, LabelRecorder& labels, GangTable& gangs,
-                                     Assignments& assignments, TaskTransitions& transitions)
+                                     PayloadStore& payloads, const TaskKeys& keys, CallTable& calls,
+                                     LabelRecorder& labels, GangTable& gangs, Assignments& assignments,
+                                     TaskTransitions& transitions)
     : settings_{settings},
       peers_{peers},
       outbox_{outbox},

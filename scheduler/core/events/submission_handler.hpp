@@ -28,7 +28,8 @@ class SubmissionHandler {
  public:
   SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox, SetupRegistry& setups,
                     TaskGraph& graph, TaskStates& states, PayloadStore& payloads, const TaskKeys& keys,
-                    CallTable& calls, LabelRecorder& labels, GangTable& gangs, Assignments& assignments, TaskTransitions& transitions);
+                    CallTable& calls, LabelRecorder& labels, GangTable& gangs, Assignments& assignments,
+                    TaskTransitions& transitions);
 
   void submit(Peer& sender, TaskSpec& spec);
   void submit_setup(const Peer& sender, TaskSpec& call);

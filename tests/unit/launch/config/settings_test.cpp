@@ -25,7 +25,9 @@ struct CleanEnvironment {
   }
 };
 
-std::string first_command(const SettingSpec& spec) { return std::string{spec.commands.substr(0, spec.commands.find(' '))}; }
+std::string first_command(const SettingSpec& spec) {
+  return std::string{spec.commands.substr(0, spec.commands.find(' '))};
+}
 
 Settings with_flag(const std::string& name, const std::string& value, std::string_view command = {}) {
   return Settings{Flags{{name, value}}, command};
@@ -125,7 +127,9 @@ TEST_CASE_METHOD(CleanEnvironment, "each field of Options feeds the setting of i
                                         "job-idle-timeout",
                                         "nodes",
                                         "shebang",
-                                        "no-check", "trace", "in-process"}};
+                                        "no-check",
+                                        "trace",
+                                        "in-process"}};
   for (const SettingSpec& spec : all_settings()) {
     const std::string name{spec.name};
     if (spec.field != nullptr) CHECK(settings.given(name).value() == (name == "resources" ? "db=1,licence=2.5" : name));

@@ -10,8 +10,9 @@ LabelNotes::Link link(std::uint64_t parent, std::uint64_t child) { return {key_o
 
 TEST_CASE("forgetting a label spares its siblings, also those that share a descendant with it") {
   // 1 submits 2 and 3, which both submit 4. A call that is not durable may submit its equal, as 5 does.
-  const LabelNotes notes{{{"bad", key_of(2)}, {"good", key_of(3)}},
-                         {link(0, 1), link(1, 2), link(1, 3), link(2, 4), link(3, 4), link(3, 6), link(4, 5), link(5, 5)}};
+  const LabelNotes notes{
+      {{"bad", key_of(2)}, {"good", key_of(3)}},
+      {link(0, 1), link(1, 2), link(1, 3), link(2, 4), link(3, 4), link(3, 6), link(4, 5), link(5, 5)}};
   const absl::flat_hash_set<Key> expected{key_of(0), key_of(1), key_of(2), key_of(4), key_of(5)};
   CHECK((calls_to_forget(notes, {"bad"}) == expected));
 }

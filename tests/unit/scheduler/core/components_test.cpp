@@ -1,7 +1,7 @@
 // The components below the transitions, each driven through its own interface.
 
-#include "scheduler/status/failure_logger.hpp"
 #include "scheduler/core/components.hpp"
+#include "scheduler/status/failure_logger.hpp"
 
 #include "tests/support/catch.hpp"
 #include "tests/unit/scheduler/core/core_fixture.hpp"
