@@ -251,7 +251,8 @@ TEST_CASE_METHOD(ClusterFixture, "a snapshot lists workers and standby specs, an
   for (int i = 0; i < 25; ++i) recorder.record_loss(std::to_string(i), now);
   const MemberId supervisor = join(supervisor_hello({.workers = {"w", "a"}, .follows_client = true}));
   const MemberId worker = join(worker_hello());
-  const dashboard::Snapshot snapshot = take_snapshot({core, cluster, recorder, {}, {}}, {}, now + 2s);
+  const TaskStatus tasks{core, now};
+  const dashboard::Snapshot snapshot = take_snapshot({core, cluster, recorder, tasks, {}, {}}, {}, now + 2s);
   disconnect(supervisor);
   disconnect(worker);
 

@@ -148,3 +148,34 @@ TEST_CASE_METHOD(TimingFixture, "ComputeTimer: a cancelled task is left out of t
   core.finish(thread, {});
   CHECK(reported(plain).compute_time == 0s);
 }
+
+TEST_CASE_METHOD(TimingFixture, "a survey has the time of running tasks, and lists those that compute first") {
+  compute(1500ms);
+  FutureState& child = submit(first);
+  REQUIRE(core.start_inline(thread, child));
+  CHECK(core.survey().longest.size() == 1);
+  compute(2s);
+
+  const RunningTasks running = core.survey();
+  REQUIRE((running.longest.size() == 2 && running.times.size() == 1));
+  CHECK((running.longest[0].function == &first && running.longest[0].age == 2s && !running.longest[0].is_waiting));
+  CHECK((running.longest[1].age == 3500ms && running.longest[1].is_waiting));
+  CHECK((running.times[0].function == first.id && running.times[0].compute_time == 2s));
+  CHECK(reported(first.id).compute_time == 0s);
+}
+
+TEST_CASE("a survey of many waiting threads stays short, and misses no task that holds a slot") {
+  CoreFixture worker{{.name = "w", .max_parked = 2000}};
+  worker.max_threads = 2000;
+  FutureState& elsewhere = worker.futures.acquire(worker.next_id());
+  worker.futures.hold(elsewhere);
+  std::deque<client::Wait> waits;
+  for (int i = 0; i < 600; ++i)
+    worker.core.park(worker.thread_of(worker.assign()), waits.emplace_back(elsewhere, true), false);
+  worker.assign();
+  worker.clock += 5s;
+
+  const RunningTasks running = worker.core.survey();
+  REQUIRE(running.longest.size() == 4);
+  CHECK((!running.longest[0].is_waiting && running.longest[1].is_waiting));
+}
