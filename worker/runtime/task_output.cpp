@@ -67,6 +67,7 @@ class NamingStream {
     const bool is_stdout = descriptor_ == STDOUT_FILENO;
     std::setvbuf(stream, is_stdout ? buffer_.data() : nullptr, is_stdout ? _IOLBF : _IONBF, buffer_.size());
     std::fflush(original_);
+    stream_ = stream;
     switch_to(stream);
     if (is_stdout) buffered_stream = stream;
   }
@@ -106,7 +107,9 @@ class NamingStream {
       return write_all(descriptor_, text);
 
     const std::string* const name = TaskOutputScope::current_name();
-    if (name == nullptr) return write_all(pipe_, text);
+    // If the program has chosen full buffering, the text may be many lines of other tasks.
+    const bool is_fully_buffered = __flbf(stream_) == 0 && __fbufsize(stream_) > 1;
+    if (name == nullptr || is_fully_buffered) return write_all(pipe_, text);
     if (starts_with_others) {
       const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
       if (!write_all(pipe_, line)) return false;
@@ -127,6 +130,7 @@ class NamingStream {
 
   FILE*& standard_;
   FILE* original_;
+  FILE* stream_ = nullptr;
   int descriptor_;
   std::string identity_;
   int pipe_;  ///< A copy of the descriptor, which no other thread can point elsewhere between the check and the write.

@@ -50,7 +50,7 @@ test("how a run ends", async (t) => {
     await waitForText(page, "#log", "tick 1");
     program.child.kill("SIGTERM");
     assert.deepEqual(await program.ended, [null, "SIGTERM"]);
-    await waitForText(page, "#ending", /^Terminated\. 0 tasks finished, 1 left unfinished\..*got SIGTERM/);
+    await waitForText(page, "#ending", /^Terminated\. 0 tasks finished, 1 cancelled\..*got SIGTERM/);
     const { status, stream } = dataOf(report);
     assert.equal(status.ending.outcome, "terminated");
     assert.ok(stream.lanes[0].cells.slice(-8).some((value, i) => i % 4 === 0 && value > 0));
@@ -93,6 +93,8 @@ test("how a run ends", async (t) => {
     const tasks = Object.fromEntries(dataOf(report).log.entries.map(({ text, task }) => [text, task]));
     assert.equal(tasks["closed\n"], "close_stream");
     for (const [text, task] of Object.entries(tasks)) if (text.includes("begun by one")) assert.equal(task, "");
+    await run(["hoard"]);
+    assert.equal(dataOf(report).log.entries.find(({ text }) => text.includes("second hoarded")).task, "");
     assert.match(await run(["wide", "reopen"]), /^(?=.*^wide 1$)(?=.*^reopened$)/ms);
   });
 });

@@ -90,6 +90,15 @@ void close_stream() {
 }
 WEFT_TASK(close_stream);
 
+void hoard() {
+  std::setvbuf(stdout, nullptr, _IOFBF, BUFSIZ);
+  std::puts("first hoarded\nsecond hoarded");
+}
+WEFT_TASK(hoard);
+
+void flush_hoard() { std::fflush(stdout); }
+WEFT_TASK(flush_hoard);
+
 void last_words() { std::printf("no line end"); }
 WEFT_TASK(last_words);
 
@@ -112,6 +121,7 @@ int main(int argc, char** argv) {
     if (order == "chatter") kept = {client.submit(chatter, 100'000)};
     if (order == "hush") std::exchange(kept, {}).front().cancel();
     if (order == "capture") std::cout << "file has: " << client.submit(capture).get();
+    if (order == "hoard") client.submit(hoard).then(flush_hoard).get();
     if (order == "wide") client.submit(print_wide).get();
     if (order == "reopen") client.submit(reopen).get();
     if (order == "close") client.submit(close_stream).get();
