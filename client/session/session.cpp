@@ -138,10 +138,12 @@ void Session::close() {
 void Session::on_welcome(PeerId self) {
   if (link_hooks_ != nullptr) link_hooks_->on_welcome();
   const auto delivered = [this](std::vector<Result>& results) {
+    if (link_hooks_ != nullptr) link_hooks_->on_fetched(results);
     const Lock lock{*this};
     for (Result& result : results) futures_.on_fetched(result);
   };
   const auto failed = [this](const TaskIds& ids) {
+    if (link_hooks_ != nullptr) link_hooks_->on_fetch_failed(ids);
     const Lock lock{*this};
     for (const TaskId id : ids) futures_.on_fetch_failed(id);
   };
@@ -173,6 +175,8 @@ void Session::on_message(const wire::Envelope& envelope, Decoder& decoder) {
     if (!could_submit && throttle_.may_resume(futures_.pending_count())) changed_.notify_all();
   } else if (envelope.has_control()) {
     if (link_hooks_ != nullptr) link_hooks_->on_control(envelope.control());
+  } else if (!envelope.trace().empty()) {
+    if (link_hooks_ != nullptr) link_hooks_->on_trace_order(envelope.trace());
   } else if (envelope.has_reply()) {
     const Lock lock{*this};
     replies_.on_reply(envelope.reply());
@@ -215,7 +219,12 @@ void Session::unlock_and_run_commands() {
   for (const std::shared_ptr<client::Parker>& parker : parkers) parker->unpark();
   if (queued) connection_->flush();
   if (!connected) return;
-  if (!commands.fetches.empty()) loop_.post([this, orders = std::move(commands.fetches)] { fetcher_->fetch(orders); });
+  if (!commands.fetches.empty()) {
+    loop_.post([this, orders = std::move(commands.fetches)] {
+      if (link_hooks_ != nullptr) link_hooks_->on_fetching(orders);
+      fetcher_->fetch(orders);
+    });
+  }
   if (commands.start_ticking) loop_.post([this] { ticker_.set(client::Outbox::tick_interval); });
 }
 

@@ -2,6 +2,8 @@
 
 #include <mutex>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include <weft/client.hpp>
 
@@ -63,6 +65,12 @@ class LinkHooks {
   [[nodiscard]] virtual Time tick(SessionLock& lock) = 0;
   /// Adds the last rows to the report that is about to be sent.
   virtual void complete_report() = 0;
+
+  // For the trace.
+  virtual void on_trace_order(const std::string& /*bytes*/) {}
+  virtual void on_fetching(const std::vector<FetchOrder>&) {}
+  virtual void on_fetched(const std::vector<Result>&) {}
+  virtual void on_fetch_failed(const TaskIds&) {}
 
  protected:
   ~LinkHooks() = default;

@@ -48,6 +48,7 @@ scheduler::Scheduler::Settings plan_scheduler(const Settings& settings) {
   plan.dashboard_address = settings.text("dashboard-address");
   plan.login_host = settings.text("login-host");
   plan.report_file = settings.text("report");
+  plan.trace_file = settings.text("trace");
   plan.scheduler_file = settings.text("scheduler-file");
   plan.checkpoint_file = settings.text("checkpoint");
   plan.local_directory = settings.text("local-directory");

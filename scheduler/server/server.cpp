@@ -18,6 +18,7 @@
 #include "scheduler/dashboard/address.hpp"
 #include "scheduler/server/scheduler_file.hpp"
 #include "scheduler/status/snapshot.hpp"
+#include "scheduler/trace/trace_service.hpp"
 
 namespace weft::detail::scheduler {
 namespace {
@@ -75,12 +76,15 @@ Server::Server(EventLoop& loop, ServerSettings settings, std::function<void()> e
       tick_timer_{loop, [this] { stopping_ ? await_closed_connections() : tick(); }} {
   listen();
   open_dashboard();
+  open_trace();
   if (!settings_.scheduler_file.empty()) publish_connection_info(settings_.scheduler_file, connection_info_);
   log::info("scheduler at {}{}{}", connection_info_.url(), settings_.scheduler_file.empty() ? "" : ", written to ",
             settings_.scheduler_file);
   status_.announce_dashboard();
   tick_timer_.set(tick_interval_);
 }
+
+Server::~Server() = default;
 
 void Server::listen() {
   connection_info_.credentials = {make_token(), settings_.tls};
@@ -113,6 +117,13 @@ void Server::open_dashboard() {
   connection_info_.dashboard = fmt::format("http://{}/", reachable.text());
 }
 
+void Server::open_trace() {
+  if (settings_.trace_file.empty()) return;
+  trace_ = std::make_unique<TraceService>(
+      loop_, settings_.trace_file,
+      [this](MemberId id, const wire::Envelope& envelope) { connections_.send(id, envelope); });
+}
+
 // Connections.
 
 void Server::on_opened(MemberId id, std::shared_ptr<Connection> connection) {
@@ -143,11 +154,14 @@ void Server::on_frame(MemberId id, Frame frame) {
     if (cluster_.specs().belongs_to(envelope.output().worker(), id)) recorder_.record_output(envelope.output(), now);
   } else if (envelope.has_reply() && (role == Role::worker || role == Role::supervisor)) {
     final_flush_.on_settled(id);
+  } else if (trace_ && !envelope.trace().empty() && role == Role::worker) {
+    trace_->on_batch(sender, envelope.trace(), now);
   } else if (envelope.has_request() && !envelope.has_hello()) {
     on_request(sender, envelope, now);
   } else {
     cluster_.on_message(sender, envelope, now);
     run_commands();
+    if (trace_ && envelope.has_hello()) trace_->on_hello(cluster_.membership().find(id));
   }
   decoder_.clear();
 
@@ -199,6 +213,7 @@ void Server::on_closed(MemberId id, const Connection::Ending& ending) {
     log::warning("closed the connection from {}: {}.", connections_.find(id)->peer_text(), ending.reason);
   const StepTimer step = recorder_.time_step();
   connections_.forget(id);
+  if (trace_) trace_->on_disconnected(id, step.began());
   final_flush_.on_settled(id);
   status_.on_closed(id);
   request_pass();
@@ -290,7 +305,10 @@ void Server::run_commands() {
                        },
                        [](const WriteLog& line) { log::write(line.level, line.text); },
                        [this](const RecordJoin& join) { recorder_.record_join(*join.hello, Clock::now()); },
-                       [this](const RecordExit& exit) { recorder_.record_exit(exit, Clock::now()); },
+                       [this](const RecordExit& exit) {
+                         if (trace_) trace_->on_left(exit.worker, exit.text, Clock::now());
+                         recorder_.record_exit(exit, Clock::now());
+                       },
                        [this](RecordLoss& loss) { recorder_.record_loss(std::move(loss.text), Clock::now()); },
                        [this](const RequestPass&) { request_pass(); }};
   for (ClusterCommand& command : cluster_.take_commands()) std::visit(run, command);
@@ -356,6 +374,7 @@ void Server::save(const RunEnding& ending, std::function<void()> done) {
   if (stopping_) return done();
   pass();
   checkpoint_.flush(2s);
+  if (trace_) trace_->save();
   after_flush([this, ending, done = std::move(done)] {
     status_.conclude(ending);
     disk_.remove_files();
@@ -397,6 +416,7 @@ void Server::stop(const RunEnding& ending) {
   status_.conclude(ending);
   status_.stop_answering();
   checkpoint_.close();
+  trace_.reset();
   const Membership& membership = cluster_.membership();
   if (!settings_.scheduler_file.empty())
     remove_scheduler_file(settings_.scheduler_file, connection_info_, cluster_.forecast().has_missing_ranks());

@@ -23,11 +23,14 @@
 
 namespace weft::detail::scheduler {
 
+class TraceService;
+
 /// The I/O shell around SchedulerCore and ClusterCore. It listens, reads the clock, turns frames and timers into their
 /// events, and carries out their commands. Scheduler documents the public methods.
 class Server {
  public:
   Server(EventLoop& loop, ServerSettings settings, std::function<void()> ended);
+  ~Server();
 
   [[nodiscard]] const ConnectionInfo& connection_info() const { return connection_info_; }
   [[nodiscard]] const std::string& report_file() const { return status_.report_file(); }
@@ -44,6 +47,7 @@ class Server {
  private:
   void listen();
   void open_dashboard();
+  void open_trace();
 
   void on_opened(MemberId id, std::shared_ptr<Connection> connection);
   void on_frame(MemberId id, Frame frame);
@@ -85,6 +89,7 @@ class Server {
   StatusService status_;
   FailureLogger failure_logger_;
   FinalFlush final_flush_;
+  std::unique_ptr<TraceService> trace_;  // Null without a trace, and once it is closed.
   Decoder decoder_;
 
   Duration tick_interval_;

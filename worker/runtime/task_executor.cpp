@@ -206,7 +206,7 @@ bool TaskExecutor::run_thread(ExecutorThread& thread) {
   return true;
 }
 
-void TaskExecutor::run_top_task(Lock& lock, ExecutorThread& thread) {
+[[gnu::always_inline]] inline Outcome TaskExecutor::invoke_unlocked(Lock& lock, ExecutorThread& thread) {
   LocalTask& task = *thread.core.top;
   publish_task(thread, &task);
   lock.unlock();
@@ -216,6 +216,18 @@ void TaskExecutor::run_top_task(Lock& lock, ExecutorThread& thread) {
   }();
   publish_task(thread, nullptr);
   lock.lock();
+  return outcome;
+}
+
+void TaskExecutor::run_top_task(Lock& lock, ExecutorThread& thread) {
+  if (tracer_.is_on()) return run_traced_task(lock, thread);
+  core_.finish(thread.core, invoke_unlocked(lock, thread));
+}
+
+[[gnu::noinline]] void TaskExecutor::run_traced_task(Lock& lock, ExecutorThread& thread) {
+  tracer_.begin_task(thread.core);
+  Outcome outcome = invoke_unlocked(lock, thread);
+  tracer_.end_task(thread.core, outcome);
   core_.finish(thread.core, std::move(outcome));
 }
 
@@ -312,6 +324,12 @@ std::vector<Value> TaskExecutor::run_collective(Collective::Kind kind, Value val
 
 // Sleeps until the core lets the thread's task continue.
 void TaskExecutor::await_running(Lock& lock, ExecutorThread& thread, Time deadline) {
+  if (thread.core.state != State::running) sleep_until_running(lock, thread, deadline);
+  publish_task(thread, thread.core.top);
+}
+
+void TaskExecutor::sleep_until_running(Lock& lock, ExecutorThread& thread, Time deadline) {
+  if (tracer_.is_on()) tracer_.begin_wait(thread.core);
   while (thread.core.state != State::running) {
     publish_task(thread, nullptr);
     lock.unlock();
@@ -321,7 +339,7 @@ void TaskExecutor::await_running(Lock& lock, ExecutorThread& thread, Time deadli
     core_.on_wait_timeout(thread.core);
     deadline = never;
   }
-  publish_task(thread, thread.core.top);
+  if (tracer_.is_on()) tracer_.end_wait(thread.core);
 }
 
 FutureState* TaskExecutor::submit_child(const Function* function, Writer& arguments,
@@ -420,12 +438,14 @@ void TaskExecutor::on_poll(FutureState& future) {
 bool TaskExecutor::secede() {
   if (calling_thread() == nullptr) return false;
   const Lock lock{session_};
+  if (tracer_.is_on()) tracer_.secede(own_thread->core);
   return core_.secede(own_thread->core);
 }
 
 void TaskExecutor::rejoin() {
   if (calling_thread() == nullptr) return;
   Lock lock{session_};
+  if (tracer_.is_on()) tracer_.rejoin(own_thread->core);
   core_.rejoin(own_thread->core);
   await_running(lock, *own_thread);
 }

@@ -12,6 +12,7 @@
 #include "worker/runtime/process_hooks.hpp"
 #include "worker/runtime/push_channel.hpp"
 #include "worker/runtime/spill_io.hpp"
+#include "worker/runtime/tracer.hpp"
 
 namespace weft::detail::worker {
 
@@ -30,6 +31,8 @@ class TaskExecutor final : public client::TaskHooks {
   [[nodiscard]] static LocalTask* current_task();
   /// For the child of a fork: its one thread runs no task.
   static void forget_current_thread();
+
+  [[nodiscard]] Tracer& tracer() { return tracer_; }
 
   // For the core, under the session's lock.
   [[nodiscard]] TaskThread* create_thread();
@@ -69,6 +72,8 @@ class TaskExecutor final : public client::TaskHooks {
   [[nodiscard]] bool run_thread(ExecutorThread& thread);
   void free_index(std::size_t index);
   void run_top_task(Session::Lock& lock, ExecutorThread& thread);
+  void run_traced_task(Session::Lock& lock, ExecutorThread& thread);
+  [[nodiscard]] Outcome invoke_unlocked(Session::Lock& lock, ExecutorThread& thread);
   void run_child(Session::Lock& lock, ExecutorThread& thread);
   [[nodiscard]] Outcome invoke(LocalTask& task);
   [[nodiscard]] Outcome invoke_with_policy(LocalTask& task);
@@ -76,6 +81,7 @@ class TaskExecutor final : public client::TaskHooks {
   [[nodiscard]] Outcome invoke_in_gang(LocalTask& task);
   [[nodiscard]] bool await_collective(Collective::Kind kind, Value value = {});
   void await_running(Session::Lock& lock, ExecutorThread& thread, Time deadline = never);
+  void sleep_until_running(Session::Lock& lock, ExecutorThread& thread, Time deadline);
 
   Session& session_;
   WorkerCore& core_;
@@ -85,6 +91,7 @@ class TaskExecutor final : public client::TaskHooks {
   ProcessHooks& process_;
   supervisor::ControlBlock& control_block_ = process_.control_block();
   std::string worker_name_;
+  Tracer tracer_{session_};
   std::atomic<std::size_t> live_threads_{0};
   // Guarded by the session's lock. A thread's index is also that of its entry in the control block.
   std::vector<ExecutorThread*> threads_;

@@ -75,7 +75,7 @@ class Worker final : Host {
   PushChannel pushes_{session_, core_};
   ValueServer values_{session_, core_, spill_io_, pushes_, gpu_.get()};
   TaskExecutor executor_{session_, core_, spill_io_, pushes_, gpu_.get(), process_, name_};
-  WorkerLink link_{session_, core_, spill_io_, values_, gpu_.get(), process_, name_};
+  WorkerLink link_{session_, core_, spill_io_, values_, executor_.tracer(), gpu_.get(), process_, name_};
 };
 
 }  // namespace weft::detail::worker

@@ -13,12 +13,13 @@
 
 namespace weft::detail::worker {
 
-WorkerLink::WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values,
+WorkerLink::WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values, Tracer& tracer,
                        gpu_tasks::WorkerGpu* worker_gpu, ProcessHooks& process, std::string worker_name)
     : session_{session},
       core_{core},
       spill_io_{spill_io},
       values_{values},
+      tracer_{tracer},
       gpu_{worker_gpu},
       process_{process},
       worker_name_{std::move(worker_name)},
@@ -71,6 +72,7 @@ void WorkerLink::on_orders(Orders& orders) {
   std::uint64_t argument_bytes = 0;
   for (const TaskSpec& spec : orders.assigns) argument_bytes += spec.arguments.size();
   Session::Lock lock{session_};
+  if (tracer_.is_on()) tracer_.on_assigned(orders);
   core_.receive(orders);
   if (orders.handed_over) exit_timer_.set(Time{});
   lock.unlock();
@@ -107,6 +109,11 @@ Time WorkerLink::tick(Session::Lock& lock) {
   const Time next = core_.tick(Clock::now());
   after_tick(lock);
   return next;
+}
+
+void WorkerLink::complete_report() {
+  core_.complete_report();
+  if (tracer_.is_on()) tracer_.send();
 }
 
 void WorkerLink::after_tick(Session::Lock& lock) {

@@ -11,6 +11,7 @@
 #include "worker/runtime/process_hooks.hpp"
 #include "worker/runtime/running_task_reporter.hpp"
 #include "worker/runtime/spill_io.hpp"
+#include "worker/runtime/tracer.hpp"
 #include "worker/runtime/value_server.hpp"
 
 namespace weft::detail::worker {
@@ -20,7 +21,7 @@ namespace weft::detail::worker {
 class WorkerLink final : public client::LinkHooks {
  public:
   /// `worker_gpu` is null in a CPU worker.
-  WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values,
+  WorkerLink(Session& session, WorkerCore& core, SpillIo& spill_io, ValueServer& values, Tracer& tracer,
              gpu_tasks::WorkerGpu* worker_gpu, ProcessHooks& process, std::string worker_name);
 
   /// Connects once the session's loop runs. `launch` must stay alive.
@@ -37,7 +38,11 @@ class WorkerLink final : public client::LinkHooks {
   void on_loss(const SchedulerLink::Loss& loss) override;
   void fill_heartbeat(wire::Heartbeat& heartbeat) override;
   [[nodiscard]] Time tick(Session::Lock& lock) override;
-  void complete_report() override { core_.complete_report(); }
+  void complete_report() override;
+  void on_trace_order(const std::string& bytes) override { tracer_.on_order(bytes); }
+  void on_fetching(const std::vector<FetchOrder>& orders) override { tracer_.on_fetching(orders); }
+  void on_fetched(const std::vector<Result>& results) override { tracer_.on_fetched(results); }
+  void on_fetch_failed(const TaskIds& ids) override { tracer_.on_fetch_failed(ids); }
 
  private:
   void introduce(wire::Hello& hello, const wire::WorkerLaunch& launch);
@@ -48,6 +53,7 @@ class WorkerLink final : public client::LinkHooks {
   WorkerCore& core_;
   SpillIo& spill_io_;
   ValueServer& values_;
+  Tracer& tracer_;
   gpu_tasks::WorkerGpu* gpu_;
   ProcessHooks& process_;
   supervisor::ControlBlock& control_block_ = process_.control_block();
