@@ -6,6 +6,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "common/base/never_destroyed.hpp"
+
 namespace weft::detail::profiler {
 namespace {
 
@@ -14,11 +16,7 @@ struct Registry {
   std::unordered_map<pid_t, const RegisteredThread*> threads;
 };
 
-// It is never destroyed, since task threads may outlive `main`.
-Registry& registry() {
-  static Registry& instance = *new Registry;
-  return instance;
-}
+Registry& registry() { return never_destroyed<Registry>(); }
 
 [[gnu::tls_model("initial-exec")]] thread_local const RegisteredThread* own_registration = nullptr;
 
