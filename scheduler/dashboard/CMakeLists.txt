@@ -5,7 +5,7 @@ target_include_directories(weft_dashboard SYSTEM PRIVATE ${WEFT_BOOST_INCLUDE_DI
 # The page is one file, so that it can be saved as a report. Its JavaScript modules are concatenated, each after those
 # that it imports. That needs no bundler as long as top-level names are distinct and every import is on one line.
 set(script "")
-foreach(module format dom names source overview progress failures workers legend stream log ending main)
+foreach(module format dom names source overview progress failures workers legend stream log ending flame main)
   file(READ page/${module}.js text)
   string(REGEX REPLACE "import {[^\n]*\n" "" text "${text}")
   string(REPLACE "\nexport " "\n" text "${text}")

@@ -12,6 +12,7 @@
 #include "scheduler/dashboard/ending_route.hpp"
 #include "scheduler/dashboard/http/access.hpp"
 #include "scheduler/dashboard/http/server.hpp"
+#include "scheduler/dashboard/profile/profile_route.hpp"
 #include "scheduler/dashboard/render/metrics.hpp"
 #include "scheduler/dashboard/render/page.hpp"
 #include "scheduler/dashboard/render/report.hpp"
@@ -39,15 +40,16 @@ Response unauthorized() {
 }  // namespace
 
 /// The dashboard's event loop, its HTTP server and its routes. After construction it runs on that loop's thread, except
-/// for the handler that `request_snapshot` posts to the scheduler.
+/// for the handlers that it posts to the scheduler.
 class Dashboard::Impl : public std::enable_shared_from_this<Impl> {
  public:
   Impl(EventLoop& scheduler_loop, const Settings& settings, const History& history,
-       std::function<Snapshot()> take_snapshot)
+       std::function<Snapshot()> take_snapshot, StartProfile start_profile)
       : access{settings.token},
         scheduler_loop_{scheduler_loop},
         history_{history},
         take_snapshot_{std::move(take_snapshot)},
+        start_profile_{std::move(start_profile)},
         snapshot_timer_{loop, [this] { request_snapshot(); }} {
     const auto handler = [this](const Request& request, Time arrived) { return serve(request, arrived); };
     const Address& address = settings.address;
@@ -73,6 +75,7 @@ class Dashboard::Impl : public std::enable_shared_from_this<Impl> {
   const AccessControl access;
   std::optional<HttpServer> server;
   EndingRoute ending{loop, server};
+  ProfileRoute profiles{[this](const std::string& worker, Duration duration) { request_profile(worker, duration); }};
 
  private:
   std::optional<Response> serve(const Request& request, Time arrived) {
@@ -95,6 +98,7 @@ class Dashboard::Impl : public std::enable_shared_from_this<Impl> {
                       .headers = {{"Set-Cookie", access.cookie(request)}}};
     }
     if (path == "/api/v1/stream") return stream(request);
+    if (path == "/api/v1/profile") return profiles.serve(request, arrived, Clock::now());
     if (path == "/api/v1/lines") return lines(request);
     if (path == "/api/v1/ending") return ending.serve(arrived);
     if (path == "/api/v1/logs") {
@@ -148,18 +152,40 @@ class Dashboard::Impl : public std::enable_shared_from_this<Impl> {
     server->retry_deferred();
   }
 
+  void request_profile(const std::string& worker, Duration duration) {
+    profile_timer_.set(profiles.next_deadline());
+    scheduler_loop_.post([weak = weak_from_this(), worker, duration] {
+      const std::shared_ptr<Impl> self = weak.lock();
+      if (!self || (self->start_profile_ && self->start_profile_(worker, duration))) return;
+      self->loop.post([impl = self.get(), worker] {
+        impl->profiles.on_unknown_worker(worker);
+        impl->answer_profiles();
+      });
+    });
+  }
+
+  void answer_profiles() {
+    const Time now = Clock::now();
+    server->retry_deferred();
+    profiles.expire(now);
+    profile_timer_.set(profiles.next_deadline());
+  }
+
   EventLoop& scheduler_loop_;
   const History& history_;
   std::function<Snapshot()> take_snapshot_;
+  StartProfile start_profile_;
   Timer snapshot_timer_;
+  Timer profile_timer_{loop, [this] { answer_profiles(); }};
   SnapshotThrottle throttle_;
   std::string status_text_;   ///< The JSON of the latest snapshot.
   std::string metrics_text_;  ///< The metrics of the latest snapshot. Empty until a request asks for them.
 };
 
 Dashboard::Dashboard(EventLoop& scheduler_loop, const Settings& settings, const History& history,
-                     std::function<Snapshot()> take_snapshot)
-    : impl_{std::make_shared<Impl>(scheduler_loop, settings, history, std::move(take_snapshot))},
+                     std::function<Snapshot()> take_snapshot, StartProfile start_profile)
+    : impl_{std::make_shared<Impl>(scheduler_loop, settings, history, std::move(take_snapshot),
+                                   std::move(start_profile))},
       port_{impl_->server->port()},
       ssh_command_{dashboard::ssh_command({{settings.address.host, port_}, full_host_name(), settings.login_host},
                                           current_environment())},
@@ -168,6 +194,10 @@ Dashboard::Dashboard(EventLoop& scheduler_loop, const Settings& settings, const 
 }
 
 Dashboard::~Dashboard() { impl_->loop.stop(); }
+
+void Dashboard::add_profile(const std::string& worker, const std::string& samples) {
+  impl_->loop.post([impl = impl_.get(), worker, samples] { impl->profiles.on_samples(worker, samples); });
+}
 
 bool Dashboard::is_watched() const { return impl_->ending.is_watched(); }
 

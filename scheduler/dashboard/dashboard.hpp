@@ -14,6 +14,9 @@ namespace weft::detail::dashboard {
 /// A copy of the cluster's state at one moment. Calling it builds the status JSON. Any thread may call it, once.
 using Snapshot = std::function<Json()>;
 
+/// Has a worker sample its stacks for so long. Returns false if no worker has that name.
+using StartProfile = std::function<bool(const std::string& worker, Duration)>;
+
 /// Serves the page, the JSON API and the metrics over HTTP, on one thread of its own that takes no signals and sleeps
 /// between requests. Construct and destroy it on the scheduler's thread, or while the scheduler's loop is not running.
 class Dashboard {
@@ -24,10 +27,10 @@ class Dashboard {
     std::string login_host{};  ///< For the ssh command; see Route.
   };
 
-  /// `take_snapshot` is called on `scheduler_loop`. Snapshots take at most a fiftieth of the time, however many
-  /// requests arrive. Throws Error if the dashboard cannot listen.
+  /// `take_snapshot` and `start_profile` are called on `scheduler_loop`. Snapshots take at most a fiftieth of the time,
+  /// however many requests arrive. Throws Error if the dashboard cannot listen.
   Dashboard(EventLoop& scheduler_loop, const Settings& settings, const History& history,
-            std::function<Snapshot()> take_snapshot);
+            std::function<Snapshot()> take_snapshot, StartProfile start_profile = {});
   ~Dashboard();
 
   [[nodiscard]] std::uint16_t port() const { return port_; }
@@ -35,6 +38,9 @@ class Dashboard {
   [[nodiscard]] const std::string& ssh_command() const { return ssh_command_; }
   /// The URL of the page at the user's end of the ssh tunnel. It includes the view key.
   [[nodiscard]] const std::string& link() const { return link_; }
+
+  /// Hands a worker's encoded StackProfile to the requests that wait for it.
+  void add_profile(const std::string& worker, const std::string& samples);
 
   /// Whether a page is open.
   [[nodiscard]] bool is_watched() const;

@@ -70,7 +70,11 @@ Server::Server(EventLoop& loop, ServerSettings settings, std::function<void()> e
                      return take_snapshot({core_, cluster_, recorder_, task_status_, connection_info_, links},
                                           checkpoint_.describe(now), now);
                    },
-               .send = [this](MemberId id, const wire::Envelope& envelope) { connections_.send(id, envelope); }}},
+               .send = [this](MemberId id, const wire::Envelope& envelope) { connections_.send(id, envelope); },
+               .find_worker = [this](const std::string& name) -> const Member* {
+                 const auto found = core_.workers().find(name);
+                 return found != core_.workers().end() ? cluster_.membership().find_peer(found->second->id) : nullptr;
+               }}},
       final_flush_{loop, [this](MemberId id) { connections_.send(id, flush_request()); }, flush_round_timeout},
       tick_interval_{tick_interval_for(settings_, false)},
       tick_timer_{loop, [this] { stopping_ ? await_closed_connections() : tick(); }} {
@@ -150,6 +154,8 @@ void Server::on_frame(MemberId id, Frame frame) {
     on_heartbeat(sender, envelope.heartbeat(), now);
   } else if (envelope.has_activity() && role == Role::worker) {
     recorder_.record_activity(sender.spec().name(), envelope.activity(), now);
+  } else if (!envelope.profile().empty() && role == Role::worker) {
+    status_.on_profile(sender, envelope.profile());
   } else if (envelope.has_output() && role == Role::supervisor) {
     if (cluster_.specs().belongs_to(envelope.output().worker(), id)) recorder_.record_output(envelope.output(), now);
   } else if (envelope.has_reply() && (role == Role::worker || role == Role::supervisor)) {

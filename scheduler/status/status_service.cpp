@@ -30,7 +30,9 @@ StatusService::StatusService(EventLoop& loop, StatusRecorder& recorder, const st
       handlers_{std::move(handlers)} {}
 
 std::uint16_t StatusService::open_dashboard(const dashboard::Dashboard::Settings& settings) {
-  dashboard_.emplace(loop_, settings, recorder_.history(), [this] { return snapshot(); });
+  dashboard_.emplace(
+      loop_, settings, recorder_.history(), [this] { return snapshot(); },
+      [this](const std::string& worker, Duration duration) { return start_profile(worker, duration); });
   links_ = {dashboard_->link(), dashboard_->ssh_command()};
   return dashboard_->port();
 }
@@ -70,6 +72,19 @@ void StatusService::answer_waiting() {
       answer_waiting();
     });
   });
+}
+
+bool StatusService::start_profile(const std::string& worker, Duration duration) const {
+  const Member* member = handlers_.find_worker(worker);
+  if (member == nullptr) return false;
+  wire::Envelope envelope;
+  envelope.mutable_control()->set_profile_ns(std::chrono::nanoseconds{duration}.count());
+  handlers_.send(member->id, envelope);
+  return true;
+}
+
+void StatusService::on_profile(const Member& worker, const std::string& samples) {
+  if (dashboard_) dashboard_->add_profile(worker.spec().name(), samples);
 }
 
 bool StatusService::has_audience() const {

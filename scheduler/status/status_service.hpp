@@ -22,10 +22,12 @@ namespace weft::detail::scheduler {
 /// is used on the scheduler's thread, and leaves the slow serialization of replies to a thread of its own.
 class StatusService {
  public:
-  /// Both are called on the scheduler's thread.
+  /// All are called on the scheduler's thread.
   struct Handlers {
     std::function<dashboard::Snapshot(const StatusLinks&)> snapshot;
     std::function<void(MemberId, const wire::Envelope&)> send;
+    /// Null if no worker has that name.
+    std::function<const Member*(const std::string&)> find_worker{};
   };
 
   /// An empty `report_file` means no report.
@@ -40,6 +42,7 @@ class StatusService {
   /// Replies later. Throws ProtocolError if too many requests are waiting.
   void request(const Member& member, std::uint64_t request_number);
   void on_closed(MemberId member) { watchers_.erase(member); }
+  void on_profile(const Member& worker, const std::string& samples);
   /// Leaves the waiting requests unanswered.
   void stop_answering() { waiting_.clear(); }
 
@@ -59,6 +62,7 @@ class StatusService {
 
   [[nodiscard]] dashboard::Snapshot snapshot();
   void answer_waiting();
+  [[nodiscard]] bool start_profile(const std::string& worker, Duration duration) const;
   void write_report(const dashboard::Json& status) const;
 
   EventLoop& loop_;

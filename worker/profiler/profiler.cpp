@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 constexpr Duration max_duration = 1min;
 constexpr Duration send_interval = 200ms;
 constexpr Duration min_pause = 20ms;
-constexpr Duration max_pause = 1s;
+constexpr Duration max_pause = 500ms;
 // Each pause is this many times the CPU time of the round before, so sampling takes a twentieth of a core.
 constexpr int pause_factor = 20;
 

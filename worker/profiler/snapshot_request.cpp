@@ -39,8 +39,9 @@ std::array<std::atomic<Slot*>, 256> slots{};
 
 void save_registers(const mcontext_t& context, ThreadSnapshot& snapshot) {
 #if defined(__x86_64__)
-  static constexpr std::array dwarf_order{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
-                                          REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+  static constexpr std::array dwarf_order{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                          REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                          REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
   for (std::size_t i = 0; i < dwarf_order.size(); ++i) snapshot.registers[i] = context.gregs[dwarf_order[i]];
   snapshot.register_count = dwarf_order.size();
   snapshot.program_counter = context.gregs[REG_RIP];

@@ -19,20 +19,31 @@ bool is_same_function(const std::string& frame, const std::string& task) {
 
 }  // namespace
 
-const std::vector<const StackNamer::Call*>& StackNamer::calls_at(std::uintptr_t address) {
+StackNamer::Owner StackNamer::owner_of(const std::string& name, const Module* module) {
+  if (module == nullptr || is_system_library(*module)) return Owner::system;
+  if (module->name.starts_with("libweft")) return Owner::libweft;
+  if (name.starts_with("weft::")) return Owner::weft_header;
+  return name.starts_with("std::") || name.starts_with("__gnu_cxx::") ? Owner::system : Owner::user;
+}
+
+// libweft calls templates in the user's program, which call the task's function. That has no frame if it has ended in
+// a jump to a library, or while its values are encoded.
+StackNamer::Calls::const_iterator StackNamer::start_of_task(const Calls& calls) {
+  const auto is = [](Owner owner) { return [owner](const Call* call) { return call->second == owner; }; };
+  if (const auto own = std::ranges::find_if(calls, is(Owner::user)); own != calls.end()) return own;
+  return std::find_if(calls.rbegin(), calls.rend(), is(Owner::weft_header)).base();
+}
+
+const StackNamer::Calls& StackNamer::calls_at(std::uintptr_t address) {
   if (by_address_.size() == max_cached_addresses) by_address_.clear();
-  std::vector<const Call*>& calls = by_address_[address];
+  Calls& calls = by_address_[address];
   if (!calls.empty()) return calls;
   const Module* module = symbolizer_.module_at(address);
   const std::string file = module == nullptr ? "unknown code" : module->name.empty() ? "the program" : module->name;
   for (const SourceFrame& source : symbolizer_.frames_at(address)) {
     const bool is_known = !source.function.empty();
     const std::string name = is_known ? short_name(source.function) : fmt::format("({})", file);
-    const Owner owner = file.starts_with("libweft") || name.starts_with("weft::") ? Owner::weft
-                        : module == nullptr || is_system_library(*module) || name.starts_with("std::") ||
-                                name.starts_with("__gnu_cxx::")
-                            ? Owner::system
-                            : Owner::user;
+    const Owner owner = owner_of(name, module);
     const std::string full_name = is_known ? source.function : fmt::format("Code without a symbol, in {}", file);
     const Frame frame{shortened(name, StackProfile::max_name_size), shortened(full_name, StackProfile::max_name_size),
                       owner != Owner::user};
@@ -42,21 +53,15 @@ const std::vector<const StackNamer::Call*>& StackNamer::calls_at(std::uintptr_t 
 }
 
 std::vector<const StackNamer::Frame*> StackNamer::name(const Frame& root, const CallStack& stack, bool show_weft) {
-  std::vector<const Call*> calls;
+  Calls calls;
   for (auto address = stack.addresses.rbegin(); address != stack.addresses.rend(); ++address) {
-    const std::vector<const Call*>& more = calls_at(*address);
+    const Calls& more = calls_at(*address);
     calls.insert(calls.end(), more.begin(), more.end());
   }
 
-  auto call = calls.begin();
+  auto call = calls.cbegin();
   if (!stack.is_cut && !show_weft) {
-    const auto is_users = [](const Call* each) { return each->second == Owner::user; };
-    call = std::ranges::find_if(calls, is_users);
-    // Without any frame of the user's, the task has jumped to a library, or weft is encoding its values.
-    if (call == calls.end()) {
-      call = std::find_if(calls.rbegin(), calls.rend(), [](auto* each) { return each->second == Owner::weft; }).base();
-      if (call != calls.begin()) --call;
-    }
+    call = start_of_task(calls);
     while (call != calls.end() && is_same_function((*call)->first.name, root.name)) ++call;
   }
 
@@ -66,7 +71,7 @@ std::vector<const StackNamer::Frame*> StackNamer::name(const Frame& root, const 
     const auto& [frame, owner] = **call;
     if (owner == Owner::user) is_in_weft = false;
     if (!is_in_weft && frames.back() != &frame) frames.push_back(&frame);
-    if (owner == Owner::weft && !show_weft) is_in_weft = true;
+    if ((owner == Owner::libweft || owner == Owner::weft_header) && !show_weft) is_in_weft = true;
   }
   if (frames.size() > StackProfile::max_depth) {
     const auto middle = frames.begin() + StackProfile::max_depth / 2;

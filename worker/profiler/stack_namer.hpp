@@ -25,11 +25,19 @@ class StackNamer {
   [[nodiscard]] std::vector<const Frame*> name(const Frame& root, const CallStack& stack, bool show_weft);
 
  private:
-  enum class Owner : std::uint8_t { user, system, weft };
+  enum class Owner : std::uint8_t {
+    user,
+    system,
+    libweft,
+    weft_header,  ///< weft's inline code in the user's program.
+  };
   using Call = std::pair<const Frame, Owner>;
+  using Calls = std::vector<const Call*>;
 
+  [[nodiscard]] static Owner owner_of(const std::string& name, const Module* module);
+  [[nodiscard]] static Calls::const_iterator start_of_task(const Calls& calls);
   /// Outermost first.
-  [[nodiscard]] const std::vector<const Call*>& calls_at(std::uintptr_t address);
+  [[nodiscard]] const Calls& calls_at(std::uintptr_t address);
 
   Symbolizer& symbolizer_;
   std::map<Frame, Owner> calls_;

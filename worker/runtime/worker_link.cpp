@@ -80,12 +80,22 @@ void WorkerLink::on_orders(Orders& orders) {
 }
 
 void WorkerLink::on_control(const wire::Control& control) {
+  if (control.has_profile_ns()) return profiler_.sample_for(std::chrono::nanoseconds{control.profile_ns()});
   if (!control.folder().empty()) process_.enter_folder(control.folder(), worker_name_);
   if (!is_flush_request(control)) return;
   sampler_.flush();
   session_.link().send_heartbeat();
   flush_unfinished_line();
   session_.link().send(flush_reply());
+}
+
+// Called on the profiler's thread.
+void WorkerLink::send_profile(std::string samples) {
+  session_.loop().post([this, samples = std::move(samples)] {
+    wire::Envelope envelope;
+    envelope.set_profile(samples);
+    session_.link().send(envelope);
+  });
 }
 
 void WorkerLink::on_loss(const SchedulerLink::Loss& loss) {

@@ -7,6 +7,7 @@
 #include "client/session/session.hpp"
 #include "worker/core/worker_core.hpp"
 #include "worker/gpu_tasks/worker_gpu.hpp"
+#include "worker/profiler/profiler.hpp"
 #include "worker/runtime/activity_sampler.hpp"
 #include "worker/runtime/process_hooks.hpp"
 #include "worker/runtime/running_task_reporter.hpp"
@@ -47,6 +48,7 @@ class WorkerLink final : public client::LinkHooks {
  private:
   void introduce(wire::Hello& hello, const wire::WorkerLaunch& launch);
   void on_sigterm();
+  void send_profile(std::string samples);
   void after_tick(Session::Lock& lock);
 
   Session& session_;
@@ -64,6 +66,7 @@ class WorkerLink final : public client::LinkHooks {
   Timer exit_timer_;
   std::optional<Time> exit_deadline_;
   std::atomic<Time> last_sigterm_{};
+  profiler::Profiler profiler_{&session_, [this](std::string samples) { send_profile(std::move(samples)); }};
 };
 
 }  // namespace weft::detail::worker

@@ -10,6 +10,7 @@ import { showGpus, showJobs, showTransports, showWorkers } from "./workers.js";
 import { handleLegendInput } from "./legend.js";
 import { colourFunctions, showStream } from "./stream.js";
 import { handleLogInput, refreshLog } from "./log.js";
+import { endFlame, showFlame, startFlame } from "./flame.js";
 import { showEnding } from "./ending.js";
 
 const refreshMilliseconds = 1000;
@@ -63,6 +64,7 @@ function draw() {
   for (const part of [showProgress, showWaiting, showFailures, showWorkers, showTransports, showGpus, showJobs])
     part(status, chosen);
   if (stream) showStream(stream, chosen);
+  showFlame(status, chosen);
   for (const button of byId("ranges").querySelectorAll("button")) {
     button.setAttribute("aria-pressed", `${button.dataset.range === chosen.range}`);
   }
@@ -131,6 +133,7 @@ async function keepRefreshing() {
 function showSavedRun(run) {
   hasEnded = true;
   source = savedSource(run);
+  endFlame();
   adopt(run.status);
   byId("ranges").hidden = true;
   choose({ range: "run" });
@@ -167,6 +170,7 @@ if (report) {
 } else {
   const live = liveSource();
   source = live;
+  startFlame(live.profile);
   live.ending().then(showSavedRun);
   keepRefreshing();
 }

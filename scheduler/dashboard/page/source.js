@@ -8,7 +8,7 @@ export class Unauthorized extends Error {}
 /** @param {number} milliseconds */
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** @returns {Source & {ending(): Promise<SavedRun>}} */
+/** @returns {Source & {ending(): Promise<SavedRun>, profile: ProfileSource}} */
 export function liveSource() {
   const address = new URL(location.href);
   const key = address.searchParams.get("key");
@@ -57,6 +57,7 @@ export function liveSource() {
     status: () => get("status"),
     stream: (range, match, offset) => get("stream", { range, match, offset: `${offset}` }),
     lines: ({ worker, search, after }) => get("lines", { worker, search, after: `${after}` }),
+    profile: (worker) => get("profile", { worker, seconds: "1" }),
     ending: () => new Promise(awaitEnding),
   };
 }

@@ -196,6 +196,24 @@ interface View {
   logSearch: string;
 }
 
+type ThreadState = "computing" | "blocked" | "waiting";
+
+interface ProfileFrame {
+  name: string;
+  full_name: string;
+  library: boolean;
+}
+
+interface Profile {
+  seconds: number;
+  note: string;
+  frames: ProfileFrame[];
+  stacks: { frames: number[]; state: ThreadState; seconds: number }[];
+}
+
+/** Has a worker sampled for a second, and gives those samples. */
+type ProfileSource = (worker: string) => Promise<Profile>;
+
 interface Source {
   status(): Promise<Status>;
   stream(range: string, match: string, offset: number): Promise<Stream>;

@@ -11,6 +11,10 @@ add_executable(dashboard_printer printer.cpp)
 target_link_libraries(dashboard_printer PRIVATE weft::weft ${CMAKE_DL_LIBS})
 target_compile_options(dashboard_printer PRIVATE -O0)
 
+add_executable(dashboard_stacks stacks.cpp)
+target_link_libraries(dashboard_stacks PRIVATE weft::weft)
+target_compile_options(dashboard_stacks PRIVATE -O2 -g -fomit-frame-pointer)
+
 file(GLOB suites CONFIGURE_DEPENDS *.test.js)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)

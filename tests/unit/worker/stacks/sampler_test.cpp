@@ -50,6 +50,7 @@ struct Tasks {
       sampler->sample(1s, profile);
       for (const auto& [stack, time] : profile.stacks()) {
         std::vector<std::string> names;
+        names.reserve(stack.frames.size());
         for (const std::uint32_t frame : stack.frames) names.push_back(profile.frames()[frame].name);
         const std::string line = joined(names, ";");
         if (stack.state == state && Matches(pattern).match(line)) return to_seconds(time);
