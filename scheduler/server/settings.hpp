@@ -17,7 +17,7 @@ struct ServerSettings {
   std::string dashboard_address{};  ///< "host:port", ":port" or "off". Empty means the scheduler's host, port 8787.
   std::string login_host{};         ///< The host in the ssh command for the dashboard. If empty, it is guessed.
   std::string report_file{};        ///< Empty means no report.
-  std::string trace_file{};  ///< Empty means no trace.
+  std::string trace_file{};         ///< Empty means no trace.
   std::string scheduler_file{};     ///< Empty means no scheduler file.
   std::string checkpoint_file{};    ///< Empty means no checkpoint.
   std::string local_directory{};    ///< Where large arguments are spilled. Empty means the node's scratch disk.
