@@ -138,7 +138,7 @@ void InProcessCluster::declare_workers() {
   };
   const auto lost = [this](const SchedulerLink::Loss& loss) { scheduler_.shutdown({Cause::failed, loss.reason}); };
   const auto message = [this](const wire::Envelope& envelope, Decoder&) {
-    if (is_flush_request(envelope.control())) link_->send(flush_reply());
+    if (envelope.control().flush()) link_->send(flush_reply());
   };
   link_.emplace(loop_, destination(), SchedulerLink::Handlers{introduce, welcomed, message, lost});
 }

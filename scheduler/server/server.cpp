@@ -158,7 +158,7 @@ void Server::on_frame(MemberId id, Frame frame) {
     status_.on_profile(sender, envelope.profile());
   } else if (envelope.has_output() && role == Role::supervisor) {
     if (cluster_.specs().belongs_to(envelope.output().worker(), id)) recorder_.record_output(envelope.output(), now);
-  } else if (envelope.has_reply() && (role == Role::worker || role == Role::supervisor)) {
+  } else if (envelope.flushed() && (role == Role::worker || role == Role::supervisor)) {
     final_flush_.on_settled(id);
   } else if (trace_ && !envelope.trace().empty() && role == Role::worker) {
     trace_->on_batch(sender, envelope.trace(), now);

@@ -1,7 +1,6 @@
 #include "scheduler/status/status_recorder.hpp"
 
 #include <fmt/core.h>
-#include <output.pb.h>
 
 #include <utility>
 
@@ -50,17 +49,16 @@ void StatusRecorder::record_activity(const std::string& worker, const wire::Acti
 }
 
 void StatusRecorder::record_output(const wire::Output& output, Time now) {
-  wire::OutputBatch batch;
-  if (!batch.ParseFromString(output.text())) throw ProtocolError{"a batch of output cannot be read"};
-  const auto time_of = [&](const wire::Output& piece) {
+  const auto time_of = [&](const wire::Output::Piece& piece) {
     const double uptime = history_.seconds_at(now);
     return std::clamp(uptime - to_seconds(std::chrono::nanoseconds{piece.age_ns()}), 0.0, uptime);
   };
-  if (batch.skipped_bytes() != 0 && !batch.pieces().empty()) {
-    history_.logs.note(output.worker(), fmt::format("{} bytes are only in the worker's own log", batch.skipped_bytes()),
-                       time_of(batch.pieces(0)));
+  if (output.skipped_bytes() != 0 && !output.pieces().empty()) {
+    history_.logs.note(output.worker(),
+                       fmt::format("{} bytes are only in the worker's own log", output.skipped_bytes()),
+                       time_of(output.pieces(0)));
   }
-  for (const wire::Output& piece : batch.pieces())
+  for (const wire::Output::Piece& piece : output.pieces())
     history_.logs.append(output.worker(), piece.text(), shortened(piece.task(), max_task_name_length), time_of(piece));
 }
 

@@ -82,7 +82,7 @@ void WorkerLink::on_orders(Orders& orders) {
 void WorkerLink::on_control(const wire::Control& control) {
   if (control.has_profile_ns()) return profiler_.sample_for(std::chrono::nanoseconds{control.profile_ns()});
   if (!control.folder().empty()) process_.enter_folder(control.folder(), worker_name_);
-  if (!is_flush_request(control)) return;
+  if (!control.flush()) return;
   sampler_.flush();
   session_.link().send_heartbeat();
   flush_unfinished_line();

@@ -1,6 +1,5 @@
 #include "worker/supervisor/scheduler_reporter.hpp"
 
-#include <output.pb.h>
 #include <wire.pb.h>
 
 #include "common/protocol/flush_request.hpp"
@@ -60,17 +59,16 @@ void SchedulerReporter::report_quarantine(const gpu::Quarantine& quarantine) {
 
 void SchedulerReporter::report_output(const std::string& worker, const OutputTail& tail) {
   const Time now = Clock::now();
-  wire::OutputBatch batch;
-  batch.set_skipped_bytes(tail.skipped_bytes());
+  wire::Envelope envelope;
+  wire::Output& output = *envelope.mutable_output();
+  output.set_worker(worker);
+  output.set_skipped_bytes(tail.skipped_bytes());
   for (const OutputTail::Piece& piece : tail.pieces()) {
-    wire::Output& row = *batch.add_pieces();
+    wire::Output::Piece& row = *output.add_pieces();
     row.set_text(piece.text);
     row.set_task(piece.task);
     row.set_age_ns(std::chrono::nanoseconds{now - piece.at}.count());
   }
-  wire::Envelope envelope;
-  envelope.mutable_output()->set_worker(worker);
-  envelope.mutable_output()->set_text(batch.SerializeAsString());
   send(envelope);
 }
 

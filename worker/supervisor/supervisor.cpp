@@ -16,7 +16,6 @@
 #include "common/base/units.hpp"
 #include "common/net/address.hpp"
 #include "common/os/limits.hpp"
-#include "common/protocol/flush_request.hpp"
 #include "common/protocol/run_environment.hpp"
 #include "worker/supervisor/memory_limit.hpp"
 #include "worker/supervisor/sanitizer_report.hpp"
@@ -109,7 +108,7 @@ void Supervisor::on_welcome(const wire::Welcome& welcome) {
 }
 
 void Supervisor::on_control(const wire::Control& control) {
-  if (is_flush_request(control)) {
+  if (control.flush()) {
     output_.answer_flush_request();
   } else if (control.has_kill_pid()) {
     for (const ManagedWorker& worker : workers_) {
