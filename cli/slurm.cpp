@@ -50,8 +50,7 @@ std::vector<PoolRequest> pool_requests(const Invocation& invocation) {
   for (const launch::Flags& flags : invocation.later_components) {
     const launch::Settings settings{flags, "slurm"};
     const bool has_range = flags.contains("jobs") || flags.contains("adapt");
-    requests.push_back(
-        {settings, has_range ? job_range(settings) : launch::JobRange{0, std::max(requests.front().range.max, 1)}});
+    requests.push_back({settings, has_range ? job_range(settings) : JobCluster::default_range(requests.front().range)});
   }
   return requests;
 }

@@ -55,8 +55,8 @@ class WEFT_API SlurmCluster {
 
   /// Adds another shape of job. A waiting task grows the cheapest pool that can take it, and fails at once if it fits
   /// none, so add pools before their tasks. Until it is given a range of its own, the pool has from no jobs up to the
-  /// first pool's maximum. Fields that describe the site, such as `account`, default to the first pool's. Throws as the
-  /// constructor does, and then the cluster goes on without the pool.
+  /// first pool's maximum, or to one. Fields that describe the site, such as `account`, default to the first pool's.
+  /// Throws as the constructor does, and then the cluster goes on without the pool.
   ///
   ///     cluster.add_pool({.queue = "gpu", .cores = 16, .gres = "gpu:4"}).adapt(0, 2);
   SlurmPool add_pool(const Options& options);

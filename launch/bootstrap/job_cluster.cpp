@@ -1,5 +1,6 @@
 #include "launch/bootstrap/job_cluster.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -75,10 +76,12 @@ void JobCluster::adapt(std::size_t pool, launch::JobRange range) {
   apply_default_ranges();
 }
 
+launch::JobRange JobCluster::default_range(launch::JobRange first) { return {0, std::max(first.max, 1)}; }
+
 void JobCluster::apply_default_ranges() {
-  const int max_jobs = pools_.front().range.value_or(launch::JobRange{}).max;
+  const launch::JobRange range = default_range(pools_.front().range.value_or(launch::JobRange{}));
   for (Pool& pool : pools_) {
-    if (!pool.range && pool.autoscaler) pool.autoscaler->adapt(0, max_jobs);
+    if (&pool != &pools_.front() && !pool.range && pool.autoscaler) pool.autoscaler->adapt(range.min, range.max);
   }
 }
 

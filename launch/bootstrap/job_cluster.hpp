@@ -41,8 +41,9 @@ class JobCluster {
 
   /// Returns the index of the new pool. Throws Error, and then the cluster goes on without it.
   std::size_t add_pool(const launch::Settings& settings);
-  /// A pool that has never been given a range has from no jobs up to the first pool's maximum. Throws Error if the
-  /// cluster has stopped, or the range is invalid.
+  /// The range of a later pool that has not been given one, from that of the first pool.
+  [[nodiscard]] static launch::JobRange default_range(launch::JobRange first);
+  /// Throws Error if the cluster has stopped, or the range is invalid.
   void adapt(std::size_t pool, launch::JobRange range);
   /// Cancels the jobs and shuts the scheduler down. Later calls do nothing.
   void stop(const scheduler::RunEnding& ending = launch::ending_by_close());

@@ -6,13 +6,13 @@
 #include "common/base/log.hpp"
 #include "common/base/number.hpp"
 #include "launch/slurm/commands.hpp"
+#include "launch/slurm/formats.hpp"
 
 namespace weft::detail::slurm {
 namespace {
 
 std::optional<Time> deadline_after(Time asked, Duration left) {
-  // Slurm puts the end of a job without a limit one year ahead.
-  if (left > std::chrono::hours{24 * 300}) return std::nullopt;
+  if (means_no_limit(left)) return std::nullopt;
   return asked + left;
 }
 

@@ -46,8 +46,7 @@ std::optional<Duration> time_until(std::string_view end, std::chrono::system_clo
   const std::optional<std::uint32_t> seconds = whole_integer<std::uint32_t>(end);
   if (!seconds || *seconds == 0) return std::nullopt;
   const Duration left = std::chrono::seconds{*seconds} - now.time_since_epoch();
-  // Slurm puts the end of a job without a limit one year ahead.
-  if (left > std::chrono::days{300}) return std::nullopt;
+  if (means_no_limit(left)) return std::nullopt;
   return left;
 }
 

@@ -16,6 +16,9 @@ namespace weft::detail::slurm {
 /// Returns nothing for a word such as "NONE".
 [[nodiscard]] std::optional<Duration> parse_time(std::string_view text);
 
+/// Slurm puts the end of a job without a limit one year ahead.
+[[nodiscard]] inline bool means_no_limit(Duration time_left) { return time_left > std::chrono::days{300}; }
+
 /// The time from `now` to a job's end, which is in seconds since the epoch. Returns nothing if the job has no end.
 [[nodiscard]] std::optional<Duration> time_until(std::string_view end, std::chrono::system_clock::time_point now);
 

@@ -31,7 +31,7 @@ slurm_each_task_grows_the_cheapest_pool_that_can_take_it() {
 slurm_a_pool_that_a_program_adds_follows_the_first_pools_range() {
   WEFT_QUEUE=compute exits 0 client.out ./app cluster pool=shared,16GiB scale=1 nap=20,1
   expect jobs_in shared 0
-  WEFT_QUEUE=shared exits 0 client.out ./app cluster adapt=0,1 pool=compute,3GiB memory=2 nap=1,0
+  WEFT_QUEUE=shared exits 0 client.out ./app cluster pool=compute,3GiB memory=2 nap=1,0
   expect jobs_in shared 0
   await worker_jobs 0
 }
