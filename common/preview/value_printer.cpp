@@ -235,6 +235,7 @@ bool ValuePrinter::print_fields(const SchemaNode& node) {
   steps_ += max_steps / 20;  // Decoding costs far more than a step.
   std::erase_if(fields, [](const Reader::Field& field) { return field.depth != 1; });
   if (is_skipping_) return true;
+  if (fields.empty() && object.size() > 1) write("...");  // Its code has read raw bytes.
   print_list(fields.size(), fields.size(), [&](std::uint64_t i) {
     if (is_skipping_) return;
     const SchemaTable schema = schema_table(fields[i].schema);

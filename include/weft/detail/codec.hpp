@@ -12,8 +12,6 @@ namespace weft::detail {
 
 template <class T>
 void write(Writer& out, const T& value);
-template <class T>
-void read(Reader& in, T& value);
 
 /// The container inside a stack, queue or priority_queue.
 template <class T>

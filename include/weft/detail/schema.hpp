@@ -17,6 +17,8 @@ class Future;
 namespace weft::detail {
 
 template <class T>
+void read(Reader& in, T& value);
+template <class T>
 [[nodiscard]] T read_new(Reader& in);
 
 /// The byte before each argument: whether its value follows, or is the result of one or of several other tasks.
@@ -86,9 +88,17 @@ Schema number_schema() {
 template <class T>
 Schema opaque_schema() {
   Schema schema{.name = type_name<T>()};
-  if constexpr (encoding_of<T> == Encoding::custom || encoding_of<T> == Encoding::serializable) {
-    if constexpr ((encoding_of<T> == Encoding::custom || DefaultConstructible<T>)&&sizeof(T) < Value::block_threshold)
+  if constexpr (encoding_of<T> == Encoding::custom) {
+    // weft's own Serializers write tags and raw bytes, which are no fields to a reader.
+    if constexpr (sizeof(T) < Value::block_threshold && !requires { typename Serializer<T>::WeftLayout; })
       schema.decode = [](Reader& in) { static_cast<void>(read_new<T>(in)); };
+  } else if constexpr (encoding_of<T> == Encoding::serializable) {
+    if constexpr (sizeof(T) < Value::block_threshold && DefaultConstructible<T>) {
+      schema.decode = [](Reader& in) {
+        T object{};  // It need not be movable.
+        detail::read(in, object);
+      };
+    }
   }
   return schema;
 }

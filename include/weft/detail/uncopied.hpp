@@ -41,6 +41,7 @@ void write_taking(Writer& out, T&& value) {
   if constexpr (std::is_reference_v<T> || std::is_const_v<T>) {
     detail::write(out, value);
   } else if constexpr (Takeable<T>) {
+    out.wrote_opaque = true;
     Serializer<T>::weft_take(out, std::forward<T>(value));
   } else if constexpr (encoding_of<T> == Encoding::flat_sequence && is_flat_owner<T>) {
     const std::size_t size = value.size() * sizeof(typename T::value_type);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <list>
 #include <map>
+#include <mutex>
 #include <random>
 #include <set>
 #include <stack>
@@ -119,6 +120,19 @@ TEST_CASE("a type with its own encoding hides no other argument, and shows its f
 
   const Encoded between{Sample{1, "a"}, Sample{}, 2, Sample{}, 3};
   CHECK(between.text() == "f(" + sample + "{...}, " + sample + "{...}, ..., ..., 3)");
+}
+
+struct Guarded {
+  std::mutex mutex;
+  int value = 4;
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(value);
+  }
+};
+
+TEST_CASE("a type that cannot be moved has a preview too") {
+  CHECK_THAT(Encoded{std::make_shared<Guarded>()}.decoded_text(), EndsWith("Guarded{4})"));
 }
 
 TEST_CASE("a preview has the label and the place in a map, also without the arguments") {
