@@ -16,12 +16,21 @@ namespace weft::detail::scheduler {
 namespace {
 
 constexpr std::uint64_t max_extra_growth = std::uint64_t{1} << 20;
+// Every trace starts with the same bytes, up to the end of its first event's name.
+constexpr std::size_t signature_size = 51;
+
+// The lock belongs to the open file and not to the process, which may have several schedulers.
+bool set_lock(int descriptor, short type) {
+  struct flock whole {};
+  whole.l_type = type;
+  return ::fcntl(descriptor, F_OFD_SETLK, &whole) == 0;
+}
 
 }  // namespace
 
 TraceFile::TraceFile(std::string path, std::string_view first_element) : path_{std::move(path)} {
-  open();
   std::string page = fmt::format("[{}", first_element);
+  open(page.substr(0, signature_size));
   end_ = page.size();
   page.resize(page_size - 1, ' ');
   bracket_ = page.size();
@@ -29,16 +38,16 @@ TraceFile::TraceFile(std::string path, std::string_view first_element) : path_{s
   write_at(0, page + "]");
 }
 
-void TraceFile::open() {
+void TraceFile::open(const std::string& signature) {
   file_ = FileDescriptor{::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666)};
   struct stat status {};
   if (!file_ || ::fstat(file_.get(), &status) != 0) fail(error_text(errno));
   if (!S_ISREG(status.st_mode)) fail("it is not a regular file");
   // Other errors mean that the file system has no locks.
-  if (::lockf(file_.get(), F_TLOCK, 0) != 0 && (errno == EAGAIN || errno == EACCES))
-    fail("another scheduler is writing it");
-  if (char first = 0; ::pread(file_.get(), &first, 1, 0) == 1 && first != '[' && first != '{')
-    fail("it holds something other than a trace, and is left as it is");
+  if (!set_lock(file_.get(), F_WRLCK) && (errno == EAGAIN || errno == EACCES)) fail("another scheduler is writing it");
+  std::string start(signature.size(), '\0');
+  if (::pread(file_.get(), start.data(), start.size(), 0) > 0 && start != signature)
+    fail("it holds something other than a trace of weft's, and is left as it is");
 }
 
 void TraceFile::append(std::string_view lines, bool is_last_resort) {
@@ -75,6 +84,7 @@ void TraceFile::trim() {
   move_bracket(end_);
   write_at(end_ + 1, "\n");
   if (::ftruncate(file_.get(), static_cast<off_t>(end_ + 2)) != 0) fail(error_text(errno));
+  set_lock(file_.get(), F_UNLCK);  // A forked child may keep the file open.
 }
 
 void TraceFile::write_at(std::uint64_t offset, std::string_view bytes) {

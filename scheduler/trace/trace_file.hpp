@@ -20,19 +20,19 @@ class TraceFile {
   static constexpr std::size_t max_element_size = page_size - 8;
 
   /// Replaces the file by an array of this one element. Throws Error if the file cannot be written, is in use, or holds
-  /// something other than JSON.
+  /// something that does not start as this array will.
   TraceFile(std::string path, std::string_view first_element);
 
   /// Appends an element for each line, or none of them. Throws Error. A page stays free unless `is_last_resort`, so
   /// that there is room to say that the disk is full.
   void append(std::string_view lines, bool is_last_resort = false);
-  /// Removes the blanks at the end. Throws Error.
+  /// Removes the blanks at the end, and unlocks the file. Throws Error.
   void trim();
   /// The bytes up to the end of the last element.
   [[nodiscard]] std::uint64_t size() const { return end_; }
 
  private:
-  void open();
+  void open(const std::string& signature);
   void grow_to(std::uint64_t wanted);
   void move_bracket(std::uint64_t to);
   void write_at(std::uint64_t offset, std::string_view bytes);

@@ -80,14 +80,19 @@ void Tracer::begin_task(const TaskThread& thread) {
   state_->recorder.begin_task(thread, start);
   // A task that may have crashed a worker before is likely to do so again.
   const bool is_suspect = thread.top->attempt > thread.top->failures || thread.top->is_crash_suspect();
-  if (!is_suspect) {
-    if (!state_->recorder.keeps_all(start)) return;
-    state_->start_messages.drain_until(start);
-    if (state_->start_messages.fullness() >= 1) return;
-    state_->start_messages.add(1);
-  }
-  state_->recorder.announce(thread);
+  if (is_suspect || take_start_message(start))
+    state_->recorder.announce(thread);
+  else if (!state_->recorder.ends_announced_span())
+    return;
   send();
+}
+
+bool Tracer::take_start_message(Time start) {
+  if (!state_->recorder.keeps_all(start)) return false;
+  state_->start_messages.drain_until(start);
+  if (state_->start_messages.fullness() >= 1) return false;
+  state_->start_messages.add(1);
+  return true;
 }
 
 void Tracer::end_task(const TaskThread& thread, const Outcome& outcome) {

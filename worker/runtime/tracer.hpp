@@ -47,6 +47,7 @@ class Tracer {
   struct State;
 
   [[nodiscard]] Time now();
+  [[nodiscard]] bool take_start_message(Time start);
   void send_if_full();
   void on_timer();
 

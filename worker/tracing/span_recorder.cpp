@@ -88,6 +88,7 @@ Span* SpanRecorder::end(std::size_t thread, Time now, bool is_failure) {
   stack.pop_back();
   Span* row = nullptr;
   if (span.is_announced) {
+    ends_announced_span_ = true;
     row = batch_.add_spans();
     row->set_thread(static_cast<std::uint32_t>(thread));
   } else if (sampler_.wants(now - span.start, now) || span.has_kept_child ||
@@ -165,6 +166,7 @@ void SpanRecorder::end_fetch(TaskId id, std::optional<std::uint64_t> bytes, Time
 }
 
 std::string SpanRecorder::take_batch() {
+  ends_announced_span_ = false;
   std::string bytes = batch_.SerializeAsString();
   batch_.Clear();
   return bytes;

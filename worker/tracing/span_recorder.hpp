@@ -41,6 +41,8 @@ class SpanRecorder {
   void announce_long_spans(Time now);
 
   [[nodiscard]] bool has_batch() const { return batch_.spans_size() != 0 || batch_.has_omissions(); }
+  /// Whether the batch ends a span that the scheduler takes to be running, and would blame for a crash.
+  [[nodiscard]] bool ends_announced_span() const { return ends_announced_span_; }
   [[nodiscard]] bool is_batch_full() const { return batch_.spans_size() >= max_batch_spans; }
   /// Returns a serialized TraceBatch.
   [[nodiscard]] std::string take_batch();
@@ -73,6 +75,7 @@ class SpanRecorder {
   absl::flat_hash_map<TaskId, Time> arrivals_;
   absl::flat_hash_map<TaskId, OpenFetch> fetches_;
   wire::TraceBatch batch_;
+  bool ends_announced_span_ = false;
 };
 
 }  // namespace weft::detail::worker

@@ -36,12 +36,14 @@ TEST_CASE_METHOD(ScratchFolder, "a trace's file is valid after a write that is c
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a trace replaces an earlier one, and nothing else") {
-  const std::string earlier = write("trace.json", "[" + std::string(10'000, '1') + "]");
+  const std::string earlier = write("trace.json", "[0," + std::string(10'000, '1') + "]");
   const TraceFile file{earlier, "0"};
   CHECK(json::parse(read("trace.json")) == json::array({0}));
 
   CHECK_THROWS_WITH(TraceFile(write("commands", "echo"), "0"), ContainsSubstring("something other than a trace"));
   CHECK(read("commands") == "echo");
+  CHECK_THROWS_WITH(TraceFile(write("results.json", "[1, 2]"), "0"), ContainsSubstring("something other than a trace"));
+  CHECK_THROWS_WITH(TraceFile(earlier, "0"), ContainsSubstring("another scheduler is writing it"));
   CHECK_THROWS_WITH(TraceFile(path(), "0"), ContainsSubstring("Is a directory"));
   CHECK_THROWS_WITH(TraceFile("/dev/null", "0"), ContainsSubstring("not a regular file"));
 }
