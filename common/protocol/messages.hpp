@@ -167,7 +167,7 @@ struct FunctionCounts {
   std::uint64_t failed = 0;
   Duration mean_duration{};  ///< Zero unless it has changed notably since it was last reported.
   std::uint64_t cancelled = 0;
-  /// The time for which any of the function's tasks, reported or not, have computed since the last row.
+  /// The compute time of the function's tasks, reported or not, that have ended since the last row.
   Duration compute_time{};
 };
 

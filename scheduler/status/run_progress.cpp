@@ -128,7 +128,11 @@ RunProgress::Estimate RunProgress::of_run() const {
 
 RunProgress::Estimate RunProgress::of_function(const FunctionRecord& record) const {
   const Function& function = functions_.at(record.id);
-  const Roots roots = roots_of(record);
+  Roots roots = roots_of(record);
+  // A function that the latest run has not used keeps what earlier ones did.
+  const Roots in_run{roots.done - function.before_run.done, roots.pending,
+                     roots.cancelled - function.before_run.cancelled};
+  if (in_run.done + in_run.pending + in_run.cancelled != 0) roots = in_run;
   if (roots.pending != 0) {
     // The roots that are done say little while most of the work may be in those that have begun.
     const std::optional<double> time_left = function.estimator.time_left();

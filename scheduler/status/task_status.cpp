@@ -65,6 +65,8 @@ Json TaskStatus::describe_functions() const {
     if (id != FunctionId::scatter) functions.push_back(&function);
   }
   std::ranges::stable_sort(functions, std::greater{}, &FunctionRecord::seconds);
+  // Scripts rely on `progress` being a number, so the whole run's stands in for one that is not known.
+  const double run_fraction = progress_.of_run().fraction.value_or(0);
   Json list = Json::array();
   for (const FunctionRecord* function : functions) {
     const RunProgress::Estimate estimate = progress_.of_function(*function);
@@ -75,7 +77,8 @@ Json TaskStatus::describe_functions() const {
                     {"cancelled", function->cancelled},
                     {"seconds", function->seconds},
                     {"mean_seconds", or_null(mean_seconds(*function))},
-                    {"progress", or_null(estimate.fraction)},
+                    {"progress", estimate.fraction.value_or(run_fraction)},
+                    {"progress_known", estimate.fraction.has_value()},
                     {"rate", progress_.rate(*function)},
                     {"time_left", or_null(estimate.time_left)}});
   }

@@ -43,7 +43,7 @@ const functionColumns = [
   {
     heading: "Done",
     field: "progress",
-    cell: (each) => progressMeter(each.progress, each.failed > each.finished ? "--bad" : hueOf(each.name)),
+    cell: (each) => progressMeter(each.progress_known ? each.progress : null, each.failed > each.finished ? "--bad" : hueOf(each.name)),
   },
   { heading: ">Total time", field: "seconds", cell: ({ seconds }) => preciseDuration(seconds) },
   {
@@ -103,7 +103,7 @@ export function showProgress({ functions, progress }, view) {
 }
 
 /** @param {Status} status */
-export function showLongestRunning({ longest_running }) {
+export function showLongestRunning({ longest_running, ending }) {
   byId("longest-panel").hidden = longest_running.length === 0;
   const rows = longest_running.map(({ call, worker, waiting, age }) => [
     el("code.wrapped", call),
@@ -111,5 +111,5 @@ export function showLongestRunning({ longest_running }) {
     waiting ? el("span.quiet", "waiting") : "computing",
     duration(age),
   ]);
-  show("longest", table(["Task", "Worker", "State", ">Running for"], rows));
+  show("longest", table(["Task", "Worker", ...(ending ? ["State at the end", ">Had run for"] : ["State", ">Running for"])], rows));
 }

@@ -61,7 +61,8 @@ interface FunctionStatus {
   cancelled: number;
   seconds: number;
   mean_seconds: number | null;
-  progress: number | null;
+  progress: number;
+  progress_known: boolean;
   rate: number;
   time_left: number | null;
 }

@@ -63,9 +63,9 @@ Json describe_cluster() {
               "held": 1207766},
     "functions": [
       {"name": "align", "pending": 1200000, "finished": 108000000, "failed": 0, "cancelled": 0, "seconds": 830000,
-       "mean_seconds": 0.0077, "progress": 0.62, "rate": 361000, "time_left": 184},
+       "mean_seconds": 0.0077, "progress": 0.62, "progress_known": true, "rate": 361000, "time_left": 184},
       {"name": "merge", "pending": 7766, "finished": 481500, "failed": 0, "cancelled": 0, "seconds": 96300,
-       "mean_seconds": 0.2, "progress": 0.35, "rate": 1605, "time_left": 560}],
+       "mean_seconds": 0.2, "progress": 0.35, "progress_known": true, "rate": 1605, "time_left": 560}],
     "progress": {"done": 108481500, "pending": 1207766, "cancelled": 0, "fraction": 0.6, "time_left": 560},
     "longest_running": [], "worker_joins": 1000, "departed_workers": [], "departed_workers_unlisted": 0, "waiting": [], "failures": [],
     "checkpoint": {"file": "/scratch/run.db", "results": 481500, "bytes": 3221225472, "reused": 12000, "problem": ""},

@@ -26,7 +26,7 @@ test("times and progress of a real cluster", async (t) => {
     await waitForText(page, "#run", "0 of 1 top-level task done · time left unknown");
     const now = await status();
     assert.ok(named("sample", now).seconds >= 1);
-    assert.deepEqual([named("sample", now).mean_seconds, named("visit", now).progress], [null, null]);
+    assert.deepEqual([named("sample", now).mean_seconds, named("visit", now).progress_known], [null, false]);
     assert.match(await cluster.ask("status"), /\n\d+ s +computing +node-\d +sample\(99\)/);
     await checkLayout(page, "longest");
     await client.order("cancel");
@@ -40,7 +40,8 @@ test("times and progress of a real cluster", async (t) => {
     await waitForText(page, "#run", /about .* left/);
     const now = await status();
     const [leaf, middle, outer] = ["leaf", "middle", "outer"].map((name) => named(name, now));
-    assert.deepEqual([leaf.progress, leaf.time_left, middle.progress, middle.time_left], [null, null, null, null]);
+    assert.deepEqual([leaf.progress_known, leaf.time_left, middle.progress_known, middle.time_left], [false, null, false, null]);
+    assert.equal(leaf.progress, now.progress.fraction ?? 0);
     assert.ok(leaf.mean_seconds >= 0.02 && leaf.seconds >= leaf.finished * 0.02);
     assert.ok(middle.seconds + outer.seconds < leaf.seconds / 2);
     await checkLayout(page, "nested");
