@@ -9,7 +9,7 @@
 
 namespace weft::detail {
 
-inline constexpr std::uint16_t protocol_version = 1;
+inline constexpr std::uint16_t protocol_version = 2;
 
 /// The secret and the settings that all processes of one cluster share.
 struct Credentials {

@@ -58,7 +58,7 @@ class ClosedPort {
 [[nodiscard]] int free_ports(int count);
 
 /// What each side sends first.
-[[nodiscard]] std::string preamble(std::uint16_t version = 1);
+[[nodiscard]] std::string preamble(std::uint16_t version = 2);
 [[nodiscard]] std::string frame_header(std::uint32_t length, std::uint32_t attachments);
 
 }  // namespace e2e
