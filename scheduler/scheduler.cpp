@@ -29,6 +29,13 @@ void Scheduler::await_checkpoint() {
   done.wait();
 }
 
+void Scheduler::await_conclusion(const RunEnding& ending) {
+  const auto concluded = std::make_shared<std::promise<void>>();
+  const std::future<void> done = concluded->get_future();
+  loop_.post([this, ending, concluded] { server_->conclude(ending, [concluded] { concluded->set_value(); }); });
+  done.wait_for(std::chrono::seconds{3});  // The report's file system may hang.
+}
+
 WorkerDemand Scheduler::demand(std::size_t pool) { return server_->demand(pool); }
 
 void Scheduler::set_autoscaler_status(AutoscalerStatus status) { server_->set_autoscaler_status(std::move(status)); }

@@ -35,6 +35,9 @@ class Scheduler {
   /// Blocks until the results that are on their way to the checkpoint have been saved, which may take minutes, so that
   /// a later `shutdown` is quick. Unlike the other methods, it is called from another thread, while the loop runs.
   void await_checkpoint();
+  /// For an owner that ends the workers before `shutdown`. Blocks, like `await_checkpoint`, until the report is written
+  /// and the open pages know of the ending, both with what the workers still had to send.
+  void await_conclusion(const RunEnding& ending);
 
   // For the autoscalers.
 

@@ -20,7 +20,7 @@ namespace {
 constexpr std::array termination_signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGPIPE};
 constexpr std::array fault_signals{SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 // The wait for the actions is limited, since the thread that got the signal may hold a lock that they need.
-constexpr int max_wait_ms = 3000;
+constexpr int max_wait_ms = 5000;
 
 /// The process's hooks, and the means by which the signal handler wakes the thread that runs them.
 struct HookRegistry {

@@ -7,7 +7,7 @@
 namespace weft::detail::launch {
 
 /// While this object lives, a signal that would end the process first runs `action`, on another thread and for at most
-/// three seconds. The process then dies of that signal. Signals that the program handles or ignores, now or later, are
+/// five seconds. The process then dies of that signal. Signals that the program handles or ignores, now or later, are
 /// not affected.
 class FatalSignalHook {
  public:

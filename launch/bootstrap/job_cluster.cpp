@@ -88,8 +88,9 @@ void JobCluster::apply_default_ranges() {
 void JobCluster::stop(const scheduler::RunEnding& ending) {
   const std::lock_guard lock{mutex_};
   if (std::exchange(stopped_, true)) return;
-  // The checkpoint is completed while the workers still have the results.
+  // The checkpoint and the report are completed while the workers are still there.
   scheduler_->await_checkpoint();
+  scheduler_->await_conclusion(ending);
   // The autoscalers stop before the scheduler, or they would replace the jobs that the shutdown ends.
   for (Pool& pool : pools_) pool.autoscaler.reset();
   loop_.post([this, ending] { scheduler_->shutdown(ending); });

@@ -380,10 +380,16 @@ void Server::save(const RunEnding& ending, std::function<void()> done) {
   if (stopping_) return done();
   pass();
   checkpoint_.flush(2s);
-  if (trace_) trace_->save();
+  conclude(ending, [this, done = std::move(done)] {
+    if (trace_) trace_->save();
+    disk_.remove_files();
+    done();
+  });
+}
+
+void Server::conclude(const RunEnding& ending, std::function<void()> done) {
   after_flush([this, ending, done = std::move(done)] {
     status_.conclude(ending);
-    disk_.remove_files();
     done();
   });
 }
@@ -395,7 +401,7 @@ void Server::after_saves(std::function<void()> done) {
 }
 
 void Server::after_flush(std::function<void()> done) {
-  if (stopping_ || !status_.has_audience()) return done();
+  if (stopping_ || !(trace_ || status_.has_audience())) return done();
   const Membership& membership = cluster_.membership();
   const auto add_if_responsive = [&](std::vector<MemberId>& ids, const Member& member) {
     if (member.connected && !membership.unusual_silence_of(member)) ids.push_back(member.id);

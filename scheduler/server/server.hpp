@@ -38,6 +38,8 @@ class Server {
   void save(const RunEnding& ending, std::function<void()> done);
   /// Calls `done` once the large results that are on their way to the checkpoint are saved, or have timed out.
   void after_saves(std::function<void()> done);
+  /// Calls `done` once the report is written and those who watch have the run's last status.
+  void conclude(const RunEnding& ending, std::function<void()> done);
 
   [[nodiscard]] WorkerDemand demand(std::size_t pool);
   void set_autoscaler_status(AutoscalerStatus status);

@@ -67,6 +67,8 @@ class NamingStream {
     const bool is_stdout = descriptor_ == STDOUT_FILENO;
     std::setvbuf(stream, is_stdout ? buffer_.data() : nullptr, is_stdout ? _IOLBF : _IONBF, buffer_.size());
     std::fflush(original_);
+    // `std::wcout` and copies of the old pointer go on writing to the original, whose lines must survive a crash too.
+    if (is_stdout) std::setvbuf(original_, nullptr, _IOLBF, 0);
     stream_ = stream;
     switch_to(stream);
     if (is_stdout) buffered_stream = stream;

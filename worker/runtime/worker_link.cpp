@@ -86,6 +86,10 @@ void WorkerLink::on_control(const wire::Control& control) {
   sampler_.flush();
   session_.link().send_heartbeat();
   flush_unfinished_line();
+  if (tracer_.is_on()) {
+    const Session::Lock lock{session_};
+    tracer_.send();
+  }
   session_.link().send(flush_reply());
 }
 

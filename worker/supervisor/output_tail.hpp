@@ -13,7 +13,7 @@ namespace weft::detail::supervisor {
 class OutputTail {
  public:
   static constexpr std::size_t max_bytes = std::size_t{16} << 10;
-  static constexpr std::size_t max_pieces = 512;
+  static constexpr std::size_t max_pieces = 128;
 
   /// What one writer wrote at about one time.
   struct Piece {

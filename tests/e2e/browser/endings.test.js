@@ -95,6 +95,7 @@ test("how a run ends", async (t) => {
     for (const [text, task] of Object.entries(tasks)) if (text.includes("begun by one")) assert.equal(task, "");
     await run(["hoard"]);
     assert.equal(dataOf(report).log.entries.find(({ text }) => text.includes("second hoarded")).task, "");
+    assert.match(await run(["copy", "speak"]), /^through a copy$.*by printf/ms);
     assert.match(await run(["wide", "reopen"]), /^(?=.*^wide 1$)(?=.*^reopened$)/ms);
   });
 });

@@ -71,6 +71,11 @@ std::string capture() {
 }
 WEFT_TASK(capture);
 
+FILE* const early_stdout = stdout;
+
+void print_through_copy() { std::fputs("through a copy\n", early_stdout); }
+WEFT_TASK(print_through_copy);
+
 void print_wide() { std::wprintf(L"wide %d\n", 1); }
 WEFT_TASK(print_wide);
 
@@ -122,6 +127,7 @@ int main(int argc, char** argv) {
     if (order == "hush") std::exchange(kept, {}).front().cancel();
     if (order == "capture") std::cout << "file has: " << client.submit(capture).get();
     if (order == "hoard") client.submit(hoard).then(flush_hoard).get();
+    if (order == "copy") client.submit(print_through_copy).get();
     if (order == "wide") client.submit(print_wide).get();
     if (order == "reopen") client.submit(reopen).get();
     if (order == "close") client.submit(close_stream).get();
