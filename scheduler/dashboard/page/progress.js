@@ -43,7 +43,11 @@ const functionColumns = [
   {
     heading: "Done",
     field: "progress",
-    cell: (each) => progressMeter(each.progress_known ? each.progress : null, each.failed > each.finished ? "--bad" : hueOf(each.name)),
+    cell: (each) =>
+      progressMeter(
+        each.progress_known ? each.progress : null,
+        each.failed > each.finished ? "--bad" : hueOf(each.name),
+      ),
   },
   { heading: ">Total time", field: "seconds", cell: ({ seconds }) => preciseDuration(seconds) },
   {
@@ -111,5 +115,8 @@ export function showLongestRunning({ longest_running, ending }) {
     waiting ? el("span.quiet", "waiting") : "computing",
     duration(age),
   ]);
-  show("longest", table(["Task", "Worker", ...(ending ? ["State at the end", ">Had run for"] : ["State", ">Running for"])], rows));
+  show(
+    "longest",
+    table(["Task", "Worker", ...(ending ? ["State at the end", ">Had run for"] : ["State", ">Running for"])], rows),
+  );
 }

@@ -40,7 +40,10 @@ test("times and progress of a real cluster", async (t) => {
     await waitForText(page, "#run", /about .* left/);
     const now = await status();
     const [leaf, middle, outer] = ["leaf", "middle", "outer"].map((name) => named(name, now));
-    assert.deepEqual([leaf.progress_known, leaf.time_left, middle.progress_known, middle.time_left], [false, null, false, null]);
+    assert.deepEqual(
+      [leaf.progress_known, leaf.time_left, middle.progress_known, middle.time_left],
+      [false, null, false, null],
+    );
     assert.equal(leaf.progress, now.progress.fraction ?? 0);
     assert.ok(leaf.mean_seconds >= 0.02 && leaf.seconds >= leaf.finished * 0.02);
     assert.ok(middle.seconds + outer.seconds < leaf.seconds / 2);
