@@ -160,8 +160,8 @@ void Server::on_frame(MemberId id, Frame frame) {
     if (cluster_.specs().belongs_to(envelope.output().worker(), id)) recorder_.record_output(envelope.output(), now);
   } else if (envelope.flushed() && (role == Role::worker || role == Role::supervisor)) {
     final_flush_.on_settled(id);
-  } else if (trace_ && !envelope.trace().empty() && role == Role::worker) {
-    trace_->on_batch(sender, envelope.trace(), now);
+  } else if (!envelope.trace().empty() && role == Role::worker) {
+    if (trace_) trace_->on_batch(sender, envelope.trace(), now);
   } else if (envelope.has_request() && !envelope.has_hello()) {
     on_request(sender, envelope, now);
   } else {
@@ -381,8 +381,8 @@ void Server::save(const RunEnding& ending, std::function<void()> done) {
   pass();
   checkpoint_.flush(2s);
   conclude(ending, [this, done = std::move(done)] {
-    if (trace_) trace_->save();
     disk_.remove_files();
+    trace_.reset();
     done();
   });
 }

@@ -93,6 +93,9 @@ void cancel_pending_tasks(Json& status) {
     function["rate"] = 0;
   }
   tasks.update({{"waiting", 0}, {"running", 0}, {"seceded", 0}, {"cancelled", cancelled}});
+  for (Json& worker : status["workers"]) {
+    if (worker.contains("running")) worker.update({{"running", 0}, {"seceded", 0}});
+  }
   Json& run = status["progress"];
   if (move_to_cancelled(run) == 0) return;
   const auto done = static_cast<double>(count_at(run, "done"));

@@ -20,7 +20,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration write_interval = 100ms;
 constexpr Duration order_interval = 1s;
-constexpr Duration save_timeout = 2s;
 constexpr Duration close_timeout = 10s;
 // While this much waits for a disk that is slow or full, spans are left out.
 constexpr std::uint64_t max_backlog_bytes = std::uint64_t{64} << 20;
@@ -66,11 +65,6 @@ void TraceService::on_disconnected(MemberId id, Time now) {
 void TraceService::on_left(const std::string& worker, const std::string& how, Time now) {
   std::erase_if(workers_, [&](const auto& entry) { return entry.second.name == worker; });
   timeline_.remove_worker(worker, how, now);
-}
-
-void TraceService::save() {
-  write(Clock::now());
-  writer_.wait(save_timeout);
 }
 
 void TraceService::send_order(MemberId id, const Worker& worker) const {

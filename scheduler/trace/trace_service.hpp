@@ -30,9 +30,6 @@ class TraceService {
   void on_disconnected(MemberId id, Time now);
   void on_left(const std::string& worker, const std::string& how, Time now);
 
-  /// For a process that is about to be killed. Blocks until what has been received is in the file, or for 2 s.
-  void save();
-
  private:
   struct Worker {
     std::string name;

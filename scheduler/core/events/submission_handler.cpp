@@ -117,7 +117,7 @@ void SubmissionHandler::link_to_parent(const Peer& sender, Task& child, const Ta
 void SubmissionHandler::start(Task& task, TaskSpec& spec) {
   if (task.needs().gpus > 1)
     return transitions_.fail(
-        task, make_failure(Failure::Kind::unschedulable, task.description() + " " + task.needs().too_many_gpus()));
+        task, make_failure(Failure::Kind::unschedulable, task.name() + " " + task.needs().too_many_gpus()));
   if (task.scattered()) {
     if (task.payload.size() <= small_value_limit)
       return transitions_.finish_with_value(task, std::exchange(task.payload, {}), std::move(spec.futures));

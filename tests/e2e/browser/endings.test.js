@@ -44,7 +44,8 @@ test("how a run ends", async (t) => {
   });
 
   await t.test("a signal is named, on the page and in the report, which has the stream up to then", async () => {
-    const program = startProgram();
+    const trace = `${report}.json`;
+    const program = startProgram({ WEFT_TRACE: trace });
     const { page } = await watch(program);
     await program.order("chatter");
     await waitForText(page, "#log", "tick 1");
@@ -53,6 +54,8 @@ test("how a run ends", async (t) => {
     await waitForText(page, "#ending", /^Terminated\. 0 tasks finished, 1 cancelled\..*got SIGTERM/);
     const { status, stream } = dataOf(report);
     assert.equal(status.ending.outcome, "terminated");
+    assert.equal(status.workers[0].running, 0);
+    assert.match(fs.readFileSync(trace, "utf8"), /"unfinished".*"end of trace"/s);
     assert.ok(stream.lanes[0].cells.slice(-8).some((value, i) => i % 4 === 0 && value > 0));
   });
 
