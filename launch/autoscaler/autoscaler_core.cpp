@@ -58,7 +58,7 @@ std::vector<Action> AutoscalerCore::step(const Demand& demand, Time now) {
   // Cancellations come before alerts, since a fatal alert may end the program.
   if (!to_cancel_.empty()) actions_.insert(actions_.begin(), action::Cancel{std::exchange(to_cancel_, {})});
   // A listing takes precedence, or a long series of submissions would not notice that its first jobs are failing.
-  if ((!table_.jobs().empty() || may_have_untracked_jobs()) && listings_.is_due(now)) {
+  if ((!table_.jobs().empty() || any_completing_ || may_have_untracked_jobs()) && listings_.is_due(now)) {
     actions_.emplace_back(action::List{});
   } else if (may_submit(now)) {
     actions_.emplace_back(action::Submit{});
@@ -106,7 +106,9 @@ void AutoscalerCore::on_listed(std::vector<JobStatus> listing, Time now) {
 // The table drops a job as soon as it is completing, which is before its state says why.
 void AutoscalerCore::note_preemptions(const std::vector<JobStatus>& listing) {
   const std::set<std::string> known = std::exchange(preempted_, {});
+  any_completing_ = false;
   for (const JobStatus& job : listing) {
+    any_completing_ |= job.is_own && job.state == JobState::completing;
     if (!job.is_own || job.state != JobState::preempted) continue;
     preempted_.insert(job.id);
     if (!known.contains(job.id))

@@ -63,6 +63,7 @@ class AutoscalerCore {
   int listings_before_submit_ = 0;
   std::set<std::string> warned_topics_;
   std::set<std::string> preempted_;  ///< The own jobs that the last listing showed as preempted.
+  bool any_completing_ = false;      ///< That listing had an own job whose state does not say yet why it has ended.
 
   // The output of the next step.
   std::vector<std::string> to_cancel_;

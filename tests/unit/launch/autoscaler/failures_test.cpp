@@ -254,3 +254,18 @@ TEST_CASE("the job table adopts a live own job, and forgets it after two listing
   CHECK(changes.ended.at(0).status.id == "1");
   CHECK(table.jobs().empty());
 }
+
+TEST_CASE("the preemption of a pool's last job is reported, although it is first listed as completing") {
+  SimulatedSlurm site{{0, 1}};
+  site.demand.slots = 1;
+  site.run(30s);
+  site.demand.slots = 0;
+  site.jobs.at(0).end("COMPLETING");
+  site.run(20s);
+  site.jobs[0].end("PREEMPTED");
+  site.run(2min);
+  CHECK(std::ranges::count(site.notes, "worker job 0 was preempted") == 1);
+  const int listings = site.squeues;
+  site.run(1h);
+  CHECK(site.squeues == listings);
+}
