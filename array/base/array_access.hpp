@@ -10,6 +10,7 @@
 namespace weft::detail::arrays {
 
 using NodePtr = std::shared_ptr<const Node>;
+using MetadataPtr = std::shared_ptr<const Metadata>;
 
 /// The elements of a Block that a GPU made. They are copied to `host`, under `mutex`, when the host first reads them.
 struct DeviceElements {
@@ -22,6 +23,11 @@ struct DeviceElements {
 struct ArrayAccess {
   static const NodePtr& node(const array::Array& array) { return array.node_; }
   static array::Array array(NodePtr node) { return array::Array{std::move(node)}; }
+  static const MetadataPtr& metadata(const array::Array& array) { return array.metadata_; }
+  static array::Array with_metadata(array::Array array, MetadataPtr metadata) {
+    array.metadata_ = std::move(metadata);
+    return array;
+  }
   static const array::Array& array(const array::Operand& operand) { return operand.array_; }
   static bool is_number(const array::Operand& operand) { return operand.is_number_; }
 

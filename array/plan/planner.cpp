@@ -104,7 +104,10 @@ Future<Block> Planner::submit_chunk(const Node& node, std::int64_t number) {
     std::vector<Future<Block>> blocks;
     blocks.reserve(node.inputs.size());
     for (const NodePtr& input : node.inputs) blocks.push_back(checked_chunk(*input, number));
-    return mapped->task(clients_.user(), blocks);
+    const Node& first = *node.inputs[0];
+    const Shape counts = chunk_counts(first.grid);
+    const Shape location = index_of(number, counts);
+    return mapped->task(clients_.user(), blocks, {location, counts, box_of(first.grid, location).start, first.shape});
   }
   const Shape index = index_of(number, chunk_counts(node.grid));
   if (const auto* operation = node.as<Reduce>()) return submit_reduction(node, *operation, index);

@@ -2,16 +2,69 @@
 
 #include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 
 #include <weft/array/block.hpp>
 #include <weft/client.hpp>
 
+namespace weft::array {
+
+/// Where the chunk that a task of `map_blocks` receives lies in its array.
+struct BlockInfo {
+  Shape chunk_location{};  ///< The index of the chunk along each axis.
+  Shape num_chunks{};      ///< How many chunks lie along each axis.
+  Shape start{};           ///< The index of the chunk's first element.
+  Shape shape{};           ///< The shape of the whole array.
+
+  template <class A>
+  void serialize(A& a) {
+    a(chunk_location, num_chunks, start, shape);
+  }
+};
+
+/// As an argument of `map_blocks` or `map_overlap`, `block_info` stands for each chunk's BlockInfo.
+struct BlockInfoPlaceholder {};
+inline constexpr BlockInfoPlaceholder block_info{};
+
+class Attribute;
+class Coordinate;
+class GroupBy;
+class Rolling;
+struct OverlapOptions;
+struct RollingOptions;
+struct ToNetcdfOptions;
+using Attributes = std::map<std::string, Attribute>;
+
+}  // namespace weft::array
+
 namespace weft::detail::arrays {
 
+struct Metadata;
 struct Node;
-using BlockTask = std::function<Future<array::Block>(const Client&, const std::vector<Future<array::Block>>&)>;
+using BlockTask = std::function<Future<array::Block>(const Client&, const std::vector<Future<array::Block>>&,
+                                                     const array::BlockInfo&)>;
+
+/// What a task of `map_blocks` gets for one of the further arguments.
+template <class T>
+const auto& chunk_argument(const T& argument, const array::BlockInfo& info) {
+  if constexpr (std::same_as<T, array::BlockInfoPlaceholder>)
+    return info;
+  else
+    return argument;
+}
+
+/// Calls `function` with the chunk of one array, and the further arguments.
+// NOLINTBEGIN(performance-unnecessary-value-param): by value, so that arrays and functions decay.
+template <class F, class... As>
+BlockTask task_of_one_block(F function, As... arguments) {
+  return [=](const Client& client, const std::vector<Future<array::Block>>& blocks,
+             [[maybe_unused]] const array::BlockInfo& info) {
+    return client.submit(function, blocks.front(), arrays::chunk_argument(arguments, info)...);
+  };
+}
+// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace weft::detail::arrays
 
@@ -64,6 +117,8 @@ struct FromZarrOptions {
   std::optional<Shape> chunks{};  ///< The chunk lengths of the array. By default those of the store.
   /// For a variable of xarray's, false gives the stored numbers, without masks, `scale_factor` or `add_offset`.
   bool decode_cf = true;
+  /// If a name is given, the path is a Zarr group or a zip file of one, and this is the array in it.
+  std::string variable{};
 };
 
 struct ToZarrOptions {
@@ -92,6 +147,18 @@ class WEFT_API Array {
   /// For each axis, the lengths of the chunks along it.
   [[nodiscard]] std::vector<Shape> chunks() const;
 
+  /// The name of each axis, or none if the array has no names.
+  [[nodiscard]] std::vector<std::string> dims() const;
+  /// The number of the axis with this name.
+  [[nodiscard]] std::int64_t get_axis_num(const std::string& dimension) const;
+  [[nodiscard]] Attributes attrs() const;
+  [[nodiscard]] std::vector<Coordinate> coords() const;
+  [[nodiscard]] Coordinate coord(const std::string& name) const;
+  /// These give the same array with other names or attributes, or with a coordinate added or replaced.
+  [[nodiscard]] Array with_dims(const std::vector<std::string>& dimensions) const;
+  [[nodiscard]] Array with_attrs(const Attributes& attributes) const;
+  [[nodiscard]] Array with_coord(const Coordinate& coordinate) const;
+
   [[nodiscard]] Array astype(DType dtype) const;
   /// `x[2:10, 3, ::-1]` is `x.slice({{2, 10}, 3, {{}, {}, -1}})`. Axes that are not named stay whole.
   [[nodiscard]] Array slice(const std::vector<Slice>& slices) const;
@@ -99,6 +166,10 @@ class WEFT_API Array {
   [[nodiscard]] Array transpose() const;
   [[nodiscard]] Array transpose(const Shape& axes) const;
   [[nodiscard]] Array rechunk(const Shape& chunks) const;
+  /// The same elements in C order. One length may be -1, which stands for what the others leave.
+  [[nodiscard]] Array reshape(const Shape& shape) const;
+  /// The elements at `indices` along `axis`, in that order. Indices may repeat, and negative ones count from the end.
+  [[nodiscard]] Array take(const std::vector<std::int64_t>& indices, std::int64_t axis) const;
 
   /// Reductions over the given axes, which may be negative. The overloads without arguments reduce all axes. As in
   /// NumPy, `{}` reduces none.
@@ -119,18 +190,49 @@ class WEFT_API Array {
   [[nodiscard]] Array any() const { return any(all_axes()); }
   [[nodiscard]] Array all() const { return all(all_axes()); }
 
+  /// Reductions that skip NaN. Where every element is NaN, `nansum` gives 0 and the others give NaN.
+  [[nodiscard]] Array nansum(const Shape& axes, ReduceOptions options = {}) const;
+  [[nodiscard]] Array nanmean(const Shape& axes, ReduceOptions options = {}) const;
+  [[nodiscard]] Array nanmin(const Shape& axes, ReduceOptions options = {}) const;
+  [[nodiscard]] Array nanmax(const Shape& axes, ReduceOptions options = {}) const;
+  [[nodiscard]] Array nanvar(const Shape& axes, ReduceOptions options = {}) const;
+  [[nodiscard]] Array nanstd(const Shape& axes, ReduceOptions options = {}) const;
+  [[nodiscard]] Array nansum() const { return nansum(all_axes()); }
+  [[nodiscard]] Array nanmean() const { return nanmean(all_axes()); }
+  [[nodiscard]] Array nanmin() const { return nanmin(all_axes()); }
+  [[nodiscard]] Array nanmax() const { return nanmax(all_axes()); }
+  [[nodiscard]] Array nanvar() const { return nanvar(all_axes()); }
+  [[nodiscard]] Array nanstd() const { return nanstd(all_axes()); }
+
+  /// The index of the first lowest or highest element, or of the first NaN. Without an axis, it is an index in C order.
+  [[nodiscard]] Array argmin(std::int64_t axis, ReduceOptions options = {}) const;
+  [[nodiscard]] Array argmax(std::int64_t axis, ReduceOptions options = {}) const;
+  [[nodiscard]] Array argmin() const;
+  [[nodiscard]] Array argmax() const;
+  /// The running sum along `axis`.
+  [[nodiscard]] Array cumsum(std::int64_t axis) const;
+
+  /// Groups the positions along `axis` that have equal labels, as in `x.groupby(months, 0).mean()`.
+  [[nodiscard]] GroupBy groupby(const std::vector<std::int64_t>& labels, std::int64_t axis) const;
+  /// A window that moves along `axis`, as in `x.rolling(30, 0).mean()`.
+  [[nodiscard]] Rolling rolling(std::int64_t window, std::int64_t axis) const;
+  [[nodiscard]] Rolling rolling(std::int64_t window, std::int64_t axis, const RollingOptions& options) const;
+
   /// Runs the task `Block function(const Block&, arguments...)` on each chunk. Each result must have the type and shape
   /// of its input, or those that `options` gives. Otherwise the computation fails.
   // NOLINTBEGIN(performance-unnecessary-value-param): by value, so that arrays and functions decay.
   template <class F, class... As>
   [[nodiscard]] Array map_blocks(const MapOptions& options, F function, As... arguments) const {
-    return mapped({*this}, options, [=](const Client& client, const std::vector<Future<Block>>& blocks) {
-      return client.submit(function, blocks.front(), arguments...);
-    });
+    return mapped({*this}, options, detail::arrays::task_of_one_block(function, arguments...));
   }
   template <class F, class... As>
   requires(!std::same_as<F, MapOptions>) [[nodiscard]] Array map_blocks(F function, As... arguments) const {
     return map_blocks(MapOptions{}, function, arguments...);
+  }
+  /// Like `map_blocks`, but each chunk comes with a margin of its neighbours' elements, which is cut off the result.
+  template <class F, class... As>
+  [[nodiscard]] Array map_overlap(const OverlapOptions& options, F function, As... arguments) const {
+    return overlapped(options, detail::arrays::task_of_one_block(function, arguments...));
   }
   // NOLINTEND(performance-unnecessary-value-param)
 
@@ -147,6 +249,8 @@ class WEFT_API Array {
   /// complete. They throw Error if weft was built without WEFT_ARRAY_FORMATS.
   void to_npy(const Client& client, const std::string& path) const;
   void to_zarr(const Client& client, const std::string& path, const ToZarrOptions& options = {}) const;
+  /// Throws Error if weft was built without WEFT_NETCDF.
+  void to_netcdf(const Client& client, const std::string& path, const ToNetcdfOptions& options) const;
 
  private:
   friend detail::arrays::ArrayAccess;
@@ -157,8 +261,10 @@ class WEFT_API Array {
   [[nodiscard]] Shape all_axes() const;
   [[nodiscard]] static Array mapped(const std::vector<Array>& arrays, const MapOptions& options,
                                     detail::arrays::BlockTask task);
+  [[nodiscard]] Array overlapped(const OverlapOptions& options, detail::arrays::BlockTask task) const;
 
   std::shared_ptr<const detail::arrays::Node> node_;
+  std::shared_ptr<const detail::arrays::Metadata> metadata_;  ///< Null if there are no names or attributes.
 };
 
 /// Runs the task `Block function(const std::vector<Block>&, arguments...)` on the matching chunks of several arrays,
@@ -166,9 +272,11 @@ class WEFT_API Array {
 template <class F, class... As>
 [[nodiscard]] Array map_blocks(const std::vector<Array>& arrays, const MapOptions& options, F function,
                                As... arguments) {
-  return Array::mapped(arrays, options, [=](const Client& client, const std::vector<Future<Block>>& blocks) {
-    return client.submit(function, blocks, arguments...);
-  });
+  return Array::mapped(
+      arrays, options,
+      [=](const Client& client, const std::vector<Future<Block>>& blocks, [[maybe_unused]] const BlockInfo& info) {
+        return client.submit(function, blocks, detail::arrays::chunk_argument(arguments, info)...);
+      });
 }
 
 /// Computes several arrays at once. Reductions and `map_blocks` that they share run once.
