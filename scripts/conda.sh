@@ -9,7 +9,7 @@ build_specs=(gxx=13 "sysroot_linux-$(uname -m | sed s/x86_64/64/)=2.28" cmake=4 
   elfutils=0.194)
 xgboost_specs=('libxgboost>=2.1' 'libxgboost=*=cpu*')
 # For the tests: the Python packages whose files weft must read, XGBoost, and a newer UCX than Debian's.
-test_tool_specs=(python=3.12 numpy 'zarr>=3' xarray "${xgboost_specs[@]}" 'py-xgboost=*=cpu*' ucx)
+test_tool_specs=(python=3.12 numpy 'zarr>=3' xarray netcdf4 h5py cftime "${xgboost_specs[@]}" 'py-xgboost=*=cpu*' ucx)
 # Unlike Debian's, this clang-tidy does not search the system's headers, which would take most of its time.
 tidy_specs=(clang-tools=22 clang-22) # clang-22 has the compiler's built-in headers.
 
