@@ -10,3 +10,7 @@ target_sources(weft_array PRIVATE ${sources})
 foreach(library blosc bz2 isal lz4 lzma z zstd)
   weft_link_library(weft_array ${library})
 endforeach()
+if(NOT WEFT_SANITIZE)
+  # Every element that is read passes through the loops of these files, which -O2 does not vectorise.
+  set_source_files_properties(elements.cpp zarr/filters.cpp TARGET_DIRECTORY weft_array PROPERTIES COMPILE_OPTIONS -O3)
+endif()

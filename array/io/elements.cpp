@@ -94,20 +94,27 @@ void decode_integers(const ElementDecoding& decoding, StoredType to, const char*
   store(to, numbers.data(), count, out);
 }
 
-void decode_floats(const ElementDecoding& decoding, StoredType to, const char* in, std::size_t count, char* out) {
-  std::array<double, batch> storage;
+/// Decodes to elements of the type `Number`, and calculates in that type.
+template <class Number>
+void decode_floats(const ElementDecoding& decoding, StoredType, const char* in, std::size_t count, char* out) {
+  std::array<Number, batch> storage;
   const std::span numbers{storage.data(), count};
   load(decoding.type, in, count, numbers.data());
-  for (const double missing : decoding.missing)
-    std::replace(numbers.begin(), numbers.end(), missing, std::numeric_limits<double>::quiet_NaN());
+  for (const double mark : decoding.missing) {
+    const auto missing = static_cast<Number>(mark);
+    if (missing != mark) continue;
+    for (Number& number : numbers) number = number == missing ? std::numeric_limits<Number>::quiet_NaN() : number;
+  }
   // Scale and offset have separate loops, so that the compiler cannot fuse them into one rounding where NumPy has two.
   if (decoding.scale) {
-    for (double& number : numbers) number *= *decoding.scale;
+    const auto scale = static_cast<Number>(*decoding.scale);
+    for (Number& number : numbers) number *= scale;
   }
   if (decoding.offset) {
-    for (double& number : numbers) number += *decoding.offset;
+    const auto offset = static_cast<Number>(*decoding.offset);
+    for (Number& number : numbers) number += offset;
   }
-  store(to, numbers.data(), count, out);
+  std::memcpy(out, numbers.data(), numbers.size_bytes());
 }
 
 }  // namespace
@@ -183,7 +190,7 @@ template void store(StoredType, const double*, std::size_t, char*);
 
 DType ElementDecoding::dtype() const {
   if (type.kind == 'b' || is_boolean) return DType::boolean;
-  if (scale || offset) return DType::float64;
+  if (scale || offset) return unpacks_to_float32 ? DType::float32 : DType::float64;
   if (type.kind == 'f') return type.width <= 4 ? DType::float32 : DType::float64;
   if (!missing.empty()) return type.width <= 2 ? DType::float32 : DType::float64;
   return type.width < 4 || (type.kind == 'i' && type.width == 4) ? DType::int32 : DType::int64;
@@ -196,7 +203,7 @@ void ElementDecoding::apply(const char* in, std::size_t count, char* out) const 
     if (type.is_swapped) swap_bytes(out, count, to.width);
     return;
   }
-  const auto decode = to.kind == 'f' ? decode_floats : decode_integers;
+  const auto decode = to.kind != 'f' ? decode_integers : to.width == 4 ? decode_floats<float> : decode_floats<double>;
   for (std::size_t done = 0; done < count; done += batch)
     decode(*this, to, in + done * type.width, std::min(batch, count - done), out + done * to.width);
 }

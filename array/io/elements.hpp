@@ -43,6 +43,8 @@ struct ElementDecoding {
   std::optional<double> scale{};
   std::optional<double> offset{};
   bool is_boolean = false;
+  /// Whether `scale` and `offset` are applied in float32, which must be able to hold every stored value.
+  bool unpacks_to_float32 = false;
 
   [[nodiscard]] DType dtype() const;
   /// Decodes `count` elements. `in` and `out` may be the same if both types have the same width. Throws Error for a

@@ -33,6 +33,10 @@ class StagingFolder {
 /// Writes a file that must not exist yet, and returns once the file is on stable storage.
 void write_new_file(const Path& path, std::string_view bytes);
 
+/// Rechunks an array whose chunks are narrow along the last axes. Writing those to one file in C order would take a
+/// system call for every few elements.
+[[nodiscard]] array::Array with_long_runs(const array::Array& array);
+
 /// Calls `submit` to start a write task for each non-empty chunk, and waits for all the tasks or for the first error.
 void write_chunks(const Client& client, const array::Array& array,
                   const std::function<Future<void>(const Box&, const Future<Block>&)>& submit);

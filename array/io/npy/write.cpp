@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-
 #include "array/io/npy/header.hpp"
 #include "array/io/staging.hpp"
 
@@ -11,30 +9,6 @@ namespace weft::detail::arrays {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Rechunks an array whose chunks are narrow along the last axes. Writing those would take a system call for every few
-// elements.
-array::Array with_long_runs(const array::Array& array) {
-  constexpr std::int64_t long_run = 1 << 12, small_chunk = 1 << 20;
-  if (array.size() == 0) return array;
-  Shape lengths;
-  for (const Shape& axis_lengths : array.chunks())
-    lengths.push_back(*std::max_element(axis_lengths.begin(), axis_lengths.end()));
-  const Shape before = lengths;
-  std::int64_t run = 1;
-  for (std::size_t axis = lengths.size(); axis-- > 1;) {
-    const std::int64_t have = run * lengths[axis];
-    lengths[axis] = std::min(array.shape()[axis], lengths[axis] * ((long_run + have - 1) / have));
-    run *= lengths[axis];
-    if (lengths[axis] < array.shape()[axis]) break;
-  }
-  if (lengths == before) return array;
-  const std::int64_t max_elements = std::max(element_count(before), small_chunk);
-  for (std::int64_t& length : lengths) {
-    while (length > 1 && element_count(lengths) > max_elements) length = (length + 1) / 2;
-  }
-  return array.rechunk(lengths);
-}
 
 void write_npy_chunk(const Block& block, const Box& box, const Shape& shape, std::uint64_t start,
                      const std::string& path) {

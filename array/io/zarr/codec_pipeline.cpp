@@ -13,9 +13,14 @@ void CodecPipeline::check_size(std::uint64_t size) const {
 }
 
 void CodecPipeline::decode(const File& file, std::uint64_t start, std::uint64_t size, char* out) {
+  decode(
+      size, [&](std::span<char> bytes) { file.read(start, bytes); }, out);
+}
+
+void CodecPipeline::decode(std::uint64_t size, const std::function<void(std::span<char>)>& read, char* out) {
   check_size(size);
   std::span<char> bytes = empty() ? std::span{out, size} : input_.reserve(size);
-  file.read(start, bytes);
+  read(bytes);
   for (std::size_t index = steps_.size(); index-- > 0;) {
     const Step& step = steps_[index];
     const std::span<char> buffer = index == 0 ? std::span{out, decoded_size_} : output_.reserve(step.max_decoded);

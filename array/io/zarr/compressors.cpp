@@ -1,9 +1,9 @@
 // The decoders of compressors and checksums. This is the only file that uses the seven compression libraries.
 
-#define ZLIB_CONST
 #include <blosc.h>
 #include <bzlib.h>
 #include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
 #include <lz4.h>
 #include <lzma.h>
 #include <zlib.h>
@@ -75,16 +75,16 @@ std::size_t run_stream(Stream& stream, std::string_view in, std::span<char> out,
   return out.size() - output_left;
 }
 
+// ISA-L inflates faster than zlib does.
 std::size_t from_deflate(std::string_view in, std::span<char> out) {
-  constexpr int zlib_or_gzip = MAX_WBITS + 32;
-  z_stream stream{};
-  if (inflateInit2(&stream, zlib_or_gzip) != Z_OK) throw std::bad_alloc{};
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> guard{&stream, inflateEnd};
-  return run_stream(stream, in, out, [&] {
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
-      fail("{}", stream.msg != nullptr ? stream.msg : zError(status));
-    return status == Z_STREAM_END;
+  const auto stream = std::make_unique<inflate_state>();
+  isal_inflate_init(stream.get());
+  stream->crc_flag = in.starts_with("\x1f\x8b") ? ISAL_GZIP : ISAL_ZLIB;
+  return run_stream(*stream, in, out, [&] {
+    const int status = isal_inflate(stream.get());
+    if (status == ISAL_INCORRECT_CHECKSUM) fail("the checksum does not match");
+    if (status != ISAL_DECOMP_OK) fail("error {} of the library", status);
+    return stream->block_state == ISAL_BLOCK_FINISH;
   });
 }
 

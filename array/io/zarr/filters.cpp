@@ -31,6 +31,14 @@ Decoder element_filter(StoredType from, StoredType to, Change change) {
   };
 }
 
+/// The width is a constant so that the compiler can use vector instructions.
+template <std::size_t width>
+void unshuffle(const char* __restrict in, std::size_t count, char* __restrict out) {
+  for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t byte = 0; byte < width; ++byte) out[i * width + byte] = in[byte * count + i];
+  }
+}
+
 bool is_float32(StoredType type) { return type.kind == 'f' && type.width == 4; }
 
 }  // namespace
@@ -66,6 +74,10 @@ Decoder scale_filter(StoredType from, StoredType to, double scale, double offset
 Decoder shuffle_filter(std::size_t width) {
   return [=](std::string_view in, std::span<char> out) {
     const std::size_t count = elements_in(in, width, out, width);
+    if (width == 2 || width == 4 || width == 8) {
+      (width == 2 ? unshuffle<2> : width == 4 ? unshuffle<4> : unshuffle<8>)(in.data(), count, out.data());
+      return in.size();
+    }
     for (std::size_t i = 0; i < count; ++i) {
       for (std::size_t byte = 0; byte < width; ++byte) out[i * width + byte] = in[byte * count + i];
     }
