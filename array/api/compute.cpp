@@ -12,14 +12,16 @@ namespace weft::array {
 
 using detail::arrays::ArrayAccess;
 using detail::arrays::Box;
+using detail::arrays::chunk_counts;
 using detail::arrays::copy_part;
+using detail::arrays::element_count;
 using detail::arrays::format_shape;
 using detail::arrays::FromFutures;
+using detail::arrays::Grid;
 using detail::arrays::make_array;
 using detail::arrays::Planner;
 using detail::arrays::repeated;
 using detail::arrays::size_of;
-using detail::arrays::submit_each_chunk;
 
 namespace {
 
@@ -40,6 +42,14 @@ void check_fits_in_memory(const std::vector<Array>& arrays) {
       detail::format_bytes(allocation.memory_bytes), allocation.memory_source)};
 }
 
+/// Submits the planner's only array, and returns the futures of its chunks in C order.
+std::vector<Future<Block>> submit_chunks(Planner&& planner, const Grid& grid) {
+  std::vector<Future<Block>> futures(element_count(chunk_counts(grid)));
+  std::move(planner).submit(
+      [&](std::size_t, std::int64_t number, const Future<Block>& future) { futures[number] = future; });
+  return futures;
+}
+
 }  // namespace
 
 std::vector<Block> compute(const Client& client, const std::vector<Array>& arrays) {
@@ -51,15 +61,11 @@ std::vector<Block> compute(const Client& client, const std::vector<Array>& array
   };
   std::vector<Destination> destinations;
   std::vector<Future<Block>> futures;
-  {
-    Planner planner{client, arrays};
-    for (std::size_t i = 0; i < arrays.size(); ++i) {
-      planner.submit(*ArrayAccess::node(arrays[i]), [&](const Box& box, const Future<Block>& future) {
-        destinations.push_back({i, box});
-        futures.push_back(future);
-      });
-    }
-  }
+  Planner{client, arrays}.submit([&](std::size_t i, std::int64_t number, const Future<Block>& future) {
+    const Grid& grid = ArrayAccess::node(arrays[i])->grid;
+    destinations.push_back({i, box_of(grid, chunk_index(grid, number))});
+    futures.push_back(future);
+  });
 
   std::vector<Block> results(arrays.size());
   // Chunks are fetched in the order in which they finish, so that an error is seen at once and the workers can free
@@ -82,16 +88,14 @@ std::vector<Block> compute(const Client& client, const std::vector<Array>& array
 Block Array::compute(const Client& client) const { return std::move(array::compute(client, {*this}).front()); }
 
 std::vector<Future<Block>> Array::to_futures(const Client& client) const {
-  std::vector<Future<Block>> futures;
-  submit_each_chunk(client, *this, [&](const Box&, const Future<Block>& future) { futures.push_back(future); });
-  return futures;
+  return submit_chunks(Planner{client, {*this}}, node_->grid);
 }
 
 Array Array::persist(const Client& client) const {
   if (node_->as<FromFutures>()) return *this;
   Planner planner{client, {*this}};
   FromFutures persisted{.futures = {}, .is_checked = true, .is_on_gpu = planner.is_made_on_gpu(*node_)};
-  planner.submit(*node_, [&](const Box&, const Future<Block>& future) { persisted.futures.push_back(future); });
+  persisted.futures = submit_chunks(std::move(planner), node_->grid);
   return make_array(std::move(persisted), dtype(), node_->grid);
 }
 
@@ -101,7 +105,10 @@ namespace weft::detail::arrays {
 
 void submit_each_chunk(const Client& client, const array::Array& array,
                        const std::function<void(const Box&, const Future<Block>&)>& on_submitted) {
-  Planner{client, {array}}.submit(*ArrayAccess::node(array), on_submitted);
+  const Grid& grid = ArrayAccess::node(array)->grid;
+  Planner{client, {array}}.submit([&](std::size_t, std::int64_t number, const Future<Block>& future) {
+    on_submitted(box_of(grid, chunk_index(grid, number)), future);
+  });
 }
 
 }  // namespace weft::detail::arrays

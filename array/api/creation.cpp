@@ -4,7 +4,8 @@
 
 #include "array/api/format_support.hpp"
 #include "array/base/block_bytes.hpp"
-#include "array/graph/node.hpp"
+#include "array/operations/from_array.hpp"
+#include "array/operations/map_blocks.hpp"
 
 namespace weft::array {
 
@@ -66,7 +67,7 @@ Array full(const Shape& shape, const Shape& chunks, const Block& value) {
 Array from_array(Block values, const Shape& chunks) {
   const DType dtype = values.dtype();
   Grid grid = grid_for(values.shape(), chunks, dtype);
-  return make_array(FromArray{std::move(values)}, dtype, std::move(grid));
+  return make_array(std::make_shared<FromArray>(std::move(values)), dtype, std::move(grid));
 }
 
 Array from_futures(std::vector<Future<Block>> futures, const std::vector<Shape>& chunks, DType dtype) {
@@ -100,7 +101,7 @@ Array Array::mapped(const std::vector<Array>& arrays, const MapOptions& options,
     throw Error{fmt::format("map_blocks makes one chunk from each of {}, but its options describe {}.",
                             element_count(counts), element_count(chunk_counts(grid)))};
   }
-  return make_array(MapBlocks{std::move(task)}, options.dtype.value_or(first.dtype), std::move(grid),
+  return make_array(std::make_shared<MapBlocks>(std::move(task)), options.dtype.value_or(first.dtype), std::move(grid),
                     std::move(inputs));
 }
 

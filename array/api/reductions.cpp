@@ -4,18 +4,13 @@
 
 #include <weft/error.hpp>
 
-#include "array/graph/node.hpp"
+#include "array/operations/reduce.hpp"
 
 namespace weft::array {
 
-using detail::arrays::ArrayAccess;
-using detail::arrays::AxisChunks;
 using detail::arrays::format_shape;
-using detail::arrays::Grid;
-using detail::arrays::make_array;
-using detail::arrays::NodePtr;
 using detail::arrays::normalize_axes;
-using detail::arrays::Reduce;
+using detail::arrays::reduce;
 using detail::arrays::Reduction;
 using detail::arrays::repeated;
 
@@ -30,19 +25,6 @@ double reduced_count(const Array& x, const Shape& axes) {
   double count = 1;
   for (const std::int64_t axis : normalize_axes(axes, x.shape())) count *= static_cast<double>(x.shape()[axis]);
   return count;
-}
-
-Array reduce(const Array& x, Reduce operation, DType dtype) {
-  operation.axes = normalize_axes(operation.axes, x.shape());
-  const NodePtr& input = ArrayAccess::node(x);
-  Grid grid;
-  for (std::size_t axis = 0; axis < x.ndim(); ++axis) {
-    if (std::ranges::count(operation.axes, static_cast<std::int64_t>(axis)) == 0)
-      grid.push_back(input->grid[axis]);
-    else if (operation.keepdims)
-      grid.push_back(AxisChunks::whole(1));
-  }
-  return make_array(std::move(operation), dtype, std::move(grid), {input});
 }
 
 Array min_or_max(const char* name, Reduction reduction, const Array& x, const Shape& axes, ReduceOptions options) {

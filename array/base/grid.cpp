@@ -142,6 +142,32 @@ Box box_of(const Grid& grid, const Shape& chunk) {
   return box;
 }
 
+std::int64_t chunk_number(const Grid& grid, const Shape& chunk) {
+  std::int64_t number = 0;
+  for (std::size_t axis = 0; axis < grid.size(); ++axis) number = number * grid[axis].count() + chunk[axis];
+  return number;
+}
+
+Shape chunk_index(const Grid& grid, std::int64_t number) {
+  Shape index = repeated(grid.size(), 0);
+  for (std::size_t axis = grid.size(); axis-- > 0; number /= grid[axis].count())
+    index[axis] = number % grid[axis].count();
+  return index;
+}
+
+AxisChunks without_empty_chunks(const AxisChunks& axis_chunks) {
+  std::vector<std::int64_t> bounds{0};
+  for (std::int64_t chunk = 0; chunk < axis_chunks.count(); ++chunk) {
+    if (axis_chunks.length(chunk) != 0) bounds.push_back(axis_chunks.start(chunk + 1));
+  }
+  return bounds.size() == 1 ? AxisChunks::whole(0) : AxisChunks{std::move(bounds)};
+}
+
+Grid without_empty_chunks(Grid grid) {
+  for (AxisChunks& axis_chunks : grid) axis_chunks = without_empty_chunks(axis_chunks);
+  return grid;
+}
+
 void check_chunk_count(const Shape& shape, const Shape& counts) {
   if (element_count(counts) <= max_chunks) return;
   throw Error{fmt::format("an array of shape {} would have {} chunks, and the most is {}. Use larger chunks.",

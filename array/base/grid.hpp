@@ -9,8 +9,7 @@ namespace weft::detail::arrays {
 
 inline constexpr std::int64_t max_chunks = std::int64_t{1} << 24;
 
-/// How one axis is divided into chunks. No chunk is empty, except the only chunk of an axis of length 0. Copies are
-/// cheap.
+/// How one axis is divided into chunks. There is at least one chunk, and any may be empty. Copies are cheap.
 class AxisChunks {
  public:
   /// `bounds` lists the start of each chunk, followed by the length of the axis.
@@ -53,6 +52,13 @@ using Grid = std::vector<AxisChunks>;
 /// How many chunks lie along each axis.
 [[nodiscard]] Shape chunk_counts(const Grid& grid);
 [[nodiscard]] Box box_of(const Grid& grid, const Shape& chunk);
+/// The number of a chunk in C order, and the reverse.
+[[nodiscard]] std::int64_t chunk_number(const Grid& grid, const Shape& chunk);
+[[nodiscard]] Shape chunk_index(const Grid& grid, std::int64_t number);
+
+/// The same bounds without empty chunks, except for the only chunk of an axis of length 0.
+[[nodiscard]] AxisChunks without_empty_chunks(const AxisChunks& axis_chunks);
+[[nodiscard]] Grid without_empty_chunks(Grid grid);
 
 /// Throws Error if `counts` amounts to more than `max_chunks` chunks.
 void check_chunk_count(const Shape& shape, const Shape& counts);

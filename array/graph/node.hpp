@@ -5,7 +5,7 @@
 #include "array/base/array_access.hpp"
 #include "array/base/grid.hpp"
 #include "array/base/program.hpp"
-#include "array/math/reductions.hpp"
+#include "array/graph/chunk_operation.hpp"
 
 /// The expression graph behind an Array. Nodes are immutable and may be shared between arrays.
 namespace weft::detail::arrays {
@@ -26,28 +26,15 @@ struct ViewOf {
 };
 
 // The operations from here on are never fused: each of their chunks is the result of a task.
-struct FromArray {
-  Block values;
-};
 struct FromFutures {
   std::vector<Future<Block>> futures;
   bool is_checked;         ///< Whether the types and shapes of the chunks are known to be right.
   bool is_on_gpu = false;  ///< Whether GPU tasks made the chunks.
 };
-struct MapBlocks {
-  BlockTask task;
-};
-struct Reduce {
-  Reduction reduction;
-  Shape axes;
-  bool keepdims;
-  /// Each result is divided by `divisor`, and then its square root is taken if `takes_sqrt`.
-  double divisor = 1;
-  bool takes_sqrt = false;
-};
+using ChunkOperationPtr = std::shared_ptr<const ChunkOperation>;
 
 using Operation =
-    std::variant<Constant, Arange, Random, SourceInfo, Elementwise, ViewOf, FromArray, FromFutures, MapBlocks, Reduce>;
+    std::variant<Constant, Arange, Random, SourceInfo, Elementwise, ViewOf, FromFutures, ChunkOperationPtr>;
 
 /// One operation of the graph, with the type and chunks of its result.
 struct Node {
@@ -60,10 +47,12 @@ struct Node {
   [[nodiscard]] const T* as() const {
     return std::get_if<T>(&operation);
   }
-  /// Whether a FusedProgram can compute the node.
-  [[nodiscard]] bool is_fusable() const {
-    return !as<FromArray>() && !as<FromFutures>() && !as<MapBlocks>() && !as<Reduce>();
+  /// Null unless the node's operation is a ChunkOperation.
+  [[nodiscard]] const ChunkOperation* chunk_operation() const {
+    return as<ChunkOperationPtr>() ? as<ChunkOperationPtr>()->get() : nullptr;
   }
+  /// Whether a FusedProgram can compute the node.
+  [[nodiscard]] bool is_fusable() const { return !as<FromFutures>() && !as<ChunkOperationPtr>(); }
 
   Operation operation;
   DType dtype;

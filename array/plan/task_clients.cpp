@@ -4,7 +4,6 @@
 
 #include <wire.pb.h>
 
-#include "array/execution/common/reduction_states.hpp"
 #include "client/session/session.hpp"
 
 namespace weft::detail::arrays {
@@ -38,12 +37,9 @@ bool should_use_gpus(const Client& client) {
 
 /// Declares the memory of a large result. The scheduler then runs only as many such tasks at once as fit, and a result
 /// that fits nowhere fails with an error instead of getting its worker killed.
-Client with_declared_memory(const Client& client, const ChunkSpec& spec) {
+Client with_declared_memory(const Client& client, double result_bytes) {
   constexpr std::uint64_t min_declared_bytes = std::uint64_t{64} << 20;
-  const std::uint64_t count = element_count(result_shape(spec));
-  const std::uint64_t width =
-      spec.reduction != Reduction::none ? state_size(spec.reduction) : size_of(spec.program.steps.back().result);
-  const std::uint64_t bytes = std::min(count, std::uint64_t{1} << 56) * width;
+  const auto bytes = static_cast<std::uint64_t>(std::min(result_bytes, 0x1p62));
   if (bytes < min_declared_bytes || bytes <= client.options().memory.value_or(0)) return client;
   return client.with({.memory = bytes});
 }
@@ -55,16 +51,13 @@ TaskClients::TaskClients(const Client& client)
       is_durable_{client.options().durable.value_or(false)},
       user_{client},
       host_{client.with({.gpus = 0})},
-      gpu_{client.with({.gpus = 1})},
-      transient_{host_.with({.durable = false})} {}
+      gpu_{client.with({.gpus = 1})} {}
 
-Client TaskClients::for_chunk(const ChunkSpec& spec, bool uses_gpu, bool is_result) const {
-  const bool is_reduction = spec.reduction != Reduction::none;
-  // A GPU task may still need host memory: for a reduction's states, or for a copy that is too large for the GPU.
-  const bool stays_on_gpu = uses_gpu && !is_reduction && !is_copy_only(spec.program);
-  Client client = stays_on_gpu ? gpu_ : with_declared_memory(uses_gpu ? gpu_ : host_, spec);
+Client TaskClients::for_task(const TaskRequest& task, bool is_result) const {
+  if (task.is_user_code) return user_;
+  Client client = task.stays_on_gpu ? gpu_ : with_declared_memory(task.uses_gpu ? gpu_ : host_, task.result_bytes);
   // A checkpoint stores reductions and results, but not the intermediate chunks that lead to them.
-  if (is_durable_ && !is_reduction && !is_result) return client.with({.durable = false});
+  if (is_durable_ && !task.is_checkpointed && !is_result) return client.with({.durable = false});
   return client;
 }
 

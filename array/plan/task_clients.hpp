@@ -2,7 +2,7 @@
 
 #include <weft/client.hpp>
 
-#include "array/execution/common/chunk_spec.hpp"
+#include "array/graph/chunk_operation.hpp"
 
 namespace weft::detail::arrays {
 
@@ -14,14 +14,8 @@ class TaskClients {
 
   [[nodiscard]] bool uses_gpus() const { return uses_gpus_; }
 
-  /// For the functions given to `map_blocks`, which run with the user's options unchanged.
-  [[nodiscard]] const Client& user() const { return user_; }
-  /// For weft's own tasks that run on the CPU.
-  [[nodiscard]] const Client& host() const { return host_; }
-  /// For CPU tasks that only pass values on, whose results a checkpoint should not store.
-  [[nodiscard]] const Client& transient() const { return transient_; }
-  /// For the task that runs `spec`. `is_result` says whether the user asked for the array that the task helps to make.
-  [[nodiscard]] Client for_chunk(const ChunkSpec& spec, bool uses_gpu, bool is_result) const;
+  /// `is_result` says whether the task makes a chunk of an array that the user asked for.
+  [[nodiscard]] Client for_task(const TaskRequest& task, bool is_result) const;
 
  private:
   bool uses_gpus_;
@@ -29,7 +23,6 @@ class TaskClients {
   Client user_;
   Client host_;
   Client gpu_;
-  Client transient_;
 };
 
 }  // namespace weft::detail::arrays

@@ -1,14 +1,10 @@
 // Tests the parts of the planner, which need no cluster. tests/e2e/array/ tests the tasks that they lead to.
 
-#include <random>
-#include <set>
 #include <string>
 
-#include "array/plan/chunk_cache.hpp"
+#include "array/operations/merge_tree.hpp"
 #include "array/plan/fusion_cache.hpp"
 #include "array/plan/input_segments.hpp"
-#include "array/plan/read_counter.hpp"
-#include "array/plan/reduction_tree.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace weft::detail::arrays;
@@ -31,9 +27,9 @@ std::string tree_of(int count, std::size_t fan_in) {
     for (const std::string& input : inputs) text += input;
     return text + ")";
   };
-  ReductionTree<std::string, decltype(merge)> tree{fan_in, merge};
-  for (int i = 0; i < count; ++i) tree.add([&] { return std::string(1, static_cast<char>('a' + i)); });
-  return merge(std::move(tree).finish());
+  std::vector<std::string> letters(count);
+  for (int i = 0; i < count; ++i) letters[i] = static_cast<char>('a' + i);
+  return merge(merge_in_groups(letters, fan_in, merge));
 }
 
 }  // namespace
@@ -44,39 +40,6 @@ TEST_CASE("a reduction tree keeps its inputs in order, and never merges a single
   CHECK(tree_of(5, 3) == "((abc)(de))");
   CHECK(tree_of(9, 3) == "((abc)(def)(ghi))");
   CHECK(tree_of(11, 3) == "(((abc)(def)(ghi))(jk))");
-}
-
-TEST_CASE("the chunk cache drops a future at its last read") {
-  ChunkCache cache;
-  cache.add(0, {}, 2);
-  cache.add(1, {}, 0);
-  CHECK(!cache.read(1).has_value());
-  CHECK(cache.read(0).has_value());
-  CHECK(cache.read(0).has_value());
-  CHECK(!cache.read(0).has_value());
-}
-
-TEST_CASE("reads are counted as by visiting every element, for any slice") {
-  std::mt19937 random{1};
-  const auto between = [&](std::int64_t low, std::int64_t high) {
-    return std::uniform_int_distribution<std::int64_t>{low, high}(random);
-  };
-  for (int round = 0; round < 500; ++round) {
-    const std::int64_t length = between(1, 20), step = between(1, 6) * (round % 2 == 0 ? 1 : -1);
-    const View view{{0, between(0, 5) + (step < 0 ? -step * (length - 1) : 0), step}};
-    const Grid loop{AxisChunks::regular(length, between(1, 8))};
-    const std::int64_t start = between(0, 60), stop = start + between(1, 10);
-    std::set<std::int64_t> reading_chunks;
-    for (std::int64_t i = 0; i < length; ++i) {
-      const std::int64_t position = view[0].start + step * i;
-      if (position >= start && position < stop) reading_chunks.insert(loop[0].chunk_at(i));
-    }
-    ReadCounter counter;
-    counter.add_loop(loop, view);
-    counter.add_read_of_every_chunk();
-    CAPTURE(round);
-    REQUIRE(counter.count({{start}, {stop - start}}) == std::ssize(reading_chunks) + 1);
-  }
 }
 
 TEST_CASE("input segments are whole chunks, until they are trimmed to what the loop reads") {

@@ -1,0 +1,214 @@
+#include "array/plan/graph_builder.hpp"
+
+#include <utility>
+
+#include "array/execution/common/reduction_states.hpp"
+#include "array/execution/cuda/gpu_execution.hpp"
+#include "array/execution/tasks.hpp"
+#include "array/plan/input_segments.hpp"
+
+namespace weft::detail::arrays {
+namespace {
+
+constexpr std::int64_t mebibyte = 1 << 20;
+
+/// A placeholder submits nothing. Once its chunk is planned, its only input is the task that makes the chunk.
+bool is_placeholder(const PlannedTask& task) { return !task.submit; }
+
+bool needs_check(const Node& node) {
+  if (const auto* given = node.as<FromFutures>()) return !given->is_checked;
+  return node.chunk_operation() != nullptr && node.chunk_operation()->runs_user_code();
+}
+
+/// The index of the chunk that covers exactly `box`, if there is one with elements.
+std::optional<Shape> chunk_equal_to(const Grid& grid, const Box& box) {
+  Shape index;
+  for (std::size_t axis = 0; axis < grid.size(); ++axis) {
+    if (box.shape[axis] == 0 || grid[axis].part_at(box.start[axis]) != std::pair{box.start[axis], box.shape[axis]})
+      return std::nullopt;
+    index.push_back(grid[axis].chunk_at(box.start[axis]));
+  }
+  return index;
+}
+
+}  // namespace
+
+std::vector<TaskId> GraphBuilder::build(const std::vector<const Node*>& nodes) {
+  std::vector<TaskId> results;
+  for (const Node* node : nodes) {
+    const Shape counts = chunk_counts(node->grid);
+    Shape index = repeated(counts.size(), 0);
+    do {
+      results.push_back(chunk(*node, index));
+    } while (advance(index, counts));
+  }
+  while (!pending_.empty()) {
+    const PendingChunk next = pending_.back();
+    pending_.pop_back();
+    const TaskId task = plan_chunk(*next.node, next.number);
+    graph_[next.placeholder].request.inputs = {task};
+  }
+  for (std::size_t task = 0; task < graph_.size(); ++task) {
+    for (TaskId& input : graph_[static_cast<TaskId>(task)].request.inputs) input = resolve(input);
+  }
+  for (TaskId& result : results) result = resolve(result);
+  for (const Node* node : nodes) {
+    for (const auto& [number, task] : stages_.at(node).chunks) graph_[resolve(task)].is_result = true;
+  }
+  return results;
+}
+
+TaskId GraphBuilder::resolve(TaskId task) {
+  TaskId target = task;
+  while (is_placeholder(graph_[target])) target = graph_.inputs(target).front();
+  while (task != target) task = std::exchange(graph_[task].request.inputs.front(), target);
+  return target;
+}
+
+TaskId GraphBuilder::add(TaskRequest request, SubmitTask submit) {
+  return graph_.add({std::move(request), std::move(submit)});
+}
+
+bool GraphBuilder::is_made_on_gpu(const Node& node) {
+  if (!uses_gpus_ || element_count(node.shape) == 0) return false;
+  if (const auto* given = node.as<FromFutures>()) return given->is_on_gpu;
+  std::optional<bool>& known = stages_[&node].is_made_on_gpu;
+  if (known) return *known;
+  if (const ChunkOperation* operation = node.chunk_operation())
+    return known.emplace(operation->is_made_on_gpu(node, *this));
+  const FusedExpression& fused = expressions_.get(node, node.dtype);
+  return known.emplace(!is_copy_only(fused.program) ||
+                       (!fused.program.leaves[0].file && is_made_on_gpu(*fused.leaves[0])));
+}
+
+TaskId GraphBuilder::unchecked_chunk(const Node& node, std::int64_t number) {
+  const auto [entry, is_new] = stages_[&node].chunks.try_emplace(number);
+  if (is_new) {
+    entry->second = graph_.add({});
+    pending_.push_back({&node, number, entry->second});
+  }
+  return entry->second;
+}
+
+TaskId GraphBuilder::chunk(const Node& node, const Shape& index) {
+  const std::int64_t number = chunk_number(node.grid, index);
+  const TaskId block = unchecked_chunk(node, number);
+  if (!needs_check(node)) return block;
+  const auto [entry, is_new] = stages_[&node].checked_chunks.try_emplace(number);
+  if (is_new) {
+    entry->second = add({.inputs = {block}}, [&node, number](const Client& client, const auto& inputs) {
+      return client.submit(check_block, inputs[0], node.dtype, box_of(node.grid, chunk_index(node.grid, number)));
+    });
+  }
+  return entry->second;
+}
+
+TaskId GraphBuilder::plan_chunk(const Node& node, std::int64_t number) {
+  if (const auto* given = node.as<FromFutures>())
+    return add({}, [given, number](const Client&, const auto&) { return given->futures[number]; });
+  const Shape index = chunk_index(node.grid, number);
+  Box box = box_of(node.grid, index);
+  const ChunkOperation* const operation = node.chunk_operation();
+  if (operation != nullptr && (element_count(box.shape) != 0 || operation->runs_user_code()))
+    return operation->plan_chunk(node, index, *this);
+  return add_fused(node, node.dtype, {.box = std::move(box)});
+}
+
+TaskId GraphBuilder::compute(const Node& node, const Box& box, DType dtype) {
+  if (node.is_materialized && dtype == node.dtype) {
+    if (const std::optional<Shape> index = chunk_equal_to(node.grid, box)) return chunk(node, *index);
+  }
+  return add_fused(node, dtype, {.box = box});
+}
+
+TaskId GraphBuilder::reduce(const Node& node, const Box& box, Reduction reduction, const Shape& axes,
+                            const std::optional<Finalizer>& finalizer) {
+  return add_fused(node, input_type_of(reduction),
+                   {.box = box, .reduction = reduction, .reduced = axes, .finalizer = finalizer});
+}
+
+FusedLoop GraphBuilder::loop(const Node& node, const Box& box, DType dtype) {
+  const FusedExpression& fused = expressions_.get(node, dtype);
+  FusedLoop loop;
+  std::vector<Segments> segments(fused.leaves.size());
+  for (std::size_t i = 0; i < fused.leaves.size() && element_count(box.shape) != 0; ++i) {
+    const Leaf& leaf = fused.program.leaves[i];
+    if (leaf.file) segments[i] = file_segments(leaf, *leaf.file, box);
+    if (leaf.kind == Leaf::Kind::blocks) segments[i] = add_input_blocks(*fused.leaves[i], leaf, box, loop.inputs);
+  }
+  loop.spec = [&fused, box, segments = std::move(segments)] { return ChunkSpec{fused.program, box, segments}; };
+  return loop;
+}
+
+TaskId GraphBuilder::add_fused(const Node& node, DType dtype, ChunkSpec outline) {
+  FusedLoop fused = loop(node, outline.box, dtype);
+  const bool is_reduction = outline.reduction != Reduction::none;
+  const auto width = static_cast<double>(is_reduction ? state_size(outline.reduction) : size_of(dtype));
+  TaskRequest request{.inputs = std::move(fused.inputs),
+                      .result_bytes = static_cast<double>(element_count(result_shape(outline))) * width,
+                      .is_checkpointed = is_reduction};
+  auto complete_spec = [loop_spec = std::move(fused.spec), reduction = outline.reduction,
+                        reduced = std::move(outline.reduced), finalizer = std::move(outline.finalizer)] {
+    ChunkSpec spec = loop_spec();
+    spec.reduction = reduction;
+    spec.reduced = reduced;
+    spec.finalizer = finalizer;
+    return spec;
+  };
+  if (uses_gpus_) {
+    const ChunkSpec spec = complete_spec();
+    request.uses_gpu = can_run_on_gpu(spec) && (is_reduction || is_made_on_gpu(node));
+    // A GPU task may still need host memory: for a reduction's states, or for a copy that is too large for the GPU.
+    request.stays_on_gpu = request.uses_gpu && !is_reduction && !is_copy_only(spec.program);
+  }
+  return add(std::move(request), [complete_spec = std::move(complete_spec)](const Client& client, const auto& blocks) {
+    const ChunkSpec spec = complete_spec();
+    return spec.reduction != Reduction::none ? client.submit(reduce_chunk, spec, blocks)
+                                             : client.submit(compute_chunk, spec, blocks);
+  });
+}
+
+Segments GraphBuilder::add_input_blocks(const Node& input, const Leaf& leaf, const Box& box,
+                                        std::vector<TaskId>& blocks) {
+  Segments segments = chunk_segments(input.grid, leaf.view, box);
+  Shape counts;
+  for (const std::vector<Segment>& on_axis : segments) counts.push_back(std::ssize(on_axis));
+  // If a task needs a little of each of many chunks, as in a rechunk, separate tasks slice out those parts on the
+  // workers that hold the chunks.
+  Segments needed = trim_segments(segments, leaf.view, box);
+  const std::int64_t min_saved_elements = mebibyte / static_cast<std::int64_t>(size_of(leaf.dtype));
+  const bool slices_inputs =
+      element_count(counts) > 1 && segment_volume(segments) > segment_volume(needed) / 2 * 3 + min_saved_elements;
+  // On a GPU, copying most of a chunk takes as long as the kernel that reads it, so only small parts are sliced out.
+  if (uses_gpus_) needed = widen_segments(std::move(needed), segments);
+  const bool slices_on_gpu = slices_inputs && is_made_on_gpu(input);
+
+  Shape index = repeated(counts.size(), 0);
+  do {
+    Shape input_index;
+    Box part;
+    bool is_whole = true;
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+      const Segment& whole = segments[axis][index[axis]];
+      const Segment& used = needed[axis][index[axis]];
+      input_index.push_back(input.grid[axis].chunk_at(whole.start));
+      part.start.push_back(used.start - whole.start);
+      part.shape.push_back(used.length);
+      is_whole &= used.length == whole.length;
+    }
+    if (!slices_inputs || is_whole) {
+      blocks.push_back(unchecked_chunk(input, chunk_number(input.grid, input_index)));
+      continue;
+    }
+    blocks.push_back(
+        add({.inputs = {chunk(input, input_index)},
+             .result_bytes = bytes_in(part.shape, leaf.dtype),
+             .uses_gpu = slices_on_gpu,
+             .stays_on_gpu = slices_on_gpu},
+            [part](const Client& client, const auto& inputs) { return client.submit(slice_block, inputs[0], part); }));
+  } while (advance(index, counts));
+  if (slices_inputs) segments = std::move(needed);
+  return segments;
+}
+
+}  // namespace weft::detail::arrays
