@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
+#include <array>
+
 #include <weft/error.hpp>
 
 #include "array/graph/node.hpp"
+#include "array/metadata/inherit.hpp"
 
 namespace weft::array {
 
@@ -13,6 +16,8 @@ using detail::arrays::converted;
 using detail::arrays::Elementwise;
 using detail::arrays::format_shape;
 using detail::arrays::Grid;
+using detail::arrays::inherit_cast;
+using detail::arrays::inherit_elementwise;
 using detail::arrays::largest_chunk;
 using detail::arrays::make_array;
 using detail::arrays::name_of;
@@ -64,7 +69,7 @@ Array elementwise(Op op, DType result, std::initializer_list<Array> operands) {
   std::vector<NodePtr> inputs;
   for (const Array& operand : operands) inputs.push_back(ArrayAccess::node(operand));
   Grid grid = broadcast(inputs);
-  return make_array(Elementwise{op}, result, std::move(grid), std::move(inputs));
+  return inherit_elementwise(make_array(Elementwise{op}, result, std::move(grid), std::move(inputs)), operands);
 }
 
 bool is_float(DType dtype) { return dtype >= float32; }
@@ -120,10 +125,11 @@ Array binary(Op op, DType dtype, const Operand& x, const Operand& y) {
 Array compare(Op op, const Operand& x, const Operand& y, bool is_swapped = false) {
   DType dtype = common_type(x, y);
   if (overflows(x, dtype) || overflows(y, dtype)) dtype = int64;
-  std::vector inputs{ArrayAccess::node(converted_operand(x, dtype)), ArrayAccess::node(converted_operand(y, dtype))};
+  const std::array operands{converted_operand(x, dtype), converted_operand(y, dtype)};
+  std::vector inputs{ArrayAccess::node(operands[0]), ArrayAccess::node(operands[1])};
   Grid grid = broadcast(inputs);
   if (is_swapped) std::swap(inputs[0], inputs[1]);
-  return make_array(Elementwise{op}, boolean, std::move(grid), std::move(inputs));
+  return inherit_elementwise(make_array(Elementwise{op}, boolean, std::move(grid), std::move(inputs)), operands);
 }
 
 Array float_operation(Op op, const Array& x) {
@@ -153,7 +159,7 @@ Array arithmetic(Op op, Op for_booleans, const Operand& x, const Operand& y) {
 Array Array::astype(DType to) const {
   if (to == dtype()) return *this;
   const auto* constant = node_->as<Constant>();
-  if (constant == nullptr) return elementwise(Op::cast, to, {*this});
+  if (constant == nullptr) return inherit_cast(elementwise(Op::cast, to, {*this}), *this);
   Constant folded{};
   with_type(dtype(), [&](auto from) {
     std::memcpy(&from, &constant->bytes, sizeof from);
@@ -162,7 +168,7 @@ Array Array::astype(DType to) const {
       std::memcpy(&folded.bytes, &value, sizeof value);
     });
   });
-  return make_array(folded, to, node_->grid);
+  return inherit_cast(make_array(folded, to, node_->grid), *this);
 }
 
 Array operator-(const Array& x) { return elementwise(Op::negative, unless_boolean(x.dtype(), "-", "!"), {x}); }

@@ -4,6 +4,7 @@
 
 #include "array/base/segments.hpp"
 #include "array/graph/node.hpp"
+#include "array/metadata/inherit.hpp"
 
 namespace weft::array {
 
@@ -13,6 +14,9 @@ using detail::arrays::format_shape;
 using detail::arrays::Grid;
 using detail::arrays::grid_for;
 using detail::arrays::identity_view;
+using detail::arrays::inherit;
+using detail::arrays::inherit_view;
+using detail::arrays::Keep;
 using detail::arrays::make_array;
 using detail::arrays::normalize_axes;
 using detail::arrays::Segment;
@@ -86,7 +90,7 @@ Array Array::slice(const std::vector<Slice>& slices) const {
       grid.push_back(sliced(node_->grid[axis], view.back(), range.count));
     }
   }
-  return make_array(ViewOf{std::move(view)}, dtype(), std::move(grid), {node_});
+  return inherit_view(make_array(ViewOf{view}, dtype(), std::move(grid), {node_}), *this, view);
 }
 
 Array Array::transpose() const {
@@ -105,13 +109,13 @@ Array Array::transpose(const Shape& axes) const {
     view[axis] = {static_cast<std::int64_t>(grid.size()), 0, 1};
     grid.push_back(node_->grid[axis]);
   }
-  return make_array(ViewOf{std::move(view)}, dtype(), std::move(grid), {node_});
+  return inherit_view(make_array(ViewOf{view}, dtype(), std::move(grid), {node_}), *this, view);
 }
 
 Array Array::rechunk(const Shape& chunks) const {
   Grid grid = grid_for(shape(), chunks, dtype());
   if (grid == node_->grid) return *this;
-  return make_array(ViewOf{identity_view(shape())}, dtype(), std::move(grid), {node_});
+  return inherit(make_array(ViewOf{identity_view(shape())}, dtype(), std::move(grid), {node_}), *this, Keep::all);
 }
 
 }  // namespace weft::array

@@ -3,4 +3,5 @@
 #include <weft/array/array.hpp>
 #include <weft/array/block.hpp>
 #include <weft/array/functions.hpp>
+#include <weft/array/metadata.hpp>
 #include <weft/weft.hpp>
