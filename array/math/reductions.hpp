@@ -5,6 +5,7 @@
 /// The running states of reductions, each for one element of the result. States can be merged in any grouping.
 namespace weft::detail::arrays {
 
+/// Checkpoints store these numbers, so new ones go at the end.
 enum class Reduction : std::uint8_t {
   none,
   sum,
@@ -13,7 +14,16 @@ enum class Reduction : std::uint8_t {
   moments,
   integer_sum,
   integer_minimum,
-  integer_maximum
+  integer_maximum,
+  integer_argmin,
+  integer_argmax,
+  argmin,
+  argmax,
+  nan_sum,
+  nan_mean,
+  nan_minimum,
+  nan_maximum,
+  nan_moments
 };
 
 /// A compensated sum. `low` collects every rounding error of `high`, so the result is as accurate as a sum in twice the
@@ -29,6 +39,7 @@ struct Sum {
     low += (high - (total - added)) + (x - added);
     high = total;
   }
+  WEFT_HOST_DEVICE_INLINE static double identity() { return 0; }
   WEFT_HOST_DEVICE_INLINE void merge(const Sum& other) {
     add(other.high);
     low += other.low;
@@ -87,6 +98,66 @@ struct ExactReduction {
   }
 };
 
+/// A `State` of the elements that are not NaN, and their number. `add` has no branch, so that loops over it vectorise.
+template <class State>
+struct SkipNan {
+  using Input = double;
+  State state{};
+  double count = 0;
+
+  WEFT_HOST_DEVICE_INLINE void add(double x) {
+    state.add(is_nan(x) ? State::identity() : x);
+    count += is_nan(x) ? 0 : 1;
+  }
+  WEFT_HOST_DEVICE_INLINE void merge(const SkipNan& other) {
+    state.merge(other.state);
+    count += other.count;
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE_INLINE double value() const { return state.value(); }
+};
+
+/// Moments count their elements already.
+template <>
+struct SkipNan<Moments> : Moments {
+  WEFT_HOST_DEVICE_INLINE void add(double x) {
+    Moments added = *this;
+    added.add(x);
+    count = is_nan(x) ? count : added.count;
+    origin = is_nan(x) ? origin : added.origin;
+    mean = is_nan(x) ? mean : added.mean;
+    squares = is_nan(x) ? squares : added.squares;
+  }
+};
+
+/// An element, and its position in C order among those that are reduced with it.
+template <class T>
+struct Positioned {
+  T element;
+  std::int64_t position;
+};
+
+/// The state of `argmin` and `argmax`, where `op` is `minimum` or `maximum`. NaN beats every number, and of equal
+/// elements the one with the lower position wins, in whatever order they come.
+template <Op op, class T>
+struct ArgExtreme {
+  using Input = Positioned<T>;
+  Input best{ExactReduction<op, T>::identity(), INT64_MAX};
+
+  WEFT_HOST_DEVICE_INLINE static bool beats(T x, T y) {
+    return (op == Op::minimum ? x < y : x > y) || (is_nan(x) && !is_nan(y));
+  }
+  WEFT_HOST_DEVICE_INLINE void add(const Input& x) {
+    if (!beats(best.element, x.element) && (x.position < best.position || beats(x.element, best.element))) best = x;
+  }
+  WEFT_HOST_DEVICE_INLINE void merge(const ArgExtreme& other) { add(other.best); }
+  [[nodiscard]] WEFT_HOST_DEVICE_INLINE std::int64_t value() const { return best.position; }
+};
+
+template <class State>
+inline constexpr bool is_arg_extreme = false;
+template <Op op, class T>
+inline constexpr bool is_arg_extreme<ArgExtreme<op, T>> = true;
+
 /// Calls `visit` with an empty state of the reduction's type. `reduction` must not be `none`.
 template <class Visit>
 WEFT_HOST_DEVICE_INLINE auto with_reduction_state(Reduction reduction, Visit visit) {
@@ -103,6 +174,23 @@ WEFT_HOST_DEVICE_INLINE auto with_reduction_state(Reduction reduction, Visit vis
       return visit(ExactReduction<Op::minimum, std::int64_t>{});
     case Reduction::integer_maximum:
       return visit(ExactReduction<Op::maximum, std::int64_t>{});
+    case Reduction::integer_argmin:
+      return visit(ArgExtreme<Op::minimum, std::int64_t>{});
+    case Reduction::integer_argmax:
+      return visit(ArgExtreme<Op::maximum, std::int64_t>{});
+    case Reduction::argmin:
+      return visit(ArgExtreme<Op::minimum, double>{});
+    case Reduction::argmax:
+      return visit(ArgExtreme<Op::maximum, double>{});
+    case Reduction::nan_sum:
+    case Reduction::nan_mean:
+      return visit(SkipNan<Sum>{});
+    case Reduction::nan_minimum:
+      return visit(SkipNan<ExactReduction<Op::minimum, double>>{});
+    case Reduction::nan_maximum:
+      return visit(SkipNan<ExactReduction<Op::maximum, double>>{});
+    case Reduction::nan_moments:
+      return visit(SkipNan<Moments>{});
     default:
       return visit(Sum{});
   }
@@ -110,7 +198,13 @@ WEFT_HOST_DEVICE_INLINE auto with_reduction_state(Reduction reduction, Visit vis
 
 /// The type to which elements are converted before they are added to a state.
 WEFT_HOST_DEVICE_INLINE DType input_type_of(Reduction reduction) {
-  return reduction >= Reduction::integer_sum ? DType::int64 : DType::float64;
+  return reduction >= Reduction::integer_sum && reduction <= Reduction::integer_argmax ? DType::int64 : DType::float64;
+}
+
+/// Whether the reduction's states take Positioned elements. The positions are then the last leaf of the program, which
+/// no step reads.
+WEFT_HOST_DEVICE_INLINE bool takes_positions(Reduction reduction) {
+  return reduction >= Reduction::integer_argmin && reduction <= Reduction::argmax;
 }
 
 }  // namespace weft::detail::arrays

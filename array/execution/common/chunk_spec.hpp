@@ -13,6 +13,7 @@ namespace weft::detail::arrays {
 struct Finalizer {
   DType dtype{};
   Shape shape{};
+  /// What each result is divided by. For `nan_moments`, whose states count their own elements, it is NumPy's `ddof`.
   double divisor = 1;
   bool takes_sqrt = false;
 
@@ -37,6 +38,14 @@ struct ChunkSpec {
     a(program, box, segments, reduction, reduced, finalizer);
   }
 };
+
+/// Completes the program of a reduction that `takes_positions`, of an array of this shape.
+inline void add_position_leaf(ChunkSpec& spec, const Shape& shape) {
+  Shape reduced = repeated(shape.size(), 1);
+  for (const std::int64_t axis : spec.reduced) reduced[axis] = shape[axis];
+  spec.program.leaves.push_back({Leaf::Kind::positions, DType::int64, reduced, identity_view(reduced)});
+  spec.segments.emplace_back();
+}
 
 /// The shape of the task's box, with length 1 on each reduced axis.
 [[nodiscard]] inline Shape result_shape(const ChunkSpec& spec) {

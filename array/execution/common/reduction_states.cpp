@@ -18,28 +18,32 @@ Block empty_states(Reduction reduction, std::int64_t count) {
   return states;
 }
 
-void merge_into(Block& states, Reduction reduction, const Block& others) {
+void merge_into(char* states, Reduction reduction, const char* others, std::int64_t count) {
   with_reduction_state(reduction, [&]<class State>(State) {
-    auto* const own = reinterpret_cast<State*>(writable_bytes_of(states));
-    const auto* const other = reinterpret_cast<const State*>(bytes_of(others));
-    for (std::int64_t i = 0, count = states.shape()[0]; i < count; ++i) own[i].merge(other[i]);
+    auto* const own = reinterpret_cast<State*>(states);
+    const auto* const other = reinterpret_cast<const State*>(others);
+    for (std::int64_t i = 0; i < count; ++i) own[i].merge(other[i]);
+  });
+}
+
+void merge_into(Block& states, Reduction reduction, const Block& others) {
+  merge_into(writable_bytes_of(states), reduction, bytes_of(others), states.shape()[0]);
+}
+
+void finalize_states(Reduction reduction, const char* states, std::int64_t count, const Finalizer& finalizer,
+                     char* results) {
+  with_reduction_state(reduction, [&]<class State>(State) {
+    with_type(finalizer.dtype, [&]<class T>(T) {
+      const auto* const in = reinterpret_cast<const State*>(states);
+      auto* const out = reinterpret_cast<T*>(results);
+      for (std::int64_t i = 0; i < count; ++i) out[i] = converted<T>(result_of(in[i], reduction, finalizer));
+    });
   });
 }
 
 Block finalize_states(Reduction reduction, const Block& states, const Finalizer& finalizer) {
   Block result{finalizer.dtype, finalizer.shape};
-  with_reduction_state(reduction, [&]<class State>(State) {
-    with_type(finalizer.dtype, [&]<class T>(T) {
-      const auto* const in = reinterpret_cast<const State*>(bytes_of(states));
-      auto* const out = reinterpret_cast<T*>(writable_bytes_of(result));
-      for (std::size_t i = 0, count = result.size(); i < count; ++i) {
-        auto value = in[i].value();
-        if constexpr (std::is_floating_point_v<decltype(value)>)
-          value = finalizer.takes_sqrt ? std::sqrt(value / finalizer.divisor) : value / finalizer.divisor;
-        out[i] = converted<T>(value);
-      }
-    });
-  });
+  finalize_states(reduction, bytes_of(states), element_count(finalizer.shape), finalizer, writable_bytes_of(result));
   return result;
 }
 

@@ -31,7 +31,22 @@ struct ReductionTile {
   std::int64_t stride;
   const std::int64_t* offsets;  ///< For each value, the index of its state in `states`.
   void* states;
+  /// If the reduction takes positions, that of the value `i` is `first_position + position_offsets[i]`.
+  std::int64_t first_position = 0;
+  const std::int64_t* position_offsets = nullptr;
 };
 void reduce_tile(Reduction reduction, const ReductionTile& tile);
+
+/// The values of a block of the shape (outer, rows, inner), and the states of the shape (groups, outer, inner) that
+/// they are added to.
+struct GroupedValues {
+  const void* values;
+  DType dtype;  ///< The reduction's input type. If that is float64 and `inner` is not 1, it may be float32 too.
+  std::int64_t outer, rows, inner;
+  const std::int32_t* groups;  ///< The group of each row.
+  void* states;
+};
+/// The reduction must not take positions.
+void reduce_groups(Reduction reduction, const GroupedValues& block);
 
 }  // namespace weft::detail::arrays

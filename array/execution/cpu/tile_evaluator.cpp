@@ -14,6 +14,10 @@ auto& operand_of(P& region, std::size_t number) {
   return number < region.leaves.size() ? region.leaves[number] : region.result;
 }
 
+std::uint64_t offset_at(const OperandLayout& layout, const Shape& index) {
+  return layout.first + dot(index, layout.strides);
+}
+
 void find_offsets(const Shape& tile, const Shape& strides, std::vector<std::int64_t>& offsets) {
   offsets.assign(1, 0);
   for (std::size_t axis = tile.size(); axis-- > 0;) {
@@ -106,7 +110,7 @@ void TileEvaluator::run(const Region& region, Consume consume) {
     for (; start[split] < length; start[split] += rows) {
       if (++done % 1024 == 0) throw_if_stop_requested();
       const auto count = static_cast<std::size_t>(std::min(rows, length - start[split]) * inner);
-      consume(evaluate(region, start, count), count, region.result.first + dot(start, region.result.strides));
+      consume(evaluate(region, start, count), count, start);
     }
   } while (advance(start, outer));
 }
@@ -119,8 +123,7 @@ const void* TileEvaluator::evaluate(const Region& region, const Shape& start, st
     if (step.op == Op::constant) {
       kernels_[i](&step.word, nullptr, nullptr, out, count);
     } else if (step.op < Op::cast) {
-      const OperandLayout& layout = region.leaves[step.word];
-      values_[step.out] = read_leaf(step, layout.first + dot(start, layout.strides), count);
+      values_[step.out] = read_leaf(step, offset_at(region.leaves[step.word], start), count);
     } else {
       if (step.op == Op::power) expect_no_negative_power(step, values_[step.y], count);
       kernels_[i](values_[step.x], values_[step.y], values_[step.z], out, count);
@@ -152,9 +155,9 @@ const void* TileEvaluator::read_leaf(const Step& step, std::uint64_t first, std:
 void TileEvaluator::write(const Region& whole, char* out) {
   const Pattern& pattern = patterns_.back();
   for (const Region& region : split_into_strips(whole)) {
-    run(region, [&](const void* values, std::size_t count, std::uint64_t first) {
+    run(region, [&](const void* values, std::size_t count, const Shape& start) {
       with_type(program_.steps.back().result, [&]<class T>(T) {
-        T* const elements = reinterpret_cast<T*>(out) + first;
+        T* const elements = reinterpret_cast<T*>(out) + offset_at(region.result, start);
         const std::int64_t* const offsets = pattern.offsets.data();
         if (pattern.is_dense)
           std::memcpy(elements, values, count * sizeof(T));
@@ -173,9 +176,18 @@ void TileEvaluator::reduce(const Region& whole, Reduction reduction, char* state
     std::int64_t row = region.shape.back();
     for (std::size_t axis = strides.size() - 1; axis > 0 && strides[axis - 1] == strides.back() * row; --axis)
       row *= region.shape[axis - 1];
-    run(region, [&](const void* values, std::size_t count, std::uint64_t first) {
-      reduce_tile(reduction, {values, count, std::min<std::size_t>(row, count), strides.back(),
-                              patterns_.back().offsets.data(), states + first * width});
+    run(region, [&](const void* values, std::size_t count, const Shape& start) {
+      ReductionTile tile{values,
+                         count,
+                         std::min<std::size_t>(row, count),
+                         strides.back(),
+                         patterns_.back().offsets.data(),
+                         states + offset_at(region.result, start) * width};
+      if (takes_positions(reduction)) {
+        tile.first_position = static_cast<std::int64_t>(offset_at(region.leaves.back(), start));
+        tile.position_offsets = patterns_[region.leaves.size() - 1].offsets.data();
+      }
+      reduce_tile(reduction, tile);
     });
   }
 }

@@ -30,7 +30,7 @@ class TileEvaluator {
     bool is_dense = false;
   };
 
-  /// Calls `consume(values, count, first)` for each tile, where `first` is the tile's offset in the result.
+  /// Calls `consume(values, count, start)` for each tile, where `start` is the index of the tile's first element.
   template <class Consume>
   void run(const Region& region, Consume consume);
   const void* evaluate(const Region& region, const Shape& start, std::size_t count);

@@ -20,7 +20,16 @@ constexpr std::array state_names{"NoState",
                                  "Moments",
                                  "ExactReduction<Op::add, std::int64_t>",
                                  "ExactReduction<Op::minimum, std::int64_t>",
-                                 "ExactReduction<Op::maximum, std::int64_t>"};
+                                 "ExactReduction<Op::maximum, std::int64_t>",
+                                 "ArgExtreme<Op::minimum, std::int64_t>",
+                                 "ArgExtreme<Op::maximum, std::int64_t>",
+                                 "ArgExtreme<Op::minimum, double>",
+                                 "ArgExtreme<Op::maximum, double>",
+                                 "SkipNan<Sum>",
+                                 "SkipNan<Sum>",
+                                 "SkipNan<ExactReduction<Op::minimum, double>>",
+                                 "SkipNan<ExactReduction<Op::maximum, double>>",
+                                 "SkipNan<Moments>"};
 #define WEFT_OP_TEXT(name) #name,
 constexpr std::array arithmetic_names{WEFT_ARITHMETIC_OPS(WEFT_OP_TEXT)};
 #undef WEFT_OP_TEXT
@@ -30,7 +39,7 @@ const char* type_name(DType dtype) { return type_names.at(number(dtype)); }
 bool takes_constant(const Step& step) { return step.op == Op::constant || step.op == Op::random; }
 
 /// Writes the body of the kernel's `evaluate`. Each step gets a variable of its own, named after the step's number.
-std::string statements_of(const FusedProgram& program, bool inlines_functions) {
+std::string statements_of(const FusedProgram& program, Reduction reduction, bool inlines_functions) {
   std::string text;
   std::vector<std::size_t> step_in_register(program.registers);
   std::size_t constant = 0;
@@ -57,7 +66,9 @@ std::string statements_of(const FusedProgram& program, bool inlines_functions) {
     constant += takes_constant(step) ? 1 : 0;
     step_in_register[step.out] = i;
   }
-  return text + fmt::format("    return v{};", program.steps.size() - 1);
+  const std::size_t last = program.steps.size() - 1;
+  if (!takes_positions(reduction)) return text + fmt::format("    return v{};", last);
+  return text + fmt::format("    return {{v{}, value_of<std::int64_t>(leaves[leaf_count - 1])}};", last);
 }
 
 std::string operand_type(const KernelVariant& variant, std::size_t index, DType dtype) {
@@ -102,6 +113,8 @@ extern "C" __global__ void __launch_bounds__(block_threads) {}(const MergeArgume
 std::string generate_source(const FusedProgram& program, Reduction reduction, const KernelVariant& variant) {
   const std::size_t leaf_count = program.leaves.size();
   const DType result = program.steps.back().result;
+  const std::string result_type =
+      takes_positions(reduction) ? fmt::format("Positioned<{}>", type_name(result)) : type_name(result);
   std::string leaves;
   for (std::size_t i = 0; i < leaf_count; ++i)
     leaves += (i == 0 ? "" : ", ") + operand_type(variant, i, program.leaves[i].dtype);
@@ -116,8 +129,8 @@ std::string generate_source(const FusedProgram& program, Reduction reduction, co
                   fmt::arg("leaf_count", leaf_count), fmt::arg("width", variant.width),
                   fmt::arg("unroll", variant.unroll), fmt::arg("constant_count", constants_of(program).size()),
                   fmt::arg("leaves", leaves), fmt::arg("output", operand_type(variant, leaf_count, result)),
-                  fmt::arg("result", type_name(result)), fmt::arg("state", state_names.at(number(reduction))),
-                  fmt::arg("statements", statements_of(program, variant.inlines_functions)));
+                  fmt::arg("result", result_type), fmt::arg("state", state_names.at(number(reduction))),
+                  fmt::arg("statements", statements_of(program, reduction, variant.inlines_functions)));
   if (reduction != Reduction::none) source += fmt::format(merge_template, merge_kernel_name);
   return source;
 }

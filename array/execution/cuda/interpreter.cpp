@@ -60,6 +60,7 @@ interpreter::FusedArguments Interpreter::arguments_for(const Region& region) {
   if (steps_.size() == 0) steps_ = DeviceBytes{program_.steps.data(), program_.steps.size() * sizeof(Step)};
   interpreter::FusedArguments arguments{.steps = static_cast<const Step*>(steps_.for_reading()),
                                         .step_count = static_cast<std::uint32_t>(program_.steps.size()),
+                                        .leaf_count = static_cast<std::uint32_t>(program_.leaves.size()),
                                         .reduction = reduction_};
   const auto is_along_row = [&](std::size_t axis) {
     return reduction_ == Reduction::none || region.result.strides[axis] == 0;

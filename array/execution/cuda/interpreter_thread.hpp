@@ -26,6 +26,7 @@ struct FusedArguments {
   const Step* steps = nullptr;
   const Operand* leaves = nullptr;
   std::uint32_t step_count = 0;
+  std::uint32_t leaf_count = 0;
   Reduction reduction = Reduction::none;
   /// Whether consecutive threads take lanes of one row, or else different rows, so that they read neighbouring
   /// elements.
@@ -129,8 +130,14 @@ WEFT_HOST_DEVICE_INLINE void run_lane(const FusedArguments& arguments, std::int6
       });
     } else {
       with_reduction_state(arguments.reduction, [&](auto own) {
+        using State = decltype(own);
         memcpy(static_cast<void*>(&own), state, sizeof own);
-        own.add(value_of<typename decltype(own)::Input>(word));
+        if constexpr (is_arg_extreme<State>) {
+          own.add({value_of<decltype(own.best.element)>(word),
+                   static_cast<std::int64_t>(position(arguments.leaves[arguments.leaf_count - 1], index))});
+        } else {
+          own.add(value_of<typename State::Input>(word));
+        }
         memcpy(state, &own, sizeof own);
       });
     }

@@ -116,7 +116,10 @@ Block run_on_input(Launcher& launcher, TestInput& input, Reduction reduction, DT
 /// The relative difference that is allowed. The kernel and the interpreter add in different orders, and their math
 /// functions may come from different versions of CUDA.
 double tolerance_for(const FusedProgram& program, Reduction reduction) {
-  double tolerance = reduction == Reduction::sum || reduction == Reduction::moments ? 1e-11 : 0;
+  const bool rounds = reduction == Reduction::sum || reduction == Reduction::moments ||
+                      reduction == Reduction::nan_sum || reduction == Reduction::nan_mean ||
+                      reduction == Reduction::nan_moments;
+  double tolerance = rounds ? 1e-11 : 0;
   for (const Step& step : program.steps) {
     const bool is_inexact =
         step.op > Op::sqrt && (step.op <= Op::hypot || step.op == Op::power) && step.op != Op::divide;

@@ -3,6 +3,7 @@
 #include <hwy/targets.h>
 
 #include <limits>
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -125,16 +126,25 @@ TEST_CASE("Philox gives its published answers, and its vector forms give the sam
 
 TEST_CASE("a tile reduces as its elements do one by one, with NaN or an infinity anywhere") {
   on_each_target([] {
-    for (const Reduction reduction : {Reduction::sum, Reduction::minimum, Reduction::maximum, Reduction::moments}) {
+    for (const Reduction reduction : {Reduction::sum, Reduction::minimum, Reduction::maximum, Reduction::moments,
+                                      Reduction::nan_sum, Reduction::nan_minimum, Reduction::nan_maximum,
+                                      Reduction::nan_moments, Reduction::argmin, Reduction::argmax}) {
       for (const double special : {-3.0, 1e9, HUGE_VAL, -HUGE_VAL, std::nan("")}) {
         for (std::size_t place = 0; place < 70; ++place) {
           std::vector<double> x(70);
           for (std::size_t i = 0; i < x.size(); ++i) x[i] = i == place ? special : philox::uniform(i, 1);
           const std::int64_t offset = 0;
+          std::vector<std::int64_t> positions(x.size());
+          std::iota(positions.begin(), positions.end(), 0);
           const auto [vectorised, scalar] = with_reduction_state(reduction, [&]<class State>(State state) {
             State other;
-            reduce_tile(reduction, {x.data(), x.size(), x.size(), 0, &offset, &state});
-            for (const double each : x) other.add(static_cast<typename State::Input>(each));
+            reduce_tile(reduction, {x.data(), x.size(), x.size(), 0, &offset, &state, 0, positions.data()});
+            for (const std::int64_t i : positions) {
+              if constexpr (is_arg_extreme<State>)
+                other.add({static_cast<decltype(other.best.element)>(x[i]), i});
+              else
+                other.add(static_cast<typename State::Input>(x[i]));
+            }
             return std::pair{static_cast<double>(state.value()), static_cast<double>(other.value())};
           });
           CAPTURE(reduction, special, place, vectorised, scalar);
