@@ -1,5 +1,6 @@
-weft_test(array weft_e2e weft_gpu)
-target_sources(array_tests PRIVATE cuda/layouts.cpp)
+weft_test(array weft_e2e weft_gpu weft_python)
+file(GLOB numpy_sources CONFIGURE_DEPENDS numpy/*.cpp)
+target_sources(array_tests PRIVATE cuda/layouts.cpp ${numpy_sources})
 
 if(WEFT_HAS_CUDA)
   target_sources(array_tests PRIVATE cuda/nvrtc_test.cpp cuda/worker_test.cpp ${PROJECT_BINARY_DIR}/array/device_headers.cpp)
@@ -13,7 +14,8 @@ if(WEFT_HAS_CUDA)
 
   set(on_fakes ${PROJECT_SOURCE_DIR}/tests/with-fake-gpus --count 2 --memory 256 --)
   add_test(NAME "array: the cases for a real GPU pass on fake GPUs"
-           COMMAND ${CMAKE_COMMAND} -E env WEFT_NVRTC=off ${on_fakes} $<TARGET_FILE:array_tests> [gpu])
+           COMMAND ${CMAKE_COMMAND} -E env WEFT_NVRTC=off ${on_fakes} $<TARGET_FILE:array_tests>
+                   [gpu]$<$<BOOL:${WEFT_TEST_TOOLS}>:,[gpu-numpy]>)
   add_test(NAME "array: the example runs on fake GPUs" COMMAND ${on_fakes} $<TARGET_FILE:array_job> 300)
   set_tests_properties(
     "array: the cases for a real GPU pass on fake GPUs" "array: the example runs on fake GPUs"

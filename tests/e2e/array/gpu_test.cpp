@@ -6,7 +6,9 @@
 #include "tests/e2e/array/cuda/kernel_status.hpp"
 #include "tests/e2e/array/cuda/layouts.hpp"
 #include "tests/e2e/array/expressions.hpp"
+#include "tests/e2e/array/numpy/generator.hpp"
 #include "tests/e2e/array/support.hpp"
+#include "tests/support/python.hpp"
 #include "tests/support/skip.hpp"
 
 namespace {
@@ -45,6 +47,13 @@ TEST_CASE("on a GPU, random expressions agree with a reference implementation", 
   const std::optional<weft::Client> client = cluster_with_gpus();
   if (!client) return;
   for (unsigned seed = 1000; seed < 1012; ++seed) REQUIRE_NOTHROW(check_random_expressions(*client, seed));
+}
+
+// This case has a tag of its own, since the bundle that runs the others on another machine has no NumPy.
+TEST_CASE("on a GPU, random expressions agree with NumPy and xarray", "[gpu-numpy]") {
+  const std::optional<weft::Client> client = cluster_with_gpus();
+  if (!client || !has_python()) return;
+  REQUIRE_NOTHROW(numpy::check_seeds(*client, 1'000'000, numpy::seed_count(10)));
 }
 
 TEST_CASE("a GPU gives the CPU's results", "[gpu]") {

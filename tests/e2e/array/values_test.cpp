@@ -4,15 +4,21 @@
 #include <numbers>
 
 #include "tests/e2e/array/expressions.hpp"
+#include "tests/e2e/array/numpy/generator.hpp"
 #include "tests/e2e/array/support.hpp"
+#include "tests/support/python.hpp"
 
 using e2e::Sandbox;
 
 TEST_CASE_METHOD(Sandbox, "random expressions, shapes and chunks agree with a reference implementation") {
   const weft::Client client = e2e::local_cluster(2, 1);
-  const char* const wanted = std::getenv("ARRAY_TEST_SEEDS");  // Set this for a longer search.
-  const unsigned long seeds = wanted != nullptr ? std::stoul(wanted) : 60;
+  const unsigned seeds = numpy::seed_count(60);
   for (unsigned seed = 0; seed < seeds; ++seed) REQUIRE_NOTHROW(check_random_expressions(client, seed));
+}
+
+TEST_CASE_METHOD(Sandbox, "random expressions agree with NumPy and xarray") {
+  if (!has_python()) return;
+  REQUIRE_NOTHROW(numpy::check_seeds(e2e::local_cluster(2, 1), 0, numpy::seed_count(50)));
 }
 
 TEST_CASE("a number takes the array's type if it is of that kind") {
