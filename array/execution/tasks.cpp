@@ -17,15 +17,6 @@ namespace {
                                             gpu_tasks::register_pipelined(Target::of(&reduce_chunk)) &&
                                             gpu_tasks::register_pipelined(Target::of(&slice_block));
 
-/// A task description that copies `part` of the block, for running the copy on a GPU.
-ChunkSpec copy_spec(const Block& block, const Box& part) {
-  Segments whole_block;
-  for (std::size_t axis = 0; axis < part.shape.size(); ++axis)
-    whole_block.push_back({{.stop = part.start[axis] + part.shape[axis], .start = 0, .length = block.shape()[axis]}});
-  const Leaf leaf{Leaf::Kind::blocks, block.dtype(), block.shape(), identity_view(block.shape())};
-  return {.program = {{{Op::load, block.dtype(), block.dtype()}}, {leaf}, 1}, .box = part, .segments = {whole_block}};
-}
-
 }  // namespace
 
 Block compute_chunk(const ChunkSpec& spec, const std::vector<Block>& blocks) {
@@ -59,7 +50,7 @@ WEFT_TASK(merge_states, "array.merge");
 
 Block slice_block(const Block& block, const Box& part) {
   if (part.shape == block.shape()) return block;
-  if (const ChunkSpec spec = copy_spec(block, part); should_run_on_gpu(spec, {block}))
+  if (const ChunkSpec spec = copy_spec(block.dtype(), block.shape(), part); should_run_on_gpu(spec, {block}))
     return compute_on_gpu(spec, {block});
   Block result{block.dtype(), part.shape};
   copy_part(block, part.start, result, repeated(part.shape.size(), 0), part.shape);

@@ -147,12 +147,13 @@ TaskId GraphBuilder::add_fused(const Node& node, DType dtype, ChunkSpec outline)
   TaskRequest request{.inputs = std::move(fused.inputs),
                       .result_bytes = static_cast<double>(element_count(result_shape(outline))) * width,
                       .is_checkpointed = is_reduction};
-  auto complete_spec = [loop_spec = std::move(fused.spec), reduction = outline.reduction,
+  auto complete_spec = [&node, loop_spec = std::move(fused.spec), reduction = outline.reduction,
                         reduced = std::move(outline.reduced), finalizer = std::move(outline.finalizer)] {
     ChunkSpec spec = loop_spec();
     spec.reduction = reduction;
     spec.reduced = reduced;
     spec.finalizer = finalizer;
+    if (takes_positions(reduction)) add_position_leaf(spec, node.shape);
     return spec;
   };
   if (uses_gpus_) {

@@ -39,6 +39,15 @@ struct ChunkSpec {
   }
 };
 
+/// Describes a task that copies `part` of its only input, a block of this type and shape.
+[[nodiscard]] inline ChunkSpec copy_spec(DType dtype, const Shape& shape, const Box& part) {
+  Segments whole_block;
+  for (std::size_t axis = 0; axis < part.shape.size(); ++axis)
+    whole_block.push_back({{.stop = part.start[axis] + part.shape[axis], .start = 0, .length = shape[axis]}});
+  const Leaf leaf{Leaf::Kind::blocks, dtype, shape, identity_view(shape)};
+  return {.program = {{{Op::load, dtype, dtype}}, {leaf}, 1}, .box = part, .segments = {whole_block}};
+}
+
 /// Completes the program of a reduction that `takes_positions`, of an array of this shape.
 inline void add_position_leaf(ChunkSpec& spec, const Shape& shape) {
   Shape reduced = repeated(shape.size(), 1);

@@ -83,7 +83,8 @@ TEST_CASE("a GPU gives the CPU's results", "[gpu]") {
 TEST_CASE("on a GPU, every loop of the kernels gives the CPU's results", "[gpu]") {
   const std::optional<weft::Client> client = cluster_with_gpus();
   if (!client) return;
-  for (const auto check : {check_row_layouts, check_column_layouts, check_tile_layouts, check_every_operation})
+  for (const auto check :
+       {check_row_layouts, check_column_layouts, check_tile_layouts, check_every_reduction, check_every_operation})
     check(*client);
   // The results alone prove nothing: the interpreter would have replaced a kernel that failed its check.
   CHECK(kernel_status(*client)["problem"].get<std::string>().empty());

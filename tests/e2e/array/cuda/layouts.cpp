@@ -61,6 +61,22 @@ void check_tile_layouts(const weft::Client& client) {
   CHECK_ON_GPU(total, 0);
 }
 
+void check_every_reduction(const weft::Client& client) {
+  const Array integers = stored(client, {70, 132}, DType::int32), numbers = stored(client, {70, 132});
+  const Array x = where(numbers > 100, not_a_number, rint(numbers)).persist(client.with({.gpus = 0}));
+  CHECK_ON_GPU(x.nanmean({0}), 2);
+  CHECK_ON_GPU(x.nanmin({1}), 0);
+  CHECK_ON_GPU(x.nanmax({0}), 0);
+  CHECK_ON_GPU(x.nanvar({1}, {.ddof = 1}), 100);
+  CHECK_ON_GPU(x.argmin(0), 0);
+  CHECK_ON_GPU(rint(numbers).argmax(1), 0);
+  CHECK_ON_GPU(integers.transpose().argmin(), 0);
+  CHECK_ON_GPU((integers.slice({{}, {0, 70}}) + integers.slice({{}, {0, 70}}).transpose()).argmax(1), 0);
+  std::vector<std::int64_t> labels(70);
+  for (std::size_t row = 0; row < labels.size(); ++row) labels[row] = static_cast<std::int64_t>(row / 20 % 2);
+  CHECK_ON_GPU(x.groupby(labels, 0).mean(), 2);
+}
+
 void check_every_operation(const weft::Client& client) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     const Array v = (random({50}, {}, 1) * 0.8 + 0.1).astype(dtype), w = v + 1.5;

@@ -8,4 +8,5 @@ void check_row_layouts(const weft::Client& client);
 void check_column_layouts(const weft::Client& client);
 void check_tile_layouts(const weft::Client& client);
 /// Checks every operation in every type, fused into a few programs.
+void check_every_reduction(const weft::Client& client);
 void check_every_operation(const weft::Client& client);

@@ -115,6 +115,9 @@ TEST_CASE("kernels that step down columns are right, and NVRTC compiles them") {
   check_generated_kernels(check_column_layouts);
 }
 TEST_CASE("kernels that read tiles are right, and NVRTC compiles them") { check_generated_kernels(check_tile_layouts); }
+TEST_CASE("kernels that skip NaN or find a position are right, and NVRTC compiles them") {
+  check_generated_kernels(check_every_reduction);
+}
 TEST_CASE("kernels with every operation are right, and NVRTC compiles them") {
   check_generated_kernels(check_every_operation);
 }

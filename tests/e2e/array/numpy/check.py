@@ -13,6 +13,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import xarray
 
 REFUSALS = (TypeError, ValueError, IndexError, OverflowError)
 
@@ -38,6 +39,26 @@ def astype(x: Any, dtype: str) -> Any:
 def where(condition: Any, x: Any, y: Any) -> Any:
     """A number that does not fit the array's type is refused, as in arithmetic."""
     return np.where(condition, x, np.asarray(y, np.result_type(x, y)))
+
+
+# These give xarray's operations the arguments that weft's have.
+
+
+def groupby(x: Any, axis: int, labels: tuple[int, ...]) -> Any:
+    array = xarray.DataArray(x)
+    return array.groupby(xarray.DataArray(np.array(labels, np.int64), dims=array.dims[axis], name="label"))
+
+
+def combine(function: Any, x: Any, y: Any, axis: int, labels: tuple[int, ...]) -> Any:
+    dims = list(xarray.DataArray(x).dims)
+    dims[axis] = "label"
+    per_group = xarray.DataArray(y, {"label": sorted(set(labels))}, dims if y.ndim > 1 else ["label"])
+    return function(groupby(x, axis, labels), per_group).transpose(*xarray.DataArray(x).dims)
+
+
+def rolling(x: Any, window: int, axis: int, center: bool, min_periods: int | None) -> Any:
+    array = xarray.DataArray(x.astype(np.float64) if x.dtype == bool else x)  # xarray fails on booleans.
+    return array.rolling({array.dims[axis]: window}, min_periods, center)
 
 
 def difference(actual: Any, expected: Any, ulps: float, scale: float) -> str:
