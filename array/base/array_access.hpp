@@ -36,6 +36,11 @@ struct ArrayAccess {
   /// Returns null unless a GPU made the block.
   static DeviceElements* device_elements(const Block& block) { return block.device_elements_.get(); }
   static Block device_block(DType dtype, Shape shape, DeviceBytes bytes);
+  /// The same elements, wherever they are, in another shape of the same size.
+  static Block reshaped(Block block, Shape shape) {
+    block.shape_ = std::move(shape);
+    return block;
+  }
 };
 
 }  // namespace weft::detail::arrays

@@ -34,6 +34,12 @@ std::int64_t AxisChunks::chunk_at(std::int64_t position) const {
   return std::ranges::upper_bound(*bounds_, position) - bounds_->begin() - 1;
 }
 
+AxisChunks AxisChunks::as_provisional() const {
+  AxisChunks copy = *this;
+  copy.is_provisional_ = true;
+  return copy;
+}
+
 Grid grid_for(const Shape& shape, const Shape& chunks, DType dtype, const Shape& storage_chunk) {
   static_cast<void>(element_count(shape));
   if (!chunks.empty() && chunks.size() != shape.size()) {
@@ -100,6 +106,14 @@ double largest_chunk(const Grid& grid) {
   double elements = 1;
   for (const AxisChunks& axis_chunks : grid) elements *= static_cast<double>(axis_chunks.longest());
   return elements;
+}
+
+std::int64_t suitable_length(const Grid& grid, std::size_t axis, DType dtype) {
+  std::int64_t length = automatic_bytes / static_cast<std::int64_t>(size_of(dtype));
+  for (std::size_t other = 0; other < grid.size(); ++other) {
+    if (other != axis) length /= std::max<std::int64_t>(grid[other].longest(), 1);
+  }
+  return std::max<std::int64_t>({length, grid[axis].longest(), 1});
 }
 
 Grid split_oversized_chunks(Grid grid, double elements) {

@@ -27,11 +27,15 @@ class AxisChunks {
     const std::int64_t chunk = chunk_at(position);
     return {start(chunk), length(chunk)};
   }
+  /// Provisional chunks are a guess of weft's, which gives way to the chunks of another operand.
+  [[nodiscard]] bool is_provisional() const { return is_provisional_; }
+  [[nodiscard]] AxisChunks as_provisional() const;
   bool operator==(const AxisChunks& other) const { return *bounds_ == *other.bounds_; }
 
  private:
   std::shared_ptr<const std::vector<std::int64_t>> bounds_;
   std::int64_t longest_ = 0;
+  bool is_provisional_ = false;
 };
 
 /// How an array is divided into chunks, axis by axis.
@@ -45,6 +49,8 @@ using Grid = std::vector<AxisChunks>;
 
 /// The number of elements in the largest chunk.
 [[nodiscard]] double largest_chunk(const Grid& grid);
+/// The length for new chunks along `axis`: that of an automatic chunk, or of the grid's longest if that is more.
+[[nodiscard]] std::int64_t suitable_length(const Grid& grid, std::size_t axis, DType dtype);
 /// Splits chunks that are several times larger than both `elements` and an automatic chunk.
 [[nodiscard]] Grid split_oversized_chunks(Grid grid, double elements);
 

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <limits>
+#include <memory>
 #include <optional>
 #include <tuple>
 #include <vector>
 
+#include "array/base/runs.hpp"
 #include "array/base/source.hpp"
 #include "array/math/step.hpp"
 
@@ -14,20 +17,36 @@ inline constexpr const char* negative_power_message =
     "an integer cannot be raised to a negative integer power. Convert the base to a float with astype.";
 
 /// Maps the loop's index to the index on one axis of an operand. The operand is at `start + step * i` when the loop's
-/// `axis` is at `i`, and always at `start` if `axis` is `none`.
+/// `axis` is at `i`, and always at `start` if `axis` is `none`. A piecewise map has `runs` in place of that rule.
 struct AxisMap {
   static constexpr std::int64_t none = -1;
+  /// The `step` of a piecewise map. It tells the decoder that runs follow.
+  static constexpr std::int64_t piecewise = std::numeric_limits<std::int64_t>::min();
 
   std::int64_t axis = none;
   std::int64_t start = 0;
   std::int64_t step = 0;
+  std::shared_ptr<const Runs> runs{};
+
+  /// The map that follows `runs` along the loop's `axis`. It is piecewise only if there are several.
+  [[nodiscard]] static AxisMap along(std::int64_t axis, Runs runs) {
+    if (runs.size() > 1) return {axis, 0, piecewise, std::make_shared<const Runs>(std::move(runs))};
+    const Run& only = runs.at(0);
+    return only.step == 0 ? AxisMap{none, only.first, 0} : AxisMap{axis, only.position(0), only.step};
+  }
+  /// The operand's index when the loop's `axis` is at `index`.
+  [[nodiscard]] std::int64_t position(std::int64_t index) const {
+    return runs ? run_at(*runs, index)->position(index) : start + step * index;
+  }
 
   bool operator<(const AxisMap& other) const {
+    if (runs && other.runs && axis == other.axis) return runs != other.runs && *runs < *other.runs;
     return std::tie(axis, start, step) < std::tie(other.axis, other.start, other.step);
   }
   template <class A>
   void serialize(A& a) {
     a(axis, start, step);
+    if (step == piecewise) a(runs);
   }
 };
 /// An AxisMap for each axis of an operand. Slices, transposes and broadcasts are all expressed as views.

@@ -3,20 +3,68 @@
 #include <array>
 #include <map>
 #include <numeric>
+#include <optional>
 
+#include "array/base/segments.hpp"
 #include "array/math/philox.hpp"
 
 namespace weft::detail::arrays {
 namespace {
 
-/// The view that applies `inner` to the indices that `outer` gives.
-View composed(const View& inner, const View& outer) {
-  View view;
-  for (const AxisMap& map : inner) {
-    const AxisMap via = map.axis == AxisMap::none ? AxisMap{} : outer[map.axis];
-    view.push_back({via.axis, map.start + map.step * via.start, map.step * via.step});
+/// The map that applies `inner` to the indices that `outer` gives in a loop over `box`.
+AxisMap composed(const AxisMap& inner, const AxisMap& outer, const Box& box) {
+  if (outer.axis == AxisMap::none) return {.start = inner.position(outer.start)};
+  if (!inner.runs && !outer.runs) return {outer.axis, inner.position(outer.start), inner.step * outer.step};
+  if (inner.start == 0 && inner.step == 1) return outer;
+  const std::int64_t start = box.start[outer.axis], stop = start + box.shape[outer.axis];
+  Runs runs;
+  const auto add = [&](const Run& run, std::int64_t inner_step) {
+    append(runs, {run.begin, run.end, inner.position(run.first), run.length() == 1 ? 1 : inner_step * run.step});
+  };
+  if (inner.runs) {
+    const auto inner_run_at = [&](std::int64_t index) {
+      const Run& run = *run_at(*inner.runs, index);
+      return std::pair{run.begin, run.length()};
+    };
+    for_each_run_in_parts(outer, start, stop, inner_run_at, [&](const Run& run, std::int64_t begin, std::int64_t) {
+      add(run, run_at(*inner.runs, begin)->step);
+    });
+  } else {
+    for_each_run(outer, start, stop, [&](const Run& run) { add(run, inner.step); });
   }
+  return AxisMap::along(outer.axis, std::move(runs));
+}
+
+View composed(const View& inner, const View& outer, const Box& box) {
+  View view;
+  view.reserve(inner.size());
+  for (const AxisMap& map : inner)
+    view.push_back(composed(map, map.axis == AxisMap::none ? AxisMap{} : outer[map.axis], box));
   return view;
+}
+
+/// The map that follows `runs` from `start` to `stop`, and stays at a position that they read where they leave gaps.
+AxisMap with_gaps_filled(std::int64_t axis, const Runs& runs, std::int64_t start, std::int64_t stop) {
+  Runs filled;
+  for (const Run& run : runs) {
+    append(filled, {start, run.begin, run.first, 0});
+    append(filled, run);
+    start = run.end;
+  }
+  append(filled, {start, stop, runs.back().last(), 0});
+  return AxisMap::along(axis, std::move(filled));
+}
+
+/// The map that gives 1 within `runs` and 0 elsewhere, from `start` to `stop`.
+AxisMap indicator_of(std::int64_t axis, const Runs& runs, std::int64_t start, std::int64_t stop) {
+  Runs indicator;
+  for (const Run& run : runs) {
+    append(indicator, {start, run.begin, 0, 0});
+    append(indicator, {run.begin, run.end, 1, 0});
+    start = run.end;
+  }
+  append(indicator, {start, stop, 0, 0});
+  return AxisMap::along(axis, std::move(indicator));
 }
 
 /// The view of an operand of the shape `operand` that is broadcast against the result, whose view is `outer`.
@@ -32,13 +80,13 @@ View broadcast(const Shape& operand, const View& outer) {
 /// of registers.
 class ProgramBuilder {
  public:
-  explicit ProgramBuilder(const Node& root) : root_{root} {}
+  ProgramBuilder(const Node& root, const Box& box) : root_{root}, box_{box} {}
 
   FusedExpression run(DType dtype) && {
     const std::uint16_t last = visit(root_, identity_view(root_.shape));
     if (dtype != root_.dtype) add({Op::cast, root_.dtype, dtype, 0, last, last, last});
     assign_registers();
-    result_.nodes = step_by_view_.size();
+    result_.nodes += step_by_view_.size();
     return std::move(result_);
   }
 
@@ -55,7 +103,11 @@ class ProgramBuilder {
       return add_leaf(Op::load, Leaf::Kind::blocks, node, view);
     if (const auto* constant = node.as<Constant>())
       return add({.op = Op::constant, .type = node.dtype, .result = node.dtype, .word = constant->bytes});
-    if (const auto* view_of = node.as<ViewOf>()) return visit(*node.inputs[0], composed(view_of->view, view));
+    // An empty box lies in no run and in no concatenated input, and its program never runs.
+    if (&node == &root_ && node.is_piecewise && element_count(box_.shape) == 0)
+      return add({.op = Op::constant, .type = node.dtype, .result = node.dtype});
+    if (const auto* view_of = node.as<ViewOf>()) return visit(*node.inputs[0], composed(view_of->view, view, box_));
+    if (const auto* joined = node.as<Concatenation>()) return add_concatenation(*joined, node, view);
     if (const auto* elementwise = node.as<Elementwise>()) return add_operation(elementwise->op, node, view);
     if (node.as<SourceInfo>()) return add_leaf(Op::load, Leaf::Kind::file, node, view);
     return add_leaf(node.as<Random>() ? Op::random : Op::index, Leaf::Kind::positions, node, view);
@@ -70,6 +122,42 @@ class ProgramBuilder {
     for (const std::size_t i : order) operands.at(i) = visit(*node.inputs[i], broadcast(node.inputs[i]->shape, view));
     for (std::size_t i = order.size(); i < operands.size(); ++i) operands.at(i) = operands[0];
     return add({op, node.inputs.back()->dtype, node.dtype, 0, operands[0], operands[1], operands[2]});
+  }
+
+  /// Most loops stay within one input. For a loop that reaches a few, each is computed throughout, and `where` picks.
+  std::uint16_t add_concatenation(const Concatenation& joined, const Node& node, View view) {
+    const AxisMap map = view[joined.axis];
+    const bool is_fixed = map.axis == AxisMap::none;
+    const std::int64_t start = is_fixed ? 0 : box_.start[map.axis], stop = is_fixed ? 1 : start + box_.shape[map.axis];
+    std::map<std::int64_t, Runs> runs_by_input;
+    const auto input_at = [&](std::int64_t position) { return joined.inputs.part_at(position); };
+    for_each_run_in_parts(map, start, stop, input_at, [&](const Run& run, std::int64_t first, std::int64_t) {
+      runs_by_input[joined.inputs.chunk_at(first)].push_back({run.begin, run.end, run.first - first, run.step});
+    });
+    if (runs_by_input.size() > Concatenation::max_fused_inputs) {
+      // Smaller boxes do fuse the inputs, so their steps count.
+      result_.visits += node.steps;
+      if (step_by_view_[&node].empty()) result_.nodes += node.steps;
+      return add_leaf(Op::load, Leaf::Kind::blocks, node, view);
+    }
+    std::optional<std::uint16_t> chosen;
+    for (const auto& [input, runs] : runs_by_input) {
+      view[joined.axis] = is_fixed ? AxisMap{.start = runs[0].first} : with_gaps_filled(map.axis, runs, start, stop);
+      const std::uint16_t values = visit(*node.inputs[input], view);
+      chosen = !chosen ? values
+                       : add({Op::where, node.dtype, node.dtype, 0,
+                              add_mask(node, indicator_of(map.axis, runs, start, stop)), values, *chosen});
+    }
+    return chosen.value_or(0);
+  }
+
+  /// Adds steps that give true wherever `indicator` gives 1.
+  std::uint16_t add_mask(const Node& node, const AxisMap& indicator) {
+    result_.program.leaves.push_back({Leaf::Kind::positions, DType::int64, {2}, {indicator}});
+    result_.leaves.push_back(&node);
+    const std::uint16_t index =
+        add({.op = Op::index, .type = DType::int64, .result = DType::int64, .word = result_.leaves.size() - 1});
+    return add({Op::cast, DType::int64, DType::boolean, 0, index, index, index});
   }
 
   std::uint16_t add_leaf(Op op, Leaf::Kind kind, const Node& node, const View& view) {
@@ -112,12 +200,17 @@ class ProgramBuilder {
   }
 
   const Node& root_;
+  const Box& box_;
   std::map<const Node*, std::map<View, std::uint16_t>> step_by_view_;
   FusedExpression result_;
 };
 
 }  // namespace
 
-FusedExpression fuse(const Node& root, DType dtype) { return ProgramBuilder{root}.run(dtype); }
+FusedExpression fuse(const Node& root, DType dtype) {
+  return fuse(root, dtype, {repeated(root.shape.size(), 0), root.shape});
+}
+
+FusedExpression fuse(const Node& root, DType dtype, const Box& box) { return ProgramBuilder{root, box}.run(dtype); }
 
 }  // namespace weft::detail::arrays

@@ -14,5 +14,8 @@ struct FusedExpression {
 
 /// Fuses `root` with the nodes that it depends on, as far as materialized nodes, and converts the result to `dtype`.
 [[nodiscard]] FusedExpression fuse(const Node& root, DType dtype);
+/// The same for a loop over `box` alone. If `root.is_piecewise`, the program is right only within the box. It leaves
+/// out the runs and the concatenated inputs that the box does not reach.
+[[nodiscard]] FusedExpression fuse(const Node& root, DType dtype, const Box& box);
 
 }  // namespace weft::detail::arrays

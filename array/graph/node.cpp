@@ -1,5 +1,8 @@
 #include "array/graph/node.hpp"
 
+#include <algorithm>
+#include <numeric>
+
 #include "array/graph/fusion.hpp"
 
 namespace weft::detail::arrays {
@@ -8,12 +11,30 @@ namespace {
 /// The longest program that is fused. A longer one gains nothing from fusion, and is sent with every task.
 constexpr std::size_t max_steps = 1000;
 
+bool is_piecewise(const Node& node) {
+  const auto has_runs = [](const AxisMap& map) { return map.runs != nullptr; };
+  const auto fuses_pieces = [](const NodePtr& input) { return input->is_piecewise && !input->is_materialized; };
+  const auto* const view_of = node.as<ViewOf>();
+  return node.as<Concatenation>() != nullptr || (view_of != nullptr && std::ranges::any_of(view_of->view, has_runs)) ||
+         std::ranges::any_of(node.inputs, fuses_pieces);
+}
+
+/// The steps of the node's inputs. Of a concatenation's, a program has at most a few.
+std::size_t steps_of_inputs(const Node& node) {
+  std::vector<std::size_t> steps(node.inputs.size());
+  std::ranges::transform(node.inputs, steps.begin(), &Node::steps);
+  if (constexpr std::size_t most = Concatenation::max_fused_inputs; steps.size() > most) {
+    std::ranges::nth_element(steps, steps.begin() + most, std::greater{});
+    steps.resize(most);
+  }
+  return std::accumulate(steps.begin(), steps.end(), std::size_t{0});
+}
+
 /// Marks a fusable node as materialized if fusing it into its dependents would make their programs too long.
 void decide_whether_to_materialize(Node& node) {
-  for (const NodePtr& input : node.inputs) {
-    node.steps += input->steps;
+  node.steps += steps_of_inputs(node);
+  for (const NodePtr& input : node.inputs)
     node.max_exact_steps = std::max(node.max_exact_steps, input->max_exact_steps);
-  }
   // The estimate counts shared nodes twice. The exact count needs a trial fusion, which is done only when the estimate
   // has doubled, so that a long chain stays cheap to build.
   if (node.steps < 32 || node.steps < 2 * node.max_exact_steps) return;
@@ -45,6 +66,7 @@ array::Array make_array(Operation operation, DType dtype, Grid grid, std::vector
   auto node = std::make_shared<Node>(std::move(operation), dtype, std::move(grid), std::move(inputs));
   static_cast<void>(element_count(node->shape));
   check_chunk_count(node->shape, chunk_counts(node->grid));
+  node->is_piecewise = node->is_fusable() && is_piecewise(*node);
   if (node->is_fusable())
     decide_whether_to_materialize(*node);
   else

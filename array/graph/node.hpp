@@ -10,7 +10,7 @@
 /// The expression graph behind an Array. Nodes are immutable and may be shared between arrays.
 namespace weft::detail::arrays {
 
-// The operations from here to ViewOf are fusable, as is SourceInfo: they become steps of a program.
+// The operations from here to Concatenation are fusable, as is SourceInfo: they become steps of a program.
 struct Constant {
   std::uint64_t bytes;
 };
@@ -24,6 +24,13 @@ struct Elementwise {
 struct ViewOf {
   View view;  ///< Maps this node's axes to those of its input.
 };
+struct Concatenation {
+  /// A task that reaches more of the inputs than this reads the node's chunks, and does not fuse it.
+  static constexpr std::size_t max_fused_inputs = 4;
+
+  std::size_t axis;
+  AxisChunks inputs;  ///< The part of the axis that each input fills. None is empty.
+};
 
 // The operations from here on are never fused: each of their chunks is the result of a task.
 struct FromFutures {
@@ -33,8 +40,8 @@ struct FromFutures {
 };
 using ChunkOperationPtr = std::shared_ptr<const ChunkOperation>;
 
-using Operation =
-    std::variant<Constant, Arange, Random, SourceInfo, Elementwise, ViewOf, FromFutures, ChunkOperationPtr>;
+using Operation = std::variant<Constant, Arange, Random, SourceInfo, Elementwise, ViewOf, Concatenation, FromFutures,
+                               ChunkOperationPtr>;
 
 /// One operation of the graph, with the type and chunks of its result.
 struct Node {
@@ -60,7 +67,9 @@ struct Node {
   Shape shape;
   std::vector<NodePtr> inputs;
 
-  bool is_materialized = false;     ///< Whether dependent nodes read this node's chunks, instead of fusing the node.
+  bool is_materialized = false;  ///< Whether dependent nodes read this node's chunks, instead of fusing the node.
+  /// Whether the node's program has a concatenation or a piecewise view, and so differs from box to box.
+  bool is_piecewise = false;
   std::size_t steps = 1;            ///< An upper bound on the steps that fusing this node adds to a program.
   std::size_t max_exact_steps = 1;  ///< The largest exact step count among those that were added up into `steps`.
 };

@@ -13,8 +13,7 @@ double reads_per_storage_chunk(const Leaf& leaf, const SourceInfo& file, const G
     const AxisChunks& axis_chunks = grid[leaf.view[axis].axis];
     const auto storage_chunks = [&](std::int64_t from, std::int64_t to) {
       return static_cast<double>(
-          storage_chunk_segments(leaf, axis, file.storage_chunk[axis], axis_chunks.start(from), axis_chunks.start(to))
-              .size());
+          storage_chunk_segments(leaf, axis, file, axis_chunks.start(from), axis_chunks.start(to)).size());
     };
     double reads = 0;
     for (std::int64_t chunk = 0; chunk < axis_chunks.count(); ++chunk) reads += storage_chunks(chunk, chunk + 1);
@@ -23,28 +22,42 @@ double reads_per_storage_chunk(const Leaf& leaf, const SourceInfo& file, const G
   return average;
 }
 
-FusedExpression fuse_for_tasks(const Node& node, DType dtype) {
-  FusedExpression fused = fuse(node, dtype);
-  if (element_count(node.shape) == 0) return fused;
+/// If many tasks would decompress the same storage chunk, the file is read once in chunks of its own, which the tasks
+/// then share. `reads_of` gives the number of those tasks for a leaf.
+template <class ReadsOf>
+void share_compressed_files(FusedExpression& fused, const Node& node, ReadsOf reads_of) {
   for (std::size_t i = 0; i < fused.leaves.size(); ++i) {
     Leaf& leaf = fused.program.leaves[i];
-    // If many tasks would decompress the same storage chunk, the file is read once in chunks of its own, which the
-    // tasks then share.
-    if (leaf.file && leaf.file->is_compressed && fused.leaves[i] != &node &&
-        reads_per_storage_chunk(leaf, *leaf.file, node.grid) > 4) {
+    if (leaf.file && leaf.file->is_compressed && fused.leaves[i] != &node && reads_of(i, *leaf.file) > 4) {
       leaf.kind = Leaf::Kind::blocks;
       leaf.file.reset();
     }
   }
-  return fused;
 }
 
 }  // namespace
 
-const FusedExpression& FusionCache::get(const Node& node, DType dtype) {
+const FusedExpression& FusionCache::get(const Node& node, DType dtype, const Box& box) {
+  if (node.is_piecewise) {
+    FusedExpression& fused = piecewise_expressions_.emplace_back(fuse(node, dtype, box));
+    // The other tasks' views are not known here, so the tasks are counted as they come.
+    share_compressed_files(fused, node, [&](std::size_t leaf, const SourceInfo& file) {
+      Shape first_storage_chunk;
+      for (const std::vector<Segment>& segments : file_segments(fused.program.leaves[leaf], file, box))
+        first_storage_chunk.push_back(file.storage_chunk_at(first_storage_chunk.size(), segments.front().start).first);
+      return ++reads_[{&node, fused.leaves[leaf], leaf, std::move(first_storage_chunk)}];
+    });
+    return fused;
+  }
   const auto [entry, is_new] = expressions_.try_emplace({&node, dtype});
-  if (is_new) entry->second = fuse_for_tasks(node, dtype);
-  return entry->second;
+  FusedExpression& fused = entry->second;
+  if (!is_new) return fused;
+  fused = fuse(node, dtype);
+  if (element_count(node.shape) == 0) return fused;
+  share_compressed_files(fused, node, [&](std::size_t leaf, const SourceInfo& file) {
+    return reads_per_storage_chunk(fused.program.leaves[leaf], file, node.grid);
+  });
+  return fused;
 }
 
 }  // namespace weft::detail::arrays

@@ -76,7 +76,8 @@ bool GraphBuilder::is_made_on_gpu(const Node& node) {
   if (known) return *known;
   if (const ChunkOperation* operation = node.chunk_operation())
     return known.emplace(operation->is_made_on_gpu(node, *this));
-  const FusedExpression& fused = expressions_.get(node, node.dtype);
+  const Box first_element{repeated(node.shape.size(), 0), repeated(node.shape.size(), 1)};
+  const FusedExpression& fused = expressions_.get(node, node.dtype, first_element);
   return known.emplace(!is_copy_only(fused.program) ||
                        (!fused.program.leaves[0].file && is_made_on_gpu(*fused.leaves[0])));
 }
@@ -128,7 +129,7 @@ TaskId GraphBuilder::reduce(const Node& node, const Box& box, Reduction reductio
 }
 
 FusedLoop GraphBuilder::loop(const Node& node, const Box& box, DType dtype) {
-  const FusedExpression& fused = expressions_.get(node, dtype);
+  const FusedExpression& fused = expressions_.get(node, dtype, box);
   FusedLoop loop;
   std::vector<Segments> segments(fused.leaves.size());
   for (std::size_t i = 0; i < fused.leaves.size() && element_count(box.shape) != 0; ++i) {
@@ -158,7 +159,7 @@ TaskId GraphBuilder::add_fused(const Node& node, DType dtype, ChunkSpec outline)
   };
   if (uses_gpus_) {
     const ChunkSpec spec = complete_spec();
-    request.uses_gpu = can_run_on_gpu(spec) && (is_reduction || is_made_on_gpu(node));
+    request.uses_gpu = can_run_on_gpu(spec) && (is_reduction || !is_copy_only(spec.program) || is_made_on_gpu(node));
     // A GPU task may still need host memory: for a reduction's states, or for a copy that is too large for the GPU.
     request.stays_on_gpu = request.uses_gpu && !is_reduction && !is_copy_only(spec.program);
   }

@@ -12,19 +12,36 @@ std::pair<std::int64_t, std::int64_t> loop_range(const AxisMap& map, const Box& 
   return {box.start[map.axis], box.start[map.axis] + box.shape[map.axis]};
 }
 
+/// Shrinks each segment of a piecewise map to the range from the lowest to the highest position that is read of it.
+void trim_piecewise(std::vector<Segment>& segments, const AxisMap& map, const Box& box) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> ranges;
+  ranges.reserve(segments.size());
+  for (const Segment& segment : segments) ranges.emplace_back(segment.start + segment.length, segment.start);
+  const auto [start, stop] = loop_range(map, box);
+  for_each_run_in_segments(map, start, stop, segments, [&](const Run& run, std::size_t number) {
+    auto& [low, high] = ranges[number];
+    low = std::min({low, run.first, run.last()});
+    high = std::max({high, run.first, run.last()});
+  });
+  for (std::size_t i = 0; i < segments.size(); ++i)
+    segments[i] = {.start = ranges[i].first, .length = ranges[i].second - ranges[i].first + 1};
+}
+
 }  // namespace
 
-std::vector<Segment> storage_chunk_segments(const Leaf& leaf, std::size_t axis, std::int64_t storage_chunk,
+std::vector<Segment> storage_chunk_segments(const Leaf& leaf, std::size_t axis, const SourceInfo& file,
                                             std::int64_t start, std::int64_t stop) {
-  storage_chunk = std::clamp<std::int64_t>(storage_chunk, 1, leaf.shape[axis]);
-  return segments_along(leaf.view[axis], start, stop, [&](std::int64_t position) {
-    return std::pair{position - position % storage_chunk, storage_chunk};
-  });
+  return segments_along(leaf.view[axis], start, stop,
+                        [&](std::int64_t position) { return file.storage_chunk_at(axis, position); });
 }
 
 Segments trim_segments(Segments segments, const View& view, const Box& box) {
   for (std::size_t axis = 0; axis < view.size(); ++axis) {
     const AxisMap& map = view[axis];
+    if (map.runs) {
+      trim_piecewise(segments[axis], map, box);
+      continue;
+    }
     std::int64_t start = loop_range(map, box).first;
     for (Segment& segment : segments[axis]) {
       segment.start = map.start + map.step * (map.step > 0 ? start : segment.stop - 1);
@@ -48,7 +65,7 @@ Segments file_segments(const Leaf& leaf, const SourceInfo& file, const Box& box)
   Segments segments;
   for (std::size_t axis = 0; axis < leaf.view.size(); ++axis) {
     const auto [start, stop] = loop_range(leaf.view[axis], box);
-    segments.push_back(storage_chunk_segments(leaf, axis, file.storage_chunk[axis], start, stop));
+    segments.push_back(storage_chunk_segments(leaf, axis, file, start, stop));
   }
   return trim_segments(std::move(segments), leaf.view, box);
 }

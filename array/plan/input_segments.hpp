@@ -11,9 +11,8 @@ namespace weft::detail::arrays {
 /// The parts of a file's storage chunks that a loop over `box` reads through the leaf's view.
 [[nodiscard]] Segments file_segments(const Leaf& leaf, const SourceInfo& file, const Box& box);
 /// The storage chunks on one axis of a file that the loop visits from `start` to `stop`.
-[[nodiscard]] std::vector<Segment> storage_chunk_segments(const Leaf& leaf, std::size_t axis,
-                                                          std::int64_t storage_chunk, std::int64_t start,
-                                                          std::int64_t stop);
+[[nodiscard]] std::vector<Segment> storage_chunk_segments(const Leaf& leaf, std::size_t axis, const SourceInfo& file,
+                                                          std::int64_t start, std::int64_t stop);
 
 /// Shrinks each segment to the elements that a loop over `box` reaches.
 [[nodiscard]] Segments trim_segments(Segments segments, const View& view, const Box& box);

@@ -13,6 +13,8 @@ struct OperandLayout {
   Shape strides{};
   const Block* block = nullptr;  ///< The buffer on the host. Null for the result and for a leaf of positions.
   void* device_data = nullptr;   ///< The buffer in GPU memory, once it is there.
+  /// Counts the reads of a file. The buffer has the same elements in regions that have the same count.
+  std::size_t file_reads = 0;
 };
 
 /// A non-empty part of a task's loop in which each leaf lies in one block. Its axes are coalesced; see `coalesce_axes`.
@@ -27,7 +29,7 @@ struct Region {
 void coalesce_axes(Region& region);
 
 /// Calls `visit` for each region of the task. Files are read region by region, so a region's blocks are valid only
-/// during its call.
+/// during its call. The regions come in a fixed order, which need not be C order.
 void for_each_region(const ChunkSpec& spec, const std::vector<Block>& blocks,
                      const std::function<void(const Region&)>& visit);
 

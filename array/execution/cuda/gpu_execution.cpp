@@ -47,8 +47,8 @@ class RegionRunner {
   template <class Launch>
   void run(Region region, Launch launch) {
     for (std::size_t i = 0; i < region.leaves.size(); ++i) {
-      if (const Block* block = region.leaves[i].block)
-        region.leaves[i].device_data = const_cast<void*>(address_of(i, *block));
+      OperandLayout& leaf = region.leaves[i];
+      if (leaf.block != nullptr) leaf.device_data = const_cast<void*>(address_of(i, *leaf.block, leaf.file_reads));
     }
     const cuda::KernelVariant variant = cuda::choose_variant(spec_.program, spec_.reduction, region);
     if (const auto code = kernel_cache().find(spec_.program, spec_.reduction, variant)) {
@@ -65,9 +65,11 @@ class RegionRunner {
     /// The host memory that was uploaded. Null for a file, whose buffer is reused for other elements.
     const char* source = nullptr;
     std::shared_ptr<DeviceBytes> bytes{};
+    std::size_t file_reads = 0;
   };
 
-  const void* address_of(std::size_t leaf, const Block& block) {
+  const void* address_of(std::size_t leaf, const Block& block, std::size_t file_reads) {
+    if (file_reads != 0 && file_reads == uploads_[leaf].file_reads) return uploads_[leaf].bytes->for_reading();
     if (DeviceElements* elements = ArrayAccess::device_elements(block)) {
       const std::lock_guard lock{elements->mutex};
       return elements->device.for_reading();
@@ -79,7 +81,7 @@ class RegionRunner {
       uploads_[leaf] = *known;
     } else {
       uploads_[leaf] = {};  // Frees the old upload first, so that both are never on the GPU together.
-      uploads_[leaf] = {source, std::make_shared<DeviceBytes>(bytes_of(block), bytes_in(block))};
+      uploads_[leaf] = {source, std::make_shared<DeviceBytes>(bytes_of(block), bytes_in(block)), file_reads};
     }
     return uploads_[leaf].bytes->for_reading();
   }

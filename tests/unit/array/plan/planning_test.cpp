@@ -62,7 +62,7 @@ TEST_CASE("a shared node is fused once for each view of it, and a reduction is a
   FusionCache cache;
   const Array same_view = x + x, two_views = x + x.transpose(), centred = x - x.mean();
   const auto leaves_of = [&](const Array& array) -> const std::vector<Leaf>& {
-    return cache.get(*ArrayAccess::node(array), DType::float64).program.leaves;
+    return cache.get(*ArrayAccess::node(array), DType::float64, {{0, 0}, {4, 4}}).program.leaves;
   };
   CHECK(leaves_of(same_view).size() == 1);
   CHECK(leaves_of(two_views).size() == 2);
