@@ -1,5 +1,5 @@
 weft_library(array)
-target_link_libraries(weft_array PUBLIC weft_client PRIVATE weft_worker nlohmann_json::nlohmann_json hwy::hwy)
+target_link_libraries(weft_array PUBLIC weft_client PRIVATE weft_worker nlohmann_json::nlohmann_json hwy::hwy ${CMAKE_DL_LIBS})
 # libhwy is slow to load, and only the assertions of a debug build call it, so it is linked only if needed.
 target_link_options(weft_array INTERFACE LINKER:--as-needed)
 
@@ -9,6 +9,7 @@ set(vector_options -fno-math-errno -fno-trapping-math)
 if(NOT WEFT_SANITIZE)
   list(APPEND vector_options -O3)
 endif()
+set_source_files_properties(execution/matmul/loops.cpp PROPERTIES COMPILE_OPTIONS "${vector_options}")
 # Each Highway target costs seconds to compile, so only the common ones are built.
 set_source_files_properties(
   execution/cpu/arithmetic.cpp execution/cpu/reduction.cpp execution/cpu/math_functions.cpp execution/cpu/random.cpp

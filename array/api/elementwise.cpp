@@ -4,6 +4,7 @@
 
 #include <weft/error.hpp>
 
+#include "array/api/promotion.hpp"
 #include "array/graph/node.hpp"
 #include "array/metadata/inherit.hpp"
 
@@ -13,6 +14,7 @@ using detail::arrays::ArrayAccess;
 using detail::arrays::AxisChunks;
 using detail::arrays::Constant;
 using detail::arrays::converted;
+using detail::arrays::element_count;
 using detail::arrays::Elementwise;
 using detail::arrays::format_shape;
 using detail::arrays::Grid;
@@ -25,6 +27,7 @@ using detail::arrays::negative_power_message;
 using detail::arrays::Node;
 using detail::arrays::NodePtr;
 using detail::arrays::Op;
+using detail::arrays::promoted;
 using detail::arrays::split_oversized_chunks;
 using detail::arrays::with_type;
 
@@ -35,6 +38,17 @@ constexpr DType int32 = DType::int32;
 constexpr DType int64 = DType::int64;
 constexpr DType float32 = DType::float32;
 constexpr DType float64 = DType::float64;
+
+/// Whether an axis of the result takes the chunks `own` of `input`, in place of the chunks `held` of `holder`.
+bool replaces(const AxisChunks& own, const Node& input, const AxisChunks& held, const Node& holder) {
+  // In `x - climatology.take(months, 0)`, the chunks of `x` suit its files, and the others suit nothing.
+  if (held.is_provisional() && !own.is_provisional() && element_count(input.shape) >= element_count(holder.shape))
+    return true;
+  if (own.is_provisional() && !held.is_provisional() && element_count(holder.shape) >= element_count(input.shape))
+    return false;
+  // A task can read across chunks, so splitting at the bounds of every input, as Dask does, would only add tiny chunks.
+  return own.count() > held.count();
+}
 
 /// The chunks of the result of an element-wise operation. Throws Error if the inputs' shapes do not broadcast.
 Grid broadcast(const std::vector<NodePtr>& inputs) {
@@ -55,9 +69,8 @@ Grid broadcast(const std::vector<NodePtr>& inputs) {
                         "or 1, and {} meets {}. Slice, transpose or add an axis to line them up.",
                         format_shape(axis_owners[axis]->shape), format_shape(input->shape), other, length)};
       }
-      // The result takes the chunks of the input that has the most on this axis. A task can read across chunks, so
-      // splitting at the bounds of every input, as Dask does, would only add tiny chunks.
-      if (axis_owners[axis] == nullptr || input->grid[own].count() > grid[axis].count()) grid[axis] = input->grid[own];
+      if (axis_owners[axis] != nullptr && !replaces(input->grid[own], *input, grid[axis], *axis_owners[axis])) continue;
+      grid[axis] = input->grid[own];
       axis_owners[axis] = input.get();
     }
   }
@@ -86,9 +99,7 @@ DType common_type(const Operand& x, const Operand& y) {
     const DType array = type_of(ArrayAccess::is_number(x) ? y : x);
     return kind_of(number) <= kind_of(array) ? array : number;
   }
-  const DType low = std::min(type_of(x), type_of(y));
-  const DType high = std::max(type_of(x), type_of(y));
-  return high == float32 && kind_of(low) == 1 ? float64 : high;
+  return promoted(type_of(x), type_of(y));
 }
 
 // The result types of float functions and of arithmetic. For booleans NumPy gives float16 and int8, and weft gives the
@@ -266,6 +277,16 @@ Array where(const Operand& condition, const Operand& x, const Operand& y) {
                      {converted_operand(condition, boolean), converted_operand(x, dtype), converted_operand(y, dtype)});
 }
 
-Array clip(const Array& x, const Operand& low, const Operand& high) { return minimum(maximum(x, low), high); }
+Array clip(const Array& x, const Operand& low, const Operand& high) {
+  // No element passes a bound beyond the range of its type, so the end of that range does as well.
+  const auto reachable = [&](const Operand& bound, std::int32_t end) {
+    const bool is_beyond = overflows(bound, common_type(x, bound)) && (scalar_value(bound) < 0) == (end < 0);
+    return is_beyond ? Operand{end} : bound;
+  };
+  const Operand lowest = reachable(low, std::numeric_limits<std::int32_t>::min());
+  const Operand highest = reachable(high, std::numeric_limits<std::int32_t>::max());
+  const bool needs_wider_type = overflows(lowest, common_type(x, lowest));
+  return minimum(maximum(needs_wider_type ? x.astype(common_type(x, highest)) : x, lowest), highest);
+}
 
 }  // namespace weft::array

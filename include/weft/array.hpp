@@ -4,6 +4,8 @@
 #include <weft/array/block.hpp>
 #include <weft/array/functions.hpp>
 #include <weft/array/groupby.hpp>
+#include <weft/array/linalg.hpp>
+#include <weft/array/manipulation.hpp>
 #include <weft/array/metadata.hpp>
 #include <weft/array/rolling.hpp>
 #include <weft/weft.hpp>

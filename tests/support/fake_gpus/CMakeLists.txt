@@ -33,6 +33,7 @@ fake_library(cuda 1 driver.cpp)
 fake_library(nvidia-ml 1 nvml.cpp)
 fake_library(cudart ${CUDAToolkit_VERSION_MAJOR} runtime.cpp)
 target_link_libraries(fake_cudart PRIVATE fake_cuda)
+fake_library(cublas ${CUDAToolkit_VERSION_MAJOR} cublas.cpp)
 fake_library(nvrtc ${CUDAToolkit_VERSION_MAJOR} nvrtc.cpp)
 target_compile_definitions(fake_nvrtc PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}" FOLDER="${CMAKE_CURRENT_SOURCE_DIR}"
                                               CORE_LIBRARY="$<TARGET_FILE:fake_gpus_core>")
@@ -49,4 +50,4 @@ file(CONFIGURE OUTPUT cudart.map CONTENT "libcudart.so.${CUDAToolkit_VERSION_MAJ
 target_link_options(fake_cudart PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/cudart.map)
 
 add_custom_target(fake_gpus ALL COMMAND ${CMAKE_COMMAND} -E touch ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/built)
-add_dependencies(fake_gpus fake_cuda fake_nvidia-ml fake_cudart fake_cudart_static fake_nvrtc)
+add_dependencies(fake_gpus fake_cuda fake_nvidia-ml fake_cudart fake_cudart_static fake_cublas fake_nvrtc)

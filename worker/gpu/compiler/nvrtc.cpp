@@ -2,9 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
-#include <glob.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -12,38 +10,12 @@
 #include <weft/error.hpp>
 
 #include "common/base/text.hpp"
-
-#ifndef WEFT_CUDA_LIBRARY_FOLDER
-#define WEFT_CUDA_LIBRARY_FOLDER ""
-#endif
+#include "worker/gpu/driver/toolkit.hpp"
 
 namespace weft::detail::gpu {
 namespace {
 
 constexpr int success = 0;
-constexpr int oldest_major = 12;
-constexpr int newest_major = 13;
-
-/// The library is not there at all, which is normal for most of the places that are tried.
-class LibraryNotFound : public Error {
- public:
-  using Error::Error;
-};
-
-std::vector<std::string> matches_of(const char* pattern) {
-  glob_t found{};
-  ::glob(pattern, 0, nullptr, &found);
-  std::vector<std::string> paths{found.gl_pathv, found.gl_pathv + found.gl_pathc};
-  ::globfree(&found);
-  return paths;
-}
-
-/// Appends the possible paths of NVRTC in `folder`, newest version first. An empty folder stands for the dynamic
-/// loader's own search.
-void add_libraries_in(const std::filesystem::path& folder, std::vector<std::string>& libraries) {
-  for (int major = newest_major; major >= oldest_major; --major)
-    libraries.push_back(folder / fmt::format("libnvrtc.so.{}", major));
-}
 
 }  // namespace
 
@@ -55,17 +27,11 @@ int Nvrtc::call(const char* symbol, Args... args) const {
 }
 
 Nvrtc::Nvrtc(const std::string& library) : path_{library} {
-  // NVRTC is never unloaded, since it leaves destructors for thread-local data behind.
-  void* const handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (handle == nullptr) {
-    const std::string reason = ::dlerror();
-    if (::access(library.c_str(), F_OK) != 0) throw LibraryNotFound{reason};
-    throw Error{reason};
-  }
+  void* const handle = load_library(library);
   library_ = {handle, ::dlclose};
   if (call("nvrtcVersion", &major_, &minor_) != success) throw Error{fmt::format("{} is only a link-time stub", path_)};
   if (Dl_info info{}; ::dladdr(::dlsym(handle, "nvrtcVersion"), &info) != 0) path_ = info.dli_fname;
-  if (major_ < oldest_major) throw Error{fmt::format("{} is older than CUDA {}", description(), oldest_major)};
+  if (major_ < oldest_toolkit) throw Error{fmt::format("{} is older than CUDA {}", description(), oldest_toolkit)};
 
   // NVRTC loads its builtins library by name, which fails in a folder that the loader does not search. So load that
   // library here, by its path.
@@ -80,26 +46,7 @@ Nvrtc::Nvrtc(const std::string& library) : path_{library} {
 }
 
 std::vector<std::string> Nvrtc::search_path(const Environment& environment) {
-  std::vector<std::string> libraries;
-  if (const std::optional<std::string> given = environment_variable(environment, "WEFT_NVRTC")) {
-    std::error_code ignored;
-    if (!std::filesystem::is_directory(*given, ignored)) return {*given};
-    for (const char* inside : {"", "lib64", "lib"}) add_libraries_in(std::filesystem::path{*given} / inside, libraries);
-    return libraries;
-  }
-  if (*WEFT_CUDA_LIBRARY_FOLDER != '\0') add_libraries_in(WEFT_CUDA_LIBRARY_FOLDER, libraries);
-  add_libraries_in({}, libraries);
-  std::vector<std::string> toolkits;
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX"}) {
-    if (const auto folder = environment_variable(environment, variable)) toolkits.push_back(*folder);
-  }
-  for (const char* pattern : {"/usr/local/cuda*", "/opt/cuda*"})
-    std::ranges::copy(matches_of(pattern), std::back_inserter(toolkits));
-  for (const std::filesystem::path toolkit : toolkits) {
-    add_libraries_in(toolkit / "lib64", libraries);
-    add_libraries_in(toolkit / "lib", libraries);
-  }
-  return libraries;
+  return toolkit_libraries("libnvrtc", environment_variable(environment, "WEFT_NVRTC"), environment);
 }
 
 Nvrtc Nvrtc::find(const std::vector<std::string>& libraries, int architecture, int driver_version) {
