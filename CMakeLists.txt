@@ -17,6 +17,7 @@ include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
+include(cmake/netcdf.cmake)
 include(cmake/libraries.cmake)
 
 add_subdirectory(proto)

@@ -39,11 +39,21 @@ install(TARGETS weft weft_cuda EXPORT weft-targets)
 install(TARGETS weft_cli)
 install(DIRECTORY include/ TYPE INCLUDE PATTERN xgboost.hpp EXCLUDE)
 
+set(binaries "$<TARGET_FILE:weft>;$<TARGET_FILE:weft_cli>")
+if(WEFT_HAS_NETCDF)
+  add_dependencies(weft weft_netcdf)
+  set_target_properties(weft_netcdf PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON
+                                               BUILD_WITH_INSTALL_RPATH ON)
+  target_link_options(weft_netcdf PRIVATE LINKER:--disable-new-dtags)
+  install(TARGETS weft_netcdf DESTINATION ${CMAKE_INSTALL_LIBDIR}/weft)
+  string(APPEND binaries ";$<TARGET_FILE:weft_netcdf>")
+endif()
+
 set(bundle_exclusion EXCLUDE_FROM_ALL)
 if(WEFT_CARRY_LIBRARIES)
   set(bundle_exclusion "")
 endif()
-install(CODE "set(binaries [[$<TARGET_FILE:weft>;$<TARGET_FILE:weft_cli>]])
+install(CODE "set(binaries [[${binaries}]])
               set(bundle_folder [[${CMAKE_INSTALL_LIBDIR}/weft]])
               set(system_libraries \"${system_libraries}\")
               include([[${CMAKE_CURRENT_LIST_DIR}/bundle-libraries.cmake]])"

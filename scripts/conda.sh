@@ -6,7 +6,7 @@
 build_specs=(gxx=13 "sysroot_linux-$(uname -m | sed s/x86_64/64/)=2.28" cmake=4 ninja ccache pkg-config asio=1.36
   libprotobuf=7.35 libabseil spdlog=1.17 fmt=12 openssl=3 xxhash libhwloc=2 cli11=2 nlohmann_json=3
   catch2=3 libsqlite ucx=1 libhwy=1.4 zstd blosc=1 zlib lz4-c bzip2 liblzma-devel isa-l eigen=3.4 libboost-headers=1
-  elfutils=0.194)
+  elfutils=0.194 libopenblas libzip 'libnetcdf=4.10=nompi*' 'hdf5=2=nompi*')
 xgboost_specs=('libxgboost>=2.1' 'libxgboost=*=cpu*')
 # For the tests: the Python packages whose files weft must read, XGBoost, and a newer UCX than Debian's.
 test_tool_specs=(python=3.12 numpy 'zarr>=3' xarray netcdf4 h5py cftime "${xgboost_specs[@]}" 'py-xgboost=*=cpu*' ucx)

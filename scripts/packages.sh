@@ -5,7 +5,7 @@ declare -A package_groups=(
   [build]="g++ cmake ninja-build ccache libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev libabsl-dev
            libssl-dev libxxhash-dev libhwloc-dev libcli11-dev nlohmann-json3-dev libboost-dev pkgconf
            catch2 libsqlite3-dev libucx-dev libhwy-dev libzstd-dev libblosc-dev zlib1g-dev liblz4-dev
-           libbz2-dev liblzma-dev libisal-dev libdw-dev"
+           libbz2-dev liblzma-dev libisal-dev libdw-dev libopenblas0-pthread libzip-dev libnetcdf-dev libhdf5-dev"
   [test]="iproute2 nftables slurmctld slurmd slurm-client openmpi-bin chromium libeigen3-dev gdb"
   [lint]="git clang-format shellcheck python3 python3-flake8 python3-mypy libopenmpi-dev libstarpu-dev"
   [bench]="python3 iproute2"

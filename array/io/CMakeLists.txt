@@ -1,4 +1,5 @@
 # Adds the file formats to weft_array, or else functions that throw; see cmake/array-formats.cmake.
+add_subdirectory(netcdf)
 if(NOT WEFT_ARRAY_FORMATS)
   target_sources(weft_array PRIVATE disabled.cpp)
   return()
@@ -6,6 +7,8 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/disabled.cpp)
+file(GLOB_RECURSE netcdf_sources netcdf/*.cpp)
+list(REMOVE_ITEM sources ${netcdf_sources})
 target_sources(weft_array PRIVATE ${sources})
 foreach(library blosc bz2 isal lz4 lzma z zstd)
   weft_link_library(weft_array ${library})

@@ -6,6 +6,7 @@
 #include "array/execution/cuda/gpu_execution.hpp"
 #include "array/execution/tasks.hpp"
 #include "array/plan/input_segments.hpp"
+#include "array/plan/needed_files.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -137,7 +138,7 @@ FusedLoop GraphBuilder::loop(const Node& node, const Box& box, DType dtype) {
     if (leaf.file) segments[i] = file_segments(leaf, *leaf.file, box);
     if (leaf.kind == Leaf::Kind::blocks) segments[i] = add_input_blocks(*fused.leaves[i], leaf, box, loop.inputs);
   }
-  loop.spec = [&fused, box, segments = std::move(segments)] { return ChunkSpec{fused.program, box, segments}; };
+  loop.spec = [&fused, box, segments = std::move(segments)] { return with_needed_files({fused.program, box, segments}); };
   return loop;
 }
 

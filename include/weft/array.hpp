@@ -7,5 +7,6 @@
 #include <weft/array/linalg.hpp>
 #include <weft/array/manipulation.hpp>
 #include <weft/array/metadata.hpp>
+#include <weft/array/netcdf.hpp>
 #include <weft/array/rolling.hpp>
 #include <weft/weft.hpp>

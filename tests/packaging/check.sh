@@ -39,6 +39,21 @@ check_walk() {
   [[ $sum == 101025 ]] || fail "the program printed '$sum'"
 }
 
+# Has a test of the build read NetCDF through the libweft in prefix/, which must load its own module, and only then.
+check_netcdf() {
+  [[ -e $build/lib/weft/libweft_netcdf.so ]] || return 0
+  local library module run
+  library=$(echo "$scratch"/prefix/lib*/libweft.so)
+  module=${library%/*}/weft/libweft_netcdf.so
+  run=(env LD_PRELOAD="$library" "$build/bin/files_tests" '[installed]')
+  if ldd "$library" | grep -E 'lib(netcdf|hdf5)'; then fail "every program would load these"; fi
+  "${run[@]}"
+  mv "$module" module
+  if "${run[@]}" >output; then fail "another module than the installed one was loaded"; fi
+  mv module "$module"
+  expect output libweft_netcdf.so
+}
+
 # Builds and runs the consumer project against the weft in prefix/.
 use_prefix() {
   if grep -rlF --include='*.cmake' --include='*.pc' "$build" prefix; then fail "these files name the build folder"; fi
@@ -46,6 +61,7 @@ use_prefix() {
   "$cmake" --build consumer/build
   check_walk consumer/build/walk
   prefix/bin/weft --help >/dev/null
+  check_netcdf
 }
 
 installed() {
@@ -76,7 +92,8 @@ archive() {
   tar -xf packed/weft-*.tar.gz -C prefix --strip-components=1
   rm -r packed
   use_prefix
-  if ldd prefix/lib*/libweft.so prefix/bin/weft | grep ' => ' | grep -vF " => $scratch/" |
+  if find prefix -name libweft.so -o -name libweft_netcdf.so | xargs ldd prefix/bin/weft | grep ' => ' |
+    grep -vF " => $scratch/" |
     grep -vE '^\s(lib(c|m|dl|rt|pthread|anl|resolv|util|stdc\+\+|gcc_s)\.so|/)'; then
     fail "the archive lacks these libraries"
   fi

@@ -1,4 +1,8 @@
 if(WEFT_ARRAY_FORMATS)
   weft_test(files weft_e2e weft_python)
+  set_source_files_properties(support.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_NETCDF=$<BOOL:${WEFT_HAS_NETCDF}>)
+endif()
+if(WEFT_HAS_NETCDF)
+  add_subdirectory(netcdf)
 endif()
 add_subdirectory(disabled)

@@ -42,10 +42,20 @@ bool are_same(const wa::Block& a, const wa::Block& b) {
   return description_of(a) == description_of(b) && bytes_of(a) == bytes_of(b);
 }
 
-wa::Array open(const std::string& path) { return path.ends_with(".npy") ? wa::from_npy(path) : wa::from_zarr(path); }
+wa::Array open(const std::string& path) {
+  if (path.ends_with(".nc")) return wa::from_netcdf(path, "x");
+  return path.ends_with(".npy") ? wa::from_npy(path) : wa::from_zarr(path);
+}
 
 void write(const weft::Client& client, const wa::Array& array, const std::string& path) {
+  if (path.ends_with(".nc")) return array.to_netcdf(client, path, {.variable = "x"});
   path.ends_with(".npy") ? array.to_npy(client, path) : array.to_zarr(client, path);
+}
+
+std::vector<std::string> in_each_format(const std::string& stem) {
+  std::vector<std::string> names{stem + ".npy", stem + ".zarr"};
+  if (WEFT_HAS_NETCDF) names.push_back(stem + ".nc");
+  return names;
 }
 
 std::string error_from(const std::function<void()>& work) {

@@ -20,9 +20,11 @@ namespace wa = weft::array;
 /// Whether the blocks have the same type, shape and bits. All NaNs count as equal.
 [[nodiscard]] bool are_same(const wa::Block& a, const wa::Block& b);
 
-/// These use the .npy format for a path that ends in ".npy", and Zarr for any other.
+/// These use the .npy format for a path that ends in ".npy", NetCDF for ".nc", and Zarr for any other.
 [[nodiscard]] wa::Array open(const std::string& path);
 void write(const weft::Client& client, const wa::Array& array, const std::string& path);
+/// The name with the ending of each format that this build has.
+[[nodiscard]] std::vector<std::string> in_each_format(const std::string& stem);
 
 /// The message of the weft::Error that `work` throws, or "no error".
 [[nodiscard]] std::string error_from(const std::function<void()>& work);

@@ -25,7 +25,7 @@ bool holds_range(const weft::Client& client, const std::string& path, int count)
 }
 
 TEST_CASE_METHOD(Sandbox, "a write that fails leaves what was there, and nothing else") {
-  const std::string name = GENERATE("x.npy", "x.zarr");
+  const std::string name = GENERATE(from_range(in_each_format("x")));
   const weft::Client client = e2e::local_cluster(2, 1);
   const auto write_badly = [&] { write(client, wa::arange(100, {10}).map_blocks(fail_on_last), path(name)); };
 
@@ -38,7 +38,7 @@ TEST_CASE_METHOD(Sandbox, "a write that fails leaves what was there, and nothing
 }
 
 TEST_CASE_METHOD(Sandbox, "a write whose client is killed leaves what was there, and nothing that looks whole") {
-  const std::string name = GENERATE("x.npy", "x.zarr");
+  const std::string name = GENERATE(from_range(in_each_format("x")));
   const std::string target = path("out/" + name);
   fs::create_directory(path("out"));
   const weft::Client client = e2e::local_cluster(1, 1);
@@ -55,6 +55,8 @@ TEST_CASE_METHOD(Sandbox, "a write whose client is killed leaves what was there,
   REQUIRE(fs::exists(draft));
   if (name == "x.npy")
     CHECK_THAT(error_from([&] { static_cast<void>(wa::from_npy(draft)); }), ContainsSubstring("does not start as"));
+  else if (name == "x.nc")
+    CHECK_THAT(error_from([&] { static_cast<void>(wa::from_netcdf(draft, "x")); }), ContainsSubstring("did not finish"));
   else
     CHECK_THAT(error_from_reading(client, draft), ContainsSubstring("did not finish"));
 
@@ -63,7 +65,7 @@ TEST_CASE_METHOD(Sandbox, "a write whose client is killed leaves what was there,
 }
 
 TEST_CASE_METHOD(Sandbox, "a write outlasts the loss of a worker") {
-  const std::string name = GENERATE("x.npy", "x.zarr");
+  const std::string name = GENERATE(from_range(in_each_format("x")));
   const weft::Client client = e2e::local_cluster(2, 1);
   const std::jthread killer{[&] {
     const pid_t worker = tally("reached").adder();
@@ -77,7 +79,7 @@ TEST_CASE_METHOD(Sandbox, "a write outlasts the loss of a worker") {
 }
 
 TEST_CASE_METHOD(Sandbox, "a full disk is named, and costs nothing that was there") {
-  const std::string name = GENERATE("x.npy", "x.zarr");
+  const std::string name = GENERATE(from_range(in_each_format("x")));
   const std::string disk = path("disk"), target = disk + "/" + name;
   fs::create_directory(disk);
   if (::unshare(CLONE_NEWNS) != 0 || ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
@@ -97,7 +99,7 @@ TEST_CASE_METHOD(Sandbox, "a full disk is named, and costs nothing that was ther
 }
 
 TEST_CASE_METHOD(Sandbox, "an array can replace its own file, through a link too, which keeps its permissions") {
-  const std::string name = GENERATE("a 'b'\n%.npy", "a 'b'\n%.zarr");
+  const std::string name = GENERATE(from_range(in_each_format("a 'b'\n%")));
   const weft::Client client = e2e::local_cluster(2, 1);
   write(client, wa::arange(100, {10}) + 1, path(name));
   fs::permissions(path(name), fs::perms::owner_all);
@@ -114,7 +116,7 @@ TEST_CASE_METHOD(Sandbox, "an array can replace its own file, through a link too
 
 TEST_CASE_METHOD(Sandbox,
                  "a file that is written again in the same shape is another, to old arrays and to a checkpoint") {
-  const std::string name = GENERATE("x.npy", "x.zarr");
+  const std::string name = GENERATE(from_range(in_each_format("x")));
   for (const double value : {1.0, 7.0}) {
     const weft::Client client = e2e::start({.checkpoint = path("checkpoint"), .nworkers = 1, .nthreads = 1});
     const std::optional<wa::Array> old = fs::exists(path(name)) ? std::optional{open(path(name))} : std::nullopt;

@@ -17,6 +17,9 @@ TEST_CASE_METHOD(e2e::Sandbox, "without the formats, each call for a file says h
   check_refused("to_zarr", [&] { x.to_zarr(client, path("x")); });
   check_refused("from_npy", [&] { return weft::array::from_npy(path("x")); });
   check_refused("from_zarr", [&] { return weft::array::from_zarr(path("x")); });
+  check_refused("to_netcdf", [&] { x.to_netcdf(client, path("x"), {.variable = "x"}); });
+  check_refused("from_netcdf", [&] { return weft::array::from_netcdf(path("x"), "x"); });
+  check_refused("from_hdf5", [&] { return weft::array::from_hdf5(path("x"), "x"); });
   CHECK(!std::filesystem::exists(path("x")));
   CHECK(x.sum().compute(client).item<std::int64_t>() == 10);
 }

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <weft/array/array.hpp>
+
+#include "array/io/netcdf/stored_variable.hpp"
+
+namespace weft::detail::arrays {
+
+struct JoinAxis {
+  std::size_t number = 0;
+  bool is_new = false;  ///< Whether it is a first axis that the files lack, on which each has one position.
+};
+
+/// Collects the same variable of one file after another, and makes an array of them.
+class JoinedFiles {
+ public:
+  explicit JoinedFiles(JoinAxis axis) : axis_{axis} {}
+
+  /// Throws Error, which names the first file, if the shape or the type does not go with that file's.
+  void add(StoredVariable variable);
+  /// `chunks` is the user's argument.
+  [[nodiscard]] array::Array to_array(const Shape& chunks) const;
+
+ private:
+  [[nodiscard]] Shape with_join_axis(Shape shape, std::int64_t length) const;
+  [[nodiscard]] Shape storage_chunk() const;
+
+  JoinAxis axis_;
+  std::vector<StoredVariable> variables_;
+  DType dtype_{};
+};
+
+/// Throws an Error which says that the file at hand cannot be joined to `first`, and why.
+[[noreturn]] void fail_to_join(const std::string& first, const std::string& reason);
+
+}  // namespace weft::detail::arrays
