@@ -4,6 +4,7 @@
 
 #include "array/api/format_support.hpp"
 #include "array/base/block_bytes.hpp"
+#include "array/metadata/inherit.hpp"
 #include "array/plan/planner.hpp"
 #include "common/base/units.hpp"
 #include "common/os/allocation.hpp"
@@ -96,7 +97,7 @@ Array Array::persist(const Client& client) const {
   Planner planner{client, {*this}};
   FromFutures persisted{.futures = {}, .is_checked = true, .is_on_gpu = planner.is_made_on_gpu(*node_)};
   persisted.futures = submit_chunks(std::move(planner), node_->grid);
-  return make_array(std::move(persisted), dtype(), node_->grid);
+  return inherit(make_array(std::move(persisted), dtype(), node_->grid), *this, detail::arrays::Keep::all);
 }
 
 }  // namespace weft::array

@@ -4,6 +4,7 @@
 
 #include "array/api/format_support.hpp"
 #include "array/base/block_bytes.hpp"
+#include "array/metadata/inherit.hpp"
 #include "array/operations/from_array.hpp"
 #include "array/operations/map_blocks.hpp"
 
@@ -101,8 +102,9 @@ Array Array::mapped(const std::vector<Array>& arrays, const MapOptions& options,
     throw Error{fmt::format("map_blocks makes one chunk from each of {}, but its options describe {}.",
                             element_count(counts), element_count(chunk_counts(grid)))};
   }
-  return make_array(std::make_shared<MapBlocks>(std::move(task)), options.dtype.value_or(first.dtype), std::move(grid),
-                    std::move(inputs));
+  Array result = make_array(std::make_shared<MapBlocks>(std::move(task)), options.dtype.value_or(first.dtype),
+                            std::move(grid), std::move(inputs));
+  return detail::arrays::inherit_mapped(std::move(result), arrays.front());
 }
 
 }  // namespace weft::array

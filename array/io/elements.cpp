@@ -34,7 +34,6 @@ constexpr std::array<Named, 12> known_types{{{"b1", "bool"},
 const char* advice_for_type(std::string_view type) {
   const auto is = [&](auto... starts) { return (type.starts_with(starts) || ...); };
   if (is("c")) return "complex numbers. Save the real and imaginary parts apart";
-  if (is("M8", "m8", "numpy.datetime", "numpy.timedelta")) return "dates or durations. Save them as int64";
   if (is("S", "U", "T", "string", "fixed_length", "null_terminated")) return "text. Save numbers";
   if (is("O")) return "Python objects. Save numbers";
   if (is("V", "struct")) return "records. Save each field apart";
@@ -123,6 +122,7 @@ StoredType stored_type(std::string_view name) {
   std::string_view type = name;
   const bool is_swapped = type.starts_with(swapped_order);
   if (type.find_first_of("<>|=") == 0) type.remove_prefix(1);
+  if (type == "M8" || type == "m8" || type.starts_with("M8[") || type.starts_with("m8[")) return {'i', 8, is_swapped};
   for (const Named& known : known_types) {
     const auto width = static_cast<std::size_t>(known.code[1] - '0');
     if (type == known.code || type == known.name) return {known.code[0], width, is_swapped && width > 1};

@@ -20,7 +20,8 @@ struct StoredType {
   bool operator==(const StoredType&) const = default;
 };
 
-/// Parses a type name such as "<f8" or "float64". Throws Error, with advice, for a type that no array can hold exactly.
+/// Parses a type name such as "<f8" or "float64". Dates and durations are int64. Throws Error, with advice, for a type
+/// that no array can hold exactly.
 [[nodiscard]] StoredType stored_type(std::string_view name);
 [[nodiscard]] StoredType stored_type(DType dtype);
 /// NumPy's code for the type, such as "<f8".

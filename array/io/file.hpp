@@ -47,8 +47,19 @@ auto with_path_in_errors(const char* verb, const Path& path, Action&& action) {
 inline constexpr const char* not_visible_on_worker_message =
     "this worker does not see it. Use a file system that all workers share, and leave it in place while they work.";
 
+/// Bytes that can be read at any offset: a file, or a member of a zip archive.
+class Readable {
+ public:
+  virtual ~Readable() = default;
+  [[nodiscard]] virtual std::uint64_t size() const = 0;
+  /// Identifies this version of the bytes. All nodes see the same stamp.
+  [[nodiscard]] virtual std::string stamp() const = 0;
+  /// Fills `out`, or throws Error if there are too few bytes.
+  virtual void read(std::uint64_t offset, std::span<char> out) const = 0;
+};
+
 /// An open regular file. Error messages give only the cause, and `with_path_in_errors` adds the file's name.
-class File {
+class File final : public Readable {
  public:
   /// Returns nothing if there is no such file.
   [[nodiscard]] static std::optional<File> open_for_reading(const Path& path);
@@ -56,13 +67,12 @@ class File {
   [[nodiscard]] static File open_for_writing(const Path& path, int flags);
 
   /// The file's size when it was opened.
-  [[nodiscard]] std::uint64_t size() const { return size_; }
-  /// Identifies the file's version by its size and modification time when it was opened. All nodes see the same stamp.
-  [[nodiscard]] std::string stamp() const {
+  [[nodiscard]] std::uint64_t size() const override { return size_; }
+  /// The file's size and modification time when it was opened.
+  [[nodiscard]] std::string stamp() const override {
     return fmt::format("{}@{}.{}", size_, modified_.tv_sec, modified_.tv_nsec);
   }
-  /// Fills `out`, or throws Error if the file is too short.
-  void read(std::uint64_t offset, std::span<char> out) const;
+  void read(std::uint64_t offset, std::span<char> out) const override;
   void write(std::uint64_t offset, std::string_view bytes) const;
   void resize(std::uint64_t size) const;
   /// Sets the modification time from a finer clock than the kernel uses, so that two quick writes get different stamps.

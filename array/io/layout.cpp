@@ -56,7 +56,7 @@ void BoxReader::read(const char* elements, const Box& box, char* out) {
   decoding_.apply(undecoded, count, out);
 }
 
-void BoxReader::read(const File& file, std::uint64_t start, const Box& box, char* out) {
+void BoxReader::read(const Readable& file, std::uint64_t start, const Box& box, char* out) {
   const Shape strides = layout_.strides(), dense = strides_of(box.shape);
   const auto width = static_cast<std::int64_t>(layout_.width);
   const std::size_t count = element_count(box.shape);

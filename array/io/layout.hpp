@@ -41,7 +41,7 @@ class BoxReader {
 
   void read(const char* elements, const Box& box, char* out);
   /// Reads a box from a file whose elements begin at the offset `start`. Little more than the box is read.
-  void read(const File& file, std::uint64_t start, const Box& box, char* out);
+  void read(const Readable& file, std::uint64_t start, const Box& box, char* out);
 
  private:
   /// The buffer in which the box's elements are gathered before they are decoded to `out`. It is `out` itself if

@@ -61,14 +61,20 @@ StagingFolder::~StagingFolder() {
   }
 }
 
+void StagingFolder::set_target_aside() {
+  fs::rename(target_, folder_ / "old");
+  is_kept_ = true;
+}
+
 void StagingFolder::commit() {
-  const fs::file_status old = fs::status(target_);
+  const fs::file_status old = fs::status(is_kept_ ? folder_ / "old" : target_);
   std::error_code ignored;
   if (fs::exists(old)) fs::permissions(staged_path(), old.permissions(), ignored);
-  if (fs::is_directory(old))
+  if (fs::is_directory(old) && !is_kept_)
     swap_folders();
   else
     fs::rename(staged_path(), target_);
+  is_kept_ = false;
   sync_folder(target_.parent_path());
 }
 

@@ -18,6 +18,8 @@ class StagingFolder {
 
   /// Where to build the file or store. Other names in the same folder are free for scratch files.
   [[nodiscard]] Path staged_path() const { return folder_ / "draft"; }
+  /// Moves the target into the folder, where it stays unless `commit` succeeds.
+  void set_target_aside();
   /// Moves what was built to the target, with the permissions of the file or store that it replaces.
   void commit();
 
@@ -26,7 +28,7 @@ class StagingFolder {
 
   Path target_;
   Path folder_;
-  /// Set if a failed commit left the old target inside the folder, which must then not be removed.
+  /// Set while the old target lies inside the folder, which must then not be removed.
   bool is_kept_ = false;
 };
 

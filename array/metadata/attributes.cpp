@@ -100,6 +100,8 @@ std::string text_of(const Attributes& attrs, const std::string& name) {
   return is_text ? value.text() : "";
 }
 
+bool has_packing(const Attributes& attrs) { return has_any(attrs, packing) || has_any(attrs, masks); }
+
 Attributes without_packing(Attributes attrs) {
   if (has_any(attrs, packing)) erase_all(attrs, valid_limits);  // They are limits of the stored numbers.
   erase_all(attrs, packing);

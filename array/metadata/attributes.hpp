@@ -11,6 +11,8 @@ using array::Attributes;
 /// The attribute's text, or an empty one if it is absent or not a text.
 [[nodiscard]] std::string text_of(const Attributes& attrs, const std::string& name);
 
+/// Whether the values are stored numbers, which are still to be unpacked or masked.
+[[nodiscard]] bool has_packing(const Attributes& attrs);
 /// Removes the attributes that say how values were packed or masked, for values that have been decoded.
 [[nodiscard]] Attributes without_packing(Attributes attrs);
 /// Whether an attribute gives the lowest or highest value, which a part of the values need not have.

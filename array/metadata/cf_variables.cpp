@@ -17,14 +17,6 @@ std::vector<std::string> words_in(const std::string& text) {
   return {std::istream_iterator<std::string>{stream}, {}};
 }
 
-/// Empties each name that an earlier axis has too, as the second axis of a covariance matrix does.
-std::vector<std::string> without_repeats(std::vector<std::string> dims) {
-  for (auto name = dims.begin(); name != dims.end(); ++name) {
-    if (std::find(dims.begin(), name, *name) != name) name->clear();
-  }
-  return dims;
-}
-
 std::optional<Coordinate> try_to_open(const VariableOpener& open, const std::string& name, const std::string& owner) {
   try {
     return open(name);

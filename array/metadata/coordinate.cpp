@@ -107,7 +107,7 @@ Coordinate coordinate_in_memory(std::string name, std::vector<std::string> dims,
 
 Coordinate stored_coordinate(std::string name, std::vector<std::string> dims, Attributes attrs, StoredValues values) {
   std::optional<CoordinateValues> in_memory;
-  if (const std::int64_t count = element_count(values.shape); count <= max_eager_elements) {
+  if (const std::int64_t count = element_count(values.shape); count <= max_eager_elements && !values.is_slow) {
     try {
       in_memory = count == 0 ? allocate_values(values.dtype, values.shape)
                              : values.read({repeated(values.shape.size(), 0), values.shape});
@@ -120,8 +120,8 @@ Coordinate stored_coordinate(std::string name, std::vector<std::string> dims, At
   return whole_coordinate(std::move(name), std::move(dims), std::move(attrs), std::move(values), std::move(in_memory));
 }
 
-Coordinate group_labels(const std::string& name, const std::vector<std::int64_t>& labels) {
-  CoordinateData data = CoordinateAccess::data(Coordinate{name, labels});
+Coordinate as_group_labels(const Coordinate& coordinate) {
+  CoordinateData data = CoordinateAccess::data(coordinate);
   data.is_group_labels = true;
   return CoordinateAccess::make(std::move(data));
 }

@@ -20,7 +20,8 @@ struct StoredValues {
   std::string identity{};
   /// Reads a box that is not empty, or throws Error. Any thread may call it, for as long as the coordinate exists.
   std::function<CoordinateValues(const Box&)> read{};
-  int depth = 0;  ///< How many levels of other coordinates `read` goes through.
+  int depth = 0;         ///< How many levels of other coordinates `read` goes through.
+  bool is_slow = false;  ///< Whether even a small one is read only when it is used.
 };
 
 /// A coordinate of up to this many elements is read when its file is opened, and a larger one when it is used.
@@ -31,8 +32,9 @@ inline constexpr std::int64_t max_eager_elements = 1 << 18;
                                            StoredValues values);
 [[nodiscard]] Coordinate coordinate_in_memory(std::string name, std::vector<std::string> dims, Attributes attrs,
                                               const Shape& shape, CoordinateValues values);
-/// The coordinate of a groupby's result, along the dimension `name`.
-[[nodiscard]] Coordinate group_labels(const std::string& name, const std::vector<std::int64_t>& labels);
+/// Marks labels that say which group each position belongs to, as those of a groupby's result do. Where such an axis
+/// meets one of another name, the other names the result's axis.
+[[nodiscard]] Coordinate as_group_labels(const Coordinate& coordinate);
 [[nodiscard]] bool is_group_labels(const Coordinate& coordinate);
 
 /// Nothing for texts.

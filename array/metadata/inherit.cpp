@@ -140,10 +140,17 @@ Array inherit_taken(Array result, const Array& x, const std::vector<std::int64_t
   axis = normalize_axes({axis}, x.shape()).front();
   auto list = std::make_shared<std::vector<std::int64_t>>(indices);
   for (std::int64_t& index : *list) index += index < 0 ? x.shape()[axis] : 0;
+  // Repeated positions spread each over a group, as the months of a climatology are spread over time.
+  std::vector<std::int64_t> sorted = *list;
+  std::ranges::sort(sorted);
+  const bool has_repeats = std::ranges::adjacent_find(sorted) != sorted.end();
   const Positions positions{0, 1, std::ssize(indices), std::move(list)};
   Metadata metadata = *metadata_of(x);
   metadata.attrs = without_extremes(std::move(metadata.attrs));
-  for (Coordinate& coordinate : metadata.coords) coordinate = select(coordinate, metadata.dims[axis], positions);
+  for (Coordinate& coordinate : metadata.coords) {
+    coordinate = select(coordinate, metadata.dims[axis], positions);
+    if (has_repeats && coordinate.name() == metadata.dims[axis]) coordinate = as_group_labels(coordinate);
+  }
   return described(std::move(result), std::move(metadata));
 }
 
@@ -172,7 +179,7 @@ Array inherit_grouped(Array result, const Array& x, std::int64_t axis, const std
     name = "group_" + std::to_string(number);
   metadata.dims[axis] = name;
   metadata.disputed.erase(name);
-  metadata.coords.push_back(group_labels(name, groups));
+  metadata.coords.push_back(as_group_labels({name, groups}));
   return described(std::move(result), std::move(metadata));
 }
 

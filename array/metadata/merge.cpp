@@ -22,20 +22,16 @@ class Merger {
   Merger(std::span<const Described> inputs, const Shape& shape) : shape_{shape}, claims_(shape.size()) {
     for (const Described& input : inputs) {
       if (input.metadata) inputs_.push_back(&input);
+      if (input.metadata && !input.metadata->disputed.empty()) disputing_.push_back(&input);
     }
   }
 
   Metadata run() && {
     name_axes();
-    for (const Described* input : inputs_) {
-      for (const std::string& name : input->metadata->disputed) {
-        if (!result_.axis_of(name) || gives(*input, name)) result_.disputed.insert(name);
-      }
-    }
     // Scalars come last, since they yield to a coordinate of the same name that has dimensions.
     add_coordinates(false);
     add_coordinates(true);
-    drop_conflicts();
+    record_disputes();
     return std::move(result_);
   }
 
@@ -60,19 +56,26 @@ class Merger {
     const std::optional<std::size_t> own = input.metadata->axis_of(dimension);
     if (!own) return false;
     const std::size_t axis = shape_.size() - input.shape.size() + *own;
-    return result_.dims[axis] == dimension && claim_of(input, *own, shape_) == claims_[axis];
+    return result_.dims[axis] == dimension && claim_of(input, *own, shape_) != Claim::none;
+  }
+
+  /// Whether an input that has the coordinate's dimensions has lost it, or the labels of one of them, to a dispute.
+  [[nodiscard]] bool is_disputed(const std::string& name, const std::vector<std::string>& dims) const {
+    return std::ranges::any_of(disputing_, [&](const Described* input) {
+      const std::set<std::string>& disputed = input->metadata->disputed;
+      const auto is_given = [&](const std::string& dimension) { return gives(*input, dimension); };
+      const auto is_lost = [&](const std::string& dimension) { return disputed.contains(dimension) && is_given(dimension); };
+      return std::ranges::any_of(dims, is_lost) || (disputed.contains(name) && std::ranges::all_of(dims, is_given));
+    });
   }
 
   void add_coordinates(bool scalars) {
     for (const Described* input : inputs_) {
-      const auto is_usable = [&](const std::string& name) {
-        return gives(*input, name) && !result_.disputed.contains(name);
-      };
+      const auto is_given = [&](const std::string& dimension) { return gives(*input, dimension); };
       for (const Coordinate& coordinate : input->metadata->coords) {
         const std::vector<std::string> dims = coordinate.dims();
-        if (dims.empty() != scalars || !std::ranges::all_of(dims, is_usable)) continue;
-        if (scalars && (result_.axis_of(coordinate.name()) || result_.disputed.contains(coordinate.name()))) continue;
-        add(coordinate);
+        if (dims.empty() != scalars || (scalars && result_.axis_of(coordinate.name()))) continue;
+        if (std::ranges::all_of(dims, is_given) && !is_disputed(coordinate.name(), dims)) add(coordinate);
       }
     }
   }
@@ -83,27 +86,26 @@ class Merger {
     if (conflicts_.contains(held->name()) || (coordinate.dims().empty() && !held->dims().empty())) return;
     const std::optional<Coordinate> bounds = held->bounds(), other_bounds = coordinate.bounds();
     if (!same_labels(*held, coordinate))
-      conflicts_.emplace(held->name(), held->dims());
+      conflicts_.insert(held->name());
     else if (bounds && other_bounds && !same_labels(*bounds, *other_bounds))
       *held = without_bounds(*held);
   }
 
-  void drop_conflicts() {
+  void record_disputes() {
     std::erase_if(result_.coords, [&](const Coordinate& coordinate) { return conflicts_.contains(coordinate.name()); });
-    for (const auto& [name, dims] : conflicts_) {
-      if (dims.empty()) result_.disputed.insert(name);
-      for (const std::string& dimension : dims) {
-        const auto labels_it = [&](const Coordinate& coordinate) { return lies_along(coordinate, dimension); };
-        if (std::ranges::none_of(result_.coords, labels_it)) result_.disputed.insert(dimension);
+    result_.disputed = std::move(conflicts_);
+    for (const Described* input : disputing_) {
+      for (const std::string& name : input->metadata->disputed) {
+        if (result_.axis_of(name) ? gives(*input, name) : result_.find(name) == nullptr) result_.disputed.insert(name);
       }
     }
   }
 
   std::vector<const Described*> inputs_;
+  std::vector<const Described*> disputing_;  ///< The inputs that have had disputes.
   const Shape& shape_;
   std::vector<Claim> claims_;  ///< The strongest for each axis.
-  /// The coordinates on which inputs disagree, with their dimensions.
-  std::map<std::string, std::vector<std::string>> conflicts_;
+  std::set<std::string> conflicts_;  ///< The coordinates on which the inputs disagree.
   Metadata result_;
 };
 

@@ -30,6 +30,13 @@ bool fits(const Coordinate& coordinate, const Metadata& metadata, const Shape& s
   return !dims.empty() || !metadata.axis_of(coordinate.name());
 }
 
+std::vector<std::string> without_repeats(std::vector<std::string> dims) {
+  for (auto name = dims.begin(); name != dims.end(); ++name) {
+    if (std::find(dims.begin(), name, *name) != name) name->clear();
+  }
+  return dims;
+}
+
 Metadata with_dimensions(const Metadata& metadata, const std::vector<std::string>& dims) {
   Metadata result{dims, metadata.attrs};
   const auto new_name = [&](const std::string& name) {

@@ -11,8 +11,8 @@ struct Metadata {
   std::vector<std::string> dims{};  ///< One for each axis, empty for an axis without a name. No name comes twice.
   Attributes attrs{};
   std::vector<Coordinate> coords{};  ///< Each lies along some of `dims`, with the array's lengths.
-  /// Dimensions, and scalar coordinates, on whose labels the operands of an earlier step disagreed. A later operand
-  /// does not label them again, or a sum of three neighbours would take the labels of its last term.
+  /// The coordinates on which the operands of an earlier step disagreed. A later operand does not bring them back, or a
+  /// sum of three neighbours would take the labels of its last term.
   std::set<std::string> disputed{};
 
   /// These return null, or nothing, if there is none of that name.
@@ -26,6 +26,9 @@ using MetadataPtr = std::shared_ptr<const Metadata>;
 
 /// Whether the coordinate lies along dimensions of `metadata`, with the lengths that they have in `shape`.
 [[nodiscard]] bool fits(const Coordinate& coordinate, const Metadata& metadata, const Shape& shape);
+
+/// Empties each name that an earlier axis has too, as the second axis of a covariance matrix does.
+[[nodiscard]] std::vector<std::string> without_repeats(std::vector<std::string> dims);
 
 /// Gives the axes new names, one for each. A coordinate that is named after its dimension is renamed with it, and those
 /// along an axis whose new name is empty are dropped.

@@ -11,7 +11,6 @@
 namespace weft::array {
 
 using detail::arrays::Date;
-using detail::arrays::day_number;
 using detail::arrays::Instant;
 using detail::arrays::TimeUnits;
 
@@ -66,7 +65,10 @@ std::vector<std::int64_t> Coordinate::hour() const { return decode_member(*this,
 std::vector<std::int64_t> Coordinate::dayofyear() const {
   return decode(*this, [](const TimeUnits& units, Instant instant) {
     const Date date = units.date_of(instant);
-    return day_number(units.calendar(), date) - day_number(units.calendar(), {date.year}) + 1;
+    // As in cftime, the ten days that 1582 skipped are counted.
+    std::int64_t count = date.day;
+    for (int month = 1; month < date.month; ++month) count += detail::arrays::days_in_month(units.calendar(), date.year, month);
+    return count;
   });
 }
 

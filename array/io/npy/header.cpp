@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "array/io/dates.hpp"
 #include "common/base/number.hpp"
 #include "common/base/text.hpp"
 
@@ -24,7 +25,9 @@ class HeaderParser {
       keys.insert(key);
       expect(":");
       if (key == "descr") {
-        header.type = stored_type(take("[") ? "structured" : text());
+        const std::string_view type = take("[") ? "structured" : text();
+        header.type = stored_type(type);
+        header.attrs = attributes_of_type(type);
       } else if (key == "fortran_order") {
         header.is_fortran = take("True");
         if (!header.is_fortran) expect("False");
@@ -84,7 +87,6 @@ class HeaderParser {
 
 const char* describe_other_format(std::string_view start) {
   if (start.empty()) return "it is empty. Copy or write it again.";
-  if (start.starts_with("PK")) return "it is a .npz or zip archive. Unzip it, and read a .npy file from it.";
   if (start.starts_with("\x1f\x8b")) return "it is compressed with gzip. Unpack it first.";
   if (start.starts_with("\x89HDF") || start.starts_with("CDF"))
     return "it is HDF5 or NetCDF. Convert it to Zarr, as xarray's to_zarr does.";
@@ -93,7 +95,7 @@ const char* describe_other_format(std::string_view start) {
 
 }  // namespace
 
-NpyHeader read_npy_header(const File& file) {
+NpyHeader read_npy_header(const Readable& file) {
   NpyHeader header;
   std::string& bytes = header.bytes;
   const auto read_up_to = [&](std::uint64_t size) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 
 #include "common/base/units.hpp"
 
@@ -56,12 +57,15 @@ struct CodecChain {
       pipeline.add(name, packbits_filter(), (size + 7) / 8 + 1);
     } else if (name == "delta" || name == "fixedscaleoffset" || name == "quantize" || name == "astype") {
       add_element_filter(name, settings);
+    } else if (type.kind == 'T' && name == "vlen-utf8") {
+      is_text_encoded = true;
     } else if (name != "bitround") {  // BitRound only drops bits when it encodes, so it needs no decoder.
       reject_codec(name);
     }
   }
 
   void add_element_filter(const std::string& name, const Json& settings) {
+    if (std::isupper(type.kind) != 0) reject_codec(name, " on texts");
     const auto type_in = [&](const char* field, StoredType otherwise) {
       return member(settings, field).is_null() ? otherwise : stored_type(string_in(member(settings, field)));
     };
@@ -123,6 +127,7 @@ struct CodecChain {
         reject_codec(name, " inside or beside another");
       } else {
         add(name, settings);
+        is_bytes |= is_text_encoded;
       }
     }
     if (!is_bytes) reject_field("codecs", codecs, "\"bytes\" among them");
@@ -133,6 +138,7 @@ struct CodecChain {
   StorageLayout layout;
   StoredType type;  ///< The element type after the codecs that have been added so far.
   CodecPipeline pipeline;
+  bool is_text_encoded = false;  ///< Whether there is the codec that turns texts of any length into bytes.
   bool is_swapped = false;
   bool has_fixed_size = true;
 };
@@ -166,6 +172,8 @@ void read_codecs_2(const Json& metadata, ZarrArray& array) {
   for (const Json& filter : codecs_in(metadata, "filters")) chain.add(string_in(member(filter, "id")), filter);
   if (const Json& compressor = member(metadata, "compressor"); !compressor.is_null())
     chain.add(string_in(member(compressor, "id")), compressor);
+  if (chain.type.kind == 'T' && !chain.is_text_encoded)
+    reject_field("filters", member(metadata, "filters"), "vlen-utf8");
   array.chunk = std::move(chain.layout);
   array.pipeline = std::move(chain.pipeline);
 }

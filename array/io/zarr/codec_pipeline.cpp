@@ -12,13 +12,20 @@ void CodecPipeline::check_size(std::uint64_t size) const {
     fail("it is damaged: it has {} bytes, for {} bytes of elements. Copy or write it again.", size, decoded_size_);
 }
 
-void CodecPipeline::decode(const File& file, std::uint64_t start, std::uint64_t size, char* out) {
+void CodecPipeline::decode(const Readable& file, std::uint64_t start, std::uint64_t size, char* out) {
   decode(
       size, [&](std::span<char> bytes) { file.read(start, bytes); }, out);
 }
 
 void CodecPipeline::decode(std::uint64_t size, const std::function<void(std::span<char>)>& read, char* out) {
   check_size(size);
+  if (const std::size_t decoded = decode_at_most(size, read, out); decoded != decoded_size_)
+    fail("it is damaged: it decodes to {} bytes, not {}. Copy or write it again.", decoded, decoded_size_);
+}
+
+std::size_t CodecPipeline::decode_at_most(std::uint64_t size, const std::function<void(std::span<char>)>& read,
+                                          char* out) {
+  if (size > max_encoded_) check_size(size);
   std::span<char> bytes = empty() ? std::span{out, size} : input_.reserve(size);
   read(bytes);
   for (std::size_t index = steps_.size(); index-- > 0;) {
@@ -31,8 +38,7 @@ void CodecPipeline::decode(std::uint64_t size, const std::function<void(std::spa
     }
     if (index != 0) std::swap(input_, output_);
   }
-  if (bytes.size() != decoded_size_)
-    fail("it is damaged: it decodes to {} bytes, not {}. Copy or write it again.", bytes.size(), decoded_size_);
+  return bytes.size();
 }
 
 }  // namespace weft::detail::arrays

@@ -25,9 +25,11 @@ class CodecPipeline {
   /// Throws Error if no chunk can have `size` bytes in its file.
   void check_size(std::uint64_t size) const;
   /// Decodes `size` bytes of the file, from the offset `start`, into `decoded_size()` bytes at `out`.
-  void decode(const File& file, std::uint64_t start, std::uint64_t size, char* out);
+  void decode(const Readable& file, std::uint64_t start, std::uint64_t size, char* out);
   /// Likewise for `size` bytes from anywhere, which `read` puts into the buffer that it is given.
   void decode(std::uint64_t size, const std::function<void(std::span<char>)>& read, char* out);
+  /// Likewise for a chunk whose decoded size is not known. Returns that size, which is at most `decoded_size()`.
+  std::size_t decode_at_most(std::uint64_t size, const std::function<void(std::span<char>)>& read, char* out);
 
  private:
   struct Step {

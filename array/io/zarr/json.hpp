@@ -1,17 +1,14 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "array/base/shape.hpp"
-#include "array/io/file.hpp"
+#include "array/io/zarr/store.hpp"
+#include "array/metadata/python_json.hpp"
 
-/// Reads and writes JSON as Python does, which allows NaN, Infinity and -Infinity as numbers.
+/// Reads and writes the JSON documents of a Zarr store.
 namespace weft::detail::arrays {
 
-using Json = nlohmann::json;
-
 /// Returns the file's text, or nothing if there is no such file. Throws Error, naming the file, if it is too large.
-[[nodiscard]] std::optional<std::string> read_document(const Path& path);
+[[nodiscard]] std::optional<std::string> read_document(const Store& store, const char* name);
 /// Parses a JSON object. Throws Error, naming the document, for any other text.
 [[nodiscard]] Json parse_document(std::string_view text, std::string_view name);
 [[nodiscard]] std::string document_text(const Json& document);

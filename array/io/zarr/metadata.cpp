@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <charconv>
 
-#include "array/io/zarr/cf_attributes.hpp"
+#include "array/io/dates.hpp"
+#include "array/io/zarr/attributes.hpp"
 #include "array/io/zarr/codec_metadata.hpp"
+#include "array/io/zarr/texts.hpp"
+#include "array/metadata/time_units.hpp"
 #include "common/base/hash.hpp"
 #include "common/base/text.hpp"
 
@@ -15,20 +18,34 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void reject_group(const Path& folder) {
+[[noreturn]] void reject_group(const Store& group) {
   constexpr std::size_t max_named = 20;
-  std::vector<std::string> names;
-  for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
-    std::error_code ignored;
-    const auto has = [&](const char* name) { return fs::exists(entry.path() / name, ignored); };
-    if (has("zarr.json") || has(".zarray") || has(".zgroup"))
-      names.push_back(in_quotes(entry.path().filename().native()));
-    if (names.size() > max_named) break;
-  }
+  std::vector<std::string> names = group.members(max_named + 1);
   if (names.empty()) fail("it is a Zarr group with nothing in it.");
-  std::ranges::sort(names);
+  std::ranges::transform(names, names.begin(), in_quotes);
   if (names.size() > max_named) names.back() = "and more";
   fail("it is a Zarr group, not an array. Add the name of a member to the path: {}.", joined(names));
+}
+
+/// The name of a type as `stored_type` takes it. Zarr 3 gives the unit of dates and durations apart.
+std::string type_name_in(const Json& type) {
+  std::string name = type.is_array() ? "structured" : name_in(type);
+  if (name != "numpy.datetime64" && name != "numpy.timedelta64") return name;
+  const Json& settings = member(type, "configuration");
+  return fmt::format("{}8[{}{}]", name == "numpy.datetime64" ? 'M' : 'm',
+                     number_in(member(settings, "scale_factor")).value_or(1), string_in(member(settings, "unit")));
+}
+
+/// Sets the type of the elements, once the grid is known. Returns whether they are NumPy's dates or durations.
+bool read_type(const Json& type, bool allows_texts, ZarrArray& array) {
+  if (const auto texts = allows_texts ? text_type(type, element_count(array.file_shape)) : std::nullopt) {
+    array.decoding.type = *texts;
+    return false;
+  }
+  const std::string name = type_name_in(type);
+  array.decoding.type = stored_type(name);
+  array.attrs = attributes_of_type(name);
+  return !array.attrs.empty();
 }
 
 char separator_in(const Json& value, char otherwise) {
@@ -43,6 +60,11 @@ double read_fill(const Json& value, ZarrArray& array) {
   StoredType type = array.decoding.type;
   type.is_swapped = false;
   const std::string text = string_in(value);
+  if (array.is_text()) {
+    if (type.kind != 'S') array.fill_text = text;  // Bytes are given in base64, and are nearly always empty.
+    return 0;
+  }
+  if (text == "NaT") return read_fill(not_a_time, array);
   const std::optional<double> number = value.is_null() ? 0 : number_in(value);
   char* fill = array.fill.data();
   if (type.kind == 'f' && text.starts_with("0x") && text.size() == 2 + 2 * type.width) {
@@ -79,20 +101,26 @@ void read_grid(const Json& shape, const Json& chunk_shape, ZarrArray& array) {
   for (std::int64_t& length : array.file_shape) length = std::max<std::int64_t>(length, 1);
 }
 
-ZarrArray read_version_2(const Json& metadata, const Json& attributes, bool decode_cf) {
+ZarrArray read_version_2(const Json& metadata, const Json& attributes, ZarrReadOptions options) {
   if (member(metadata, "zarr_format") != 2) reject_field("zarr_format", member(metadata, "zarr_format"), "2");
   ZarrArray array;
   const Json& type = member(metadata, "dtype");
   if (!type.is_string() && !type.is_array()) reject_field("dtype", type, "the name of a type");
-  array.decoding.type = stored_type(type.is_array() ? "structured" : string_in(type));
   read_grid(member(metadata, "shape"), member(metadata, "chunks"), array);
+  const bool has_dates = read_type(type, options.allows_texts, array);
   array.keys = {false, separator_in(member(metadata, "dimension_separator"), '.')};
   read_codecs_2(metadata, array);
 
   const Json& fill_value = member(metadata, "fill_value");
-  const double fill = read_fill(fill_value, array);
-  if (decode_cf && attributes.contains("_ARRAY_DIMENSIONS"))
-    read_cf_attributes(attributes, fill_value.is_null() ? std::nullopt : std::optional{fill}, array.decoding);
+  const double fill = read_fill(has_dates && fill_value.is_null() ? Json(not_a_time) : fill_value, array);
+  read_attributes(attributes, member(attributes, "_ARRAY_DIMENSIONS"), array);
+  if (!attributes.contains("_ARRAY_DIMENSIONS") || has_dates || array.is_text()) return array;
+  if (!fill_value.is_null() && array.decoding.type.kind != 'b') {
+    const Attribute given = attribute_of(fill_value);
+    const bool is_exact = array.decoding.type.is_integer() && given.kind() == Attribute::Kind::numbers;
+    array.attrs["_FillValue"] = is_exact ? given : fill;
+  }
+  if (options.decode_cf) apply_cf_attributes(array);
   return array;
 }
 
@@ -108,15 +136,15 @@ void reject_extensions(const Json& metadata) {
   if (!transformers.empty()) reject_field("storage_transformers", transformers, "none");
 }
 
-ZarrArray read_version_3(const Json& metadata, bool decode_cf) {
+ZarrArray read_version_3(const Json& metadata, ZarrReadOptions options) {
   if (member(metadata, "zarr_format") != 3) reject_field("zarr_format", member(metadata, "zarr_format"), "3");
   if (member(metadata, "node_type") != "array") reject_field("node_type", member(metadata, "node_type"), "\"array\"");
   reject_extensions(metadata);
   ZarrArray array;
-  array.decoding.type = stored_type(name_in(member(metadata, "data_type")));
   const Json& grid = member(metadata, "chunk_grid");
   if (name_in(grid) != "regular") reject_field("chunk_grid", grid, "a regular one");
   read_grid(member(metadata, "shape"), member(member(grid, "configuration"), "chunk_shape"), array);
+  const bool has_dates = read_type(member(metadata, "data_type"), options.allows_texts, array);
 
   const Json& keys = member(metadata, "chunk_key_encoding");
   const bool is_default = name_in(keys) == "default";
@@ -125,27 +153,41 @@ ZarrArray read_version_3(const Json& metadata, bool decode_cf) {
   read_codecs_3(metadata, array);
 
   read_fill(member(metadata, "fill_value"), array);
-  if (decode_cf && (array.shape.empty() || member(metadata, "dimension_names").is_array()))
-    read_cf_attributes(member(metadata, "attributes"), std::nullopt, array.decoding);
+  const Json& names = member(metadata, "dimension_names");
+  read_attributes(member(metadata, "attributes"), names, array);
+  if (options.decode_cf && (array.shape.empty() || names.is_array()) && !has_dates && !array.is_text())
+    apply_cf_attributes(array);
+  return array;
+}
+
+ZarrArray read_version_2(const Store& store, const std::string& text, ZarrReadOptions options) {
+  std::string attributes_text;
+  Json attributes;
+  try {
+    attributes_text = read_document(store, ".zattrs").value_or("{}");
+    attributes = parse_document(attributes_text, ".zattrs");
+  } catch (const Error&) {
+    if (options.decode_cf) throw;  // The stored numbers do not depend on the attributes.
+  }
+  ZarrArray array = read_version_2(parse_document(text, ".zarray"), attributes, options);
+  array.document = ".zarray";
+  array.hash = hash_bytes(text + (options.decode_cf ? attributes_text : "{}"));
   return array;
 }
 
 }  // namespace
 
-std::optional<ZarrArray> read_zarr_array(const Path& folder, bool decode_cf) {
+std::optional<ZarrArray> read_zarr_array(const Store& store, ZarrReadOptions options) {
   std::optional<ZarrArray> array;
-  if (const std::optional<std::string> text = read_document(folder / "zarr.json")) {
+  if (const std::optional<std::string> text = read_document(store, "zarr.json")) {
     const Json metadata = parse_document(*text, "zarr.json");
-    if (member(metadata, "node_type") == "group") reject_group(folder);
-    array = read_version_3(metadata, decode_cf);
+    if (member(metadata, "node_type") == "group") reject_group(store);
+    array = read_version_3(metadata, options);
     array->hash = hash_bytes(*text);
-  } else if (const std::optional<std::string> old_text = read_document(folder / ".zarray")) {
-    const std::string attributes = decode_cf ? read_document(folder / ".zattrs").value_or("{}") : "{}";
-    array = read_version_2(parse_document(*old_text, ".zarray"), parse_document(attributes, ".zattrs"), decode_cf);
-    array->document = ".zarray";
-    array->hash = hash_bytes(*old_text + attributes);
+  } else if (const std::optional<std::string> old_text = read_document(store, ".zarray")) {
+    array = read_version_2(store, *old_text, options);
   } else {
-    if (fs::exists(folder / ".zgroup")) reject_group(folder);
+    if (store.has(".zgroup")) reject_group(store);
     return std::nullopt;
   }
   const StoredType fill_type{array->decoding.type.kind, array->fill_decoding.type.width};
@@ -156,7 +198,7 @@ std::optional<ZarrArray> read_zarr_array(const Path& folder, bool decode_cf) {
 
 ZarrNode zarr_node(const Path& folder) {
   if (!fs::is_directory(folder)) return {};
-  if (const std::optional<std::string> text = read_document(folder / "zarr.json")) {
+  if (const std::optional<std::string> text = read_document(Store::folder(folder), "zarr.json")) {
     const Json metadata = parse_document(*text, in_quotes((folder / "zarr.json").native()));
     const std::string type = string_in(member(metadata, "node_type"));
     return {type == "array" || type == "group" ? 3 : 0, type == "group"};

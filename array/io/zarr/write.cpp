@@ -4,15 +4,18 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <map>
 #include <random>
 
+#include "array/base/array_access.hpp"
 #include "array/base/block_bytes.hpp"
 #include "array/io/staging.hpp"
-#include "array/io/zarr/json.hpp"
+#include "array/io/zarr/documents.hpp"
+#include "array/io/zarr/group_layout.hpp"
 #include "array/io/zarr/metadata.hpp"
+#include "array/io/zarr/texts.hpp"
+#include "common/base/log.hpp"
 #include "common/base/text.hpp"
 
 namespace weft::detail::arrays {
@@ -20,15 +23,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Metadata documents, by file name.
-using Documents = std::map<std::string, Json>;
-
 /// Where and how an array will be written, after the options are checked against what is on disk.
 struct WritePlan {
   Path target{};
   int format = 3;
   bool makes_group = false;
-  std::vector<std::string> dimensions{};
+  bool is_in_group = false;
 };
 
 bool is_missing_or_empty(const Path& path) {
@@ -60,11 +60,7 @@ WritePlan plan_for(const std::string& path, const array::ToZarrOptions& options,
   if (parent.is_group && parent.format != plan.format)
     fail("its group is Zarr {}, and cannot hold Zarr {}. Leave zarr_format out.", parent.format, plan.format);
 
-  // Axes in a group get unique default names, since xarray cannot open a group that has a nameless axis, or one name
-  // for two lengths.
-  plan.dimensions = options.dimensions;
-  while ((parent.is_group || plan.makes_group) && plan.dimensions.size() < axes)
-    plan.dimensions.push_back(fmt::format("{}_dim_{}", plan.target.filename().native(), plan.dimensions.size()));
+  plan.is_in_group = parent.is_group || plan.makes_group;
   return plan;
 }
 
@@ -83,61 +79,27 @@ array::Array on_regular_grid(const array::Array& array) {
   return is_regular ? array : array.rechunk(lengths);
 }
 
-Documents documents_for(const array::Array& array, const Shape& chunk, const WritePlan& plan, bool compress) {
-  using Lengths = std::vector<std::int64_t>;
-  Json metadata{{"zarr_format", plan.format}, {"shape", Lengths{array.shape()}}};
-  if (plan.format == 2) {
-    // The fill value is null, because xarray would take any other for the mark of missing elements.
-    metadata.update({{"chunks", Lengths{chunk}},
-                     {"dtype", numpy_name(stored_type(array.dtype()))},
-                     {"compressor", compress ? Json{{"id", "zstd"}, {"level", zstd_level}} : Json{}},
-                     {"fill_value", nullptr},
-                     {"filters", nullptr},
-                     {"order", "C"}});
-    Json attributes = Json::object();
-    if (plan.dimensions.size() == array.ndim()) attributes["_ARRAY_DIMENSIONS"] = plan.dimensions;
-    return {{".zarray", metadata}, {".zattrs", attributes}};
-  }
-  const auto named = [](const char* name, const Json& settings) {
-    return Json{{"name", name}, {"configuration", settings}};
-  };
-  Json codecs = Json::array({named("bytes", {{"endian", std::endian::native == std::endian::big ? "big" : "little"}})});
-  if (compress) codecs.push_back(named("zstd", {{"level", zstd_level}, {"checksum", true}}));
-  metadata.update({{"node_type", "array"},
-                   {"data_type", name_of(array.dtype())},
-                   {"chunk_grid", named("regular", {{"chunk_shape", Lengths{chunk}}})},
-                   {"chunk_key_encoding", named("default", {{"separator", "/"}})},
-                   {"fill_value", array.dtype() == DType::boolean ? Json(false) : Json(0)},
-                   {"codecs", codecs},
-                   {"attributes", Json::object()}});
-  if (!plan.dimensions.empty()) metadata["dimension_names"] = plan.dimensions;
-  return {{"zarr.json", metadata}};
-}
-
-/// The groups above the target may hold consolidated copies of the target's metadata, which readers trust. Returns the
-/// updated text of each such file.
-std::map<Path, std::string> consolidated_metadata(const WritePlan& plan, const Documents& documents) {
-  std::map<Path, std::string> files;
-  const char* name = plan.format == 3 ? "zarr.json" : ".zmetadata";
-  for (Path group = plan.target.parent_path(); group.has_filename() && zarr_node(group).is_group;
-       group = group.parent_path()) {
-    const std::optional<std::string> text = read_document(group / name);
-    if (!text) continue;
-    Json document = parse_document(*text, in_quotes((group / name).native()));
-    Json& holder = plan.format == 3 ? document["consolidated_metadata"] : document;
-    if (!member(holder, "metadata").is_object()) continue;
-    const Path inside = plan.target.lexically_relative(group);
-    for (const auto& [file, metadata] : documents)
-      holder["metadata"][plan.format == 3 ? inside.native() : (inside / file).native()] = metadata;
-    files[group / name] = document_text(document);
-  }
-  return files;
-}
-
 void replace_file(const Path& path, std::string_view text) {
   StagingFolder staging{path};
   write_new_file(staging.staged_path(), text);
   staging.commit();
+}
+
+void write_chunk_file(std::string_view bytes, bool compress, const Path& store, const std::string& key) {
+  // A worker that was declared lost may still be writing this chunk, so each attempt writes to a temporary file of its
+  // own.
+  std::random_device random;
+  const Path temporary = store.parent_path() / fmt::format("{:08x}{:08x}", random(), random());
+  File file = File::open_for_writing(temporary, O_CREAT | O_EXCL);
+  if (compress)
+    write_zstd(file, bytes);
+  else
+    file.write(0, bytes);
+  file.sync_and_close();
+  // The folders are created one level at a time, which cannot recreate a store that has been removed.
+  Path folder = store;
+  for (const Path& name : Path{key}.parent_path()) fs::create_directory(folder /= name);
+  fs::rename(temporary, store / key);
 }
 
 void write_zarr_chunk(const Block& block, const Shape& shape, bool compress, const std::string& store,
@@ -152,68 +114,176 @@ void write_zarr_chunk(const Block& block, const Shape& shape, bool compress, con
       copy_elements(block.shape(), width, bytes.data(), strides_of(block.shape()), padded.data(), strides_of(shape));
       bytes = {padded.data(), padded.size()};
     }
-    // A worker that was declared lost may still be writing this chunk, so each attempt writes to a temporary file of
-    // its own.
-    std::random_device random;
-    const Path temporary = Path{store}.parent_path() / fmt::format("{:08x}{:08x}", random(), random());
-    File file = File::open_for_writing(temporary, O_CREAT | O_EXCL);
-    if (compress)
-      write_zstd(file, bytes);
-    else
-      file.write(0, bytes);
-    file.sync_and_close();
-    // The folders are created one level at a time, which cannot recreate a store that has been removed.
-    Path folder = store;
-    for (const Path& name : Path{key}.parent_path()) fs::create_directory(folder /= name);
-    fs::rename(temporary, Path{store} / key);
+    write_chunk_file(bytes, compress, store, key);
   });
 }
 WEFT_TASK(write_zarr_chunk, "weft.array.to_zarr");
 
-void write_zarr(const Client& client, const array::Array& array, const std::string& path,
-                const array::ToZarrOptions& options) {
-  const array::Array regular = on_regular_grid(array);
-  Shape chunk;
-  for (const Shape& axis_lengths : regular.chunks()) chunk.push_back(std::max<std::int64_t>(1, axis_lengths.front()));
+ChunkKeys keys_for(int format) { return {format == 3, format == 3 ? '/' : '.'}; }
 
-  WritePlan plan;
-  std::optional<StagingFolder> staging;
-  Path store;
-  with_path_in_errors("write", path, [&] {
-    plan = plan_for(path, options, array.ndim());
+/// Writes a coordinate as an array in the new folder `store`, one chunk at a time, and returns its metadata.
+Documents write_coordinate(const Coordinate& coordinate, const Path& store, int format, bool compress) {
+  const Shape shape = coordinate.shape();
+  Shape chunk = shape, counts = shape;
+  std::int64_t room = 1 << 20;
+  for (std::size_t axis = shape.size(); axis-- > 0; room /= chunk[axis]) {
+    chunk[axis] = std::clamp<std::int64_t>(shape[axis], 1, room);
+    counts[axis] = (shape[axis] + chunk[axis] - 1) / chunk[axis];
+  }
+  fs::create_directories(store);
+  Shape index = repeated(shape.size(), 0);
+  for (bool has_more = element_count(shape) != 0; has_more; has_more = advance(index, counts)) {
+    Box box{index, chunk};
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      box.start[axis] *= chunk[axis];
+      box.shape[axis] = std::min(chunk[axis], shape[axis] - box.start[axis]);
+    }
+    const CoordinateValues values = read_box(coordinate, box);
+    if (const auto* block = std::get_if<Block>(&values)) {
+      write_zarr_chunk(*block, chunk, compress, store, keys_for(format).of(index));
+      continue;
+    }
+    CoordinateValues padded = allocate_values(std::nullopt, chunk);
+    place_values(values, {repeated(shape.size(), 0), box.shape}, padded, chunk);
+    write_chunk_file(encode_texts(std::get<std::vector<std::string>>(padded)), compress, store,
+                     keys_for(format).of(index));
+  }
+  Documents documents =
+      documents_for({shape, chunk, dtype_of(coordinate), coordinate.dims(), coordinate.attrs()}, format, compress);
+  write_documents(store, documents);
+  return documents;
+}
+
+/// One call of to_zarr. All is built in a staging folder, and moved into place at the end.
+class ZarrWrite {
+ public:
+  ZarrWrite(const array::Array& array, const std::string& path, const array::ToZarrOptions& options)
+      : array_{on_regular_grid(array)},
+        path_{path},
+        options_{options},
+        plan_{plan_for(path, options, array.ndim())},
+        name_{plan_.target.filename()},
+        layout_{lay_out()} {
+    for (const Shape& lengths : array_.chunks()) chunk_.push_back(std::max<std::int64_t>(1, lengths.front()));
     // A new group appears together with its first array.
-    const Path whole = plan.makes_group ? plan.target.parent_path() : plan.target;
+    const Path whole = plan_.makes_group ? plan_.target.parent_path() : plan_.target;
     fs::create_directories(whole.parent_path());
-    store = staging.emplace(whole).staged_path();
-    fs::create_directory(store);
-  });
+    store_ = staging_.emplace(whole).staged_path();
+    fs::create_directory(store_);
+    stage_coordinates();
+  }
 
-  const ChunkKeys keys{plan.format == 3, plan.format == 3 ? '/' : '.'};
-  const Path inside = plan.makes_group ? plan.target.filename() : Path{};
-  write_chunks(client, regular, [&](const Box& box, const Future<Block>& block) {
-    Shape index = box.start;
-    for (std::size_t axis = 0; axis < index.size(); ++axis) index[axis] /= chunk[axis];
-    return client.submit(write_zarr_chunk, block, chunk, options.compress, store.native(),
-                         (inside / keys.of(index)).native());
-  });
+  void write_elements(const Client& client) const {
+    write_chunks(client, array_, [&](const Box& box, const Future<Block>& block) {
+      Shape index = box.start;
+      for (std::size_t axis = 0; axis < index.size(); ++axis) index[axis] /= chunk_[axis];
+      return client.submit(write_zarr_chunk, block, chunk_, options_.compress, store_.native(),
+                           (inside() / keys_for(plan_.format).of(index)).native());
+    });
+  }
 
   // The metadata is written last. A store without metadata cannot be opened, so unwritten chunks cannot be mistaken for
   // the fill value.
-  with_path_in_errors("write", path, [&] {
-    const Documents documents = documents_for(regular, chunk, plan, options.compress);
-    fs::create_directory(store / inside);
-    for (const auto& [name, document] : documents) write_new_file(store / inside / name, document_text(document));
-    if (plan.makes_group) {
-      const Json group = plan.format == 3 ? Json{{"zarr_format", 3}, {"node_type", "group"}} : Json{{"zarr_format", 2}};
-      write_new_file(store / (plan.format == 3 ? "zarr.json" : ".zgroup"), document_text(group));
-    }
-    const std::map<Path, std::string> copies = consolidated_metadata(plan, documents);
+  void finish() {
     // The target is checked again, since hours may have passed since the first check.
-    if (plan_for(path, options, array.ndim()).makes_group != plan.makes_group)
+    if (plan_for(path_, options_, array_.ndim()).makes_group != plan_.makes_group)
       fail("another program made or removed the group meanwhile. Write one variable first, and then the others.");
-    staging->commit();
-    for (const auto& [file, text] : copies) replace_file(file, text);
-  });
+    if (GroupLayout now = lay_out(); !has_same_names(now.variables, layout_.variables)) {
+      layout_ = std::move(now);
+      stage_coordinates();
+    }
+    fs::create_directory(store_ / inside());
+    write_documents(store_ / inside(), documents());
+    if (plan_.makes_group) {
+      move_coordinates_to(store_);
+      const Json group =
+          plan_.format == 3 ? Json{{"zarr_format", 3}, {"node_type", "group"}} : Json{{"zarr_format", 2}};
+      write_new_file(store_ / (plan_.format == 3 ? "zarr.json" : ".zgroup"), document_text(group));
+      staging_->commit();
+    } else {
+      commit_beside_others();
+    }
+    for (const std::string& warning : layout_.warnings) log::warning("{}", warning);
+  }
+
+ private:
+  [[nodiscard]] Path inside() const { return plan_.makes_group ? name_ : ""; }
+  [[nodiscard]] Path coordinates_folder() const { return store_.parent_path() / "coordinates"; }
+
+  [[nodiscard]] GroupLayout lay_out() const {
+    const Metadata* metadata = ArrayAccess::metadata(array_).get();
+    if (plan_.is_in_group)
+      return lay_out_in_group(plan_.target.parent_path(), name_, array_.shape(), metadata, options_.dimensions);
+    // An array on its own has no place for coordinates, and needs no names.
+    const Metadata own{metadata != nullptr ? metadata->dims : std::vector<std::string>(array_.ndim()), array_.attrs()};
+    GroupLayout layout{cf_variables_of(name_, array_.shape(), &own, options_.dimensions)};
+    if (array_.dims().empty() && options_.dimensions.empty()) layout.variables.dims.clear();
+    return layout;
+  }
+
+  static bool has_same_names(const CfVariables& a, const CfVariables& b) {
+    return a.dims == b.dims && a.attrs == b.attrs &&
+           std::ranges::equal(a.others, b.others, {}, &Coordinate::name, &Coordinate::name);
+  }
+
+  [[nodiscard]] Documents documents() const {
+    return documents_for({array_.shape(), chunk_, array_.dtype(), layout_.variables.dims, layout_.variables.attrs},
+                         plan_.format, options_.compress);
+  }
+
+  void stage_coordinates() {
+    fs::remove_all(coordinates_folder());
+    coordinates_.clear();
+    for (const Coordinate& one : layout_.variables.others)
+      coordinates_[one.name()] =
+          write_coordinate(one, coordinates_folder() / one.name(), plan_.format, options_.compress);
+  }
+
+  /// Those that are replaced go into the staging folder.
+  void move_coordinates_to(const Path& group) const {
+    for (const auto& [name, documents] : coordinates_) {
+      if (fs::exists(group / name)) fs::rename(group / name, store_.parent_path() / ("old-" + name));
+      fs::rename(coordinates_folder() / name, group / name);
+    }
+  }
+
+  // The steps have an order in which no reader meets elements with the wrong metadata or coordinates: what is replaced
+  // is withdrawn first, and the variable comes after its coordinates.
+  void commit_beside_others() {
+    const Path group = plan_.target.parent_path();
+    std::map<std::string, Documents> written = coordinates_, withdrawn;
+    written[name_] = documents();
+    for (const auto& [name, documents] : written) {
+      if (!fs::exists(group / name)) continue;
+      for (const auto& document : documents) withdrawn[name][document.first] = nullptr;
+    }
+    const std::map<Path, std::string> after = consolidated_metadata(group, plan_.format, written);
+    if (!withdrawn.empty()) {
+      for (const auto& [file, text] : consolidated_metadata(group, plan_.format, withdrawn)) replace_file(file, text);
+    }
+    if (withdrawn.contains(name_) && withdrawn.size() > 1) staging_->set_target_aside();
+    move_coordinates_to(group);
+    staging_->commit();
+    for (const auto& [file, text] : after) replace_file(file, text);
+  }
+
+  array::Array array_;
+  const std::string& path_;
+  const array::ToZarrOptions& options_;
+  WritePlan plan_;
+  std::string name_;
+  GroupLayout layout_;
+  Shape chunk_;
+  std::optional<StagingFolder> staging_;
+  Path store_;
+  std::map<std::string, Documents> coordinates_;  ///< The metadata of those that are staged, by name.
+};
+
+void write_zarr(const Client& client, const array::Array& array, const std::string& path,
+                const array::ToZarrOptions& options) {
+  ZarrWrite write = with_path_in_errors("write", path, [&] { return ZarrWrite{array, path, options}; });
+  write.write_elements(client);
+  with_path_in_errors("write", path, [&] { write.finish(); });
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include <weft/array/metadata.hpp>
+
 #include "array/io/zarr/codec_pipeline.hpp"
 
 namespace weft::detail::arrays {
@@ -46,8 +48,16 @@ struct ZarrArray {
   ElementDecoding fill_decoding{};  ///< Like `decoding`, but for the type in which `fill` is held.
   /// The fill value, as one stored element.
   std::array<char, 8> fill{};
+  std::string fill_text{};
+  std::vector<std::string> dims{};  ///< One for each axis, or none.
+  array::Attributes attrs{};
   const char* document = "zarr.json";  ///< The name of the file with the metadata.
   std::uint64_t hash = 0;              ///< A hash of the metadata's text.
+
+  /// Whether the elements are texts; see texts.hpp.
+  [[nodiscard]] bool is_text() const {
+    return std::string_view{"STU"}.find(decoding.type.kind) != std::string_view::npos;
+  }
 };
 
 }  // namespace weft::detail::arrays

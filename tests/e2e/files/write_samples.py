@@ -18,12 +18,15 @@ FOLDER = Path(sys.argv[2])
 RANDOM = np.random.default_rng(1)
 WIDENED = {"b1": "?", "i1": "i4", "i2": "i4", "i4": "i4", "i8": "i8", "u1": "i4", "u2": "i4", "u4": "i8", "u8": "i8",
            "f2": "f4", "f4": "f4", "f8": "f8"}
-REFUSED = {"c16": "complex", "M8[s]": "dates", "m8[s]": "durations", "U3": "text", "S3": "text", "i4,f8": "records"}
+DATES = ["<M8[ns]", ">M8[D]", "<m8[5s]"]
+REFUSED = {"c16": "complex", "U3": "text", "S3": "text", "i4,f8": "records"}
 LINES: list[str] = []
 
 
 def gives(path: Path, values: Any) -> None:
     values = np.asarray(values)
+    if values.dtype.kind in "Mm":
+        values = values.astype("i8")
     wide = np.array(values, dtype=WIDENED[values.dtype.str[1:]], order="C")
     if wide.dtype.kind == "f":
         wide[np.isnan(wide)] = np.nan
@@ -45,6 +48,8 @@ def sample(dtype: str, shape: tuple[int, ...] = (7, 10, 5)) -> Any:
     kind = np.dtype(dtype).kind
     if kind == "b":
         return np.asarray(RANDOM.random(shape) < 0.5)
+    if kind in "Mm":
+        return np.where(sample("b1", shape), sample("i8", shape), -(2**63)).astype(dtype)
     if kind in "iu":
         limits = np.iinfo(np.dtype(dtype).newbyteorder("="))
         return np.asarray(RANDOM.integers(limits.min, min(limits.max, 2**63 - 1), shape, endpoint=True)).astype(dtype)
@@ -67,6 +72,8 @@ def write_npy() -> None:
 
     for dtype, byte_order, order in itertools.product(WIDENED, "<>", "CF"):
         check(np.asarray(sample(byte_order + dtype), order=order))
+    for dtype in DATES:
+        check(sample(dtype))
     for version in (1, 0), (2, 0), (3, 0):
         check(sample("f8"), version)
     for shape in (), (0,), (3, 0, 2), (1,), (1,) * 32, (300, 1100), (3, 140_000), (70_000, 3), (2, 2100, 3, 30):
@@ -77,9 +84,10 @@ def write_npy() -> None:
         refused(save(np.zeros(3, dtype)), words)
     refused(save(np.array([1, 2**63], "u8")), "9223372036854775808, which is too large")
     refused(save(np.zeros((1,) * 33)), "33 axes")
-    with (path := new_path("archive.npy")).open("wb") as archive:
-        np.savez(archive, x=np.zeros(3))
-    refused(path, ".npz")
+    for write, order in itertools.product([np.savez, np.savez_compressed], "CF"):
+        with (path := new_path("archive.npy")).open("wb") as archive:
+            write(archive, x=np.asarray(sample("f4", (3, 700, 150)), order=order))
+        gives(path, np.load(path)["x"])
 
 
 def write_zarr(version: int) -> None:
@@ -129,7 +137,7 @@ def write_zarr(version: int) -> None:
 
     corner = np.s_[:3, :2]
     for dtype, fill in [("f4", np.nan), ("f8", -np.inf), ("f2", 0.1), ("f4", 0.1), ("i2", -7), ("i8", 2**62 + 1),
-                        ("u1", 255), ("b1", True), ("f8", None), (">i4", 3)]:
+                        ("u1", 255), ("b1", True), ("f8", None), (">i4", 3)] + [(dtype, None) for dtype in DATES]:
         check(sample(dtype), corner, fill_value=fill)
     check(smooth, attributes={"odd": [float("nan"), -float("inf")], "text": 'NaN \\" [', "scale_factor": 2})
     for encoding, separator in itertools.product(["v2"] if version == 2 else ["v2", "default"], "./"):
@@ -167,6 +175,7 @@ def write_zarr(version: int) -> None:
 
 def write_xarray() -> None:
     import xarray
+    import zarr
 
     warm = RANDOM.uniform(250, 300, (7, 10))
     gappy = np.where(RANDOM.random(warm.shape) < 0.2, np.nan, warm)
@@ -196,8 +205,8 @@ def write_xarray() -> None:
         read_back = xarray.open_zarr(path, chunks=None)
         for name in *variables, "x":
             gives(path / name, read_back[name].values)
-        refused(path / "time", "decode_cf = false")
-        refused(path / "age", "decode_cf = false")
+        for name in "time", "age":
+            gives(path / name, zarr.open_array(path / name)[...])
         refused(path, "'age', 'counts'")
 
 
