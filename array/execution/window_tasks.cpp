@@ -13,7 +13,7 @@ namespace {
 /// Columns are handled in strips of up to this many, whose states stay in the cache.
 constexpr std::int64_t max_strip = 256;
 /// As the width of a strip, this lets the compiler drop the loops over its columns.
-constexpr std::integral_constant<std::int64_t, 1> one_column;
+using OneColumn = std::integral_constant<std::int64_t, 1>;
 
 /// Some neighbouring columns, at one index of the axes before the rows.
 template <class Width>
@@ -27,7 +27,7 @@ void for_each_strip(const AroundAxis& shape, std::int64_t width, Visit visit) {
   for (std::int64_t outer = 0; outer < shape.outer; ++outer) {
     if (outer % 256 == 0) throw_if_stop_requested();
     if (shape.inner == 1) {
-      visit(Strip<std::remove_const_t<decltype(one_column)>>{outer, 0, one_column});
+      visit(Strip<OneColumn>{outer, 0, {}});
       continue;
     }
     for (std::int64_t first = 0; first < shape.inner; first += width)
@@ -37,7 +37,7 @@ void for_each_strip(const AroundAxis& shape, std::int64_t width, Visit visit) {
 
 /// Sets a strip's states to what the blocks of states have for its columns together.
 template <class State, class Width>
-void load_states(std::span<const State* const> blocks, std::int64_t inner, const Strip<Width>& strip, State* states) {
+[[gnu::always_inline]] inline void load_states(std::span<const State* const> blocks, std::int64_t inner, const Strip<Width>& strip, State* states) {
   std::fill_n(states, std::int64_t{strip.width}, State{});
   for (const State* block : blocks) {
     for (std::int64_t i = 0; i < strip.width; ++i) states[i].merge(block[strip.outer * inner + strip.first + i]);
@@ -98,8 +98,8 @@ class WindowReducer {
     constexpr std::int64_t cached_states = std::int64_t{1} << 14;
     const std::int64_t batch = std::min(length_, shape_.rows);
     const std::int64_t width = std::min(shape_.inner, std::clamp<std::int64_t>(cached_states / batch, 16, max_strip));
-    backward_.resize((batch + 1) * width);
-    forward_.resize(width);
+    backward_.resize(batch * width);
+    running_.resize(width);
     for_each_strip(shape_, width, [&](const auto& strip) {
       for (std::int64_t first = 0; first < shape_.rows; first += batch) {
         reduce_batch(strip, start_ + first - window_.before, std::min(batch, shape_.rows - first),
@@ -116,7 +116,7 @@ class WindowReducer {
 
   /// Adds the strip's elements at a position to `states`, unless the position lies beyond the array.
   template <class Width>
-  void add_row(const Strip<Width>& strip, std::int64_t position, State* __restrict states) const {
+  [[gnu::always_inline]] void add_row(const Strip<Width>& strip, std::int64_t position, State* __restrict states) const {
     for (const Input& input : inputs_) {
       if (position < input.start || position >= input.stop) continue;
       const T* __restrict const row =
@@ -130,25 +130,26 @@ class WindowReducer {
   template <class Width>
   void reduce_batch(const Strip<Width>& strip, std::int64_t low, std::int64_t count, T* out) {
     const std::int64_t width = strip.width, high = low + length_;
-    State* const backward = backward_.data();
-    State* const forward = forward_.data();
-    std::fill_n(backward + count * width, width, State{});
+    State single;  // The state of a single column stays in registers.
+    State* __restrict const running = std::is_same_v<Width, OneColumn> ? &single : running_.data();
+    State* __restrict const backward = backward_.data();
+    std::fill_n(running, width, State{});
     for (std::int64_t row = count - 1; row >= 0; --row) {
-      std::copy_n(backward + (row + 1) * width, width, backward + row * width);
-      add_row(strip, low + row, backward + row * width);
+      add_row(strip, low + row, running);
+      for (std::int64_t i = 0; i < width; ++i) backward[row * width + i] = running[i];
     }
-    load_states<State>(skipped_, shape_.inner, strip, forward);
+    load_states<State>(skipped_, shape_.inner, strip, running);
     for (const Input& input : inputs_) {
       for (std::int64_t position = std::max(low + count, input.start); position < std::min(high, input.stop);
            ++position)
-        add_row(strip, position, forward);
+        add_row(strip, position, running);
     }
     const auto min_count = static_cast<double>(window_.min_count);
     for (std::int64_t row = 0; row < count; ++row) {
-      if (row > 0) add_row(strip, high + row - 1, forward);
+      if (row > 0) add_row(strip, high + row - 1, running);
       for (std::int64_t i = 0; i < width; ++i) {
         State state = backward[row * width + i];
-        state.merge(forward[i]);
+        state.merge(running[i]);
         const double value = result_of(state, window_.reduction, finalizer_);
         out[row * shape_.inner + i] = static_cast<T>(state.count < min_count ? NAN : value);
       }
@@ -161,7 +162,7 @@ class WindowReducer {
   AroundAxis shape_;
   std::vector<const State*> skipped_;  ///< The states of the chunks that lie between the inputs.
   std::vector<Input> inputs_;
-  std::vector<State> backward_, forward_;
+  std::vector<State> backward_, running_;
 };
 
 template <class State>
