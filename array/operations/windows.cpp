@@ -5,6 +5,7 @@
 #include "array/execution/common/reduction_states.hpp"
 #include "array/execution/tasks.hpp"
 #include "array/operations/loops.hpp"
+#include "array/operations/thin_chunks.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -119,39 +120,26 @@ class MovingWindows final : public ChunkOperation {
   Window window_;
 };
 
-/// Joins neighbouring chunks of the axis that are thin beside the window. A task merges several blocks of states,
-/// which costs as much as reading a few rows each.
-AxisChunks thickened(Grid grid, std::int64_t axis, std::int64_t window, DType dtype) {
-  constexpr std::int64_t thick_rows = 16;
-  constexpr double max_bytes = 0x1p25;
-  const AxisChunks chunks = without_empty_chunks(std::exchange(grid[axis], AxisChunks::whole(1)));
-  const double row_bytes = largest_chunk(grid) * static_cast<double>(size_of(dtype));
-  std::vector<std::int64_t> bounds{0};
-  for (std::int64_t chunk = 1; chunk < chunks.count(); ++chunk) {
-    if (chunks.start(chunk) - bounds.back() >= std::min(window, thick_rows) ||
-        static_cast<double>(chunks.start(chunk + 1) - bounds.back()) * row_bytes > max_bytes)
-      bounds.push_back(chunks.start(chunk));
-  }
-  bounds.push_back(chunks.start(chunks.count()));
-  return AxisChunks{std::move(bounds)};
-}
+/// A task merges several blocks of states, each of which costs as much as a few rows, so it should have this many.
+constexpr std::int64_t thick_rows = 16;
 
 }  // namespace
 
 array::Array running_sums(const array::Array& x, std::int64_t axis) {
   const NodePtr& input = ArrayAccess::node(x);
   const bool is_float = x.dtype() >= DType::float32;
-  const NodePtr tree =
-      StateTree::make(input, is_float ? Reduction::sum : Reduction::integer_sum, axis, input->grid[axis]);
-  return make_array(std::make_shared<RunningSums>(axis), is_float ? x.dtype() : DType::int64, input->grid,
-                    {input, tree});
+  const DType dtype = is_float ? x.dtype() : DType::int64;
+  Grid grid = join_thin_chunks(input->grid, axis, thick_rows, dtype);
+  const NodePtr tree = StateTree::make(input, is_float ? Reduction::sum : Reduction::integer_sum, axis, grid[axis]);
+  return make_array(std::make_shared<RunningSums>(axis), dtype, std::move(grid), {input, tree});
 }
 
 array::Array reduce_windows(const array::Array& x, const Window& window) {
   const NodePtr& input = ArrayAccess::node(x);
   const DType dtype = x.dtype() == DType::float32 ? DType::float32 : DType::float64;
-  Grid grid = input->grid;
-  grid[window.axis] = thickened(grid, window.axis, window.before + window.after + 1, dtype);
+  const std::int64_t rows = std::min(window.before + window.after + 1, thick_rows);
+  Grid grid = join_thin_chunks(input->grid, window.axis, rows, dtype);
+  grid[window.axis] = without_empty_chunks(grid[window.axis]);
   const NodePtr tree = StateTree::make(input, window.reduction, window.axis, grid[window.axis]);
   return make_array(std::make_shared<MovingWindows>(window), dtype, std::move(grid), {input, tree});
 }
