@@ -5,10 +5,9 @@
 #include "array/execution/common/reduction_states.hpp"
 #include "array/execution/cuda/gpu_execution.hpp"
 #include "array/execution/tasks.hpp"
-#include "array/graph/fusion.hpp"
+#include "array/operations/group_cuts.hpp"
 #include "array/operations/loops.hpp"
 #include "array/operations/merge_tree.hpp"
-#include "array/plan/input_segments.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -21,48 +20,6 @@ constexpr std::size_t max_loops_per_task = 256;
 constexpr double max_input_bytes = 0x1p25;
 /// On a GPU each run of equal labels is a task, which needs this many rows and elements to be worth its overhead.
 constexpr std::int64_t min_gpu_run_rows = 8, min_gpu_run_elements = 1 << 14;
-
-/// Whether reading a range of a file's axis costs no more than its share of the storage chunks.
-bool can_read_in_parts(const SourceInfo& file, std::size_t axis) {
-  constexpr std::int64_t min_contiguous_elements = 1024;
-  return !file.is_compressed &&
-         AroundAxis{file.storage_chunk, static_cast<std::int64_t>(axis)}.inner >= min_contiguous_elements;
-}
-
-/// Forbids the cuts within `box` that would make two tasks read the same storage chunk, or hold the same stored chunk.
-void forbid_costly_cuts(const Node& input, const Box& box, std::int64_t axis, std::vector<Cut>& cuts) {
-  const auto forbid_between = [&](std::int64_t start, std::int64_t stop) {
-    std::fill(cuts.begin() + start + 1, cuts.begin() + stop, Cut::never);
-  };
-  const std::int64_t first = box.start[axis], last = first + box.shape[axis];
-  if (input.is_materialized) return forbid_between(first, last);
-  for (const Leaf& leaf : fuse(input, input.dtype).program.leaves) {
-    const auto along = std::ranges::find(leaf.view, axis, &AxisMap::axis);
-    const auto leaf_axis = static_cast<std::size_t>(along - leaf.view.begin());
-    if (along == leaf.view.end() || leaf.kind == Leaf::Kind::positions) continue;
-    if (!leaf.file) {
-      // A small operand, such as a climatology, may be held throughout.
-      if (element_count(leaf.shape) > element_count(input.shape) / 8) return forbid_between(first, last);
-    } else if (!can_read_in_parts(*leaf.file, leaf_axis)) {
-      const Segments segments = file_segments(leaf, *leaf.file, box);
-      std::int64_t start = first;
-      for (const Segment& segment : segments[leaf_axis])
-        forbid_between(std::exchange(start, segment.stop), segment.stop);
-    }
-  }
-}
-
-std::vector<Cut> cuts_of(const Node& input, std::int64_t axis) {
-  std::vector<Cut> cuts(input.shape[axis], Cut::allowed);
-  const Grid grid = without_empty_chunks(input.grid);
-  Shape index = repeated(grid.size(), 0);
-  for (; index[axis] < grid[axis].count(); ++index[axis]) {
-    const Box box = box_of(grid, index);
-    cuts[box.start[axis]] = Cut::required;
-    if (element_count(box.shape) != 0) forbid_costly_cuts(input, box, axis, cuts);
-  }
-  return cuts;
-}
 
 /// What the two stages of one reduction share.
 struct GroupPlan {

@@ -27,12 +27,46 @@ TEST_CASE_METHOD(Sandbox, "groups come in the order of their labels, and skip Na
   CHECK(mismatch(client, groups.sum(), {8.0, 0.0, 1.0, 10.0}) == no_mismatch);
   CHECK(mismatch(client, groups.sum({.skipna = false}), {8.0, not_a_number, not_a_number, 10.0}) == no_mismatch);
   CHECK(mismatch(client, groups.count(), {2L, 0L, 1L, 1L}) == no_mismatch);
+  CHECK(mismatch(client, groups - groups.mean(), {0.0, not_a_number, -1.0, 0.0, not_a_number, 1.0}) == no_mismatch);
+}
+
+TEST_CASE_METHOD(Sandbox, "groups meet the elements of another array that have their labels") {
+  const weft::Client client = e2e::local_cluster(1, 1);
+  const Array climatology = arange(8, {3}).groupby({5, 6, 7, 8, 5, 6, 7, 8}, 0).mean();
+  const Array summer = ones({3}).with_dims({"time"});
+  const Array anomalies = summer.groupby({8, 6, 8}, 0) - climatology;
+  CHECK(mismatch(client, anomalies, {-4.0, -2.0, -4.0}) == no_mismatch);
+  CHECK(anomalies.dims() == summer.dims());
+  CHECK_THROWS_WITH(ones({4}).groupby({6, 7, 8, 9}, 0) - climatology, ContainsSubstring("lacks their label 9"));
+}
+
+TEST_CASE_METHOD(Sandbox, "long rows are grouped in several chunks, whatever their source") {
+  const weft::Client client = e2e::local_cluster(2, 1);
+  Labels labels(60);
+  for (std::size_t row = 0; row < labels.size(); ++row) labels[row] = static_cast<std::int64_t>(row / 4 % 6);
+  const Array made = random({60, 2, 40'000}, {9, 2, -1}, 1), stored = made.persist(client);
+  const Array joined = concatenate({stored.slice({{0, 25}}), made.slice({{25, {}}})}, 0).rechunk({20, -1, -1});
+  for (const Array& x : {made, stored, joined}) {
+    const Array means = x.groupby(labels, 0).mean(), highest = x.transpose({1, 0, 2}).groupby(labels, 1).max();
+    for (const std::int64_t group : {0, 3, 5}) {
+      Labels rows;
+      for (std::int64_t row = 0; row < 60; ++row) {
+        if (labels[row] == group) rows.push_back(row);
+      }
+      const Array members = made.take(rows, 0);
+      const Array agree =
+          (abs(means.slice({group}) - members.mean({0})) < 1e-15) & (highest.slice({{}, group}) == members.max({0}));
+      CHECK(mismatch(client, agree.all(), {true}) == no_mismatch);
+    }
+  }
+  CHECK(made.groupby(labels, 0).mean().chunks()[0].size() == 6);
 }
 
 TEST_CASE("bad groups and windows are refused where they are written") {
   const Array x = ones({4, 3});
   CHECK_THROWS_WITH(x.groupby({1, 2, 3}, 0), ContainsSubstring("3 labels for axis 0 of the shape (4, 3)"));
   CHECK_THROWS_WITH(ones({0}).groupby({}, 0), ContainsSubstring("has 0"));
+  CHECK_THROWS_WITH(x.groupby({1, 2, 1, 2}, 0) - x, ContainsSubstring("the 2 groups along axis 0"));
   CHECK_THROWS_WITH(x.rolling(0, 3), ContainsSubstring("the length first, and the axis second"));
   CHECK_THROWS_WITH(x.rolling(2, 0, {.min_periods = 0}), ContainsSubstring("min_periods cannot be 0"));
   CHECK_THROWS_WITH(ones({0, 3}).argmin(0), ContainsSubstring("argmin has no value"));

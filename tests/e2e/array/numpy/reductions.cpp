@@ -111,6 +111,29 @@ Step groupby(Generator& random, const Value& x) {
       name, x, std::ssize(labels));
 }
 
+Step group_arithmetic(Generator& random, const Value& x) {
+  const std::int64_t axis = random.any_axis(x);
+  const std::vector<std::int64_t> labels = any_labels(random, length_of(x, axis));
+  const std::int64_t count = std::ssize(std::set(labels.begin(), labels.end()));
+  Shape shape = x.lazy.shape();
+  if (const std::int64_t axes = std::ssize(shape); random.one_in(4) || axis >= axes || axis < -axes)
+    shape = {count};
+  else
+    shape[(axis + axes) % axes] = count;
+  const Value y = random.any_array(shape);
+  const std::int64_t choice = random.below(4);
+  static constexpr std::array forms{"x - y", "y / x", "x * y", "y + x"};
+  return {
+      fmt::format("combine(lambda x, y: {}, {}, {}, {}, {})", forms.at(choice), x.name, y.name, axis, python(labels)),
+      [=] {
+        const wa::GroupBy groups = x.lazy.groupby(labels, axis);
+        return choice == 0   ? groups - y.lazy
+               : choice == 1 ? y.lazy / groups
+               : choice == 2 ? groups * y.lazy
+                             : y.lazy + groups;
+      }};
+}
+
 Step rolling(Generator& random, const Value& x) {
   using Reduce = wa::Array (*)(const wa::Rolling&, int);
   static constexpr auto methods = std::to_array<NamedMethod<Reduce>>(
@@ -137,9 +160,10 @@ Step rolling(Generator& random, const Value& x) {
                         chosen.name, x, window);
 }
 
-[[maybe_unused]] const bool are_added = add_operation("reduction", 8, reduction) &&
-                                        add_operation("argmin", 2, arg_extreme) && add_operation("cumsum", 2, cumsum) &&
-                                        add_operation("groupby", 4, groupby) && add_operation("rolling", 4, rolling);
+[[maybe_unused]] const bool are_added =
+    add_operation("reduction", 8, reduction) && add_operation("argmin", 2, arg_extreme) &&
+    add_operation("cumsum", 2, cumsum) && add_operation("groupby", 4, groupby) &&
+    add_operation("group arithmetic", 1, group_arithmetic) && add_operation("rolling", 4, rolling);
 
 }  // namespace
 }  // namespace numpy

@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include <unordered_map>
+
+#include <weft/array/groupby.hpp>
+#include <weft/error.hpp>
+
+#include "array/base/array_access.hpp"
+#include "array/metadata/metadata.hpp"
+#include "array/operations/group_layout.hpp"
+
+namespace weft::array {
+
+using detail::arrays::ArrayAccess;
+using detail::arrays::format_shape;
+using detail::arrays::Groups;
+
+namespace {
+
+/// The coordinate that labels an axis with plain numbers, as the results of groups have one.
+const Coordinate* labels_along(const Array& x, std::int64_t axis) {
+  const auto& metadata = ArrayAccess::metadata(x);
+  const Coordinate* const found = metadata ? metadata->find(metadata->dims[axis]) : nullptr;
+  return found != nullptr && !found->is_text() && !found->is_time() && found->shape() == Shape{x.shape()[axis]}
+             ? found
+             : nullptr;
+}
+
+/// For each group, its position along `axis` of `per_group`. Labels are matched if that axis has any.
+std::vector<std::int64_t> positions_of(const Groups& groups, const Array& per_group, std::int64_t axis) {
+  std::vector<std::int64_t> positions;
+  const Coordinate* const coordinate = labels_along(per_group, axis);
+  if (coordinate == nullptr) {
+    if (per_group.shape()[axis] != std::ssize(groups.labels)) {
+      throw Error{fmt::format(
+          "the {} groups along axis {} cannot be combined with the shape {}. Give it one position for each group.",
+          groups.labels.size(), groups.axis, format_shape(per_group.shape()))};
+    }
+    while (positions.size() < groups.labels.size()) positions.push_back(std::ssize(positions));
+    return positions;
+  }
+  const Block values = coordinate->values();
+  std::unordered_map<std::int64_t, std::int64_t> by_label;
+  if (values.dtype() == DType::int64) {
+    for (std::int64_t position = 0; const std::int64_t label : values.values<std::int64_t>())
+      by_label.emplace(label, position++);
+  } else {
+    for (std::int64_t position = 0; const double label : coordinate->numbers()) {
+      if (label == std::rint(label)) by_label.emplace(detail::arrays::converted<std::int64_t>(label), position);
+      ++position;
+    }
+  }
+  for (const std::int64_t label : groups.labels) {
+    const auto found = by_label.find(label);
+    if (found == by_label.end()) {
+      throw Error{
+          fmt::format("the coordinate \"{}\" of the array that is combined with the groups lacks their label {}. Slice "
+                      "that group away, or give the array the groups' labels with with_coord.",
+                      coordinate->name(), label)};
+    }
+    positions.push_back(found->second);
+  }
+  return positions;
+}
+
+}  // namespace
+
+Array GroupBy::combine(char symbol, const Array& per_group, bool is_swapped) const {
+  if (per_group.ndim() != 1 && per_group.ndim() != array_.ndim()) {
+    throw Error{fmt::format(
+        "the groups of the shape {} cannot be combined with the shape {}. Give an array with the axes of the groups' "
+        "mean, or with one number for each group.",
+        format_shape(array_.shape()), format_shape(per_group.shape()))};
+  }
+  const std::int64_t axis = per_group.ndim() == 1 ? 0 : groups_->axis;
+  const std::vector<std::int64_t> positions = positions_of(*groups_, per_group, axis);
+  std::vector<std::int64_t> indices;
+  indices.reserve(groups_->of_row.size());
+  for (const std::int32_t group : groups_->of_row) indices.push_back(positions[group]);
+
+  // The result has the names and coordinates of the grouped array alone.
+  Array spread = ArrayAccess::with_metadata(per_group, nullptr).take(indices, axis);
+  if (spread.ndim() != array_.ndim()) {
+    std::vector<Slice> slices(array_.ndim(), Slice::newaxis());
+    slices[groups_->axis] = {};
+    spread = spread.slice(slices);
+  }
+  const Array &x = is_swapped ? spread : array_, &y = is_swapped ? array_ : spread;
+  return symbol == '+' ? x + y : symbol == '-' ? x - y : symbol == '*' ? x * y : x / y;
+}
+
+}  // namespace weft::array
