@@ -35,7 +35,26 @@ Result array(const Run& run) {
   return {finished_tasks(run.client) - tasks_before, seconds, 10 * side * side / seconds, "elements/s", correct};
 }
 
-const Registration registration{Workload{"array", 5'000, array}};
+Result array_stencil(const Run& run) {
+  constexpr long side = 1000, chunk = 250;
+  const long steps = run.size;
+  if (2 * steps >= side) throw weft::Error{"--size must be under 500 for array_stencil"};
+  const long tasks_before = finished_tasks(run.client);
+
+  const double start = now();
+  const wa::Array line = wa::arange(side, {chunk}) * 1.0;
+  wa::Array u = line.slice({{}, wa::Slice::newaxis()}) + 2 * line;
+  for (long step = 0; step < steps; ++step) {
+    u = 0.25 * (u.slice({{2, {}}, {1, -1}}) + u.slice({{{}, -2}, {1, -1}}) + u.slice({{1, -1}, {2, {}}}) +
+                u.slice({{1, -1}, {{}, -2}}));
+  }
+  const auto mean = u.mean().compute(run.client).item<double>();
+  const double seconds = now() - start;
+  return {finished_tasks(run.client) - tasks_before, seconds, static_cast<double>(steps) / seconds, "steps/s",
+          mean == 1.5 * (side - 1)};
+}
+
+const Registration registrations[]{Workload{"array", 5'000, array}, Workload{"array_stencil", 200, array_stencil}};
 
 }  // namespace
 }  // namespace bench

@@ -185,6 +185,16 @@ CASES = [
     Case("array", 10_000, [*ARRAY_FIGURES, ratio_to("dask", "array", 5)], 10_000, peers=("dask",)),
     Case("array", 30_000, ARRAY_FIGURES),
     Case(
+        "array_stencil",
+        200,
+        [
+            rate("steps/s"),
+            Figure("tasks per chunk and step", lambda report: float(report["tasks"]) / (16 * 200), ("at most", 1)),
+            ratio_to("numpy", "array_stencil", 1),
+        ],
+        runs=5,
+    ),
+    Case(
         "spill",
         4096,
         [rate("GB/s"), Figure("sum of peaks, MiB", operator.itemgetter("sum_of_peaks_mib"), ("under", 640))],

@@ -39,6 +39,22 @@ constexpr DType int64 = DType::int64;
 constexpr DType float32 = DType::float32;
 constexpr DType float64 = DType::float64;
 
+/// Joins a very short chunk at either end to its neighbour. Shifted slices leave such chunks, and a loop that keeps them
+/// would gain one with each step.
+AxisChunks without_short_ends(const AxisChunks& chunks) {
+  const auto is_short = [&](std::int64_t end, std::int64_t neighbour) {
+    return chunks.length(end) <= std::min<std::int64_t>(8, chunks.length(neighbour) / 8);
+  };
+  const std::int64_t last = chunks.count() - 1;
+  if (last == 0 || (!is_short(0, 1) && !is_short(last, last - 1))) return chunks;
+  std::vector<std::int64_t> bounds;
+  for (std::int64_t chunk = 0; chunk <= chunks.count(); ++chunk) {
+    const bool is_dropped = (chunk == 1 && is_short(0, 1)) || (chunk == last && is_short(last, last - 1));
+    if (!is_dropped) bounds.push_back(chunks.start(chunk));
+  }
+  return AxisChunks{std::move(bounds)};
+}
+
 /// Whether an axis of the result takes the chunks `own` of `input`, in place of the chunks `held` of `holder`.
 bool replaces(const AxisChunks& own, const Node& input, const AxisChunks& held, const Node& holder) {
   // In `x - climatology.take(months, 0)`, the chunks of `x` suit its files, and the others suit nothing.
@@ -47,7 +63,10 @@ bool replaces(const AxisChunks& own, const Node& input, const AxisChunks& held, 
   if (own.is_provisional() && !held.is_provisional() && element_count(holder.shape) >= element_count(input.shape))
     return false;
   // A task can read across chunks, so splitting at the bounds of every input, as Dask does, would only add tiny chunks.
-  return own.count() > held.count();
+  if (own.count() != held.count()) return own.count() > held.count();
+  // A loop that always took the chunks of one shifted slice would move all elements into the last chunk.
+  const std::int64_t mean = held.start(held.count()) / held.count();
+  return own.longest() < held.longest() && held.longest() > mean + mean / 2 + 1;
 }
 
 /// The chunks of the result of an element-wise operation. Throws Error if the inputs' shapes do not broadcast.
@@ -69,8 +88,15 @@ Grid broadcast(const std::vector<NodePtr>& inputs) {
                         "or 1, and {} meets {}. Slice, transpose or add an axis to line them up.",
                         format_shape(axis_owners[axis]->shape), format_shape(input->shape), other, length)};
       }
-      if (axis_owners[axis] != nullptr && !replaces(input->grid[own], *input, grid[axis], *axis_owners[axis])) continue;
-      grid[axis] = input->grid[own];
+      AxisChunks chunks = input->grid[own];
+      if (axis_owners[axis] != nullptr) {
+        if (chunks != grid[axis] && !chunks.is_provisional() && !grid[axis].is_provisional()) {
+          chunks = without_short_ends(chunks);
+          grid[axis] = without_short_ends(grid[axis]);
+        }
+        if (!replaces(chunks, *input, grid[axis], *axis_owners[axis])) continue;
+      }
+      grid[axis] = std::move(chunks);
       axis_owners[axis] = input.get();
     }
   }

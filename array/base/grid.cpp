@@ -87,9 +87,9 @@ Grid grid_of(const std::vector<Shape>& lengths) {
   for (const Shape& axis_lengths : lengths) {
     std::vector<std::int64_t> bounds{0};
     for (const std::int64_t length : axis_lengths) {
-      if (length < (axis_lengths.size() == 1 ? 0 : 1) || length > (std::int64_t{1} << 60) - bounds.back()) {
+      if (length < 0 || length > (std::int64_t{1} << 60) - bounds.back()) {
         throw Error{
-            fmt::format("a chunk cannot have the length {}, on axis {}. Give each at least one element, and the "
+            fmt::format("a chunk cannot have the length {}, on axis {}. Give each 0 or more elements, and the "
                         "axis fewer than 2^60.",
                         length, grid.size())};
       }

@@ -95,11 +95,12 @@ class ProgramBuilder {
     std::map<View, std::uint16_t>& known = step_by_view_[&node];
     if (const auto found = known.find(view); found != known.end()) return found->second;
     ++result_.visits;
+    result_.most_views = std::max(result_.most_views, known.size() + 1);
     return known[view] = emit(node, view);
   }
 
   std::uint16_t emit(const Node& node, const View& view) {
-    if (&node == &root_ ? !node.is_fusable() : node.is_materialized)
+    if (&node == &root_ ? !node.is_fusable() : node.is_materialized.load())
       return add_leaf(Op::load, Leaf::Kind::blocks, node, view);
     if (const auto* constant = node.as<Constant>())
       return add({.op = Op::constant, .type = node.dtype, .result = node.dtype, .word = constant->bytes});

@@ -10,6 +10,7 @@ struct FusedExpression {
   std::vector<const Node*> leaves{};  ///< The node of each of the program's leaves.
   std::size_t nodes = 0;              ///< The number of distinct nodes that were fused.
   std::size_t visits = 0;             ///< Like `nodes`, but a node counts once for each view through which it is read.
+  std::size_t most_views = 1;  ///< The most views through which one node is read.
 };
 
 /// Fuses `root` with the nodes that it depends on, as far as materialized nodes, and converts the result to `dtype`.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "array/graph/fusion.hpp"
+#include "array/graph/stencils.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -22,7 +23,7 @@ bool is_piecewise(const Node& node) {
 /// The steps of the node's inputs. Of a concatenation's, a program has at most a few.
 std::size_t steps_of_inputs(const Node& node) {
   std::vector<std::size_t> steps(node.inputs.size());
-  std::ranges::transform(node.inputs, steps.begin(), &Node::steps);
+  std::ranges::transform(node.inputs, steps.begin(), [](const NodePtr& input) { return input->is_materialized ? 1 : input->steps; });
   if (constexpr std::size_t most = Concatenation::max_fused_inputs; steps.size() > most) {
     std::ranges::nth_element(steps, steps.begin() + most, std::greater{});
     steps.resize(most);
@@ -33,8 +34,9 @@ std::size_t steps_of_inputs(const Node& node) {
 /// Marks a fusable node as materialized if fusing it into its dependents would make their programs too long.
 void decide_whether_to_materialize(Node& node) {
   node.steps += steps_of_inputs(node);
-  for (const NodePtr& input : node.inputs)
-    node.max_exact_steps = std::max(node.max_exact_steps, input->max_exact_steps);
+  for (const NodePtr& input : node.inputs) {
+    if (!input->is_materialized) node.max_exact_steps = std::max(node.max_exact_steps, input->max_exact_steps);
+  }
   // The estimate counts shared nodes twice. The exact count needs a trial fusion, which is done only when the estimate
   // has doubled, so that a long chain stays cheap to build.
   if (node.steps < 32 || node.steps < 2 * node.max_exact_steps) return;
@@ -66,6 +68,7 @@ array::Array make_array(Operation operation, DType dtype, Grid grid, std::vector
   auto node = std::make_shared<Node>(std::move(operation), dtype, std::move(grid), std::move(inputs));
   static_cast<void>(element_count(node->shape));
   check_chunk_count(node->shape, chunk_counts(node->grid));
+  materialize_shifted_stencil(*node);
   node->is_piecewise = node->is_fusable() && is_piecewise(*node);
   if (node->is_fusable())
     decide_whether_to_materialize(*node);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <variant>
 
 #include "array/base/array_access.hpp"
@@ -67,7 +68,9 @@ struct Node {
   Shape shape;
   std::vector<NodePtr> inputs;
 
-  bool is_materialized = false;  ///< Whether dependent nodes read this node's chunks, instead of fusing the node.
+  /// Whether dependent nodes read this node's chunks, instead of fusing the node. It is the one field that may still be
+  /// set once the node is shared, since only later nodes show that a stencil is iterated. No value depends on it.
+  mutable std::atomic<bool> is_materialized = false;
   /// Whether the node's program has a concatenation or a piecewise view, and so differs from box to box.
   bool is_piecewise = false;
   std::size_t steps = 1;            ///< An upper bound on the steps that fusing this node adds to a program.

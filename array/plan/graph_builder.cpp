@@ -11,8 +11,6 @@
 namespace weft::detail::arrays {
 namespace {
 
-constexpr std::int64_t mebibyte = 1 << 20;
-
 /// A placeholder submits nothing. Once its chunk is planned, its only input is the task that makes the chunk.
 bool is_placeholder(const PlannedTask& task) { return !task.submit; }
 
@@ -46,7 +44,9 @@ std::vector<TaskId> GraphBuilder::build(const std::vector<const Node*>& nodes) {
   while (!pending_.empty()) {
     const PendingChunk next = pending_.back();
     pending_.pop_back();
+    current_ = next.node;
     const TaskId task = plan_chunk(*next.node, next.number);
+    if (next.node->as<SourceInfo>()) graph_[task].is_file_chunk = true;
     graph_[next.placeholder].request.inputs = {task};
   }
   for (std::size_t task = 0; task < graph_.size(); ++task) {
@@ -98,7 +98,7 @@ TaskId GraphBuilder::chunk(const Node& node, const Shape& index) {
   if (!needs_check(node)) return block;
   const auto [entry, is_new] = stages_[&node].checked_chunks.try_emplace(number);
   if (is_new) {
-    entry->second = add({.inputs = {block}}, [&node, number](const Client& client, const auto& inputs) {
+    entry->second = add({.inputs = {block}, .result_bytes = bytes_in(box_of(node.grid, index).shape, node.dtype)}, [&node, number](const Client& client, const auto& inputs) {
       return client.submit(check_block, inputs[0], node.dtype, box_of(node.grid, chunk_index(node.grid, number)));
     });
   }
@@ -106,10 +106,12 @@ TaskId GraphBuilder::chunk(const Node& node, const Shape& index) {
 }
 
 TaskId GraphBuilder::plan_chunk(const Node& node, std::int64_t number) {
-  if (const auto* given = node.as<FromFutures>())
-    return add({}, [given, number](const Client&, const auto&) { return given->futures[number]; });
   const Shape index = chunk_index(node.grid, number);
   Box box = box_of(node.grid, index);
+  if (const auto* given = node.as<FromFutures>()) {
+    return add({.result_bytes = bytes_in(box.shape, node.dtype)},
+               [given, number](const Client&, const auto&) { return given->futures[number]; });
+  }
   const ChunkOperation* const operation = node.chunk_operation();
   if (operation != nullptr && (element_count(box.shape) != 0 || operation->runs_user_code()))
     return operation->plan_chunk(node, index, *this);
@@ -129,16 +131,56 @@ TaskId GraphBuilder::reduce(const Node& node, const Box& box, Reduction reductio
                    {.box = box, .reduction = reduction, .reduced = axes, .finalizer = finalizer});
 }
 
+std::vector<const Node*> GraphBuilder::block_sources(const Node& node, const FusedExpression& fused, const Box& box) {
+  std::vector<const Node*> sources(fused.leaves.size());
+  if (element_count(box.shape) == 0) return sources;
+  std::unordered_set<const Node*> recorded;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const Leaf& leaf = fused.program.leaves[i];
+    const Node& input = *fused.leaves[i];
+    if (leaf.kind == Leaf::Kind::blocks) sources[i] = &input;
+    if (leaf.file && recorded.insert(&input).second) files_.record(*current_, node, input, leaf, box);
+    if (leaf.file && current_ != &input) sources[i] = files_.chunks_for(node, input);
+    if (sources[i] != nullptr && chunk_equal_to(node.grid, box))
+      sources[i] = &rechunks_.input_for(node, *sources[i], leaf.view);
+  }
+  return sources;
+}
+
 FusedLoop GraphBuilder::loop(const Node& node, const Box& box, DType dtype) {
   const FusedExpression& fused = expressions_.get(node, dtype, box);
+  std::vector<const Node*> sources = block_sources(node, fused, box);
+  std::unordered_map<const Node*, std::vector<const View*>> views;
+  for (std::size_t i = 0; i < sources.size(); ++i) views[sources[i]].push_back(&fused.program.leaves[i].view);
+
   FusedLoop loop;
-  std::vector<Segments> segments(fused.leaves.size());
-  for (std::size_t i = 0; i < fused.leaves.size() && element_count(box.shape) != 0; ++i) {
+  std::vector<Segments> segments(sources.size());
+  std::unordered_map<const Node*, std::vector<InputParts>> parts_left;  // In reverse, so that the next is the last.
+  Slices slices;
+  for (std::size_t i = 0; i < sources.size() && element_count(box.shape) != 0; ++i) {
     const Leaf& leaf = fused.program.leaves[i];
-    if (leaf.file) segments[i] = file_segments(leaf, *leaf.file, box);
-    if (leaf.kind == Leaf::Kind::blocks) segments[i] = add_input_blocks(*fused.leaves[i], leaf, box, loop.inputs);
+    if (const Node* const source = sources[i]) {
+      std::vector<InputParts>& parts = parts_left[source];
+      if (parts.empty()) {
+        parts = choose_input_parts(source->grid, source->dtype, views[source], box, uses_gpus_);
+        std::ranges::reverse(parts);
+      }
+      add_input_blocks(*source, parts.back(), slices, loop.inputs);
+      segments[i] = std::move(parts.back().sent);
+      parts.pop_back();
+    } else if (leaf.file) {
+      segments[i] = file_segments(leaf, *leaf.file, box);
+    }
   }
-  loop.spec = [&fused, box, segments = std::move(segments)] { return with_needed_files({fused.program, box, segments}); };
+  loop.spec = [&fused, box, segments = std::move(segments), sources = std::move(sources)] {
+    ChunkSpec spec{fused.program, box, segments};
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (sources[i] == nullptr) continue;
+      spec.program.leaves[i].kind = Leaf::Kind::blocks;  // It differs if another task reads the leaf's file.
+      spec.program.leaves[i].file.reset();
+    }
+    return with_needed_files(std::move(spec));
+  };
   return loop;
 }
 
@@ -171,47 +213,36 @@ TaskId GraphBuilder::add_fused(const Node& node, DType dtype, ChunkSpec outline)
   });
 }
 
-Segments GraphBuilder::add_input_blocks(const Node& input, const Leaf& leaf, const Box& box,
-                                        std::vector<TaskId>& blocks) {
-  Segments segments = chunk_segments(input.grid, leaf.view, box);
-  Shape counts;
-  for (const std::vector<Segment>& on_axis : segments) counts.push_back(std::ssize(on_axis));
-  // If a task needs a little of each of many chunks, as in a rechunk, separate tasks slice out those parts on the
-  // workers that hold the chunks.
-  Segments needed = trim_segments(segments, leaf.view, box);
-  const std::int64_t min_saved_elements = mebibyte / static_cast<std::int64_t>(size_of(leaf.dtype));
-  const bool slices_inputs =
-      element_count(counts) > 1 && segment_volume(segments) > segment_volume(needed) / 2 * 3 + min_saved_elements;
-  // On a GPU, copying most of a chunk takes as long as the kernel that reads it, so only small parts are sliced out.
-  if (uses_gpus_) needed = widen_segments(std::move(needed), segments);
-  const bool slices_on_gpu = slices_inputs && is_made_on_gpu(input);
-
+void GraphBuilder::add_input_blocks(const Node& input, const InputParts& parts, Slices& slices, std::vector<TaskId>& blocks) {
+  const Shape counts = segment_counts(parts.whole);
   Shape index = repeated(counts.size(), 0);
   do {
-    Shape input_index;
+    const Shape input_index = chunk_of_segments(input.grid, parts.whole, index);
     Box part;
     bool is_whole = true;
     for (std::size_t axis = 0; axis < index.size(); ++axis) {
-      const Segment& whole = segments[axis][index[axis]];
-      const Segment& used = needed[axis][index[axis]];
-      input_index.push_back(input.grid[axis].chunk_at(whole.start));
-      part.start.push_back(used.start - whole.start);
-      part.shape.push_back(used.length);
-      is_whole &= used.length == whole.length;
+      const Segment& whole = parts.whole[axis][index[axis]];
+      const Segment& sent = parts.sent[axis][index[axis]];
+      part.start.push_back(sent.start - whole.start);
+      part.shape.push_back(sent.length);
+      is_whole &= sent.length == whole.length;
     }
-    if (!slices_inputs || is_whole) {
+    if (is_whole) {
       blocks.push_back(unchecked_chunk(input, chunk_number(input.grid, input_index)));
       continue;
     }
-    blocks.push_back(
-        add({.inputs = {chunk(input, input_index)},
-             .result_bytes = bytes_in(part.shape, leaf.dtype),
-             .uses_gpu = slices_on_gpu,
-             .stays_on_gpu = slices_on_gpu},
-            [part](const Client& client, const auto& inputs) { return client.submit(slice_block, inputs[0], part); }));
+    const TaskId block = chunk(input, input_index);
+    const auto [slice, is_new] = slices.try_emplace({block, part.start, part.shape});
+    if (is_new) {
+      const bool is_on_gpu = is_made_on_gpu(input);
+      slice->second = add({.inputs = {block},
+                           .result_bytes = bytes_in(part.shape, input.dtype),
+                           .uses_gpu = is_on_gpu,
+                           .stays_on_gpu = is_on_gpu},
+                          [part](const Client& client, const auto& inputs) { return client.submit(slice_block, inputs[0], part); });
+    }
+    blocks.push_back(slice->second);
   } while (advance(index, counts));
-  if (slices_inputs) segments = std::move(needed);
-  return segments;
 }
 
 }  // namespace weft::detail::arrays

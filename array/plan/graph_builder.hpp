@@ -3,7 +3,10 @@
 #include <unordered_map>
 
 #include "array/execution/common/chunk_spec.hpp"
+#include "array/plan/file_sharing.hpp"
 #include "array/plan/fusion_cache.hpp"
+#include "array/plan/input_parts.hpp"
+#include "array/plan/rechunk_stages.hpp"
 #include "array/plan/task_graph.hpp"
 
 namespace weft::detail::arrays {
@@ -15,7 +18,7 @@ namespace weft::detail::arrays {
 /// nodes that is too long for recursion.
 class GraphBuilder final : public ChunkPlanner {
  public:
-  GraphBuilder(TaskGraph& graph, bool uses_gpus) : graph_{graph}, uses_gpus_{uses_gpus} {}
+  GraphBuilder(TaskGraph& graph, FileSharing& files, bool uses_gpus) : graph_{graph}, files_{files}, uses_gpus_{uses_gpus} {}
 
   /// Adds the tasks that the nodes need, and returns those that make their chunks, node after node in C order.
   [[nodiscard]] std::vector<TaskId> build(const std::vector<const Node*>& nodes);
@@ -43,6 +46,9 @@ class GraphBuilder final : public ChunkPlanner {
     TaskId placeholder;
   };
 
+  /// The tasks that slice blocks for one loop, by the task of the block and by the start and shape of the slice.
+  using Slices = std::map<std::tuple<TaskId, std::vector<std::int64_t>, std::vector<std::int64_t>>, TaskId>;
+
   /// Like `chunk`, but a block that a user's task made may have any type and shape.
   TaskId unchecked_chunk(const Node& node, std::int64_t number);
   TaskId plan_chunk(const Node& node, std::int64_t number);
@@ -50,14 +56,19 @@ class GraphBuilder final : public ChunkPlanner {
   TaskId resolve(TaskId task);
   /// Adds the task that runs the node's fused program over the box of `outline`, and reduces as that says.
   TaskId add_fused(const Node& node, DType dtype, ChunkSpec outline);
-  /// Appends to `blocks` the chunks of `input` that a loop over `box` reads through `leaf`, and returns their segments.
-  Segments add_input_blocks(const Node& input, const Leaf& leaf, const Box& box, std::vector<TaskId>& blocks);
+  /// For each leaf, the node whose chunks a loop over `box` of `node` reads. Null if the leaf needs no blocks.
+  std::vector<const Node*> block_sources(const Node& node, const FusedExpression& fused, const Box& box);
+  /// Appends to `blocks` the chunks of `input`, or their slices, that `parts` lists.
+  void add_input_blocks(const Node& input, const InputParts& parts, Slices& slices, std::vector<TaskId>& blocks);
 
   TaskGraph& graph_;
+  FileSharing& files_;
   bool uses_gpus_;
   FusionCache expressions_;
   std::unordered_map<const Node*, Stage> stages_;
+  RechunkStages rechunks_;
   std::vector<PendingChunk> pending_;
+  const Node* current_ = nullptr;  ///< The node of the chunk that is being planned.
 };
 
 }  // namespace weft::detail::arrays

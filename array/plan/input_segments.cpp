@@ -70,6 +70,18 @@ Segments file_segments(const Leaf& leaf, const SourceInfo& file, const Box& box)
   return trim_segments(std::move(segments), leaf.view, box);
 }
 
+Shape segment_counts(const Segments& segments) {
+  Shape counts;
+  for (const std::vector<Segment>& on_axis : segments) counts.push_back(std::ssize(on_axis));
+  return counts;
+}
+
+Shape chunk_of_segments(const Grid& grid, const Segments& segments, const Shape& index) {
+  Shape chunk;
+  for (std::size_t axis = 0; axis < grid.size(); ++axis) chunk.push_back(grid[axis].chunk_at(segments[axis][index[axis]].start));
+  return chunk;
+}
+
 std::int64_t segment_volume(const Segments& segments) {
   std::int64_t volume = 1;
   for (const std::vector<Segment>& map : segments) {

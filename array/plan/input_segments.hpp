@@ -18,6 +18,10 @@ namespace weft::detail::arrays {
 [[nodiscard]] Segments trim_segments(Segments segments, const View& view, const Box& box);
 /// Undoes `trim_segments` for each segment of `needed` that still has more than two thirds of its length in `whole`.
 [[nodiscard]] Segments widen_segments(Segments needed, const Segments& whole);
+/// How many segments each axis has.
+[[nodiscard]] Shape segment_counts(const Segments& segments);
+/// The index in `grid` of the chunk that holds the segment `index[axis]` of each axis.
+[[nodiscard]] Shape chunk_of_segments(const Grid& grid, const Segments& segments, const Shape& index);
 /// The number of elements that the segments cover.
 [[nodiscard]] std::int64_t segment_volume(const Segments& segments);
 

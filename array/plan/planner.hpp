@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "array/plan/graph_builder.hpp"
+#include "array/plan/plan.hpp"
 #include "array/plan/task_clients.hpp"
 
 namespace weft::detail::arrays {
@@ -21,13 +21,12 @@ class Planner {
   void submit(const OnSubmitted& on_submitted) &&;
 
   /// Whether GPU tasks make the chunks of a node of this computation.
-  [[nodiscard]] bool is_made_on_gpu(const Node& node) { return builder_.is_made_on_gpu(node); }
+  [[nodiscard]] bool is_made_on_gpu(const Node& node) { return plan_->builder.is_made_on_gpu(node); }
 
  private:
   std::vector<array::Array> arrays_;
   TaskClients clients_;
-  TaskGraph graph_;
-  GraphBuilder builder_;
+  std::unique_ptr<Plan> plan_;
 };
 
 }  // namespace weft::detail::arrays

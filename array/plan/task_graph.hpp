@@ -12,6 +12,7 @@ struct PlannedTask {
   TaskRequest request{};
   SubmitTask submit{};
   bool is_result = false;  ///< Whether the task makes a chunk of an array that the user asked for.
+  bool is_file_chunk = false;  ///< Whether the task only reads a chunk of a file.
 };
 
 /// The tasks of one computation.
@@ -42,5 +43,14 @@ class PerTask {
  private:
   std::vector<T> values_;
 };
+
+/// How often each task is an input of the given tasks.
+[[nodiscard]] inline PerTask<std::uint32_t> count_reads(const TaskGraph& graph, const std::vector<TaskId>& tasks) {
+  PerTask<std::uint32_t> reads{graph};
+  for (const TaskId task : tasks) {
+    for (const TaskId input : graph.inputs(task)) ++reads[input];
+  }
+  return reads;
+}
 
 }  // namespace weft::detail::arrays

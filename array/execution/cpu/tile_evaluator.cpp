@@ -86,7 +86,9 @@ void TileEvaluator::run(const Region& region, Consume consume) {
   // A tile covers `rows` indices of the axis `split`, and the whole of every later axis.
   std::size_t split = region.shape.size() - 1;
   std::int64_t inner = 1;
-  while (split > 0 && inner * region.shape[split] <= max_elements) inner *= region.shape[split--];
+  // A long row is a tile of its own, so that leaves are read in place. A reduction keeps the order of its sums instead.
+  const bool keeps_rows = region.shape.back() >= max_elements / 4 && std::ranges::count(region.result.strides, 0) == 0;
+  while (!keeps_rows && split > 0 && inner * region.shape[split] <= max_elements) inner *= region.shape[split--];
   const std::int64_t length = region.shape[split];
   std::int64_t rows = std::min(length, max_elements / inner);
   if (rows > 16 && rows < length) rows -= rows % 4;  // Keeps the tile a whole number of vectors.
