@@ -139,6 +139,9 @@ void TaskLifecycle::run_deferred() {
   do {
     while (LocalTask* task = tasks_.unblocked().front()) {
       task->move_to(nullptr);
+      // A task that has waited here for a large value goes ahead of the queued tasks, which may each make another.
+      const auto is_large = [](const FutureState* input) { return input->value.size() > negligible_input_bytes; };
+      if (std::ranges::any_of(task->inputs, is_large)) task->level = std::max(task->level, level::reader);
       on_unblocked(*task);
     }
     if (LocalTask* task = gpu_.admissible()) grant_gpu(*task);

@@ -13,6 +13,11 @@ constexpr std::size_t max_refs_to_promote = 4;
 // Moving up a task with more inputs than this would not make it run much sooner.
 constexpr std::size_t max_inputs_to_promote = 64;
 constexpr std::size_t max_promotion_steps = 16384;
+// A reader that lacks more tasks than this moves none up if any of them has other dependents. Their values would pile up
+// for those dependents, whose other inputs were left behind.
+constexpr std::size_t max_promoted_with_shared = 8;
+// A walk that gives up after more tasks than this is not repeated for the next value.
+constexpr std::size_t max_repeated_steps = 64;
 constexpr std::size_t max_backlog_steps = 4096;
 constexpr std::size_t max_descendants = 16;
 // Unread values may take this fraction of the cluster's memory: a quarter.
@@ -36,12 +41,19 @@ std::vector<Task*> MemoryPolicy::expect_reader(Task& value, Task& reader) {
     unread_bytes_ += value.extra->size;
   }
   if (reader.state == TaskState::waiting) reader.level = std::max(reader.level, level::reader);
-  std::vector<Task*> to_visit{&reader};
+  std::vector<Task*> to_visit{&reader}, visited;
+  bool is_any_shared = false;
   for (std::size_t steps = max_promotion_steps; steps > 0 && !to_visit.empty(); --steps) {
     Task& next = *to_visit.back();
     to_visit.pop_back();
     if (next.promoted || !next.pending() || next.input_count > max_inputs_to_promote) continue;
     next.promoted = true;
+    visited.push_back(&next);
+    is_any_shared |= &next != &reader && next.dependents.size() > 1;
+    if (is_any_shared && visited.size() > max_promoted_with_shared) {
+      for (Task* task : visited) task->promoted = visited.size() > max_repeated_steps;
+      return {};
+    }
     if (next.level < level::later_root) promoted.push_back(&next);
     to_visit.insert(to_visit.end(), next.inputs().rbegin(), next.inputs().rend());
   }

@@ -223,6 +223,19 @@ TEST_CASE_METHOD(ComponentFixture, "MemoryPolicy: a large value is unread until 
   CHECK((memory.active_readers() == 0 && memory.unread_bytes() == 0));
 }
 
+TEST_CASE_METHOD(ComponentFixture, "MemoryPolicy: a merge moves up no long row of tasks that others read too") {
+  const bool are_shared = GENERATE(false, true);
+  Task& value = add_stored(add_worker("w"), megabyte);
+  std::vector<Task*> inputs{&value};
+  for (int i = 0; i < 15; ++i) inputs.push_back(&add_task());
+  Task& merge = add_task(inputs);
+  Task& other = add_task({&value, inputs[1]});
+  for (Task* input : inputs) input->dependents.push_back(merge.id);
+  if (are_shared) inputs[1]->dependents.push_back(other.id);
+  CHECK(memory.expect_reader(value, merge).size() == (are_shared ? 0 : 15));
+  if (are_shared) CHECK(memory.expect_reader(value, other) == std::vector{inputs[1]});
+}
+
 TEST_CASE_METHOD(ComponentFixture, "DetachedTasks: failures in quick succession give one warning") {
   const FailurePtr failure = make_failure(Failure::Kind::threw, "as planned");
   for (Task* task : {&add_task(), &add_task()}) {

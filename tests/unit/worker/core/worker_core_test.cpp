@@ -93,6 +93,15 @@ TEST_CASE_METHOD(CoreFixture,
   CHECK(report.results.back().id == dependent);
 }
 
+TEST_CASE_METHOD(CoreFixture, "TaskLifecycle: the reader of a large result runs before more are made") {
+  const bool is_large = GENERATE(true, false);
+  const TaskId first = assign({.level = level::later_root});
+  const TaskId reader = assign({.inputs = {first}, .level = level::later_root});
+  const TaskId second = assign({.level = level::later_root});
+  finish(first, {.value = value_of(is_large ? 1 << 20 : 8)});
+  CHECK(running() == std::set{is_large ? reader : second});
+}
+
 TEST_CASE_METHOD(CoreFixture, "TaskLifecycle: a task fails if the system gives it no thread") {
   max_threads = 0;
   assign();
