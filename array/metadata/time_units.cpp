@@ -157,6 +157,8 @@ bool same_time_units(const Attributes& a, const Attributes& b) {
 }
 
 TimeUnits::TimeUnits(const Attributes& attrs) : text_{text_of(attrs, "units")} {
+  if (attrs.contains("scale_factor") || attrs.contains("add_offset"))
+    throw Error{"it is packed, and its file was opened with `decode_cf = false`"};
   // GFDL's models name the attribute `calendar_type`.
   const std::string name = text_of(attrs, attrs.contains("calendar") ? "calendar" : "calendar_type");
   const std::optional<Calendar> calendar = calendar_named(lower_case(name));

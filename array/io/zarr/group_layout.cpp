@@ -14,6 +14,7 @@ struct Member {
   std::vector<std::string> dims{};
   Shape shape{};
   std::vector<std::string> named{};  ///< The variables that its attributes name.
+  bool is_known = false;
 
   [[nodiscard]] bool uses(const std::string& name) const {
     return std::ranges::count(dims, name) + std::ranges::count(named, name) != 0;
@@ -31,7 +32,8 @@ Members members_of(const Store& group) {
           read_zarr_array(group.child(name), {.decode_cf = false, .allows_texts = true});
       if (!array) continue;
       const auto text = [&](const char* attribute) { return text_of(array->attrs, attribute) + ' '; };
-      member = {array->dims, array->shape, split(text("coordinates") + text("bounds") + text("grid_mapping"), ' ')};
+      member = {array->dims, array->shape, split(text("coordinates") + text("bounds") + text("grid_mapping"), ' '),
+                true};
     } catch (const Error&) {
       // Its name is taken all the same.
     }
@@ -52,7 +54,9 @@ std::set<std::string> used_only_by(const std::string& name, const Members& membe
     }
     return names;
   };
-  if (!members.contains(name)) return {};
+  // An inner group, or an array that weft cannot read, may use any of them.
+  const auto is_known = [](const auto& entry) { return entry.second.is_known; };
+  if (!members.contains(name) || !std::ranges::all_of(members, is_known)) return {};
   std::set<std::string> own = reached_from({name}), rest;
   for (const auto& member : members) {
     if (!own.contains(member.first)) rest.insert(member.first);
@@ -193,6 +197,9 @@ class LayoutPlanner {
 
 GroupLayout lay_out_in_group(const Path& group, const std::string& name, const Shape& shape, const Metadata* metadata,
                              const std::vector<std::string>& dims) {
+  // Without names or coordinates of the array's own there is nothing to settle, and the members need not be read.
+  if (metadata == nullptr || (metadata->coords.empty() && !dims.empty()))
+    return {cf_variables_of(name, shape, metadata, dims)};
   return LayoutPlanner{group, name, shape, dims}.run(metadata);
 }
 

@@ -82,7 +82,7 @@ TEST_CASE_METHOD(Sandbox, "xarray's names, attributes and coordinates pass throu
 
     for (const wa::Array& same :
          {wa::from_zarr(path("flat" + source + ".zip"), {.variable = "heat"}), wa::from_zarr(zipped + "/heat"),
-          wa::from_zarr(zipped + "/theirs" + source + "/heat")}) {
+          wa::from_zarr(fs::path{zipped} / ("theirs" + source) / "heat")}) {
       check_heat(same);
       CHECK(are_same(same.compute(client), heat.compute(client)));
       CHECK((same - heat).coords().size() == heat.coords().size());
@@ -110,6 +110,15 @@ TEST_CASE_METHOD(Sandbox, "xarray's names, attributes and coordinates pass throu
   run_step(*this, "check");
 }
 
+TEST_CASE_METHOD(Sandbox, "persist keeps all metadata, and the user's tasks keep the labels of unchanged axes") {
+  const wa::Array x = along_time({0, 40}).with_attrs({{"units", "K"}});
+  const wa::Array persisted = x.persist(e2e::local_cluster(1, 1));
+  CHECK((persisted.attrs() == x.attrs() && persisted.coord("time").month() == Labels{1, 2}));
+  for (const wa::Array& mapped : {x.map_blocks(refuse_chunk), x.map_overlap({.depth = {1}}, refuse_chunk)})
+    CHECK((mapped.attrs().empty() && mapped.coord("time").month() == Labels{1, 2}));
+  CHECK(x.map_blocks({.chunks = std::vector<wa::Shape>{{1}}}, refuse_chunk).coords().empty());
+}
+
 TEST_CASE_METHOD(Sandbox, "a variable never takes the coordinates of another, nor changes them") {
   const weft::Client client = e2e::local_cluster(1, 1);
   const auto put = [&](const std::string& name, const wa::Array& x, const Names& dimensions = {}) {
@@ -135,6 +144,9 @@ TEST_CASE_METHOD(Sandbox, "a variable never takes the coordinates of another, no
              ContainsSubstring("no good"));
   CHECK(names_in(path("group")) == before);
   CHECK(wa::from_zarr(path("group/e")).coord("t").day() == Labels{4});
+
+  wa::arange(1).to_zarr(client, path("group/inner"), {.variable = "x"});
+  CHECK(put("e", along_time({9}).with_dims({"t"})).coord("e_t").day() == Labels{10});
 
   along_time({0, 1}).with_attrs({{"units", "K"}, {"_FillValue", 0.5}}).to_zarr(client, path("alone"));
   CHECK(wa::from_zarr(path("alone")).dims() == Names{"time"});

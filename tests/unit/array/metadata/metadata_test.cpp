@@ -4,6 +4,10 @@
 #include <numeric>
 
 #include <weft/array/functions.hpp>
+#include <weft/array/groupby.hpp>
+#include <weft/array/linalg.hpp>
+#include <weft/array/manipulation.hpp>
+#include <weft/array/rolling.hpp>
 #include <weft/error.hpp>
 
 #include "array/metadata/join.hpp"
@@ -93,6 +97,63 @@ TEST_CASE("element-wise steps go by position, and drop the labels on which their
   CHECK_THROWS((x + x.with_coord(time_of(Labels{0, 31, 59}, "days since 2002-01-01"))).coord("time"));
 }
 
+TEST_CASE("reductions keep the labels of the other axes, and the units if the quantity is the same") {
+  const Array x = sample();
+  CHECK(summary(x.mean({0})) == "y | y=7,8 z=9 | units");
+  CHECK(summary(x.nanmax({-1}, {.keepdims = true})) == "time y | time=0,31,59 z=9 | units");
+  CHECK(summary(x.var({0})) == "y | y=7,8 z=9 |");
+  CHECK(summary(x.argmin(1)) == "time | time=0,31,59 z=9 |");
+  CHECK(summary(x.argmax()) == "| z=9 |");
+  CHECK(summary(x.with_attrs({{"units", "K"}, {"scale_factor", 2.0}}).mean()) == "| z=9 |");
+  CHECK(summary(x.cumsum(0)) == labels);
+  CHECK(summary(x.rolling(2, 0).mean()) == labels + " units");
+  CHECK(summary(x.rolling(2, 0).count()) == labels);
+
+  const Array groups = x.groupby({5, 3, 5}, 0).mean();
+  CHECK(summary(groups) == "group y | group=3,5 y=7,8 z=9 | units");
+  CHECK(summary(groups.groupby({0, 0}, 1).sum()) == "group group_2 | group=3,5 group_2=0 z=9 |");
+  CHECK(summary(groups.take({1, 0, 1}, 0) - x) == labels);
+  const Array stored = zeros({2, 1}).with_dims({"month", ""}).with_coord({"month", Labels{3, 5}});
+  CHECK(summary(x - stored.take({1, 0, 1}, 0)) == labels);
+}
+
+TEST_CASE("joining and rearranging arrays moves their labels with the elements") {
+  const Array x = sample(), first = x.slice({0}), last = x.slice({2});
+  const std::string attrs = " long_name units";
+  CHECK(summary(x.take({2, -3}, 0)) == "time y | lat=5,6,1,2 time=59,0 y=7,8 z=9 |" + attrs);
+  CHECK(summary(concatenate({x.slice({{0, 1}}), zeros({0, 2}), x.slice({{1, {}}})})) == labels + attrs);
+  CHECK(summary(concatenate({x, x}, -1).slice({0})) == "y | lat=1,2,1,2 time=0 y=7,8,7,8 z=9 |" + attrs);
+  CHECK(summary(concatenate({x, zeros({1, 2})})) == "time y | y=7,8 |");
+  const Array later = x.with_coord(time_of(Labels{0, 24, 48}, "hours since 2002-05-01")).with_attrs({{"units", "C"}});
+  CHECK(concatenate({x, later}).coord("time").month() == Labels{1, 2, 3, 5, 5, 5});
+  CHECK(concatenate({x, later}).attrs().empty());
+  CHECK_THROWS(
+      concatenate({x, x.with_coord(time_of(Labels{0, 1, 2}, "days since 2002-01-01", "360_day"))}).coord("time"));
+  CHECK(summary(stack({last, first}, -1)) == "y time | time=59,0 y=7,8 z=9 |" + attrs);
+  CHECK(stack({last, first}).coord("time").bounds()->numbers() == Numbers{59, 90, 0, 31});
+  CHECK(summary(stack({x, x})) == "_ " + labels + attrs);
+  CHECK(summary(pad(x, {{0, 0}, {1, 0}})) == "time y | time=0,31,59 z=9 |" + attrs);
+  CHECK(summary(roll(x, 1, 0)) == labels + " actual_range" + attrs);
+  CHECK(summary(x.reshape({3, 1, 2})) == "time _ y | lat=1,2,3,4,5,6 time=0,31,59 y=7,8 z=9 | actual_range" + attrs);
+  CHECK(summary(x.reshape({2, 3})) == "| z=9 | actual_range" + attrs);
+  CHECK(summary(matmul(x, zeros({2, 4}).with_dims({"y", "mode"}))) == "time mode | time=0,31,59 z=9 |");
+  CHECK(summary(matmul(zeros({3}), x)) == "y | y=7,8 z=9 |");
+  CHECK(summary(matmul(x, zeros({5, 2, 3}))) == "_ time _ | time=0,31,59 z=9 |");
+  CHECK(summary(matmul(x, x.transpose())) == "| z=9 |");
+
+  const Array named = zeros({2}).with_dims({"s"}).with_coord(Coordinate::from_texts("s", {"s"}, {"a", "b"}));
+  CHECK(concatenate({named, stack({named.slice({1}), named.slice({0})})}).coord("s").texts() ==
+        std::vector<std::string>{"a", "b", "b", "a"});
+}
+
+TEST_CASE("a large coordinate that is joined again and again keeps its values") {
+  std::vector<std::int64_t> positions(300'000);
+  std::iota(positions.begin(), positions.end(), 0);
+  Array x = zeros({300'000}).with_dims({"x"}).with_coord({"x", positions});
+  for (int turn = 0; turn < 70; ++turn) x = concatenate({x.slice({{1, {}}}), x.slice({{0, 1}})});
+  CHECK(x.take({0, -1, -71}, 0).coord("x").numbers() == Numbers{70, 69, 299'999});
+}
+
 TEST_CASE("a long loop over labelled arrays keeps their labels") {
   std::vector<std::int64_t> positions(100'000);
   std::iota(positions.begin(), positions.end(), 0);
@@ -109,6 +170,8 @@ TEST_CASE("metadata that does not fit is refused") {
   CHECK_THROWS_WITH(x.with_coord({"y", Numbers{1}}), ContainsSubstring("has the shape (1,)"));
   CHECK_THROWS_WITH(x.get_axis_num("x"), ContainsSubstring("'time', 'y'"));
   CHECK_THROWS_WITH(x.coord("y").month(), ContainsSubstring("'y' as times"));
+  const Coordinate packed{"t", Labels{1}, {{"units", "days since 2000-01-01"}, {"scale_factor", 0.5}}};
+  CHECK_THROWS_WITH(packed.month(), ContainsSubstring("it is packed"));
   CHECK_THROWS_WITH(x.coord("y").texts(), ContainsSubstring("holds numbers"));
   CHECK_THROWS_WITH(x.coord("y").with_bounds(x.coord("lat")), ContainsSubstring("cannot be the bounds"));
   CHECK_THROWS_WITH((Coordinate{"a", {}, Block{Numbers{1}, {1}}}), ContainsSubstring("Name each axis"));
