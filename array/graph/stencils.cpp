@@ -8,7 +8,7 @@ namespace weft::detail::arrays {
 namespace {
 
 /// To store an element and load it again costs about as much as this many steps, with the task's overhead.
-constexpr std::size_t max_repeated_steps = 48;
+constexpr std::size_t max_repeated_steps = 32;
 /// A stencil has at least this many steps.
 constexpr std::size_t min_steps = 6;
 /// Larger chunks stay fused for as long as they can, since they may not fit in a worker.
@@ -27,7 +27,9 @@ bool is_shift(const Node& node) {
 const Node& origin_of(const Node& node) {
   const Node* origin = &node;
   while (!origin->is_materialized && (origin->as<ViewOf>() != nullptr || origin->as<Concatenation>() != nullptr))
-    origin = std::ranges::max_element(origin->inputs, {}, [](const NodePtr& input) { return element_count(input->shape); })->get();
+    origin = std::ranges::max_element(origin->inputs, {}, [](const NodePtr& input) {
+               return element_count(input->shape);
+             })->get();
   return *origin;
 }
 

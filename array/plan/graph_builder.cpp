@@ -1,15 +1,19 @@
 #include "array/plan/graph_builder.hpp"
 
+#include <limits>
 #include <utility>
 
 #include "array/execution/common/reduction_states.hpp"
 #include "array/execution/cuda/gpu_execution.hpp"
+#include "array/execution/steps.hpp"
 #include "array/execution/tasks.hpp"
 #include "array/plan/input_segments.hpp"
 #include "array/plan/needed_files.hpp"
 
 namespace weft::detail::arrays {
 namespace {
+
+constexpr auto no_task = static_cast<TaskId>(std::numeric_limits<std::uint32_t>::max());
 
 /// A placeholder submits nothing. Once its chunk is planned, its only input is the task that makes the chunk.
 bool is_placeholder(const PlannedTask& task) { return !task.submit; }
@@ -98,9 +102,11 @@ TaskId GraphBuilder::chunk(const Node& node, const Shape& index) {
   if (!needs_check(node)) return block;
   const auto [entry, is_new] = stages_[&node].checked_chunks.try_emplace(number);
   if (is_new) {
-    entry->second = add({.inputs = {block}, .result_bytes = bytes_in(box_of(node.grid, index).shape, node.dtype)}, [&node, number](const Client& client, const auto& inputs) {
-      return client.submit(check_block, inputs[0], node.dtype, box_of(node.grid, chunk_index(node.grid, number)));
-    });
+    entry->second = add({.inputs = {block}, .result_bytes = bytes_in(box_of(node.grid, index).shape, node.dtype)},
+                        [&node, number](const Client& client, const auto& inputs) {
+                          return client.submit(check_block, inputs[0], node.dtype,
+                                               box_of(node.grid, chunk_index(node.grid, number)));
+                        });
   }
   return entry->second;
 }
@@ -115,7 +121,34 @@ TaskId GraphBuilder::plan_chunk(const Node& node, std::int64_t number) {
   const ChunkOperation* const operation = node.chunk_operation();
   if (operation != nullptr && (element_count(box.shape) != 0 || operation->runs_user_code()))
     return operation->plan_chunk(node, index, *this);
+  if (!uses_gpus_) {
+    if (const std::vector<StencilStep> steps = stencils_.steps_for(node, box); steps.size() > 1)
+      return add_steps(steps);
+  }
   return add_fused(node, node.dtype, {.box = std::move(box)});
+}
+
+TaskId GraphBuilder::add_steps(const std::vector<StencilStep>& steps) {
+  TaskRequest request{.result_bytes = bytes_in(steps.back().box.shape, steps.back().node->dtype)};
+  std::unordered_map<TaskId, std::int64_t> numbers{{no_task, ChainedLoop::previous_result}};
+  std::vector<std::pair<std::function<ChunkSpec()>, std::vector<std::int64_t>>> loops;
+  const StencilStep* previous = nullptr;
+  for (const StencilStep& step : steps) {
+    FusedLoop fused = loop_after(std::exchange(previous, &step), *step.node, step.box, step.node->dtype);
+    std::vector<std::int64_t> blocks;
+    for (const TaskId input : fused.inputs) {
+      const auto [number, is_new] = numbers.try_emplace(input, std::ssize(request.inputs));
+      if (is_new) request.inputs.push_back(input);
+      blocks.push_back(number->second);
+    }
+    loops.emplace_back(std::move(fused.spec), std::move(blocks));
+  }
+  return add(std::move(request), [loops = std::move(loops)](const Client& client, const auto& inputs) {
+    std::vector<ChainedLoop> chain;
+    chain.reserve(loops.size());
+    for (const auto& [spec, blocks] : loops) chain.push_back({spec(), blocks});
+    return client.submit(compute_steps, chain, inputs);
+  });
 }
 
 TaskId GraphBuilder::compute(const Node& node, const Box& box, DType dtype) {
@@ -148,6 +181,10 @@ std::vector<const Node*> GraphBuilder::block_sources(const Node& node, const Fus
 }
 
 FusedLoop GraphBuilder::loop(const Node& node, const Box& box, DType dtype) {
+  return loop_after(nullptr, node, box, dtype);
+}
+
+FusedLoop GraphBuilder::loop_after(const StencilStep* previous, const Node& node, const Box& box, DType dtype) {
   const FusedExpression& fused = expressions_.get(node, dtype, box);
   std::vector<const Node*> sources = block_sources(node, fused, box);
   std::unordered_map<const Node*, std::vector<const View*>> views;
@@ -159,7 +196,10 @@ FusedLoop GraphBuilder::loop(const Node& node, const Box& box, DType dtype) {
   Slices slices;
   for (std::size_t i = 0; i < sources.size() && element_count(box.shape) != 0; ++i) {
     const Leaf& leaf = fused.program.leaves[i];
-    if (const Node* const source = sources[i]) {
+    if (previous != nullptr && fused.leaves[i] == previous->node) {
+      segments[i] = block_segments(previous->box, leaf.view, box);
+      loop.inputs.push_back(no_task);
+    } else if (const Node* const source = sources[i]) {
       std::vector<InputParts>& parts = parts_left[source];
       if (parts.empty()) {
         parts = choose_input_parts(source->grid, source->dtype, views[source], box, uses_gpus_);
@@ -213,7 +253,8 @@ TaskId GraphBuilder::add_fused(const Node& node, DType dtype, ChunkSpec outline)
   });
 }
 
-void GraphBuilder::add_input_blocks(const Node& input, const InputParts& parts, Slices& slices, std::vector<TaskId>& blocks) {
+void GraphBuilder::add_input_blocks(const Node& input, const InputParts& parts, Slices& slices,
+                                    std::vector<TaskId>& blocks) {
   const Shape counts = segment_counts(parts.whole);
   Shape index = repeated(counts.size(), 0);
   do {
@@ -235,11 +276,12 @@ void GraphBuilder::add_input_blocks(const Node& input, const InputParts& parts, 
     const auto [slice, is_new] = slices.try_emplace({block, part.start, part.shape});
     if (is_new) {
       const bool is_on_gpu = is_made_on_gpu(input);
-      slice->second = add({.inputs = {block},
-                           .result_bytes = bytes_in(part.shape, input.dtype),
-                           .uses_gpu = is_on_gpu,
-                           .stays_on_gpu = is_on_gpu},
-                          [part](const Client& client, const auto& inputs) { return client.submit(slice_block, inputs[0], part); });
+      slice->second =
+          add({.inputs = {block},
+               .result_bytes = bytes_in(part.shape, input.dtype),
+               .uses_gpu = is_on_gpu,
+               .stays_on_gpu = is_on_gpu},
+              [part](const Client& client, const auto& inputs) { return client.submit(slice_block, inputs[0], part); });
     }
     blocks.push_back(slice->second);
   } while (advance(index, counts));

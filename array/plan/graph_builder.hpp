@@ -7,6 +7,7 @@
 #include "array/plan/fusion_cache.hpp"
 #include "array/plan/input_parts.hpp"
 #include "array/plan/rechunk_stages.hpp"
+#include "array/plan/stencil_chains.hpp"
 #include "array/plan/task_graph.hpp"
 
 namespace weft::detail::arrays {
@@ -18,7 +19,8 @@ namespace weft::detail::arrays {
 /// nodes that is too long for recursion.
 class GraphBuilder final : public ChunkPlanner {
  public:
-  GraphBuilder(TaskGraph& graph, FileSharing& files, bool uses_gpus) : graph_{graph}, files_{files}, uses_gpus_{uses_gpus} {}
+  GraphBuilder(TaskGraph& graph, FileSharing& files, bool uses_gpus)
+      : graph_{graph}, files_{files}, uses_gpus_{uses_gpus} {}
 
   /// Adds the tasks that the nodes need, and returns those that make their chunks, node after node in C order.
   [[nodiscard]] std::vector<TaskId> build(const std::vector<const Node*>& nodes);
@@ -56,6 +58,10 @@ class GraphBuilder final : public ChunkPlanner {
   TaskId resolve(TaskId task);
   /// Adds the task that runs the node's fused program over the box of `outline`, and reduces as that says.
   TaskId add_fused(const Node& node, DType dtype, ChunkSpec outline);
+  /// Adds the task that runs these steps of a stencil in turn.
+  TaskId add_steps(const std::vector<StencilStep>& steps);
+  /// Like `loop`. If `previous` is given, the same task has just computed that box, and its input is `no_task`.
+  FusedLoop loop_after(const StencilStep* previous, const Node& node, const Box& box, DType dtype);
   /// For each leaf, the node whose chunks a loop over `box` of `node` reads. Null if the leaf needs no blocks.
   std::vector<const Node*> block_sources(const Node& node, const FusedExpression& fused, const Box& box);
   /// Appends to `blocks` the chunks of `input`, or their slices, that `parts` lists.
@@ -67,6 +73,7 @@ class GraphBuilder final : public ChunkPlanner {
   FusionCache expressions_;
   std::unordered_map<const Node*, Stage> stages_;
   RechunkStages rechunks_;
+  StencilChains stencils_{expressions_};
   std::vector<PendingChunk> pending_;
   const Node* current_ = nullptr;  ///< The node of the chunk that is being planned.
 };

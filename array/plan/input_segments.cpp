@@ -61,6 +61,13 @@ Segments widen_segments(Segments needed, const Segments& whole) {
   return needed;
 }
 
+Segments block_segments(const Box& block, const View& view, const Box& box) {
+  Segments segments;
+  for (std::size_t axis = 0; axis < view.size(); ++axis)
+    segments.push_back({{loop_range(view[axis], box).second, block.start[axis], block.shape[axis]}});
+  return segments;
+}
+
 Segments file_segments(const Leaf& leaf, const SourceInfo& file, const Box& box) {
   Segments segments;
   for (std::size_t axis = 0; axis < leaf.view.size(); ++axis) {
@@ -78,7 +85,8 @@ Shape segment_counts(const Segments& segments) {
 
 Shape chunk_of_segments(const Grid& grid, const Segments& segments, const Shape& index) {
   Shape chunk;
-  for (std::size_t axis = 0; axis < grid.size(); ++axis) chunk.push_back(grid[axis].chunk_at(segments[axis][index[axis]].start));
+  for (std::size_t axis = 0; axis < grid.size(); ++axis)
+    chunk.push_back(grid[axis].chunk_at(segments[axis][index[axis]].start));
   return chunk;
 }
 

@@ -8,6 +8,9 @@ namespace weft::detail::arrays {
 
 /// The chunks of `grid` that a loop over `box` reads through `view`. Each segment covers a whole chunk.
 [[nodiscard]] Segments chunk_segments(const Grid& grid, const View& view, const Box& box);
+/// The segments of a single block that covers `block` of a leaf, and has all that a loop over `box` reads through
+/// `view`.
+[[nodiscard]] Segments block_segments(const Box& block, const View& view, const Box& box);
 /// The parts of a file's storage chunks that a loop over `box` reads through the leaf's view.
 [[nodiscard]] Segments file_segments(const Leaf& leaf, const SourceInfo& file, const Box& box);
 /// The storage chunks on one axis of a file that the loop visits from `start` to `stop`.

@@ -27,7 +27,7 @@ bool are_equal(const weft::Client& client, const Array& a, const Array& b) {
 TEST_CASE_METHOD(Sandbox, "an iterated stencil gives the values of a plain loop") {
   const weft::Client client = e2e::local_cluster(2, 1);
   // The larger chunks have their edges sliced out.
-  const auto [side, steps] = GENERATE(std::pair{150, 40}, std::pair{2400, 3});
+  const auto [side, steps] = GENERATE(std::pair{150, 40}, std::pair{2100, 2});
   Array u = random({side, side}, {side / 3, side / 3}, 1);
   std::vector<double> expected = u.compute(client).values<double>();
   for (int n = side; n > side - 2 * steps; n -= 2) {
@@ -41,6 +41,24 @@ TEST_CASE_METHOD(Sandbox, "an iterated stencil gives the values of a plain loop"
     expected = std::move(next);
   }
   CHECK(std::ranges::equal(u.compute(client).values<double>(), expected));
+}
+
+TEST_CASE_METHOD(Sandbox, "steps of a stencil that share a task have the values of steps that are stored") {
+  const weft::Client client = e2e::local_cluster(2, 1);
+  const Array weights = random({90, 70}, {40, 25}, 2).persist(client);
+  Array chained = random({90, 70}, {30, 35}, 1), stored = chained;
+  for (int i = 0; i < 20; ++i) {
+    const auto step = [&](const Array& u) {
+      const Array sum = u.slice({{2, {}}, {1, {}}}) + u.slice({{0, -2}, {0, -1}}) + u.slice({{1, -1}, {1, {}}}) +
+                        u.slice({{1, -1}, {0, -1}});
+      const Array next = sum * weights.slice({{i, -2 - i}, {i + 1, {}}}) + 1;
+      return i % 7 == 3 ? next.slice({{{}, {}, -1}}) : next;
+    };
+    chained = step(chained);
+    stored = step(stored).persist(client);
+  }
+  CHECK(are_equal(client, chained, stored));
+  CHECK_THAT(client.scheduler_info(), ContainsSubstring("array.steps"));
 }
 
 TEST_CASE_METHOD(Sandbox, "a rechunk in stages keeps the values") {

@@ -84,10 +84,16 @@ TEST_CASE("an iterated stencil takes about a task for each chunk and step, and k
   }
 }
 
-TEST_CASE("the views of a stencil on large chunks share the edges that are sliced out") {
-  Array u = stored({8000, 8000}, {2000, 2000});
-  for (int i = 0; i < 20; ++i) u = five_point(u);
-  CHECK(figures_of({u.mean()}).tasks <= 3 * 16 * 20);
+TEST_CASE("a task runs several steps of a stencil, and its views share the edges that are sliced out") {
+  Array small = stored({1000, 1000}, {250, 250}), large = stored({8000, 8000}, {2000, 2000});
+  std::vector<Array> maxima;
+  for (int i = 0; i < 80; ++i) {
+    maxima.push_back((small = five_point(small)).max());
+    large = five_point(large);
+  }
+  CHECK(figures_of({small.mean()}).tasks <= 16 * 80 / 3);
+  CHECK(figures_of({large.mean()}).tasks <= 16 * 80 * 3 / 2);
+  CHECK(figures_of(maxima).tasks <= 16 * 80 * 5 / 2);
 }
 
 TEST_CASE("an all-to-all rechunk has at most three passes, in chunks no larger than those at its ends") {
