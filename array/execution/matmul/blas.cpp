@@ -95,7 +95,7 @@ std::unique_ptr<Blas> Blas::find(const Environment& environment, const std::vect
       log::debug("no BLAS here: {}.", error.what());
     }
   }
-  log::warning("matmul found no BLAS, and uses weft's own loops, which are about ten times slower. {}", how_to_get_one);
+  log::warning("matmul found no BLAS, and uses weft's own loops, which are several times slower. {}", how_to_get_one);
   return nullptr;
 }
 

@@ -25,7 +25,7 @@ void add_product(const Product& sizes, const T* left, const T* right, T* result)
   for (std::int64_t first_k = 0; first_k < inner; first_k += panel_rows) {
     const std::int64_t last_k = std::min(first_k + panel_rows, inner);
     for (std::int64_t first_j = 0; first_j < columns; first_j += panel_columns) {
-      if (first_k != 0 && columns > 1) throw_if_stop_requested();
+      if (first_k != 0) throw_if_stop_requested();  // A batch of small matrices would spend its time asking.
       const std::int64_t width = std::min(panel_columns, columns - first_j);
       for (std::int64_t i = 0; i < rows; ++i) {
         T* const out = result + i * columns + first_j;

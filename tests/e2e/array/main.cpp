@@ -8,9 +8,11 @@ int main(int argc, char** argv) {
   e2e::enter(argc, argv);
   // The variables that describe fake GPUs also start with WEFT_, so cleaning the environment would remove them.
   if (std::getenv("WEFT_FAKE_GPU_COUNT") == nullptr) {
-    const std::optional<std::string> nvrtc = weft::detail::environment_variable("WEFT_NVRTC");
+    const weft::detail::Environment before = weft::detail::current_environment();
     e2e::clean_environment();
-    if (nvrtc) ::setenv("WEFT_NVRTC", nvrtc->c_str(), 1);  // The cases for a real GPU may need it.
+    for (const char* name : {"WEFT_NVRTC", "WEFT_CUBLAS"}) {  // The cases for a real GPU may need these.
+      if (before.contains(name)) ::setenv(name, before.at(name).c_str(), 1);
+    }
   }
   return run_tests(argc, argv);
 }

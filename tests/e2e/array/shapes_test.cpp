@@ -77,6 +77,13 @@ TEST_CASE("joined, padded, rolled and reshaped arrays keep their chunks where th
   CHECK(matmul(x, zeros({6, 5}, {2, 4})).chunks() == Chunks{{4, 4, 2}, {4, 1}});
 }
 
+TEST_CASE("a stencil that concatenates its boundary gains no chunks from step to step") {
+  Array u = zeros({16'000}, {1000});
+  for (int step = 0; step < 200; ++step)
+    u = concatenate({u.slice({{0, 1}}), u.slice({{0, -2}}) + u.slice({{2, {}}}), u.slice({{-1, {}}})});
+  CHECK(u.chunks()[0].size() <= 16 + 2);
+}
+
 TEST_CASE("shapes that do not fit are refused where they are written") {
   const Array x = zeros({4, 6});
   CHECK_THROWS_WITH(concatenate({}), ContainsSubstring("at least one"));
