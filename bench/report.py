@@ -77,6 +77,10 @@ def ratio_to(peer: str, workload: str, minimum: float) -> Figure:
     )
 
 
+def difference_from_dask(report: Report) -> float:
+    return float(max(abs(ours - theirs) for ours, theirs in zip(report["series"], report["dask"]["series"])))
+
+
 def speedup(minimum: float, speed: Callable[[Report], float] = operator.itemgetter("rate")) -> Figure:
     """weft's speed divided by that of the faster peer, in the same run."""
     return Figure(
@@ -213,6 +217,21 @@ CASES = [
             Figure("times the memory", operator.itemgetter("times_memory"), ("at least", 10)),
             memory(("under", 512)),
         ],
+    ),
+    Case(
+        "climatology",
+        360,
+        [
+            Figure("seconds", operator.itemgetter("seconds")),
+            Figure("  to open the files", operator.itemgetter("seconds_to_open")),
+            Figure("times the memory", operator.itemgetter("times_memory"), ("at least", 10)),
+            memory(("under", 1024)),
+            Figure("spilled, MiB", operator.itemgetter("spilled_mib"), ("at most", 0)),
+            ratio_to("dask", "climatology", 3),
+            Figure("largest difference", difference_from_dask, ("under", 1e-3), ("dask", "climatology")),
+        ],
+        360,
+        peers=("dask",),
     ),
     Case("durable", 1_000_000, [rate("results/s", ("at least", 50_000)), memory()]),
     Case("durable_nested", 200, [rate("results/s", ("at least", 120_000))], runs=3),

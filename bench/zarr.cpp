@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include <cstdlib>
 #include <filesystem>
 
 #include <weft/array.hpp>
 
+#include "bench/temporary_folder.hpp"
 #include "bench/timing.hpp"
 #include "bench/workloads.hpp"
 #include "common/os/file_descriptor.hpp"
@@ -17,19 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr long worker_mebibytes = 256;
-
-struct TemporaryFolder {
-  TemporaryFolder() {
-    if (::mkdtemp(path.data()) == nullptr) throw std::runtime_error{"cannot make " + path};
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-
-  std::string path = fs::temp_directory_path() / "weft-bench-XXXXXX";
-};
 
 /// Takes the files out of the kernel's cache, so that they come from the disk. Returns their size.
 std::uintmax_t evict(const fs::path& folder) {

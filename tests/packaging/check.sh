@@ -92,7 +92,7 @@ archive() {
   tar -xf packed/weft-*.tar.gz -C prefix --strip-components=1
   rm -r packed
   use_prefix
-  if find prefix -name libweft.so -o -name libweft_netcdf.so | xargs ldd prefix/bin/weft | grep ' => ' |
+  if find prefix -regex '.*/libweft\(_netcdf\)?\.so' -exec ldd prefix/bin/weft {} + | grep ' => ' |
     grep -vF " => $scratch/" |
     grep -vE '^\s(lib(c|m|dl|rt|pthread|anl|resolv|util|stdc\+\+|gcc_s)\.so|/)'; then
     fail "the archive lacks these libraries"

@@ -79,6 +79,8 @@ TileEvaluator::TileEvaluator(const FusedProgram& program)
       patterns_(program.leaves.size() + 1),
       blocks_(program.leaves.size()) {
   for (const Step& step : program.steps) kernels_.push_back(kernel_for(step));
+  for (const Leaf& leaf : program.leaves)
+    fills_.push_back(kernel_for({.op = Op::constant, .type = leaf.dtype, .result = leaf.dtype}));
 }
 
 template <class Consume>
@@ -100,6 +102,7 @@ void TileEvaluator::run(const Region& region, Consume consume) {
     const OperandLayout& layout = operand_of(region, i);
     find_offsets(tile, layout.strides, patterns_[i].offsets);
     patterns_[i].is_dense = is_consecutive(patterns_[i].offsets);
+    patterns_[i].is_one_element = std::ranges::all_of(patterns_[i].offsets, std::logical_not{});
     if (layout.block != nullptr) blocks_[i] = bytes_of(*layout.block);
   }
 
@@ -149,7 +152,10 @@ const void* TileEvaluator::read_leaf(const Step& step, std::uint64_t first, std:
   return with_type(step.type, [&]<class T>(T) -> const void* {
     const T* const elements = reinterpret_cast<const T*>(blocks_[step.word]) + first;
     if (pattern.is_dense) return elements;
-    for (std::size_t i = 0; i < count; ++i) static_cast<T*>(out)[i] = elements[offsets[i]];
+    if (pattern.is_one_element)
+      fills_[step.word](elements, nullptr, nullptr, out, count);
+    else
+      for (std::size_t i = 0; i < count; ++i) static_cast<T*>(out)[i] = elements[offsets[i]];
     return out;
   });
 }

@@ -28,6 +28,7 @@ class TileEvaluator {
   struct Pattern {
     std::vector<std::int64_t> offsets;
     bool is_dense = false;
+    bool is_one_element = false;  ///< Whether the whole tile is one element that is broadcast.
   };
 
   /// Calls `consume(values, count, start)` for each tile, where `start` is the index of the tile's first element.
@@ -38,6 +39,7 @@ class TileEvaluator {
 
   const FusedProgram& program_;
   std::vector<Kernel> kernels_;
+  std::vector<Kernel> fills_;  ///< For each leaf, the kernel that repeats one element.
   std::vector<Register> registers_;
   std::vector<const void*> values_;  ///< Where each register's values are. Those of a dense leaf stay in its block.
   std::vector<Pattern> patterns_;    ///< One for each leaf, and a last one for the result.

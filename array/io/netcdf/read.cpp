@@ -112,8 +112,8 @@ FileContents hdf5_contents(const Path& path, const std::string& name, bool decod
   if (text_of(attrs, "CLASS") == "DIMENSION_SCALE")
     std::erase_if(attrs, [](const auto& one) { return one.first == "CLASS" || one.first == "NAME"; });
   for (const char* key : {"DIMENSION_LABELS", "_Netcdf4Dimid", "_Netcdf4Coordinates"}) attrs.erase(key);
-  Metadata metadata =
-      read_cf_variables(name, stored.shape, dims, std::move(attrs), [](const std::string&) { return std::nullopt; });
+  Metadata metadata = read_cf_variables(name, stored.shape, dims, {}, [](const std::string&) { return std::nullopt; });
+  metadata.attrs = std::move(attrs);
   return {std::move(stored), std::move(metadata)};
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 using e2e::Sandbox;
 
-/// A line of write_samples.py's list.
+/// A line of netcdf_samples.py's list.
 struct Sample {
   explicit Sample(const std::string& line) {
     std::istringstream stream{line};
@@ -66,7 +66,7 @@ void check_damage(const weft::Client& client, const Sandbox& sandbox) {
 
 TEST_CASE_METHOD(Sandbox, "NetCDF and HDF5 files read as in xarray and h5py, and those that disagree are named") {
   if (!has_python()) return;
-  run_python("e2e/files/netcdf/write_samples.py", {path("")});
+  run_python("e2e/files/netcdf/netcdf_samples.py", {path("")});
   const weft::Client client = e2e::local_cluster(1, 4);
   std::mt19937 random{1};
   std::ifstream samples{path("samples")};
@@ -98,7 +98,7 @@ TEST_CASE_METHOD(Sandbox, "NetCDF and HDF5 files read as in xarray and h5py, and
   CHECK(wa::from_hdf5(path("encodings.nc"), "doubles").attrs() == packed.attrs());
 }
 
-TEST_CASE_METHOD(Sandbox, "xarray finds its coordinates and attributes again in a NetCDF file of weft's") {
+TEST_CASE_METHOD(Sandbox, "xarray finds its metadata in a NetCDF file of weft's, and its answer in the example's") {
   if (!has_python()) return;
   run_python("e2e/files/netcdf/round_trip.py", {"write", path("")});
   const weft::Client client = e2e::local_cluster(2, 1);
@@ -114,6 +114,9 @@ TEST_CASE_METHOD(Sandbox, "xarray finds its coordinates and attributes again in 
   }
   wa::arange(7).sum().to_netcdf(client, path("scalar.nc"), {.variable = "x"});
   wa::zeros({0, 3}).to_netcdf(client, path("empty.nc"), {.variable = "x", .dimensions = {"a", "b"}});
+  int status = -1;
+  ::waitpid(start_program({WEFT_CLIMATOLOGY, path("tas-*.nc"), "tas", path("anomaly.nc")}), &status, 0);
+  CHECK(status == 0);
   run_python("e2e/files/netcdf/round_trip.py", {"check", path("")});
 }
 

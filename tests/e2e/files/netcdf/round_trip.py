@@ -46,6 +46,11 @@ def check() -> None:
     with h5py.File(FOLDER / "copy.nc") as file:
         np.testing.assert_array_equal(file["tas"], theirs["tas"].values, strict=True)
 
+    months = theirs["tas"].groupby("time.month")
+    mean = (months - months.mean()).weighted(np.cos(np.deg2rad(theirs["lat"]))).mean(("lat", "lon"))
+    example = xr.load_dataset(FOLDER / "anomaly.nc")["anomaly"]
+    xr.testing.assert_allclose(example.reset_coords(drop=True), mean.reset_coords(drop=True), atol=1e-4)
+
     for dtype in ("bool", "int32", "int64", "float32", "float64"):
         values = xr.load_dataarray(FOLDER / f"{dtype}.nc").values
         np.testing.assert_array_equal(values, np.arange(7).astype(dtype), strict=True)

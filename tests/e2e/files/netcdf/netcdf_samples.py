@@ -1,7 +1,7 @@
-"""write_samples.py FOLDER: has xarray, netCDF4 and h5py write files, and notes what they read back from them.
+"""netcdf_samples.py FOLDER: has xarray, netCDF4 and h5py write files, and notes what they read back from them.
 
-Each line of FOLDER/samples has, between tabs: "netcdf" or "hdf5", a path or a pattern, a variable, the axis or dimension
-of the join, and either "gives", a description and a file of the elements, or "refused" and words of the error.
+Each line of FOLDER/samples has, between tabs: "netcdf" or "hdf5", a path or a pattern, a variable, the axis or the
+dimension of the join, and either "gives", a description and a file of the elements, or "refused" and the error's words.
 """
 
 from __future__ import annotations
@@ -116,7 +116,8 @@ def netcdf_encodings() -> None:
 
 
 def hdf5_datasets() -> None:
-    for title, options in {"plain": {}, "latest": {"libver": ("v110", "v110")}, "block": {"userblock_size": 1024}}.items():
+    kinds: dict[str, Any] = {"plain": {}, "latest": {"libver": ("v110", "v110")}, "block": {"userblock_size": 1024}}
+    for title, options in kinds.items():
         path = FOLDER / f"{title}.h5"
         with h5py.File(path, "w", **options) as file:
             file["a/b/contiguous"] = numbers((6, 7), ">i2")
@@ -155,10 +156,12 @@ def hdf5_datasets() -> None:
 
 
 def month(number: int, days: int = 3, **changes: Any) -> Any:
-    parts = {"dims": ("time", "lat"), "lat": [1.0, 2.0], "dtype": "f4", "units": "K", "calendar": "noleap"} | changes
+    parts: dict[str, Any] = {"dims": ("time", "lat"), "lat": [1.0, 2.0], "dtype": "f4", "units": "K"}
+    parts |= {"calendar": "noleap", **changes}
     time = ("time", np.arange(days), {"units": f"days since 2000-{number:02}-01", "calendar": parts["calendar"]})
     values = numbers((days, len(parts["lat"])), parts["dtype"])
-    return xr.DataArray(values, {"time": time, parts["dims"][1]: parts["lat"]}, parts["dims"], "v", {"units": parts["units"]})
+    coordinates = {"time": time, parts["dims"][1]: parts["lat"]}
+    return xr.DataArray(values, coordinates, parts["dims"], "v", {"units": parts["units"]})
 
 
 def joins() -> None:
