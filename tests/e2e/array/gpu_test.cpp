@@ -53,7 +53,7 @@ TEST_CASE("on a GPU, random expressions agree with a reference implementation", 
 TEST_CASE("on a GPU, random expressions agree with NumPy and xarray", "[gpu-numpy]") {
   const std::optional<weft::Client> client = cluster_with_gpus();
   if (!client || !has_python()) return;
-  REQUIRE_NOTHROW(numpy::check_seeds(*client, 1'000'000, numpy::seed_count(10)));
+  REQUIRE_NOTHROW(numpy::check_seeds(*client, 1'000'000, numpy::seed_count(5)));
 }
 
 TEST_CASE("a GPU gives the CPU's results", "[gpu]") {

@@ -112,7 +112,8 @@ def main() -> int:
                 size = int(np.prod(shape)) * np.dtype(dtype).itemsize
                 values[name] = np.frombuffer(steps.read(size), dtype).reshape(shape)
             counts["refused" if dtype == "refused" else operation] += 1
-            if expression and (problem := problem_with(expression, values, values.get(name), float(ulps), float(scale))):
+            problem = expression and problem_with(expression, values, values.get(name), float(ulps), float(scale))
+            if problem:
                 counts["WRONG"] += 1
                 if counts["WRONG"] <= 10:
                     print(f"{seed}: {problem}", *ancestry(name, history), sep="\n")

@@ -38,7 +38,10 @@ std::string chunks_of(const wa::Array& x) {
 }  // namespace
 
 Generator::Generator(const weft::Client& client, unsigned seed, std::ostream& log)
-    : client_{client}, random_{seed}, log_{log} {
+    : client_{client},
+      uses_gpus_{client.scheduler_info().find("\"uuid\"") != std::string::npos},
+      random_{seed},
+      log_{log} {
   log_ << "seed\t" << seed << '\n';
 }
 
@@ -59,6 +62,8 @@ bool Generator::perform(const std::string& operation, const Step& step, Value& r
   log_ << fmt::format("{}\t{}\t{}\t{}\t{}\t", operation, result.name, step.python, step.ulps, step.scale);
   try {
     result.lazy = step.weft();
+    // A later step may run on a processor, whose maths functions differ from a GPU's in the last digits.
+    if (step.ulps > 0 && uses_gpus_) result.lazy = result.lazy.persist(client_);
     result.block = result.lazy.compute(client_);
   } catch (const weft::Error& error) {
     std::string message = error.what();

@@ -68,6 +68,7 @@ class Generator {
   bool perform(const std::string& operation, const Step& step, Value& result);
 
   const weft::Client& client_;
+  bool uses_gpus_;
   std::mt19937_64 random_;
   std::ostream& log_;
   std::vector<Value> pool_;
