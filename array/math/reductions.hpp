@@ -119,7 +119,7 @@ struct SkipNan {
 /// Moments count their elements already.
 template <>
 struct SkipNan<Moments> : Moments {
-  WEFT_HOST_DEVICE_INLINE void add(double x) {
+  WEFT_HOST_DEVICE_INLINE void add(double x) {  // NOLINT(bugprone-derived-method-shadowing-base-method)
     Moments added = *this;
     added.add(x);
     count = is_nan(x) ? count : added.count;

@@ -5,6 +5,7 @@
 #include "array/execution/common/reduction_states.hpp"
 #include "array/execution/cuda/gpu_execution.hpp"
 #include "array/execution/tasks.hpp"
+#include "array/graph/out_of_order.hpp"
 #include "array/operations/group_cuts.hpp"
 #include "array/operations/loops.hpp"
 #include "array/operations/merge_tree.hpp"
@@ -186,7 +187,7 @@ class CohortPlanner {
 };
 
 /// The first stage. Each of its chunks is not elements, but the states of one cohort.
-class ReduceCohorts final : public ChunkOperation {
+class ReduceCohorts final : public OutOfOrderOperation {
  public:
   explicit ReduceCohorts(std::shared_ptr<const GroupPlan> plan) : plan_{std::move(plan)} {}
 

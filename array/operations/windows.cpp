@@ -4,6 +4,7 @@
 
 #include "array/execution/common/reduction_states.hpp"
 #include "array/execution/tasks.hpp"
+#include "array/graph/out_of_order.hpp"
 #include "array/operations/loops.hpp"
 #include "array/operations/thin_chunks.hpp"
 
@@ -84,7 +85,7 @@ class RunningSums final : public ChunkOperation {
 
 /// The node's inputs are the array and its StateTree. Whole chunks that lie within all windows of a task are not read
 /// by the task, which takes their states from the tree.
-class MovingWindows final : public ChunkOperation {
+class MovingWindows final : public OutOfOrderOperation {
  public:
   explicit MovingWindows(const Window& window) : window_{window} {}
 

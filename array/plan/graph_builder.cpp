@@ -7,6 +7,7 @@
 #include "array/execution/cuda/gpu_execution.hpp"
 #include "array/execution/steps.hpp"
 #include "array/execution/tasks.hpp"
+#include "array/graph/out_of_order.hpp"
 #include "array/plan/input_segments.hpp"
 #include "array/plan/needed_files.hpp"
 
@@ -168,12 +169,13 @@ std::vector<const Node*> GraphBuilder::block_sources(const Node& node, const Fus
   std::vector<const Node*> sources(fused.leaves.size());
   if (element_count(box.shape) == 0) return sources;
   std::unordered_set<const Node*> recorded;
+  const bool shares_files = dynamic_cast<const OutOfOrderOperation*>(current_->chunk_operation()) == nullptr;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Leaf& leaf = fused.program.leaves[i];
     const Node& input = *fused.leaves[i];
     if (leaf.kind == Leaf::Kind::blocks) sources[i] = &input;
-    if (leaf.file && recorded.insert(&input).second) files_.record(*current_, node, input, leaf, box);
-    if (leaf.file && current_ != &input) sources[i] = files_.chunks_for(node, input);
+    if (leaf.file && shares_files && recorded.insert(&input).second) files_.record(*current_, node, input, leaf, box);
+    if (leaf.file && shares_files && current_ != &input) sources[i] = files_.chunks_for(node, input);
     if (sources[i] != nullptr && chunk_equal_to(node.grid, box))
       sources[i] = &rechunks_.input_for(node, *sources[i], leaf.view);
   }
