@@ -370,7 +370,7 @@ def main() -> int:
     names = list(dict.fromkeys(case.workload for case in CASES)) + ["workflow"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--program", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--peers", action="store_true", help="run Dask, Ray, MPI, StarPU and Taskflow too")
+    parser.add_argument("--peers", action="store_true", help="run Dask, Ray, NumPy, MPI, StarPU and Taskflow too")
     parser.add_argument("--workflows", type=Path, metavar="FOLDER", help="replay the recorded workflows, *.txt, in it")
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"{', '.join(names)}; by default all")
     args = parser.parse_intermixed_args()
