@@ -79,12 +79,14 @@ TileEvaluator::TileEvaluator(const FusedProgram& program)
       patterns_(program.leaves.size() + 1),
       blocks_(program.leaves.size()) {
   for (const Step& step : program.steps) kernels_.push_back(kernel_for(step));
+  for (std::size_t i = 0; i < program.leaves.size(); ++i) patterns_[i].width = size_of(program.leaves[i].dtype);
+  patterns_.back().width = size_of(program.steps.back().result);
   for (const Leaf& leaf : program.leaves)
     fills_.push_back(kernel_for({.op = Op::constant, .type = leaf.dtype, .result = leaf.dtype}));
 }
 
 template <class Consume>
-void TileEvaluator::run(const Region& region, Consume consume) {
+void TileEvaluator::run(const Region& region, char* result, Consume consume) {
   // A tile covers `rows` indices of the axis `split`, and the whole of every later axis.
   std::size_t split = region.shape.size() - 1;
   std::int64_t inner = 1;
@@ -106,6 +108,11 @@ void TileEvaluator::run(const Region& region, Consume consume) {
     if (layout.block != nullptr) blocks_[i] = bytes_of(*layout.block);
   }
 
+  // The kernels of maths functions work in whole vectors, and so need a register.
+  const Step& last = program_.steps.back();
+  const bool writes_in_place =
+      result != nullptr && patterns_.back().is_dense && last.op >= Op::cast && vector_math_kernel_for(last) == nullptr;
+
   Shape outer = region.shape;
   outer.resize(split + 1);
   outer[split] = 1;
@@ -115,20 +122,24 @@ void TileEvaluator::run(const Region& region, Consume consume) {
     for (; start[split] < length; start[split] += rows) {
       if (++done % 1024 == 0) throw_if_stop_requested();
       const auto count = static_cast<std::size_t>(std::min(rows, length - start[split]) * inner);
-      consume(evaluate(region, start, count), count, start);
+      char* const place = writes_in_place ? result + offset_at(region.result, start) * patterns_.back().width : nullptr;
+      consume(evaluate(region, start, count, place), count, start);
     }
   } while (advance(start, outer));
 }
 
-const void* TileEvaluator::evaluate(const Region& region, const Shape& start, std::size_t count) {
+const void* TileEvaluator::evaluate(const Region& region, const Shape& start, std::size_t count, void* last_out) {
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
     const Step& step = program_.steps[i];
-    void* const out = registers_[step.out].bytes;
+    void* const out = last_out != nullptr && i + 1 == kernels_.size() ? last_out : registers_[step.out].bytes;
     values_[step.out] = out;
     if (step.op == Op::constant) {
       kernels_[i](&step.word, nullptr, nullptr, out, count);
     } else if (step.op < Op::cast) {
-      values_[step.out] = read_leaf(step, offset_at(region.leaves[step.word], start), count);
+      const std::uint64_t first = offset_at(region.leaves[step.word], start);
+      const Pattern& pattern = patterns_[step.word];
+      values_[step.out] = step.op == Op::load && pattern.is_dense ? blocks_[step.word] + first * pattern.width
+                                                                  : read_leaf(step, first, count);
     } else {
       if (step.op == Op::power) expect_no_negative_power(step, values_[step.y], count);
       kernels_[i](values_[step.x], values_[step.y], values_[step.z], out, count);
@@ -151,7 +162,6 @@ const void* TileEvaluator::read_leaf(const Step& step, std::uint64_t first, std:
   }
   return with_type(step.type, [&]<class T>(T) -> const void* {
     const T* const elements = reinterpret_cast<const T*>(blocks_[step.word]) + first;
-    if (pattern.is_dense) return elements;
     if (pattern.is_one_element)
       fills_[step.word](elements, nullptr, nullptr, out, count);
     else
@@ -163,9 +173,10 @@ const void* TileEvaluator::read_leaf(const Step& step, std::uint64_t first, std:
 void TileEvaluator::write(const Region& whole, char* out) {
   const Pattern& pattern = patterns_.back();
   for (const Region& region : split_into_strips(whole)) {
-    run(region, [&](const void* values, std::size_t count, const Shape& start) {
+    run(region, out, [&](const void* values, std::size_t count, const Shape& start) {
       with_type(program_.steps.back().result, [&]<class T>(T) {
         T* const elements = reinterpret_cast<T*>(out) + offset_at(region.result, start);
+        if (values == elements) return;
         const std::int64_t* const offsets = pattern.offsets.data();
         if (pattern.is_dense)
           std::memcpy(elements, values, count * sizeof(T));
@@ -184,7 +195,7 @@ void TileEvaluator::reduce(const Region& whole, Reduction reduction, char* state
     std::int64_t row = region.shape.back();
     for (std::size_t axis = strides.size() - 1; axis > 0 && strides[axis - 1] == strides.back() * row; --axis)
       row *= region.shape[axis - 1];
-    run(region, [&](const void* values, std::size_t count, const Shape& start) {
+    run(region, nullptr, [&](const void* values, std::size_t count, const Shape& start) {
       ReductionTile tile{values,
                          count,
                          std::min<std::size_t>(row, count),

@@ -28,13 +28,16 @@ class TileEvaluator {
   struct Pattern {
     std::vector<std::int64_t> offsets;
     bool is_dense = false;
+    std::size_t width = 0;        ///< The size of an element.
     bool is_one_element = false;  ///< Whether the whole tile is one element that is broadcast.
   };
 
   /// Calls `consume(values, count, start)` for each tile, where `start` is the index of the tile's first element.
+  /// If `result` is given, `values` may be the tile's place in it.
   template <class Consume>
-  void run(const Region& region, Consume consume);
-  const void* evaluate(const Region& region, const Shape& start, std::size_t count);
+  void run(const Region& region, char* result, Consume consume);
+  /// The last step writes to `last_out` if that is given, and else to its register.
+  const void* evaluate(const Region& region, const Shape& start, std::size_t count, void* last_out);
   const void* read_leaf(const Step& step, std::uint64_t first, std::size_t count);
 
   const FusedProgram& program_;
