@@ -148,7 +148,7 @@ Value Generator::any_array(const Shape& shape) {
 }
 
 Value Generator::any_operand_for(const Value& x) {
-  const Value old = one_of(pool_);
+  Value old = one_of(pool_);
   const std::optional<Shape> both = reference::broadcast(x.lazy.shape(), old.lazy.shape());
   if (both ? wa::zeros(*both).size() < max_elements && one_in(2) : one_in(20)) return old;
   Shape shape = x.lazy.shape();
