@@ -75,7 +75,8 @@ bool JoinedMetadata::add_coordinate(const Coordinate& coordinate, const Metadata
 // A pattern that also matches an older copy of a file would count its times twice.
 void JoinedMetadata::check_order(const std::string& path, const Metadata& metadata) {
   const Coordinate* time = metadata.find(dimension_);
-  if (!checks_order_ || time == nullptr || !time->is_time() || element_count(time->shape()) > max_eager_elements) return;
+  if (!checks_order_ || time == nullptr || !time->is_time() || element_count(time->shape()) > max_eager_elements)
+    return;
   try {
     const std::vector<array::DateTime> times = time->times();
     if (times.empty()) return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <weft/error.hpp>
 
@@ -137,7 +138,7 @@ class OpenDataset final : public Hdf5Dataset {
   [[nodiscard]] bool are_addresses_usable() const {
     double chunks = 1;
     for (std::size_t axis = 0; axis < layout_.shape.size(); ++axis)
-      chunks *= static_cast<double>((layout_.shape[axis] + layout_.chunk[axis] - 1) / layout_.chunk[axis]);
+      chunks *= std::ceil(static_cast<double>(layout_.shape[axis]) / static_cast<double>(layout_.chunk[axis]));
     H5D_chunk_index_t index{};
     hsize_t user_block = 0;
     check_hdf5(H5Dget_chunk_index_type(dataset_, &index));

@@ -69,6 +69,7 @@ class OpenDraft final : public NetcdfDraft {
   void define(const NetcdfVariable& variable) override {
     const LibraryLock lock;
     std::vector<int> dimensions;
+    dimensions.reserve(variable.dims.size());
     for (std::size_t axis = 0; axis < variable.dims.size(); ++axis)
       dimensions.push_back(dimension(variable.dims[axis], variable.shape[axis]));
     const nc_type type = type_named(variable.type);
