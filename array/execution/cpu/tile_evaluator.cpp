@@ -91,7 +91,9 @@ void TileEvaluator::run(const Region& region, char* result, Consume consume) {
   std::size_t split = region.shape.size() - 1;
   std::int64_t inner = 1;
   // A long row is a tile of its own, so that leaves are read in place. A reduction keeps the order of its sums instead.
-  const bool keeps_rows = region.shape.back() >= max_elements / 4 && std::ranges::count(region.result.strides, 0) == 0;
+  const std::int64_t long_row =
+      3 * region.leaves.size() >= kernels_.size() ? 32 : 128;  // Each tile pays for each step.
+  const bool keeps_rows = region.shape.back() >= long_row && std::ranges::count(region.result.strides, 0) == 0;
   while (!keeps_rows && split > 0 && inner * region.shape[split] <= max_elements) inner *= region.shape[split--];
   const std::int64_t length = region.shape[split];
   std::int64_t rows = std::min(length, max_elements / inner);
