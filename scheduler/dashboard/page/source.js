@@ -21,14 +21,16 @@ export function liveSource() {
 
   /** @type {(name: string, query?: Record<string, string>, timeout?: number) => Promise<any>} */
   const get = async (name, query = {}, timeout = 8000) => {
-    const parameters = new URLSearchParams(cookiesWork || !key ? query : { ...query, key });
+    // Another request may find out that cookies do not work while this one is under way.
+    const sendsKey = key !== null && !cookiesWork;
+    const parameters = new URLSearchParams(sendsKey ? { ...query, key } : query);
     const response = await fetch(`${folder}api/v1/${name}?${parameters}`, {
       cache: "no-store",
       signal: AbortSignal.timeout(timeout),
     });
     if (response.ok) return response.json();
     if (response.status !== 401) throw new Error(`the answer was HTTP ${response.status}`);
-    if (!cookiesWork || !key) throw new Unauthorized();
+    if (sendsKey || key === null) throw new Unauthorized();
     cookiesWork = false;
     return get(name, query, timeout);
   };

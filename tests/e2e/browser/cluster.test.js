@@ -99,8 +99,18 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
   await t.test("without cookies, the page uses the link's key", async () => {
     proxy.cookies = false;
     await waitForText(page, "#outage", "does not know this page's key");
+    await page.goto("about:blank");
+    // The page's first two requests are refused together, and with its clock stopped it cannot try again later.
+    const refused = [];
+    await page.route(/(status|ending)\?$/, async (route) => {
+      if (refused.push(route) === 2) await Promise.all(refused.map((each) => each.continue()));
+    });
+    await page.clock.install({ time: 0 });
+    await page.clock.pauseAt(Date.now());
     await page.goto(proxy.link);
     await waitForText(page, "#connection", "live");
+    await until("the request for the ending", () => proxy.forwarded.some((url) => url.includes("ending?key=")));
+    await page.clock.resume();
   });
 
   await t.test("the report shows the same with no server, and holds no secret", async () => {

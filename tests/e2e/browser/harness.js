@@ -80,11 +80,11 @@ export async function checkLayout(page, name) {
 
 /**
  * Serves `link`'s port under `prefix` on another port, without websockets, as JupyterHub does.
- * Clearing `up` or `cookies` makes it drop connections or cookies.
+ * Clearing `up` or `cookies` makes it drop connections or cookies. `forwarded` lists the requests that it has passed on.
  */
 export async function startProxy(test, link, prefix) {
   const target = new URL(link);
-  const proxy = { up: true, cookies: true };
+  const proxy = { up: true, cookies: true, forwarded: [] };
   const server = http.createServer((request, response) => {
     if (!proxy.up) return request.destroy();
     if (!request.url.startsWith(prefix)) return response.writeHead(404).end();
@@ -92,7 +92,8 @@ export async function startProxy(test, link, prefix) {
     const options = { host: "127.0.0.1", port: target.port, path: request.url.slice(prefix.length - 1), headers };
     http
       .get(options, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)))
-      .on("error", () => response.writeHead(502).end());
+      .on("finish", () => proxy.forwarded.push(options.path))
+      .on("error", () => (response.headersSent ? response.destroy() : response.writeHead(502).end()));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   test.after(() => server.close().closeAllConnections());
