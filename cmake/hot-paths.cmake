@@ -21,9 +21,11 @@ function(weft_hot_paths library)
 endfunction()
 
 weft_hot_paths(weft_common common/base/hash.cpp common/containers/*.cpp common/memory/bytes.cpp
-               common/protocol/encoder.cpp common/protocol/decoder.cpp common/protocol/messages.cpp)
+               common/protocol/encoder.cpp common/protocol/decoder.cpp common/protocol/messages.cpp
+               common/protocol/task_policy.cpp)
 weft_hot_paths(weft_client client/api/client.cpp client/api/futures.cpp client/session/future_table.cpp
                client/session/outbox.cpp client/session/session.cpp)
-weft_hot_paths(weft_worker worker/core/*.cpp worker/runtime/task_executor.cpp worker/task_api/task_api.cpp)
+weft_hot_paths(weft_worker worker/core/*.cpp worker/runtime/openmp.cpp worker/runtime/task_executor.cpp
+               worker/runtime/task_output.cpp worker/task_api/task_api.cpp)
 weft_hot_paths(weft_scheduler scheduler/core/*.cpp)
 set_target_properties(weft weft_cli PROPERTIES WEFT_LTO ON)

@@ -18,6 +18,7 @@
 #include "client/session/wait.hpp"
 #include "client/session/worker_hooks.hpp"
 #include "common/os/fork.hpp"
+#include "common/os/futex_mutex.hpp"
 #include "common/protocol/scheduler_link.hpp"
 #include "transfer/fetcher.hpp"
 
@@ -170,7 +171,7 @@ class Session {
   client::TaskHooks* task_hooks_ = nullptr;
   client::LinkHooks* link_hooks_ = nullptr;
 
-  std::mutex mutex_;
+  FutexMutex mutex_;
   client::Outbox outbox_;
   client::FutureTable futures_{outbox_, this};
   Encoder encoder_;

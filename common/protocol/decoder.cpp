@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "common/protocol/codec.hpp"
+#include "common/protocol/map_position.hpp"
 #include "common/protocol/reused_envelope.hpp"
 
 namespace weft::detail {
@@ -129,6 +130,7 @@ class Batch {
     ValueCursor arguments{in.arguments(), attachments_};
     ListCursor inputs{in.inputs()};
     ListCursor futures{in.futures()};
+    std::uint32_t map_position = 0;
     for (int row = 0; row < rows; ++row) {
       TaskSpec& spec = specs.emplace_back();
       spec.id = TaskId{in.id(row)};
@@ -143,7 +145,8 @@ class Batch {
       spec.failures = entry_at(in.failures(), row);
       spec.losses = entry_at(in.losses(), row);
       spec.place = checked(entry_at(in.place(), row), TaskSpec::Place::planned);
-      spec.hints = {entry_at(in.map_position(), row), entry_at(in.tail(), row)};
+      map_position = likely_map_position_after(map_position) + entry_at(in.map_position(), row);
+      spec.hints = {map_position, entry_at(in.tail(), row)};
     }
   }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "common/protocol/codec.hpp"
+#include "common/protocol/map_position.hpp"
 #include "common/protocol/reused_envelope.hpp"
 
 namespace weft::detail {
@@ -59,6 +60,7 @@ class Batch {
     const int rows = static_cast<int>(specs.size());
     out.mutable_id()->Reserve(rows);
     out.mutable_function()->Reserve(rows);
+    std::uint32_t map_position = 0;
     for (int row = 0; row < rows; ++row) {
       const TaskSpec& spec = specs[row];
       out.add_id(number(spec.id));
@@ -73,7 +75,8 @@ class Batch {
       put_entry(out.mutable_failures(), row, spec.failures);
       put_entry(out.mutable_losses(), row, spec.losses);
       put_entry(out.mutable_place(), row, number(spec.place));
-      put_entry(out.mutable_map_position(), row, spec.hints.map_position);
+      put_entry(out.mutable_map_position(), row, spec.hints.map_position - likely_map_position_after(map_position));
+      map_position = spec.hints.map_position;
       put_entry(out.mutable_tail(), row, spec.hints.tail);
     }
   }

@@ -34,9 +34,10 @@ std::atomic<FILE*> buffered_stream{nullptr};
 std::atomic<bool> line_has_other_writer{false};
 bool in_forked_child = false;
 
-void note_change_of_task() {
-  if (FILE* const stream = buffered_stream.load(std::memory_order_relaxed);
-      stream != nullptr && __fpending(stream) != 0)
+// This runs twice for each task, so it reads the fields that `__fpending` would.
+inline void note_change_of_task() {
+  if (const FILE* const stream = buffered_stream.load(std::memory_order_relaxed);
+      stream != nullptr && stream->_IO_write_ptr != stream->_IO_write_base)
     line_has_other_writer.store(true, std::memory_order_relaxed);
 }
 
