@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <thread>
 
 #include <weft/error.hpp>
@@ -152,19 +151,10 @@ void InProcessCluster::start_workers() {
 }
 
 wire::WorkerLaunch InProcessCluster::make_launch(const supervisor::WorkerPlan& plan) const {
-  wire::WorkerLaunch launch;
-  encode_worker_spec(plan, *launch.mutable_spec());
+  wire::WorkerLaunch launch = supervisor::Supervisor::basic_launch(settings_, plan);
   launch.set_connection_info(scheduler_.connection_info().to_json());
   launch.set_supervisor(key_);
-  launch.set_job(settings_.job);
-  launch.set_first_port(settings_.data_ports.first);
-  launch.set_last_port(settings_.data_ports.last);
   launch.set_silence_limit_ns(std::chrono::nanoseconds{forever}.count());
-  launch.set_device_memory_limit(settings_.device_memory_limit);
-  // The path is made absolute, since the program may change its working folder.
-  if (std::error_code ignored; !settings_.local_directory.empty())
-    launch.set_local_directory(std::filesystem::absolute(settings_.local_directory, ignored));
-  launch.set_protocol(settings_.protocol);
   return launch;
 }
 

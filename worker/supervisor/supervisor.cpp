@@ -190,25 +190,30 @@ void Supervisor::start(ManagedWorker& worker) {
   }
 }
 
-wire::WorkerLaunch Supervisor::make_launch(const WorkerPlan& spec) const {
+wire::WorkerLaunch Supervisor::basic_launch(const Settings& settings, const WorkerPlan& plan) {
   wire::WorkerLaunch launch;
-  encode_worker_spec(spec, *launch.mutable_spec());
+  encode_worker_spec(plan, *launch.mutable_spec());
+  launch.set_job(settings.job);
+  launch.set_first_port(settings.data_ports.first);
+  launch.set_last_port(settings.data_ports.last);
+  launch.set_device_memory_limit(settings.device_memory_limit);
+  // The path is made absolute, since the worker may have another working folder.
+  if (std::error_code ignored; !settings.local_directory.empty())
+    launch.set_local_directory(std::filesystem::absolute(settings.local_directory, ignored));
+  launch.set_protocol(settings.protocol);
+  return launch;
+}
+
+wire::WorkerLaunch Supervisor::make_launch(const WorkerPlan& spec) const {
+  wire::WorkerLaunch launch = basic_launch(settings_, spec);
   launch.set_connection_info(link_->connection_info().to_json());
   launch.set_supervisor(key_);
-  launch.set_job(settings_.job);
   launch.set_data_host(settings_.data_host);
-  launch.set_first_port(settings_.data_ports.first);
-  launch.set_last_port(settings_.data_ports.last);
   launch.set_silence_limit_ns(std::chrono::nanoseconds{settings_.destination.silence_limit.value_or(forever)}.count());
   launch.set_log_level(static_cast<std::uint32_t>(log::default_level()));
   for (const int cpu : spec.place.cpus) launch.add_cpus(cpu);
   if (spec.place.numa_node >= 0) launch.add_numa_nodes(spec.place.numa_node);
-  launch.set_device_memory_limit(settings_.device_memory_limit);
-  // The path is made absolute, since the worker may start in a different working folder.
-  if (std::error_code ignored; !settings_.local_directory.empty())
-    launch.set_local_directory(std::filesystem::absolute(settings_.local_directory, ignored));
   launch.set_run(program_->run().id);
-  launch.set_protocol(settings_.protocol);
   return launch;
 }
 

@@ -77,6 +77,9 @@ class Supervisor {
   /// Relays the workers' output so far, and sends it to the dashboard. Call it on any thread but the loop's.
   void flush_output() { output_.flush(); }
 
+  /// What the settings and its plan tell a worker, whether it runs as a process or as threads.
+  [[nodiscard]] static wire::WorkerLaunch basic_launch(const Settings& settings, const WorkerPlan& plan);
+
  private:
   void connect();
   void fill_hello(wire::Hello& hello) const;
