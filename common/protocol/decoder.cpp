@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 
 #include "common/protocol/codec.hpp"
 #include "common/protocol/map_position.hpp"
@@ -41,30 +42,29 @@ void get_ids(const IdColumn& column, TaskIds& ids) {
   for (const std::uint64_t id : column) ids.push_back(TaskId{id});
 }
 
-class ListCursor {
- public:
-  explicit ListCursor(const wire::IdLists& lists) : lists_{lists} {}
+// Calls `set` with each row that the column reaches, and its entry. Most columns are empty, and so cost nothing.
+template <class Row, class Number, class Set>
+void get_column(const google::protobuf::RepeatedField<Number>& column, std::span<Row> rows, Set set) {
+  const int count = std::min(column.size(), static_cast<int>(rows.size()));
+  for (int row = 0; row < count; ++row) set(rows[row], column[row]);
+}
 
-  template <class Ids>
-  void get(int row, Ids& ids) {
-    const std::uint32_t length = entry_at(lists_.length(), row);
-    if (length == 0) return;
-    require(length <= static_cast<std::uint32_t>(lists_.ids_size() - next_), "too few ids");
-    ids.resize(length);
-    for (TaskId& id : ids) id = TaskId{lists_.ids(next_++)};
-  }
-
- private:
-  const wire::IdLists& lists_;
-  int next_ = 0;
-};
+template <class Row, class Ids>
+void get_lists(const wire::IdLists& lists, std::span<Row> rows, Ids Row::*member) {
+  int next = 0;
+  get_column(lists.length(), rows, [&](Row& row, std::uint32_t length) {
+    require(length <= static_cast<std::uint32_t>(lists.ids_size() - next), "too few ids");
+    (row.*member).resize(length);
+    for (TaskId& id : row.*member) id = TaskId{lists.ids(next++)};
+  });
+}
 
 class ValueCursor {
  public:
   ValueCursor(const wire::Values& values, const std::vector<Bytes>& attachments)
       : values_{values}, heads_{values.heads()}, attachments_{attachments} {}
 
-  void get(int row, Value& value) {
+  [[gnu::always_inline]] void get(int row, Value& value) {
     const std::uint32_t count = values_.shape(row) / 2;
     if (values_.shape(row) % 2 == 0) {
       require(count <= heads_.size(), "too few bytes");
@@ -76,11 +76,15 @@ class ValueCursor {
       heads_.remove_prefix(count);
       return;
     }
+    get_attached(count, value);
+  }
+
+ private:
+  void get_attached(std::uint32_t count, Value& value) {
     value.head = attachment();
     for (std::uint32_t i = 1; i < count; ++i) value.blocks.push_back(attachment());
   }
 
- private:
   const Bytes& attachment() {
     require(next_ < values_.attachments_size() && values_.attachments(next_) < attachments_.size(),
             "too few attachments");
@@ -128,45 +132,53 @@ class Batch {
     const int rows = in.id_size();
     require_rows(rows, in.function_size(), in.arguments().shape_size());
     ValueCursor arguments{in.arguments(), attachments_};
-    ListCursor inputs{in.inputs()};
-    ListCursor futures{in.futures()};
     std::uint32_t map_position = 0;
     for (int row = 0; row < rows; ++row) {
       TaskSpec& spec = specs.emplace_back();
       spec.id = TaskId{in.id(row)};
       spec.function = FunctionId{in.function(row)};
       arguments.get(row, spec.arguments);
-      inputs.get(row, spec.inputs);
-      futures.get(row, spec.futures);
-      spec.policy = pick(policy_, entry_at(in.policy(), row));
-      spec.parent = TaskId{entry_at(in.parent(), row)};
-      spec.path = TaskPath{entry_at(in.path(), row)};
-      spec.level = static_cast<std::uint8_t>(std::min<std::uint32_t>(entry_at(in.level(), row), level::deepest));
-      spec.failures = entry_at(in.failures(), row);
-      spec.losses = entry_at(in.losses(), row);
-      spec.place = checked(entry_at(in.place(), row), TaskSpec::Place::planned);
       map_position = likely_map_position_after(map_position) + entry_at(in.map_position(), row);
-      spec.hints = {map_position, entry_at(in.tail(), row)};
+      spec.hints.map_position = map_position;
     }
+    const std::span<TaskSpec> added = std::span{specs}.last(rows);
+    get_lists(in.inputs(), added, &TaskSpec::inputs);
+    get_lists(in.futures(), added, &TaskSpec::futures);
+    get_column(in.policy(), added, [&](TaskSpec& spec, auto position) { spec.policy = pick(policy_, position); });
+    get_column(in.parent(), added, [](TaskSpec& spec, auto id) { spec.parent = TaskId{id}; });
+    get_column(in.path(), added, [](TaskSpec& spec, auto path) { spec.path = TaskPath{path}; });
+    get_column(in.level(), added, [](TaskSpec& spec, auto given) {
+      spec.level = static_cast<std::uint8_t>(std::min<std::uint32_t>(given, level::deepest));
+    });
+    get_column(in.failures(), added, [](TaskSpec& spec, auto count) { spec.failures = count; });
+    get_column(in.losses(), added, [](TaskSpec& spec, auto count) { spec.losses = count; });
+    get_column(in.place(), added,
+               [](TaskSpec& spec, auto place) { spec.place = checked(place, TaskSpec::Place::planned); });
+    get_column(in.tail(), added, [](TaskSpec& spec, auto tail) { spec.hints.tail = tail; });
   }
 
   void get(const wire::Results& in, std::vector<Result>& results) const {
     const int rows = in.id_size();
     require_rows(rows, in.value().shape_size());
     ValueCursor values{in.value(), attachments_};
-    ListCursor futures{in.futures()};
     for (int row = 0; row < rows; ++row) {
       Result& result = results.emplace_back();
       result.id = TaskId{in.id(row)};
-      result.kind = checked(entry_at(in.kind(), row), Result::Kind::absent);
       values.get(row, result.value);
-      futures.get(row, result.futures);
-      result.size =
-          std::min<std::uint64_t>(entry_at(in.size(), row), std::uint64_t{1} << 48);  // So that sums cannot wrap.
-      result.peer = PeerId{entry_at(in.peer(), row)};
-      if (result.kind == Result::Kind::failed) result.failure = failure(entry_at(in.shared(), row));
-      if (result.kind == Result::Kind::stored) result.address = pick(addresses_, entry_at(in.shared(), row));
     }
+    const std::span<Result> added = std::span{results}.last(rows);
+    get_lists(in.futures(), added, &Result::futures);
+    get_column(in.size(), added, [](Result& result, auto size) {
+      result.size = std::min<std::uint64_t>(size, std::uint64_t{1} << 48);  // So that sums cannot wrap.
+    });
+    get_column(in.peer(), added, [](Result& result, auto peer) { result.peer = PeerId{peer}; });
+    int row = 0;
+    get_column(in.kind(), added, [&](Result& result, auto kind) {
+      const std::uint32_t shared = entry_at(in.shared(), row++);
+      result.kind = checked(kind, Result::Kind::absent);
+      if (result.kind == Result::Kind::failed) result.failure = failure(shared);
+      if (result.kind == Result::Kind::stored) result.address = pick(addresses_, shared);
+    });
   }
 
   void get(const wire::Orders& in, std::vector<PushOrder>& pushes) const {

@@ -38,6 +38,16 @@ void put_shared_parts(const SharedParts& parts, wire::TaskPolicy& out) {
   out.set_head_digest_low(parts.head_digest.low);
 }
 
+// An empty wire::Values that has room for the shapes of `rows` values.
+struct ValueColumn {
+  ValueColumn(wire::Values& out, int rows) : values{out}, heads{*out.mutable_heads()} {
+    out.mutable_shape()->Reserve(rows);
+  }
+
+  wire::Values& values;
+  std::string& heads;
+};
+
 // Writes the rows of one frame. A policy, failure or address that several rows share is written once.
 class Batch {
  public:
@@ -60,15 +70,16 @@ class Batch {
     const int rows = static_cast<int>(specs.size());
     out.mutable_id()->Reserve(rows);
     out.mutable_function()->Reserve(rows);
+    const ValueColumn arguments{*out.mutable_arguments(), rows};
     std::uint32_t map_position = 0;
     for (int row = 0; row < rows; ++row) {
       const TaskSpec& spec = specs[row];
-      out.add_id(number(spec.id));
-      out.add_function(number(spec.function));
-      put(spec.arguments, *out.mutable_arguments());
+      out.mutable_id()->AddAlreadyReserved(number(spec.id));
+      out.mutable_function()->AddAlreadyReserved(number(spec.function));
+      put(spec.arguments, arguments);
       if (!spec.inputs.empty()) put_list(spec.inputs, row, *out.mutable_inputs());
       if (!spec.futures.empty()) put_list(spec.futures, row, *out.mutable_futures());
-      put_entry(out.mutable_policy(), row, share(spec.policy));
+      if (spec.policy) put_entry(out.mutable_policy(), row, share(spec.policy));
       put_entry(out.mutable_parent(), row, number(spec.parent));
       put_entry(out.mutable_path(), row, number(spec.path));
       put_entry(out.mutable_level(), row, spec.level);
@@ -84,15 +95,17 @@ class Batch {
   void put(const std::vector<Result>& results, wire::Results& out) {
     const int rows = static_cast<int>(results.size());
     out.mutable_id()->Reserve(rows);
+    const ValueColumn values{*out.mutable_value(), rows};
     for (int row = 0; row < rows; ++row) {
       const Result& result = results[row];
-      out.add_id(number(result.id));
+      out.mutable_id()->AddAlreadyReserved(number(result.id));
       put_entry(out.mutable_kind(), row, number(result.kind));
-      put(result.value, *out.mutable_value());
+      put(result.value, values);
       if (!result.futures.empty()) put_list(result.futures, row, *out.mutable_futures());
       put_entry(out.mutable_size(), row, result.size);
       put_entry(out.mutable_peer(), row, number(result.peer));
-      put_entry(out.mutable_shared(), row, result.failure ? share(result.failure) : share(result.address));
+      if (result.failure || result.address)
+        put_entry(out.mutable_shared(), row, result.failure ? share(result.failure) : share(result.address));
     }
   }
 
@@ -117,7 +130,8 @@ class Batch {
       out.set_id(number(collective.id));
       out.set_kind(number(collective.kind));
       out.set_rank(collective.rank);
-      for (const Value& value : collective.values) put(value, *out.mutable_values());
+      const ValueColumn values{*out.mutable_values(), static_cast<int>(collective.values.size())};
+      for (const Value& value : collective.values) put(value, values);
     }
   }
 
@@ -160,18 +174,20 @@ class Batch {
   void put(const Thrown& thrown, wire::Thrown& out) {
     out.set_kind(number(thrown.kind));
     out.set_text(thrown.text);
+    const ValueColumn objects{*out.mutable_objects(), static_cast<int>(thrown.objects.size())};
     for (const Thrown::Object& object : thrown.objects) {
       out.add_types(object.type);
-      put(object.value, *out.mutable_objects());
+      put(object.value, objects);
     }
   }
 
-  void put(const Value& value, wire::Values& out) {
-    if (value.blocks.empty() && value.head.size() <= longest_inline_head) {
-      out.add_shape(static_cast<std::uint32_t>(2 * value.head.size()));
-      out.mutable_heads()->append(value.head.view());
-      return;
-    }
+  [[gnu::always_inline]] void put(const Value& value, const ValueColumn& column) {
+    if (!value.blocks.empty() || value.head.size() > longest_inline_head) return put_attached(value, column.values);
+    column.values.mutable_shape()->AddAlreadyReserved(static_cast<std::uint32_t>(2 * value.head.size()));
+    column.heads.append(value.head.view());
+  }
+
+  void put_attached(const Value& value, wire::Values& out) {
     out.add_shape(static_cast<std::uint32_t>(2 * (1 + value.blocks.size()) + 1));
     attach(value.head, out);
     for (const Bytes& block : value.blocks) attach(block, out);
