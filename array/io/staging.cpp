@@ -61,19 +61,37 @@ StagingFolder::~StagingFolder() {
   }
 }
 
-void StagingFolder::set_target_aside() {
-  fs::rename(target_, folder_ / "old");
+void StagingFolder::rename(const Path& from, const Path& to) {
+  fs::rename(from, to);
+  renames_.emplace_back(from, to);
   is_kept_ = true;
 }
 
+void StagingFolder::set_target_aside() {
+  rename(target_, folder_ / "old");
+  is_target_aside_ = true;
+}
+
+void StagingFolder::roll_back() {
+  if (renames_.empty()) return;
+  for (; !renames_.empty(); renames_.pop_back()) {
+    std::error_code error;
+    fs::rename(renames_.back().second, renames_.back().first, error);
+    if (error) fail("{}. What was there is now in {}.", error.message(), in_quotes(folder_.native()));
+  }
+  is_target_aside_ = false;
+  is_kept_ = !fs::exists(target_) && fs::exists(folder_ / "old");
+}
+
 void StagingFolder::commit() {
-  const fs::file_status old = fs::status(is_kept_ ? folder_ / "old" : target_);
+  const fs::file_status old = fs::status(is_target_aside_ ? folder_ / "old" : target_);
   std::error_code ignored;
   if (fs::exists(old)) fs::permissions(staged_path(), old.permissions(), ignored);
-  if (fs::is_directory(old) && !is_kept_)
+  if (fs::is_directory(old) && !is_target_aside_)
     swap_folders();
   else
     fs::rename(staged_path(), target_);
+  renames_.clear();
   is_kept_ = false;
   sync_folder(target_.parent_path());
 }

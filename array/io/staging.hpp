@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <utility>
+#include <vector>
 
 #include "array/api/format_support.hpp"
 #include "array/io/file.hpp"
@@ -18,8 +20,12 @@ class StagingFolder {
 
   /// Where to build the file or store. Other names in the same folder are free for scratch files.
   [[nodiscard]] Path staged_path() const { return folder_ / "draft"; }
-  /// Moves the target into the folder, where it stays unless `commit` succeeds.
+  /// Renames a file or folder ahead of `commit`, in a way that `roll_back` can undo.
+  void rename(const Path& from, const Path& to);
+  /// Moves the target into the folder, as `rename` does.
   void set_target_aside();
+  /// Undoes the renames. If that fails, the folder stays, and the error names it.
+  void roll_back();
   /// Moves what was built to the target, with the permissions of the file or store that it replaces.
   void commit();
 
@@ -28,7 +34,9 @@ class StagingFolder {
 
   Path target_;
   Path folder_;
-  /// Set while the old target lies inside the folder, which must then not be removed.
+  std::vector<std::pair<Path, Path>> renames_;  ///< From and to, oldest first.
+  bool is_target_aside_ = false;
+  /// Set while something that is to be replaced lies inside the folder, which must then not be removed.
   bool is_kept_ = false;
 };
 

@@ -135,6 +135,8 @@ Attributes after_cast(Attributes attrs, DType from, DType to) {
   if (to == DType::boolean || attrs.contains("_Unsigned")) return {};
   attrs.erase("dtype");
   if (to == DType::float64 || (from == DType::int32 && to == DType::int64)) return attrs;
+  // Without its mask, a packed fill value would be unpacked as if it were data.
+  if (has_any(attrs, packing) && has_any(attrs, masks)) return {};
   erase_all(attrs, masks);
   return without_limits(std::move(attrs));
 }

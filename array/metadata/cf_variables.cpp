@@ -52,6 +52,17 @@ void check_name(const std::string& name) {
   }
 }
 
+// An axis that is written under another name may stand for something else by now, as after a Fourier transform.
+Metadata without_renamed_axes(Metadata metadata, const std::vector<std::string>& dims) {
+  for (std::size_t axis = 0; axis < std::min(dims.size(), metadata.dims.size()); ++axis) {
+    if (dims[axis] == metadata.dims[axis]) continue;
+    std::erase_if(metadata.coords, [&](const Coordinate& coordinate) {
+      return lies_along(coordinate, metadata.dims[axis]) && !is_group_labels(coordinate);
+    });
+  }
+  return metadata;
+}
+
 }  // namespace
 
 Metadata read_cf_variables(const std::string& name, const Shape& shape, std::vector<std::string> dims, Attributes attrs,
@@ -76,7 +87,7 @@ Metadata read_cf_variables(const std::string& name, const Shape& shape, std::vec
 CfVariables cf_variables_of(const std::string& name, const Shape& shape, const Metadata* metadata,
                             const std::vector<std::string>& dims) {
   Metadata own = metadata != nullptr ? *metadata : Metadata{std::vector<std::string>(shape.size())};
-  if (!dims.empty()) own = with_dimensions(own, without_repeats(dims));
+  if (!dims.empty()) own = with_dimensions(without_renamed_axes(std::move(own), dims), without_repeats(dims));
   CfVariables variables{dims.empty() ? own.dims : dims, own.attrs};
   std::map<std::string, std::int64_t> lengths;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {

@@ -53,12 +53,18 @@ std::uint64_t storage_hash_of(const Coordinate& coordinate) {
   return storage.hash.emplace(hash_of(CoordinateAccess::make(whole)));
 }
 
+bool same_positions(const Positions& a, const Positions& b) {
+  return std::tie(a.start, a.step, a.count) == std::tie(b.start, b.step, b.count) &&
+         (a.list == b.list || (a.list && b.list && *a.list == *b.list));
+}
+
 /// `a` and `b` have the same shape, which is not empty.
 bool same_values(const Coordinate& a, const Coordinate& b) {
   const CoordinateData &one = CoordinateAccess::data(a), &other = CoordinateAccess::data(b);
   const StoredValues &stored = one.storage->stored, &other_stored = other.storage->stored;
   const std::int64_t count = element_count(a.shape());
-  const bool is_same_selection = one.positions == other.positions && one.stored_axes == other.stored_axes;
+  const bool is_same_selection =
+      std::ranges::equal(one.positions, other.positions, same_positions) && one.stored_axes == other.stored_axes;
   if (one.storage == other.storage || (!stored.identity.empty() && stored.identity == other_stored.identity))
     return is_same_selection || (count <= max_compared_selection && hash_of(a) == hash_of(b));
   if (count > max_compared_elements) return false;

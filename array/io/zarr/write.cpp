@@ -1,6 +1,7 @@
 // Implements Array::to_zarr.
 
 #include <fcntl.h>
+#include <unistd.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -195,7 +196,8 @@ class ZarrWrite {
     fs::create_directory(store_ / inside());
     write_documents(store_ / inside(), documents());
     if (plan_.makes_group) {
-      move_coordinates_to(store_);
+      for (const auto& coordinate : coordinates_)
+        fs::rename(coordinates_folder() / coordinate.first, store_ / coordinate.first);
       const Json group =
           plan_.format == 3 ? Json{{"zarr_format", 3}, {"node_type", "group"}} : Json{{"zarr_format", 2}};
       write_new_file(store_ / (plan_.format == 3 ? "zarr.json" : ".zgroup"), document_text(group));
@@ -234,16 +236,19 @@ class ZarrWrite {
   void stage_coordinates() {
     fs::remove_all(coordinates_folder());
     coordinates_.clear();
-    for (const Coordinate& one : layout_.variables.others)
+    for (const Coordinate& one : layout_.variables.others) {
+      if (::access((plan_.target.parent_path() / one.name()).c_str(), W_OK) != 0 && errno == EACCES)
+        fail("its coordinate {} would be replaced, but is read-only.", in_quotes(one.name()));
       coordinates_[one.name()] =
           write_coordinate(one, coordinates_folder() / one.name(), plan_.format, options_.compress);
+    }
   }
 
   /// Those that are replaced go into the staging folder.
-  void move_coordinates_to(const Path& group) const {
+  void move_coordinates_to(const Path& group) {
     for (const auto& [name, documents] : coordinates_) {
-      if (fs::exists(group / name)) fs::rename(group / name, store_.parent_path() / ("old-" + name));
-      fs::rename(coordinates_folder() / name, group / name);
+      if (fs::exists(group / name)) staging_->rename(group / name, store_.parent_path() / ("old-" + name));
+      staging_->rename(coordinates_folder() / name, group / name);
     }
   }
 
@@ -258,12 +263,19 @@ class ZarrWrite {
       for (const auto& document : documents) withdrawn[name][document.first] = nullptr;
     }
     const std::map<Path, std::string> after = consolidated_metadata(group, plan_.format, written);
-    if (!withdrawn.empty()) {
-      for (const auto& [file, text] : consolidated_metadata(group, plan_.format, withdrawn)) replace_file(file, text);
+    const std::map<Path, std::string> before = consolidated_metadata(group, plan_.format, {});
+    try {
+      if (!withdrawn.empty()) {
+        for (const auto& [file, text] : consolidated_metadata(group, plan_.format, withdrawn)) replace_file(file, text);
+      }
+      if (withdrawn.contains(name_) && withdrawn.size() > 1) staging_->set_target_aside();
+      move_coordinates_to(group);
+      staging_->commit();
+    } catch (const std::exception&) {
+      staging_->roll_back();
+      for (const auto& [file, text] : before) replace_file(file, text);
+      throw;
     }
-    if (withdrawn.contains(name_) && withdrawn.size() > 1) staging_->set_target_aside();
-    move_coordinates_to(group);
-    staging_->commit();
     for (const auto& [file, text] : after) replace_file(file, text);
   }
 

@@ -134,12 +134,12 @@ TEST_CASE_METHOD(Sandbox, "a variable never takes the coordinates of another, no
   CHECK(put("a", along_time({7, 8})).coord("a_time").day() == Labels{8, 9});
   CHECK(put("c", along_time({0, 1}) - along_time({1, 2})).coords().empty());
   CHECK(put("d", along_time({0, 1}).slice({1})).coord("d_time").day() == Labels{2});
-  CHECK(put("e", along_time({3}), {"t"}).coord("t").day() == Labels{4});
+  CHECK(put("e", along_time({3}).with_dims({"t"}), {"t"}).coord("t").day() == Labels{4});
   CHECK(wa::from_zarr(path("group/b")).coord("time").day() == Labels{6, 7});
 
   const std::string before = names_in(path("group"));
   CHECK_THAT(error_from([&] {
-               put("e", along_time({1, 2}).map_blocks(refuse_chunk), {"t"});
+               put("e", along_time({1, 2}).with_dims({"t"}).map_blocks(refuse_chunk), {"t"});
              }),
              ContainsSubstring("no good"));
   CHECK(names_in(path("group")) == before);

@@ -1,6 +1,9 @@
 # One program holds the tests of all subfolders.
 weft_test(array_unit weft_array hwy::hwy)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(NOT WEFT_ARRAY_FORMATS)
+  list(FILTER sources EXCLUDE REGEX /io/[^/]*$)
+endif()
 target_sources(array_unit_tests PRIVATE ${sources})
 
 add_library(serial_blas MODULE ${PROJECT_SOURCE_DIR}/tests/support/serial_blas.cpp)

@@ -10,6 +10,8 @@
 #include <weft/array/rolling.hpp>
 #include <weft/error.hpp>
 
+#include "array/base/array_access.hpp"
+#include "array/metadata/cf_variables.hpp"
 #include "array/metadata/join.hpp"
 #include "tests/support/catch.hpp"
 
@@ -162,6 +164,29 @@ TEST_CASE("a long loop over labelled arrays keeps their labels") {
   Array x = field();
   for (int turn = 0; turn < 2000; ++turn) x = (x + other.slice({{turn, {}}})).slice({{1, {}}});
   CHECK(x.coord("x").numbers().front() == 2000);
+}
+
+TEST_CASE("two long selections of the same positions keep their coordinate") {
+  Labels days(5000);
+  std::iota(days.begin(), days.end(), 0);
+  const Array x = ones({5000}).with_dims({"time"}).with_coord({"time", days});
+  Labels chosen;
+  for (std::int64_t day = 0; day < 5000; day += 1 + day % 2) chosen.push_back(day);
+  CHECK((x.take(chosen, 0) * sqrt(x).take(chosen, 0)).coord("time").numbers() == Numbers(chosen.begin(), chosen.end()));
+}
+
+TEST_CASE("packed numbers that lose their fill value in a cast lose their packing too") {
+  const Array packed = full({3}, {}, 1).with_attrs({{"scale_factor", 0.1}, {"_FillValue", -32767}});
+  CHECK(packed.astype(DType::float64).attrs().size() == 2);
+  CHECK(packed.astype(DType::float32).attrs().empty());
+}
+
+TEST_CASE("an axis that is written under another name loses its coordinate") {
+  const Array x = ones({2, 2}).with_dims({"y", "x"}).with_coord({"y", Labels{1, 2}}).with_coord({"x", Labels{3, 4}});
+  const auto* const metadata = weft::detail::arrays::ArrayAccess::metadata(x).get();
+  const auto written = cf_variables_of("power", x.shape(), metadata, {"y", "wavenumber"});
+  REQUIRE(written.others.size() == 1);
+  CHECK(written.others[0].name() == "y");
 }
 
 TEST_CASE("metadata that does not fit is refused") {
