@@ -43,8 +43,7 @@ Array concatenated(const std::vector<Array>& parts, std::size_t axis) {
   for (const Array& part : parts) {
     const NodePtr node = ArrayAccess::node(part.astype(dtype));
     // A loop that appends to an array builds one wide node, and not a chain.
-    if (const auto* inner = node->as<Concatenation>();
-        inner != nullptr && inner->axis == axis && !node->is_materialized)
+    if (const auto* inner = node->as<Concatenation>(); inner != nullptr && inner->axis == axis)
       inputs.insert(inputs.end(), node->inputs.begin(), node->inputs.end());
     else
       inputs.push_back(node);

@@ -305,14 +305,14 @@ Array where(const Operand& condition, const Operand& x, const Operand& y) {
 
 Array clip(const Array& x, const Operand& low, const Operand& high) {
   // No element passes a bound beyond the range of its type, so the end of that range does as well.
-  const auto reachable = [&](const Operand& bound, std::int32_t end) {
-    const bool is_beyond = overflows(bound, common_type(x, bound)) && (scalar_value(bound) < 0) == (end < 0);
+  const auto reachable = [](const Array& values, const Operand& bound, std::int32_t end) {
+    const bool is_beyond = overflows(bound, common_type(values, bound)) && (scalar_value(bound) < 0) == (end < 0);
     return is_beyond ? Operand{end} : bound;
   };
-  const Operand lowest = reachable(low, std::numeric_limits<std::int32_t>::min());
-  const Operand highest = reachable(high, std::numeric_limits<std::int32_t>::max());
+  const Operand lowest = reachable(x, low, std::numeric_limits<std::int32_t>::min());
   const bool needs_wider_type = overflows(lowest, common_type(x, lowest));
-  return minimum(maximum(needs_wider_type ? x.astype(common_type(x, highest)) : x, lowest), highest);
+  const Array raised = maximum(needs_wider_type ? x.astype(common_type(x, high)) : x, lowest);
+  return minimum(raised, reachable(raised, high, std::numeric_limits<std::int32_t>::max()));
 }
 
 }  // namespace weft::array

@@ -115,6 +115,17 @@ TEST_CASE_METHOD(Sandbox, "concatenated arrays fuse with the steps before and af
   check_tasks(all.slice({{2, 402}}).rechunk({200, -1}).mean(), 201.5, 101, 110);
 }
 
+TEST_CASE_METHOD(Sandbox, "a history of long programs is not copied again at each step") {
+  Array u = ones({1, 8});
+  Array history = u;
+  for (int step = 1; step <= 400; ++step) history = concatenate({history, u = u + 1});
+  check_tasks(history.mean(), 201, 401, 1000);
+}
+
+TEST_CASE_METHOD(Sandbox, "an upper bound of clip applies to the type that the lower one has widened") {
+  check_tasks(clip(ones({4}).astype(DType::int32), 3e9, std::int64_t{1} << 40).mean(), 3e9, 1, 1);
+}
+
 TEST_CASE_METHOD(Sandbox, "anomalies by take are one task for each chunk of the data") {
   std::vector<std::int64_t> months(1440);
   for (std::size_t day = 0; day < months.size(); ++day) months[day] = static_cast<std::int64_t>(day / 30 % 12);
