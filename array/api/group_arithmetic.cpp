@@ -63,6 +63,19 @@ std::vector<std::int64_t> positions_of(const Groups& groups, const Array& per_gr
   return positions;
 }
 
+/// Latitudes in whole degrees, say, must not be taken for the labels of months.
+void refuse_other_dimension(const Array& grouped, std::int64_t grouped_axis, const Array& per_group,
+                            std::int64_t axis) {
+  std::vector<std::string> others = grouped.dims();
+  if (others.empty() || per_group.dims().empty()) return;
+  others.erase(others.begin() + grouped_axis);
+  if (const std::string name = per_group.dims()[axis]; !name.empty() && std::ranges::count(others, name) != 0) {
+    throw Error{fmt::format(
+        "an array along \"{}\" cannot be combined with groups along another axis. Combine it with the array itself.",
+        name)};
+  }
+}
+
 }  // namespace
 
 Array GroupBy::combine(char symbol, const Array& per_group, bool is_swapped) const {
@@ -73,6 +86,7 @@ Array GroupBy::combine(char symbol, const Array& per_group, bool is_swapped) con
         format_shape(array_.shape()), format_shape(per_group.shape()))};
   }
   const std::int64_t axis = per_group.ndim() == 1 ? 0 : groups_->axis;
+  refuse_other_dimension(array_, groups_->axis, per_group, axis);
   const std::vector<std::int64_t> positions = positions_of(*groups_, per_group, axis);
   std::vector<std::int64_t> indices;
   indices.reserve(groups_->of_row.size());

@@ -66,6 +66,8 @@ TEST_CASE("bad groups and windows are refused where they are written") {
   const Array x = ones({4, 3});
   CHECK_THROWS_WITH(x.groupby({1, 2, 3}, 0), ContainsSubstring("3 labels for axis 0 of the shape (4, 3)"));
   CHECK_THROWS_WITH(ones({0}).groupby({}, 0), ContainsSubstring("has 0"));
+  CHECK_THROWS_WITH(x.with_dims({"time", "lat"}).groupby({1, 2, 3, 1}, 0) * ones({3}).with_dims({"lat"}),
+                    ContainsSubstring("along another axis"));
   CHECK_THROWS_WITH(x.groupby({1, 2, 1, 2}, 0) - x, ContainsSubstring("the 2 groups along axis 0"));
   CHECK_THROWS_WITH(x.rolling(0, 3), ContainsSubstring("the length first, and the axis second"));
   CHECK_THROWS_WITH(x.rolling(2, 0, {.min_periods = 0}), ContainsSubstring("min_periods cannot be 0"));
