@@ -1,11 +1,13 @@
 #include "array/io/cf_packing.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
 
 #include "array/io/file.hpp"
 #include "array/metadata/metadata.hpp"
+#include "array/metadata/time_units.hpp"
 
 namespace weft::detail::arrays {
 namespace {
@@ -27,6 +29,22 @@ std::optional<double> number_of(const Attributes& attrs, const std::string& name
 
 bool is_float32(const Attributes& attrs, const std::string& name) {
   return attrs.at(name).block().dtype() == DType::float32;
+}
+
+/// Whether the values are times whose only mark for a missing one is NumPy's. The attributes are compared as integers,
+/// since NetCDF's default fill value rounds to the same double.
+bool is_marked_by_nat(const Attributes& attrs, const ElementDecoding& decoding) {
+  const auto is_nat = [&](const char* name) {
+    const auto found = attrs.find(name);
+    if (found == attrs.end() || found->second.kind() != Attribute::Kind::numbers) return true;
+    const Block marks = found->second.block();
+    if (marks.dtype() != DType::int64) return true;
+    return std::ranges::all_of(marks.values<std::int64_t>(), [](std::int64_t mark) { return mark == not_a_time; });
+  };
+  const bool is_time = has_time_units(attrs) || text_of(attrs, "dtype").starts_with("timedelta64");
+  return is_time && decoding.type.kind == 'i' && !decoding.scale && !decoding.offset &&
+         decoding.missing == std::vector{static_cast<double>(not_a_time)} && is_nat("_FillValue") &&
+         is_nat("missing_value");
 }
 
 }  // namespace
@@ -61,6 +79,12 @@ void read_cf_packing(const Attributes& attrs, std::optional<double> fill, Elemen
   }
   std::ranges::sort(decoding.missing);
   decoding.missing.erase(std::unique(decoding.missing.begin(), decoding.missing.end()), decoding.missing.end());
+  // Such times stay integers, since float64 cannot hold nanoseconds.
+  if (is_marked_by_nat(attrs, decoding)) decoding.missing.clear();
+}
+
+bool is_misread(const Attributes& attrs, const ElementDecoding& decoding) {
+  return attrs.contains("_Unsigned") && decoding.type.width != size_of(decoding.dtype());
 }
 
 }  // namespace weft::detail::arrays

@@ -20,6 +20,8 @@ Array from_netcdf(const Paths&, const std::string&, const FromNetcdfOptions&) { 
 
 Array from_hdf5(const Paths&, const std::string&, const FromHdf5Options&) { throw_netcdf_disabled("from_hdf5"); }
 
+Attributes netcdf_attrs(const Paths&, const std::string&) { throw_netcdf_disabled("netcdf_attrs"); }
+
 void Array::to_netcdf(const Client&, const std::string&, const ToNetcdfOptions&) const {
   throw_netcdf_disabled("to_netcdf");
 }

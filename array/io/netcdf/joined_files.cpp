@@ -96,8 +96,8 @@ AxisChunks chunks_along_files(const std::vector<std::int64_t>& file_bounds, std:
 
 }  // namespace
 
-void fail_to_join(const std::string& first, const std::string& reason) {
-  fail("it does not go with {}: {}. Leave it out, or open the two apart.", in_quotes(first), reason);
+void fail_to_join(const std::string& path, const std::string& first, const std::string& reason, const char* fix) {
+  fail("cannot read {}: it does not go with {}: {}. {}.", in_quotes(path), in_quotes(first), reason, fix);
 }
 
 void JoinedFiles::add(StoredVariable variable) {
@@ -107,10 +107,11 @@ void JoinedFiles::add(StoredVariable variable) {
     return variables_.push_back(std::move(variable));
   }
   const StoredVariable& first = variables_[0];
-  if (!axis_.is_new && first.shape.empty()) fail_to_join(first.path, "there is no axis to join them along");
+  if (!axis_.is_new && first.shape.empty())
+    fail_to_join(variable.path, first.path, "there is no axis to join them along");
   if (variable.shape.size() != first.shape.size() ||
       with_join_axis(variable.shape, 1) != with_join_axis(first.shape, 1)) {
-    fail_to_join(first.path,
+    fail_to_join(variable.path, first.path,
                  fmt::format("its shape is {}, and not {}{}", format_shape(variable.shape), format_shape(first.shape),
                              axis_.is_new ? "" : fmt::format(", and only axis {} may differ", axis_.number)));
   }
@@ -119,7 +120,7 @@ void JoinedFiles::add(StoredVariable variable) {
     const bool is_packed = decoding.scale || decoding.offset || other.scale || other.offset;
     const bool is_stored_alike = decoding.type.kind == other.type.kind && decoding.type.width == other.type.width;
     if ((!is_packed && !is_stored_alike) || decoding.dtype() == DType::boolean || other.dtype() == DType::boolean)
-      fail_to_join(first.path,
+      fail_to_join(variable.path, first.path,
                    fmt::format("its type is {}, and not {}", name_of(decoding.dtype()), name_of(other.dtype())));
     dtype_ = DType::float64;
   }

@@ -16,7 +16,7 @@ class JoinedFiles {
  public:
   explicit JoinedFiles(JoinAxis axis) : axis_{axis} {}
 
-  /// Throws Error, which names the first file, if the shape or the type does not go with that file's.
+  /// Throws Error, which names both files, if the shape or the type does not go with the first file's.
   void add(StoredVariable variable);
   /// `chunks` is the user's argument.
   [[nodiscard]] array::Array to_array(const Shape& chunks) const;
@@ -30,7 +30,8 @@ class JoinedFiles {
   DType dtype_{};
 };
 
-/// Throws an Error which says that the file at hand cannot be joined to `first`, and why.
-[[noreturn]] void fail_to_join(const std::string& first, const std::string& reason);
+/// Throws an Error which says that the file `path` cannot be joined to `first`, and why.
+[[noreturn]] void fail_to_join(const std::string& path, const std::string& first, const std::string& reason,
+                               const char* fix = "Leave it out, or open the two apart");
 
 }  // namespace weft::detail::arrays

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "array/base/block_bytes.hpp"
 #include "array/io/netcdf/joined_files.hpp"
@@ -25,7 +26,19 @@ bool have_same_sample(const Coordinate& a, const Coordinate& b) {
 }
 
 bool agree(const Coordinate& a, const Coordinate& b) {
-  return element_count(a.shape()) > max_eager_elements ? have_same_sample(a, b) : same_labels(a, b);
+  if (element_count(a.shape()) > max_eager_elements) return have_same_sample(a, b);
+  if (element_count(a.shape()) != element_count(b.shape())) return false;
+  if (same_labels(a, b)) return true;
+  // The answer is also no if one of them cannot be read, and then this throws the cause.
+  static_cast<void>(read_all(a));
+  static_cast<void>(read_all(b));
+  return false;
+}
+
+/// The attribute, or `neutral`, which has the same effect as its absence.
+Attribute value_or(const Attributes& attrs, const std::string& name, const Attribute& neutral) {
+  const auto found = attrs.find(name);
+  return found == attrs.end() ? neutral : found->second;
 }
 
 }  // namespace
@@ -42,32 +55,51 @@ JoinedMetadata::JoinedMetadata(std::string path, Metadata first, std::string dim
 
 void JoinedMetadata::add(const std::string& path, const Metadata& metadata) {
   if (metadata.dims != first_.dims)
-    fail_to_join(first_path_,
+    fail_to_join(path, first_path_,
                  fmt::format("its dimensions are ({}), and not ({})", joined(metadata.dims), joined(first_.dims)));
   const std::string units = text_of(metadata.attrs, "units"), first_units = text_of(first_.attrs, "units");
   if (!units.empty() && !first_units.empty() && units != first_units)
-    fail_to_join(first_path_, fmt::format("its units are {}, and not {}", in_quotes(units), in_quotes(first_units)));
-  std::erase_if(first_.coords, [&](const Coordinate& coordinate) { return !add_coordinate(coordinate, metadata); });
+    fail_to_join(path, first_path_,
+                 fmt::format("its units are {}, and not {}", in_quotes(units), in_quotes(first_units)));
+  check_packing(path, metadata.attrs);
+  first_.attrs = without_extremes(std::move(first_.attrs));
+  std::erase_if(first_.coords, [&](const Coordinate& one) { return !add_coordinate(one, path, metadata); });
   check_order(path, metadata);
 }
 
-bool JoinedMetadata::add_coordinate(const Coordinate& coordinate, const Metadata& other) {
+// Only undecoded numbers still have these attributes, and the first file's would decode another's numbers wrongly.
+void JoinedMetadata::check_packing(const std::string& path, const Attributes& attrs) const {
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  static const std::map<std::string, Attribute> neutral_values{
+      {"scale_factor", 1}, {"add_offset", 0}, {"_FillValue", nan}, {"missing_value", nan}, {"_Unsigned", ""}};
+  for (const auto& [name, neutral] : neutral_values) {
+    if (value_or(attrs, name, neutral) == value_or(first_.attrs, name, neutral)) continue;
+    const auto describe = [&key = name](const Attributes& one) {
+      return one.contains(key) ? printable(shortened(one.at(key).to_json(), 100)) : "absent";
+    };
+    fail_to_join(path, first_path_,
+                 fmt::format("its {} is {}, and not {}", name, describe(attrs), describe(first_.attrs)),
+                 "Give `decode_cf = true`, which decodes each file by its own attributes, or open the two apart");
+  }
+}
+
+bool JoinedMetadata::add_coordinate(const Coordinate& coordinate, const std::string& path, const Metadata& other) {
   const std::string& name = coordinate.name();
   const Coordinate* found = other.find(name);
   if (found == nullptr) {
     if (coordinate.dims() == std::vector{name})
-      fail_to_join(first_path_, fmt::format("it has no coordinate {}", in_quotes(name)));
+      fail_to_join(path, first_path_, fmt::format("it has no coordinate {}", in_quotes(name)));
     return false;
   }
   if (!lies_along(coordinate, dimension_)) {
     if (agree(coordinate, *found)) return true;
     // A single value, such as the start of a forecast, may describe only its own file.
     if (coordinate.dims().empty()) return false;
-    fail_to_join(first_path_, fmt::format("its coordinate {} has other values", in_quotes(name)));
+    fail_to_join(path, first_path_, fmt::format("its coordinate {} has other values", in_quotes(name)));
   }
   Coordinate part = is_new_ && found->dims().empty() ? expanded(*found, dimension_) : *found;
   if (const std::optional<std::string> obstacle = obstacle_to_join(coordinate, part, dimension_))
-    fail_to_join(first_path_, fmt::format("for the coordinate {}, {}", in_quotes(name), *obstacle));
+    fail_to_join(path, first_path_, fmt::format("for the coordinate {}, {}", in_quotes(name), *obstacle));
   parts_.at(name).push_back(std::move(part));
   return true;
 }

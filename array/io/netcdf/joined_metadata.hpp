@@ -5,19 +5,20 @@
 namespace weft::detail::arrays {
 
 /// Checks that the metadata of one file after another agree, and joins their coordinates along a dimension. The
-/// attributes are those of the first file.
+/// attributes are those of the first file, without its extremes if there are others.
 class JoinedMetadata {
  public:
   /// With `is_new`, the files lack the dimension, which comes first in the result. It is empty for a single file.
   JoinedMetadata(std::string path, Metadata first, std::string dimension, bool is_new);
 
-  /// Throws Error, which names the first file, if the two disagree.
+  /// Throws Error, which names both files if they disagree, or the one whose coordinate cannot be read.
   void add(const std::string& path, const Metadata& metadata);
   [[nodiscard]] Metadata finish() &&;
 
  private:
   /// Returns whether the coordinate stays. Throws Error if the other file's does not go with it.
-  [[nodiscard]] bool add_coordinate(const Coordinate& coordinate, const Metadata& other);
+  [[nodiscard]] bool add_coordinate(const Coordinate& coordinate, const std::string& path, const Metadata& other);
+  void check_packing(const std::string& path, const Attributes& attrs) const;
   void check_order(const std::string& path, const Metadata& metadata);
 
   std::string first_path_;

@@ -38,6 +38,8 @@ class NetcdfFile {
   virtual ~NetcdfFile() = default;
   /// `name` is a path from the root group. Returns nothing if there is no such variable.
   [[nodiscard]] virtual std::optional<NetcdfVariable> find(const std::string& name) const = 0;
+  /// `path` is empty for the root group. Returns nothing if there is no such group.
+  [[nodiscard]] virtual std::optional<RawAttributes> group_attributes(const std::string& path) const = 0;
   /// The paths of the variables of all groups.
   [[nodiscard]] virtual Texts variable_names() const = 0;
   [[nodiscard]] virtual Texts read_texts(const NetcdfVariable& variable) const = 0;

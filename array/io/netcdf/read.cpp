@@ -1,4 +1,4 @@
-// Implements from_netcdf and from_hdf5.
+// Implements from_netcdf, from_hdf5 and netcdf_attrs.
 
 #include <algorithm>
 
@@ -22,6 +22,19 @@ struct FileContents {
   StoredVariable variable;
   Metadata metadata;
 };
+
+/// The dimension along which a file is joined to earlier ones. It is nothing for the first file.
+using JoinDimension = std::optional<std::string>;
+using FileOpener = std::function<FileContents(const Path&, const JoinDimension&)>;
+
+/// Thousands of files may follow the first, so only their small parts of joined coordinates are read at once. Their
+/// other coordinates are read if they are compared, and are not kept.
+bool is_read_later(const NetcdfVariable& coordinate, const JoinDimension& dimension) {
+  constexpr std::int64_t max_kept_elements = 4096;
+  if (!dimension) return false;
+  if (std::ranges::count(coordinate.dims, *dimension) == 0) return true;
+  return coordinate.shape.size() > 1 && element_count(coordinate.shape) > max_kept_elements;
+}
 
 [[noreturn]] void fail_to_find(const char* kind, const std::string& name, const Texts& names) {
   fail("it has no {} {}. It has {}.", kind, in_quotes(name),
@@ -54,15 +67,23 @@ class NetcdfInput {
         classic_layout_{input_.is_classic ? read_classic_layout(input_.file) : decltype(classic_layout_){}},
         file_{netcdf_library().open(path)} {}
 
-  [[nodiscard]] FileContents contents(const std::string& name, bool decode_cf) const {
+  [[nodiscard]] FileContents contents(const std::string& name, bool decode_cf, const JoinDimension& dimension) const {
     const std::optional<NetcdfVariable> variable = file_->find(name);
     if (!variable) fail_to_find("variable", name, file_->variable_names());
     StoredVariable stored = locate(*variable);
     Attributes attrs = unpack(stored, variable->attrs, decode_cf);
     const Path whole_name = variable->name;
-    const auto open = [&](const std::string& other) { return coordinate(whole_name.parent_path(), other); };
+    const auto open = [&](const std::string& other) { return coordinate(whole_name.parent_path(), other, dimension); };
     return {std::move(stored),
             read_cf_variables(whole_name.filename(), variable->shape, variable->dims, std::move(attrs), open)};
+  }
+
+  [[nodiscard]] Attributes group_attributes(const std::string& group) const {
+    std::optional<RawAttributes> raw = file_->group_attributes(group);
+    if (!raw) fail("it has no group {}. Name none for the attributes of the file.", in_quotes(group));
+    // Some converters copy this into NetCDF 3, and netCDF-C refuses to write it.
+    raw->erase("_NCProperties");
+    return attributes_from(*raw);
   }
 
  private:
@@ -75,7 +96,8 @@ class NetcdfInput {
   }
 
   /// Looks in the group, and then in those around it.
-  [[nodiscard]] std::optional<Coordinate> coordinate(Path group, const std::string& name) const {
+  [[nodiscard]] std::optional<Coordinate> coordinate(Path group, const std::string& name,
+                                                     const JoinDimension& dimension) const {
     std::optional<NetcdfVariable> variable;
     while (!(variable = file_->find((group / name).lexically_normal())) && group.has_filename())
       group = group.parent_path();
@@ -88,7 +110,9 @@ class NetcdfInput {
     }
     StoredVariable stored = locate(*variable);
     Attributes attrs = unpack(stored, variable->attrs, true);
-    return stored_coordinate(own_name, variable->dims, std::move(attrs), values_of(stored, variable->name));
+    StoredValues values = values_of(stored, variable->name);
+    values.is_slow = is_read_later(*variable, dimension);
+    return stored_coordinate(own_name, variable->dims, std::move(attrs), std::move(values));
   }
 
   InputFile input_;
@@ -126,18 +150,22 @@ JoinAxis join_axis(const FileContents& first, std::int64_t axis, const std::stri
   return {static_cast<std::size_t>(normalize_axes({axis}, first.variable.shape)[0])};
 }
 
-array::Array array_from_files(const array::Paths& patterns, const std::function<FileContents(const Path&)>& open,
-                              const Shape& chunks, std::int64_t axis, std::string dimension) {
+array::Array array_from_files(const array::Paths& patterns, const FileOpener& open, const Shape& chunks,
+                              std::int64_t axis, std::string dimension) {
   const std::vector<Path> paths = expand_paths(patterns);
   std::optional<JoinedFiles> files;
   std::optional<JoinedMetadata> metadata;
+  bool has_false_attributes = false;
   for (const Path& path : paths) {
+    FileContents contents =
+        with_path_in_errors("read", path, [&] { return open(path, files ? JoinDimension{dimension} : std::nullopt); });
+    has_false_attributes |= is_misread(contents.metadata.attrs, contents.variable.decoding);
+    if (files) {
+      files->add(std::move(contents.variable));
+      metadata->add(path, contents.metadata);
+      continue;
+    }
     with_path_in_errors("read", path, [&] {
-      FileContents contents = open(path);
-      if (files) {
-        files->add(std::move(contents.variable));
-        return metadata->add(path, contents.metadata);
-      }
       const JoinAxis joined = join_axis(contents, axis, dimension);
       if (dimension.empty() && paths.size() > 1 && !contents.metadata.dims.empty())
         dimension = contents.metadata.dims[joined.number];
@@ -146,7 +174,9 @@ array::Array array_from_files(const array::Paths& patterns, const std::function<
     });
   }
   return with_path_in_errors("read", patterns[0], [&] {
-    return ArrayAccess::with_metadata(files->to_array(chunks), share(std::move(*metadata).finish()));
+    Metadata whole = std::move(*metadata).finish();
+    if (has_false_attributes) whole.attrs.clear();
+    return ArrayAccess::with_metadata(files->to_array(chunks), share(std::move(whole)));
   });
 }
 
@@ -156,17 +186,23 @@ array::Array array_from_files(const array::Paths& patterns, const std::function<
 namespace weft::array {
 
 Array from_netcdf(const Paths& paths, const std::string& variable, const FromNetcdfOptions& options) {
-  const auto open = [&](const std::filesystem::path& path) {
-    return detail::arrays::NetcdfInput{path}.contents(variable, options.decode_cf);
+  const auto open = [&](const std::filesystem::path& path, const detail::arrays::JoinDimension& dimension) {
+    return detail::arrays::NetcdfInput{path}.contents(variable, options.decode_cf, dimension);
   };
   return detail::arrays::array_from_files(paths, open, options.chunks, options.axis, options.concat_dim);
 }
 
 Array from_hdf5(const Paths& paths, const std::string& dataset, const FromHdf5Options& options) {
-  const auto open = [&](const std::filesystem::path& path) {
+  const auto open = [&](const std::filesystem::path& path, const detail::arrays::JoinDimension&) {
     return detail::arrays::hdf5_contents(path, dataset, options.decode_cf);
   };
   return detail::arrays::array_from_files(paths, open, options.chunks, options.axis, "");
+}
+
+Attributes netcdf_attrs(const Paths& paths, const std::string& group) {
+  const std::filesystem::path path = detail::arrays::expand_paths(paths).front();
+  return detail::arrays::with_path_in_errors("read", path,
+                                             [&] { return detail::arrays::NetcdfInput{path}.group_attributes(group); });
 }
 
 }  // namespace weft::array

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "array/io/cf_packing.hpp"
-#include "array/metadata/time_units.hpp"
+#include "array/metadata/attributes.hpp"
 #include "array/metadata/values.hpp"
 
 namespace weft::detail::arrays {
@@ -69,12 +69,7 @@ void read_attributes(const Json& attributes, const Json& names, ZarrArray& array
 }
 
 void apply_cf_attributes(ZarrArray& array) {
-  ElementDecoding& decoding = array.decoding;
-  read_cf_packing(array.attrs, std::nullopt, decoding);
-  // Times keep NumPy's mark for a missing one, since float64 cannot hold nanoseconds.
-  const bool is_time = has_time_units(array.attrs) || text_of(array.attrs, "dtype").starts_with("timedelta64");
-  if (is_time && decoding.type.kind == 'i' && !decoding.scale && !decoding.offset)
-    std::erase(decoding.missing, static_cast<double>(not_a_time));
+  read_cf_packing(array.attrs, std::nullopt, array.decoding);
   array.attrs = without_packing(std::move(array.attrs));
 }
 

@@ -1,6 +1,7 @@
 #include "array/io/zarr/coordinates.hpp"
 
 #include "array/base/block_bytes.hpp"
+#include "array/io/cf_packing.hpp"
 #include "array/io/zarr/metadata.hpp"
 #include "array/io/zarr/source.hpp"
 #include "array/io/zarr/texts.hpp"
@@ -72,11 +73,9 @@ std::optional<Coordinate> open_coordinate(const Store& group, const std::string&
 Metadata metadata_of(const Store& store, const ZarrArray& array, bool decode_cf) {
   const Store group = store.parent();
   const bool is_in_group = group.has("zarr.json") || group.has(".zgroup");
-  // Stored numbers that weft has widened no longer have the bits that `_Unsigned` and the other attributes describe.
-  const bool is_misread =
-      array.attrs.contains("_Unsigned") && array.decoding.type.width != size_of(array.decoding.dtype());
   return read_cf_variables(
-      store.path().filename(), array.shape, array.dims, is_misread ? Attributes{} : array.attrs,
+      store.path().filename(), array.shape, array.dims,
+      is_misread(array.attrs, array.decoding) ? Attributes{} : array.attrs,
       [&](const std::string& name) { return is_in_group ? open_coordinate(group, name, decode_cf) : std::nullopt; });
 }
 

@@ -49,4 +49,8 @@ struct ToNetcdfOptions {
 [[nodiscard]] WEFT_API Array from_hdf5(const Paths& paths, const std::string& dataset,
                                        const FromHdf5Options& options = {});
 
+/// The global attributes of a NetCDF file, or those of a group in it, such as "outer/inner". Of several files, it reads
+/// the first. The result can be given as `ToNetcdfOptions::global_attrs`.
+[[nodiscard]] WEFT_API Attributes netcdf_attrs(const Paths& paths, const std::string& group = "");
+
 }  // namespace weft::array

@@ -79,6 +79,19 @@ std::optional<RawAttribute> read_attribute(VariableId id, const char* name) {
   }
 }
 
+RawAttributes read_attributes(VariableId id) {
+  RawAttributes attrs;
+  int count = 0;
+  check_netcdf(nc_inq_varnatts(id.group, id.variable, &count));
+  for (int number = 0; number < count; ++number) {
+    Name key{};
+    check_netcdf(nc_inq_attname(id.group, id.variable, number, key.data()));
+    if (std::optional<RawAttribute> value = read_attribute(id, key.data()))
+      attrs.emplace(key.data(), std::move(*value));
+  }
+  return attrs;
+}
+
 std::string path_of(VariableId id) {
   std::size_t length = 0;
   check_netcdf(nc_inq_grpname_full(id.group, &length, nullptr));
@@ -145,15 +158,15 @@ class OpenFile final : public NetcdfFile {
       variable.dims.pop_back();
       variable.shape.pop_back();
     }
-    int count = 0;
-    check_netcdf(nc_inq_varnatts(id->group, id->variable, &count));
-    for (int number = 0; number < count; ++number) {
-      Name key{};
-      check_netcdf(nc_inq_attname(id->group, id->variable, number, key.data()));
-      if (std::optional<RawAttribute> value = read_attribute(*id, key.data()))
-        variable.attrs.emplace(key.data(), std::move(*value));
-    }
+    variable.attrs = read_attributes(*id);
     return variable;
+  }
+
+  [[nodiscard]] std::optional<RawAttributes> group_attributes(const std::string& path) const override {
+    const LibraryLock lock;
+    const std::optional<int> group = group_of(path + '/');
+    if (!group) return std::nullopt;
+    return read_attributes({*group, NC_GLOBAL});
   }
 
   [[nodiscard]] Texts variable_names() const override {
@@ -178,14 +191,25 @@ class OpenFile final : public NetcdfFile {
   }
 
  private:
-  [[nodiscard]] std::optional<VariableId> id_of(std::string_view path) const {
-    VariableId id{root_};
+  /// The group that the path names up to its last slash.
+  [[nodiscard]] std::optional<int> group_of(std::string_view path) const {
+    int group = root_;
     for (std::size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/')) {
-      if (slash != 0 && nc_inq_grp_ncid(id.group, std::string{path.substr(0, slash)}.c_str(), &id.group) != NC_NOERR)
-        return std::nullopt;
+      const std::string name{path.substr(0, slash)};
       path.remove_prefix(slash + 1);
+      if (name.empty()) continue;
+      // In NetCDF 3, the library gives the root group for any name.
+      const int parent = group;
+      if (nc_inq_grp_ncid(parent, name.c_str(), &group) != NC_NOERR || group == parent) return std::nullopt;
     }
-    if (nc_inq_varid(id.group, std::string{path}.c_str(), &id.variable) != NC_NOERR) return std::nullopt;
+    return group;
+  }
+
+  [[nodiscard]] std::optional<VariableId> id_of(const std::string& path) const {
+    const std::optional<int> group = group_of(path);
+    if (!group) return std::nullopt;
+    VariableId id{*group};
+    if (nc_inq_varid(id.group, path.substr(path.rfind('/') + 1).c_str(), &id.variable) != NC_NOERR) return std::nullopt;
     return id;
   }
 

@@ -20,6 +20,7 @@ TEST_CASE_METHOD(e2e::Sandbox, "without the formats, each call for a file says h
   check_refused("to_netcdf", [&] { x.to_netcdf(client, path("x"), {.variable = "x"}); });
   check_refused("from_netcdf", [&] { return weft::array::from_netcdf(path("x"), "x"); });
   check_refused("from_hdf5", [&] { return weft::array::from_hdf5(path("x"), "x"); });
+  check_refused("netcdf_attrs", [&] { return weft::array::netcdf_attrs(path("x")); });
   CHECK(!std::filesystem::exists(path("x")));
   CHECK(x.sum().compute(client).item<std::int64_t>() == 10);
 }

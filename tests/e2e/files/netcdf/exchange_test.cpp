@@ -96,6 +96,15 @@ TEST_CASE_METHOD(Sandbox, "NetCDF and HDF5 files read as in xarray and h5py, and
   CHECK(packed.dtype() == wa::DType::int32);
   CHECK(packed.attrs().at("scale_factor").number() == 0.01);
   CHECK(wa::from_hdf5(path("encodings.nc"), "doubles").attrs() == packed.attrs());
+
+  const wa::Array bytes = wa::from_netcdf(path("encodings.nc"), "unsigned", {.decode_cf = false});
+  write(client, bytes, path("copy.nc"));
+  CHECK(are_same(open(path("copy.nc")).compute(client), bytes.compute(client)));
+  CHECK(wa::from_hdf5(path("encodings.nc"), "unsigned").attrs().empty());
+
+  CHECK(wa::netcdf_attrs(path("encodings.nc"), "outer/inner") == wa::Attributes{{"depth", 2}});
+  CHECK(wa::netcdf_attrs(path("NETCDF3_CLASSIC.nc")) == wa::Attributes{{"title", "odd"}});
+  CHECK_THROWS_WITH(wa::netcdf_attrs(path("NETCDF3_CLASSIC.nc"), "outer"), ContainsSubstring("no group 'outer'"));
 }
 
 TEST_CASE_METHOD(Sandbox, "xarray finds its metadata in a NetCDF file of weft's, and its answer in the example's") {

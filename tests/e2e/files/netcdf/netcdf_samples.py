@@ -100,6 +100,7 @@ def netcdf_encodings() -> None:
             variable = file.createVariable(name, "f8", ("y", "x"), chunksizes=(16, 32), fill_value=-1, **options)
             variable[:30] = numbers((30, 70), "i1")
         group = file.createGroup("outer/inner")
+        group.depth = 2
         group.createDimension("z", 2)
         group.createVariable("deep", "i4", ("z", "x"))[:] = numbers((2, 70), "i4")
         group.createVariable("z", "f4", ("x",))[:] = values = numbers((70,))
@@ -199,6 +200,15 @@ def joins() -> None:
         month(1).to_netcdf(FOLDER / f"pair-{number}-a.nc")
         other.to_netcdf(FOLDER / f"pair-{number}-b.nc")
         refused("netcdf", FOLDER / f"pair-{number}-?.nc", "v", words, f"pair-{number}-a.nc", f"pair-{number}-b.nc")
+
+    lat = np.array([1.234, 5.678])
+    for damaged in "ab":
+        for name in "ab":
+            path = FOLDER / f"damaged-{damaged}-{name}.nc"
+            month(1 if name == "a" else 2, lat=lat).to_netcdf(path, encoding={"lat": {"fletcher32": True}})
+        path = FOLDER / f"damaged-{damaged}-{damaged}.nc"
+        path.write_bytes(path.read_bytes().replace(lat.tobytes(), lat[::-1].tobytes()))
+        refused("netcdf", FOLDER / f"damaged-{damaged}-?.nc", "v", path.name, "checksum")
 
 
 warnings.simplefilter("ignore")

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <cmath>
+#include <limits>
+
 #include "tests/e2e/files/support.hpp"
 #include "tests/e2e/support/captured_errors.hpp"
 
@@ -65,6 +68,70 @@ TEST_CASE_METHOD(Sandbox, "NetCDF files whose times overlap are joined with a wa
   const e2e::CapturedErrors errors{path("errors")};
   CHECK(wa::from_netcdf({path("x.nc"), path("x.nc")}, "x").size() == 4);
   CHECK_THAT(errors.text(), ContainsSubstring("x.nc' starts at 2000-01-01T00:00:00, but the file before it ends at"));
+}
+
+TEST_CASE_METHOD(Sandbox, "undecoded NetCDF files are joined only if the same attributes decode them") {
+  const weft::Client client = e2e::local_cluster(1, 1);
+  const std::string a = path("a.nc"), b = path("b.nc");
+  const wa::Array x = wa::arange(3);
+  write(client, x.with_attrs({{"units", "K"}, {"actual_range", std::vector{0, 2}}}), a);
+  const wa::Attributes packings{
+      {"scale_factor", 0.5}, {"add_offset", 2.0}, {"_FillValue", 1}, {"missing_value", 1}, {"_Unsigned", "true"}};
+  for (const auto& [name, value] : packings) {
+    write(client, x.with_attrs({{name, value}}), b);
+    const std::string error = error_from_opening({a, b}, {.decode_cf = false});
+    CHECK_THAT(error, ContainsSubstring(a) && ContainsSubstring(b) && ContainsSubstring("its " + name) &&
+                          ContainsSubstring("decode_cf = true"));
+    CHECK_THROWS_WITH(wa::from_hdf5({a, b}, "x"), error);
+    CHECK(wa::from_hdf5({b, b}, "x").attrs().at(name) == value);
+    CHECK(error_from_opening({a, b}) == "no error");
+  }
+  write(client, x.with_attrs({{"scale_factor", 1.0}}), b);
+  CHECK(wa::from_netcdf({a, b}, "x", {.decode_cf = false}).attrs() == wa::Attributes{{"units", "K"}});
+  CHECK(wa::from_netcdf({a, b}, "x").attrs() == wa::Attributes{{"units", "K"}});
+  CHECK(open(a).attrs().contains("actual_range"));
+}
+
+TEST_CASE_METHOD(Sandbox, "the moving grids of joined NetCDF files are read when they are used") {
+  const weft::Client client = e2e::local_cluster(1, 1);
+  // Each file's grid is small enough to be read at once, and the two together are not.
+  for (const int step : {0, 1}) {
+    const wa::Array x = wa::ones({1, 400, 400}) * step;
+    const wa::Coordinate lat{"lat", {"time", "y", "x_"}, x.compute(client)};
+    const wa::Array labelled = x.with_dims(lat.dims()).with_coord(lat).with_coord({"time", std::vector{step}});
+    write(client, labelled, path(std::to_string(step) + ".nc"));
+  }
+  const wa::Array x = open(path("?.nc"));
+  CHECK(are_same(x.coord("lat").values(), x.compute(client)));
+  fs::remove(path("1.nc"));
+  CHECK(x.coord("time").numbers() == std::vector{0.0, 1.0});
+  CHECK_THAT(error_from([&] { static_cast<void>(x.coord("lat").values()); }), ContainsSubstring(path("1.nc")));
+}
+
+TEST_CASE_METHOD(Sandbox, "times in NetCDF whose fill value is NaT keep their nanoseconds") {
+  const weft::Client client = e2e::local_cluster(1, 1);
+  constexpr std::int64_t nat = std::numeric_limits<std::int64_t>::min(), late = 1'700'000'000'000'000'001;
+  const auto read_back = [&](std::int64_t fill) {
+    const wa::Attributes attrs{{"units", "nanoseconds since 1970-01-01"}, {"_FillValue", fill}};
+    const wa::Coordinate time{"time", std::vector{late, fill}, attrs};
+    write(client, wa::from_array(time.values()).with_dims({"time"}).with_attrs(attrs).with_coord(time), path("x.nc"));
+    const wa::Array x = open(path("x.nc"));
+    CHECK(are_same(x.compute(client), x.coord("time").values()));
+    return x.compute(client);
+  };
+  CHECK(read_back(nat).values<std::int64_t>() == std::vector{late, nat});
+  CHECK(std::isnan(read_back(nat + 2).values<double>()[1]));  // NetCDF's default fill value is not NaT.
+}
+
+TEST_CASE_METHOD(Sandbox, "the global attributes of a NetCDF file are read as they were written") {
+  const weft::Client client = e2e::local_cluster(1, 1);
+  const wa::Attributes attrs{{"Conventions", "CF-1.8"}, {"realization", 3}, {"levels", std::vector{1.5, 2.0}}};
+  wa::arange(3).to_netcdf(client, path("1.nc"), {.variable = "x", .global_attrs = attrs});
+  write(client, wa::arange(3), path("2.nc"));
+  CHECK(wa::netcdf_attrs(path("?.nc")) == attrs);
+  CHECK(wa::netcdf_attrs(path("2.nc"), "/").empty());
+  CHECK_THROWS_WITH(wa::netcdf_attrs(path("1.nc"), "x"), ContainsSubstring("1.nc': it has no group 'x'"));
+  CHECK_THROWS_WITH(wa::netcdf_attrs(path("3.nc")), ContainsSubstring("3.nc': there is no such file"));
 }
 
 TEST_CASE_METHOD(Sandbox, "what is no NetCDF file, or cannot be put in one, is refused with the cause") {
