@@ -39,11 +39,38 @@ constexpr DType int64 = DType::int64;
 constexpr DType float32 = DType::float32;
 constexpr DType float64 = DType::float64;
 
-/// Joins a very short chunk at either end to its neighbour. Shifted slices leave such chunks, and a loop that keeps them
-/// would gain one with each step.
+/// The longest chunk that counts as a short end.
+constexpr std::int64_t max_short_length = 8;
+
+/// Whether the bounds of `from`, moved by `shift`, are bounds of `to`. Those that land where `to` may have lost a short
+/// end need not be, but at least one must.
+bool has_shifted_bounds(const AxisChunks& from, const AxisChunks& to, std::int64_t shift) {
+  const std::int64_t length = to.start(to.count());
+  bool is_any_shared = false;
+  for (std::int64_t chunk = 1; chunk < from.count(); ++chunk) {
+    const std::int64_t bound = from.start(chunk) + shift;
+    if (bound > 0 && bound < length && to.part_at(bound).first == bound)
+      is_any_shared = true;
+    else if (bound > max_short_length && bound < length - max_short_length)
+      return false;
+  }
+  return is_any_shared;
+}
+
+/// Whether two axes have several chunks, at bounds that differ by one small shift, as the slices of a stencil do.
+bool are_shifted(const AxisChunks& a, const AxisChunks& b) {
+  if (a == b || a.is_provisional() || b.is_provisional()) return false;
+  for (std::int64_t shift = -2 * max_short_length; shift <= 2 * max_short_length; ++shift) {
+    if (shift != 0 && has_shifted_bounds(a, b, shift) && has_shifted_bounds(b, a, -shift)) return true;
+  }
+  return false;
+}
+
+/// Joins a very short chunk at either end to its neighbour. Shifted slices leave such chunks, and a loop that keeps
+/// them would gain one with each step.
 AxisChunks without_short_ends(const AxisChunks& chunks) {
   const auto is_short = [&](std::int64_t end, std::int64_t neighbour) {
-    return chunks.length(end) <= std::min<std::int64_t>(8, chunks.length(neighbour) / 8);
+    return chunks.length(end) <= std::min(max_short_length, chunks.length(neighbour) / 8);
   };
   const std::int64_t last = chunks.count() - 1;
   if (last == 0 || (!is_short(0, 1) && !is_short(last, last - 1))) return chunks;
@@ -56,7 +83,7 @@ AxisChunks without_short_ends(const AxisChunks& chunks) {
 }
 
 /// Whether an axis of the result takes the chunks `own` of `input`, in place of the chunks `held` of `holder`.
-bool replaces(const AxisChunks& own, const Node& input, const AxisChunks& held, const Node& holder) {
+bool replaces(const AxisChunks& own, const Node& input, const AxisChunks& held, const Node& holder, bool is_shifted) {
   // In `x - climatology.take(months, 0)`, the chunks of `x` suit its files, and the others suit nothing.
   if (held.is_provisional() && !own.is_provisional() && element_count(input.shape) >= element_count(holder.shape))
     return true;
@@ -66,7 +93,7 @@ bool replaces(const AxisChunks& own, const Node& input, const AxisChunks& held, 
   if (own.count() != held.count()) return own.count() > held.count();
   // A loop that always took the chunks of one shifted slice would move all elements into the last chunk.
   const std::int64_t mean = held.start(held.count()) / held.count();
-  return own.longest() < held.longest() && held.longest() > mean + mean / 2 + 1;
+  return is_shifted && own.longest() < held.longest() && held.longest() > mean + mean / 2 + 1;
 }
 
 /// The chunks of the result of an element-wise operation. Throws Error if the inputs' shapes do not broadcast.
@@ -90,11 +117,12 @@ Grid broadcast(const std::vector<NodePtr>& inputs) {
       }
       AxisChunks chunks = input->grid[own];
       if (axis_owners[axis] != nullptr) {
-        if (chunks != grid[axis] && !chunks.is_provisional() && !grid[axis].is_provisional()) {
+        const bool is_shifted = are_shifted(chunks, grid[axis]);
+        if (is_shifted) {
           chunks = without_short_ends(chunks);
           grid[axis] = without_short_ends(grid[axis]);
         }
-        if (!replaces(chunks, *input, grid[axis], *axis_owners[axis])) continue;
+        if (!replaces(chunks, *input, grid[axis], *axis_owners[axis], is_shifted)) continue;
       }
       grid[axis] = std::move(chunks);
       axis_owners[axis] = input.get();

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <set>
 
 #include "array/base/segments.hpp"
 #include "array/math/philox.hpp"
@@ -76,6 +77,19 @@ View broadcast(const Shape& operand, const View& outer) {
   return view;
 }
 
+/// Whether two of these views of an array of this shape follow the same axes of the loop, and fix none of the array's.
+bool has_parallel_views(const Shape& shape, const std::map<View, std::uint16_t>& views) {
+  std::set<std::vector<std::int64_t>> seen;
+  for (const auto& [view, step] : views) {
+    std::vector<std::int64_t> axes;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] != 1) axes.push_back(view[axis].axis);
+    }
+    if (std::ranges::count(axes, AxisMap::none) == 0 && !seen.insert(std::move(axes)).second) return true;
+  }
+  return false;
+}
+
 /// Builds the program of one node. Until `assign_registers` runs, the operands of a step are numbers of steps and not
 /// of registers.
 class ProgramBuilder {
@@ -88,6 +102,15 @@ class ProgramBuilder {
     assign_registers();
     result_.nodes += step_by_view_.size();
     return std::move(result_);
+  }
+
+  std::unordered_set<const Node*> nodes_read_at_several_offsets() && {
+    visit(root_, identity_view(root_.shape));
+    std::unordered_set<const Node*> nodes;
+    for (const auto& [node, views] : step_by_view_) {
+      if (views.size() > 1 && has_parallel_views(node->shape, views)) nodes.insert(node);
+    }
+    return nodes;
   }
 
  private:
@@ -213,5 +236,10 @@ FusedExpression fuse(const Node& root, DType dtype) {
 }
 
 FusedExpression fuse(const Node& root, DType dtype, const Box& box) { return ProgramBuilder{root, box}.run(dtype); }
+
+std::unordered_set<const Node*> nodes_read_at_several_offsets(const Node& root) {
+  const Box box{repeated(root.shape.size(), 0), root.shape};
+  return ProgramBuilder{root, box}.nodes_read_at_several_offsets();
+}
 
 }  // namespace weft::detail::arrays

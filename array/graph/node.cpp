@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 
 #include "array/graph/fusion.hpp"
 #include "array/graph/stencils.hpp"
@@ -12,18 +13,29 @@ namespace {
 /// The longest program that is fused. A longer one gains nothing from fusion, and is sent with every task.
 constexpr std::size_t max_steps = 1000;
 
+/// An input's own flag is not enough, since the node that made it piecewise may have been materialized in the meantime.
 bool is_piecewise(const Node& node) {
   const auto has_runs = [](const AxisMap& map) { return map.runs != nullptr; };
-  const auto fuses_pieces = [](const NodePtr& input) { return input->is_piecewise && !input->is_materialized; };
-  const auto* const view_of = node.as<ViewOf>();
-  return node.as<Concatenation>() != nullptr || (view_of != nullptr && std::ranges::any_of(view_of->view, has_runs)) ||
-         std::ranges::any_of(node.inputs, fuses_pieces);
+  std::unordered_set<const Node*> seen;
+  for (std::vector<const Node*> pending{&node}; !pending.empty();) {
+    const Node& next = *pending.back();
+    pending.pop_back();
+    const auto* const view_of = next.as<ViewOf>();
+    if (next.as<Concatenation>() != nullptr || (view_of != nullptr && std::ranges::any_of(view_of->view, has_runs)))
+      return true;
+    for (const NodePtr& input : next.inputs) {
+      if (input->is_piecewise && !input->is_materialized && seen.insert(input.get()).second)
+        pending.push_back(input.get());
+    }
+  }
+  return false;
 }
 
 /// The steps of the node's inputs. Of a concatenation's, a program has at most a few.
 std::size_t steps_of_inputs(const Node& node) {
   std::vector<std::size_t> steps(node.inputs.size());
-  std::ranges::transform(node.inputs, steps.begin(), [](const NodePtr& input) { return input->is_materialized ? 1 : input->steps; });
+  std::ranges::transform(node.inputs, steps.begin(),
+                         [](const NodePtr& input) { return input->is_materialized ? 1 : input->steps; });
   if (constexpr std::size_t most = Concatenation::max_fused_inputs; steps.size() > most) {
     std::ranges::nth_element(steps, steps.begin() + most, std::greater{});
     steps.resize(most);
@@ -68,7 +80,7 @@ array::Array make_array(Operation operation, DType dtype, Grid grid, std::vector
   auto node = std::make_shared<Node>(std::move(operation), dtype, std::move(grid), std::move(inputs));
   static_cast<void>(element_count(node->shape));
   check_chunk_count(node->shape, chunk_counts(node->grid));
-  materialize_shifted_stencil(*node);
+  materialize_iterated_stencils(*node);
   node->is_piecewise = node->is_fusable() && is_piecewise(*node);
   if (node->is_fusable())
     decide_whether_to_materialize(*node);

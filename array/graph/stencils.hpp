@@ -4,8 +4,9 @@
 
 namespace weft::detail::arrays {
 
-/// If `node` shifts the result of a stencil, as the next step of a loop does, marks that result as materialized once
-/// fusing it would repeat too much work. The loop then stores whole steps, and never a partial sum or a single view.
-void materialize_shifted_stencil(const Node& node);
+/// If `node` combines the result of a stencil with a shift of that result, as the next step of a loop does, marks that
+/// result as materialized once fusing it would repeat too much work. The loop then stores whole steps, and never a
+/// partial sum or a single view. A slice alone repeats nothing, and so changes nothing.
+void materialize_iterated_stencils(const Node& node);
 
 }  // namespace weft::detail::arrays

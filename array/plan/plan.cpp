@@ -36,11 +36,11 @@ Plan::Plan(const std::vector<array::Array>& arrays, std::shared_ptr<FileSharing>
       results{builder.build(nodes_of(arrays))},
       order{order_tasks(graph, results)} {}
 
-std::unique_ptr<Plan> make_plan(const std::vector<array::Array>& arrays, bool uses_gpus) {
+std::unique_ptr<Plan> make_plan(const std::vector<array::Array>& arrays, PlanOptions options) {
   const auto files = std::make_shared<FileSharing>();
-  auto separate = std::make_unique<Plan>(arrays, files, uses_gpus);
-  if (!files->choose()) return separate;
-  auto shared = std::make_unique<Plan>(arrays, files, uses_gpus);
+  auto separate = std::make_unique<Plan>(arrays, files, options.uses_gpus);
+  if (options.is_durable || !files->choose()) return separate;
+  auto shared = std::make_unique<Plan>(arrays, files, options.uses_gpus);
   if (peak_of_chunks(*shared) > peak_of_chunks(*separate) + allowance_for_file_chunks(*shared)) return separate;
   return shared;
 }

@@ -19,8 +19,15 @@ struct Plan {
   std::vector<TaskId> order;
 };
 
+struct PlanOptions {
+  bool uses_gpus = false;
+  /// Whether a checkpoint stores the results. Reads of files are then not shared, since a task's key would depend on
+  /// which other results are computed with it.
+  bool is_durable = false;
+};
+
 /// Plans the arrays, with shared reads of files if those stream. A plan does not depend on the number or the size of
 /// the workers, so a checkpoint fits any cluster.
-[[nodiscard]] std::unique_ptr<Plan> make_plan(const std::vector<array::Array>& arrays, bool uses_gpus);
+[[nodiscard]] std::unique_ptr<Plan> make_plan(const std::vector<array::Array>& arrays, PlanOptions options = {});
 
 }  // namespace weft::detail::arrays

@@ -5,7 +5,9 @@
 namespace weft::detail::arrays {
 
 Planner::Planner(const Client& client, std::vector<array::Array> arrays)
-    : arrays_{std::move(arrays)}, clients_{client}, plan_{make_plan(arrays_, clients_.uses_gpus())} {}
+    : arrays_{std::move(arrays)},
+      clients_{client},
+      plan_{make_plan(arrays_, {.uses_gpus = clients_.uses_gpus(), .is_durable = clients_.is_durable()})} {}
 
 void Planner::submit(const OnSubmitted& on_submitted) && {
   std::unordered_multimap<TaskId, std::pair<std::size_t, std::int64_t>> destinations;

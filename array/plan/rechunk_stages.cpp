@@ -28,7 +28,8 @@ int cheapest_passes(AxisChange change, double loop_chunks, double bytes) {
   const auto cost = [&](int passes) {
     double parts = 0;
     for (int pass = 1; pass <= passes; ++pass) {
-      const double chunks = loop_chunks * std::pow(change.merged / change.split, 1 - static_cast<double>(pass) / passes);
+      const double chunks =
+          loop_chunks * std::pow(change.merged / change.split, 1 - static_cast<double>(pass) / passes);
       parts += chunks * std::pow(change.merged, 1.0 / passes);
     }
     return passes * bytes + parts * bytes_per_task;
@@ -51,9 +52,22 @@ AxisChunks grouped(const AxisChunks& chunks, double group, const AxisMap& map, s
   return without_empty_chunks(AxisChunks{std::move(bounds)});
 }
 
+/// Regular chunks of a stored axis of this length, each as long as `group` of `chunks`.
+AxisChunks evenly_grouped(const AxisChunks& chunks, double group, std::int64_t length) {
+  const std::int64_t each = std::max<std::int64_t>(1, std::llround(mean_length(chunks)));
+  return AxisChunks::regular(length, each * static_cast<std::int64_t>(group + 1e-6));
+}
+
+/// The view along the same axes, without offsets, steps or runs.
+View axes_of(View view) {
+  for (AxisMap& map : view) map = {map.axis, 0, 1};
+  return view;
+}
+
 }  // namespace
 
-std::vector<Grid> intermediate_grids(const Grid& stored, DType dtype, const View& view, const Grid& loop) {
+std::vector<Grid> intermediate_grids(const Grid& stored, DType dtype, const View& view, const Grid& loop,
+                                     bool is_piecewise) {
   std::vector<AxisChange> changes(stored.size());
   AxisChange total;
   double loop_chunks = 1, bytes = static_cast<double>(size_of(dtype));
@@ -61,8 +75,11 @@ std::vector<Grid> intermediate_grids(const Grid& stored, DType dtype, const View
     const AxisMap& map = view[axis];
     const double count = map.axis == AxisMap::none ? 1 : static_cast<double>(loop[map.axis].count());
     const double from = mean_length(stored[axis]);
-    const bool is_regular = map.axis != AxisMap::none && !map.runs;
-    const double to = is_regular ? mean_length(loop[map.axis]) * std::abs(static_cast<double>(map.step)) : from;
+    double to = map.axis == AxisMap::none ? from : mean_length(loop[map.axis]);
+    if (is_piecewise)
+      to = std::min(to, static_cast<double>(stored[axis].start(stored[axis].count())));
+    else if (map.axis != AxisMap::none)
+      to *= std::abs(static_cast<double>(map.step));
     changes[axis] = {std::max(1.0, to / from), std::clamp(from / to, 1.0, count)};
     total = {total.merged * changes[axis].merged, total.split * changes[axis].split};
     loop_chunks *= count;
@@ -76,7 +93,11 @@ std::vector<Grid> intermediate_grids(const Grid& stored, DType dtype, const View
       const auto [merged, split] = changes[axis];
       const std::int64_t length = stored[axis].start(stored[axis].count());
       if (merged > 1) grids[pass][axis] = grouped(stored[axis], std::pow(merged, progress), {0, 0, 1}, length);
-      if (split > 1) grids[pass][axis] = grouped(loop[view[axis].axis], std::pow(split, 1 - progress), view[axis], length);
+      if (split <= 1) continue;
+      const AxisChunks& readers = loop[view[axis].axis];
+      const double group = std::pow(split, 1 - progress);
+      grids[pass][axis] =
+          is_piecewise ? evenly_grouped(readers, group, length) : grouped(readers, group, view[axis], length);
     }
     if (element_count(chunk_counts(grids[pass])) > max_chunks) return {};
   }
@@ -86,9 +107,10 @@ std::vector<Grid> intermediate_grids(const Grid& stored, DType dtype, const View
 const Node& RechunkStages::input_for(const Node& looped, const Node& stored, const View& view) {
   const auto [first, last] = stages_.equal_range(&stored);
   if (std::any_of(first, last, [&](const auto& stage) { return stage.second.get() == &looped; })) return stored;
-  const auto [entry, is_new] = inputs_.try_emplace({&looped, &stored, view}, &stored);
+  const auto [entry, is_new] =
+      inputs_.try_emplace({&looped, &stored, looped.is_piecewise ? axes_of(view) : view}, &stored);
   if (is_new) {
-    for (Grid& grid : intermediate_grids(stored.grid, stored.dtype, view, looped.grid))
+    for (Grid& grid : intermediate_grids(stored.grid, stored.dtype, view, looped.grid, looped.is_piecewise))
       entry->second = &stage_of(*entry->second, std::move(grid));
   }
   return *entry->second;

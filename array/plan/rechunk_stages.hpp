@@ -12,7 +12,11 @@ namespace weft::detail::arrays {
 /// The grids through which an array in the chunks `stored` moves before a loop in the chunks `loop` reads it through
 /// `view`. There are at most two, and their chunks are about as large as those at the ends. So a task needs no more
 /// memory than without them, and the plan is the same on every cluster, which a checkpoint relies on.
-[[nodiscard]] std::vector<Grid> intermediate_grids(const Grid& stored, DType dtype, const View& view, const Grid& loop);
+///
+/// If the loop `is_piecewise`, each of its tasks has a view of its own. The grids then depend only on which axes the
+/// view follows, so that the tasks share them.
+[[nodiscard]] std::vector<Grid> intermediate_grids(const Grid& stored, DType dtype, const View& view, const Grid& loop,
+                                                   bool is_piecewise = false);
 
 /// Owns the nodes of one computation's intermediate grids.
 class RechunkStages {

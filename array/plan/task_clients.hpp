@@ -13,6 +13,7 @@ class TaskClients {
   explicit TaskClients(const Client& client);
 
   [[nodiscard]] bool uses_gpus() const { return uses_gpus_; }
+  [[nodiscard]] bool is_durable() const { return is_durable_; }
 
   /// `is_result` says whether the task makes a chunk of an array that the user asked for.
   [[nodiscard]] Client for_task(const TaskRequest& task, bool is_result) const;

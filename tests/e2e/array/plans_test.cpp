@@ -73,6 +73,15 @@ TEST_CASE_METHOD(Sandbox, "a rechunk in stages keeps the values") {
       },
       [](const Array& a) {
         return a.transpose({1, 2, 0}).rechunk({2, -1, -1}).max({2});
+      },
+      [](const Array& a) {
+        return roll(a, {7, -10}, {0, 1}).rechunk({-1, 3, 2});
+      },
+      [](const Array& a) {
+        return pad(a, 4, {.mode = PadMode::reflect}).rechunk({-1, 3, -1});
+      },
+      [](const Array& a) {
+        return concatenate({a, a.slice({{9, {}}}) + 1}, 0).rechunk({-1, 3, -1});
       }};
   for (const auto& move : moves) CHECK(are_equal(client, move(x), move(lazy)));
 }

@@ -19,8 +19,8 @@ struct Figures {
   double peak_bytes = 0;
 };
 
-Figures figures_of(const std::vector<Array>& results) {
-  const auto plan = arrays::make_plan(results, false);
+Figures figures_of(const std::vector<Array>& results, arrays::PlanOptions options = {}) {
+  const auto plan = arrays::make_plan(results, options);
   Figures figures{.tasks = plan->order.size(),
                   .peak_bytes = peak_bytes(plan->graph, plan->order, [](const auto&) { return true; })};
   arrays::PerTask<bool> is_listed{plan->graph};
@@ -63,6 +63,7 @@ TEST_CASE("an iterated stencil takes about a task for each chunk and step, and k
       {"zero padding", [](const Array& u) { return u + 0.1 * five_point(pad(u, 1)); }},
       {"edge padding", [](const Array& u) { return u + 0.1 * five_point(pad(u, 1, {.mode = PadMode::edge})); }},
       {"upwind", [](const Array& u) { return u + 0.1 * (roll(u, 1, 0) - u); }},
+      {"weights", [](const Array& u) { return roll(0.3 * u, 1, 0) + roll(0.2 * u, -1, 0) + 0.5 * u; }},
       {"fixed ends",
        [](const Array& u) {
          return concatenate({u.slice({{0, 1}}), (u.slice({{2, {}}}) + u.slice({{0, -2}})) / 2, u.slice({{-1, {}}})}, 0);
@@ -84,6 +85,26 @@ TEST_CASE("an iterated stencil takes about a task for each chunk and step, and k
   }
 }
 
+TEST_CASE("only operands whose bounds are shifts of one another lose their short ends") {
+  const auto chunks_of_product = [](const Array& a, const Array& b) { return (a * b).chunks().back(); };
+  const Array x = random({100, 721}, {10, 180}, 1);
+  const Shape own{180, 180, 180, 180, 1};
+  for (const std::int64_t chunk : {721, 720, 360, 181, 179}) {
+    CAPTURE(chunk);
+    CHECK(chunks_of_product(x, ones({721}, {chunk})) == own);
+  }
+  CHECK(chunks_of_product(ones({721}, {-1}), x) == own);
+  CHECK(chunks_of_product(ones({100}, {90}), ones({100}, {50})) == Shape{90, 10});
+  CHECK(chunks_of_product(x.slice({{}, {1, {}}}), x.slice({{}, {0, -1}})) == Shape{179, 180, 180, 181});
+}
+
+TEST_CASE("a stencil that is sliced but not iterated streams") {
+  const Array u = file(series, slab), d = five_point(u) - u.slice({{1, -1}, {1, -1}});
+  const Array e = d.slice({{1, -1}}), other = d.slice({{2, {}}});
+  for (const Array& x : {d, e, other, e * d.slice({{1, -1}}), e - d.slice({0})})
+    CHECK(figures_of({x - x.mean()}).peak_bytes < 4 * slab_bytes);
+}
+
 TEST_CASE("a task runs several steps of a stencil, and its views share the edges that are sliced out") {
   Array small = stored({1000, 1000}, {250, 250}), large = stored({8000, 8000}, {2000, 2000});
   std::vector<Array> maxima;
@@ -94,6 +115,10 @@ TEST_CASE("a task runs several steps of a stencil, and its views share the edges
   CHECK(figures_of({small.mean()}).tasks <= 16 * 80 / 3);
   CHECK(figures_of({large.mean()}).tasks <= 16 * 80 * 3 / 2);
   CHECK(figures_of(maxima).tasks <= 16 * 80 * 5 / 2);
+
+  Array padded = pad(stored({1000, 1000}, {250, 250}), 1);
+  for (int i = 0; i < 80; ++i) padded = five_point(padded);
+  CHECK(figures_of({padded.mean()}).tasks <= 16 * 80 / 3);
 }
 
 TEST_CASE("an all-to-all rechunk has at most three passes, in chunks no larger than those at its ends") {
@@ -114,6 +139,24 @@ TEST_CASE("an all-to-all rechunk has at most three passes, in chunks no larger t
   CHECK(figures.tasks < 400 * 400 / 8);
   CHECK(figures.peak_bytes < 1.1 * 400 * 400 * 1000 * 8);
   CHECK(figures_of({columns.slice({{}, 7})}).tasks < 5 * 400);
+}
+
+TEST_CASE("an all-to-all rechunk is staged behind a concatenation, a roll or a padding") {
+  const Array x = stored({400, 400, 100}, {1, -1, -1});
+  const Array a = stored({200, 400, 100}, {1, -1, -1}), b = stored({200, 400, 100}, {1, -1, -1});
+  const std::vector<Array> cases{concatenate({a, b}, 0),
+                                 concatenate({a, b}, 1),
+                                 roll(x, 7, 0),
+                                 roll(x, {7, 9}, {0, 1}),
+                                 pad(x, 2),
+                                 pad(x, 2, {.mode = PadMode::edge}),
+                                 pad(x, 30, {.mode = PadMode::wrap})};
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    CAPTURE(i);
+    const Figures figures = figures_of({cases[i].rechunk({-1, 1, -1}).map_blocks(load).mean()});
+    CHECK(figures.tasks < 400 * 400 / 5);
+    CHECK(figures.peak_bytes < 1.2 * 400 * 400 * 100 * 8);
+  }
 }
 
 TEST_CASE("results that share stored chunks advance together") {
@@ -146,6 +189,18 @@ TEST_CASE("a file is read once for all results, and again only after a reduction
   CHECK(figures_of({anomaly}).peak_bytes < 4 * slab_bytes);
 }
 
+TEST_CASE("with a checkpoint, a result has the same tasks whatever is computed beside it") {
+  const Array x = file(series, slab);
+  const Figures both = figures_of({x.mean(), x.std()}, {.is_durable = true});
+  CHECK(both.roots == 2 * slabs);
+  CHECK(both.tasks == figures_of({x.mean()}).tasks + figures_of({x.std()}).tasks);
+}
+
+TEST_CASE("a reshaped file streams if it is opened once for each pass") {
+  const auto open = [] { return file(series, slab).reshape({-1, 10, 200, 300}); };
+  CHECK(figures_of({open() - open().mean({0})}).peak_bytes < 20 * slab_bytes);
+}
+
 TEST_CASE("a climatology streams, with its anomalies and beside a plain mean") {
   const std::int64_t years = GENERATE(40, 160), chunk = GENERATE(30, 360);
   const Array x = file({360 * years, 50, 60}, {chunk, 50, 60});
@@ -155,7 +210,8 @@ TEST_CASE("a climatology streams, with its anomalies and beside a plain mean") {
   constexpr double year_bytes = 360 * 50 * 60 * 8;
   CAPTURE(years, chunk);
   const Figures with_mean = figures_of({climatology, x.mean({0})});
-  CHECK(with_mean.roots == x.chunks()[0].size());
+  // Groups read the file themselves.
+  CHECK(with_mean.roots == figures_of({climatology}).roots + x.chunks()[0].size());
   CHECK(with_mean.peak_bytes < 8 * year_bytes);
   CHECK(figures_of({anomaly}).peak_bytes < 3 * year_bytes);
   const Figures all = figures_of({climatology, anomaly.mean({1, 2}), anomaly.std({0}), x.cumsum(0).max()});
