@@ -98,7 +98,11 @@ CfVariables cf_variables_of(const std::string& name, const Shape& shape, const M
   std::set<std::string> used{name};
   std::string listed;
   for (const Coordinate& coordinate : own.coords) {
-    if (coordinate.name() == name) continue;
+    if (coordinate.name() == name) {
+      // An array that lies along only the dimension of its name is meant to be that coordinate.
+      if (variables.dims != std::vector{name}) variables.name_conflict = "it displaces the coordinate of that name";
+      continue;
+    }
     check_name(coordinate.name());
     if (coordinate.dims() != std::vector{coordinate.name()}) listed += (listed.empty() ? "" : " ") + coordinate.name();
     Attributes attrs = coordinate.attrs();
@@ -110,6 +114,8 @@ CfVariables cf_variables_of(const std::string& name, const Shape& shape, const M
       while (own.find(bounds_name) != nullptr || !used.insert(bounds_name).second) bounds_name += '_';
       while (lengths.try_emplace(bounds_dims.back(), vertices).first->second != vertices) bounds_dims.back() += '_';
       check_name(bounds_name);
+      if (bounds_dims.back() == name && variables.dims != std::vector{name})
+        variables.name_conflict = fmt::format("that is a dimension of the bounds '{}'", printable(bounds_name));
       attrs["bounds"] = bounds_name;
       variables.others.push_back(renamed(*bounds, bounds_name, bounds_dims));
     }

@@ -20,6 +20,8 @@ struct CfVariables {
   Attributes attrs{};               ///< With `coordinates`, if that is needed.
   /// The other variables: coordinates, with the attribute `bounds`, and their bounds. Each is written under its name.
   std::vector<Coordinate> others{};
+  /// Why the array should have another name, or else empty.
+  std::string name_conflict{};
 };
 
 /// `metadata` may be null. `dims` replaces its names unless it is empty, and an axis without a name is called

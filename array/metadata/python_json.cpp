@@ -98,6 +98,10 @@ std::string json_text(const Json& value, int indent) {
   return result + text.substr(done);
 }
 
+std::string valid_utf8(const std::string& text) {
+  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
+}
+
 std::optional<double> json_number(const Json& value) {
   if (value.is_number()) return value.get<double>();
   if (!value.is_string() || !value.get_ref<const std::string&>().starts_with(marker)) return std::nullopt;

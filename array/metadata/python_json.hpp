@@ -22,6 +22,8 @@ struct AttributeAccess {
 [[nodiscard]] Json parse_json(std::string_view text);
 /// An `indent` of -1 gives one line.
 [[nodiscard]] std::string json_text(const Json& value, int indent);
+/// Replaces bytes that are not UTF-8 with U+FFFD, as `json_text` does. Python refuses to read a text that has them.
+[[nodiscard]] std::string valid_utf8(const std::string& text);
 
 /// The number, if `value` is one, finite or not.
 [[nodiscard]] std::optional<double> json_number(const Json& value);

@@ -1,5 +1,7 @@
 #include "array/io/netcdf/attributes.hpp"
 
+#include "array/metadata/python_json.hpp"
+
 namespace weft::detail::arrays {
 namespace {
 
@@ -13,7 +15,7 @@ RawAttribute list_of(const Block& block) {
 
 RawAttribute raw_attribute(const Attribute& attribute) {
   if (attribute.kind() == Attribute::Kind::json) return Texts{attribute.to_json()};
-  if (attribute.kind() != Attribute::Kind::numbers) return attribute.texts();
+  if (attribute.kind() != Attribute::Kind::numbers) return valid_texts(attribute.texts());
   const Block block = attribute.block();
   switch (block.dtype()) {
     case DType::boolean:
@@ -30,6 +32,11 @@ RawAttribute raw_attribute(const Attribute& attribute) {
 }
 
 }  // namespace
+
+Texts valid_texts(Texts texts) {
+  for (std::string& text : texts) text = valid_utf8(text);
+  return texts;
+}
 
 array::Attributes attributes_from(const RawAttributes& raw) {
   array::Attributes attrs;

@@ -11,4 +11,7 @@ namespace weft::detail::arrays {
 /// NetCDF has neither booleans nor JSON, so those become numbers and texts.
 [[nodiscard]] RawAttributes raw_attributes(const array::Attributes& attrs);
 
+/// The texts as valid UTF-8, which readers of NetCDF 4 expect.
+[[nodiscard]] Texts valid_texts(Texts texts);
+
 }  // namespace weft::detail::arrays

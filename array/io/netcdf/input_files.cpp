@@ -43,6 +43,16 @@ std::string bytes_at(const File& file, std::uint64_t offset) {
   return bytes;
 }
 
+/// Escapes the bytes beyond ASCII, which `in_quotes` would take for UTF-8.
+std::string as_ascii(std::string_view bytes) {
+  std::string text;
+  for (const char c : bytes) {
+    const auto byte = static_cast<unsigned char>(c);
+    text += byte < 0x80 ? std::string{c} : fmt::format("\\x{:02x}", byte);
+  }
+  return text;
+}
+
 bool is_classic_rather_than_hdf5(const File& file) {
   const std::string start = bytes_at(file, 0);
   if (start.starts_with("CDF\x01") || start.starts_with("CDF\x02") || start.starts_with("CDF\x05")) return true;
@@ -52,7 +62,8 @@ bool is_classic_rather_than_hdf5(const File& file) {
   }
   if (start.empty()) fail("it is empty. Copy or write it again.");
   if (start.starts_with("\x0e\x03\x13\x01")) fail("it is HDF4. Convert it to NetCDF 4 or HDF5.");
-  fail("it starts with {}, so it is neither NetCDF nor HDF5, or its writing did not finish.", in_quotes(start));
+  fail("it starts with {}, so it is neither NetCDF nor HDF5, or its writing did not finish.",
+       in_quotes(as_ascii(start)));
 }
 
 }  // namespace

@@ -17,10 +17,18 @@
 namespace weft::detail::arrays {
 namespace {
 
+/// The coordinate whose bounds a variable holds. All is empty for any other variable.
+struct BoundsOwner {
+  std::string name{};
+  std::string units{};  ///< Those of the bounds, which are the coordinate's unless they have their own.
+  bool is_climatology = false;
+};
+
 /// What one file holds of the array.
 struct FileContents {
   StoredVariable variable;
   Metadata metadata;
+  BoundsOwner owner{};
 };
 
 /// The dimension along which a file is joined to earlier ones. It is nothing for the first file.
@@ -75,7 +83,8 @@ class NetcdfInput {
     const Path whole_name = variable->name;
     const auto open = [&](const std::string& other) { return coordinate(whole_name.parent_path(), other, dimension); };
     return {std::move(stored),
-            read_cf_variables(whole_name.filename(), variable->shape, variable->dims, std::move(attrs), open)};
+            read_cf_variables(whole_name.filename(), variable->shape, variable->dims, std::move(attrs), open),
+            owner_of(*variable)};
   }
 
   [[nodiscard]] Attributes group_attributes(const std::string& group) const {
@@ -93,6 +102,22 @@ class NetcdfInput {
     const auto extent = classic_layout_.find(variable.name.substr(1));
     if (extent == classic_layout_.end()) fail("its header is damaged. Copy or write it again.");
     return classic_variable(input_, variable, extent->second);
+  }
+
+  /// This reads the attributes of the whole group, so it does that only for pairs, as the bounds of times are.
+  [[nodiscard]] BoundsOwner owner_of(const NetcdfVariable& bounds) const {
+    if (bounds.shape.empty() || bounds.shape.back() != 2) return {};
+    const Path path = bounds.name;
+    const std::string own_units = text_of(attributes_from(bounds.attrs), "units");
+    for (const std::string& name : file_->variable_names()) {
+      const Path other = "/" + name;
+      if (other.parent_path() != path.parent_path()) continue;
+      const Attributes attrs = attributes_from(file_->find(name).value_or(NetcdfVariable{}).attrs);
+      const auto names_them = [&](const char* key) { return Path{text_of(attrs, key)}.filename() == path.filename(); };
+      if (names_them("bounds") || names_them("climatology"))
+        return {other.filename(), own_units.empty() ? text_of(attrs, "units") : own_units, !names_them("bounds")};
+    }
+    return {};
   }
 
   /// Looks in the group, and then in those around it.
@@ -150,21 +175,38 @@ JoinAxis join_axis(const FileContents& first, std::int64_t axis, const std::stri
   return {static_cast<std::size_t>(normalize_axes({axis}, first.variable.shape)[0])};
 }
 
+void check_bounds_units(const Path& path, const BoundsOwner& owner, const Path& first_path, const BoundsOwner& first) {
+  if (owner.units.empty() || first.units.empty() || owner.units == first.units) return;
+  const std::string fix = first.is_climatology
+                              ? "Open the two apart"
+                              : fmt::format(
+                                    "For times in common units, open a variable that has this coordinate, and "
+                                    "use `coord(\"{}\").bounds()`",
+                                    printable(first.name));
+  fail_to_join(path, first_path,
+               fmt::format("its bounds of {} have the units {}, and not {}", in_quotes(owner.name),
+                           in_quotes(owner.units), in_quotes(first.units)),
+               fix.c_str());
+}
+
 array::Array array_from_files(const array::Paths& patterns, const FileOpener& open, const Shape& chunks,
                               std::int64_t axis, std::string dimension) {
   const std::vector<Path> paths = expand_paths(patterns);
   std::optional<JoinedFiles> files;
   std::optional<JoinedMetadata> metadata;
+  BoundsOwner first_owner;
   bool has_false_attributes = false;
   for (const Path& path : paths) {
     FileContents contents =
         with_path_in_errors("read", path, [&] { return open(path, files ? JoinDimension{dimension} : std::nullopt); });
     has_false_attributes |= is_misread(contents.metadata.attrs, contents.variable.decoding);
     if (files) {
+      check_bounds_units(path, contents.owner, paths[0], first_owner);
       files->add(std::move(contents.variable));
       metadata->add(path, contents.metadata);
       continue;
     }
+    first_owner = contents.owner;
     with_path_in_errors("read", path, [&] {
       const JoinAxis joined = join_axis(contents, axis, dimension);
       if (dimension.empty() && paths.size() > 1 && !contents.metadata.dims.empty())

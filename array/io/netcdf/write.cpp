@@ -42,7 +42,7 @@ NetcdfVariable definition_of(const std::string& name, std::optional<DType> dtype
 void write_coordinate(NetcdfDraft& draft, const Coordinate& coordinate) {
   const Shape shape = coordinate.shape();
   if (element_count(shape) == 0) return;
-  if (coordinate.is_text()) return draft.write_texts(coordinate.name(), coordinate.texts());
+  if (coordinate.is_text()) return draft.write_texts(coordinate.name(), valid_texts(coordinate.texts()));
   const Grid grid = grid_for(shape, {}, DType::float64);
   const Shape counts = chunk_counts(grid);
   Shape index = repeated(shape.size(), 0);
@@ -57,6 +57,8 @@ std::uint64_t write_outline(const Path& path, const array::Array& array, const a
   const std::string& name = options.variable;
   const CfVariables variables =
       cf_variables_of(name, array.shape(), ArrayAccess::metadata(array).get(), options.dimensions);
+  if (!variables.name_conflict.empty())
+    fail("{} cannot name the variable: {}. Give another `variable`.", in_quotes(name), variables.name_conflict);
   NetcdfVariable main = definition_of(name, array.dtype(), variables.dims, array.shape(), variables.attrs);
   // Other programs than xarray take NaN for a missing value only if they are told.
   if (stored_type(array.dtype()).kind == 'f' && !main.attrs.contains("missing_value"))

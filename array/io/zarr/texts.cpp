@@ -97,8 +97,7 @@ std::string encode_texts(const std::vector<std::string>& texts) {
   std::string bytes;
   append_word(bytes, texts.size());
   for (const std::string& text : texts) {
-    // JSON replaces bytes that are not UTF-8, for which readers would refuse the whole chunk.
-    const std::string valid = string_in(Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace)));
+    const std::string valid = valid_utf8(text);
     append_word(bytes, valid.size());
     bytes += valid;
   }

@@ -172,6 +172,9 @@ class ZarrWrite {
     store_ = staging_.emplace(whole).staged_path();
     fs::create_directory(store_);
     stage_coordinates();
+    if (const std::string& conflict = layout_.variables.name_conflict; !conflict.empty())
+      log::warning("{} should not name a variable of {}: {}. Give it another name.", in_quotes(name_),
+                   in_quotes(plan_.target.parent_path().native()), conflict);
   }
 
   void write_elements(const Client& client) const {

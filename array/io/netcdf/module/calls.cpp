@@ -24,6 +24,11 @@ LibraryLock::~LibraryLock() {
   if (has_printer_) H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
 }
 
+std::string newer_than_library() {
+  return "newer than HDF5 " + std::to_string(H5_VERS_MAJOR) + '.' + std::to_string(H5_VERS_MINOR) + '.' +
+         std::to_string(H5_VERS_RELEASE) + ", which weft was built with";
+}
+
 void throw_hdf5_error() {
   std::string cause;
   const auto keep_innermost = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
@@ -33,6 +38,10 @@ void throw_hdf5_error() {
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
   std::erase(cause, '\n');
   if (cause.starts_with("truncated file")) throw Error{"it is cut short (" + cause + "). Copy or write it again."};
+  if (cause.starts_with("bad version number")) {
+    throw Error{"HDF5 says: " + cause + ". The file may be " + newer_than_library() +
+                ". Build weft with a later HDF5, or write the file in an older format. Otherwise it is damaged."};
+  }
   throw Error{"HDF5 says: " + cause + ". If the file is damaged, copy or write it again."};
 }
 

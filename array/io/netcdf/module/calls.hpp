@@ -27,6 +27,9 @@ class LibraryLock {
   bool has_printer_;
 };
 
+/// Words for a file that this build may be too old to read: "newer than HDF5 1.10.8, which weft was built with".
+[[nodiscard]] std::string newer_than_library();
+
 /// Throws Error with the cause that HDF5 has recorded.
 [[noreturn]] void throw_hdf5_error();
 

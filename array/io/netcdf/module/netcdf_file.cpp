@@ -138,7 +138,10 @@ class OpenFile final : public NetcdfFile {
     const LibraryLock lock;
     const int status = nc_open(path.c_str(), NC_NOWRITE, &root_);
     // netCDF-C does not pass on the cause that HDF5 has found.
-    if (status == NC_EHDFERR) static_cast<void>(Hdf5Id{H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)});
+    if (status == NC_EHDFERR) {
+      static_cast<void>(Hdf5Id{H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)});
+      check_netcdf(status, "it is damaged, is HDF5 that only from_hdf5 reads, or is " + newer_than_library() + ": ");
+    }
     check_netcdf(status, "it is damaged, or is HDF5 that only from_hdf5 reads: ");
   }
   OpenFile(const OpenFile&) = delete;

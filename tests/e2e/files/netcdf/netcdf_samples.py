@@ -156,6 +156,18 @@ def hdf5_datasets() -> None:
     refused("hdf5", FOLDER / "NETCDF3_CLASSIC.nc", "fixed", "Use from_netcdf")
 
 
+def future_formats() -> None:
+    for message in ("layout", "datatype"):
+        path = FOLDER / f"future-{message}.hdf"
+        # The earliest format has no checksums, so that the first byte of a message, its version, can be raised.
+        with h5py.File(path, "w", libver="earliest") as file:
+            address = file.create_dataset("v", data=numbers((3,), "<f4")).id.get_offset()
+        old = b"\x03\x01" + address.to_bytes(8, "little") if message == "layout" else b"\x11\x20\x1f\x00\x04"
+        path.write_bytes(path.read_bytes().replace(old, b"\xf1" + old[1:]))
+        refused("hdf5", path, "v", f"bad version number for {message}", "may be newer than HDF5 ")
+        refused("netcdf", path, "v", "newer than HDF5 ")
+
+
 def month(number: int, days: int = 3, **changes: Any) -> Any:
     parts: dict[str, Any] = {"dims": ("time", "lat"), "lat": [1.0, 2.0], "dtype": "f4", "units": "K"}
     parts |= {"calendar": "noleap", **changes}
@@ -211,9 +223,23 @@ def joins() -> None:
         refused("netcdf", FOLDER / f"damaged-{damaged}-?.nc", "v", path.name, "checksum")
 
 
+def joined_bounds() -> None:
+    edges = np.array([[0.0, 1], [1, 2], [2, 3]])
+    for key, fix in {"bounds": 'coord("time").bounds()', "climatology": "apart"}.items():
+        days = month(1, 6)
+        for name, array in {"a": days[:3], "b": days[3:], "c": month(2)}.items():
+            part = array.to_dataset().assign(edges=(("time", "side"), edges))
+            part["time"].attrs[key] = "edges"
+            part.to_netcdf(FOLDER / f"{key}-{name}.nc")
+        gives("netcdf", FOLDER / f"{key}-[ab].nc", "edges", np.vstack([edges, edges]))
+        refused("netcdf", FOLDER / f"{key}-?.nc", "edges", f"{key}-c.nc", "units 'days since 2000-02-01'", fix)
+
+
 warnings.simplefilter("ignore")
 netcdf_types()
 netcdf_encodings()
 hdf5_datasets()
+future_formats()
 joins()
+joined_bounds()
 (FOLDER / "samples").write_text("".join(f"{line}\n" for line in LINES))

@@ -134,6 +134,45 @@ TEST_CASE_METHOD(Sandbox, "the global attributes of a NetCDF file are read as th
   CHECK_THROWS_WITH(wa::netcdf_attrs(path("3.nc")), ContainsSubstring("3.nc': there is no such file"));
 }
 
+TEST_CASE_METHOD(Sandbox, "the name of a coordinate is refused for a NetCDF variable, and gets a warning in Zarr") {
+  const weft::Client client = e2e::local_cluster(1, 1);
+  const wa::Coordinate bounds{"time_bnds", {"time", "bnds"}, wa::ones({2, 2}).compute(client)};
+  const wa::Array x = wa::ones({2, 1})
+                          .with_dims({"time", "lat"})
+                          .with_coord(wa::Coordinate{"time", std::vector{0, 1}}.with_bounds(bounds))
+                          .with_coord({"lat", std::vector{5.0}});
+  const wa::Array series = x.slice({{0, 2}, 0});
+  const e2e::CapturedErrors errors{path("errors")};
+  series.to_netcdf(client, path("time.nc"), {.variable = "time"});
+  series.to_zarr(client, path("series.zarr"), {.variable = "time"});
+  CHECK(are_same(wa::from_netcdf(path("time.nc"), "time").compute(client), series.compute(client)));
+  CHECK(errors.text().empty());
+
+  for (const std::string name : {"time", "lat", "bnds"}) {
+    const std::string cause = name == "bnds" ? "a dimension of the bounds 'time_bnds'" : "displaces the coordinate";
+    CHECK_THROWS_WITH(x.to_netcdf(client, path("x.nc"), {.variable = name}),
+                      ContainsSubstring("'" + name + "' cannot name") && ContainsSubstring(cause));
+    x.to_zarr(client, path(name + ".zarr"), {.variable = name});
+    CHECK_THAT(errors.text(), ContainsSubstring("'" + name + "' should not name") && ContainsSubstring(cause));
+  }
+  CHECK_THROWS_WITH(series.to_netcdf(client, path("x.nc"), {.variable = "lat"}), ContainsSubstring("displaces"));
+  CHECK_FALSE(fs::exists(path("x.nc")));
+}
+
+TEST_CASE_METHOD(Sandbox, "texts are written to NetCDF as valid UTF-8") {
+  const weft::Client client = e2e::local_cluster(1, 1);
+  const std::vector<std::string> given{"K\xf6ln", "K\u00f6ln"}, valid{"K\ufffdln", "K\u00f6ln"};
+  const wa::Attributes attrs{{"one", given[0]}, {"both", given}}, valid_attrs{{"one", valid[0]}, {"both", valid}};
+  const wa::Coordinate names = wa::Coordinate::from_texts("name", {"s"}, given, attrs);
+  const wa::Array x = wa::arange(2).with_dims({"s"}).with_coord(names).with_attrs(attrs);
+  x.to_netcdf(client, path("x.nc"), {.variable = "x", .global_attrs = attrs});
+  const wa::Array stored = open(path("x.nc"));
+  CHECK(stored.coord("name").texts() == valid);
+  CHECK(stored.coord("name").attrs() == valid_attrs);
+  CHECK(stored.attrs() == valid_attrs);
+  CHECK(wa::netcdf_attrs(path("x.nc")) == valid_attrs);
+}
+
 TEST_CASE_METHOD(Sandbox, "what is no NetCDF file, or cannot be put in one, is refused with the cause") {
   const weft::Client client = e2e::local_cluster(1, 1);
   const wa::Array x = wa::arange(3);
@@ -143,6 +182,7 @@ TEST_CASE_METHOD(Sandbox, "what is no NetCDF file, or cannot be put in one, is r
   e2e::write_file(path("empty.nc"), "");
   e2e::write_file(path("huge.nc"), std::string{"CDF\x01\0\0\0\0\0\0\0\x0a\x7f\xff\xff\xff", 16});
   e2e::write_file(path("half.nc"), e2e::read_file(path("x.nc")).substr(0, 200));
+  e2e::write_file(path("start.nc"), e2e::read_file(path("x.nc")).substr(0, 3));
   const e2e::CapturedErrors errors{path("errors")};
 
   for (const char* url : {"http://127.0.0.1:1/x.nc", "[log]dap4://127.0.0.1:1/x", "file:///x*.nc#mode=nczarr"})
@@ -152,6 +192,7 @@ TEST_CASE_METHOD(Sandbox, "what is no NetCDF file, or cannot be put in one, is r
   CHECK_THAT(error_from_opening(path("y*.nc")), ContainsSubstring("no file matches"));
   CHECK_THAT(error_from_opening(fs::path{path("")}), ContainsSubstring("a folder"));
   CHECK_THAT(error_from_opening(path("page.nc")), ContainsSubstring("starts with '<html>"));
+  CHECK_THAT(error_from_opening(path("start.nc")), ContainsSubstring("starts with '\\x89HD'"));
   CHECK_THAT(error_from_opening(path("empty.nc")), ContainsSubstring("it is empty"));
   CHECK_THAT(error_from_opening(path("huge.nc")), ContainsSubstring("header is damaged"));
   CHECK_THAT(error_from_opening(path("half.nc")), ContainsSubstring("cut short"));
