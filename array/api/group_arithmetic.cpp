@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <array>
+#include <string_view>
 #include <unordered_map>
 
 #include <weft/array/groupby.hpp>
@@ -17,13 +19,39 @@ using detail::arrays::Groups;
 
 namespace {
 
-/// The coordinate that labels an axis with plain numbers, as the results of groups have one.
+/// The coordinate of an axis, as the results of groups have one.
 const Coordinate* labels_along(const Array& x, std::int64_t axis) {
   const auto& metadata = ArrayAccess::metadata(x);
   const Coordinate* const found = metadata ? metadata->find(metadata->dims[axis]) : nullptr;
-  return found != nullptr && !found->is_text() && !found->is_time() && found->shape() == Shape{x.shape()[axis]}
-             ? found
-             : nullptr;
+  return found != nullptr && found->shape() == Shape{x.shape()[axis]} ? found : nullptr;
+}
+
+/// Takes whole numbers as they are, and xarray's names of seasons as `Coordinate::season` numbers them.
+std::unordered_map<std::int64_t, std::int64_t> positions_by_label(const Coordinate& coordinate) {
+  if (coordinate.is_time()) {
+    throw Error{fmt::format(
+        "the coordinate \"{0}\" of the array that is combined with the groups has times, which do not say what group "
+        "each is for. Replace them by labels, as in y.with_coord({{\"{0}\", y.coord(\"{0}\").month()}}).",
+        coordinate.name())};
+  }
+  std::unordered_map<std::int64_t, std::int64_t> by_label;
+  std::int64_t position = 0;
+  if (coordinate.is_text()) {
+    constexpr std::array<std::string_view, 4> seasons{"DJF", "MAM", "JJA", "SON"};
+    for (const std::string& text : coordinate.texts()) {
+      if (const auto* const season = std::ranges::find(seasons, text); season != seasons.end())
+        by_label.emplace(season - seasons.begin(), position);
+      ++position;
+    }
+  } else if (const Block values = coordinate.values(); values.dtype() == DType::int64) {
+    for (const std::int64_t label : values.values<std::int64_t>()) by_label.emplace(label, position++);
+  } else {
+    for (const double label : coordinate.numbers()) {
+      if (label == std::rint(label)) by_label.emplace(detail::arrays::converted<std::int64_t>(label), position);
+      ++position;
+    }
+  }
+  return by_label;
 }
 
 /// For each group, its position along `axis` of `per_group`. Labels are matched if that axis has any.
@@ -39,17 +67,7 @@ std::vector<std::int64_t> positions_of(const Groups& groups, const Array& per_gr
     while (positions.size() < groups.labels.size()) positions.push_back(std::ssize(positions));
     return positions;
   }
-  const Block values = coordinate->values();
-  std::unordered_map<std::int64_t, std::int64_t> by_label;
-  if (values.dtype() == DType::int64) {
-    for (std::int64_t position = 0; const std::int64_t label : values.values<std::int64_t>())
-      by_label.emplace(label, position++);
-  } else {
-    for (std::int64_t position = 0; const double label : coordinate->numbers()) {
-      if (label == std::rint(label)) by_label.emplace(detail::arrays::converted<std::int64_t>(label), position);
-      ++position;
-    }
-  }
+  const std::unordered_map<std::int64_t, std::int64_t> by_label = positions_by_label(*coordinate);
   for (const std::int64_t label : groups.labels) {
     const auto found = by_label.find(label);
     if (found == by_label.end()) {

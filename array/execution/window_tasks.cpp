@@ -37,7 +37,8 @@ void for_each_strip(const AroundAxis& shape, std::int64_t width, Visit visit) {
 
 /// Sets a strip's states to what the blocks of states have for its columns together.
 template <class State, class Width>
-[[gnu::always_inline]] inline void load_states(std::span<const State* const> blocks, std::int64_t inner, const Strip<Width>& strip, State* states) {
+[[gnu::always_inline]] inline void load_states(std::span<const State* const> blocks, std::int64_t inner,
+                                               const Strip<Width>& strip, State* states) {
   std::fill_n(states, std::int64_t{strip.width}, State{});
   for (const State* block : blocks) {
     for (std::int64_t i = 0; i < strip.width; ++i) states[i].merge(block[strip.outer * inner + strip.first + i]);
@@ -116,7 +117,8 @@ class WindowReducer {
 
   /// Adds the strip's elements at a position to `states`, unless the position lies beyond the array.
   template <class Width>
-  [[gnu::always_inline]] void add_row(const Strip<Width>& strip, std::int64_t position, State* __restrict states) const {
+  [[gnu::always_inline]] void add_row(const Strip<Width>& strip, std::int64_t position,
+                                      State* __restrict states) const {
     for (const Input& input : inputs_) {
       if (position < input.start || position >= input.stop) continue;
       const T* __restrict const row =

@@ -64,7 +64,9 @@ class Merger {
     return std::ranges::any_of(disputing_, [&](const Described* input) {
       const std::set<std::string>& disputed = input->metadata->disputed;
       const auto is_given = [&](const std::string& dimension) { return gives(*input, dimension); };
-      const auto is_lost = [&](const std::string& dimension) { return disputed.contains(dimension) && is_given(dimension); };
+      const auto is_lost = [&](const std::string& dimension) {
+        return disputed.contains(dimension) && is_given(dimension);
+      };
       return std::ranges::any_of(dims, is_lost) || (disputed.contains(name) && std::ranges::all_of(dims, is_given));
     });
   }
@@ -104,7 +106,7 @@ class Merger {
   std::vector<const Described*> inputs_;
   std::vector<const Described*> disputing_;  ///< The inputs that have had disputes.
   const Shape& shape_;
-  std::vector<Claim> claims_;  ///< The strongest for each axis.
+  std::vector<Claim> claims_;        ///< The strongest for each axis.
   std::set<std::string> conflicts_;  ///< The coordinates on which the inputs disagree.
   Metadata result_;
 };

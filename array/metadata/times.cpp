@@ -67,7 +67,8 @@ std::vector<std::int64_t> Coordinate::dayofyear() const {
     const Date date = units.date_of(instant);
     // As in cftime, the ten days that 1582 skipped are counted.
     std::int64_t count = date.day;
-    for (int month = 1; month < date.month; ++month) count += detail::arrays::days_in_month(units.calendar(), date.year, month);
+    for (int month = 1; month < date.month; ++month)
+      count += detail::arrays::days_in_month(units.calendar(), date.year, month);
     return count;
   });
 }

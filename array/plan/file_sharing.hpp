@@ -13,8 +13,8 @@ namespace weft::detail::arrays {
 /// Reads are shared only within a *pass* over the files. A loop that needs a reduction of a file, as `x - x.mean()`
 /// does, belongs to a later pass than that reduction. To share between the two, workers would have to hold all of `x`.
 ///
-/// The graph is built once to `record` the reads. If `choose` then finds a gain, the graph is built again, and this time
-/// `chunks_for` redirects them.
+/// The graph is built once to `record` the reads. If `choose` then finds a gain, the graph is built again, and this
+/// time `chunks_for` redirects them.
 class FileSharing {
  public:
   /// Records that a task for `reader` loops over `box` of `looped`, and reads `file` through `leaf`.

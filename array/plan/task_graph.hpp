@@ -11,7 +11,7 @@ namespace weft::detail::arrays {
 struct PlannedTask {
   TaskRequest request{};
   SubmitTask submit{};
-  bool is_result = false;  ///< Whether the task makes a chunk of an array that the user asked for.
+  bool is_result = false;      ///< Whether the task makes a chunk of an array that the user asked for.
   bool is_file_chunk = false;  ///< Whether the task only reads a chunk of a file.
 };
 

@@ -71,7 +71,9 @@ class ReaderPromotion {
     bool is_waiting = false;
   };
 
-  [[nodiscard]] bool is_in_scope(TaskId reader) const { return scope_ != Scope::single_input || states_[reader].inputs == 1; }
+  [[nodiscard]] bool is_in_scope(TaskId reader) const {
+    return scope_ != Scope::single_input || states_[reader].inputs == 1;
+  }
 
   /// Promotion would not pay for a small value that many large ones are made from, such as a mean that is subtracted.
   [[nodiscard]] bool promotes_readers(TaskId task) const {

@@ -13,8 +13,8 @@ constexpr std::size_t max_refs_to_promote = 4;
 // Moving up a task with more inputs than this would not make it run much sooner.
 constexpr std::size_t max_inputs_to_promote = 64;
 constexpr std::size_t max_promotion_steps = 16384;
-// A reader that lacks more tasks than this moves none up if any of them has other dependents. Their values would pile up
-// for those dependents, whose other inputs were left behind.
+// A reader that lacks more tasks than this moves none up if any of them has other dependents. Their values would pile
+// up for those dependents, whose other inputs were left behind.
 constexpr std::size_t max_promoted_with_shared = 8;
 // A walk that gives up after more tasks than this is not repeated for the next value.
 constexpr std::size_t max_repeated_steps = 64;

@@ -38,6 +38,13 @@ TEST_CASE_METHOD(Sandbox, "groups meet the elements of another array that have t
   CHECK(mismatch(client, anomalies, {-4.0, -2.0, -4.0}) == no_mismatch);
   CHECK(anomalies.dims() == summer.dims());
   CHECK_THROWS_WITH(ones({4}).groupby({6, 7, 8, 9}, 0) - climatology, ContainsSubstring("lacks their label 9"));
+
+  const Array normals = arange(4).with_dims({"when"});
+  const GroupBy spring_and_summer = zeros({2}).groupby({1, 2}, 0);
+  const Coordinate seasons = Coordinate::from_texts("when", {"when"}, {"DJF", "JJA", "MAM", "SON"});
+  CHECK((spring_and_summer + normals.with_coord(seasons)).compute(client).values<double>() == std::vector{2.0, 1.0});
+  const Coordinate times{"when", std::vector{0, 90, 180, 270}, {{"units", "days since 2000-07-01"}}};
+  CHECK_THROWS_WITH(spring_and_summer + normals.with_coord(times), ContainsSubstring("has times"));
 }
 
 TEST_CASE_METHOD(Sandbox, "long rows are grouped in several chunks, whatever their source") {

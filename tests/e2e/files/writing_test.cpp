@@ -56,7 +56,8 @@ TEST_CASE_METHOD(Sandbox, "a write whose client is killed leaves what was there,
   if (name == "x.npy")
     CHECK_THAT(error_from([&] { static_cast<void>(wa::from_npy(draft)); }), ContainsSubstring("does not start as"));
   else if (name == "x.nc")
-    CHECK_THAT(error_from([&] { static_cast<void>(wa::from_netcdf(draft, "x")); }), ContainsSubstring("did not finish"));
+    CHECK_THAT(error_from([&] { static_cast<void>(wa::from_netcdf(draft, "x")); }),
+               ContainsSubstring("did not finish"));
   else
     CHECK_THAT(error_from_reading(client, draft), ContainsSubstring("did not finish"));
 
