@@ -180,12 +180,13 @@ slurm_no_job_is_left_in_any_state() {
 }
 
 slurm_a_requeued_job_keeps_its_log() {
-  weft slurm --queue shared --job-extra-directives=--requeue --job-script-prologue 'echo prologue' \
-    -- ./app await=gate >slurm.out 2>&1 &
+  # The prologue waits, since weft may cancel a requeued job whose worker has drained.
+  weft slurm --queue shared --job-extra-directives=--requeue \
+    --job-script-prologue "echo prologue; until [ -e '$PWD/gate' ]; do sleep 0.1; done" -- ./app await=gate >slurm.out 2>&1 &
   await has weft-logs/weft-1.log '^prologue$'
   scontrol requeue 1
   await job_is 1 PENDING
-  scontrol update JobId=1 StartTime=now
+  scontrol update JobId=1 StartTime=now+2 # A node refuses a job in the second in which that job ended there.
   await has_lines 2 weft-logs/weft-1.log '^prologue$'
   touch gate
   ends_with 0 $!
