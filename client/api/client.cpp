@@ -9,6 +9,7 @@
 
 #include "client/session/session.hpp"
 #include "common/base/log.hpp"
+#include "common/base/random.hpp"
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 
@@ -151,6 +152,18 @@ Client Client::beside(const WorkerInfo& worker) const {
   TaskPolicy policy = submit_options_ ? policy_of(submit_options_->policy) : TaskPolicy{};
   policy.needs = {.cpus = 0, .workers = {worker.name}};
   return with_submit_options({{}, std::make_shared<const TaskPolicy>(policy)});
+}
+
+Client Client::for_actor(bool can_move) const {
+  session().note_use_of_actors();
+  TaskPolicy policy = submit_options_ ? policy_of(submit_options_->policy) : TaskPolicy{};
+  TaskOptions all = options();
+  all.durable = policy.durable = false;
+  policy.needs.is_actor = true;
+  policy.needs.actor_cpus = all.cpus ? policy.needs.cpus : 0;
+  policy.actor_role = can_move ? detail::ActorRole::movable : detail::ActorRole::fixed;
+  policy.actor_salt = detail::random_word();
+  return with_submit_options({std::move(all), std::make_shared<const TaskPolicy>(std::move(policy))});
 }
 
 Client Client::in_gang(std::size_t size) const {

@@ -5,13 +5,13 @@
 #include <fmt/core.h>
 
 #include <deque>
-#include <random>
 
 #include <weft/error.hpp>
 #include <weft/when.hpp>
 
 #include "client/session/session.hpp"
 #include "common/base/never_destroyed.hpp"
+#include "common/base/random.hpp"
 
 namespace weft::detail {
 namespace {
@@ -65,8 +65,7 @@ FutureState* first_of(FutureList futures) {
   }
   // Another future may end first in the next run. A random argument gives the join a checkpoint key of its own, so a
   // checkpoint never supplies a result that was computed from a different winner.
-  thread_local std::mt19937_64 random{std::uint64_t{std::random_device{}()} << 32 | std::random_device{}()};
-  out(random());
+  out(random_word());
   return submit_join(session, FunctionId::first_of, futures, out);
 }
 

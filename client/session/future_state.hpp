@@ -105,8 +105,10 @@ struct FutureState {
   bool urgent : 1 = false;       ///< The demand is more than a prefetch for a queued task.
   bool being_read : 1 = false;   ///< A thread is reading the spilled value back from disk.
   bool replicating : 1 = false;  ///< The state holds a reference to itself until an ordered replica has arrived.
-  TaskId id{};                   ///< None until the task is reported to the scheduler.
-  TaskPath path{};               ///< Set only for a child of a task in this process.
+  /// It is the answer of an event, a queue or a variable, which any task may bring about, even one yet to start.
+  bool awaits_any_task : 1 = false;
+  TaskId id{};      ///< None until the task is reported to the scheduler.
+  TaskPath path{};  ///< Set only for a child of a task in this process.
   /// The position of this future among those of the process, in the order of their settling. Zero while pending.
   std::uint64_t finish_order = 0;
   Session* session;                      ///< Null in the simulator and in unit tests.

@@ -10,6 +10,7 @@
 #include "common/base/hash.hpp"
 #include "common/base/log.hpp"
 #include "common/base/never_destroyed.hpp"
+#include "common/base/units.hpp"
 #include "common/memory/heap_growth.hpp"
 #include "common/os/thread_group.hpp"
 
@@ -69,6 +70,7 @@ Client Session::connect(ConnectOptions destination, std::function<void(wire::Hel
                    if (!session->in_own_process()) return;
                    client::finish_callbacks(*session, [&] {
                      session->await_detached_tasks(afterwards != nullptr);
+                     session->await_actors();
                      session->close();
                    });
                    if (afterwards) afterwards();
@@ -115,6 +117,23 @@ void Session::await_detached_tasks(bool owns_cluster) {
   }
 }
 
+// The program has dropped its handles just now, and counts on its last calls and on the destructors.
+void Session::await_actors() {
+  constexpr Duration limit = std::chrono::seconds{10};
+  if (!connection_ || !has_used_actors_) return;
+  wire::Request ended;
+  ended.set_actors_ended(true);
+  try {
+    if (request(ended, Clock::now() + limit)) return;
+    log::warning(
+        "the program has ended, and after {} an actor still has calls or its destructor to run, which are cancelled. "
+        "Wait for its last call first.",
+        format_duration(limit));
+  } catch (const ConnectionLost&) {
+    return;  // There is nothing left to wait for.
+  }
+}
+
 void Session::close() {
   loop_.stop();
   {
@@ -130,6 +149,7 @@ void Session::close() {
   futures_.disconnect(
       make_failure(Failure::Kind::connection_lost,
                    "the last copy of this future's Client is gone. Keep the Client for as long as its futures."));
+  for (const auto& [key, hold] : held_locks_.take_all(TaskId::none)) futures_.release(*hold);
   closed_ = true;
   changed_.notify_all();
   if (futures_.size() == 0) last = std::move(self_);
@@ -424,6 +444,10 @@ TaskId Session::ensure_id(FutureState& future) {
 // Blocks until the wait is satisfied or the deadline has passed.
 void Session::sleep(Lock& lock, client::Wait& wait, Time deadline) {
   if (task_hooks_ != nullptr && task_hooks_->park(lock, wait, deadline)) return;
+  block_thread(lock, wait, deadline);
+}
+
+void Session::block_thread(Lock& lock, client::Wait& wait, Time deadline) {
   const auto parker = std::make_shared<client::Parker>();
   wait.wake = [this, &parker] { unpark_after_unlock(parker); };
   outbox_.flush_requests();
@@ -446,6 +470,13 @@ bool Session::await(Lock& lock, FutureState& future, bool needs_value, Time dead
     if (deadline != never) break;
   }
   return future.settled(needs_value);
+}
+
+void Session::await_keeping_slots(Lock& lock, FutureState& future) {
+  while (!future.settled(false)) {
+    client::Wait wait{future, false};
+    block_thread(lock, wait, never);
+  }
 }
 
 bool Session::wait(FutureState& future, Time deadline) {

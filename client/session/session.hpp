@@ -11,6 +11,7 @@
 
 #include "client/session/argument_sharing.hpp"
 #include "client/session/future_table.hpp"
+#include "client/session/held_locks.hpp"
 #include "client/session/outbox.hpp"
 #include "client/session/parker.hpp"
 #include "client/session/reply_table.hpp"
@@ -112,6 +113,25 @@ class Session {
   /// Call it under the lock. Another thread may be sleeping on the wait already.
   void add_completions(client::Wait& wait, FutureList futures);
 
+  /// Has the last Client wait for the actors that it leaves without a handle.
+  void note_use_of_actors() { has_used_actors_.store(true, std::memory_order_relaxed); }
+
+  // For the primitives, under the lock.
+
+  /// Waits until the future has settled. Returns false if the deadline came first. Throws if the task is stopped.
+  bool await(Lock& lock, FutureState& future, bool needs_value, Time deadline);
+  /// Waits for an answer that the scheduler gives at once. A task neither frees its slots nor notices a stop.
+  void await_keeping_slots(Lock& lock, FutureState& future);
+  /// As in TaskHooks. Outside a task, they give none and do nothing.
+  [[nodiscard]] TaskId calling_task() { return task_hooks_ != nullptr ? task_hooks_->calling_task_id() : TaskId::none; }
+  void throw_if_stopped() {
+    if (task_hooks_ != nullptr) task_hooks_->throw_if_stopped();
+  }
+  void yield_if_polling(Lock& lock) {
+    if (task_hooks_ != nullptr) task_hooks_->yield_if_polling(lock);
+  }
+  [[nodiscard]] client::HeldLocks& held_locks() { return held_locks_; }
+
   // For the worker that owns a session.
 
   /// Must precede `start_link`.
@@ -150,12 +170,13 @@ class Session {
   [[nodiscard]] bool has_capacity(bool has_large_arguments) const;
   void await_capacity(bool has_large_arguments);
   void pause_submits(Lock& lock);
-  bool await(Lock& lock, FutureState& future, bool needs_value, Time deadline);
   void run_inline(Lock& lock, FutureState& future);
   void sleep(Lock& lock, client::Wait& wait, Time deadline);
+  void block_thread(Lock& lock, client::Wait& wait, Time deadline);
   [[nodiscard]] std::optional<Value> load_value(Lock& lock, FutureState& future);
   template <class Condition>
   bool wait_seceded(Time deadline, Condition condition);
+  void await_actors();
   void await_detached_tasks(bool owns_cluster);
 
   // These run on the network thread.
@@ -186,6 +207,8 @@ class Session {
   client::ReplyTable replies_;
   bool closed_ = false;
   bool has_detached_tasks_ = false;
+  std::atomic<bool> has_used_actors_{false};
+  client::HeldLocks held_locks_;
   std::atomic<bool> has_backpressure_{false};  // The scheduler holds too many bytes of arguments. Set under the lock.
   std::shared_ptr<Session> self_;  // Lets a client's session outlive the Client for as long as futures remain.
 

@@ -30,6 +30,8 @@ class TaskHooks {
   /// Scatters a part of a child's arguments on this worker. Returns null, and does nothing, if the caller is not a
   /// task.
   [[nodiscard]] virtual FutureState* share_part(const Bytes& part, std::uint64_t hash) = 0;
+  /// The id of the calling task, which is reported if need be, or none. Call it under the lock.
+  [[nodiscard]] virtual TaskId calling_task_id() = 0;
   /// Throws if the caller is a task that has been stopped. Call it under the lock.
   virtual void throw_if_stopped() = 0;
   /// Stops or resumes the countdown of the calling task's timeout, if the caller is a task. Call it under the lock.
@@ -44,6 +46,8 @@ class TaskHooks {
   virtual void cancel(SessionLock& lock, FutureState& future) = 0;
   /// The program has asked whether the future is done, and it is not.
   virtual void on_poll(FutureState& future) = 0;
+  /// The program has asked a primitive for its state. A task that has long been doing so lets others run first.
+  virtual void yield_if_polling(SessionLock& lock) = 0;
   /// Gives up the calling task's slots. Returns true if the task had them, in which case `rejoin` must follow.
   virtual bool secede() = 0;
   virtual void rejoin() = 0;

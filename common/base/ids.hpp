@@ -17,6 +17,8 @@ enum class FunctionId : std::uint64_t {
   scatter = 0,   ///< Scattered data. The task's argument is its value.
   all_of = 4,    ///< A join that succeeds, with no value, once all of its inputs have.
   first_of = 8,  ///< A join whose value is the position of the first of its inputs to end.
+  /// A request to a lock, semaphore, event, queue or variable. The scheduler ends it with the answer.
+  primitive = 12,
 };
 
 /// A join is a task that the scheduler completes itself, without moving the values of its inputs.

@@ -109,10 +109,11 @@ class Batch {
   Batch(const wire::Shared& shared, const std::vector<Bytes>& attachments) : attachments_{attachments} {
     for (const wire::TaskPolicy& in : shared.policy()) {
       const Duration timeout = duration_of(in.timeout_ns());
-      policy_.push_back(std::make_shared<const TaskPolicy>(
-          TaskPolicy{in.retries(), in.priority(), timeout, in.durable(), decode_needs(in.needs()), in.gang_number(),
-                     TaskId{in.setup()}, in.is_setup(), in.is_shared_part(), get_shared_parts(in),
-                     in.label().substr(0, max_label_size)}));
+      policy_.push_back(std::make_shared<const TaskPolicy>(TaskPolicy{
+          in.retries(), in.priority(), timeout, in.durable(), decode_needs(in.needs()), in.gang_number(),
+          TaskId{in.setup()}, in.is_setup(), in.is_shared_part(), get_shared_parts(in),
+          in.label().substr(0, max_label_size), checked(in.actor_role(), ActorRole::saved), in.actor_salt()}));
+      require(is_actor(policy_.back()) == (policy_.back()->actor_role > ActorRole::call), "an actor without its role");
     }
     for (const wire::Failure& in : shared.failures()) {
       Failure failure{checked(in.kind(), Failure::last_kind), in.text(), {}, in.crashed_on()};
@@ -258,12 +259,14 @@ Report& Decoder::report() {
   get_ids(in.holds(), out.holds);
   get_ids(in.detached(), out.detached);
   get_ids(in.started(), out.started);
+  get_ids(in.built_actors(), out.built_actors);
   get_ids(in.forwarding(), out.forwarding);
   get_ids(in.unresponsive(), out.unresponsive);
   batch.get(in.cancels(), out.cancels);
   batch.get(in.collectives(), out.collectives);
   batch.get(in.member_failures(), out.member_failures);
   batch.get(in.results(), out.results);
+  if (in.has_saved_actors()) batch.get(in.saved_actors(), out.saved_actors);
   get_ids(in.retries(), out.retries);
   get_ids(in.returns(), out.returns);
   get_ids(in.new_replicas(), out.new_replicas);
@@ -310,6 +313,8 @@ Orders& Decoder::orders() {
   batch.get(in.stops(), out.stops);
   batch.get(in.interrupts(), out.interrupts);
   get_ids(in.withdrawals(), out.withdrawals);
+  get_ids(in.actors_to_save(), out.actors_to_save);
+  get_ids(in.actors_to_destroy(), out.actors_to_destroy);
   get_ids(in.needs(), out.needs);
   for (const wire::TaskAndPeer& row : in.uploads()) out.uploads.push_back({TaskId{row.id()}, PeerId{row.peer()}});
   out.recall = in.recall();
@@ -337,6 +342,9 @@ ResourceSet decode_needs(const wire::ResourceSet& in) {
   ResourceSet needs{in.cpus(), in.gpus(), in.memory(), {}, {in.workers().begin(), in.workers().end()}, in.gang()};
   if (needs.gpus != 0) needs.gpu_memory = std::min<std::uint64_t>(in.gpu_memory(), ResourceSet::max_gpu_memory);
   needs.duration = duration_of(in.duration_ns());
+  needs.is_actor = in.is_actor();
+  if (needs.is_actor) needs.actor_cpus = std::min(in.actor_cpus(), needs.cpus);
+  needs.avoids_actors = in.avoids_actors();
   std::sort(needs.workers.begin(), needs.workers.end());
   needs.workers.erase(std::unique(needs.workers.begin(), needs.workers.end()), needs.workers.end());
   for (int i = 0; i < in.resource_names_size(); ++i) {

@@ -159,6 +159,8 @@ class Batch {
       out.set_is_shared_part(policy->is_shared_part);
       put_shared_parts(policy->shared_parts, out);
       if (!policy->label.empty()) out.set_label(policy->label);
+      out.set_actor_role(number(policy->actor_role));
+      out.set_actor_salt(policy->actor_salt);
       encode_needs(policy->needs, *out.mutable_needs());
       return shared_.policy_size();
     });
@@ -241,12 +243,14 @@ FrameParts Encoder::report(const Report& report) {
   put_ids(report.holds, *out.mutable_holds());
   put_ids(report.detached, *out.mutable_detached());
   put_ids(report.started, *out.mutable_started());
+  put_ids(report.built_actors, *out.mutable_built_actors());
   put_ids(report.forwarding, *out.mutable_forwarding());
   put_ids(report.unresponsive, *out.mutable_unresponsive());
   batch.put(report.cancels, *out.mutable_cancels());
   batch.put(report.collectives, *out.mutable_collectives());
   batch.put(report.member_failures, *out.mutable_member_failures());
   if (!report.results.empty()) batch.put(report.results, *out.mutable_results());
+  if (!report.saved_actors.empty()) batch.put(report.saved_actors, *out.mutable_saved_actors());
   put_ids(report.retries, *out.mutable_retries());
   put_ids(report.returns, *out.mutable_returns());
   put_ids(report.new_replicas, *out.mutable_new_replicas());
@@ -306,6 +310,8 @@ FrameParts Encoder::orders(const Orders& orders) {
   batch.put(orders.stops, *out.mutable_stops());
   batch.put(orders.interrupts, *out.mutable_interrupts());
   put_ids(orders.withdrawals, *out.mutable_withdrawals());
+  put_ids(orders.actors_to_save, *out.mutable_actors_to_save());
+  put_ids(orders.actors_to_destroy, *out.mutable_actors_to_destroy());
   put_ids(orders.needs, *out.mutable_needs());
   for (const Upload& upload : orders.uploads) {
     wire::TaskAndPeer& row = *out.add_uploads();
@@ -340,6 +346,9 @@ void encode_needs(const ResourceSet& needs, wire::ResourceSet& out) {
   out.set_gang(needs.gang);
   out.set_gpu_memory(needs.gpu_memory);
   out.set_duration_ns(std::chrono::nanoseconds{needs.duration}.count());
+  out.set_is_actor(needs.is_actor);
+  out.set_actor_cpus(needs.actor_cpus);
+  out.set_avoids_actors(needs.avoids_actors);
   for (const auto& [name, amount] : needs.resources) {
     out.add_resource_names(name);
     out.add_resource_amounts(amount);

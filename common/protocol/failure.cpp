@@ -62,6 +62,7 @@ std::optional<Kind> kind_of(const std::exception* error) {
   if (dynamic_cast<const TimedOut*>(error) != nullptr) return Kind::timed_out;
   if (dynamic_cast<const Unschedulable*>(error) != nullptr) return Kind::unschedulable;
   if (dynamic_cast<const DataLost*>(error) != nullptr) return Kind::data_lost;
+  if (dynamic_cast<const ActorLost*>(error) != nullptr) return Kind::actor_lost;
   return std::nullopt;
 }
 
@@ -167,6 +168,8 @@ void raise(const Failure& failure) {
       throw Unschedulable{failure.text};
     case Kind::data_lost:
       throw DataLost{failure.text};
+    case Kind::actor_lost:
+      throw ActorLost{failure.text};
     case Kind::connection_lost:
       break;
   }

@@ -18,6 +18,7 @@ enum class FailureKind : std::uint8_t {
   timed_out,
   unschedulable,
   data_lost,
+  actor_lost,
   connection_lost
 };
 

@@ -7,15 +7,16 @@ namespace {
 
 template <class R>
 auto report_lists(R& r) {
-  return std::tie(r.functions, r.setups, r.submits, r.holds, r.detached, r.started, r.forwarding, r.unresponsive,
-                  r.cancels, r.collectives, r.member_failures, r.results, r.retries, r.returns, r.new_replicas,
-                  r.misses, r.uploads, r.waits, r.needs, r.releases, r.task_counts);
+  return std::tie(r.functions, r.setups, r.submits, r.holds, r.detached, r.started, r.built_actors, r.forwarding,
+                  r.unresponsive, r.cancels, r.collectives, r.member_failures, r.results, r.saved_actors, r.retries,
+                  r.returns, r.new_replicas, r.misses, r.uploads, r.waits, r.needs, r.releases, r.task_counts);
 }
 
 template <class O>
 auto order_lists(O& o) {
   return std::tie(o.drops, o.collectives, o.crash_records, o.assigns, o.pushes, o.children, o.replicate, o.results,
-                  o.stops, o.interrupts, o.withdrawals, o.needs, o.uploads, o.warnings);
+                  o.stops, o.interrupts, o.withdrawals, o.actors_to_save, o.actors_to_destroy, o.needs, o.uploads,
+                  o.warnings);
 }
 
 constexpr auto all_empty = [](const auto&... lists) { return (lists.empty() && ...); };

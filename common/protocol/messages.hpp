@@ -197,6 +197,7 @@ struct Report {
   TaskIds holds;                  ///< The sender takes a reference to these tasks, and is notified of their results.
   TaskIds detached;               ///< Tasks given to `fire_and_forget`, which run even if nobody holds them.
   TaskIds started;
+  TaskIds built_actors;  ///< Actors whose object exists now, so that they take calls.
   TaskIds forwarding;    ///< Tasks that have returned a future, and no longer use what they reserved.
   TaskIds unresponsive;  ///< Tasks that ignore a request to stop, so the worker is about to exit.
   std::vector<StopRequest> cancels;
@@ -204,6 +205,8 @@ struct Report {
   /// Members of gangs that have failed. Only the scheduler knows whether that is final.
   std::vector<StopRequest> member_failures;
   std::vector<Result> results;
+  /// Actors whose object has been encoded and destroyed. Each is also among the `returns`, after its unstarted calls.
+  std::vector<Result> saved_actors;
   TaskIds retries;       ///< Tasks that failed and have tries left.
   TaskIds returns;       ///< Tasks that the worker gives back without a result.
   TaskIds new_replicas;  ///< Values of which the worker now stores a replica.
@@ -254,6 +257,8 @@ struct Orders {
   std::vector<StopRequest> stops;
   std::vector<StopRequest> interrupts;  ///< Gang members to stop and return, since their gang will start again.
   TaskIds withdrawals;                  ///< Tasks to return unless they have started.
+  TaskIds actors_to_save;               ///< Actors that are to leave the worker once their present call has ended.
+  TaskIds actors_to_destroy;            ///< Actors without a handle. One that has not started is returned instead.
   TaskIds needs;                        ///< As in Report.
   std::vector<Upload> uploads;
   std::uint32_t recall = 0;  ///< Work stealing: return up to this many ready tasks, for idle workers.

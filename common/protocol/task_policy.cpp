@@ -37,7 +37,8 @@ Number rounded_down(Number amount) {
 }  // namespace
 
 bool ResourceSet::fit(const ResourceSet& capacity, const ResourceSet& taken) const {
-  return cpus <= capacity.cpus && gpu_fits(*this, capacity, taken) && memory <= capacity.memory - taken.memory &&
+  return cpus <= capacity.cpus && (actor_cpus == 0 || std::uint64_t{actor_cpus} + taken.actor_cpus <= capacity.cpus) &&
+         gpu_fits(*this, capacity, taken) && memory <= capacity.memory - taken.memory &&
          std::all_of(resources.begin(), resources.end(), [&](const auto& entry) {
            return entry.second <= amount_of(capacity, entry.first) - amount_of(taken, entry.first);
          });
@@ -67,6 +68,7 @@ void ResourceSet::reserve(const ResourceSet& more) {
   if (!more.shares_gpu()) gpus += more.gpus;
   gpu_memory += more.gpu_memory;
   memory += more.memory;
+  actor_cpus += more.actor_cpus;
   for (const auto& [name, amount] : more.resources) resources[name] += amount;
 }
 
@@ -74,6 +76,7 @@ void ResourceSet::unreserve(const ResourceSet& less) {
   if (!less.shares_gpu()) gpus -= less.gpus;
   gpu_memory -= less.gpu_memory;
   memory -= less.memory;
+  actor_cpus -= less.actor_cpus;
   for (const auto& [name, amount] : less.resources) {
     const std::int64_t left = resources[name] -= amount;
     if (left == 0) resources.erase(name);
@@ -109,6 +112,14 @@ std::string ResourceSet::too_many_gpus() const {
       "asks for {0} GPUs and can never start, since each worker has one. To use {0} GPUs together, run a gang of {0} "
       "tasks with one each: client.with({{.gpus = 1}}).gang(function, shards).",
       gpus);
+}
+
+const TaskPolicyPtr& actor_call_policy() {
+  struct Shared {
+    TaskPolicyPtr policy =
+        std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.cpus = 0}, .actor_role = ActorRole::call});
+  };
+  return never_destroyed<Shared>().policy;
 }
 
 TaskPolicyPtr with_shared_parts(const TaskPolicyPtr& policy, SharedParts parts) {

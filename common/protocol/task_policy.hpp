@@ -34,14 +34,21 @@ struct ResourceSet {
   /// capacity, zero means that the GPU's size is not known yet.
   std::uint64_t gpu_memory = 0;
   Duration duration{};  ///< The user's estimate of the task's time, or zero.
+  /// The task is an actor, which keeps what it reserves for as long as it lives.
+  bool is_actor = false;
+  /// The slots that an actor keeps. Without the option `cpus` it keeps none.
+  std::uint32_t actor_cpus = 0;
+  /// The task may have crashed a worker, so it is kept off those with actors if there are others.
+  bool avoids_actors = false;
 
   auto operator<=>(const ResourceSet&) const = default;  // NOLINT(modernize-use-nullptr): the 0 that <=> compares with.
 
-  /// Whether the set has something that a task keeps while it waits, which is anything but CPUs.
-  [[nodiscard]] bool reserves() const { return gpus != 0 || memory != 0 || !resources.empty(); }
+  /// Whether the set has something that a task keeps while it waits, which is anything but a task's CPUs.
+  [[nodiscard]] bool reserves() const { return gpus != 0 || memory != 0 || !resources.empty() || actor_cpus != 0; }
   /// Whether the set is just one slot on any worker, for a time that is short or not declared.
   [[nodiscard]] bool plain() const {
-    return cpus == 1 && !reserves() && workers.empty() && gang == 0 && duration <= max_short_duration;
+    return cpus == 1 && !reserves() && workers.empty() && gang == 0 && duration <= max_short_duration && !is_actor &&
+           !avoids_actors;
   }
   [[nodiscard]] bool shares_gpu() const { return gpus != 0 && gpu_memory != 0; }
   /// What a task needs if it borrows its GPU.
@@ -77,6 +84,15 @@ struct SharedParts {
 
 inline constexpr std::size_t max_label_size = 1000;
 
+/// A task's part in an actor.
+enum class ActorRole : std::uint8_t {
+  none,
+  call,     ///< The task calls the actor that is the last of its `futures`.
+  fixed,    ///< The task is an actor whose class is no value, so it cannot move.
+  movable,  ///< The task is an actor that moves when its worker drains.
+  saved,    ///< The same, once it has moved. Its arguments are the encoded object.
+};
+
 /// How a task is to be scheduled: the user's `TaskOptions` with the defaults filled in.
 struct TaskPolicy {
   std::uint32_t retries = 0;
@@ -91,6 +107,9 @@ struct TaskPolicy {
   bool is_shared_part = false;
   SharedParts shared_parts{};
   std::string label{};  ///< The user's name for the task.
+  ActorRole actor_role = ActorRole::none;
+  /// For an actor: a random number. It keeps the results that depend on the actor out of other runs' checkpoint keys.
+  std::uint64_t actor_salt = 0;
 };
 
 /// Null stands for the defaults, so that most tasks carry nothing.
@@ -100,6 +119,13 @@ using TaskPolicyPtr = std::shared_ptr<const TaskPolicy>;
 [[nodiscard]] inline const TaskPolicy& policy_of(const TaskPolicyPtr& policy) {
   return policy ? *policy : default_policy();
 }
+
+[[nodiscard]] inline bool is_actor(const TaskPolicyPtr& policy) { return policy && policy->needs.is_actor; }
+[[nodiscard]] inline bool is_actor_call(const TaskPolicyPtr& policy) {
+  return policy && policy->actor_role == ActorRole::call;
+}
+/// The policy with which a call of an actor is submitted. Its worker adds the options of the actor.
+[[nodiscard]] const TaskPolicyPtr& actor_call_policy();
 
 /// The policy with other shared parts, or the policy itself if it has these.
 [[nodiscard]] TaskPolicyPtr with_shared_parts(const TaskPolicyPtr& policy, SharedParts parts);

@@ -14,6 +14,9 @@
 
 namespace weft {
 
+template <class T>
+class Actor;
+
 namespace detail {
 class Session;
 struct SubmitOptions;
@@ -110,6 +113,14 @@ class WEFT_API Client {
   [[nodiscard]] auto gang(const F& function, std::initializer_list<T> range, const As&... arguments) const {
     return in_gang(range.size()).map(function, range, arguments...);
   }
+
+  /// Builds a `T(arguments...)` on a worker, and returns its handle at once. A future among the arguments stands for
+  /// its value. What this client's options reserve stays reserved for as long as the object lives. It is defined in
+  /// <weft/actor.hpp>.
+  ///
+  ///     weft::Actor<Model> model = client.with({.gpus = 1}).actor<Model>("weights.bin");
+  template <class T, class... As>
+  [[nodiscard]] Actor<T> actor(As&&... arguments) const;
 
   /// The values of the futures, in order, or nothing for `void`. Throws the error of the first that failed.
   template <class T>
@@ -231,6 +242,8 @@ class WEFT_API Client {
   /// A client whose `submit` adds a setup, and gives an empty future.
   [[nodiscard]] Client for_setup() const;
   [[nodiscard]] Client with_submit_options(detail::SubmitOptions submit_options) const;
+  /// A client whose next task is an actor.
+  [[nodiscard]] Client for_actor(bool can_move) const;
   /// A client whose next `size` tasks are one gang.
   [[nodiscard]] Client in_gang(std::size_t size) const;
 

@@ -74,6 +74,12 @@ class WEFT_API DataLost : public Error {
   using Error::Error;
 };
 
+/// The object of an actor is gone, so the call has not run, or has not been seen to end. `what()` gives the cause.
+class WEFT_API ActorLost : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The scheduler cannot be reached, refused the connection, or has ended.
 class WEFT_API ConnectionLost : public Error {
  public:

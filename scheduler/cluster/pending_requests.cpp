@@ -55,6 +55,7 @@ bool PendingRequests::is_ready(const wire::Request& request) {
   if (request.has_workers()) return core_.worker_count() >= request.workers() || jobs_.has_failed();
   if (request.has_whole_cluster()) return forecast_.is_complete();
   if (request.has_replicate()) return core_.replicate(TaskId{request.replicate().id()}, request.replicate().copies());
+  if (request.has_actors_ended()) return !core_.is_behind() && !core_.has_ending_actors();
   const bool may_end_with_client = settings_.has_fixed_size() || jobs_.has_autoscaler();
   return !(request.has_leave() && may_end_with_client && core_.has_detached_tasks());
 }

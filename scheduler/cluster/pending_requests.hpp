@@ -19,7 +19,8 @@ namespace weft::detail::scheduler {
 inline constexpr std::size_t max_pending_requests = 4096;
 
 /// Holds the requests that are answered only once a condition is true: enough workers have joined, a cluster of fixed
-/// size is complete, a value has been replicated, or a client may leave without ending detached tasks.
+/// size is complete, a value has been replicated, or a client may leave without ending detached tasks or the last calls
+/// of its actors.
 class PendingRequests {
  public:
   PendingRequests(const ClusterSettings& settings, SchedulerCore& core, const Membership& membership,

@@ -15,9 +15,12 @@
 #include "scheduler/core/data/small_results.hpp"
 #include "scheduler/core/diagnosis/compute_times.hpp"
 #include "scheduler/core/diagnosis/deadlock_detector.hpp"
+#include "scheduler/core/diagnosis/shared_state_waits.hpp"
 #include "scheduler/core/diagnosis/unschedulable_watch.hpp"
 #include "scheduler/core/diagnosis/wait_explainer.hpp"
+#include "scheduler/core/events/actor_handler.hpp"
 #include "scheduler/core/events/checkpoint_handler.hpp"
+#include "scheduler/core/events/primitive_handler.hpp"
 #include "scheduler/core/events/report_handler.hpp"
 #include "scheduler/core/events/submission_handler.hpp"
 #include "scheduler/core/events/transfer_handler.hpp"
@@ -40,6 +43,7 @@
 #include "scheduler/core/peers/peer_table.hpp"
 #include "scheduler/core/peers/setup_registry.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
+#include "scheduler/core/placement/actor_dispatcher.hpp"
 #include "scheduler/core/placement/backfill.hpp"
 #include "scheduler/core/placement/critical_path.hpp"
 #include "scheduler/core/placement/dispatcher.hpp"
@@ -52,6 +56,9 @@
 #include "scheduler/core/records/checkpoint_requests.hpp"
 #include "scheduler/core/records/pass_budget.hpp"
 #include "scheduler/core/records/settings.hpp"
+#include "scheduler/core/shared_state/actor_table.hpp"
+#include "scheduler/core/shared_state/primitive_table.hpp"
+#include "scheduler/core/shared_state/taken_items.hpp"
 #include "scheduler/core/transitions/backlog.hpp"
 #include "scheduler/core/transitions/disconnect_cleanup.hpp"
 #include "scheduler/core/transitions/lineage_trimmer.hpp"
@@ -89,6 +96,11 @@ struct Components {
   DetachedTasks detached{now, outbox, setups, graph};
   FailureLog failures;
 
+  // shared_state/: actors, and the locks, semaphores, events, queues and variables.
+  ActorTable actors{graph};
+  PrimitiveTable primitives{peers, graph};
+  TakenItems taken_items;
+
   // data/: where values are, and the budgets for keeping them.
   Broadcasts broadcasts{settings, now, peers, outbox, workers, graph};
   ReplicaManager replicas{peers, outbox, workers, broadcasts};
@@ -116,18 +128,19 @@ struct Components {
   // transitions/: the changes of state, which fan out to the components before this line.
   ValueTransitions values{outbox,  graph,  states, broadcasts, replicas,   drainer,
                           lineage, repair, calls,  loads,      assignments};
-  TaskTransitions transitions{now,           budget,        plan_events, outbox,   graph,   families, waits,
-                              memory,        states,        detached,    failures, drainer, lineage,  payloads,
-                              repair,        small_results, keys,        calls,    saves,   gangs,    assignments,
-                              early_results, inheritance,   needed,      values};
+  TaskTransitions transitions{now,           budget,        plan_events, outbox,   graph,      families,    waits,
+                              memory,        states,        detached,    failures, drainer,    lineage,     payloads,
+                              repair,        small_results, keys,        calls,    saves,      gangs,       assignments,
+                              early_results, inheritance,   needed,      actors,   primitives, taken_items, values};
   DisconnectCleanup cleanup{budget, graph, detached, transitions};
   Backlog backlog{budget, graph, inheritance, needed, transitions, cleanup};
   LineageTrimmer trimmer{settings, graph, states, payloads, repair, lineage, backlog};
 
   // diagnosis/: waits that may never end, and where the time goes.
   UnschedulableWatch unschedulable{settings, now, budget, outbox, workers, expected, pools, transitions};
-  DeadlockDetector deadlocks{settings, now, workers, expected, graph, waits, calls};
-  WaitExplainer explainer{settings, now, workers, expected, pools, states, saves};
+  DeadlockDetector deadlocks{settings, now, workers, expected, graph, waits, calls, actors, primitives};
+  SharedStateWaits shared_state_waits{now, outbox, workers, states, actors, primitives};
+  WaitExplainer explainer{settings, now, workers, expected, pools, states, saves, shared_state_waits};
   SlowWorkers slow_workers;
   ComputeTimes compute_times{now, slow_workers};
 
@@ -140,21 +153,26 @@ struct Components {
                          transitions, cleanup, deadlines, reservation, lending};
   CriticalPath critical_path{settings, now, workers, graph, pools, states};
   WorkStealer stealer{outbox, workers};
-  Dispatcher dispatcher{budget,  workers,       pools,     memory,   saves,   assignments, needed,     transitions,
-                        cleanup, unschedulable, deadlines, backfill, lending, reservation, gang_placer};
+  ActorDispatcher actor_dispatcher{budget, outbox, actors, assignments, transitions, cleanup};
+  Dispatcher dispatcher{budget,      workers, expected,      pools,     memory,   saves,   assignments, needed,
+                        transitions, cleanup, unschedulable, deadlines, backfill, lending, reservation, gang_placer};
   Planner planner{budget, plan_events, outbox, workers, graph, pools, assignments, cleanup};
 
   // events/: what peers and the checkpoint store report.
-  SubmissionHandler submissions{settings, peers, outbox, setups, graph,       states,     payloads,
-                                keys,     calls, labels, gangs,  assignments, transitions};
+  ActorHandler actor_events{outbox, graph, families, states, payloads, actors, transitions};
+  PrimitiveHandler requests{now, peers, outbox, graph, primitives, taken_items, transitions};
+  SubmissionHandler submissions{settings, peers,  outbox, setups,      graph,  states,      payloads, keys,
+                                calls,    labels, gangs,  assignments, actors, transitions, requests};
   TransferHandler transfers{peers, outbox, graph, broadcasts, relays, repair, saves, loads, values};
-  ReportHandler reports{now,         budget,        outbox,  workers,     crashes,       graph,       families, waits,
-                        detached,    drainer,       gangs,   assignments, early_results, inheritance, needed,   values,
-                        transitions, compute_times, stealer, lending,     submissions,   transfers};
+  ReportHandler reports{now,          budget,   outbox,      workers,       crashes,     graph,         families,
+                        waits,        detached, drainer,     gangs,         assignments, early_results, inheritance,
+                        needed,       values,   transitions, compute_times, stealer,     lending,       actors,
+                        actor_events, requests, submissions, transfers};
   CheckpointHandler checkpoint{budget,      graph,  small_results, calls,       saves,  loads,
                                inheritance, needed, values,        transitions, backlog};
-  WorkerLossHandler worker_loss{now,    workers, crashes,     graph,  families,    waits,   pools,
-                                states, drainer, assignments, values, transitions, stealer, transfers};
+  WorkerLossHandler worker_loss{now,     workers, crashes,      graph,       families, waits,
+                                pools,   states,  drainer,      assignments, values,   transitions,
+                                stealer, actors,  actor_events, requests,    transfers};
 };
 
 /// Recounts everything that the components cache, and throws if a count or a state is wrong. It visits every task.

@@ -24,7 +24,8 @@ Recounts recount_references(const Components& c) {
   c.graph.tasks().for_each([&](const Task& task) {
     recounts[&task].ref_count += std::uint32_t{task.held_by_submitter} + std::uint32_t{task.detached} +
                                  std::uint32_t{task.cache_role == Task::CacheRole::saving} +
-                                 std::uint32_t{task.family && task.family->kept};
+                                 std::uint32_t{task.family && task.family->kept} +
+                                 std::uint32_t{task.is_actor_call() && task.pending()};
     for (const Task* dependency : task.dependencies) {
       Recount& recount = recounts[dependency];
       ++(task.pin_mode == Task::PinMode::values ? recount.ref_count : recount.lineage_ref_count);
@@ -42,6 +43,9 @@ Recounts recount_references(const Components& c) {
   for (const TaskTransitions::DeferredDependents& rest : c.transitions.deferred()) {
     for (std::size_t i = rest.next; i < rest.dependents.size(); ++i)
       ++recounts[c.graph.find(rest.dependents[i])].missing_inputs;
+  }
+  for (const Item* item : c.primitives.items()) {
+    for (const TaskId id : item->futures) ++recounts[c.graph.find(id)].ref_count;
   }
   for (const Task* task : c.trimmer.replicating()) ++recounts[task].ref_count;
   return recounts;
@@ -112,9 +116,11 @@ void check_worker(const WorkerState& worker, const TaskGraph& graph) {
   std::size_t reserving = 0;
   std::uint64_t shared_bytes = 0;
   std::uint32_t gang_slots = 0;
+  std::uint32_t actors = 0;
   for (const Task& task : worker.assigned) {
     WEFT_CHECK(task.worker() == &worker && task.needs().allow(worker.profile.name));
     ++assigned;
+    actors += task.is_actor();
     if (task.in_gang()) gang_slots += task.needs().cpus;
     if (!task.assignment.reserving) continue;
     // Tasks may be queued for a GPU or borrow it, and the worker itself makes them take turns.
@@ -126,6 +132,7 @@ void check_worker(const WorkerState& worker, const TaskGraph& graph) {
   }
   WEFT_CHECK(reserved == worker.reserved && assigned == worker.assigned_count);
   WEFT_CHECK(reserving == worker.reserving.size());
+  WEFT_CHECK(actors == worker.actor_count && worker.dispensable_actors <= actors);
   WEFT_CHECK(worker.profile.capacity.gpu_memory == 0 || shared_bytes <= worker.profile.capacity.gpu_memory);
   WEFT_CHECK(gang_slots == worker.gang_slots && gang_slots <= worker.profile.capacity.cpus);
   std::uint64_t stored_bytes = 0;
@@ -135,6 +142,23 @@ void check_worker(const WorkerState& worker, const TaskGraph& graph) {
     stored_bytes += extra.size;
   }
   WEFT_CHECK(stored_bytes == worker.stored_bytes);
+}
+
+void check_shared_state(const Components& c) {
+  absl::flat_hash_map<const Task*, std::size_t> calls;
+  c.graph.tasks().for_each([&](const Task& task) {
+    if (task.is_actor_call() && task.pending()) ++calls[&ActorTable::actor_of(task)];
+    if (task.is_request()) WEFT_CHECK(!task.pending() || c.primitives.find(task.id) != nullptr);
+    WEFT_CHECK(!task.is_actor_call() || task.state != TaskState::ready);
+  });
+  for (const auto& [id, actor] : c.actors.all()) {
+    WEFT_CHECK(actor.call_count == calls[actor.task]);
+    WEFT_CHECK(!actor.is_built || actor.task->state == TaskState::assigned);
+    for (const Actor::SentCall& sent : actor.sent) WEFT_CHECK(c.graph.at(sent.id).state == TaskState::assigned);
+  }
+  std::uint64_t bytes = 0;
+  for (const Item* item : c.primitives.items()) bytes += ItemStore::bytes_of(*item);
+  WEFT_CHECK(bytes == c.primitives.stored_bytes());
 }
 
 void check_workers(const Components& c) {
@@ -164,6 +188,7 @@ void check_invariants(const Components& components) {
   check_totals(components);
   check_pools(components);
   check_workers(components);
+  check_shared_state(components);
 }
 
 }  // namespace weft::detail::scheduler

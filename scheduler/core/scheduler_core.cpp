@@ -35,7 +35,11 @@ PeerId SchedulerCore::add_worker(WorkerProfile profile, Time now) {
 
 void SchedulerCore::suspend(PeerId worker) { components_->worker_loss.suspend(*components_->peers.at(worker).worker); }
 
-void SchedulerCore::drain(PeerId worker) { components_->drainer.drain(*components_->peers.at(worker).worker); }
+void SchedulerCore::drain(PeerId worker) {
+  WorkerState& state = *components_->peers.at(worker).worker;
+  components_->drainer.drain(state);
+  components_->actor_dispatcher.on_draining(state);
+}
 
 void SchedulerCore::set_deadline(PeerId worker, Time deadline) {
   WorkerState& state = *components_->peers.at(worker).worker;
@@ -50,6 +54,7 @@ void SchedulerCore::remove_peer(PeerId id, const WorkerExit& worker_exit, Time n
   Peer& peer = c.peers.at(id);
   const bool is_client = !peer.worker;
   if (!is_client) c.worker_loss.on_exit(*peer.worker, worker_exit);
+  c.requests.remove_peer(peer);
   c.cleanup.begin(peer);
 
   c.gangs.remove_submitter(id);
@@ -99,6 +104,7 @@ void SchedulerCore::tick(Time now) {
   c.now = now;
   c.unschedulable.tick();
   c.early_results.tick();
+  c.shared_state_waits.tick();
   for (const Deadlock& deadlock : c.deadlocks.search()) {
     if (deadlock.lender != nullptr)
       c.lending.lend(*deadlock.lender, *deadlock.victim);
@@ -111,7 +117,8 @@ void SchedulerCore::tick(Time now) {
   // What these pools' tasks may take can change without any change of a worker.
   for (auto& [needs, pool] : c.pools.all()) {
     const bool has_size_class = !pool.ready.empty() && pool.ready.top()->in_size_class;
-    if (needs.gang != 0 || needs.duration != Duration::zero() || has_size_class) c.pools.reopen(pool);
+    if (needs.gang != 0 || needs.duration != Duration::zero() || needs.avoids_actors || has_size_class)
+      c.pools.reopen(pool);
   }
   c.backfill.tick();
   c.pools.drop_empty();
@@ -156,6 +163,7 @@ void SchedulerCore::schedule(Time now) {
   c.budget.begin_pass();
   c.reports.apply_early_results();
   c.backlog.run();
+  c.requests.serve_waiters();
   if (c.settings.checkpointing) c.checkpoint.run_pass();
   c.small_results.update_limit();
   c.drainer.continue_sweeps();
@@ -164,6 +172,7 @@ void SchedulerCore::schedule(Time now) {
   c.payloads.run_pass();
   c.assignments.recall_for_lost_inputs();
   c.critical_path.update();
+  c.actor_dispatcher.dispatch();
   c.dispatcher.place_ready_tasks();
   // If placement ran out of budget, the pools may still hold tasks for the idle workers.
   if (c.budget.placements_left() > 0) c.stealer.steal();
@@ -212,7 +221,8 @@ std::vector<SpillItem> SchedulerCore::take_payloads_to_write() { return componen
 std::vector<std::string> SchedulerCore::take_warnings() { return components_->outbox.take_warnings(); }
 
 bool SchedulerCore::is_behind() const {
-  return !components_->backlog.empty() || components_->calls.has_abandoned() || components_->early_results.has_due();
+  return !components_->backlog.empty() || components_->calls.has_abandoned() || components_->early_results.has_due() ||
+         components_->actors.has_due() || components_->primitives.first_due() != nullptr;
 }
 
 bool SchedulerCore::drained(PeerId worker) {
@@ -222,10 +232,13 @@ bool SchedulerCore::drained(PeerId worker) {
 TaskCounts SchedulerCore::counts() const {
   const Components& c = *components_;
   const WorkerSet::LoadTotals& load = c.workers.load_totals();
-  TaskCounts counts{.waiting = c.states.count(TaskState::waiting) + c.states.count(TaskState::ready) + load.unstarted,
-                    .running = load.running,
-                    .seceded = load.seceded,
-                    .held = c.graph.size()};
+  const auto primitive = c.graph.functions().find(FunctionId::primitive);
+  const std::uint64_t requests = primitive != c.graph.functions().end() ? primitive->second.pending : 0;
+  TaskCounts counts{
+      .waiting = c.states.count(TaskState::waiting) + c.states.count(TaskState::ready) + load.unstarted - requests,
+      .running = load.running,
+      .seceded = load.seceded,
+      .held = c.graph.size()};
   for (const auto& [id, record] : c.graph.functions()) {
     counts.finished += record.finished;
     counts.failed += record.failed;
@@ -241,6 +254,8 @@ const FailureLog& SchedulerCore::failures() const { return components_->failures
 bool SchedulerCore::has_pending_tasks() const { return components_->states.pending_count() > 0; }
 
 bool SchedulerCore::has_detached_tasks() const { return components_->detached.count() > 0; }
+
+bool SchedulerCore::has_ending_actors() const { return components_->actors.has_ending(); }
 
 bool SchedulerCore::is_saving() const { return !components_->saves.empty(); }
 

@@ -12,7 +12,7 @@ using Roots = RunProgress::Roots;
 constexpr Duration min_reliable_run_time = std::chrono::milliseconds{2};
 constexpr double min_cost = 1e-7;
 
-bool has_code(FunctionId id) { return id != FunctionId::scatter && !is_join(id); }
+bool has_code(FunctionId id) { return id != FunctionId::scatter && id != FunctionId::primitive && !is_join(id); }
 
 Roots roots_of(const FunctionRecord& function) {
   return {function.roots_ended - function.roots_cancelled, function.roots_pending, function.roots_cancelled};

@@ -62,7 +62,7 @@ void TaskStatus::describe(Json& status, Time now) const {
 Json TaskStatus::describe_functions() const {
   std::vector<const FunctionRecord*> functions;
   for (const auto& [id, function] : core_.functions()) {
-    if (id != FunctionId::scatter) functions.push_back(&function);
+    if (id != FunctionId::scatter && id != FunctionId::primitive) functions.push_back(&function);
   }
   std::ranges::stable_sort(functions, std::greater{}, &FunctionRecord::seconds);
   // Scripts rely on `progress` being a number, so the whole run's stands in for one that is not known.

@@ -48,6 +48,7 @@ WorkerLoad LoadReporter::load() const {
     load.stealable_nested = slots_.stealable(true) + held;
   }
   for (const TaskThread& thread : slots_.holders()) load.running += !thread.in_grace;
+  actors_.for_each_computing([&](const TaskThread&) { ++load.running; });
   load.seceded = static_cast<std::uint32_t>(tasks_.started_count()) - load.running;
   load.unstarted = static_cast<std::uint32_t>(tasks_.unstarted_count());
   load.takes_roots = slots_.takes_roots();
@@ -79,6 +80,9 @@ ActivitySnapshot LoadReporter::activity() const {
     snapshot.computing.push_back(
         {thread.top->stats->function, static_cast<double>(thread.slots) / context_.settings.slots});
   }
+  actors_.for_each_computing([&](const TaskThread& thread) {
+    snapshot.computing.push_back({thread.top->stats->function, 1.0 / context_.settings.slots});
+  });
   snapshot.transferring = context_.futures.fetches().unfinished() != 0;
   // A parent whose child runs inline has no thread of its own that waits, so it does not count as seceded.
   snapshot.seceded = slots_.busy_thread_count() > snapshot.computing.size();

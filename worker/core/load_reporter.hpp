@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "worker/core/actors/actor_host.hpp"
 #include "worker/core/memory/memory_admission.hpp"
 #include "worker/core/reporting/activity_snapshot.hpp"
 #include "worker/core/scheduling/setup_queue.hpp"
@@ -17,8 +18,14 @@ namespace weft::detail::worker {
 class LoadReporter {
  public:
   LoadReporter(const Context& context, const TaskTable& tasks, const SlotScheduler& slots, const ThreadLimiter& limiter,
-               const MemoryAdmission& admission, const SetupQueue& setups)
-      : context_{context}, tasks_{tasks}, slots_{slots}, limiter_{limiter}, admission_{admission}, setups_{setups} {}
+               const MemoryAdmission& admission, const SetupQueue& setups, const ActorHost& actors)
+      : context_{context},
+        tasks_{tasks},
+        slots_{slots},
+        limiter_{limiter},
+        admission_{admission},
+        setups_{setups},
+        actors_{actors} {}
 
   void on_assigned(std::size_t count) { assigned_ += count; }
   /// A thread has computed for this long, inline children included, before its task ended or began to wait.
@@ -45,6 +52,7 @@ class LoadReporter {
   const ThreadLimiter& limiter_;
   const MemoryAdmission& admission_;
   const SetupQueue& setups_;
+  const ActorHost& actors_;
   std::uint64_t assigned_ = 0;                             // The number of assignments since the worker joined.
   Duration mean_duration_ = std::chrono::milliseconds{2};  // A moving average over recent tasks.
   std::optional<Time> offer_nothing_until_;

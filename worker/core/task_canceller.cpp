@@ -62,6 +62,10 @@ void TaskCanceller::cancel_one(LocalTask& task, const FailurePtr& failure) {
   if (task.stage == Stage::finished || is_cancelled(task)) return;
   FutureState& future = *task.future;
   const bool running = task.stage == Stage::running;
+  if (task.is_actor() && task.actor->is_built && !running) {
+    context_.futures.set_failure(future, failure);
+    return lifecycle_.end_actor(*task.actor, LocalActor::Ending::destroy);
+  }
   if (running || future.has_id()) {
     const TaskId id = reporter_.ensure_reported(future);
     context_.outbox.report().cancels.push_back({id, failure});
@@ -116,7 +120,7 @@ void TaskCanceller::on_timeout(LocalTask& task) {
 void TaskCanceller::on_unresponsive(LocalTask& task) {
   timeouts_.pause(task);
   task.time_left = Duration::zero();
-  if (!context_.settings.is_replaceable) return abandon(task);
+  if (!context_.settings.is_replaceable || actors_.has_live_object()) return abandon(task);
   report_all_tasks();
   if (unresponsive_.empty()) {
     first_unresponsive_ = task.description();
@@ -128,25 +132,31 @@ void TaskCanceller::on_unresponsive(LocalTask& task) {
 }
 
 // The task first loses its slots. If it goes on for as long as a hand-over could take, whatever cannot continue without
-// its thread fails: its next try, and the ancestors on whose stack it runs.
+// its thread fails: its next try, and the ancestors on whose stack it runs. It is then looked at again and again, since
+// the worker can be replaced once its actors are gone.
 void TaskCanceller::abandon(LocalTask& task) {
+  const bool is_call = task.actor != nullptr && !task.is_actor();
   const std::string fix =
-      "WEFT_IN_PROCESS leaves no worker process to replace. Let the task poll weft::this_task::stop_requested(), or "
-      "unset that variable.";
+      fmt::format("{}. Let the task poll weft::this_task::stop_requested(){}.",
+                  !context_.settings.is_replaceable ? "WEFT_IN_PROCESS leaves no worker process to replace"
+                  : is_call ? "its actor's later calls wait for it, since a new process would not have the object"
+                            : "its process is not replaced while it has actors",
+                  context_.settings.is_replaceable ? "" : ", or unset that variable");
   const TaskId id = reporter_.ensure_reported(*task.future);
-  std::erase_if(unresponsive_, [&](TaskId each) { return tasks_.find(each) == nullptr; });
-  if (std::erase(unresponsive_, id) == 0) {
-    unresponsive_.push_back(id);
+  std::erase_if(abandoned_, [&](TaskId each) { return tasks_.find(each) == nullptr; });
+  if (std::ranges::count(abandoned_, id) == 0) {
+    abandoned_.push_back(id);
     context_.host.warn(fmt::format("{} has ignored its stop flag for {} on worker {}, and runs on without a slot: {}",
                                    task.description(), format_duration(stop_timeout), context_.settings.name, fix));
     if (!task.seceded) (void)slots_.secede(*task.thread);
-    task.time_left = hand_over_timeout;
-    return timeouts_.resume(task);
+  } else {
+    const FailurePtr failure = make_failure(Failure::Kind::timed_out,
+                                            fmt::format("{} has ignored its stop flag for {}: {}", task.description(),
+                                                        format_duration(stop_timeout + hand_over_timeout), fix));
+    for (LocalTask* stuck = &task; stuck != nullptr; stuck = stuck->below) cancel(*stuck, failure);
   }
-  const FailurePtr failure =
-      make_failure(Failure::Kind::timed_out, fmt::format("{} has ignored its stop flag for {}: {}", task.description(),
-                                                         format_duration(stop_timeout + hand_over_timeout), fix));
-  for (LocalTask* stuck = &task; stuck != nullptr; stuck = stuck->below) cancel(*stuck, failure);
+  task.time_left = hand_over_timeout;
+  timeouts_.resume(task);
 }
 
 // Reporting them before the exit saves finished work, and lets a parent's next try find its children.

@@ -8,7 +8,7 @@ namespace weft::detail::worker {
 
 /// Stops tasks and their local descendants, for a cancellation, a timeout or the restart of a gang. A thread cannot be
 /// killed, so a running task only gets its stop flag set. If it ignores that for too long, the process hands its values
-/// over and exits. A worker that cannot be replaced works around the task instead.
+/// over and exits. A worker that cannot be replaced, or has actors, works around the task instead.
 class TaskCanceller {
  public:
   /// How long a task may ignore its stop flag.
@@ -17,12 +17,13 @@ class TaskCanceller {
   static constexpr Duration hand_over_timeout = std::chrono::seconds{30};
 
   TaskCanceller(const Context& context, const TaskTable& tasks, Reporter& reporter, Timeouts& timeouts,
-                SlotScheduler& slots, TaskLifecycle& lifecycle)
+                SlotScheduler& slots, const ActorHost& actors, TaskLifecycle& lifecycle)
       : context_{context},
         tasks_{tasks},
         reporter_{reporter},
         timeouts_{timeouts},
         slots_{slots},
+        actors_{actors},
         lifecycle_{lifecycle} {}
 
   /// Stops the task for good. Its future fails at once, even if its code is still running.
@@ -36,6 +37,8 @@ class TaskCanceller {
 
   /// The scheduler says that the worker's values are safe.
   void on_handed_over();
+  /// Whether the process is going to exit because of a task that ignores its stop flag.
+  [[nodiscard]] bool is_handing_over() const { return !unresponsive_.empty(); }
   [[nodiscard]] Time next_deadline() const { return exit_deadline_; }
   /// Empty unless a task has ignored its stop flag and the hand-over has ended. The process must then exit once its
   /// report is sent.
@@ -55,7 +58,9 @@ class TaskCanceller {
   Reporter& reporter_;
   Timeouts& timeouts_;
   SlotScheduler& slots_;
+  const ActorHost& actors_;
   TaskLifecycle& lifecycle_;
+  TaskIds abandoned_;  // The tasks that ignore their stop flag, and that the worker works around.
   TaskIds unresponsive_;
   std::string first_unresponsive_;  // The label of the first of those tasks.
   Time exit_deadline_ = never;

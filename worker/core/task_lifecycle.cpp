@@ -39,6 +39,8 @@ FutureState& TaskLifecycle::submit_child(LocalTask& parent, client::Call&& call)
   const auto child_level = static_cast<std::uint8_t>(std::clamp<int>(parent.level + 1, level::nested, level::deepest));
   parent.stats->blocking_streak = 0;
 
+  // The actor of an earlier try has had that try's calls, so this try gets a new one. It may outlive its parent.
+  if (is_actor(call.policy)) return futures.submit_to_scheduler(std::move(call), {.level = child_level});
   if (parent.surviving_children) {
     const auto& survivors = parent.surviving_children->by_path;
     if (const auto survivor = survivors.find(path); survivor != survivors.end()) {
@@ -81,18 +83,25 @@ FutureState& TaskLifecycle::share_part(client::Call&& call) {
   return future;
 }
 
-LocalTask& TaskLifecycle::accept(TaskSpec& spec) {
+void TaskLifecycle::accept(TaskSpec& spec, List<LocalTask>& arrivals) {
+  const bool is_call = is_actor_call(spec.policy);
+  const TaskId actor = is_call ? spec.futures.back() : TaskId::none;
+  if (is_call) spec.futures.pop_back();  // The scheduler keeps the actor for as long as it has calls.
   LocalTask& task = tasks_.add_assigned(spec);
-  // A setup's arguments are not spilled, since the scheduler would not send the setup again if the disk lost them.
+  // The arguments of a setup or a call are not spilled, since it could not be sent again if the disk lost them.
   if (task.is_setup())
     setups_.add(spec.id);
-  else if (task.arguments.size() > client::tiny_value_limit)
+  else if (task.arguments.size() > client::tiny_value_limit && !is_call)
     buffer_.add_arguments(task);
   if (task.needs_gpu()) gpu_.set_recalled(false);
-  return task;
+  if (task.is_actor()) actors_.add(task);
+  if (is_call) actors_.add_call(task, actor);
+  if (task.list == nullptr) task.move_to(&arrivals);
 }
 
-void TaskLifecycle::admit(LocalTask& task) {
+void TaskLifecycle::begin(LocalTask& task) {
+  // The actor has just left, and the scheduler will learn how.
+  if (task.actor == nullptr && is_actor_call(task.policy)) return return_to_scheduler(task);
   // The scheduler may rerun a task for a value that it believes lost, while a replica was on its way to this worker.
   if (task.future->settled(true)) return complete(task);
   if (task.stats->function == nullptr) {
@@ -144,9 +153,10 @@ void TaskLifecycle::run_deferred() {
       if (std::ranges::any_of(task->inputs, is_large)) task->level = std::max(task->level, level::reader);
       on_unblocked(*task);
     }
+    while (LocalTask* task = actors_.begin_turn()) begin_turn(*task);
     if (LocalTask* task = gpu_.admissible()) grant_gpu(*task);
     dispatch();
-  } while (tasks_.has_unblocked() || gpu_.admissible() != nullptr);
+  } while (tasks_.has_unblocked() || gpu_.admissible() != nullptr || actors_.has_due_turn());
   if (const LocalTask* task = gpu_.take_task_to_prefetch()) prefetch_to_gpu(*task);
   memory_.spill_if_needed();
   if (!context_.futures.fetches().empty()) context_.futures.start_fetches();
@@ -173,8 +183,8 @@ void TaskLifecycle::on_unblocked(LocalTask& task) {
 
 void TaskLifecycle::make_ready(LocalTask& task) {
   if ((task.policy || task.is_crash_suspect()) && !passes_setups(task)) return;
-  if (task.cpus == 0) return static_cast<void>(start(task));
   const bool needs_gpu = task.needs_gpu();
+  if (task.cpus == 0 && (!needs_gpu || gpu_.is_held_by(task))) return static_cast<void>(start(task));
   task.input_bytes = 0;
   for (const FutureState* input : task.inputs) task.input_bytes += input->value.size();
   if (task.input_bytes > negligible_input_bytes || needs_gpu)
@@ -225,7 +235,7 @@ void TaskLifecycle::dispatch() {
   while (slots_.free_slots() > 0) {
     LocalTask* first = next_to_start();
     if (first == nullptr) return;
-    const bool is_backfill = first->cpus > slots_.free_slots();
+    const bool is_backfill = !slots_.has_slots_for(*first);
     LocalTask* task = is_backfill ? find_backfill(slots_, *first, context_.host.now()) : first;
     if (task == nullptr) return;
     if (is_backfill && limiter_.is_saturated() && limiter_.hold(*task)) continue;
@@ -261,6 +271,7 @@ bool TaskLifecycle::start(LocalTask& task) {
 }
 
 void TaskLifecycle::on_outcome(LocalTask& task, Outcome&& outcome) {
+  if (task.actor != nullptr && on_turn_outcome(task, outcome)) return;
   FutureState& future = *task.future;
   if (task.stopped()) outcome.failure = task.stop_reason;
   if (outcome.input_lost && !outcome.failure) return future.settled(true) ? complete(task) : return_to_scheduler(task);
@@ -291,7 +302,7 @@ void TaskLifecycle::forward(LocalTask& task, FutureState& target) {
   gpu_.release(task);
   task.target = &target;
   if (target.settled(true)) return on_unblocked(task);
-  if (policy_of(task.policy).needs.reserves()) {
+  if (policy_of(task.policy).needs.reserves() || is_actor_call(task.policy)) {
     context_.outbox.report().forwarding.push_back(task.future->id);
     context_.outbox.flush();
   }
@@ -393,7 +404,8 @@ void TaskLifecycle::check_invariants() const {
     const bool is_admitted = task->stage == Stage::ready || task->stage == Stage::running;
     WEFT_CHECK((is_admitted && task->needs_gpu()) == gpu_.is_held_by(*task));
     WEFT_CHECK(task->stage != Stage::blocked || task->list == nullptr || task->list == &gpu_.waiting() ||
-               task->list == &setups_.waiting() || limiter_.holds(*task));
+               task->list == &setups_.waiting() || limiter_.holds(*task) ||
+               (task->actor != nullptr && task->list == &task->actor->mailbox));
   });
   for (const LocalTask& task : setups_.waiting()) WEFT_CHECK(setups_.check(task).must_wait);
   WEFT_CHECK(gpu_.admissible() == nullptr);

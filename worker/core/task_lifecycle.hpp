@@ -1,5 +1,6 @@
 #pragma once
 
+#include "worker/core/actors/actor_host.hpp"
 #include "worker/core/memory/memory_admission.hpp"
 #include "worker/core/memory/memory_manager.hpp"
 #include "worker/core/reporting/reporter.hpp"
@@ -14,16 +15,16 @@
 
 namespace weft::detail::worker {
 
-/// The state machine of a local task. It takes each task past what can hold it up, in this order: crash records,
-/// inputs, setups, the GPU, threads, slots and memory. Then it turns the task's outcome into a result, a retry or a
-/// return.
+/// The state machine of a local task. It takes each task past what can hold it up, in this order: its turn
+/// at an actor, crash records, inputs, setups, the GPU, threads, slots and memory. Then it turns the task's outcome
+/// into a result, a retry or a return.
 ///
 /// A method that ends a task may destroy it, and any other task that only this one referred to.
 class TaskLifecycle {
  public:
   TaskLifecycle(const Context& context, TaskTable& tasks, SpillBuffer& buffer, Reporter& reporter, ResultPusher& pusher,
                 SlotScheduler& slots, ThreadLimiter& limiter, MemoryManager& memory, MemoryAdmission& admission,
-                SetupQueue& setups, GpuQueue& gpu)
+                SetupQueue& setups, GpuQueue& gpu, ActorHost& actors)
       : context_{context},
         tasks_{tasks},
         buffer_{buffer},
@@ -34,7 +35,8 @@ class TaskLifecycle {
         memory_{memory},
         admission_{admission},
         setups_{setups},
-        gpu_{gpu} {}
+        gpu_{gpu},
+        actors_{actors} {}
 
   // Arrival.
 
@@ -44,10 +46,10 @@ class TaskLifecycle {
   [[nodiscard]] FutureState& submit_child(LocalTask& parent, client::Call&& call);
   /// Scatters a part of the arguments of children on this worker. The caller gets a reference to its future.
   [[nodiscard]] FutureState& share_part(client::Call&& call);
-  /// Records a task that the scheduler has assigned. `admit` must follow.
-  [[nodiscard]] LocalTask& accept(TaskSpec& spec);
-  /// Makes a new task ready, or has it wait for its inputs.
-  void admit(LocalTask& task);
+  /// Records a task that the scheduler has assigned, and adds it to `arrivals` if `admit` must follow.
+  void accept(TaskSpec& spec, List<LocalTask>& arrivals);
+  /// Makes a new task ready, or has it wait for its inputs or its turn.
+  void admit(LocalTask& task) { task.actor != nullptr ? actors_.enqueue(task) : begin(task); }
 
   /// Does all that has become possible: it advances unblocked tasks, resumes and starts tasks, spills and fetches.
   /// Every event that may have settled a future or freed a resource ends with it.
@@ -62,6 +64,9 @@ class TaskLifecycle {
   void fail_unschedulable_tasks();
   /// Gives a task without a result back to the scheduler, in the report's list of returns or of retries.
   void return_to_scheduler(LocalTask& task, TaskIds Report::*list = &Report::returns);
+  /// Has an actor take its last step once its present call has ended, and returns the calls that have not started.
+  void end_actor(LocalActor& actor, LocalActor::Ending ending);
+
   /// Destroys a task whose future has lost its last reference. A running task runs on, and the scheduler decides about
   /// a reported one.
   void on_unreferenced(LocalTask& task) {
@@ -74,6 +79,10 @@ class TaskLifecycle {
   void check_invariants() const;
 
  private:
+  void begin(LocalTask& task);
+  void begin_turn(LocalTask& task);
+  [[nodiscard]] bool on_turn_outcome(LocalTask& task, Outcome& outcome);
+  void serve(LocalTask& task);
   void await_inputs(LocalTask& task);
   void on_unblocked(LocalTask& task);
   void make_ready(LocalTask& task);
@@ -88,12 +97,14 @@ class TaskLifecycle {
   void complete(LocalTask& task);
   void finish_setup(const FutureState& setup);
   void dispose(LocalTask& task);
+  void leave_actor(LocalTask& task);
   /// Takes the task out of every queue and wait, and marks it as finished.
   void unlink(LocalTask& task) {
     if (task.stage == LocalTask::Stage::finished) return;
     if (task.stage == LocalTask::Stage::ready) slots_.dequeue(task);
     if (task.arguments_spillable) buffer_.remove(task.arguments);
     if (task.policy) gpu_.release(task);
+    if (task.actor != nullptr) leave_actor(task);
     tasks_.mark_finished(task);
   }
 
@@ -108,6 +119,7 @@ class TaskLifecycle {
   MemoryAdmission& admission_;
   SetupQueue& setups_;
   GpuQueue& gpu_;
+  ActorHost& actors_;
   CrashRecords crash_records_;
 };
 

@@ -8,6 +8,14 @@
 
 namespace weft::detail::worker {
 
+namespace {
+
+bool has_started(const LocalTask& task) {
+  return task.stage == LocalTask::Stage::running || (task.is_actor() && task.actor->is_built);
+}
+
+}  // namespace
+
 WorkerCore::WorkerCore(Host& host, client::FutureTable& futures, client::Outbox& outbox, CoreSettings settings)
     : context_{host, futures, outbox, std::move(settings)} {
   futures.set_listener(this);
@@ -30,6 +38,14 @@ void WorkerCore::rejoin(TaskThread& thread) {
   if (!slots_.rejoin(thread)) lifecycle_.run_deferred();
 }
 
+void WorkerCore::yield(TaskThread& thread) {
+  if (thread.slots == 0 || thread.top->seceded) return;
+  slots_.yield(thread);
+  lifecycle_.run_deferred();
+  slots_.queue_to_resume(thread);
+  lifecycle_.run_deferred();
+}
+
 void WorkerCore::cancel(FutureState& future) {
   LocalTask* task = task_of(future);
   if (task == nullptr) return context_.futures.cancel(future);
@@ -39,7 +55,7 @@ void WorkerCore::cancel(FutureState& future) {
 }
 
 void WorkerCore::park(TaskThread& thread, client::Wait& wait, bool has_deadline, const FutureState* runnable) {
-  load_.on_slot_freed(context_.host.now() - thread.resumed_at);
+  if (thread.top->actor == nullptr) load_.on_slot_freed(context_.host.now() - thread.resumed_at);
   slots_.park(thread, wait, has_deadline);
   // A thread that has lent its GPU must get it back before it runs anything.
   if (!thread.bottom->needs_gpu()) thread.runnable = runnable;
@@ -91,7 +107,7 @@ void WorkerCore::finish(TaskThread& thread, Outcome&& outcome) {
     return;
   }
   const Time now = context_.event_time = context_.host.now();
-  load_.on_slot_freed(now - thread.resumed_at);
+  if (task.actor == nullptr) load_.on_slot_freed(now - thread.resumed_at);
   update_mean(task.stats->mean_duration, now - thread.started_at);
   slots_.finish(thread);
   lifecycle_.on_outcome(task, std::move(outcome));
@@ -118,10 +134,10 @@ void WorkerCore::receive(Orders& orders) {
 
   // New tasks are admitted only after the results and stops in the same batch, which may concern them.
   List<LocalTask> arrivals;
-  load_.on_assigned(orders.assigns.size());
   for (TaskSpec& spec : orders.assigns) {
     if (spec.place == TaskSpec::Place::planned) rebalancer_.on_planned(spec.id);
-    lifecycle_.accept(spec).move_to(&arrivals);
+    load_.on_assigned(is_actor_call(spec.policy) ? 0 : 1);
+    lifecycle_.accept(spec, arrivals);
   }
   for (PushOrder& order : orders.pushes) pusher_.add(std::move(order));
   for (const SurvivingChild& child : orders.children) add_surviving_child(child);
@@ -132,7 +148,10 @@ void WorkerCore::receive(Orders& orders) {
   }
   while (LocalTask* task = arrivals.front()) {
     task->move_to(nullptr);
-    lifecycle_.admit(*task);
+    if (task->is_actor() && canceller_.is_handing_over())
+      lifecycle_.return_to_scheduler(*task);
+    else
+      lifecycle_.admit(*task);
   }
 
   for (const StopRequest& stop : orders.interrupts) {
@@ -140,8 +159,10 @@ void WorkerCore::receive(Orders& orders) {
   }
   for (const TaskId id : orders.withdrawals) {
     LocalTask* task = tasks_.find(id);
-    if (task != nullptr && task->stage != LocalTask::Stage::running) lifecycle_.return_to_scheduler(*task);
+    if (task != nullptr && !has_started(*task)) lifecycle_.return_to_scheduler(*task);
   }
+  for (const TaskId id : orders.actors_to_save) end_actor(id, LocalActor::Ending::save);
+  for (const TaskId id : orders.actors_to_destroy) end_actor(id, LocalActor::Ending::destroy);
   for (const TaskId id : orders.needs) {
     if (LocalTask* task = tasks_.find(id)) limiter_.need(task->future);
   }
@@ -154,6 +175,12 @@ void WorkerCore::receive(Orders& orders) {
   if (orders.handed_over) canceller_.on_handed_over();
   if (!expects_pushes() && has_free_slots()) flush_if_running_low(true);
   context_.outbox.arm_tick();
+}
+
+void WorkerCore::end_actor(TaskId id, LocalActor::Ending ending) {
+  LocalTask* task = tasks_.find(id);
+  if (task == nullptr || !task->is_actor()) return;
+  has_started(*task) ? lifecycle_.end_actor(*task->actor, ending) : lifecycle_.return_to_scheduler(*task);
 }
 
 void WorkerCore::on_pushed(TaskId id, Bytes value) {
@@ -218,6 +245,7 @@ Time WorkerCore::tick(Time now) {
   admission_.tick(now);
   rebalancer_.tick(now);
   limiter_.tick(now);
+  actors_.tick();
   lifecycle_.run_deferred();
   lifecycle_.fail_unschedulable_tasks();
   // While the worker starts no root tasks, the scheduler must learn at once which of them a waiting task needs.
@@ -290,6 +318,7 @@ void WorkerCore::check_invariants() const {
   slots_.check_invariants();
   memory_.check_invariants(tasks_);
   admission_.check_invariants();
+  actors_.check_invariants();
   lifecycle_.check_invariants();
 }
 

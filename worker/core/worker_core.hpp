@@ -69,6 +69,8 @@ class WorkerCore final : client::FutureTable::Listener {
   // After each of the following, the thread must sleep until its state is `running`.
 
   void rejoin(TaskThread& thread);
+  /// Lets the next task that lacks slots have those of the top task.
+  void yield(TaskThread& thread);
   /// `runnable` is the only future of an endless wait, if the thread has the stack to run its task. The thread may then
   /// wake with that task on top, as after `start_inline`.
   void park(TaskThread& thread, client::Wait& wait, bool has_deadline, const FutureState* runnable = nullptr);
@@ -137,6 +139,7 @@ class WorkerCore final : client::FutureTable::Listener {
 
   void end_collective(Collective& collective);
   void enter(TaskThread& thread, Collective::Kind kind, std::vector<Value> values);
+  void end_actor(TaskId id, LocalActor::Ending ending);
   void add_surviving_child(const SurvivingChild& child);
   void start_upload(const Upload& order);
   void flush_if_running_low(bool is_idle);
@@ -146,6 +149,7 @@ class WorkerCore final : client::FutureTable::Listener {
   SpillBuffer buffer_{context_.settings.memory_limit != 0};
   SetupQueue setups_;
   GpuQueue gpu_;
+  ActorHost actors_{context_};
   Timeouts timeouts_{context_};
   Reporter reporter_{context_, tasks_, buffer_};
   ResultPusher pusher_{context_};
@@ -153,10 +157,10 @@ class WorkerCore final : client::FutureTable::Listener {
   ThreadLimiter limiter_{context_, tasks_, slots_};
   MemoryManager memory_{context_, buffer_, reporter_, slots_};
   MemoryAdmission admission_{context_, slots_, memory_};
-  LoadReporter load_{context_, tasks_, slots_, limiter_, admission_, setups_};
+  LoadReporter load_{context_, tasks_, slots_, limiter_, admission_, setups_, actors_};
   TaskLifecycle lifecycle_{context_, tasks_,  buffer_,    reporter_, pusher_, slots_,
-                           limiter_, memory_, admission_, setups_,   gpu_};
-  TaskCanceller canceller_{context_, tasks_, reporter_, timeouts_, slots_, lifecycle_};
+                           limiter_, memory_, admission_, setups_,   gpu_,    actors_};
+  TaskCanceller canceller_{context_, tasks_, reporter_, timeouts_, slots_, actors_, lifecycle_};
   Rebalancer rebalancer_{context_, tasks_, reporter_, slots_, limiter_, gpu_, load_, lifecycle_};
 };
 

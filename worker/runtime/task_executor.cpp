@@ -10,7 +10,9 @@
 
 #include <weft/error.hpp>
 
+#include "client/session/primitive_requests.hpp"
 #include "common/base/happens_before.hpp"
+#include "common/base/log.hpp"
 #include "common/memory/spilled_value.hpp"
 #include "common/os/process.hpp"
 #include "worker/profiler/task_threads.hpp"
@@ -216,7 +218,22 @@ bool TaskExecutor::run_thread(ExecutorThread& thread) {
   }();
   publish_task(thread, nullptr);
   lock.lock();
+  if (!session_.held_locks().empty()) release_holds(task, outcome.failure != nullptr);
   return outcome;
+}
+
+// Ends the holds of locks and semaphores that a task still has when its code returns.
+void TaskExecutor::release_holds(const LocalTask& task, bool has_failed) {
+  if (!task.future->has_id()) return;
+  for (const auto& [key, hold] : session_.held_locks().take_all(task.future->id)) {
+    client::undo_request(session_.futures(), *hold);
+    session_.outbox().flush();
+    if (has_failed || task.stopped() || !warned_of_holds_.insert(task.stats->function).second) continue;
+    session_.loop().post([text = fmt::format("{} has returned without unlocking {}, which is now released.",
+                                             task.description(), describe_primitive(key.kind, key.name))] {
+      log::warning("{} A hold ends with the task or call that took it.", text);
+    });
+  }
 }
 
 void TaskExecutor::run_top_task(Lock& lock, ExecutorThread& thread) {
@@ -255,7 +272,7 @@ Outcome TaskExecutor::invoke(LocalTask& task) {
     bool forwards = false;
     const auto call = [&] {
       const TaskOutputScope output{task};
-      const OpenMpScope openmp{task.cpus, task.is_setup()};
+      const OpenMpScope openmp{task.actor != nullptr ? task.actor->cpus : task.cpus, task.is_setup()};
       try {
         forwards = function.invoke(function.target, in, out);
       } catch (...) {
@@ -365,6 +382,11 @@ FutureState* TaskExecutor::share_part(const Bytes& part, std::uint64_t hash) {
   return &core_.share_part(client::shared_part_call(part, hash));
 }
 
+TaskId TaskExecutor::calling_task_id() {
+  const LocalTask* task = calling_task();
+  return task != nullptr ? session_.futures().ensure_id(*task->future) : TaskId::none;
+}
+
 void TaskExecutor::throw_if_stopped() {
   if (const LocalTask* task = calling_task(); task != nullptr && task->stopped()) raise(*task->stop_reason);
 }
@@ -420,16 +442,27 @@ std::optional<Value> TaskExecutor::load_value(Lock& lock, FutureState& future) {
   return spill_io_.load_value(lock, future, calling_task());
 }
 
+bool TaskExecutor::has_polled_for_long(const LocalTask& task) {
+  const Time now = Clock::now();
+  if (std::exchange(own_thread->polling_task, task.path) != task.path) own_thread->polling_since = now;
+  return now - own_thread->polling_since >= max_polling_time;
+}
+
+// A holder of a lock does not yield, since others would wait for as long as it lacks a slot.
+void TaskExecutor::yield_if_polling(Lock& lock) {
+  const LocalTask* task = calling_task();
+  if (task == nullptr || session_.held_locks().has_any(task->future->id) || !has_polled_for_long(*task)) return;
+  core_.yield(own_thread->core);
+  await_running(lock, *own_thread);
+}
+
 // A task that polls in a loop may hold the very slot that the polled task needs, so after a while each poll becomes a
 // brief wait.
 void TaskExecutor::on_poll(FutureState& future) {
   const LocalTask* task = calling_task();
-  if (task == nullptr || task->seceded) return;
-  const Time now = Clock::now();
-  if (std::exchange(own_thread->polling_task, task->path) != task->path) own_thread->polling_since = now;
-  if (now - own_thread->polling_since < max_polling_time) return;
+  if (task == nullptr || task->seceded || !has_polled_for_long(*task)) return;
   try {
-    session_.wait(future, now);
+    session_.wait(future, Clock::now());
   } catch (const Error&) {
     return;  // The polling task has been stopped, for which `done` does not throw.
   }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,7 @@ class TaskExecutor final : public client::TaskHooks {
   [[nodiscard]] FutureState* submit_child(const Function* function, Writer& arguments,
                                           const SubmitOptions* submit_options) override;
   [[nodiscard]] FutureState* share_part(const Bytes& part, std::uint64_t hash) override;
+  [[nodiscard]] TaskId calling_task_id() override;
   void throw_if_stopped() override;
   void set_timeout_paused(bool paused) override;
   void run_inline(Session::Lock& lock, FutureState& future) override;
@@ -54,6 +56,7 @@ class TaskExecutor final : public client::TaskHooks {
   [[nodiscard]] std::optional<Value> load_value(Session::Lock& lock, FutureState& future) override;
   void cancel(Session::Lock&, FutureState& future) override { core_.cancel(future); }
   void on_poll(FutureState& future) override;
+  void yield_if_polling(Session::Lock& lock) override;
   bool secede() override;
   void rejoin() override;
 
@@ -74,6 +77,8 @@ class TaskExecutor final : public client::TaskHooks {
   void run_top_task(Session::Lock& lock, ExecutorThread& thread);
   void run_traced_task(Session::Lock& lock, ExecutorThread& thread);
   [[nodiscard]] Outcome invoke_unlocked(Session::Lock& lock, ExecutorThread& thread);
+  void release_holds(const LocalTask& task, bool has_failed);
+  [[nodiscard]] bool has_polled_for_long(const LocalTask& task);
   void run_child(Session::Lock& lock, ExecutorThread& thread);
   [[nodiscard]] Outcome invoke(LocalTask& task);
   [[nodiscard]] Outcome invoke_with_policy(LocalTask& task);
@@ -96,6 +101,7 @@ class TaskExecutor final : public client::TaskHooks {
   // Guarded by the session's lock. A thread's index is also that of its entry in the control block.
   std::vector<ExecutorThread*> threads_;
   std::deque<std::size_t> free_indices_;  // The last one is used first.
+  std::set<const Function*> warned_of_holds_;
   bool closed_ = false;
 };
 

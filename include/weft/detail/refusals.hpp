@@ -33,6 +33,8 @@ enum class Refusal {
   argument_type,
   mutable_parameter,
   sliced_argument,
+  actor_arguments,
+  actor_method,
 };
 
 /// Gives the error. A function template is instantiated once, so a mistake that many calls share is reported once.
@@ -65,6 +67,8 @@ void cannot_use() {
   static_assert(why != Refusal::argument_type, "weft: an argument does not convert to its parameter's type T, and is not a Future<T>.");
   static_assert(why != Refusal::mutable_parameter, "weft: a task runs in another process, so it cannot take a non-const reference. Take a value or a const reference, and return the result.");
   static_assert(why != Refusal::sliced_argument, "weft: this argument would arrive as its base class, and lose its virtual functions. Declare the parameter as the derived class, or as a std::variant.");
+  static_assert(why != Refusal::actor_arguments, "weft: the actor's class has no constructor for these arguments. It gets each as an rvalue, and a Future<T> as its T.");
+  static_assert(why != Refusal::actor_method, "weft: a call of an actor takes a pointer to a member function of its class, such as &Counter::add, that is not &&-qualified.");
   // clang-format on
 }
 

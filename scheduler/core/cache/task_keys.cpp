@@ -68,6 +68,8 @@ void TaskKeys::add(const Task& task) {
   for (const Task* input : task.own_inputs()) key = chain(key, keys_.at(input->id));
   for (std::size_t i = task.input_count; i < task.dependencies.size(); ++i)
     key = chain(key, keys_.at(task.dependencies[i]->id));
+  // Neither two actors nor two calls are interchangeable, in this run or another.
+  if (task.is_actor() || task.is_actor_call()) key = chain(key, Key{task.policy->actor_salt, number(task.id)});
   keys_.emplace(task.id, key);
 }
 

@@ -26,14 +26,16 @@ constexpr Duration pause_per_search_step = std::chrono::microseconds{50};
 
 DeadlockDetector::DeadlockDetector(const CoreSettings& settings, const Time& now, const WorkerSet& workers,
                                    const ExpectedWorkers& expected, const TaskGraph& graph, const WaitTable& waits,
-                                   const CallTable& calls)
+                                   const CallTable& calls, const ActorTable& actors, const PrimitiveTable& primitives)
     : settings_{settings},
       now_{now},
       workers_{workers},
       expected_{expected},
       graph_{graph},
       waits_{waits},
-      calls_{calls} {}
+      calls_{calls},
+      actors_{actors},
+      primitives_{primitives} {}
 
 // One search. It first assumes that every waiting task is stuck, and then marks as free each task that a free task will
 // let continue. The tasks that remain stuck are in a cycle or wait for one.
@@ -46,9 +48,15 @@ class DeadlockDetector::Analysis {
     bool cut_short = false;  ///< A wait led further than the search followed it, so a cycle may have been missed.
   };
 
-  Analysis(Time now, const WorkerSet& workers, const ExpectedWorkers& expected, const TaskGraph& graph,
-           const WaitTable& waits, const CallTable& calls)
-      : now_{now}, workers_{workers}, expected_{expected}, graph_{graph}, waits_{waits}, calls_{calls} {}
+  explicit Analysis(const DeadlockDetector& detector)
+      : now_{detector.now_},
+        workers_{detector.workers_},
+        expected_{detector.expected_},
+        graph_{detector.graph_},
+        waits_{detector.waits_},
+        calls_{detector.calls_},
+        actors_{detector.actors_},
+        primitives_{detector.primitives_} {}
 
   // Starts from the waits of `first` and of later tasks, for as many waits as `max_steps` allows.
   Outcome run(TaskId first, std::size_t max_steps) {
@@ -71,7 +79,7 @@ class DeadlockDetector::Analysis {
 
  private:
   // What a task waits for.
-  enum class Reason : std::uint8_t { futures, inputs, reservations, partners };
+  enum class Reason : std::uint8_t { futures, inputs, reservations, partners, turn, hold };
   struct Node {
     Task* task = nullptr;
     Reason reason = Reason::inputs;
@@ -109,6 +117,13 @@ class DeadlockDetector::Analysis {
       for (const TaskId id : wait.on) {
         if (!add_edge(node, graph_.find(id))) return set_free(node);
       }
+    } else if (task.is_request()) {
+      expand_request(node);
+    } else if (Task* ahead = task.is_actor_call() ? actors_.predecessor(task) : nullptr) {
+      node.reason = Reason::turn;
+      node.blockers_left = add_edge(node, ahead);
+      for (Task* input : task.inputs()) node.blockers_left += add_edge(node, input);
+      if (node.blockers_left == 0) set_free(node);
     } else if (task.is_first_of()) {
       node.blockers_left = 1;
       if (task.blocker == Task::Blocker::completion) return set_free(node);
@@ -139,6 +154,16 @@ class DeadlockDetector::Analysis {
     }
   }
 
+  // Any task or client may set an event or fill a queue, so only a request for a hold can be part of a cycle.
+  void expand_request(Node& node) {
+    node.reason = Reason::hold;
+    node.blockers_left = 1;
+    for (const OpenRequest* holder : primitives_.find(node.task->id)->primitive->holders()) {
+      if (!add_edge(node, graph_.find(holder->owner))) return set_free(node);
+    }
+    if (node.awaits.empty()) set_free(node);
+  }
+
   // Returns the runner of the task's call, or the members of its gang, without which the task cannot continue.
   std::vector<Task*> partners_of(const Task& task) const {
     if (Task* runner = calls_.runner_for(task)) return {runner};
@@ -161,6 +186,7 @@ class DeadlockDetector::Analysis {
     const ResourceSet& a = first.needs();
     const ResourceSet& b = second.needs();
     return (a.gpus != 0 && b.gpus != 0) || (a.memory != 0 && b.memory != 0) || (a.gang != 0 && b.gang != 0) ||
+           (a.actor_cpus != 0 && b.actor_cpus != 0) ||
            std::ranges::any_of(a.resources, [&](const auto& entry) { return b.resources.contains(entry.first); });
   }
 
@@ -238,7 +264,7 @@ class DeadlockDetector::Analysis {
   // Returns a worker on which a stuck task lacks only the GPU, which other stuck tasks hold while they wait.
   WorkerState* lender_for(const Node& node) {
     const ResourceSet& needs = node.task->needs();
-    if (needs.gpus == 0 || needs.gang != 0) return nullptr;
+    if (needs.gpus == 0 || needs.gang != 0 || needs.is_actor) return nullptr;
     for (const Node* holder : node.awaits) {
       WorkerState* worker = holder->task->worker();
       const bool lends =
@@ -270,7 +296,9 @@ class DeadlockDetector::Analysis {
 
     // A task that has not started is the cheapest to give up, and its parent can catch the error.
     const auto rank = [](const Node* n) {
-      return n->reason == Reason::reservations ? 0 : n->reason == Reason::futures ? 1 : 2;
+      if (n->task->is_actor() && n->reason != Reason::reservations) return 4;  // Its object would go with it.
+      if (n->reason == Reason::hold || n->reason == Reason::turn) return 0;
+      return n->reason == Reason::reservations ? 1 : n->reason == Reason::futures ? 2 : 3;
     };
     std::rotate(cycle.begin(),
                 std::min_element(cycle.begin(), cycle.end(), [&](Node* a, Node* b) { return rank(a) < rank(b); }),
@@ -281,32 +309,57 @@ class DeadlockDetector::Analysis {
     return found;
   }
 
-  static std::string describe(const std::vector<Node*>& cycle) {
+  [[nodiscard]] std::string subject(const Task& task) const {
+    if (!task.is_request()) return task.description();
+    const OpenRequest& request = *primitives_.find(task.id);
+    return fmt::format("the request of {} for {}", primitives_.describe_caller(request),
+                       request.primitive->description());
+  }
+
+  // Returns nothing for a request, which is named along with the task that waits for it.
+  [[nodiscard]] std::string describe_step(const Node& node, const Task& next, const Task& after_next) const {
+    const Task& task = *node.task;
+    if (task.is_request()) return {};
+    if (next.is_request()) {
+      return fmt::format("{} waits for {}, which {} holds", task.description(),
+                         primitives_.find(next.id)->primitive->description(), after_next.description());
+    }
+    if (node.reason == Reason::reservations) {
+      return fmt::format("{} needs {}, which {} holds on worker {}", task.description(), task.needs().text(),
+                         next.description(), next.worker()->profile.name);
+    }
+    const bool is_input = node.reason == Reason::inputs || std::ranges::count(task.inputs(), &next) != 0;
+    if (node.reason == Reason::turn && !is_input && !next.is_actor()) {
+      return fmt::format("{} waits for its turn at {}, behind {}", task.description(),
+                         ActorTable::actor_of(task).description(), next.description());
+    }
+    return fmt::format("{} {} {}", task.description(), is_input ? "takes as input" : "waits for", next.description());
+  }
+
+  static const char* advice_for(const Node& victim) {
+    if (victim.reason == Reason::hold)
+      return "Take locks in the same order everywhere, and hold none while waiting for a task that needs it.";
+    if (victim.reason == Reason::turn)
+      return "An actor runs one call at a time: let no call wait for a later call of its own actor. It can return that "
+             "call's future instead.";
+    if (victim.reason != Reason::reservations) return "Let no task wait for one that needs its result.";
+    return victim.task->in_gang()
+               ? "Two gangs never share a slot, and a gang borrows only the GPUs of its ancestors: submit it once the "
+                 "other tasks have ended."
+               : "A waiting task keeps its memory and resources: ask for them only in the tasks that use them.";
+  }
+
+  [[nodiscard]] std::string describe(const std::vector<Node*>& cycle) const {
     constexpr std::size_t max_listed = 20;
     std::vector<std::string> steps;
     for (std::size_t i = 0; i < std::min(cycle.size(), max_listed); ++i) {
-      const Task& task = *cycle[i]->task;
-      const Task& next = *cycle[(i + 1) % cycle.size()]->task;
-      if (cycle[i]->reason == Reason::reservations) {
-        steps.push_back(fmt::format("{} needs {}, which {} holds on worker {}", task.description(), task.needs().text(),
-                                    next.description(), next.worker()->profile.name));
-      } else {
-        steps.push_back(fmt::format("{} {} {}", task.description(),
-                                    cycle[i]->reason == Reason::inputs ? "takes as input" : "waits for",
-                                    next.description()));
-      }
+      std::string step =
+          describe_step(*cycle[i], *cycle[(i + 1) % cycle.size()]->task, *cycle[(i + 2) % cycle.size()]->task);
+      if (!step.empty()) steps.push_back(std::move(step));
     }
     if (cycle.size() > max_listed) steps.push_back(fmt::format("and {} more", cycle.size() - max_listed));
-    const bool over_reservations = cycle.front()->reason == Reason::reservations;
-    return fmt::format(
-        "{} can never go on, because tasks wait for each other in a cycle: {}. {}", cycle.front()->task->description(),
-        joined(steps, "; "),
-        over_reservations && cycle.front()->task->in_gang()
-            ? "Two gangs never share a slot, and a gang borrows only the GPUs of its ancestors: submit it once the "
-              "other tasks have ended."
-        : over_reservations
-            ? "A waiting task keeps its memory and resources: ask for them only in the tasks that use them."
-            : "Let no task wait for one that needs its result.");
+    return fmt::format("{} can never go on, because tasks wait for each other in a cycle: {}. {}",
+                       subject(*cycle.front()->task), joined(steps, "; "), advice_for(*cycle.front()));
   }
 
   Time now_;
@@ -315,6 +368,8 @@ class DeadlockDetector::Analysis {
   const TaskGraph& graph_;
   const WaitTable& waits_;
   const CallTable& calls_;
+  const ActorTable& actors_;
+  const PrimitiveTable& primitives_;
   std::deque<Node> nodes_;
   absl::flat_hash_map<const Task*, Node*> index_;
   std::map<const WorkerState*, std::vector<Task*>> reserving_;
@@ -327,8 +382,8 @@ class DeadlockDetector::Analysis {
 std::vector<Deadlock> DeadlockDetector::search() {
   if (waits_.empty()) return {};
   const bool full = now_ >= next_full_search_;
-  Analysis::Outcome outcome = Analysis{now_, workers_, expected_, graph_, waits_, calls_}.run(
-      full ? TaskId::none : next_wait_, full ? SIZE_MAX : 2 * settings_.steps_per_pass);
+  Analysis::Outcome outcome =
+      Analysis{*this}.run(full ? TaskId::none : next_wait_, full ? SIZE_MAX : 2 * settings_.steps_per_pass);
   next_wait_ = outcome.next_wait;
   if (full) {
     full_search_pause_ = pause_per_search_step * outcome.steps;

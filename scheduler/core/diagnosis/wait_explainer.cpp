@@ -22,6 +22,7 @@ constexpr std::size_t max_kinds = 6;
 enum class Obstacle : std::uint8_t {
   busy,
   reserved,
+  actor,
   parked,
   deadline,
   draining,
@@ -36,6 +37,7 @@ enum class Obstacle : std::uint8_t {
 // The text for each Obstacle.
 constexpr std::array verdicts{"all slots are busy",
                               "enough, but other tasks hold it",
+                              "enough, but an actor keeps it",
                               "starts few new tasks until its waiting tasks go on",
                               "ends before the task's duration is over",
                               "is leaving",
@@ -45,6 +47,14 @@ constexpr std::array verdicts{"all slots are busy",
                               "too few GPUs",
                               "too few slots",
                               "not the worker asked for"};
+
+bool is_kept_by_actors(const ResourceSet& needs, const WorkerState& worker) {
+  ResourceSet kept;
+  for (const Task* holder : worker.reserving) {
+    if (holder->is_actor()) kept.reserve(holder->needs());
+  }
+  return !needs.fit(worker.profile.capacity, kept);
+}
 
 Obstacle obstacle_for(const Task& task, const WorkerState& worker, Time now) {
   const ResourceSet& needs = task.needs();
@@ -58,7 +68,7 @@ Obstacle obstacle_for(const Task& task, const WorkerState& worker, Time now) {
   if (worker.draining || worker.suspended) return Obstacle::draining;
   if (!worker.has_time_for(needs, now)) return Obstacle::deadline;
   if (!needs.fit(has, worker.reserved) || (needs.gang != 0 && needs.cpus + worker.gang_slots > has.cpus))
-    return Obstacle::reserved;
+    return is_kept_by_actors(needs, worker) ? Obstacle::actor : Obstacle::reserved;
   return worker.load.saturated || (task.level < level::nested && !worker.load.takes_roots) ? Obstacle::parked
                                                                                            : Obstacle::busy;
 }
@@ -66,6 +76,7 @@ Obstacle obstacle_for(const Task& task, const WorkerState& worker, Time now) {
 const char* reason_for(Obstacle least) {
   if (least == Obstacle::busy) return "every slot that would do is busy";
   if (least == Obstacle::reserved) return "other tasks hold what it takes";
+  if (least == Obstacle::actor) return "actors keep what it takes, until their last handles are dropped";
   if (least == Obstacle::parked) return "the workers first finish the trees that they have begun";
   if (least == Obstacle::deadline) return "waiting for a worker that has time for its duration";
   return least == Obstacle::draining ? "the workers that would do are leaving" : "no worker has what it takes";
@@ -159,11 +170,15 @@ std::vector<WaitGroup> WaitExplainer::explain() const {
   };
   add(unlisted, "ready, with other needs than those above");
   add(behind_leaders, "ready, and start together with the first member of their gang");
-  add(states_.count(TaskState::waiting) - behind_leaders,
+  const SharedStateWaits::Explanation shared = shared_state_.explain();
+  groups.insert(groups.end(), shared.groups.begin(), shared.groups.end());
+  // The workers' counts are older than the scheduler's own.
+  const auto less = [](std::uint64_t all, std::uint64_t covered) { return all - std::min(all, covered); };
+  add(less(states_.count(TaskState::waiting) - behind_leaders, shared.in_scheduler),
       settings_.checkpointing ? "waiting for inputs that other tasks have yet to make, or for the checkpoint"
                               : "waiting for inputs that other tasks have yet to make");
-  add(workers_.load_totals().unstarted, "queued on a worker, for a slot or for inputs");
-  add(workers_.load_totals().seceded, "started, and now seceded or waiting for other tasks");
+  add(less(workers_.load_totals().unstarted, shared.queued), "queued on a worker, for a slot or for inputs");
+  add(less(workers_.load_totals().seceded, shared.parked), "started, and now seceded or waiting for other tasks");
   return groups;
 }
 

@@ -10,7 +10,8 @@ ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox
                              Drainer& drainer, GangTable& gangs, Assignments& assignments, EarlyResults& early_results,
                              PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values,
                              TaskTransitions& transitions, ComputeTimes& compute_times, WorkStealer& stealer,
-                             GpuLending& lending, SubmissionHandler& submissions, TransferHandler& transfers)
+                             GpuLending& lending, ActorTable& actors, ActorHandler& actor_events,
+                             PrimitiveHandler& primitives, SubmissionHandler& submissions, TransferHandler& transfers)
     : now_{now},
       budget_{budget},
       outbox_{outbox},
@@ -31,6 +32,9 @@ ReportHandler::ReportHandler(const Time& now, PassBudget& budget, Outbox& outbox
       compute_times_{compute_times},
       stealer_{stealer},
       lending_{lending},
+      actors_{actors},
+      actor_events_{actor_events},
+      primitives_{primitives},
       submissions_{submissions},
       transfers_{transfers} {}
 
@@ -54,8 +58,11 @@ void ReportHandler::handle(Peer& sender, Report& report) {
   for (const TaskId id : report.started) {
     if (Task* task = graph_.find_on(sender, id)) task->assignment.started = true;
   }
+  for (const TaskId id : report.built_actors) {
+    if (Task* task = graph_.find_on(sender, id)) actor_events_.on_built(*task);
+  }
   for (const TaskId id : report.forwarding) {
-    if (Task* task = graph_.find_on(sender, id)) Assignments::unreserve(*task);
+    if (Task* task = graph_.find_on(sender, id)) on_forwarding(*task);
   }
   for (const TaskId id : report.unresponsive) {
     if (Task* task = graph_.find_on(sender, id)) on_unresponsive(*task);
@@ -66,6 +73,9 @@ void ReportHandler::handle(Peer& sender, Report& report) {
     if (Task* task = graph_.find_on(sender, row.id)) on_member_failure(*task, row.failure);
   }
   for (Result& result : report.results) on_result(sender, result);
+  for (Result& saved : report.saved_actors) {
+    if (Task* task = graph_.find_on(sender, saved.id)) actor_events_.on_saved(*task, saved);
+  }
   for (const TaskId id : report.retries) {
     if (Task* task = graph_.find_on(sender, id)) on_returned(*task, true);
   }
@@ -76,7 +86,10 @@ void ReportHandler::handle(Peer& sender, Report& report) {
   for (const FetchFailure& failure : report.misses) transfers_.on_fetch_failure(sender, failure);
   for (Result& upload : report.uploads) transfers_.on_upload(*sender.worker, upload);
   for (TaskWait& wait : report.waits) {
-    if (Task* task = graph_.find_on(sender, wait.id)) on_wait(*task, wait);
+    if (Task* task = graph_.find_on(sender, wait.id)) {
+      on_wait(*task, wait);
+      if (task->is_actor_call()) update_wait_of_actor(*task);
+    }
   }
   for (const TaskId id : report.needs) {
     if (Task* task = graph_.find(id)) on_needed(*task);
@@ -85,6 +98,14 @@ void ReportHandler::handle(Peer& sender, Report& report) {
     if (Task* task = graph_.find(id)) graph_.drop_hold(sender, *task);
   }
   if (sender.worker) on_counts_and_load(*sender.worker, report);
+}
+
+void ReportHandler::on_forwarding(Task& task) {
+  Assignments::unreserve(task);
+  if (!task.is_actor_call() || !task.pending()) return;
+  task.assignment.started = true;
+  if (actors_.is_current(task)) waits_.erase(ActorTable::actor_of(task).id);
+  actors_.on_call_forwarding(task);
 }
 
 void ReportHandler::on_unresponsive(Task& task) {
@@ -137,6 +158,7 @@ void ReportHandler::apply_result(WorkerState& worker, Task* task, Result& result
   if (task != nullptr) {
     if (task->assignment.reserving && result.kind != Result::Kind::failed)
       update_mean(task->function->mean_duration, now_ - task->assignment.since);
+    if (task->is_actor()) actors_.on_unbuilt(actors_.at(*task));
     assignments_.remove(*task);
   }
   if (task == nullptr || task->state != TaskState::assigned) {
@@ -157,8 +179,10 @@ void ReportHandler::apply_result(WorkerState& worker, Task* task, Result& result
 
 // The task has left its worker without a result. With `failed`, a try has failed and the task has retries left.
 void ReportHandler::on_returned(Task& task, bool failed) {
+  if (task.pending() && (task.is_actor() || task.is_actor_call())) actor_events_.on_returned(task);
   assignments_.remove(task);
   if (task.state != TaskState::assigned) return;
+  if (task.has_taken_items) primitives_.report_lost_items(task, "its try was given up");
   const bool in_gang = task.gang() != nullptr;  // GangTable counts the failed tries of a gang's members.
   if (!in_gang) task.was_returned = !failed;
   if (!in_gang && failed) ++task.ensure_extra().history.failures;
@@ -188,6 +212,17 @@ void ReportHandler::on_wait(Task& task, TaskWait& wait) {
   }
   if (task.needs().gpus != 0) lending_.on_holder_waits(*task.worker());
   waits_[task.id] = {std::move(wait.on), wait.may_give_up, now_};
+}
+
+// An actor waits for as long as its present call does, with all that it has reserved.
+void ReportHandler::update_wait_of_actor(const Task& call) {
+  if (!call.pending() || !actors_.is_current(call)) return;
+  const Task& actor = ActorTable::actor_of(call);
+  if (!actor.assignment.reserving) return;
+  waits_.erase(actor.id);
+  if (!waits_.contains(call.id)) return;
+  waits_[actor.id] = {{call.id}, false, now_};
+  if (actor.needs().gpus != 0) lending_.on_holder_waits(*actor.worker());
 }
 
 void ReportHandler::on_needed(Task& task) {

@@ -2,6 +2,7 @@
 
 #include "scheduler/core/data/drainer.hpp"
 #include "scheduler/core/diagnosis/compute_times.hpp"
+#include "scheduler/core/events/actor_handler.hpp"
 #include "scheduler/core/events/submission_handler.hpp"
 #include "scheduler/core/events/transfer_handler.hpp"
 #include "scheduler/core/execution/assignments.hpp"
@@ -34,6 +35,7 @@ class ReportHandler {
                 GangTable& gangs, Assignments& assignments, EarlyResults& early_results,
                 PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values,
                 TaskTransitions& transitions, ComputeTimes& compute_times, WorkStealer& stealer, GpuLending& lending,
+                ActorTable& actors, ActorHandler& actor_events, PrimitiveHandler& primitives,
                 SubmissionHandler& submissions, TransferHandler& transfers);
 
   /// Throws ProtocolError, after which the sender must be removed.
@@ -42,6 +44,7 @@ class ReportHandler {
   void apply_early_results();
 
  private:
+  void on_forwarding(Task& task);
   void on_unresponsive(Task& task);
   void on_cancel(const StopRequest& request);
   void on_member_failure(Task& member, const FailurePtr& failure);
@@ -49,6 +52,7 @@ class ReportHandler {
   void apply_result(WorkerState& worker, Task* task, Result& result);
   void on_returned(Task& task, bool failed);
   void on_wait(Task& task, TaskWait& wait);
+  void update_wait_of_actor(const Task& call);
   void on_needed(Task& task);
   void on_counts_and_load(WorkerState& worker, const Report& report);
 
@@ -72,6 +76,9 @@ class ReportHandler {
   ComputeTimes& compute_times_;
   WorkStealer& stealer_;
   GpuLending& lending_;
+  ActorTable& actors_;
+  ActorHandler& actor_events_;
+  PrimitiveHandler& primitives_;
   SubmissionHandler& submissions_;
   TransferHandler& transfers_;
 };

@@ -15,7 +15,7 @@ SubmissionHandler::SubmissionHandler(const CoreSettings& settings, const PeerTab
                                      SetupRegistry& setups, TaskGraph& graph, TaskStates& states,
                                      PayloadStore& payloads, const TaskKeys& keys, CallTable& calls,
                                      LabelRecorder& labels, GangTable& gangs, Assignments& assignments,
-                                     TaskTransitions& transitions)
+                                     ActorTable& actors, TaskTransitions& transitions, PrimitiveHandler& primitives)
     : settings_{settings},
       peers_{peers},
       outbox_{outbox},
@@ -28,7 +28,9 @@ SubmissionHandler::SubmissionHandler(const CoreSettings& settings, const PeerTab
       labels_{labels},
       gangs_{gangs},
       assignments_{assignments},
-      transitions_{transitions} {}
+      actors_{actors},
+      transitions_{transitions},
+      primitives_{primitives} {}
 
 FailurePtr forgotten_task_failure() {
   return make_failure(Failure::Kind::data_lost,
@@ -38,8 +40,13 @@ FailurePtr forgotten_task_failure() {
 
 void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   validate(sender, spec);
+  if (spec.function == FunctionId::primitive) return submit_request(sender, spec);
   Dependencies dependencies;
   const bool has_all_dependencies = find_dependencies(spec, dependencies);
+  if (is_actor_call(spec.policy)) {
+    if (!has_all_dependencies) spec.policy = nullptr;  // It fails at once, and never reaches its actor.
+    if (has_all_dependencies && !dependencies.back()->is_actor()) throw ProtocolError{"a call has no actor"};
+  }
 
   Task& task = graph_.create(spec.id, spec.function);
   sender.last_submitted = spec.id;
@@ -52,7 +59,7 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   task.level = spec.level;
   task.hints = spec.hints;
   task.already_counted = spec.place == TaskSpec::Place::finished;
-  task.is_root = spec.path == TaskPath::none;
+  task.is_root = spec.path == TaskPath::none && !task.is_actor();  // An actor's life is no part of a run's progress.
   task.is_data = task.scattered();
   const bool is_on_sender = spec.place != TaskSpec::Place::anywhere;
   states_.add(task);
@@ -60,6 +67,8 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   states_.set_pin_mode(task, Task::PinMode::values);
   if (is_on_sender) assignments_.add(task, *sender.worker);
 
+  if (task.is_actor()) actors_.add(task);
+  if (task.is_actor_call()) actors_.add_call(task, caller_of(sender, spec));
   calls_.on_submitted(task);
   payloads_.update(task);
   if (task.in_payload_store) payloads_.on_submitted_by(sender);
@@ -67,9 +76,34 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
     if (const FailurePtr failure = gangs_.add_member(sender, task)) transitions_.fail(task, failure);
   }
   if (!has_all_dependencies) return transitions_.fail(task, forgotten_task_failure());
-  if (!task.is_root && task.pending()) link_to_parent(sender, task, spec);
+  if (spec.path != TaskPath::none && task.pending()) link_to_parent(sender, task, spec);
   labels_.on_submitted(task);
   if (task.state == TaskState::waiting) start(task, spec);
+}
+
+// A request is no work of the user's, so it is not counted, and has no parent whose next try could reuse its answer.
+void SubmissionHandler::submit_request(Peer& sender, TaskSpec& spec) {
+  PrimitiveRequest request = decode_request(std::move(spec.arguments));
+  Dependencies contents;
+  (void)find_dependencies(spec, contents);
+  Task& task = graph_.create(spec.id, spec.function);
+  sender.last_submitted = spec.id;
+  task.already_counted = true;
+  states_.add(task);
+  states_.set(task, TaskState::waiting);
+  states_.set_pin_mode(task, Task::PinMode::values);
+  task.blocker = Task::Blocker::primitive;
+  calls_.on_submitted(task);
+  const bool has_owner = graph_.find_on(sender, spec.parent) != nullptr;
+  primitives_.on_request(task, has_owner ? spec.parent : TaskId::none, std::move(request), std::move(spec.futures));
+}
+
+// The calls that an actor makes keep their order from one of its own calls to the next. All threads outside tasks count
+// as one caller.
+TaskId SubmissionHandler::caller_of(const Peer& sender, const TaskSpec& call) const {
+  const Task* parent = graph_.find_on(sender, call.parent);
+  if (parent == nullptr) return make_task_id(sender.id, 0);
+  return parent->is_actor_call() && parent->pending() ? ActorTable::actor_of(*parent).id : parent->id;
 }
 
 void SubmissionHandler::validate(const Peer& sender, const TaskSpec& spec) {
@@ -88,6 +122,14 @@ void SubmissionHandler::validate(const Peer& sender, const TaskSpec& spec) {
   if (is_join(spec.function) &&
       (spec.policy || is_on_sender || (spec.function == FunctionId::first_of && spec.inputs.empty())))
     throw ProtocolError{"a join is malformed"};
+  if (spec.function == FunctionId::primitive && (spec.policy || is_on_sender || !spec.inputs.empty()))
+    throw ProtocolError{"a request to a primitive is malformed"};
+  if (!spec.policy || spec.policy->actor_role == ActorRole::none) return;
+  const TaskPolicy& policy = *spec.policy;
+  if (spec.function == FunctionId::scatter || policy.needs.gang != 0 || policy.actor_role == ActorRole::saved ||
+      (policy.actor_role == ActorRole::call ? spec.futures.empty() || policy.needs != ResourceSet{.cpus = 0}
+                                            : policy.durable || policy.needs.cpus == 0))
+    throw ProtocolError{"an actor or its call is malformed"};
 }
 
 // Returns false if the scheduler has forgotten one of the dependencies.

@@ -4,6 +4,7 @@
 #include "scheduler/core/cache/label_recorder.hpp"
 #include "scheduler/core/cache/task_keys.hpp"
 #include "scheduler/core/data/payload_store.hpp"
+#include "scheduler/core/events/primitive_handler.hpp"
 #include "scheduler/core/execution/assignments.hpp"
 #include "scheduler/core/execution/gang_table.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
@@ -29,7 +30,7 @@ class SubmissionHandler {
   SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox, SetupRegistry& setups,
                     TaskGraph& graph, TaskStates& states, PayloadStore& payloads, const TaskKeys& keys,
                     CallTable& calls, LabelRecorder& labels, GangTable& gangs, Assignments& assignments,
-                    TaskTransitions& transitions);
+                    ActorTable& actors, TaskTransitions& transitions, PrimitiveHandler& primitives);
 
   void submit(Peer& sender, TaskSpec& spec);
   void submit_setup(const Peer& sender, TaskSpec& call);
@@ -39,6 +40,8 @@ class SubmissionHandler {
 
   static void validate(const Peer& sender, const TaskSpec& spec);
   [[nodiscard]] bool find_dependencies(const TaskSpec& spec, Dependencies& found) const;
+  void submit_request(Peer& sender, TaskSpec& spec);
+  [[nodiscard]] TaskId caller_of(const Peer& sender, const TaskSpec& call) const;
   void link_to_parent(const Peer& sender, Task& child, const TaskSpec& spec);
   void start(Task& task, TaskSpec& spec);
 
@@ -54,7 +57,9 @@ class SubmissionHandler {
   LabelRecorder& labels_;
   GangTable& gangs_;
   Assignments& assignments_;
+  ActorTable& actors_;
   TaskTransitions& transitions_;
+  PrimitiveHandler& primitives_;
 };
 
 }  // namespace weft::detail::scheduler

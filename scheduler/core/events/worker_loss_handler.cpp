@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <string>
 
 #include "common/base/units.hpp"
@@ -27,12 +28,33 @@ bool lived_to_planned_end(const WorkerState& worker, Time now) {
   return now >= *worker.planned_end - tolerance;
 }
 
+// The tasks that were running, and those that may have had such a task as a child which was not reported.
+std::vector<Task*> find_suspects(WorkerState& worker, const WorkerExit& worker_exit) {
+  std::set<TaskPath> paths;
+  for (const WorkerExit::Suspect& suspect : worker_exit.suspects) paths.insert(suspect.path);
+  std::vector<Task*> suspects;
+  for (Task& task : worker.assigned) {
+    if (task.assignment.started || paths.contains(path_of(task))) suspects.push_back(&task);
+  }
+  return suspects;
+}
+
+// The task must be in no pool and on no worker.
+void keep_away_from_actors(Task& task) {
+  if (!task.pending() || task.is_data || task.in_gang() || task.needs().cpus == 0) return;
+  TaskPolicy policy = policy_of(task.policy);
+  policy.needs.avoids_actors = true;
+  task.policy = std::make_shared<const TaskPolicy>(std::move(policy));
+}
+
 }  // namespace
 
 WorkerLossHandler::WorkerLossHandler(const Time& now, WorkerSet& workers, CrashLog& crashes, const TaskGraph& graph,
                                      Families& families, const WaitTable& waits, ReadyPools& pools, TaskStates& states,
                                      Drainer& drainer, Assignments& assignments, ValueTransitions& values,
-                                     TaskTransitions& transitions, WorkStealer& stealer, TransferHandler& transfers)
+                                     TaskTransitions& transitions, WorkStealer& stealer, const ActorTable& actors,
+                                     ActorHandler& actor_events, PrimitiveHandler& primitives,
+                                     TransferHandler& transfers)
     : now_{now},
       workers_{workers},
       crashes_{crashes},
@@ -46,6 +68,9 @@ WorkerLossHandler::WorkerLossHandler(const Time& now, WorkerSet& workers, CrashL
       values_{values},
       transitions_{transitions},
       stealer_{stealer},
+      actors_{actors},
+      actor_events_{actor_events},
+      primitives_{primitives},
       transfers_{transfers} {}
 
 void WorkerLossHandler::suspend(WorkerState& worker) {
@@ -67,7 +92,14 @@ void WorkerLossHandler::on_exit(WorkerState& worker, const WorkerExit& worker_ex
   // Values are marked as lost before any task is requeued, so that no task becomes ready with a lost input.
   for (const TaskId id : TaskIds{worker.stored.begin(), worker.stored.end()})
     values_.remove_replica(graph_.at(id), worker);
+  actor_events_.on_worker_lost(worker, worker_exit);
+  fail_consumers(worker, worker_exit);
+  const bool is_crash =
+      worker_exit.cause == WorkerExit::Cause::crashed || worker_exit.cause == WorkerExit::Cause::memory;
+  const std::vector<Task*> suspects =
+      is_crash && !actors_.all().empty() ? find_suspects(worker, worker_exit) : std::vector<Task*>{};
   InterruptedTasks interrupted = remove_tasks(worker);
+  for (Task* task : suspects) keep_away_from_actors(*task);
   for (Task* task : interrupted.too_long) {
     transitions_.cancel(
         *task, make_failure(Failure::Kind::timed_out,
@@ -115,6 +147,25 @@ WorkerLossHandler::TaskFailures WorkerLossHandler::charge_for_memory(const Worke
     }
   }
   return too_large;
+}
+
+// The next try of a task that has taken items from a queue would not find them, and so might give a wrong answer, or
+// wait for ever. It gets one only if its `retries` ask for that.
+void WorkerLossHandler::fail_consumers(WorkerState& worker, const WorkerExit& worker_exit) {
+  TaskFailures failures;
+  for (Task& task : worker.assigned) {
+    if (!task.has_taken_items) continue;
+    const std::string text = primitives_.report_lost_items(
+        task, fmt::format("worker {} {}", worker.profile.name, worker_exit.how.empty() ? "ended" : worker_exit.how));
+    if (task.ensure_extra().history.failures < policy_of(task.policy).retries) {
+      task.extra->history.failures += !task.in_gang();
+    } else {
+      failures.emplace_back(
+          &task, crash_failure(Failure::Kind::data_lost,
+                               text + " Give the task `retries` to have it run again without them.", worker));
+    }
+  }
+  for (const auto& [task, failure] : failures) transitions_.cancel(*task, failure);
 }
 
 WorkerLossHandler::InterruptedTasks WorkerLossHandler::remove_tasks(WorkerState& worker) {

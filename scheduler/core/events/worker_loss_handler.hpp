@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "scheduler/core/data/drainer.hpp"
+#include "scheduler/core/events/actor_handler.hpp"
+#include "scheduler/core/events/primitive_handler.hpp"
 #include "scheduler/core/events/transfer_handler.hpp"
 #include "scheduler/core/execution/assignments.hpp"
 #include "scheduler/core/graph/families.hpp"
@@ -28,7 +30,8 @@ class WorkerLossHandler {
   WorkerLossHandler(const Time& now, WorkerSet& workers, CrashLog& crashes, const TaskGraph& graph, Families& families,
                     const WaitTable& waits, ReadyPools& pools, TaskStates& states, Drainer& drainer,
                     Assignments& assignments, ValueTransitions& values, TaskTransitions& transitions,
-                    WorkStealer& stealer, TransferHandler& transfers);
+                    WorkStealer& stealer, const ActorTable& actors, ActorHandler& actor_events,
+                    PrimitiveHandler& primitives, TransferHandler& transfers);
 
   /// Stops sending tasks to a worker whose connection is gone, until it is known how the worker exited.
   void suspend(WorkerState& worker);
@@ -44,6 +47,7 @@ class WorkerLossHandler {
   };
 
   [[nodiscard]] TaskFailures charge_for_memory(const WorkerState& worker, const WorkerExit& worker_exit);
+  void fail_consumers(WorkerState& worker, const WorkerExit& worker_exit);
   [[nodiscard]] InterruptedTasks remove_tasks(WorkerState& worker);
   [[nodiscard]] bool made_no_progress(const Task& task, const WorkerState& worker) const;
   void requeue(std::vector<Task*> tasks);
@@ -61,6 +65,9 @@ class WorkerLossHandler {
   ValueTransitions& values_;
   TaskTransitions& transitions_;
   WorkStealer& stealer_;
+  const ActorTable& actors_;
+  ActorHandler& actor_events_;
+  PrimitiveHandler& primitives_;
   TransferHandler& transfers_;
 };
 

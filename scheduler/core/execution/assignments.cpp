@@ -53,7 +53,7 @@ void Assignments::send(Task& task, WorkerState& worker, TaskSpec::Place place) {
   task.assignment.borrowing = place == TaskSpec::Place::borrowing;
   task.assignment.planned = place == TaskSpec::Place::planned;
   if (!task.dependents.empty()) plan_events_.assigned.push_back(task.id);
-  ++worker.sent;
+  worker.sent += !task.is_actor_call();
   if (const std::size_t size = task.payload.size(); size > small_value_limit) worker.unsent_argument_bytes += size;
 
   Orders& orders = outbox_.to(worker);
@@ -102,6 +102,7 @@ void Assignments::add(Task& task, WorkerState& worker) {
   task.assignment.reserving = reserving;
   worker.assigned.push_back(task);
   ++worker.assigned_count;
+  worker.actor_count += task.is_actor();
   ++worker.priorities[task.priority()];
   ++priorities_[task.priority()];
   if (reserving) {
@@ -125,6 +126,7 @@ void Assignments::remove(Task& task) {
   WorkerState& worker = *task.worker();
   worker.assigned.erase(task);
   --worker.assigned_count;
+  worker.actor_count -= task.is_actor();
   count_down(worker.priorities, task.priority());
   count_down(priorities_, task.priority());
 

@@ -55,6 +55,14 @@ void TaskStates::set_pin_mode(Task& task, Task::PinMode mode) {
   if (!task.value_in_scheduler()) task.payload = {};
 }
 
+void TaskStates::replace_arguments(Task& task, Value arguments, std::span<Task* const> contents) {
+  set_pin_mode(task, Task::PinMode::none);
+  task.dependencies.assign(contents.begin(), contents.end());
+  task.payload = std::move(arguments);
+  task.policy = with_shared_parts(task.policy, {});
+  set_pin_mode(task, Task::PinMode::values);
+}
+
 void TaskStates::turn_into_data(Task& task, Value value, std::span<Task* const> contents) {
   set_pin_mode(task, Task::PinMode::none);
   task.dependencies.assign(contents.begin(), contents.end());

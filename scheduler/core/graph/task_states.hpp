@@ -36,6 +36,9 @@ class TaskStates {
   /// up its dependencies for `contents`, the tasks of the futures inside the value.
   void turn_into_data(Task& task, Value value, std::span<Task* const> contents);
 
+  /// Gives a pending task other arguments, and no inputs. `contents` are the tasks of the futures inside the arguments.
+  void replace_arguments(Task& task, Value arguments, std::span<Task* const> contents);
+
   [[nodiscard]] std::uint64_t count(TaskState state) const { return counts_[number(state)]; }
   [[nodiscard]] std::uint64_t pending_count() const { return pending_count_; }
 

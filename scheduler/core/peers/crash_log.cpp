@@ -24,11 +24,11 @@ const char* advice(WorkerExit::Cause cause) {
   }
 }
 
+}  // namespace
+
 TaskPath path_of(const Task& task) {
   return task.family && task.family->path != TaskPath::none ? task.family->path : root_path(task.id);
 }
-
-}  // namespace
 
 FailurePtr crash_failure(Failure::Kind kind, const std::string& text, const WorkerState& worker) {
   Failure failure = *make_failure(kind, text);

@@ -8,6 +8,9 @@
 
 namespace weft::detail::scheduler {
 
+/// The path by which crash records and the suspects of an exit name the task.
+[[nodiscard]] TaskPath path_of(const Task& task);
+
 /// A failure that says on which worker the process died.
 [[nodiscard]] FailurePtr crash_failure(Failure::Kind kind, const std::string& text, const WorkerState& worker);
 

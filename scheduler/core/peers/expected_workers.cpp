@@ -22,8 +22,7 @@ bool ExpectedWorkers::could_satisfy(const ResourceSet& needs) const {
   return count > 0 && workers_.has_capable(needs, wanted - count);
 }
 
-bool ExpectedWorkers::is_on_its_way(const ResourceSet& needs) const {
-  if (has_pending_job(needs)) return true;
+bool ExpectedWorkers::is_starting(const ResourceSet& needs) const {
   return std::ranges::any_of(
       starting_, [&](const auto& worker) { return needs.allow(worker.first) && needs.fit(worker.second, {}); });
 }

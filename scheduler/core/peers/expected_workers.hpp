@@ -29,7 +29,10 @@ class ExpectedWorkers {
   /// Whether tasks with these needs could run once the starting workers, or those of a Slurm job, have joined.
   [[nodiscard]] bool could_satisfy(const ResourceSet& needs) const;
   /// Whether a worker that fits these needs is starting, or belongs to a job that is already in Slurm's queue.
-  [[nodiscard]] bool is_on_its_way(const ResourceSet& needs) const;
+  [[nodiscard]] bool is_on_its_way(const ResourceSet& needs) const {
+    return has_pending_job(needs) || is_starting(needs);
+  }
+  [[nodiscard]] bool is_starting(const ResourceSet& needs) const;
   /// Whether a task with these needs, if it goes on waiting for what it reserves, will get another job.
   [[nodiscard]] bool can_add_job(const ResourceSet& needs) const;
   /// Whether a job for these needs waits for Slurm. That time does not count towards a timeout.

@@ -51,13 +51,14 @@ bool has_inputs_for_gpu(const Task& task, const WorkerState& worker, bool may_fe
 
 }  // namespace
 
-Dispatcher::Dispatcher(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, MemoryPolicy& memory,
-                       const SaveQueue& saves, Assignments& assignments, NeededTasks& needed,
+Dispatcher::Dispatcher(PassBudget& budget, WorkerSet& workers, const ExpectedWorkers& expected, ReadyPools& pools,
+                       MemoryPolicy& memory, const SaveQueue& saves, Assignments& assignments, NeededTasks& needed,
                        TaskTransitions& transitions, DisconnectCleanup& cleanup, UnschedulableWatch& unschedulable,
                        WorkerDeadlines& deadlines, Backfill& backfill, GpuLending& lending,
                        GangReservation& reservation, GangPlacer& gang_placer)
     : budget_{budget},
       workers_{workers},
+      expected_{expected},
       pools_{pools},
       memory_{memory},
       saves_{saves},
@@ -175,6 +176,8 @@ bool Dispatcher::place_among(const std::vector<WorkerState*>& candidates, Pool& 
     const auto rank = [&](const WorkerState* w) {
       return std::tuple{needs.gpus * w->reserved.gpus,
                         needs.gpus * w->reserved.gpu_memory,
+                        needs.is_actor ? w->profile.capacity.gpus : 0,  // It would keep a costly job from ending.
+                        needs.is_actor ? w->actor_count : 0,
                         needs.cpus == 0 ? 0 : -w->idle(),
                         w->assigned_count,
                         w->stored_bytes,
@@ -229,6 +232,9 @@ bool Dispatcher::has_room(const WorkerState& worker, const Task& task, bool may_
   if (worker.has_unsent_arguments()) return false;
   if (needs.cpus == 0)
     return !worker.suspended && !worker.replacing && (needs.workers.size() == 1 || workers_.takes_nested(worker));
+  if (needs.avoids_actors && worker.actor_count != 0 && has_worker_without_actors(needs)) return false;
+  // An actor is built without a slot.
+  if (needs.is_actor) return worker.is_usable() && needs.fit(worker.profile.capacity, worker.reserved);
   if (!workers_.takes(worker, task)) return false;
   if (can_queue_for_gpu(task, worker)) return true;
   if (!needs.fit(worker.profile.capacity, worker.reserved)) return false;
@@ -239,6 +245,14 @@ bool Dispatcher::has_room(const WorkerState& worker, const Task& task, bool may_
                                      }) < max_tasks_per_gpu;
   if (worker.idle() > 0) return true;
   return may_queue && ((worker.room() > 0 && !must_not_queue(worker, task)) || overtakes(task, worker));
+}
+
+bool Dispatcher::has_worker_without_actors(const ResourceSet& needs) const {
+  return expected_.is_starting(needs) || std::ranges::any_of(workers_.by_name(), [&](const auto& entry) {
+           const WorkerState& worker = *entry.second;
+           return worker.actor_count == 0 && worker.is_usable() && needs.allow(entry.first) &&
+                  needs.fit(worker.profile.capacity, worker.reserved);
+         });
 }
 
 // While critical tasks are ready, no task that could be critical is queued behind a long task. The next one then starts
@@ -272,7 +286,7 @@ void Dispatcher::place_needed() {
     if (task == nullptr || !budget_.take_placement()) return;
     if (!task->in_gang() && !is_still_ready(*task)) continue;
     const ResourceSet& needs = task->needs();
-    const bool may_start = !task->in_gang() && !(task->is_durable() && saves_.is_lagging());
+    const bool may_start = !task->in_gang() && !task->is_actor() && !(task->is_durable() && saves_.is_lagging());
     WorkerState* chosen = nullptr;
     for (std::size_t left = may_start ? std::min(workers_.count(WorkerList::saturated), max_saturated_checked) : 0;
          left > 0 && chosen == nullptr; --left) {
@@ -400,6 +414,8 @@ bool Dispatcher::can_queue_for_gpu(const Task& task, const WorkerState& worker) 
     return false;
   // A waiting task may hold the GPU for long, and may be waiting for this very task. Such tasks are left to GpuLending.
   if (task.has_gpu_parent() || lending_.has_waiting_holder(worker)) return false;
+  const auto is_actor_with_gpu = [](const Task* holder) { return holder->is_actor() && holder->needs().gpus != 0; };
+  if (worker.actor_count != 0 && std::ranges::any_of(worker.reserving, is_actor_with_gpu)) return false;
   const bool would_be_next = worker.reserved.gpus == 1;
   if (!task.was_returned) return has_inputs_for_gpu(task, worker, would_be_next);
 

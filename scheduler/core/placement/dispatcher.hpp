@@ -25,10 +25,11 @@ namespace weft::detail::scheduler {
 /// Chooses a worker for each ready task, within the placements that one pass allows.
 class Dispatcher {
  public:
-  Dispatcher(PassBudget& budget, WorkerSet& workers, ReadyPools& pools, MemoryPolicy& memory, const SaveQueue& saves,
-             Assignments& assignments, NeededTasks& needed, TaskTransitions& transitions, DisconnectCleanup& cleanup,
-             UnschedulableWatch& unschedulable, WorkerDeadlines& deadlines, Backfill& backfill, GpuLending& lending,
-             GangReservation& reservation, GangPlacer& gang_placer);
+  Dispatcher(PassBudget& budget, WorkerSet& workers, const ExpectedWorkers& expected, ReadyPools& pools,
+             MemoryPolicy& memory, const SaveQueue& saves, Assignments& assignments, NeededTasks& needed,
+             TaskTransitions& transitions, DisconnectCleanup& cleanup, UnschedulableWatch& unschedulable,
+             WorkerDeadlines& deadlines, Backfill& backfill, GpuLending& lending, GangReservation& reservation,
+             GangPlacer& gang_placer);
 
   void place_ready_tasks();
 
@@ -39,6 +40,7 @@ class Dispatcher {
   void place_roots_on_saturated();
   [[nodiscard]] bool place_among(const std::vector<WorkerState*>& candidates, Pool& pool);
   [[nodiscard]] bool has_room(const WorkerState& worker, const Task& task, bool may_queue) const;
+  [[nodiscard]] bool has_worker_without_actors(const ResourceSet& needs) const;
   [[nodiscard]] bool must_not_queue(const WorkerState& worker, const Task& task) const;
   [[nodiscard]] bool try_to_place(Task& task, Pool& pool, WorkerState& worker, bool may_queue);
 
@@ -54,6 +56,7 @@ class Dispatcher {
 
   PassBudget& budget_;
   WorkerSet& workers_;
+  const ExpectedWorkers& expected_;
   ReadyPools& pools_;
   MemoryPolicy& memory_;
   const SaveQueue& saves_;

@@ -35,8 +35,8 @@ bool GpuLending::can_lend(const WorkerState& worker) const {
 // A draining worker takes borrowers too, since its lenders cannot end without them.
 bool GpuLending::can_borrow(const WorkerState& worker, const Task& task) const {
   const ResourceSet& needs = task.needs();
-  return task.state == TaskState::ready && uses_gpu(task) && !task.in_gang() && task.has_all_inputs() &&
-         needs.allow(worker.profile.name) && needs.fit(worker.profile.capacity, {}) &&
+  return task.state == TaskState::ready && uses_gpu(task) && !task.in_gang() && !task.is_actor() &&
+         task.has_all_inputs() && needs.allow(worker.profile.name) && needs.fit(worker.profile.capacity, {}) &&
          needs.without_gpu().fit(worker.profile.capacity, worker.reserved);
 }
 
@@ -81,7 +81,7 @@ Task* GpuLending::find_borrower(const WorkerState& worker) {
     to_visit.pop_back();
     if (can_borrow(worker, task) && deadlines_.allows(worker, task)) return &oldest_alike(worker, task);
     // A task that was queued for a GPU before its holder began to wait must come back, to be sent as a borrower.
-    const bool is_queued = task.state == TaskState::assigned && uses_gpu(task) && !task.in_gang() &&
+    const bool is_queued = task.state == TaskState::assigned && uses_gpu(task) && !task.in_gang() && !task.is_actor() &&
                            !task.needs().shares_gpu() && !task.assignment.started && !task.assignment.borrowing;
     if (is_queued && can_lend(*task.worker())) assignments_.withdraw(task);
     add_successors(task, to_visit);

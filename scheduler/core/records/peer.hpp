@@ -101,7 +101,11 @@ struct WorkerState : Link<On<WorkerList::usable>>,
   std::vector<Task*> reserving;             ///< The tasks whose needs make up `reserved`, oldest first.
   std::uint64_t unsent_argument_bytes = 0;  ///< The large arguments in the worker's next batch of orders.
   std::uint32_t gang_slots = 0;             ///< The slots that the assigned members of gangs take.
-  std::uint64_t sent = 0;  ///< Assignments since the worker joined. The windows in `load` use the same count.
+  std::uint32_t actor_count = 0;            ///< The actors among `assigned`.
+  /// Those of them that are built, can move and reserve nothing. ActorTable maintains it.
+  std::uint32_t dispensable_actors = 0;
+  std::uint64_t sent =
+      0;  ///< Assignments since the worker joined, but for calls of actors. The windows in `load` use the same count.
   /// The member that holds a slot while it waits for the rest of its gang to start. A worker has at most one, because
   /// two could each hold a slot that the other's gang needs. GangTable sets it, and clears it when the gang has
   /// started.
@@ -115,8 +119,9 @@ struct WorkerState : Link<On<WorkerList::usable>>,
 
   std::uint64_t crash_log_version = 0;  ///< The version of the CrashLog that the worker has been sent.
   bool reserved_for_gang = false;       ///< The worker is part of the GangReservation.
-  bool recalling = false;               ///< The worker has yet to answer WorkStealer's request for tasks.
-  bool gpu_tasks_recalled = false;      ///< The GPU's queue has been recalled since a task was last added to it.
+  bool warned_of_actors = false;    ///< Clients have been told that the draining worker has an actor that cannot move.
+  bool recalling = false;           ///< The worker has yet to answer WorkStealer's request for tasks.
+  bool gpu_tasks_recalled = false;  ///< The GPU's queue has been recalled since a task was last added to it.
 };
 
 /// What waits to be sent to one peer. Only Outbox writes it.

@@ -5,7 +5,7 @@
 namespace weft::detail::scheduler {
 
 std::string Task::call_text() const {
-  const bool has_arguments = !is_data && !value_in_scheduler();
+  const bool has_arguments = !is_data && !value_in_scheduler() && policy_of(policy).actor_role != ActorRole::saved;
   const Value none;
   const TaskPolicy& options = policy_of(policy);
   return preview_call(

@@ -103,6 +103,8 @@ struct Task : Link<> {
     call,        ///< A lookup in the checkpoint, or the equal call that is computing the result.
     gang,        ///< The other members of the task's gang.
     completion,  ///< The task is a join whose outcome is known. Its next review completes it.
+    actor,       ///< For a call, its turn. For a saved actor, its next call.
+    primitive,   ///< The task is a request that waits for its lock, semaphore, event, queue or variable.
   };
 
   /// A task's part in filling the checkpoint.
@@ -168,6 +170,11 @@ struct Task : Link<> {
   }
   [[nodiscard]] Time urgency() const { return level == level::critical && extra ? extra->urgency : Time{}; }
   [[nodiscard]] bool is_join() const { return detail::is_join(function->id); }
+  [[nodiscard]] bool is_request() const { return function->id == FunctionId::primitive; }
+  [[nodiscard]] bool is_actor() const { return detail::is_actor(policy); }
+  [[nodiscard]] bool is_actor_call() const { return detail::is_actor_call(policy); }
+  /// Whether running the task again could give another value, or have an effect twice.
+  [[nodiscard]] bool is_unrepeatable() const { return in_gang() || is_actor_call() || has_taken_items; }
   /// Whether the task is a join that ends with the first of its inputs to end, even if that input fails.
   [[nodiscard]] bool is_first_of() const { return function->id == FunctionId::first_of; }
   /// Whether the task was submitted as a member of a gang. This stays true after the gang has ended.
@@ -192,16 +199,17 @@ struct Task : Link<> {
     return inputs().first(input_count - std::min<std::size_t>(input_count, policy_of(policy).shared_parts.size()));
   }
   [[nodiscard]] bool has_all_inputs() const { return std::ranges::all_of(inputs(), &Task::has_value); }
+  [[nodiscard]] const char* kind() const { return is_actor() ? "actor " : "task "; }
   /// The task's name in messages.
   [[nodiscard]] std::string name() const {
     return is_shared_part() ? "a common argument of some tasks"
            : scattered()    ? "scattered data"
-                            : "task " + function->name;
+                            : kind() + function->name;
   }
   /// The call with a preview of its arguments, its label and its place in a map, as in `walk(17) [item 3 of a map]`.
   [[nodiscard]] std::string call_text() const;
   /// For errors: like `name`, but with the whole `call_text`.
-  [[nodiscard]] std::string description() const { return scattered() ? name() : "task " + call_text(); }
+  [[nodiscard]] std::string description() const { return scattered() ? name() : kind() + call_text(); }
 
   Extra& ensure_extra() { return *(extra ? extra : extra = std::make_unique<Extra>()); }
   Family& ensure_family() { return *(family ? family : family = std::make_unique<Family>(Family{{}, this})); }
@@ -225,8 +233,8 @@ struct Task : Link<> {
 
   TaskState state = TaskState::released;  ///< Only TaskStates writes this field.
   PinMode pin_mode = PinMode::none;       ///< Only TaskStates writes this field.
-  /// Set by the component that makes the task wait: CallTable, GangTable or TaskTransitions. Any change of state clears
-  /// it.
+  /// Set by the component that makes the task wait: CallTable, GangTable, SubmissionHandler or TaskTransitions. Any
+  /// change of state clears it.
   Blocker blocker = Blocker::none;
   CacheRole cache_role = CacheRole::none;  ///< Only CallTable writes this field.
   /// The level only rises. It is the key of a ready task in its pool, so only TaskStates may change it then.
@@ -250,6 +258,7 @@ struct Task : Link<> {
   bool needed : 1 = false;            ///< NeededTasks has found that a waiting task lacks this one next.
   bool in_size_class : 1 = false;     ///< The ready task's pool is that of its size class. Only ReadyPools writes this.
   bool plan_queued : 1 = false;       ///< The Planner has the task in a wave.
+  bool has_taken_items : 1 = false;   ///< TakenItems has an entry for the task.
 
   std::unique_ptr<Extra> extra;
   std::unique_ptr<Family> family;

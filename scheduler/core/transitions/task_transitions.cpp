@@ -28,7 +28,8 @@ TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, PlanEvents
                                  Lineage& lineage, PayloadStore& payloads, ReplicaRepair& repair,
                                  SmallResults& small_results, TaskKeys& keys, CallTable& calls, SaveQueue& saves,
                                  GangTable& gangs, Assignments& assignments, EarlyResults& early_results,
-                                 PriorityInheritance& inheritance, NeededTasks& needed, ValueTransitions& values)
+                                 PriorityInheritance& inheritance, NeededTasks& needed, ActorTable& actors,
+                                 PrimitiveTable& primitives, TakenItems& taken, ValueTransitions& values)
     : now_{now},
       budget_{budget},
       plan_events_{plan_events},
@@ -54,6 +55,9 @@ TaskTransitions::TaskTransitions(const Time& now, PassBudget& budget, PlanEvents
       early_results_{early_results},
       inheritance_{inheritance},
       needed_{needed},
+      actors_{actors},
+      primitives_{primitives},
+      taken_{taken},
       values_{values} {}
 
 // From waiting to ready.
@@ -88,11 +92,32 @@ void TaskTransitions::evaluate(Task& task) {
       assignments_.assign(task, *worker);
     else
       plan_events_.waiting.push_back(task.id);
+  } else if (task.policy && waits_for_actor(task)) {
+    task.blocker = Task::Blocker::actor;
   } else if (!task.in_gang()) {
     states_.make_ready(task);
   } else if (const FailurePtr failure = gangs_.on_member_ready(task)) {
     fail(task, failure);
   }
+}
+
+// A saved actor that reserves nothing needs no worker until it is called, so it keeps no Slurm job from ending.
+bool TaskTransitions::waits_for_actor(Task& task) {
+  if (task.is_actor_call()) {
+    actors_.on_call_ready(task);
+    return true;
+  }
+  if (task.policy->actor_role != ActorRole::saved) return false;
+  const Actor& actor = actors_.at(task);
+  return actor.call_count == 0 && actor.is_dispensable();
+}
+
+// Call this before a pending task ends.
+void TaskTransitions::leave_actor_table(Task& task) {
+  if (task.is_actor()) actors_.on_unbuilt(actors_.at(task));
+  if (!task.is_actor_call()) return;
+  if (actors_.is_current(task)) waits_.erase(ActorTable::actor_of(task).id);
+  actors_.on_call_ending(task);
 }
 
 // The member's worker was lost after the gang had ended, and before it had reported the member's result.
@@ -186,9 +211,10 @@ void TaskTransitions::finish_call_in_checkpoint(Key key, std::uint64_t size) {
 }
 
 void TaskTransitions::finish(Task& task, TaskState state, const WorkerState* reporter) {
+  if (task.policy) leave_actor_table(task);
   states_.set(task, state);
-  // A value in the scheduler cannot be lost, and the result of a gang's member cannot be recomputed.
-  const bool keeps_lineage = state != TaskState::done && !task.in_gang();
+  // A value in the scheduler cannot be lost.
+  const bool keeps_lineage = state != TaskState::done && !task.is_unrepeatable();
   states_.set_pin_mode(task, keeps_lineage ? PinMode::lineage : PinMode::none);
   task.function->finished += !task.already_counted && !task.scattered();
   if (task.already_counted && task.is_root) ++task.function->roots_reused;
@@ -276,6 +302,7 @@ void TaskTransitions::fail_each(std::vector<Task*> to_fail, const FailurePtr& fa
     if (task.worker() != nullptr) outbox_.to(*task.worker()).stops.push_back({task.id, failure});
     early_results_.release(task);
     if (task.pending()) count_unfinished(task, failure->kind == Failure::Kind::cancelled);
+    if (task.pending() && task.policy) leave_actor_table(task);
     calls_.abandon_if_runner(task);
     states_.set(task, TaskState::failed);
     task.ensure_extra().failure = failure;
@@ -345,7 +372,7 @@ void TaskTransitions::review(Task& task) {
 }
 
 void TaskTransitions::free_unreferenced(Task& task) {
-  if (task.state == TaskState::assigned) return assignments_.withdraw(task);
+  if (task.state == TaskState::assigned) return task.is_actor() ? destroy_actor(task) : assignments_.withdraw(task);
   if (task.state == TaskState::stored) return values_.free_replicas(task);
   if (!task.pending()) return;
   count_unfinished(task, true);
@@ -353,6 +380,11 @@ void TaskTransitions::free_unreferenced(Task& task) {
   states_.set_pin_mode(task, PinMode::lineage);
   calls_.abandon_if_runner(task);
   states_.set(task, TaskState::released);
+}
+
+void TaskTransitions::destroy_actor(Task& task) {
+  task.assignment.withdrawn = actors_.at(task).is_leaving = true;
+  outbox_.to(*task.worker()).actors_to_destroy.push_back(task.id);
 }
 
 // Runs a released task again, or fails it if it has no lineage.
@@ -366,9 +398,11 @@ void TaskTransitions::recompute(Task& task) {
     return requeue(task);
   }
   const std::string lost = task.scattered() ? task.description() : "the result of " + task.description();
-  const char* reason = task.is_data     ? "the scheduler could not keep its own copy on disk"
-                       : task.in_gang() ? "a member of a gang cannot be run again by itself"
-                                        : "its lineage was dropped to stay within the scheduler's memory budget";
+  const char* reason = task.is_data           ? "the scheduler could not keep its own copy on disk"
+                       : task.in_gang()       ? "a member of a gang cannot be run again by itself"
+                       : task.is_actor_call() ? "a call of an actor is never run again"
+                       : task.has_taken_items ? "another try would not find the items that it took from queues"
+                                              : "its lineage was dropped to stay within the scheduler's memory budget";
   fail(task, make_failure(Failure::Kind::data_lost,
                           fmt::format("{} is lost: every worker that had a copy has died, and {}. Call "
                                       "client.replicate on values that must outlive a worker.",
@@ -376,6 +410,9 @@ void TaskTransitions::recompute(Task& task) {
 }
 
 void TaskTransitions::forget(Task& task) {
+  if (task.is_actor()) actors_.remove(task);
+  if (task.has_taken_items) taken_.take(task);
+  if (OpenRequest* request = task.is_request() ? primitives_.find(task.id) : nullptr) primitives_.close(*request);
   states_.set_pin_mode(task, PinMode::none);
   graph_.unpin_contents(task);
   families_.unlink(task);

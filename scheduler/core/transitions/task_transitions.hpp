@@ -30,6 +30,9 @@
 #include "scheduler/core/records/pass_budget.hpp"
 #include "scheduler/core/records/peer.hpp"
 #include "scheduler/core/records/task.hpp"
+#include "scheduler/core/shared_state/actor_table.hpp"
+#include "scheduler/core/shared_state/primitive_table.hpp"
+#include "scheduler/core/shared_state/taken_items.hpp"
 #include "scheduler/core/transitions/value_transitions.hpp"
 
 namespace weft::detail::scheduler {
@@ -44,7 +47,7 @@ class TaskTransitions {
                   PayloadStore& payloads, ReplicaRepair& repair, SmallResults& small_results, TaskKeys& keys,
                   CallTable& calls, SaveQueue& saves, GangTable& gangs, Assignments& assignments,
                   EarlyResults& early_results, PriorityInheritance& inheritance, NeededTasks& needed,
-                  ValueTransitions& values);
+                  ActorTable& actors, PrimitiveTable& primitives, TakenItems& taken, ValueTransitions& values);
 
   /// Moves a waiting task on as far as it can go: to its call, to its missing inputs, to its gang, to a pool or to a
   /// worker. Unless the task is a `first_of`, no input may list it as a dependent yet.
@@ -88,6 +91,9 @@ class TaskTransitions {
 
  private:
   void wait_for_call(Task& task);
+  [[nodiscard]] bool waits_for_actor(Task& task);
+  void leave_actor_table(Task& task);
+  void destroy_actor(Task& task);
   void recover_member(Task& member);
   [[nodiscard]] bool try_to_decide(Task& first_of);
   void finish_join_later(Task& join);
@@ -131,6 +137,9 @@ class TaskTransitions {
   EarlyResults& early_results_;
   PriorityInheritance& inheritance_;
   NeededTasks& needed_;
+  ActorTable& actors_;
+  PrimitiveTable& primitives_;
+  TakenItems& taken_;
   ValueTransitions& values_;
 
   std::vector<DeferredDependents> deferred_;

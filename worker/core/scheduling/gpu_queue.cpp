@@ -126,6 +126,7 @@ GpuQueue::Deadline GpuQueue::first_deadline() const {
   const LocalTask* const next_task = is_recalled_ ? nullptr : next();
   Deadline first;
   for (LocalTask& task : waiting_) {
+    if (task.actor != nullptr) continue;  // No other worker could run it.
     const Duration wait = &task == next_task ? max_wait_of_next : max_wait;
     if (task.since + wait < first.time) first = {&task, task.since + wait};
   }

@@ -57,7 +57,7 @@ bool SlotScheduler::is_stalled() const {
   for (const TaskThread& thread : holders_) {
     if (context_.tick_time - thread.started_at < min_stall) return false;
   }
-  return free_slots_ == 0;
+  return free_slots() == 0;
 }
 
 void SlotScheduler::tick() {
@@ -242,10 +242,16 @@ void SlotScheduler::park(TaskThread& thread, client::Wait& wait, bool has_deadli
   thread.wait = &wait;
   thread.wait_has_deadline = has_deadline;
   wait.wake = [this, &thread] { unpark(thread); };
-  ++parked_;
-  thread.waits_for_argument = is_argument(task, wait.first_pending());
-  ++thread.bottom->stats->parked;
-  thread.bottom->stats->parked_on_others += !thread.waits_for_argument;
+  const FutureState* first = wait.first_pending();
+  // Holding other tasks back cannot shorten a wait that any of them may end, so only a lack of threads justifies it.
+  thread.is_counted_as_parked =
+      first == nullptr || !first->awaits_any_task || busy_threads_ >= context_.settings.thread_budget / 2;
+  if (thread.is_counted_as_parked) {
+    ++parked_;
+    thread.waits_for_argument = is_argument(task, first);
+    ++thread.bottom->stats->parked;
+    thread.bottom->stats->parked_on_others += !thread.waits_for_argument;
+  }
   if (thread.bottom->needs_gpu()) gpu_.lend(thread);
   reporter_.begin_wait(task);
   context_.outbox.arm_tick();
@@ -254,11 +260,12 @@ void SlotScheduler::park(TaskThread& thread, client::Wait& wait, bool has_deadli
 void SlotScheduler::end_parking(TaskThread& thread) {
   std::exchange(thread.wait, nullptr)->wake = nullptr;
   thread.runnable = nullptr;
+  thread.top->move_to(nullptr);
+  if (!thread.is_counted_as_parked) return;
   --parked_;
   if (parked_ < context_.settings.max_parked) max_parked_ = context_.settings.max_parked;
   --thread.bottom->stats->parked;
   thread.bottom->stats->parked_on_others -= !thread.waits_for_argument;
-  thread.top->move_to(nullptr);
 }
 
 void SlotScheduler::unpark(TaskThread& thread) {
@@ -271,6 +278,14 @@ void SlotScheduler::unpark(TaskThread& thread) {
 
 void SlotScheduler::queue_to_resume(TaskThread& thread) {
   (thread.top->runs_without_slots() ? woken_ : resuming_).push_back(thread);
+}
+
+void SlotScheduler::yield(TaskThread& thread) {
+  timeouts_.pause(*thread.top);
+  reporter_.report_started(thread);
+  release_slots(thread);
+  thread.state = State::resuming;
+  timer_.on_change(thread, now());
 }
 
 // A member keeps its slots while it waits for its gang to start, so that all members begin at once. In later
@@ -306,7 +321,7 @@ void SlotScheduler::check_invariants() const {
     if (task == nullptr) return;
     ready += task->stage == LocalTask::Stage::ready;
     if (task->stage != LocalTask::Stage::running || task->thread->top != task) return;
-    parked += task->thread->state == State::parked;
+    parked += task->thread->state == State::parked && task->thread->is_counted_as_parked;
     const TaskThread::Timing& timing = task->thread->timing;
     const bool is_timed = task->thread->state == State::running && !task->seceded && !timing.is_sampled;
     WEFT_CHECK(timing.task == (is_timed ? task : nullptr) && (!timing.is_sampled || task->thread->slots != 0));

@@ -96,12 +96,25 @@ class SlotScheduler {
   void park(TaskThread& thread, client::Wait& wait, bool has_deadline);
   /// Queues a parked thread for the next `resume_threads`.
   void unpark(TaskThread& thread);
+  /// Frees the slots, for whatever wants them next. `queue_to_resume` must follow once that has had its chance.
+  void yield(TaskThread& thread);
+  void queue_to_resume(TaskThread& thread);
   void enter_collective(TaskThread& thread, Collective::Kind kind);
   void leave_collective(TaskThread& thread);
   /// Samples and reports the tasks that hold slots, and frees the slots whose grace period is over.
   void tick();
 
-  [[nodiscard]] std::uint32_t free_slots() const { return free_slots_; }
+  /// Keeps slots from new tasks, for an actor. One slot is never withheld, and a task that has started may use them
+  /// all, so that actors leave no task without a way to end.
+  void withhold(std::uint32_t slots) { set_wanted_by_actors(wanted_by_actors_ + slots); }
+  void stop_withholding(std::uint32_t slots) { set_wanted_by_actors(wanted_by_actors_ - slots); }
+
+  /// The slots that a new task may take.
+  [[nodiscard]] std::uint32_t free_slots() const { return free_slots_ - std::min(free_slots_, withheld_); }
+  /// A task that needs more slots than the actors leave starts once no other task has any.
+  [[nodiscard]] bool has_slots_for(const LocalTask& task) const {
+    return task.cpus <= free_slots() || holders_.empty();
+  }
   /// The threads that hold slots.
   [[nodiscard]] const List<TaskThread>& holders() const { return holders_; }
   /// The busy threads that have at some time been without slots, in the order in which that first happened.
@@ -130,7 +143,10 @@ class SlotScheduler {
   void note_waiter(TaskThread& thread);
   [[nodiscard]] Time now() const { return context_.event_time != Time{} ? context_.event_time : context_.host.now(); }
   void begin_grace(TaskThread& thread);
-  void queue_to_resume(TaskThread& thread);
+  void set_wanted_by_actors(std::uint32_t slots) {
+    wanted_by_actors_ = slots;
+    withheld_ = std::min(slots, context_.settings.slots - 1);
+  }
 
   const Context& context_;
   TaskTable& tasks_;
@@ -141,6 +157,8 @@ class SlotScheduler {
 
   ComputeTimer timer_{context_};  // It is told of every change of a thread.
   std::uint32_t free_slots_;
+  std::uint32_t wanted_by_actors_ = 0;
+  std::uint32_t withheld_ = 0;
   ReadyQueue<LocalTask> ready_;
   std::uint32_t stealable_ = 0;
   std::uint32_t stealable_nested_ = 0;

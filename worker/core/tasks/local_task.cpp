@@ -28,20 +28,28 @@ void InputWatcher::on_settled(client::Watcher&) {
   if (--task_->missing_inputs == 0 || task_->input_failed || is_needed) task_->move_to(unblocked_);
 }
 
+namespace {
+
+std::string kind_of(const LocalTask& task) { return task.is_setup() ? "setup" : task.is_actor() ? "actor" : "task"; }
+
+}  // namespace
+
 std::string LocalTask::name() const {
-  const std::string kind = is_setup() ? "setup" : "task";
+  const std::string kind = kind_of(*this);
   return stats->function != nullptr ? kind + " " + stats->function->name : "a " + kind;
 }
 
 std::string LocalTask::call_text(Decoding decoding) const {
   if (stats->function == nullptr) return name();
   const TaskPolicy& options = policy_of(policy);
-  return preview_call({stats->function->name, arguments, options.shared_parts.head_offsets, hints, options.label},
+  const Value none;
+  return preview_call({stats->function->name, options.actor_role == ActorRole::saved ? none : arguments,
+                       options.shared_parts.head_offsets, hints, options.label},
                       schema_table(stats->function->schema), decoding);
 }
 
 std::string LocalTask::description(Decoding decoding) const {
-  return stats->function != nullptr ? (is_setup() ? "setup " : "task ") + call_text(decoding) : name();
+  return stats->function != nullptr ? kind_of(*this) + " " + call_text(decoding) : name();
 }
 
 }  // namespace weft::detail::worker

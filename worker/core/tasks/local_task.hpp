@@ -17,6 +17,7 @@
 
 namespace weft::detail::worker {
 
+struct LocalActor;
 struct LocalTask;
 struct TaskThread;
 
@@ -85,10 +86,11 @@ struct Sibling;
 /// A task that this worker is to run. It lasts until its outcome is reported, or until nobody can ask for that.
 struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Producer {
   enum class Stage : std::uint8_t {
-    blocked,     ///< The task waits for its inputs, a setup or the GPU, or is held back to save threads.
+    blocked,     ///< The task waits for its inputs, a setup, its turn or the GPU, or is held back to save threads.
     ready,       ///< The task is in the ready queue.
     running,     ///< The task is on a thread, whether it computes or waits.
     forwarding,  ///< The task's code has returned the future `target`, and the task ends when that does.
+    serving,     ///< The task is an actor between its first step and its last. It has no thread.
     finished,    ///< The task has its outcome, but has not been reported.
   };
   using Deadlines = std::multimap<Time, LocalTask*>;
@@ -99,6 +101,7 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   [[nodiscard]] std::int32_t priority() const { return !policy ? 0 : in_gang() ? INT32_MAX : policy->priority; }
   [[nodiscard]] bool in_gang() const { return policy && policy->needs.gang != 0; }
   [[nodiscard]] bool is_setup() const { return policy && policy->is_setup; }
+  [[nodiscard]] bool is_actor() const { return detail::is_actor(policy); }
   [[nodiscard]] bool needs_gpu() const { return policy && policy->needs.gpus > 0; }
   [[nodiscard]] bool shares_gpu() const { return policy && policy->needs.shares_gpu(); }
   /// The user's estimate of the task's time, or else a measured one, or else zero.
@@ -115,7 +118,7 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   [[nodiscard]] std::uint64_t used_bytes() const {
     return growth_bytes > 0 ? static_cast<std::uint64_t>(growth_bytes) : 0;
   }
-  /// For messages: "task walk", or "setup load_table".
+  /// For messages: "task walk", "actor Counter" or "setup load_table".
   [[nodiscard]] std::string name() const;
   /// The call with a preview of its arguments, its label and its place in a map, as in `walk(17) [item 3 of a map]`.
   /// The caller needs the lock, unless it is the task's thread.
@@ -177,6 +180,7 @@ struct LocalTask final : Link<>, Link<Unreported>, Link<Sibling>, client::Produc
   List<LocalTask>* list = nullptr;  ///< The list of blocked or waiting tasks that the task is in, if any.
   std::vector<InputWatcher> watchers;
   FutureState* target = nullptr;  ///< A reference to the future that a forwarding task has returned.
+  LocalActor* actor = nullptr;    ///< Set for an actor's own task, and for a call until its code has returned.
   TaskThread* thread = nullptr;
   LocalTask* below = nullptr;  ///< The parent on whose stack the task runs, if it runs inline.
 
@@ -244,6 +248,7 @@ struct TaskThread : Link<>, Link<HasWaited> {
   /// While the thread is parked: a future whose task may start on top of it, if that is a child of the top task.
   const FutureState* runnable = nullptr;
   bool wait_has_deadline = false;
+  bool is_counted_as_parked = false;
   bool waits_for_argument = false;  ///< The wait is for a future among the top task's arguments.
   std::vector<Value> gathered;      ///< The values that the latest collective has delivered, by rank.
 };

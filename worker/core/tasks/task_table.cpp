@@ -1,5 +1,7 @@
 #include "worker/core/tasks/task_table.hpp"
 
+#include "worker/core/tasks/local_actor.hpp"
+
 #include <algorithm>
 
 #include "common/base/check.hpp"
@@ -146,6 +148,7 @@ void TaskTable::check_invariants() const {
     unstarted += task->stage <= Stage::ready;
     started += task->stage == Stage::running || task->stage == Stage::forwarding;
     if (task->stage != Stage::blocked || task->list != nullptr) return;
+    if (task->actor != nullptr && task->actor->turn != task) return;
     // An input that the task has stopped watching may have been lost since. The loss shows when the task starts.
     const auto watched = std::ranges::count_if(task->watchers, [](const InputWatcher& input) {
       return List<client::Watcher>::linked(input.watcher) && !input.watcher.future->settled(input.watcher.needs_value);

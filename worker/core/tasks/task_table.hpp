@@ -46,6 +46,16 @@ class TaskTable {
     --unstarted_;
     ++started_;
   }
+  /// An actor's first step has ended, or its last is about to begin.
+  void mark_serving(LocalTask& actor) {
+    actor.stage = LocalTask::Stage::serving;
+    --started_;
+  }
+  void mark_unstarted(LocalTask& actor) {
+    actor.stage = LocalTask::Stage::blocked;
+    ++unstarted_;
+  }
+
   /// Also ends the task's subscriptions, takes it out of its list, and leaves its children without a parent.
   void mark_finished(LocalTask& task) {
     --(task.stage <= LocalTask::Stage::ready ? unstarted_ : started_);
