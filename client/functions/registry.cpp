@@ -21,7 +21,8 @@ namespace weft::detail {
 namespace {
 
 struct Entry : Function {
-  std::string key;  // The text from which the function's id is hashed.
+  std::string key;        // The text from which the function's id is hashed.
+  std::string full_name;  // Unlike `name`, it tells a member function's calls on an actor from those on a copy.
   std::string place;
   bool name_is_chosen = false;
   bool is_tied_to_build = false;
@@ -87,9 +88,9 @@ struct Registry {
   void add(const Declaration& declaration, Invoker invoke, LayoutMaker layout, SchemaSource schema,
            const Receiver* receiver) {
     Entry& entry = entries.emplace_back();
-    entry.name = declaration.name;
-    if (receiver != nullptr && !receiver->object_type.empty())
-      entry.name += fmt::format(" on {}", receiver->object_type);
+    const std::string_view object = receiver != nullptr ? receiver->object_type : "";
+    entry.full_name = object.empty() ? declaration.name : fmt::format("{} on {}", declaration.name, object);
+    entry.name = object.starts_with("weft::Actor<") ? declaration.name : entry.full_name;
     entry.invoke = invoke;
     entry.target = declaration.target;
     entry.place = declaration.place;
@@ -97,7 +98,7 @@ struct Registry {
     entry.schema = schema;
     entry.name_is_chosen = declaration.name_is_chosen;
     entry.receiver = receiver;
-    Entry& first = *first_with_name.try_emplace(entry.name, &entry).first->second;
+    Entry& first = *first_with_name.try_emplace(entry.full_name, &entry).first->second;
     if (first.target != entry.target && first.name_is_chosen && entry.name_is_chosen) {
       conflict = fmt::format(
           "two different functions are registered as \"{}\", at {} and at {}. Give each its own name in WEFT_TASK.",
@@ -105,7 +106,7 @@ struct Registry {
     }
     // Functions of one name in different files or namespaces are told apart by their places.
     const auto qualified = [&](const Entry& e) {
-      return &first == &entry || e.name_is_chosen ? e.name : e.name + " at " + e.place;
+      return &first == &entry || e.name_is_chosen ? e.full_name : e.full_name + " at " + e.place;
     };
     if (&first != &entry) set_key(first, qualified(first));
     set_key(entry, qualified(entry));
