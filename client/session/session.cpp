@@ -7,12 +7,11 @@
 #include <weft/error.hpp>
 
 #include "client/session/callbacks.hpp"
+#include "client/session/open_sessions.hpp"
 #include "common/base/hash.hpp"
 #include "common/base/log.hpp"
-#include "common/base/never_destroyed.hpp"
 #include "common/base/units.hpp"
 #include "common/memory/heap_growth.hpp"
-#include "common/os/thread_group.hpp"
 
 namespace weft::detail {
 namespace {
@@ -25,25 +24,12 @@ constexpr std::size_t max_unsent_submits = 2048;
 constexpr std::size_t max_backlog_bytes = std::size_t{16} << 20;
 constexpr std::size_t max_futures_per_task = 10'000'000;
 
-/// The connected sessions of this process, oldest first.
-struct OpenSessions {
-  std::mutex mutex;
-  std::vector<std::pair<Session*, ThreadGroup>> sessions;
-};
-
-OpenSessions& open_sessions() { return never_destroyed<OpenSessions>(); }
-
 }  // namespace
 
 Client Session::latest_client() {
-  OpenSessions& open = open_sessions();
-  const std::lock_guard lock{open.mutex};
-  const auto latest = std::find_if(open.sessions.rbegin(), open.sessions.rend(),
-                                   [group = own_thread_group()](const auto& each) { return each.second == group; });
-  if (latest == open.sessions.rend())
-    throw Error{"there is no cluster for a future to belong to. Call weft::init first."};
-  Session& session = *latest->first;
-  return Client{std::shared_ptr<Session>{session.self_, &session}};
+  return client::with_latest_session([](Session& session) {
+    return Client{std::shared_ptr<Session>{session.self_, &session}};
+  });
 }
 
 void Session::refuse_forked_child() {
@@ -136,10 +122,7 @@ void Session::await_actors() {
 
 void Session::close() {
   loop_.stop();
-  {
-    const std::lock_guard lock{open_sessions().mutex};
-    std::erase_if(open_sessions().sessions, [this](const auto& each) { return each.first == this; });
-  }
+  client::remove_open_session(*this);
   sharing_.expire(never);
   fetcher_.reset();
   transports_.close();
@@ -169,10 +152,7 @@ void Session::on_welcome(PeerId self) {
   };
   fetcher_.emplace(loop_, transports_, link_->connection_info().credentials, std::min(link_->ttl(), handshake_limit),
                    transfer::Fetcher::Handlers{delivered, failed});
-  {
-    const std::lock_guard lock{open_sessions().mutex};
-    open_sessions().sessions.emplace_back(this, own_thread_group());
-  }
+  client::add_open_session(*this);
   const Lock lock{*this};
   futures_.set_peer(self);
   connection_ = link_->connection();
