@@ -8,6 +8,7 @@
 #include <weft/error.hpp>
 #include <weft/primitives.hpp>
 
+#include "client/session/polling_meter.hpp"
 #include "client/session/primitive_requests.hpp"
 #include "client/session/session.hpp"
 #include "common/base/units.hpp"
@@ -82,9 +83,10 @@ Digest digest_of(Session& session, const PrimitiveValue& value) {
 
 [[noreturn]] void refuse_without_hold(const char* function, const client::HeldLocks::Key& key) {
   throw Error{
-      fmt::format("{} was called for {}, which {}. A hold belongs to the task that took it, and ends with that.",
-                  function, describe_primitive(key.kind, key.name),
-                  key.owner != TaskId::none ? "this task does not hold" : "no thread outside a task holds")};
+      fmt::format("{} was called for {}, which this {} does not hold. A hold ends with the task or call that took it, "
+                  "and only that "
+                  "can unlock it. Outside tasks, a hold belongs to the Client's connection.",
+                  function, describe_primitive(key.kind, key.name), key.owner != TaskId::none ? "task" : "connection")};
 }
 
 }  // namespace
@@ -140,24 +142,32 @@ std::optional<PrimitiveValue> PrimitiveName::request(Operation operation, const 
     throw Unschedulable{fmt::format("this thread holds {} already, and would wait for itself. Unlock it first.",
                                     describe_primitive(kind_, name_))};
   }
+  const bool is_in_task = key.owner != TaskId::none;
+  const auto asked = is_in_task ? client::PollingMeter::now() : client::PollingMeter::Moment{};
   Exchange exchange{session, lock, key.owner};
   const bool is_done = exchange.run(
       request, arguments.value != nullptr ? std::span{arguments.value->futures} : std::span<const Handle>{}, deadline,
       arguments.seconds > 0);
   FutureState& answer = exchange.answer();
-  if (is_done && answer.failed()) {
+  // The caller of a wait without a limit takes its return for success, whatever has cancelled the request.
+  if (answer.failed() && (is_done || arguments.seconds == no_limit)) {
     const Failure& failure = *answer.extra->failure;
     if (failure.kind == Failure::Kind::threw) throw Error{failure.text};
     raise(failure);
+  }
+
+  // A task that asks again and again may have the very slot that the task which it waits for needs.
+  const bool may_be_polling = !is_done || operation == Operation::size || (operation == Operation::get && !takes_item);
+  if (is_in_task && may_be_polling) {
+    client::PollingMeter::of_this_thread().on_poll(asked, client::PollingMeter::now());
+    session.yield_if_polling(lock);
+  } else if (is_in_task) {
+    client::PollingMeter::of_this_thread().on_change();
   }
   if (is_done && operation == Operation::acquire) {
     session.held_locks().add(key, exchange.take());
     return PrimitiveValue{};
   }
-
-  // A task that asks again and again may have the very slot that the task which it waits for needs.
-  const bool may_be_polling = !is_done || operation == Operation::size || (operation == Operation::get && !takes_item);
-  if (may_be_polling) session.yield_if_polling(lock);
 
   lock.unlock();
   std::optional<PrimitiveValue> value;
@@ -169,7 +179,7 @@ std::optional<PrimitiveValue> PrimitiveName::request(Operation operation, const 
   lock.lock();
   session.futures().release(exchange.take());
   // The scheduler must learn that the item has arrived, even if the program exits next.
-  if (takes_item && key.owner == TaskId::none) session.outbox().flush();
+  if (takes_item && !is_in_task) session.outbox().flush();
   lock.unlock();
   return value;
 }

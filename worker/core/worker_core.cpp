@@ -38,11 +38,11 @@ void WorkerCore::rejoin(TaskThread& thread) {
   if (!slots_.rejoin(thread)) lifecycle_.run_deferred();
 }
 
-void WorkerCore::yield(TaskThread& thread) {
+void WorkerCore::yield(TaskThread& thread, bool to_new_task) {
   if (thread.slots == 0 || thread.top->seceded) return;
-  slots_.yield(thread);
+  slots_.yield(thread, to_new_task);
   lifecycle_.run_deferred();
-  slots_.queue_to_resume(thread);
+  slots_.end_yield(thread);
   lifecycle_.run_deferred();
 }
 

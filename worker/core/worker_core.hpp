@@ -69,8 +69,9 @@ class WorkerCore final : client::FutureTable::Listener {
   // After each of the following, the thread must sleep until its state is `running`.
 
   void rejoin(TaskThread& thread);
-  /// Lets the next task that lacks slots have those of the top task.
-  void yield(TaskThread& thread);
+  /// Lets the next task that lacks slots have those of the top task. With `to_new_task`, one that has yet to start goes
+  /// before those that resume, or else tasks that poll could pass the slots among themselves for ever.
+  void yield(TaskThread& thread, bool to_new_task = false);
   /// `runnable` is the only future of an endless wait, if the thread has the stack to run its task. The thread may then
   /// wake with that task on top, as after `start_inline`.
   void park(TaskThread& thread, client::Wait& wait, bool has_deadline, const FutureState* runnable = nullptr);

@@ -10,6 +10,7 @@
 
 #include <weft/error.hpp>
 
+#include "client/session/polling_meter.hpp"
 #include "client/session/primitive_requests.hpp"
 #include "common/base/happens_before.hpp"
 #include "common/base/log.hpp"
@@ -448,11 +449,13 @@ bool TaskExecutor::has_polled_for_long(const LocalTask& task) {
   return now - own_thread->polling_since >= max_polling_time;
 }
 
-// A holder of a lock does not yield, since others would wait for as long as it lacks a slot.
+// A holder of a lock yields only if it has nothing else to do, since others wait for as long as it lacks a slot.
 void TaskExecutor::yield_if_polling(Lock& lock) {
   const LocalTask* task = calling_task();
-  if (task == nullptr || session_.held_locks().has_any(task->future->id) || !has_polled_for_long(*task)) return;
-  core_.yield(own_thread->core);
+  if (task == nullptr || !has_polled_for_long(*task)) return;
+  const bool only_polls = client::PollingMeter::of_this_thread().only_polls();
+  if (!only_polls && session_.held_locks().has_any(task->future->id)) return;
+  core_.yield(own_thread->core, only_polls);
   await_running(lock, *own_thread);
 }
 

@@ -91,6 +91,7 @@ bool SlotScheduler::resume_queued_threads() {
     }
     wake(*thread);
   }
+  if (prefers_new_task_) return true;
   while (TaskThread* thread = resuming_.front()) {
     if (thread->top->cpus > free_slots_) return false;
     resuming_.erase(*thread);
@@ -280,12 +281,18 @@ void SlotScheduler::queue_to_resume(TaskThread& thread) {
   (thread.top->runs_without_slots() ? woken_ : resuming_).push_back(thread);
 }
 
-void SlotScheduler::yield(TaskThread& thread) {
+void SlotScheduler::yield(TaskThread& thread, bool to_new_task) {
+  prefers_new_task_ = to_new_task;
   timeouts_.pause(*thread.top);
   reporter_.report_started(thread);
   release_slots(thread);
   thread.state = State::resuming;
   timer_.on_change(thread, now());
+}
+
+void SlotScheduler::end_yield(TaskThread& thread) {
+  prefers_new_task_ = false;
+  queue_to_resume(thread);
 }
 
 // A member keeps its slots while it waits for its gang to start, so that all members begin at once. In later

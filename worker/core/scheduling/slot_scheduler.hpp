@@ -96,9 +96,10 @@ class SlotScheduler {
   void park(TaskThread& thread, client::Wait& wait, bool has_deadline);
   /// Queues a parked thread for the next `resume_threads`.
   void unpark(TaskThread& thread);
-  /// Frees the slots, for whatever wants them next. `queue_to_resume` must follow once that has had its chance.
-  void yield(TaskThread& thread);
-  void queue_to_resume(TaskThread& thread);
+  /// Frees the slots, for whatever wants them next. `end_yield` must follow once that has had its chance. With
+  /// `to_new_task`, no thread takes them meanwhile in order to resume.
+  void yield(TaskThread& thread, bool to_new_task);
+  void end_yield(TaskThread& thread);
   void enter_collective(TaskThread& thread, Collective::Kind kind);
   void leave_collective(TaskThread& thread);
   /// Samples and reports the tasks that hold slots, and frees the slots whose grace period is over.
@@ -136,6 +137,7 @@ class SlotScheduler {
   [[nodiscard]] bool resume_queued_threads();
   [[nodiscard]] TaskThread* take_idle_thread();
   void end_parking(TaskThread& thread);
+  void queue_to_resume(TaskThread& thread);
   void push_task(TaskThread& thread, LocalTask& task);
   void continue_task(TaskThread& thread);
   void acquire_slots(TaskThread& thread);
@@ -164,6 +166,7 @@ class SlotScheduler {
   std::uint32_t stealable_nested_ = 0;
   std::uint32_t wide_ = 0;  // The ready tasks that need several slots.
   bool draining_ = false;
+  bool prefers_new_task_ = false;  // Only ever set between `yield` and `end_yield`.
 
   // A thread is in at most one of these lists.
   List<TaskThread> holders_;
