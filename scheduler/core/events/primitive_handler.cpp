@@ -128,6 +128,11 @@ void PrimitiveHandler::remove_peer(const Peer& peer) {
   serve_waiters();
 }
 
+bool PrimitiveHandler::loses_items(Task& task, bool keeps_children) {
+  taken_.take_over_from_children(task, keeps_children);
+  return task.has_taken_items;
+}
+
 std::string PrimitiveHandler::report_lost_items(Task& task, const std::string& how) {
   std::string text =
       fmt::format("{} had taken {} when {}. Items are not put back.", task.description(), taken_.take(task), how);

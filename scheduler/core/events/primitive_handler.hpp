@@ -31,6 +31,9 @@ class PrimitiveHandler {
 
   /// Ends the waits and the holds of a peer that has gone.
   void remove_peer(const Peer& peer);
+  /// The task's try has ended without a result. Returns whether items are lost with it: its own, or those of the
+  /// children that its next try will not find.
+  [[nodiscard]] bool loses_items(Task& task, bool keeps_children);
   /// The task has taken items, and its try has ended without a result, as `how` says. Warns, and returns the text.
   std::string report_lost_items(Task& task, const std::string& how);
 

@@ -182,8 +182,9 @@ void ReportHandler::on_returned(Task& task, bool failed) {
   if (task.pending() && (task.is_actor() || task.is_actor_call())) actor_events_.on_returned(task);
   assignments_.remove(task);
   if (task.state != TaskState::assigned) return;
-  if (task.has_taken_items) primitives_.report_lost_items(task, "its try was given up");
   const bool in_gang = task.gang() != nullptr;  // GangTable counts the failed tries of a gang's members.
+  if (primitives_.loses_items(task, !in_gang && !failed))
+    primitives_.report_lost_items(task, failed ? "its try failed" : "its try was given up");
   if (!in_gang) task.was_returned = !failed;
   if (!in_gang && failed) ++task.ensure_extra().history.failures;
   if (in_gang || failed) {

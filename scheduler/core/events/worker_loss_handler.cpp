@@ -150,21 +150,27 @@ WorkerLossHandler::TaskFailures WorkerLossHandler::charge_for_memory(const Worke
 }
 
 // The next try of a task that has taken items from a queue would not find them, and so might give a wrong answer, or
-// wait for ever. It gets one only if its `retries` ask for that.
+// wait for ever. It gets one only if its `retries` ask for that. The same goes for its ancestors on the lost worker,
+// whose next tries would submit it again.
 void WorkerLossHandler::fail_consumers(WorkerState& worker, const WorkerExit& worker_exit) {
   TaskFailures failures;
+  std::set<Task*> retried;
   for (Task& task : worker.assigned) {
-    if (!task.has_taken_items) continue;
+    if (!primitives_.loses_items(task, true)) continue;
     const std::string text = primitives_.report_lost_items(
         task, fmt::format("worker {} {}", worker.profile.name, worker_exit.how.empty() ? "ended" : worker_exit.how));
-    if (task.ensure_extra().history.failures < policy_of(task.policy).retries) {
-      task.extra->history.failures += !task.in_gang();
-    } else {
-      failures.emplace_back(
-          &task, crash_failure(Failure::Kind::data_lost,
-                               text + " Give the task `retries` to have it run again without them.", worker));
+    const FailurePtr failure = crash_failure(
+        Failure::Kind::data_lost, text + " Give the task `retries` to have it run again without them.", worker);
+    for (Task* lost = &task; lost != nullptr && lost->worker() == &worker;) {
+      if (lost->ensure_extra().history.failures < policy_of(lost->policy).retries) {
+        retried.insert(lost);
+        break;
+      }
+      failures.emplace_back(lost, failure);
+      lost = lost->family ? lost->family->parent : nullptr;
     }
   }
+  for (Task* task : retried) task->extra->history.failures += !task->in_gang();
   for (const auto& [task, failure] : failures) transitions_.cancel(*task, failure);
 }
 

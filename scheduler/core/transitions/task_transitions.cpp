@@ -212,6 +212,7 @@ void TaskTransitions::finish_call_in_checkpoint(Key key, std::uint64_t size) {
 
 void TaskTransitions::finish(Task& task, TaskState state, const WorkerState* reporter) {
   if (task.policy) leave_actor_table(task);
+  if (task.family) taken_.take_over_from_children(task);
   states_.set(task, state);
   // A value in the scheduler cannot be lost.
   const bool keeps_lineage = state != TaskState::done && !task.is_unrepeatable();
@@ -287,7 +288,8 @@ void TaskTransitions::continue_deferred() {
 // Failure.
 
 void TaskTransitions::fail(Task& task, const FailurePtr& failure, const WorkerState* reporter) {
-  if (failure->kind != Failure::Kind::cancelled && task.state != TaskState::failed) {
+  // The failure of a request is thrown at its caller, who may handle it.
+  if (failure->kind != Failure::Kind::cancelled && task.state != TaskState::failed && !task.is_request()) {
     const WorkerState* worker = reporter != nullptr ? reporter : task.worker();
     failures_.record(task, *failure, worker != nullptr ? worker->profile.name : "", now_);
   }
@@ -310,6 +312,7 @@ void TaskTransitions::fail_each(std::vector<Task*> to_fail, const FailurePtr& fa
     if (const std::shared_ptr<Gang> gang = task.extra->gang) fail_gang(*gang, failure, to_fail);
     states_.set_pin_mode(task, PinMode::none);
     graph_.unpin_contents(task);
+    taken_.take_over_from_children(task);
     families_.unlink_children(task);
     waits_.erase(task.id);
     outbox_.notify_holders(task, nullptr);
@@ -360,6 +363,7 @@ void TaskTransitions::review(Task& task) {
                                    task.name() + " was cancelled because the futures of its gang were dropped."));
   }
   if (task.ref_count == 0) {
+    if (task.has_taken_items) taken_.pass_to_parent(task);
     free_unreferenced(task);
     if (task.lineage_ref_count == 0 && task.worker() == nullptr && !task.review_queued) return forget(task);
   } else if (task.blocker == Task::Blocker::completion) {
