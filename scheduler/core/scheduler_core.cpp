@@ -238,7 +238,7 @@ TaskCounts SchedulerCore::counts() const {
       .waiting = c.states.count(TaskState::waiting) + c.states.count(TaskState::ready) + load.unstarted - requests,
       .running = load.running,
       .seceded = load.seceded,
-      .held = c.graph.size()};
+      .held = c.graph.size() - c.primitives.requests().size()};
   for (const auto& [id, record] : c.graph.functions()) {
     counts.finished += record.finished;
     counts.failed += record.failed;

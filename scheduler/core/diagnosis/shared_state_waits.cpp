@@ -99,8 +99,11 @@ const Actor* SharedStateWaits::actor_in_the_way() const {
 
 void SharedStateWaits::tick() {
   const Actor* in_the_way = actor_in_the_way();
-  const bool stands_still =
-      workers_.load_totals().running == 0 && (primitives_.waiting_count() != 0 || in_the_way != nullptr);
+  const std::uint64_t unstarted = states_.count(TaskState::ready) + workers_.load_totals().unstarted;
+  // Workers may take hours to come, and their tasks will then end the waits.
+  const bool awaits_workers = workers_.by_name().empty() && unstarted != 0;
+  const bool stands_still = !awaits_workers && workers_.load_totals().running == 0 &&
+                            (primitives_.waiting_count() != 0 || in_the_way != nullptr);
   std::uint64_t progress = primitives_.answer_count();
   if (stands_still) {
     for (const auto& [name, worker] : workers_.by_name()) progress += worker->tasks_finished;
@@ -120,9 +123,12 @@ void SharedStateWaits::tick() {
                                   in_the_way->task->needs().text()));
   }
   if (reasons.empty()) return;
-  outbox_.warn(
-      fmt::format("no task has computed for {}: {}. Nothing will change unless a client or a seceded task acts.",
-                  format_duration(standstill_limit), joined(reasons, ". ")));
+  const std::string outlook =
+      unstarted != 0 && in_the_way == nullptr
+          ? fmt::format("`weft explain` tells why {} cannot start.", counted(unstarted, "other task"))
+          : "Nothing will change unless a client or a seceded task acts, or a wait reaches its time limit.";
+  outbox_.warn(fmt::format("no task has computed for {}: {}. {}", format_duration(standstill_limit),
+                           joined(reasons, ". "), outlook));
 }
 
 }  // namespace weft::detail::scheduler
