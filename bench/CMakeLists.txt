@@ -18,7 +18,8 @@ endif()
 foreach(run startup:1 latency:50 map:1000 chain:200 reduce:101 nested:3 transfer:1 transfer_tcp:1 transfer_vector:1
             array:100 array_stencil:9 matmul:100 zarr:16 durable:1000 durable_nested:1 resume:1000 commands:20
             stencil:3 fft:8 all_to_all:3 stencil_metg:2 map_bytes:4000000 reduce_bytes:100000 nested_bytes:20000
-            shuffle:2048 parking:1000 metg:4 idle:1 soak:3 ${netcdf_run})
+            shuffle:2048 parking:1000 metg:4 idle:1 soak:3 actor_latency:50 actor_pipeline:5000 lock:200
+            ${netcdf_run})
   string(REPLACE ":" ";--size;" arguments ${run})
   list(GET arguments 0 workload)
   add_test(NAME "bench: ${workload} gives the right answer" COMMAND weft_bench ${arguments})

@@ -91,6 +91,10 @@ def speedup(minimum: float, speed: Callable[[Report], float] = operator.itemgett
     )
 
 
+def round_trip_speed(report: Report) -> float:
+    return 1 / float(report["median_us"])
+
+
 def granularity_beside(peer: str, workload: str, name: str, target: tuple[str, float] | None = None) -> list[Figure]:
     """The peer's shortest efficient task, and weft's divided by that."""
     return [
@@ -138,6 +142,10 @@ def drift(name: str, key: str, bound: float) -> Figure:
     return Figure(name, lambda report: float(report[key][1] - report[key][0]), ("at most", bound))
 
 
+ROUND_TRIP_FIGURES = [
+    Figure("median us", operator.itemgetter("median_us")),
+    Figure("four bare hops, us", operator.itemgetter("bare_hops_median_us")),
+]
 TRANSFER_RATES = [
     rate("GB/s"),
     Figure("in the first round", operator.itemgetter("first_round_rate")),
@@ -159,10 +167,9 @@ CASES = [
         "latency",
         10_000,
         [
-            Figure("median us", operator.itemgetter("median_us")),
-            Figure("four bare hops, us", operator.itemgetter("bare_hops_median_us")),
+            *ROUND_TRIP_FIGURES,
             Figure("times the bare hops", lambda r: float(r["median_us"] / r["bare_hops_median_us"]), ("at most", 2.5)),
-            speedup(15, lambda report: 1 / float(report["median_us"])),
+            speedup(15, round_trip_speed),
         ],
         500,
         runs=5,
@@ -181,6 +188,20 @@ CASES = [
             Figure("bytes per added task", growth, ("under", 1)),
         ],
         baseline_size=5_000,
+    ),
+    Case("actor_latency", 10_000, [*ROUND_TRIP_FIGURES, speedup(10, round_trip_speed)], 2_000, runs=5),
+    Case("actor_pipeline", 200_000, [rate("calls/s"), speedup(10)], 10_000, runs=5),
+    Case(
+        "lock",
+        5_000,
+        [
+            rate("holds/s"),
+            Figure("share that change hands", operator.itemgetter("handover_share")),
+            ratio_to("dask", "lock", 10),
+        ],
+        5_000,
+        peers=("dask",),
+        runs=5,
     ),
     Case("transfer", 32, [*TRANSFER_RATES, ratio_to("ray", "transfer", 1)], 32),
     Case("transfer_tcp", 32, [*TRANSFER_RATES, ratio_to("dask", "transfer", 1)]),

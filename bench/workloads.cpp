@@ -44,19 +44,7 @@ Result startup(const Run& run) {
 }
 
 Result latency(const Run& run) {
-  std::vector<double> times;
-  bool correct = true;
-  for (long i = 0; i < run.size; ++i) {
-    const double start = now();
-    const long answer = run.client.submit(inc, i).get();
-    times.push_back(now() - start);
-    correct &= answer == i + 1;
-  }
-  Result result{run.size, sum(times), static_cast<double>(run.size) / sum(times), "round trips/s", correct};
-  result.extra["median_us"] = median(times) * 1e6;
-  run.monitor.stop();  // The processes of the bare hops are no part of the cluster.
-  result.extra["bare_hops_median_us"] = median(time_bare_hops(run.size)) * 1e6;
-  return result;
+  return time_round_trips(run, [&](long i) { return run.client.submit(inc, i).get(); });
 }
 
 Result map(const Run& run) {
@@ -159,6 +147,22 @@ const Registration registrations[]{
 Registration::Registration(const Workload& workload) { registered().push_back(workload); }
 
 std::span<const Workload> workloads() { return registered(); }
+
+Result time_round_trips(const Run& run, const std::function<long(long)>& round_trip) {
+  std::vector<double> times;
+  bool correct = true;
+  for (long i = 0; i < run.size; ++i) {
+    const double start = now();
+    const long answer = round_trip(i);
+    times.push_back(now() - start);
+    correct &= answer == i + 1;
+  }
+  Result result{run.size, sum(times), static_cast<double>(run.size) / sum(times), "round trips/s", correct};
+  result.extra["median_us"] = median(times) * 1e6;
+  run.monitor.stop();  // The processes of the bare hops are no part of the cluster.
+  result.extra["bare_hops_median_us"] = median(time_bare_hops(run.size)) * 1e6;
+  return result;
+}
 
 void warm_up(weft::Client& client) { static_cast<void>(client.gather(client.map(inc, numbers(warm_up_tasks)))); }
 

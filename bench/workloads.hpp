@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -49,6 +50,9 @@ struct Registration {
 };
 
 [[nodiscard]] std::span<const Workload> workloads();
+
+/// Times `round_trip(i)`, which must give `i + 1`, for each `i` below the size, and then as many bare hops.
+[[nodiscard]] Result time_round_trips(const Run& run, const std::function<long(long)>& round_trip);
 
 void warm_up(weft::Client& client);
 

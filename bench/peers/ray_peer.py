@@ -108,6 +108,33 @@ def nested(_: None, n: int) -> Result:
     return harness.nested(n, lambda: sum(ray.get([wrapper.remote(i) for i in range(n)])))
 
 
+@ray.remote(enable_task_events=False)
+class Counter:
+    def __init__(self) -> None:
+        self.total = 0
+        harness.reduce_gc()
+
+    def add(self, amount: int) -> int:
+        self.total += amount
+        return self.total
+
+
+def actor_latency(_: None, n: int) -> Result:
+    counter = Counter.remote()  # type: ignore[attr-defined]
+    return harness.actor_latency(n, lambda amount: ray.get(counter.add.remote(amount)))
+
+
+def actor_pipeline(_: None, n: int) -> Result:
+    counter = Counter.remote()  # type: ignore[attr-defined]
+    refs: list[Any] = []  # The references outlive the timed part, so releasing them is not timed.
+
+    def call_all(count: int, amount: int) -> list[int]:
+        refs[:] = [counter.add.remote(amount) for _ in range(count)]
+        return ray.get(refs)
+
+    return harness.actor_pipeline(n, call_all)
+
+
 @ray.remote(num_cpus=1, enable_task_events=False)
 class Endpoint:
     """An actor, because a plain task cannot be pinned to one worker process."""
@@ -135,6 +162,8 @@ def main() -> int:
         "chain": chain,
         "reduce": reduce,
         "nested": nested,
+        "actor_latency": actor_latency,
+        "actor_pipeline": actor_pipeline,
         "transfer": transfer,
         "metg": metg,
     }
