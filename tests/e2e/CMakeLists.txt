@@ -15,7 +15,7 @@ target_compile_definitions(weft_by_hand PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft
 
 weft_add_suites(${CMAKE_CURRENT_SOURCE_DIR})
 
-foreach(case system_headers awkward_tree missing_folder progress)
+foreach(case system_headers awkward_tree missing_folder progress shared_state)
   add_test(NAME "examples: ${case}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples.sh ${case}
                                             ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   set_tests_properties("examples: ${case}" PROPERTIES LABELS examples TIMEOUT 120)

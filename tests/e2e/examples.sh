@@ -78,4 +78,17 @@ progress() {
   expect_status 2 "$bin/tree_walk" many
 }
 
+# Several workers contend for the shared state, however few cores the machine has.
+shared_state() {
+  WEFT_NWORKERS=3 expect_status 0 "$bin/parameter_server"
+  awk '/^After 2400 updates/ && $9 < 0.001 { ok = 1 } END { exit !ok }' "$scratch/out" ||
+    fail "the training has not converged: $(<"$scratch/out")"
+
+  WEFT_NWORKERS=3 expect_status 0 "$bin/shortest_tour"
+  expect_text out "The shortest tour has length 2734:"
+  expect_equal "$(sed -n 's/.*: \(.*\)\.$/\1/p' "$scratch/out" | tr ' ' '\n' | sort -n | xargs)" "$(seq -s ' ' 0 11)"
+  awk '/^Of 39916800 tours/ && $4 > 0.99 * $2 && $4 < $2 { ok = 1 } END { exit !ok }' "$scratch/out" ||
+    fail "the search has not pruned most tours: $(<"$scratch/out")"
+}
+
 "$case"
