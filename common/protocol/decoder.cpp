@@ -6,6 +6,7 @@
 
 #include "common/protocol/codec.hpp"
 #include "common/protocol/map_position.hpp"
+#include "common/protocol/policy_position.hpp"
 #include "common/protocol/reused_envelope.hpp"
 
 namespace weft::detail {
@@ -38,8 +39,13 @@ Duration duration_of(std::int64_t nanoseconds) {
   return std::clamp<Duration>(std::chrono::nanoseconds{nanoseconds}, Duration::zero(), forever);
 }
 
-void get_ids(const IdColumn& column, TaskIds& ids) {
+void append_ids(const IdColumn& column, TaskIds& ids) {
   for (const std::uint64_t id : column) ids.push_back(TaskId{id});
+}
+
+// Most of a message's lists are empty, and are not worth a call.
+[[gnu::always_inline]] inline void get_ids(const IdColumn& column, TaskIds& ids) {
+  if (!column.empty()) append_ids(column, ids);
 }
 
 // Calls `set` with each row that the column reaches, and its entry. Most columns are empty, and so cost nothing.
@@ -145,7 +151,9 @@ class Batch {
     const std::span<TaskSpec> added = std::span{specs}.last(rows);
     get_lists(in.inputs(), added, &TaskSpec::inputs);
     get_lists(in.futures(), added, &TaskSpec::futures);
-    get_column(in.policy(), added, [&](TaskSpec& spec, auto position) { spec.policy = pick(policy_, position); });
+    get_column(in.policy(), added, [&](TaskSpec& spec, auto position) {
+      spec.policy = position == actor_call_policy_position ? actor_call_policy() : pick(policy_, position);
+    });
     get_column(in.parent(), added, [](TaskSpec& spec, auto id) { spec.parent = TaskId{id}; });
     get_column(in.path(), added, [](TaskSpec& spec, auto path) { spec.path = TaskPath{path}; });
     get_column(in.level(), added, [](TaskSpec& spec, auto given) {
@@ -255,7 +263,7 @@ Report& Decoder::report() {
   for (const wire::FunctionName& row : in.functions())
     out.functions.push_back({FunctionId{row.id()}, row.name(), row.schema()});
   if (in.has_setups()) batch.get(in.setups(), out.setups);
-  batch.get(in.submits(), out.submits);
+  if (in.has_submits()) batch.get(in.submits(), out.submits);
   get_ids(in.holds(), out.holds);
   get_ids(in.detached(), out.detached);
   get_ids(in.started(), out.started);
@@ -265,14 +273,14 @@ Report& Decoder::report() {
   batch.get(in.cancels(), out.cancels);
   batch.get(in.collectives(), out.collectives);
   batch.get(in.member_failures(), out.member_failures);
-  batch.get(in.results(), out.results);
+  if (in.has_results()) batch.get(in.results(), out.results);
   if (in.has_saved_actors()) batch.get(in.saved_actors(), out.saved_actors);
   get_ids(in.retries(), out.retries);
   get_ids(in.returns(), out.returns);
   get_ids(in.new_replicas(), out.new_replicas);
   for (const wire::TaskAndPeer& row : in.misses())
     out.misses.push_back({TaskId{row.id()}, PeerId{row.peer()}, row.hold()});
-  batch.get(in.uploads(), out.uploads);
+  if (in.has_uploads()) batch.get(in.uploads(), out.uploads);
   for (const wire::TaskWait& row : in.waits()) {
     out.waits.push_back({TaskId{row.id()}, {}, row.may_give_up()});
     get_ids(row.on(), out.waits.back().on);
@@ -303,13 +311,13 @@ Orders& Decoder::orders() {
     out.crash_records.push_back(
         {TaskPath{row.path()}, row.crashes(), row.suspicions(), row.alone(), batch.failure(row.failure())});
   }
-  batch.get(in.assigns(), out.assigns);
+  if (in.has_assigns()) batch.get(in.assigns(), out.assigns);
   batch.get(in, out.pushes);
   for (const wire::SurvivingChild& row : in.children()) {
     out.children.push_back({TaskId{row.parent()}, TaskPath{row.path()}, TaskId{row.id()}});
   }
   get_ids(in.replicate(), out.replicate);
-  batch.get(in.results(), out.results);
+  if (in.has_results()) batch.get(in.results(), out.results);
   batch.get(in.stops(), out.stops);
   batch.get(in.interrupts(), out.interrupts);
   get_ids(in.withdrawals(), out.withdrawals);

@@ -1,10 +1,12 @@
 #include <absl/container/flat_hash_map.h>
 #include <wire.pb.h>
 
+#include <functional>
 #include <span>
 
 #include "common/protocol/codec.hpp"
 #include "common/protocol/map_position.hpp"
+#include "common/protocol/policy_position.hpp"
 #include "common/protocol/reused_envelope.hpp"
 
 namespace weft::detail {
@@ -51,18 +53,20 @@ struct ValueColumn {
 // Writes the rows of one frame. A policy, failure or address that several rows share is written once.
 class Batch {
  public:
-  explicit Batch(wire::Shared& shared) : shared_{shared} {}
+  // Most messages share nothing, so the part for shared entries is made only when it is first used.
+  template <class Message>
+  explicit Batch(Message& message) : shared_{[&message]() -> wire::Shared& { return *message.mutable_shared(); }} {}
 
   std::vector<Bytes> attachments;
 
   std::uint32_t share(const FailurePtr& failure) {
     return position_of(failure.get(), [&] {
-      wire::Failure& out = *shared_.add_failures();
+      wire::Failure& out = *shared_().add_failures();
       out.set_kind(number(failure->kind));
       out.set_text(failure->text);
       out.set_crashed_on(failure->crashed_on);
       for (const Thrown& thrown : failure->thrown) put(thrown, *out.add_thrown());
-      return shared_.failures_size();
+      return shared_().failures_size();
     });
   }
 
@@ -147,8 +151,9 @@ class Batch {
   }
 
   std::uint32_t share(const TaskPolicyPtr& policy) {
+    if (policy == actor_call_policy()) return actor_call_policy_position;
     return position_of(policy.get(), [&] {
-      wire::TaskPolicy& out = *shared_.add_policy();
+      wire::TaskPolicy& out = *shared_().add_policy();
       out.set_retries(policy->retries);
       out.set_priority(policy->priority);
       out.set_timeout_ns(std::chrono::nanoseconds{policy->timeout}.count());
@@ -162,14 +167,14 @@ class Batch {
       out.set_actor_role(number(policy->actor_role));
       out.set_actor_salt(policy->actor_salt);
       encode_needs(policy->needs, *out.mutable_needs());
-      return shared_.policy_size();
+      return shared_().policy_size();
     });
   }
 
   std::uint32_t share(const AddressPtr& address) {
     return position_of(address.get(), [&] {
-      shared_.add_addresses(*address);
-      return shared_.addresses_size();
+      shared_().add_addresses(*address);
+      return shared_().addresses_size();
     });
   }
 
@@ -203,7 +208,7 @@ class Batch {
     out.add_attachments(position - 1);
   }
 
-  wire::Shared& shared_;
+  std::function<wire::Shared&()> shared_;
   absl::flat_hash_map<const void*, std::uint32_t> positions_;
 };
 
@@ -231,7 +236,7 @@ Encoder::~Encoder() = default;
 FrameParts Encoder::report(const Report& report) {
   wire::Envelope& envelope = messages_->fresh();
   wire::Report& out = *envelope.mutable_report();
-  Batch batch{*out.mutable_shared()};
+  Batch batch{out};
   for (const FunctionName& function : report.functions) {
     wire::FunctionName& row = *out.add_functions();
     row.set_id(number(function.id));
@@ -286,7 +291,7 @@ FrameParts Encoder::report(const Report& report) {
 FrameParts Encoder::orders(const Orders& orders) {
   wire::Envelope& envelope = messages_->fresh();
   wire::Orders& out = *envelope.mutable_orders();
-  Batch batch{*out.mutable_shared()};
+  Batch batch{out};
   put_ids(orders.drops, *out.mutable_drops());
   batch.put(orders.collectives, *out.mutable_collectives());
   for (const CrashRecord& record : orders.crash_records) {
@@ -334,7 +339,7 @@ FrameParts Encoder::orders(const Orders& orders) {
 FrameParts Encoder::delivery(const std::vector<Result>& results) {
   wire::Envelope& envelope = messages_->fresh();
   wire::Delivery& out = *envelope.mutable_delivery();
-  Batch batch{*out.mutable_shared()};
+  Batch batch{out};
   batch.put(results, *out.mutable_results());
   return make_frame(envelope, std::move(batch.attachments));
 }

@@ -116,10 +116,11 @@ std::string ResourceSet::too_many_gpus() const {
 
 const TaskPolicyPtr& actor_call_policy() {
   struct Shared {
-    TaskPolicyPtr policy =
-        std::make_shared<const TaskPolicy>(TaskPolicy{.needs = {.cpus = 0}, .actor_role = ActorRole::call});
+    TaskPolicy policy{.needs = {.cpus = 0}, .actor_role = ActorRole::call};
+    // The pointer owns nothing, so threads that copy it do not contend for a reference count.
+    TaskPolicyPtr pointer{TaskPolicyPtr{}, &policy};
   };
-  return never_destroyed<Shared>().policy;
+  return never_destroyed<Shared>().pointer;
 }
 
 TaskPolicyPtr with_shared_parts(const TaskPolicyPtr& policy, SharedParts parts) {

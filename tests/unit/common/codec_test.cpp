@@ -10,12 +10,16 @@
 namespace weft::detail {
 namespace {
 
+std::string message_of(const Report& report) {
+  constexpr std::size_t frame_prefix_size = 8;
+  return fuzz::flattened(Encoder{}.report(report)).substr(frame_prefix_size);
+}
+
 /// A message that submits one task for each of these places in a map.
 std::string submission_of(const std::vector<std::uint32_t>& map_positions) {
-  constexpr std::size_t frame_prefix_size = 8;
   Report report;
   for (const std::uint32_t position : map_positions) report.submits.emplace_back().hints.map_position = position;
-  return fuzz::flattened(Encoder{}.report(report)).substr(frame_prefix_size);
+  return message_of(report);
 }
 
 }  // namespace
@@ -32,6 +36,24 @@ TEST_CASE("places in a map arrive in any order, and take no room while they foll
   std::vector<std::uint32_t> in_order;
   for (std::uint32_t position = 1; position <= 1000; ++position) in_order.push_back(position);
   CHECK(submission_of(in_order).size() < submission_of(std::vector<std::uint32_t>(1000)).size() + 8);
+}
+
+TEST_CASE("the usual policy of an actor's call is not spelled out, and any other is") {
+  TaskPolicy after_setup = *actor_call_policy();
+  after_setup.setup = TaskId{7};
+  Report report;
+  report.submits.resize(3);
+  report.submits[0].policy = actor_call_policy();
+  report.submits[2].policy = std::make_shared<const TaskPolicy>(after_setup);
+  const std::string message = message_of(report);
+  Decoder decoder;
+  decoder.parse({message, {}});
+  const std::vector<TaskSpec>& received = decoder.report().submits;
+  REQUIRE(received.size() == 3);
+  CHECK(received[0].policy == actor_call_policy());
+  CHECK(received[1].policy == nullptr);
+  REQUIRE(is_actor_call(received[2].policy));
+  CHECK(received[2].policy->setup == TaskId{7});
 }
 
 }  // namespace weft::detail
