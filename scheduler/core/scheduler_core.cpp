@@ -234,11 +234,11 @@ TaskCounts SchedulerCore::counts() const {
   const WorkerSet::LoadTotals& load = c.workers.load_totals();
   const auto primitive = c.graph.functions().find(FunctionId::primitive);
   const std::uint64_t requests = primitive != c.graph.functions().end() ? primitive->second.pending : 0;
-  TaskCounts counts{
-      .waiting = c.states.count(TaskState::waiting) + c.states.count(TaskState::ready) + load.unstarted - requests,
-      .running = load.running,
-      .seceded = load.seceded,
-      .held = c.graph.size() - c.primitives.requests().size()};
+  TaskCounts counts{.waiting = c.states.count(TaskState::waiting) + c.states.count(TaskState::ready) + load.unstarted -
+                               requests - c.states.saved_actor_count(),
+                    .running = load.running,
+                    .seceded = load.seceded,
+                    .held = c.graph.size() - c.primitives.requests().size()};
   for (const auto& [id, record] : c.graph.functions()) {
     counts.finished += record.finished;
     counts.failed += record.failed;

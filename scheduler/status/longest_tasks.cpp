@@ -34,7 +34,9 @@ void LongestTasks::prune(const Workers& workers) {
     const auto found = workers.find(entry.first);
     if (found == workers.end()) return true;
     const WorkerState& worker = *found->second;
-    return worker.id != entry.second.peer || worker.suspended || worker.assigned_count == 0;
+    const bool has_busy_actor = worker.actor_count != 0 && worker.load.running + worker.load.seceded != 0;
+    const bool has_tasks = worker.assigned_count > worker.actor_count || has_busy_actor;
+    return worker.id != entry.second.peer || worker.suspended || !has_tasks;
   });
 }
 

@@ -55,6 +55,7 @@ void RunProgress::observe(const Functions& functions, std::uint64_t running, Tim
     Function& function = entry->second;
     if (is_new) function.rate.observe(observed_at_, {});  // The function had no tasks at the last observation.
     function.rate.observe(now, counts_of(record));
+    if (id == FunctionId::primitive) continue;
     if (id != FunctionId::scatter) has_nested |= observe_nested(record, function);
     is_idle_ &= record.pending == 0;
   }

@@ -1,9 +1,11 @@
 #include "worker/tracing/span_recorder.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 
 #include "common/base/text.hpp"
+#include "worker/core/tasks/local_actor.hpp"
 
 namespace weft::detail::worker {
 namespace {
@@ -23,6 +25,12 @@ const char* name_of(const Outcome& outcome, const Failure* failure) {
   if (failure == nullptr) return outcome.input_lost ? "input lost" : outcome.forwards ? "forwarded" : "ok";
   if (failure->kind == Failure::Kind::cancelled) return "cancelled";
   return failure->kind == Failure::Kind::timed_out ? "timed out" : "failed";
+}
+
+// All steps of an actor run the same function, and would otherwise look like runs of its constructor.
+const char* step_of(const LocalTask& task) {
+  constexpr std::array steps{"", " (restore)", " (save)", " (destroy)"};
+  return task.is_actor() ? steps.at(number(task.actor->instance.step)) : "";
 }
 
 // The span has the call already, and a long one would crowd out the message.
@@ -126,7 +134,7 @@ Span& SpanRecorder::add_start(std::size_t thread, const OpenSpan& span, bool is_
   row.set_start_ns(nanoseconds(span.start));
   if (const LocalTask* task = span.task) {
     if (task->future->has_id()) row.set_task(number(task->future->id));
-    row.set_function(task->stats->function->name);
+    row.set_function(task->stats->function->name + step_of(*task));
     row.set_call(task->call_text());
     if (task->policy) row.set_label(task->policy->label);
     row.set_map_position(task->hints.map_position);

@@ -29,7 +29,13 @@ void add_groups(std::vector<WaitGroup>& groups, std::vector<Subject> subjects, C
   if (unlisted != 0) groups.push_back({unlisted, others});
 }
 
-std::uint64_t waiting_calls(const Actor* actor) { return actor->call_count - !actor->sent.empty(); }
+std::uint64_t unsent_calls(const Actor& actor) {
+  return actor.call_count - actor.sent.size() - actor.forwarding.size();
+}
+
+std::uint64_t queued_calls(const Actor& actor) { return actor.sent.size() - !actor.sent.empty(); }
+
+std::uint64_t waiting_calls(const Actor* actor) { return unsent_calls(*actor) + queued_calls(*actor); }
 
 }  // namespace
 
@@ -73,14 +79,16 @@ void SharedStateWaits::explain_actors(Explanation& explanation) const {
     saved += actor.task->blocker == Task::Blocker::actor;
     if (waiting_calls(&actor) == 0) continue;
     called.push_back(&actor);
-    explanation.in_scheduler += actor.call_count - actor.sent.size();
-    explanation.queued += actor.sent.size() - !actor.sent.empty();
+    explanation.in_scheduler += unsent_calls(actor);
+    explanation.queued += queued_calls(actor);
   }
   const auto describe = [](const Actor* actor) {
     const Task& task = *actor->task;
     if (actor->is_built)
       return fmt::format("waiting for inputs or for their turn at {} on worker {}", task.description(),
                          task.worker()->profile.name);
+    if (task.blocker == Task::Blocker::actor)
+      return fmt::format("waiting for inputs, or behind a call that does, to call {}", task.description());
     return fmt::format("waiting for {} to {}", task.description(), actor->has_existed ? "move" : "be built");
   };
   add_groups(explanation.groups, std::move(called), waiting_calls, describe, "waiting for other actors");

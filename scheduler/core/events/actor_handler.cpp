@@ -28,6 +28,10 @@ void ActorHandler::on_built(Task& task) {
   if (!task.is_actor() || actors_.at(task).is_built) throw ProtocolError{"a task claims to have built an actor"};
   if (!task.pending()) return;
   task.assignment.started = true;
+  if (!task.already_counted) {
+    states_.count_as_finished(task);
+    ++task.worker()->tasks_finished;
+  }
   families_.unlink_children(task);
   // Small arguments stay, to name the actor in messages.
   const bool keeps_arguments = task.payload.size() <= small_value_limit;

@@ -59,7 +59,8 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   task.level = spec.level;
   task.hints = spec.hints;
   task.already_counted = spec.place == TaskSpec::Place::finished;
-  task.is_root = spec.path == TaskPath::none && !task.is_actor();  // An actor's life is no part of a run's progress.
+  // An actor has no path even if a task has made it.
+  task.is_root = spec.path == TaskPath::none && !(task.is_actor() && sender.worker);
   task.is_data = task.scattered();
   const bool is_on_sender = spec.place != TaskSpec::Place::anywhere;
   states_.add(task);

@@ -58,7 +58,9 @@ FailureLog::Call call_of(const Task& task) { return {task.function->name, task.c
 }  // namespace
 
 void FailureLog::record(const Task& task, const Failure& failure, const std::string& reporter, Time now) {
-  if (task.already_counted && dropped_ != 0) --dropped_;  // Its worker has sent the failure after all.
+  if (task.is_request()) return;  // The code that used the primitive gets the error, and may well handle it.
+  // The task's worker has sent the failure after all.
+  if (task.already_counted && !task.is_actor() && dropped_ != 0) --dropped_;
   const std::size_t passed_on_at = failure.text.find(passed_on_mark);
   const std::uint64_t cause =
       hash_bytes(without_worker_and_host(failure.text.substr(0, passed_on_at)).substr(0, max_message_length));

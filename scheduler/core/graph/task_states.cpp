@@ -11,14 +11,29 @@ void TaskStates::set(Task& task, TaskState state) {
   const bool was_pending = task.pending();
   --counts_[number(task.state)];
   ++counts_[number(state)];
-  task.state = state;
-  if (task.pending() == was_pending) return;
-  const std::uint64_t change = was_pending ? -std::uint64_t{1} : 1;
+  const TaskState before = std::exchange(task.state, state);
+  if (task.already_counted && task.is_actor()) {
+    saved_actor_count_ += state == TaskState::waiting;
+    saved_actor_count_ -= before == TaskState::waiting;
+  } else if (task.pending() != was_pending) {
+    count_pending(task, !was_pending);
+  }
+}
+
+void TaskStates::count_as_finished(Task& actor) {
+  count_pending(actor, false);
+  ++actor.function->finished;
+  actor.already_counted = true;
+  actor.is_root = false;  // Its end is no part of a run's progress.
+}
+
+void TaskStates::count_pending(const Task& task, bool is_pending) {
+  const std::uint64_t change = is_pending ? 1 : -std::uint64_t{1};
   pending_count_ += change;
   task.function->pending += change;
   if (!task.is_root) return;
   task.function->roots_pending += change;
-  task.function->roots_ended += was_pending;
+  task.function->roots_ended += !is_pending;
 }
 
 void TaskStates::make_ready(Task& task) {

@@ -39,16 +39,26 @@ class TaskStates {
   /// Gives a pending task other arguments, and no inputs. `contents` are the tasks of the futures inside the arguments.
   void replace_arguments(Task& task, Value arguments, std::span<Task* const> contents);
 
+  /// Counts an actor as a finished task once its object has been built. It stays in a pending state, but the rest of
+  /// its life is no work that anyone waits for.
+  void count_as_finished(Task& actor);
+
   [[nodiscard]] std::uint64_t count(TaskState state) const { return counts_[number(state)]; }
+  /// Without the actors that count as finished.
   [[nodiscard]] std::uint64_t pending_count() const { return pending_count_; }
+  /// The actors that the scheduler keeps until their next call. They are in the state `waiting`.
+  [[nodiscard]] std::uint64_t saved_actor_count() const { return saved_actor_count_; }
 
  private:
+  void count_pending(const Task& task, bool is_pending);
+
   TaskGraph& graph_;
   ReadyPools& pools_;
   MemoryPolicy& memory_;
 
   std::array<std::uint64_t, task_state_count> counts_{};
   std::uint64_t pending_count_ = 0;
+  std::uint64_t saved_actor_count_ = 0;
 };
 
 }  // namespace weft::detail::scheduler

@@ -43,6 +43,12 @@ void ActorTable::note_if_held(Actor& actor, const Task& call) {
 
 void ActorTable::on_call_ready(const Task& call) { note_if_held(at(actor_of(call)), call); }
 
+void ActorTable::on_call_forwarding(const Task& call) {
+  Actor& actor = at(actor_of(call));
+  forget_sent(actor, call);
+  actor.forwarding.insert(call.id);
+}
+
 void ActorTable::on_call_returned(const Task& call) {
   Actor& actor = at(actor_of(call));
   forget_sent(actor, call);
@@ -60,6 +66,7 @@ void ActorTable::on_call_ending(Task& call) {
 
 void ActorTable::forget_sent(Actor& actor, const Task& call) {
   mark_due(actor);
+  if (actor.forwarding.erase(call.id) != 0) return;
   const auto sent = std::ranges::find(actor.sent, call.id, &Actor::SentCall::id);
   if (sent == actor.sent.end()) return;
   actor.sent_bytes -= sent->bytes;
@@ -86,11 +93,15 @@ void ActorTable::release_held(Actor& actor) {
   }
 }
 
-Task* ActorTable::take_next_call(Actor& actor) {
+Task* ActorTable::first_ready_call(Actor& actor) {
   if (!actor.due_callers.empty()) release_held(actor);
-  if (actor.sent.size() >= max_sent_calls || actor.sent_bytes >= max_sent_bytes) return nullptr;
   Task* call = first_pending(actor.mailbox);
-  if (call == nullptr || !is_ready(*call)) return nullptr;
+  return call != nullptr && is_ready(*call) ? call : nullptr;
+}
+
+Task* ActorTable::take_next_call(Actor& actor) {
+  Task* call = first_ready_call(actor);
+  if (call == nullptr || actor.sent.size() >= max_sent_calls || actor.sent_bytes >= max_sent_bytes) return nullptr;
   actor.mailbox.pop_front();
   actor.sent.push_back({call->id, call->payload.size()});
   actor.sent_bytes += actor.sent.back().bytes;

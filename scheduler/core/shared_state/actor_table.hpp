@@ -42,7 +42,8 @@ struct Actor {
   std::list<TaskId> mailbox{};     ///< The calls that are to be sent next, in order.
   std::list<SentCall> sent{};      ///< The calls on the worker whose code has not returned, in order.
   std::uint64_t sent_bytes = 0;
-  std::list<TaskId> returned{};  ///< The calls that the worker has given back, in order.
+  std::list<TaskId> returned{};   ///< The calls that the worker has given back, in order.
+  std::set<TaskId> forwarding{};  ///< The calls that have returned a future, and end when that does.
 };
 
 /// Keeps the actors and the order of their calls. It holds a reference to each call until that ends, so a call runs
@@ -70,11 +71,13 @@ class ActorTable {
   /// The call has all its inputs.
   void on_call_ready(const Task& call);
   /// The code of a call has returned a future, so the call no longer keeps the actor busy.
-  void on_call_forwarding(const Task& call) { forget_sent(at(actor_of(call)), call); }
+  void on_call_forwarding(const Task& call);
   void on_call_returned(const Task& call);
   /// Call this before a pending call finishes or fails.
   void on_call_ending(Task& call);
 
+  /// The call that is to be sent next. Null if there is none, or it lacks an input.
+  [[nodiscard]] Task* first_ready_call(Actor& actor);
   /// Takes the next call that may be sent, or returns null. The caller must send it.
   [[nodiscard]] Task* take_next_call(Actor& actor);
   /// Takes any call that is not on a worker, or returns null. The caller must fail it.

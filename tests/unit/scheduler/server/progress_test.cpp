@@ -166,6 +166,15 @@ TEST_CASE_METHOD(ProgressFixture, "RunProgress: a run that has stalled has no es
   CHECK(has_left(86 * to_seconds(each)));
 }
 
+TEST_CASE_METHOD(ProgressFixture, "RunProgress: a wait for a primitive is no work that is left") {
+  add(number(FunctionId::primitive)).pending = 1;
+  submit(outer, 4);
+  finish(outer, 1, 1s);
+  CHECK(progress.of_function(outer).fraction == 0.25);
+  finish(outer, 3, 1s);
+  CHECK(progress.of_run().fraction == 1);
+}
+
 TEST_CASE("LongestTasks: the oldest that compute come first, and those of idle or lost workers go") {
   const Time now{100h};
   LongestTasks longest;
@@ -184,7 +193,7 @@ TEST_CASE("LongestTasks: the oldest that compute come first, and those of idle o
     longest.record(std::to_string(i), states[i].id, heartbeat, now);
   }
   workers.erase("999");
-  states[998].assigned_count = 0;
+  states[998].assigned_count = states[998].actor_count = GENERATE(0U, 2U);
   states[997].id = PeerId{2000};
   longest.record("996", states[996].id, {}, now);
   longest.prune(workers);
