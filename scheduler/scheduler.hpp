@@ -43,7 +43,8 @@ class Scheduler {
 
   [[nodiscard]] WorkerDemand demand(std::size_t pool);
   void set_autoscaler_status(AutoscalerStatus status);
-  /// Makes the job's workers drain and exit, including those that join later.
+  /// Makes the job's workers drain and exit, including those that join later. It does nothing if one of them has an
+  /// actor that cannot move.
   void retire_job(const std::string& job);
   /// Sends a warning to the log and to every client.
   void warn(const std::string& text);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "common/base/text.hpp"
@@ -140,6 +141,7 @@ void AutoscalerCore::update_table(const Demand& demand, Time now) {
   for (const std::string& id : changes.suspended)
     actions_.emplace_back(action::Note{fmt::format("{} has suspended worker job {}", system_.name, id)});
   for (const WorkerJob& job : changes.ended) {
+    noted_as_kept_.erase(job.status.id);
     if (exited_early(job)) on_early_exit(job, describe_end(job, system_.name), now);
   }
 }
@@ -186,6 +188,8 @@ void AutoscalerCore::check_pending_jobs(Time now) {
 void AutoscalerCore::enforce_timeouts(Time now) {
   const bool states_are_known = listings_.failures() == 0;
   for (WorkerJob& job : table_.jobs()) {
+    // A worker goes on with its actors while its supervisor is not connected.
+    if (job.activity.has_immovable_actor && job.phase != Phase::cancelled) continue;
     const Duration empty_for = job.empty_since ? now - *job.empty_since : Duration::zero();
     if (job.is_active()) {
       if (empty_for < policy_.join_timeout || job.status.state != JobState::running || !states_are_known) continue;
@@ -207,6 +211,7 @@ void AutoscalerCore::enforce_timeouts(Time now) {
 void AutoscalerCore::scale_down(Time now) {
   const int target = target_.jobs();
   int active = table_.active_count();
+  surplus_.clear();
   if (active <= target) {
     surplus_since_.reset();
     return;
@@ -231,15 +236,36 @@ void AutoscalerCore::scale_down(Time now) {
     if (job.phase == Phase::serving && !job.suspended_since) serving.push_back(&job);
   }
   // Jobs are retired from the back: first those without workers, then those that have been idle longest.
-  const auto rank = [](const WorkerJob* job) { return std::pair{job->activity.workers == 0, job->activity.idle}; };
+  const auto rank = [](const WorkerJob* job) {
+    return std::tuple{!job->activity.has_immovable_actor, job->activity.workers == 0, job->activity.idle};
+  };
   std::stable_sort(serving.begin(), serving.end(),
                    [&](const WorkerJob* a, const WorkerJob* b) { return rank(a) < rank(b); });
+  std::vector<std::string> kept;
   for (auto left = static_cast<int>(serving.size()); left > target; --left) {
     WorkerJob& job = *serving[left - 1];
     if (left <= range_.max && job.activity.idle < policy_.idle_timeout) continue;
+    if (job.activity.has_immovable_actor) {
+      kept.push_back(job.status.id);
+      continue;
+    }
     job.set_phase(Phase::retiring, now);
     actions_.emplace_back(action::Retire{job.status.id});
   }
+  if (!kept.empty()) note_kept_jobs(std::move(kept));
+}
+
+void AutoscalerCore::note_kept_jobs(std::vector<std::string> ids) {
+  std::ranges::sort(ids);
+  const bool is_one = ids.size() == 1;
+  surplus_ = fmt::format(
+      "worker {} {} {} above the target of {}, because {} an actor that cannot move. Drop the actor's handles, or make "
+      "its class a weft value and name no worker for it.",
+      is_one ? "job" : "jobs", shortened(joined(ids), 200), is_one ? "stays" : "stay", counted(target_.jobs(), "job"),
+      is_one ? "it has" : "each has");
+  const std::size_t noted = noted_as_kept_.size();
+  noted_as_kept_.insert(ids.begin(), ids.end());
+  if (noted_as_kept_.size() != noted) actions_.emplace_back(action::Note{surplus_});
 }
 
 void AutoscalerCore::cancel(WorkerJob& job, Time now) {
@@ -278,7 +304,7 @@ bool AutoscalerCore::may_submit(Time now) const {
 }
 
 ScalingStatus AutoscalerCore::status() const {
-  ScalingStatus result{.target = target_.jobs(), .problem = listing_problem_, .range = range_};
+  ScalingStatus result{.target = target_.jobs(), .problem = listing_problem_, .range = range_, .surplus = surplus_};
   for (const WorkerJob& job : table_.jobs()) {
     result.jobs.push_back(job.status);
     result.any_pending |= job.phase == Phase::starting || (job.phase == Phase::serving && job.suspended_since);

@@ -43,6 +43,7 @@ class AutoscalerCore {
   void check_pending_jobs(Time now);
   void enforce_timeouts(Time now);
   void scale_down(Time now);
+  void note_kept_jobs(std::vector<std::string> ids);
   void cancel(WorkerJob& job, Time now);
   void alert_if_delayed(Time now);
   void warn_once(const std::string& topic, action::Alert alert);
@@ -61,6 +62,8 @@ class AutoscalerCore {
   std::string listing_problem_;                        ///< Why the last listing failed. Empty if it did not.
   /// After a submission with an unknown outcome: how many listings must be applied before the next submission.
   int listings_before_submit_ = 0;
+  std::string surplus_;                  ///< Why jobs stay that would otherwise be retired. Empty if none does.
+  std::set<std::string> noted_as_kept_;  ///< The jobs of which the log has said that.
   std::set<std::string> warned_topics_;
   std::set<std::string> preempted_;  ///< The own jobs that the last listing showed as preempted.
   bool any_completing_ = false;      ///< That listing had an own job whose state does not say yet why it has ended.

@@ -74,6 +74,7 @@ void JobTable::apply(const std::vector<JobActivity>& activities, Time now, JobCh
       job.activity = *found->second;
     } else {
       job.activity.workers = 0;
+      job.activity.has_immovable_actor = false;
     }
     const bool has_workers = job.activity.workers > 0;
 
@@ -83,6 +84,7 @@ void JobTable::apply(const std::vector<JobActivity>& activities, Time now, JobCh
       if (job.status.state == JobState::pending) job.status = {job.status.id, JobState::running, "RUNNING"};
       changes.any_joined = true;
     }
+    if (job.phase == Phase::retiring && job.activity.has_immovable_actor) job.set_phase(Phase::serving, now);
     if (job.phase == Phase::serving && job.activity.draining) job.set_phase(Phase::draining, now);
 
     if (has_workers) {

@@ -20,7 +20,8 @@ struct JobActivity {
   /// The workers have results that are still referenced and that only a worker can keep. While any job has such
   /// results, one job stays, however idle it is.
   bool holds_results = false;
-  bool silent = false;  ///< The job has stopped answering, as it does when it is suspended.
+  bool silent = false;               ///< The job has stopped answering, as it does when it is suspended.
+  bool has_immovable_actor = false;  ///< Ending the job would lose an actor, so the autoscaler never does.
 };
 
 /// The scheduler's need for workers.
@@ -45,6 +46,7 @@ struct ScalingStatus {
   std::string problem{};          ///< Why there are fewer jobs than the target, or their states are unknown. Or empty.
   JobRange range{};
   bool has_room = false;  ///< Nothing would keep another job from being submitted.
+  std::string surplus{};  ///< Why jobs stay that would otherwise be retired. Or empty.
 
   bool operator==(const ScalingStatus&) const = default;
 };
@@ -58,8 +60,8 @@ class ManagedCluster {
 
   [[nodiscard]] virtual Demand demand() = 0;
 
-  /// Tells the job's workers to drain and exit, so that the job ends by itself. It is called once for a job, and also
-  /// applies to workers of that job that join later.
+  /// Tells the job's workers to drain and exit, so that the job ends by itself. That also applies to workers of that
+  /// job that join later. It has no effect if the job has got an immovable actor since the last `demand`.
   virtual void retire(const std::string& job_id) = 0;
 
   /// Called at the start, and whenever the status changes.

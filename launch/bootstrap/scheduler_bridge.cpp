@@ -22,8 +22,8 @@ Demand SchedulerBridge::demand() {
   scheduler::WorkerDemand reported = answer.get_future().get();
   Demand demand{reported.slots, reported.memory_pressure, reported.lacks_resources, {}, std::move(reported.bad_hosts)};
   for (const scheduler::WorkerDemand::Job& job : reported.jobs) {
-    demand.jobs.push_back(
-        {job.id, job.workers, job.idle, job.draining, job.tasks_finished, job.holds_results, job.silent});
+    demand.jobs.push_back({job.id, job.workers, job.idle, job.draining, job.tasks_finished, job.holds_results,
+                           job.silent, job.has_immovable_actor});
   }
   return demand;
 }
@@ -44,6 +44,7 @@ void SchedulerBridge::publish(const ScalingStatus& status) {
   status_.pool.any_pending = status.any_pending;
   status_.pool.has_room = status.has_room;
   status_.obstacle = status.problem;
+  status_.surplus = status.surplus;
   // A failure is cleared when a job is queued or none is needed. The next task then gets a new try, or a new failure.
   if (status.any_pending || status.target == 0) status_.pool.failure.clear();
   post_status();

@@ -35,6 +35,7 @@ struct AutoscalerStatus {
   int target = 0;  ///< How many jobs the autoscaler wants.
   std::vector<Job> jobs{};
   std::string obstacle{};  ///< Why there are fewer jobs than that.
+  std::string surplus{};   ///< Why there are more.
 };
 
 /// To an autoscaler: how many workers of its pool the cluster could use, and how busy each job is.
@@ -47,6 +48,7 @@ struct WorkerDemand {
     std::uint64_t tasks_finished = 0;
     bool holds_results = false;  ///< The job has results that no cheaper pool's worker could take over.
     bool silent = false;         ///< A supervisor of the job has missed a heartbeat.
+    bool has_immovable_actor = false;
   };
 
   /// The slots that jobs should provide: those that tasks could use now, less those of workers outside the jobs, but at

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <utility>
 
+#include "scheduler/cluster/actor_demand.hpp"
+
 namespace weft::detail::scheduler {
 
 WorkerDemand DemandEstimator::estimate(std::size_t pool, Time now) {
@@ -21,6 +23,7 @@ void DemandEstimator::refresh(Time now) {
   observe_workers();
   PoolDemand demand{jobs_.pools(), jobs_.statuses(), now};
   JobUses uses = list_jobs();
+  find_immovable_actors(uses);
   add_workers(demand, uses, now);
   add_ready_tasks(demand);
   cached_ = demand.finish();
@@ -65,14 +68,23 @@ DemandEstimator::JobUses DemandEstimator::list_jobs() const {
   return uses;
 }
 
+void DemandEstimator::find_immovable_actors(JobUses& uses) const {
+  for (const auto& [name, worker] : core_.workers()) {
+    if (!has_immovable_actor(*worker)) continue;
+    if (const auto use = uses.find(membership_.find_peer(worker->id)->job()); use != uses.end())
+      use->second.job.has_immovable_actor = true;
+  }
+}
+
 void DemandEstimator::add_workers(PoolDemand& demand, JobUses& uses, Time now) const {
   for (const auto& [name, worker] : core_.workers()) {
     const Member& member = *membership_.find_peer(worker->id);
-    const PoolDemand::WorkerUse found =
-        demand.add_worker(*worker, {.pool = jobs_.pool_of(member.job()),
-                                    .job_idle = jobs_.idle_time(member.job(), now),
-                                    .resident_bytes = member.heartbeat->resident_bytes()});
     const auto entry = uses.find(member.job());
+    const bool stays = entry != uses.end() && entry->second.job.has_immovable_actor;
+    const PoolDemand::WorkerUse found = demand.add_worker(
+        *worker, {.pool = jobs_.pool_of(member.job()),
+                  .job_idle = stays ? std::nullopt : std::optional{jobs_.idle_time(member.job(), now)},
+                  .resident_bytes = member.heartbeat->resident_bytes()});
     if (entry == uses.end()) continue;
     JobUse& use = entry->second;
     use.job.tasks_finished += worker->tasks_finished;
@@ -92,6 +104,10 @@ void DemandEstimator::add_ready_tasks(PoolDemand& demand) const {
       continue;
     }
     const ResourceSet& needs = first.needs();
+    if (needs.is_actor) {
+      demand.add_ready_actors(needs, pool.ready.size());
+      continue;
+    }
     demand.add_ready(needs, pool.ready.size() * std::max<std::uint64_t>(1, needs.cpus),
                      needs.reserves() || (pool.unschedulable && !needs.plain()));
   }

@@ -41,6 +41,7 @@ class DemandEstimator {
   void refresh(Time now);
   void observe_workers();
   [[nodiscard]] JobUses list_jobs() const;
+  void find_immovable_actors(JobUses& uses) const;
   void add_workers(PoolDemand& demand, JobUses& uses, Time now) const;
   void add_ready_tasks(PoolDemand& demand) const;
   void add_shared_part(PoolDemand& demand, const Task& part, std::uint64_t parts) const;

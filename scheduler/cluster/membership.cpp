@@ -10,6 +10,7 @@
 #include "common/base/text.hpp"
 #include "common/base/units.hpp"
 #include "common/protocol/codec.hpp"
+#include "scheduler/cluster/actor_demand.hpp"
 #include "scheduler/core/peers/crash_log.hpp"
 
 namespace weft::detail::scheduler {
@@ -213,7 +214,11 @@ void Membership::retire(Member& member) {
   }
 }
 
+// An actor may have been placed since the autoscaler chose the job. The next demand tells it that the job stays.
 void Membership::retire_job(const std::string& job, Time now) {
+  for (const auto& [name, worker] : core_.workers()) {
+    if (by_peer_.at(worker->id)->job() == job && has_immovable_actor(*worker)) return;
+  }
   jobs_.retire(job, now);
   for (const auto& [key, supervisor] : supervisors_) {
     if (supervisor->job() == job) order_retirement(*supervisor);

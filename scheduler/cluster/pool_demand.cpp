@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "scheduler/cluster/actor_demand.hpp"
+
 namespace weft::detail::scheduler {
 namespace {
 
@@ -23,6 +25,13 @@ std::uint64_t take(std::uint64_t& amount, std::uint64_t wanted) {
   return taken;
 }
 
+// Another job cannot take over the memory of an actor's object. It would only be idle, retired, and requested again.
+double memory_to_relieve(const WorkerState& worker, std::uint64_t resident_bytes) {
+  const auto resident = static_cast<double>(resident_bytes);
+  if (worker.actor_count == 0) return resident;
+  return std::min(resident, std::max(usable_memory(worker.profile.capacity), static_cast<double>(worker.stored_bytes)));
+}
+
 }  // namespace
 
 PoolDemand::PoolDemand(const JobPools& pools, const std::vector<AutoscalerStatus>& statuses, Time now)
@@ -36,8 +45,11 @@ PoolDemand::PoolDemand(const JobPools& pools, const std::vector<AutoscalerStatus
 PoolDemand::WorkerUse PoolDemand::add_worker(const WorkerState& worker, const WorkerSample& sample) {
   const std::optional<std::size_t>& pool = sample.pool;
   const ResourceSet& capacity = worker.profile.capacity;
-  const bool has_tasks = worker.assigned_count > 0;
-  std::uint64_t busy = std::max<std::uint64_t>(std::uint64_t{worker.load.running} + worker.load.stealable, has_tasks);
+  const ActorUse actors = actor_use(worker);
+  const bool has_tasks = (worker.assigned_count > 0 && !actors.is_at_rest) || actors.reserved_slots > 0;
+  const std::uint64_t in_use =
+      std::min<std::uint64_t>(capacity.cpus, actors.reserved_slots + (actors.is_at_rest ? 0 : worker.load.running));
+  std::uint64_t busy = std::max<std::uint64_t>(in_use + worker.load.stealable, has_tasks);
   if (!pool) {
     plain_slots_ += busy;
     if (!worker.draining) slots_outside_jobs_ += capacity.cpus;
@@ -46,20 +58,21 @@ PoolDemand::WorkerUse PoolDemand::add_worker(const WorkerState& worker, const Wo
 
   WorkerUse use{.has_own_tasks = has_tasks};
   if (!takes_plain_tasks(*pool)) {
-    const std::uint64_t own = slots_of_own_tasks(worker);
+    const std::uint64_t own = actors.reserved_slots + slots_of_own_tasks(worker);
     use.has_own_tasks = own > 0;
     use.has_other_tasks = has_tasks && own == 0;
     demands_[*pool].slots += take(busy, own);
   } else if (!worker.draining) {
     // With a single pool for plain tasks, they stay among `plain_slots_`, which workers outside the jobs reduce.
     if (plain_candidates_.size() > 1) demands_[*pool].slots += take(busy, capacity.cpus);
-    memory_[*pool].resident += static_cast<double>(sample.resident_bytes);
+    memory_[*pool].resident += memory_to_relieve(worker, sample.resident_bytes);
     memory_[*pool].threshold += usable_memory(capacity);
     has_worker_for_plain_tasks_ = true;
     has_worker_in_cheapest_pool_ |= *pool == plain_candidates_.front();
   }
   plain_slots_ += busy;
-  const bool is_done = !use.has_own_tasks && (worker.draining || sample.job_idle >= statuses_[*pool].idle_timeout);
+  const bool is_idle = sample.job_idle && *sample.job_idle >= statuses_[*pool].idle_timeout;
+  const bool is_done = !use.has_own_tasks && (worker.draining || is_idle);
   use.results_can_move = add_results(worker, *pool, is_done);
   return use;
 }
@@ -70,7 +83,11 @@ std::uint64_t PoolDemand::slots_of_own_tasks(const WorkerState& worker) const {
   std::uint64_t slots = 0;
   const ResourceSet* last_needs = nullptr;  // Tasks that were submitted together share their needs.
   bool is_own = false;
+  std::uint64_t calls = 0;
   for (const Task& task : worker.assigned) {
+    // A call cannot start again elsewhere, and its actor would be lost if it outlasted the drain.
+    calls += task.is_actor_call();
+    if (task.is_actor() || task.is_actor_call()) continue;
     const ResourceSet& needs = task.needs();
     if (std::exchange(last_needs, &needs) != &needs) {
       // A task that names its worker, or that is too large for cheaper pools, is here for a reason.
@@ -81,7 +98,7 @@ std::uint64_t PoolDemand::slots_of_own_tasks(const WorkerState& worker) const {
     if (is_own || (task.assignment.started && now_ - task.assignment.since > max_lost_work))
       slots += std::max(1U, needs.cpus);
   }
-  return slots;
+  return slots + std::min<std::uint64_t>(calls, worker.actor_count);  // An actor runs one call at a time.
 }
 
 // Stored results count as demand. Otherwise a job that was added to relieve memory pressure would be retired as idle,
@@ -111,6 +128,12 @@ void PoolDemand::add_ready(const ResourceSet& needs, std::uint64_t slots, bool l
     plain_slots_ += slots;
   else
     ready_.push_back({std::move(candidates), slots});
+}
+
+void PoolDemand::add_ready_actors(const ResourceSet& needs, std::uint64_t count) {
+  const Candidates candidates = pools_.candidates(needs);
+  if (!candidates.empty())
+    add_ready(needs, slots_for_actors(needs, count, pools_[candidates.front()].worker), needs.reserves());
 }
 
 // The size of a shortage is unknown, so one pool at a time grows until it is at its limit.

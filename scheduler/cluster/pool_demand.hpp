@@ -16,12 +16,15 @@ namespace weft::detail::scheduler {
 /// Plain tasks run on any worker, but they count only toward the pools that they may grow. The results of an idle job
 /// count toward the cheapest pool. A GPU or large-memory job is therefore wanted only for as long as something needs
 /// it.
+///
+/// An actor counts by what it reserves, and by its calls. Neither asks for more than the worker that it is on, since
+/// another job would not relieve that worker of it.
 class PoolDemand {
  public:
   /// What is known of a worker beyond its state.
   struct WorkerSample {
-    std::optional<std::size_t> pool;  ///< Empty for a worker outside the autoscalers' jobs.
-    Duration job_idle;
+    std::optional<std::size_t> pool;   ///< Empty for a worker outside the autoscalers' jobs.
+    std::optional<Duration> job_idle;  ///< Empty if the job stays however idle it is.
     std::uint64_t resident_bytes;
   };
   /// How far a worker's job is needed.
@@ -37,6 +40,7 @@ class PoolDemand {
   WorkerUse add_worker(const WorkerState& worker, const WorkerSample& sample);
   /// `lacks_resources` means that the tasks wait for something other than slots.
   void add_ready(const ResourceSet& needs, std::uint64_t slots, bool lacks_resources);
+  void add_ready_actors(const ResourceSet& needs, std::uint64_t count);
   /// One demand for each pool, without its jobs and hosts.
   [[nodiscard]] std::vector<WorkerDemand> finish();
 

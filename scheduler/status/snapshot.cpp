@@ -116,6 +116,7 @@ struct WorkerRow {
   std::optional<double> slowdown{};
   std::optional<Duration> silence{};
   WorkerHistory::Totals earlier{};
+  std::uint32_t actors = 0;
 
   [[nodiscard]] Json describe() const;
 };
@@ -130,6 +131,7 @@ Json WorkerRow::describe() const {
   worker["transport"] = describe_transport(heartbeat->transport());
   worker["running"] = load.running;
   worker["seceded"] = load.seceded;
+  worker["actors"] = actors;
   worker["cpu_percent"] = std::lround(100 * cores);
   worker["finished"] = earlier.finished + finished;
   worker["restarts"] = earlier.restarts;
@@ -162,6 +164,7 @@ std::vector<WorkerRow> list_workers(const SchedulerCore& core, const ClusterCore
                     supervisor != nullptr ? supervisor->heartbeat->time_left_ns() : 0});
     rows.back().slowdown = core.slowdown(worker->id);
     rows.back().silence = membership.unusual_silence_of(member);
+    rows.back().actors = worker->actor_count;
     rows.back().earlier = history.totals_of(name);
   }
   if (cluster.programs().client_count() > 0) return rows;
@@ -193,9 +196,11 @@ Json describe_quarantines(const QuarantineTable& quarantines) {
 
 void add_jobs(Json& status, const BatchJobs& jobs) {
   const std::string failures = jobs.describe_failures();
-  const std::string obstacles = jobs.describe_obstacles();
+  std::string notes = jobs.describe_obstacles();
+  for (const AutoscalerStatus& autoscaler : jobs.statuses())
+    notes += (notes.empty() || autoscaler.surplus.empty() ? "" : " ") + autoscaler.surplus;
   status["jobs"] = Json::array();
-  status["jobs_note"] = failures + (failures.empty() || obstacles.empty() ? "" : "; ") + obstacles;
+  status["jobs_note"] = failures + (failures.empty() || notes.empty() ? "" : "; ") + notes;
   status["job_worker_gpus"] = jobs.has_autoscaler() ? Json(jobs.best_worker().gpus) : Json{};
   status["pools"] = Json::array();
   for (const AutoscalerStatus& autoscaler : jobs.statuses()) {

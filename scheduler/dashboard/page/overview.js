@@ -17,11 +17,16 @@ export function showTotals({ tasks, workers, functions, problems, checkpoint }) 
       el("small", note),
     ]);
   const slots = workers.reduce((sum, worker) => sum + worker.nthreads, 0);
+  const actors = workers.reduce((sum, worker) => sum + (worker.actors ?? 0), 0);
   const rate = functions.reduce((sum, each) => sum + each.rate, 0);
   show("totals", [
     tile("Workers", workers.length, `on ${counted(new Set(workers.map((worker) => worker.host)).size, "host")}`),
     tile("Waiting", tasks.waiting, "not started"),
-    tile("Running", tasks.running, `in ${counted(slots, "slot")}`),
+    tile(
+      "Running",
+      tasks.running,
+      `in ${counted(slots, "slot")}${actors > 0 ? ` and ${counted(actors, "actor")}` : ""}`,
+    ),
     tile("Seceded", tasks.seceded, "holding no slot"),
     tile("Finished", tasks.finished, rate > 0 ? perSecond(rate) : "nested ones too"),
     tile("Failed", tasks.failed, "after any retries", tasks.failed > 0),

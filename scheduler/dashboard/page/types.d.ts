@@ -35,6 +35,7 @@ interface WorkerStatus {
   transport?: Transport;
   running?: number;
   seceded?: number;
+  actors?: number;
   finished?: number;
   restarts?: number;
   silent_for?: number | null;

@@ -77,7 +77,8 @@ export function showWorkers(status, view) {
   const matching = all.filter((worker) => worker.name.includes(view.match));
   const spills = all.some((worker) => worker.spilled_bytes);
   const restarts = all.some((worker) => worker.restarts);
-  const headings = ["Worker", "Host", "State", ">Running", ">Finished"];
+  const actors = all.some((worker) => worker.actors);
+  const headings = ["Worker", "Host", "State", ">Running", ...(actors ? [">Actors"] : []), ">Finished"];
   headings.push(...(restarts ? [">Restarts"] : []), "CPU", "Memory", ">Stored");
   headings.push(...(spills ? [">Spilled"] : []), "Pinned to", ">Time left");
   /** @param {WorkerStatus} worker */
@@ -88,6 +89,7 @@ export function showWorkers(status, view) {
     }),
     statePill(worker, status),
     `${worker.running ?? 0} / ${worker.nthreads}`,
+    ...(actors ? [whole(worker.actors ?? 0)] : []),
     whole(worker.finished ?? 0),
     ...(restarts ? [whole(worker.restarts ?? 0)] : []),
     isSilent(worker)

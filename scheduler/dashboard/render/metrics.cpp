@@ -23,8 +23,8 @@ constexpr auto cluster_metrics = std::to_array<Metric>({
 });
 constexpr auto task_metrics = std::to_array<Metric>({
     {"tasks_waiting", "waiting", "Tasks that have not started."},
-    {"tasks_running", "running", "Tasks that hold a slot."},
-    {"tasks_seceded", "seceded", "Started tasks that hold no slot."},
+    {"tasks_running", "running", "Tasks that hold a slot, and calls of actors that compute."},
+    {"tasks_seceded", "seceded", "Started tasks and calls that have seceded or wait."},
     {"tasks_held", "held", "Task records in the scheduler."},
     {"tasks_finished_total", "finished", "Tasks that have finished, nested ones included."},
     {"tasks_failed_total", "failed", "Tasks that have failed, nested ones included."},
@@ -51,7 +51,8 @@ constexpr auto function_metrics = std::to_array<Metric>({
 });
 constexpr auto worker_metrics = std::to_array<Metric>({
     {"worker_slots", "nthreads", "Slots of a worker."},
-    {"worker_tasks_running", "running", "Tasks that hold a slot of a worker."},
+    {"worker_tasks_running", "running", "Tasks that hold a slot of a worker, and calls of its actors that compute."},
+    {"worker_actors", "actors", "Actors on a worker."},
     {"worker_tasks_finished_total", "finished", "Tasks that a worker has finished, across restarts."},
     {"worker_restarts_total", "restarts", "Processes of a worker that have ended unplanned and been replaced."},
     {"worker_silent_seconds", "silent_for", "Time since a worker was last heard from. Absent unless it is silent."},

@@ -113,12 +113,17 @@ std::string state_cell(const Json& worker) {
 std::string render_workers(const Json& status) {
   Table rows{{"WORKER", "HOST", "PID", "STATE", "SLOTS", "RUNNING", "FINISHED", "CPU", "MEMORY", "LIMIT", "SPILLED",
               "TIME LEFT", "RESTARTS"}};
-  for (const Json& w : list_at(status, "workers")) {
+  const Json& workers = list_at(status, "workers");
+  const bool has_actors =
+      std::any_of(workers.begin(), workers.end(), [](const Json& w) { return count_at(w, "actors") != 0; });
+  if (has_actors) rows.front().emplace_back("ACTORS");
+  for (const Json& w : workers) {
     rows.push_back({cell(w, "name", max_name_size), cell(w, "host", max_name_size), cell(w, "pid"), state_cell(w),
                     cell(w, "nthreads"), cell(w, "running"), cell(w, "finished"),
                     fmt::format("{:.0f}%", number_at(w, "cpu_percent").value_or(0)),
                     format_bytes(count_at(w, "memory")), format_bytes(count_at(w, "memory_limit")),
                     format_bytes(count_at(w, "spilled_bytes")), duration_cell(w, "time_left"), cell(w, "restarts")});
+    if (has_actors) rows.back().push_back(cell(w, "actors"));
   }
   return render_table(rows);
 }
@@ -195,7 +200,7 @@ std::string render_jobs(const Json& status) {
 std::string render_group(const Json& group) {
   const std::string example = text_at(group, "function").empty() ? "" : " such as " + cell(group, "function");
   std::string text =
-      fmt::format("{}{}: {}.\n", counted(count_at(group, "count"), "task"), example, cell(group, "reason", 200));
+      fmt::format("{}{}: {}.\n", counted(count_at(group, "count"), "task"), example, cell(group, "reason", 2000));
   if (!text_at(group, "needs").empty()) {
     Table rows{{"each needs", cell(group, "needs", 200), ""}};
     for (const Json& kind : list_at(group, "workers")) {

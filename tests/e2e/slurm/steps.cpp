@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <mutex>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -91,6 +92,32 @@ Subtree node(long lo, long hi, long leaf_milliseconds) {
 }
 WEFT_TASK(node);
 
+struct Counter {
+  long total = 0;
+
+  long add() { return ++total; }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(total);
+  }
+};
+WEFT_TASK(Counter::add);
+
+/// It is no weft value, so its actor cannot move.
+class FixedCounter {
+ public:
+  long add() {
+    const std::lock_guard lock{mutex_};
+    return ++total_;
+  }
+
+ private:
+  std::mutex mutex_;
+  long total_ = 0;
+};
+WEFT_TASK(FixedCounter::add);
+
 /// One argument of the program: NAME or NAME=VALUE,VALUE...
 struct Step {
   std::string name;
@@ -144,6 +171,8 @@ class Session {
     if (name == "keep") return kept_.emplace_back(client_.submit(numbers)).wait();
     if (name == "fill") return fill(step.number());
     if (name == "free") return filling_.clear();
+    if (name == "count") return count(counter_, step.number());
+    if (name == "count_fixed") return count(fixed_counter_, step.number());
     if (name == "scale" && cluster_) return cluster_->scale(step.number());
     if (name == "adapt" && cluster_) return cluster_->adapt(step.number(0), step.number(1));
     if (name == "pool" && cluster_) {
@@ -177,10 +206,20 @@ class Session {
     for (int i = 0; i < mebibytes; ++i) filling_.emplace_back(client_.submit(mebibyte)).wait();
   }
 
+  template <class T>
+  void count(weft::Actor<T>& actor, int calls) {
+    if (!actor.valid()) actor = client_.actor<T>();
+    for (int i = 1; i < calls; ++i) (void)actor.call(&T::add);
+    const long total = actor.call(&T::add).get();
+    std::cout << "counted " << total << '\n';
+  }
+
   std::optional<weft::SlurmCluster> cluster_;
   weft::Client client_;
   std::vector<weft::Future<std::vector<long>>> kept_;
   std::vector<weft::Future<weft::Buffer<char>>> filling_;
+  weft::Actor<Counter> counter_;
+  weft::Actor<FixedCounter> fixed_counter_;
 };
 
 }  // namespace

@@ -157,3 +157,49 @@ TEST_CASE("the listing interval is a third of the time since the last event, wit
   CHECK_FALSE(schedule.is_due(listed + interval * 1s - 1ms));
   CHECK(schedule.is_due(listed + interval * 1s));
 }
+
+TEST_CASE("a job with an immovable actor stays while others go, and the log says so once") {
+  const launch::JobRange range = GENERATE(launch::JobRange{0, 3}, launch::JobRange{0, 0});
+  const std::size_t kept = GENERATE(0, 2);
+  SimulatedSlurm site{{3, 3}};
+  site.run(10s);
+  site.jobs[kept].activity.has_immovable_actor = true;
+  site.core.set_range(range);
+  site.run(1h);
+  CHECK(site.jobs[kept].entry.state == "RUNNING");
+  CHECK(site.count("COMPLETED") == 2);
+  CHECK(site.sbatches == 3);
+  CHECK_THAT(site.core.status().surplus, ContainsSubstring("job " + std::to_string(kept) + " stays above the target"));
+  CHECK(site.notes == std::vector{site.core.status().surplus});
+
+  site.jobs[kept].activity.has_immovable_actor = false;
+  site.run(1min);
+  CHECK(site.count("COMPLETED") == 3);
+  CHECK(site.core.status().surplus.empty());
+}
+
+TEST_CASE("jobs with immovable actors are those that make up the target") {
+  SimulatedSlurm site{{3, 3}};
+  site.run(10s);
+  site.jobs[1].activity.has_immovable_actor = true;
+  site.jobs[1].activity.idle = 1h;
+  site.core.set_range({1, 1});
+  site.run(1min);
+  CHECK((site.count("RUNNING") == 1 && site.jobs[1].is_live()));
+  CHECK((site.notes.empty() && site.core.status().surplus.empty()));
+}
+
+TEST_CASE("no timeout cancels a job with an immovable actor") {
+  SimulatedSlurm site{{1, 1}};
+  site.run(10s);
+  SECTION("if the actor came just as the job was chosen") {
+    site.actor_comes_before_retirement = true;
+    site.core.set_range({0, 0});
+  }
+  SECTION("if its supervisor is not connected") {
+    site.jobs[0].activity.has_immovable_actor = true;
+    site.jobs[0].activity.workers = 0;
+  }
+  site.run(1h);
+  CHECK((site.scancels == 0 && site.jobs[0].is_live()));
+}

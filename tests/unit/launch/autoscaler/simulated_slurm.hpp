@@ -69,6 +69,7 @@ struct SimulatedSlurm {
   bool scancel_works = true;
   bool forgets_ended_jobs = false;
   bool workers_drain_when_told = true;
+  bool actor_comes_before_retirement = false;  ///< A job gets an immovable actor just as it has been chosen.
 
   // Outputs, which a test checks.
   int sbatches = 0;
@@ -128,7 +129,11 @@ struct SimulatedSlurm {
     }
   }
 
-  void perform(const launch::action::Retire& retire) { jobs.at(std::stoul(retire.job_id)).retired = true; }
+  void perform(const launch::action::Retire& retire) {
+    Job& job = jobs.at(std::stoul(retire.job_id));
+    job.activity.has_immovable_actor |= actor_comes_before_retirement;
+    job.retired = !job.activity.has_immovable_actor;
+  }
 
   void perform(const launch::action::Note& note) { notes.push_back(note.text); }
 
