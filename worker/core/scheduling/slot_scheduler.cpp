@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/check.hpp"
+#include "worker/core/tasks/local_actor.hpp"
 
 namespace weft::detail::worker {
 namespace {
@@ -109,7 +110,9 @@ inline void SlotScheduler::push_task(TaskThread& thread, LocalTask& task) {
   task.thread = &thread;
   task.below = std::exchange(thread.top, &task);
   if (!task.policy) return;
-  task.time_left = task.policy->timeout;
+  // The limit is meant for an actor's constructor and calls. Cutting its move short would lose its state.
+  const bool is_exempt = task.is_actor() && task.actor->instance.step != ActorStep::build;
+  task.time_left = is_exempt ? Duration::zero() : task.policy->timeout;
   timeouts_.resume(task);
 }
 
