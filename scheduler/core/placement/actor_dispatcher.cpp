@@ -80,7 +80,7 @@ void ActorDispatcher::leave_draining_worker(Actor& actor) {
   } else if (!std::exchange(task.worker()->warned_of_actors, true)) {
     outbox_.warn(fmt::format(
         "worker {} is about to end, and {} cannot move, because its class is not a weft value. It takes calls until "
-        "then, and is lost afterwards. To let it move, give the class a default constructor and `serialize`.",
+        "then, and is lost afterwards. To let it move, make the class movable, with a default constructor and `serialize`.",
         task.worker()->profile.name, task.description()));
   }
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,6 +19,17 @@ void count_unfinished(const Task& task, bool is_cancelled) {
   if (task.already_counted || task.scattered()) return;
   ++(is_cancelled ? task.function->cancelled : task.function->failed);
   task.function->roots_cancelled += is_cancelled && task.is_root;
+}
+
+// Nobody may ever see the error of a call that only ActorTable refers to, although the actor's state lacks its effect.
+// The loss of an actor has a warning of its own.
+void warn_if_dropped(Outbox& outbox, const Task& call, const Failure& failure) {
+  if (call.ref_count > 1 || failure.kind == Failure::Kind::cancelled || failure.kind == Failure::Kind::actor_lost)
+    return;
+  const std::uint64_t count = call.function->failed;
+  if (!std::has_single_bit(count)) return;  // A million failures give twenty warnings.
+  outbox.warn(fmt::format("{}, a call whose future was dropped, failed{}: {}", call.description(),
+                          count > 1 ? fmt::format(", as {} calls of its function have", count) : "", failure.text));
 }
 
 }  // namespace
@@ -304,6 +316,7 @@ void TaskTransitions::fail_each(std::vector<Task*> to_fail, const FailurePtr& fa
     if (task.worker() != nullptr) outbox_.to(*task.worker()).stops.push_back({task.id, failure});
     early_results_.release(task);
     if (task.pending()) count_unfinished(task, failure->kind == Failure::Kind::cancelled);
+    if (task.pending() && task.is_actor_call()) warn_if_dropped(outbox_, task, *failure);
     if (task.pending() && task.policy) leave_actor_table(task);
     calls_.abandon_if_runner(task);
     states_.set(task, TaskState::failed);
@@ -398,6 +411,7 @@ void TaskTransitions::recompute(Task& task) {
     task.already_counted = task.is_data;
     // Data that was scattered to certain workers may outlive them.
     if (task.is_data) task.policy = policy_for_data(task, {});
+    if (task.is_data && task.has_taken_items) taken_.take(task);  // The backup is placed, and no code runs.
     states_.set_pin_mode(task, PinMode::values);
     return requeue(task);
   }
