@@ -1,0 +1,1 @@
+weft_test(primitives weft_by_hand)
