@@ -113,15 +113,15 @@ void TaskTransitions::evaluate(Task& task) {
   }
 }
 
-// A saved actor that reserves nothing needs no worker until it is called, so it keeps no Slurm job from ending.
+// A saved actor that reserves nothing needs no worker until a call can start, so it keeps no Slurm job from ending.
 bool TaskTransitions::waits_for_actor(Task& task) {
   if (task.is_actor_call()) {
     actors_.on_call_ready(task);
     return true;
   }
   if (task.policy->actor_role != ActorRole::saved) return false;
-  const Actor& actor = actors_.at(task);
-  return actor.call_count == 0 && actor.is_dispensable();
+  Actor& actor = actors_.at(task);
+  return actor.is_dispensable() && actors_.first_ready_call(actor) == nullptr;
 }
 
 // Call this before a pending task ends.

@@ -307,6 +307,22 @@ TEST_CASE_METHOD(ActorPools, "a retired job's actor asks for no other job until 
   CHECK(take_orders(start_job(spare)).assigns.at(0).id == actor);
 }
 
+TEST_CASE_METHOD(ActorPools, "a call that lacks an input asks for no job, which would only be retired again") {
+  const MemberId worker = start_job(cpu);
+  const TaskId actor = build(worker, ActorRole::movable);
+  const TaskId input = submit_needing({.gpus = 1});
+  submit_spec({.function = FunctionId{3}, .inputs = {input}, .futures = {actor}, .policy = actor_call_policy()});
+  retire(cpu);
+  save(worker, actor);
+  CHECK(slots() == Slots{0, 0, 1});
+
+  const MemberId next = start_job(gpu);
+  set_running(next, 0);
+  CHECK(take_orders(next).assigns.size() == 1);
+  finish(next, input);
+  CHECK(take_orders(next).assigns.at(0).id == actor);
+}
+
 TEST_CASE_METHOD(ActorPools, "an actor that reserves something is demand for its pool, and keeps its job") {
   const auto [pool, needs, wanted] =
       GENERATE(table<PoolIndex, ResourceSet, Slots>({{cpu, {.cpus = 2, .actor_cpus = 2}, {2, 0, 0}},
