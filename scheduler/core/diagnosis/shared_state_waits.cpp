@@ -37,6 +37,18 @@ std::uint64_t queued_calls(const Actor& actor) { return actor.sent.size() - !act
 
 std::uint64_t waiting_calls(const Actor* actor) { return unsent_calls(*actor) + queued_calls(*actor); }
 
+std::string explain_unstarted(const WorkerSet& workers, std::uint64_t count) {
+  const std::string tasks = counted(count, "other task");
+  for (const auto& [name, worker] : workers.by_name()) {
+    if (worker->draining || (worker->load.takes_roots && !worker->load.saturated)) continue;
+    return fmt::format(
+        "Each waiting task keeps a thread, and worker {} has so many that {} may not start. Submit the tasks that end "
+        "the waits first, or let fewer wait at once.",
+        name, tasks);
+  }
+  return fmt::format("`weft explain` tells why {} cannot start.", tasks);
+}
+
 }  // namespace
 
 SharedStateWaits::Explanation SharedStateWaits::explain() const {
@@ -133,7 +145,7 @@ void SharedStateWaits::tick() {
   if (reasons.empty()) return;
   const std::string outlook =
       unstarted != 0 && in_the_way == nullptr
-          ? fmt::format("`weft explain` tells why {} cannot start.", counted(unstarted, "other task"))
+          ? explain_unstarted(workers_, unstarted)
           : "Nothing will change unless a client or a seceded task acts, or a wait reaches its time limit.";
   outbox_.warn(fmt::format("no task has computed for {}: {}. {}", format_duration(standstill_limit),
                            joined(reasons, ". "), outlook));

@@ -329,3 +329,13 @@ TEST_CASE_METHOD(PrimitiveFixture, "SharedStateWaits: tasks that have yet to get
   CHECK((text.find("no task has computed") != std::string::npos) == has_worker);
   CHECK_THAT(text, !ContainsSubstring("Nothing will change"));
 }
+
+TEST_CASE_METHOD(PrimitiveFixture, "SharedStateWaits: the warning names a worker whose waiting tasks keep others out") {
+  advance(1s);
+  wait_in(start_task(), get());
+  const bool is_full = GENERATE(false, true);
+  report(worker, [&](Report& r) { r.load = WorkerLoad{.unstarted = 3, .takes_roots = !is_full}; });
+  advance(31s);
+  CHECK_THAT(warnings(), ContainsSubstring(is_full ? "worker w has so many that 3 other tasks may not start"
+                                                   : "tells why 3 other tasks cannot start"));
+}
