@@ -85,6 +85,16 @@ refusals_are_one_short_error() {
     'std::cout << client.submit(f, D{}).get();'
   refused 'base class' 'struct B { virtual ~B(); void serialize(auto&) {} }; struct D : B {} d; int f(const B&);' \
     'std::cout << client.submit(f, std::cref(d)).get();'
+
+  refused 'no constructor for these arguments' 'struct T { explicit T(int); int f(); };' \
+    'std::cout << client.actor<T>("one").call(&T::f).get();'
+  refused 'no constructor for these arguments' 'struct T { explicit T(int&); }; int n;' 'auto t = client.actor<T>(n);'
+  refused 'a pointer' 'struct T { explicit T(int*); }; int n;' 'auto t = client.actor<T>(&n);'
+  refused 'member function of its class' 'struct T {}; struct Other { int f(); };' \
+    'int x = client.actor<T>().call(&Other::f).get();'
+  refused 'member function of its class' 'struct T { int f() &&; };' 'int x = client.actor<T>().call(&T::f).get();'
+  refused 'member function of its class' 'struct T {};' 'int x = client.actor<T>().call([](T&) { return 1; }).get();'
+  refused 'does not convert' 'struct T { int f(int); };' 'std::cout << client.actor<T>().call(&T::f, "one").get();'
 }
 
 eigen_refusals_are_one_short_error() {
