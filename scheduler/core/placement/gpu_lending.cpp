@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scheduler/core/shared_state/actor_table.hpp"
+
 namespace weft::detail::scheduler {
 namespace {
 
@@ -14,6 +16,11 @@ constexpr Duration min_seceded_time = std::chrono::milliseconds{500};
 
 bool uses_gpu(const Task& task) { return task.needs().gpus != 0; }
 
+// The task that has reserved what this one runs with: for a call, its actor.
+const Task& holder_for(const Task& task) {
+  return task.is_actor_call() && task.pending() ? ActorTable::actor_of(task) : task;
+}
+
 }  // namespace
 
 bool GpuLending::has_waiting_holder(const WorkerState& worker) const {
@@ -22,11 +29,11 @@ bool GpuLending::has_waiting_holder(const WorkerState& worker) const {
          });
 }
 
-// Tasks that are only queued for the GPU do not matter.
+// Tasks that are only queued for the GPU do not matter. Nor do actors, whose worker has a borrower wait for a call.
 bool GpuLending::can_lend(const WorkerState& worker) const {
   const auto computes = [&](const Task* task) {
     const bool may_run = task->assignment.started || task->assignment.borrowing || task->needs().shares_gpu();
-    return uses_gpu(*task) && may_run && !waits_.contains(task->id);
+    return uses_gpu(*task) && may_run && !task->is_actor() && !waits_.contains(task->id);
   };
   return !worker.suspended && !worker.replacing && has_waiting_holder(worker) &&
          std::ranges::none_of(worker.reserving, computes);
@@ -101,17 +108,22 @@ Task& GpuLending::oldest_alike(const WorkerState& worker, Task& task) {
 }
 
 // A task that has seceded may be waiting for its children in a way that weft cannot see. Its worker decides whether it
-// really has, since the scheduler knows only that no task computes there.
+// really has, since the scheduler knows only that no task computes there. A call that has returned a future waits too,
+// although its actor, which keeps the GPU, does not.
 void GpuLending::lend_for_seceded() {
   for (const Pool* pool : pools_.needing_gpu()) {
     Task* child = pool->ready.top();
-    if (child == nullptr || !child->has_gpu_parent()) continue;
-    const Task& parent = *child->family->parent;
-    WorkerState* worker = parent.worker();
-    if (worker == nullptr || worker->suspended || worker->replacing || worker->load.running != 0 ||
-        !parent.assignment.reserving || waits_.contains(parent.id) || now_ - parent.assignment.since < min_seceded_time)
+    if (child == nullptr || child->parent() == nullptr) continue;
+    const Task& parent = *child->parent();
+    const Task& holder = holder_for(parent);
+    WorkerState* worker = holder.worker();
+    if (!uses_gpu(holder) || worker == nullptr || worker->suspended || worker->replacing ||
+        !holder.assignment.reserving || waits_.contains(holder.id))
       continue;
-    const auto later = std::span{std::ranges::find(worker->reserving, &parent) + 1, worker->reserving.end()};
+    const bool has_returned_future = waits_.contains(parent.id);
+    if (!has_returned_future && (worker->load.running != 0 || now_ - parent.assignment.since < min_seceded_time))
+      continue;
+    const auto later = std::span{std::ranges::find(worker->reserving, &holder) + 1, worker->reserving.end()};
     if (std::ranges::none_of(
             later, [&](const Task* task) { return task->assignment.borrowing && !waits_.contains(task->id); }))
       lend(*worker, *child);

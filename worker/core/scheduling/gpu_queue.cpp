@@ -38,7 +38,8 @@ LocalTask* GpuQueue::next_if_admissible() const {
     for (LocalTask& task : waiting_) {
       // A crash suspect shares the GPU with nobody while it computes, but must not keep it from its own children.
       const auto shares = [&](const Holder& holder) { return task.shares_gpu() && holder.task->shares_gpu(); };
-      if (task.borrows_gpu || std::ranges::all_of(holders_, shares)) return &task;
+      // The GPU is reserved for an actor, so a borrower that waits, perhaps for that very call, cannot keep it.
+      if (task.borrows_gpu || task.actor != nullptr || std::ranges::all_of(holders_, shares)) return &task;
     }
   }
   LocalTask* const task = next();
