@@ -43,7 +43,7 @@ void PendingRequests::answer_ready() {
 }
 
 bool PendingRequests::try_to_answer(MemberId member, const wire::Request& request) {
-  if (!is_ready(request)) return false;
+  if (!is_ready(member, request)) return false;
   wire::Reply reply;
   reply.set_number(request.number());
   if (request.has_workers()) list_workers(reply);
@@ -51,11 +51,11 @@ bool PendingRequests::try_to_answer(MemberId member, const wire::Request& reques
   return true;
 }
 
-bool PendingRequests::is_ready(const wire::Request& request) {
+bool PendingRequests::is_ready(MemberId member, const wire::Request& request) {
   if (request.has_workers()) return core_.worker_count() >= request.workers() || jobs_.has_failed();
   if (request.has_whole_cluster()) return forecast_.is_complete();
   if (request.has_replicate()) return core_.replicate(TaskId{request.replicate().id()}, request.replicate().copies());
-  if (request.has_actors_ended()) return !core_.is_behind() && !core_.has_ending_actors();
+  if (request.has_actors_ended()) return core_.are_actors_done_for(membership_.find(member)->peer);
   const bool may_end_with_client = settings_.has_fixed_size() || jobs_.has_autoscaler();
   return !(request.has_leave() && may_end_with_client && core_.has_detached_tasks());
 }

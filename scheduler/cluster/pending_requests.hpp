@@ -34,7 +34,7 @@ class PendingRequests {
 
  private:
   [[nodiscard]] bool try_to_answer(MemberId member, const wire::Request& request);
-  [[nodiscard]] bool is_ready(const wire::Request& request);
+  [[nodiscard]] bool is_ready(MemberId member, const wire::Request& request);
   void list_workers(wire::Reply& reply) const;
 
   const ClusterSettings& settings_;

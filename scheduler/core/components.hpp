@@ -153,7 +153,7 @@ struct Components {
                          transitions, cleanup, deadlines, reservation, lending};
   CriticalPath critical_path{settings, now, workers, graph, pools, states};
   WorkStealer stealer{outbox, workers};
-  ActorDispatcher actor_dispatcher{budget, outbox, actors, assignments, transitions, cleanup};
+  ActorDispatcher actor_dispatcher{budget, peers, outbox, detached, actors, assignments, transitions, cleanup};
   Dispatcher dispatcher{budget,      workers, expected,      pools,     memory,   saves,   assignments, needed,
                         transitions, cleanup, unschedulable, deadlines, backfill, lending, reservation, gang_placer};
   Planner planner{budget, plan_events, outbox, workers, graph, pools, assignments, cleanup};

@@ -255,7 +255,9 @@ bool SchedulerCore::has_pending_tasks() const { return components_->states.pendi
 
 bool SchedulerCore::has_detached_tasks() const { return components_->detached.count() > 0; }
 
-bool SchedulerCore::has_ending_actors() const { return components_->actors.has_ending(); }
+bool SchedulerCore::are_actors_done_for(PeerId client) const {
+  return !components_->actors.has_calls_from(client) && !is_behind() && !components_->actors.has_ending();
+}
 
 bool SchedulerCore::is_saving() const { return !components_->saves.empty(); }
 

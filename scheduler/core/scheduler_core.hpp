@@ -122,8 +122,8 @@ class SchedulerCore {
   [[nodiscard]] const FailureLog& failures() const;
   [[nodiscard]] bool has_pending_tasks() const;
   [[nodiscard]] bool has_detached_tasks() const;
-  /// Whether an actor has no handle left, but still has calls to run or an object to destroy.
-  [[nodiscard]] bool has_ending_actors() const;
+  /// Whether the client's calls of actors have all ended, and so has each actor that has no handle left.
+  [[nodiscard]] bool are_actors_done_for(PeerId client) const;
   /// Whether large results are still on their way to the checkpoint.
   [[nodiscard]] bool is_saving() const;
   /// The large results that have not been handed to the checkpoint store yet.

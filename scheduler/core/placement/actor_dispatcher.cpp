@@ -24,8 +24,21 @@ FailurePtr failure_for_calls(const Actor& actor) {
 }  // namespace
 
 void ActorDispatcher::dispatch() {
+  if (!actors_.all().empty()) end_all_if_run_is_over();
   while (Actor* actor = actors_.take_due()) {
     if (!advance(*actor)) return actors_.mark_due(*actor);
+  }
+}
+
+// The actors that are left hold each other's handles, or have theirs in a queue or a variable. They would keep what
+// they reserve from all later runs.
+void ActorDispatcher::end_all_if_run_is_over() {
+  if (!peers_.clients().empty() || detached_.count() != 0 || cleanup_.has_work()) return;
+  for (const auto& [id, actor] : actors_.all()) {
+    if (!actor.task->pending() || actor.task->ref_count == 0) continue;
+    transitions_.cancel(
+        *actor.task, make_failure(Failure::Kind::cancelled, "it ended with its run, when the last client had gone."));
+    budget_.request_pass();
   }
 }
 
@@ -40,7 +53,6 @@ bool ActorDispatcher::advance(Actor& actor) {
 
 bool ActorDispatcher::send_calls(Actor& actor) {
   WorkerState& worker = *actor.task->worker();
-  if (cleanup_.cancel_if_orphaned(*actor.task)) return true;
   while (budget_.take_placement()) {
     Task* call = actors_.take_next_call(actor);
     if (call == nullptr) {
@@ -80,7 +92,8 @@ void ActorDispatcher::leave_draining_worker(Actor& actor) {
   } else if (!std::exchange(task.worker()->warned_of_actors, true)) {
     outbox_.warn(fmt::format(
         "worker {} is about to end, and {} cannot move, because its class is not a weft value. It takes calls until "
-        "then, and is lost afterwards. To let it move, make the class movable, with a default constructor and `serialize`.",
+        "then, and is lost afterwards. To let it move, make the class movable, with a default constructor and "
+        "`serialize`.",
         task.worker()->profile.name, task.description()));
   }
 }

@@ -10,13 +10,16 @@
 namespace weft::detail::scheduler {
 
 /// Does what each actor's state calls for: it sends the calls of one that serves, moves one off a draining worker, has
-/// a saved one placed again once it is called, and fails the calls of one that has ended.
+/// a saved one placed again once it is called, and fails the calls of one that has ended. No actor outlives the run.
 class ActorDispatcher {
  public:
-  ActorDispatcher(PassBudget& budget, Outbox& outbox, ActorTable& actors, Assignments& assignments,
-                  TaskTransitions& transitions, DisconnectCleanup& cleanup)
+  ActorDispatcher(PassBudget& budget, const PeerTable& peers, Outbox& outbox, const DetachedTasks& detached,
+                  ActorTable& actors, Assignments& assignments, TaskTransitions& transitions,
+                  const DisconnectCleanup& cleanup)
       : budget_{budget},
+        peers_{peers},
         outbox_{outbox},
+        detached_{detached},
         actors_{actors},
         assignments_{assignments},
         transitions_{transitions},
@@ -33,13 +36,16 @@ class ActorDispatcher {
   [[nodiscard]] bool send_calls(Actor& actor);
   [[nodiscard]] bool fail_calls(Actor& actor);
   void leave_draining_worker(Actor& actor);
+  void end_all_if_run_is_over();
 
   PassBudget& budget_;
+  const PeerTable& peers_;
   Outbox& outbox_;
+  const DetachedTasks& detached_;
   ActorTable& actors_;
   Assignments& assignments_;
   TaskTransitions& transitions_;
-  DisconnectCleanup& cleanup_;
+  const DisconnectCleanup& cleanup_;
 };
 
 }  // namespace weft::detail::scheduler

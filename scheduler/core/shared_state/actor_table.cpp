@@ -30,6 +30,7 @@ void ActorTable::add_call(Task& call, TaskId caller) {
   Actor& actor = at(actor_of(call));
   graph_.retain(call);
   ++actor.call_count;
+  ++call_counts_[origin_of(call.id)];
   mark_due(actor);
   if (call.has_all_inputs() && !actor.held.contains(caller)) return actor.mailbox.push_back(call.id);
   actor.held[caller].push_back(call.id);
@@ -61,6 +62,7 @@ void ActorTable::on_call_ending(Task& call) {
   note_if_held(actor, call);
   callers_.erase(call.id);
   --actor.call_count;
+  if (const auto count = call_counts_.find(origin_of(call.id)); --count->second == 0) call_counts_.erase(count);
   graph_.release(call);
 }
 

@@ -94,6 +94,8 @@ class ActorTable {
 
   /// Whether an actor has no handle left, but still has calls to run or an object to destroy.
   [[nodiscard]] bool has_ending() const;
+  /// Whether a call that this peer has made has yet to end.
+  [[nodiscard]] bool has_calls_from(PeerId peer) const { return call_counts_.contains(peer); }
 
  private:
   void release_held(Actor& actor);
@@ -104,7 +106,8 @@ class ActorTable {
 
   TaskGraph& graph_;
   std::map<TaskId, Actor> actors_;
-  absl::flat_hash_map<TaskId, TaskId> callers_;  // Of the held calls that have not ended.
+  absl::flat_hash_map<TaskId, TaskId> callers_;           // Of the held calls that have not ended.
+  absl::flat_hash_map<PeerId, std::size_t> call_counts_;  // Of the calls that have not ended, by submitter.
   std::deque<TaskId> due_;
 };
 

@@ -72,7 +72,7 @@ void DisconnectCleanup::mark_needed_by_detached(TaskIds& to_keep) {
 
 bool DisconnectCleanup::cancel_if_client_gone(Task& task) {
   const auto client = cancelling_.find(origin_of(task.id));
-  if (client == cancelling_.end() || task.needed_by_detached) return false;
+  if (client == cancelling_.end() || task.needed_by_detached || task.is_actor()) return false;
   transitions_.cancel(task, client->second);
   return true;
 }

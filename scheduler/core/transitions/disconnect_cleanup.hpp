@@ -14,7 +14,8 @@
 namespace weft::detail::scheduler {
 
 /// Releases the tasks that a departed peer had submitted or held, a bounded number in each pass. A client's tasks are
-/// also cancelled, except for detached tasks and everything that those depend on.
+/// also cancelled, except for detached tasks and everything that those depend on, and actors, to which others may have
+/// handles.
 class DisconnectCleanup {
  public:
   DisconnectCleanup(PassBudget& budget, TaskGraph& graph, const DetachedTasks& detached, TaskTransitions& transitions)
