@@ -100,15 +100,12 @@ void StagingFolder::swap_folders() {
   if (::renameat2(AT_FDCWD, staged_path().c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0) return;
   // NFS and Lustre cannot exchange two names atomically. Between the two renames below, both stores are intact, but
   // neither is at the target.
-  const Path old = folder_ / "old";
-  fs::rename(target_, old);
+  set_target_aside();
   std::error_code error;
   fs::rename(staged_path(), target_, error);
   if (!error) return;
-  std::error_code restore_error;
-  fs::rename(old, target_, restore_error);
-  is_kept_ = static_cast<bool>(restore_error);
-  fail("{}.{}", error.message(), is_kept_ ? fmt::format(" What was there is now in {}.", in_quotes(old.native())) : "");
+  roll_back();
+  fail("{}.", error.message());
 }
 
 void write_new_file(const Path& path, std::string_view bytes) {
