@@ -76,6 +76,9 @@ class ChunkOperation {
   [[nodiscard]] virtual TaskId plan_chunk(const Node& node, const Shape& index, ChunkPlanner& planner) const = 0;
   /// Whether the chunks come from a user's function, so that their types and shapes must be checked.
   [[nodiscard]] virtual bool runs_user_code() const { return false; }
+  /// Whether the parts of one chunk of the input are read far apart in time, as by groups and long windows. The tasks
+  /// then read files themselves: a chunk that they shared with other readers would stay in memory in between.
+  [[nodiscard]] virtual bool reads_out_of_order() const { return false; }
   /// Whether the chunks stay on GPUs in a computation that uses them.
   [[nodiscard]] virtual bool is_made_on_gpu(const Node& /*node*/, ChunkPlanner& /*planner*/) const { return false; }
 };

@@ -5,7 +5,7 @@
 #include "array/execution/common/reduction_states.hpp"
 #include "array/execution/cuda/gpu_execution.hpp"
 #include "array/execution/tasks.hpp"
-#include "array/graph/out_of_order.hpp"
+#include "array/graph/chunk_operation.hpp"
 #include "array/operations/group_cuts.hpp"
 #include "array/operations/loops.hpp"
 #include "array/operations/merge_tree.hpp"
@@ -187,9 +187,11 @@ class CohortPlanner {
 };
 
 /// The first stage. Each of its chunks is not elements, but the states of one cohort.
-class ReduceCohorts final : public OutOfOrderOperation {
+class ReduceCohorts final : public ChunkOperation {
  public:
   explicit ReduceCohorts(std::shared_ptr<const GroupPlan> plan) : plan_{std::move(plan)} {}
+
+  [[nodiscard]] bool reads_out_of_order() const override { return true; }
 
   TaskId plan_chunk(const Node& node, const Shape& index, ChunkPlanner& planner) const override {
     return CohortPlanner{*plan_, *node.inputs[0], box_of(node.grid, index), planner}.run(

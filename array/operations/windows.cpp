@@ -4,7 +4,7 @@
 
 #include "array/execution/common/reduction_states.hpp"
 #include "array/execution/tasks.hpp"
-#include "array/graph/out_of_order.hpp"
+#include "array/graph/chunk_operation.hpp"
 #include "array/operations/loops.hpp"
 #include "array/operations/thin_chunks.hpp"
 
@@ -85,9 +85,11 @@ class RunningSums final : public ChunkOperation {
 
 /// The node's inputs are the array and its StateTree. Whole chunks that lie within all windows of a task are not read
 /// by the task, which takes their states from the tree.
-class MovingWindows final : public OutOfOrderOperation {
+class MovingWindows final : public ChunkOperation {
  public:
   explicit MovingWindows(const Window& window) : window_{window} {}
+
+  [[nodiscard]] bool reads_out_of_order() const override { return true; }
 
   TaskId plan_chunk(const Node& node, const Shape& index, ChunkPlanner& planner) const override {
     const std::int64_t axis = window_.axis, length = node.shape[axis];

@@ -7,7 +7,6 @@
 #include "array/execution/cuda/gpu_execution.hpp"
 #include "array/execution/steps.hpp"
 #include "array/execution/tasks.hpp"
-#include "array/graph/out_of_order.hpp"
 #include "array/plan/input_segments.hpp"
 #include "array/plan/needed_files.hpp"
 
@@ -169,7 +168,8 @@ std::vector<const Node*> GraphBuilder::block_sources(const Node& node, const Fus
   std::vector<const Node*> sources(fused.leaves.size());
   if (element_count(box.shape) == 0) return sources;
   std::unordered_set<const Node*> recorded;
-  const bool shares_files = dynamic_cast<const OutOfOrderOperation*>(current_->chunk_operation()) == nullptr;
+  const ChunkOperation* reader = current_->chunk_operation();
+  const bool shares_files = reader == nullptr || !reader->reads_out_of_order();
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Leaf& leaf = fused.program.leaves[i];
     const Node& input = *fused.leaves[i];
