@@ -16,23 +16,6 @@ std::vector<std::string> fields_of(const std::string& line) {
   return fields;
 }
 
-// Reads a random slice in random chunks, which makes the workers read other boxes than the whole array does.
-void check_parts(const weft::Client& client, const std::string& path, const wa::Block& whole, std::mt19937& random) {
-  if (whole.size() == 0) return;
-  const auto between = [&](std::int64_t low, std::int64_t high) {
-    return std::uniform_int_distribution<std::int64_t>{low, high}(random);
-  };
-  wa::Shape chunks;
-  std::vector<wa::Slice> slices;
-  for (const std::int64_t length : whole.shape()) {
-    chunks.push_back(between(length / 3 + 1, length));
-    slices.emplace_back(between(0, length / 2), std::nullopt, between(1, 2));
-  }
-  const wa::Array part =
-      (path.ends_with(".npy") ? wa::from_npy(path, chunks) : wa::from_zarr(path, {.chunks = chunks})).slice(slices);
-  CHECK(are_same(part.compute(client), wa::from_array(whole).slice(slices).compute(client)));
-}
-
 // The file that holds the elements, or for a Zarr store one of its chunk files.
 fs::path data_file_of(const fs::path& path) {
   if (!fs::is_directory(path)) return path;
@@ -82,7 +65,10 @@ void check_samples(const e2e::Sandbox& sandbox, const std::string& kind, int min
     CHECK(description_of(whole) == fields.at(2));
     const bool has_their_elements = bytes_of(whole) == e2e::read_file(fields.at(3));
     CHECK(has_their_elements);
-    check_parts(client, path, whole, random);
+    const auto open_with = [&](const wa::Shape& chunks) {
+      return path.ends_with(".npy") ? wa::from_npy(path, chunks) : wa::from_zarr(path, {.chunks = chunks});
+    };
+    CHECK(has_same_random_part(client, open_with, whole, random));
     check_damage(client, path, random);
   }
   CHECK(count >= min_count);

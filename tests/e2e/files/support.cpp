@@ -58,6 +58,21 @@ std::vector<std::string> in_each_format(const std::string& stem) {
   return names;
 }
 
+bool has_same_random_part(const weft::Client& client, const std::function<wa::Array(const wa::Shape&)>& open_with,
+                          const wa::Block& whole, std::mt19937& random) {
+  if (whole.size() == 0) return true;
+  const auto between = [&](std::int64_t low, std::int64_t high) {
+    return std::uniform_int_distribution<std::int64_t>{low, high}(random);
+  };
+  wa::Shape chunks;
+  std::vector<wa::Slice> slices;
+  for (const std::int64_t length : whole.shape()) {
+    chunks.push_back(between(length / 3 + 1, length));
+    slices.emplace_back(between(0, length - 1), std::nullopt, between(1, 2) * (random() % 4 == 0 ? -1 : 1));
+  }
+  return are_same(open_with(chunks).slice(slices).compute(client), wa::from_array(whole).slice(slices).compute(client));
+}
+
 std::string error_from(const std::function<void()>& work) {
   try {
     work();

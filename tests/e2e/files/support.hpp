@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <random>
 #include <string>
 
 #include <weft/array.hpp>
@@ -25,6 +26,12 @@ namespace wa = weft::array;
 void write(const weft::Client& client, const wa::Array& array, const std::string& path);
 /// The name with the ending of each format that this build has.
 [[nodiscard]] std::vector<std::string> in_each_format(const std::string& stem);
+
+/// Whether a random slice of an array that `open_with` opens in random chunks is that of `whole`. The workers then read
+/// other boxes than they do for the whole array.
+[[nodiscard]] bool has_same_random_part(const weft::Client& client,
+                                        const std::function<wa::Array(const wa::Shape&)>& open_with,
+                                        const wa::Block& whole, std::mt19937& random);
 
 /// The message of the weft::Error that `work` throws, or "no error".
 [[nodiscard]] std::string error_from(const std::function<void()>& work);

@@ -29,22 +29,6 @@ struct Sample {
   std::vector<std::string> details;
 };
 
-// Reads a random slice in random chunks, which makes the workers read other boxes than the whole array does.
-void check_parts(const weft::Client& client, const Sample& sample, const wa::Block& whole, std::mt19937& random) {
-  if (whole.size() == 0) return;
-  const auto between = [&](std::int64_t low, std::int64_t high) {
-    return std::uniform_int_distribution<std::int64_t>{low, high}(random);
-  };
-  wa::Shape chunks;
-  std::vector<wa::Slice> slices;
-  for (const std::int64_t length : whole.shape()) {
-    chunks.push_back(between(length / 3 + 1, length));
-    slices.emplace_back(between(0, length - 1), std::nullopt, between(1, 2) * (random() % 4 == 0 ? -1 : 1));
-  }
-  CHECK(
-      are_same(sample.open(chunks).slice(slices).compute(client), wa::from_array(whole).slice(slices).compute(client)));
-}
-
 // Changed bytes may go unnoticed where there is no checksum, but a file that is cut short may not.
 void check_damage(const weft::Client& client, const Sandbox& sandbox) {
   for (const std::string name : {"NETCDF3_CLASSIC.nc", "NETCDF3_64BIT_DATA.nc", "NETCDF4.nc"}) {
@@ -84,7 +68,8 @@ TEST_CASE_METHOD(Sandbox, "NetCDF and HDF5 files read as in xarray and h5py, and
     CHECK(description_of(whole) == sample.details.at(0));
     const bool has_their_elements = bytes_of(whole) == e2e::read_file(sample.details.at(1));
     CHECK(has_their_elements);
-    check_parts(client, sample, whole, random);
+    const auto open_with = [&](const wa::Shape& chunks) { return sample.open(chunks); };
+    CHECK(has_same_random_part(client, open_with, whole, random));
   }
   CHECK(count > 120);
   check_damage(client, *this);
