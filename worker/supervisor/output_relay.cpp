@@ -71,17 +71,22 @@ void save_to_file(const std::string& text) {
 
 /// The most recent output of each worker, which has not been sent to the dashboard yet.
 struct OutputRelay::Tails {
-  void add(const std::string& worker, const std::vector<OutputPart>& parts) {
+  void add(const std::string& worker, int stream, const std::vector<OutputPart>& parts) {
     const Time now = Clock::now();
     const std::lock_guard lock{mutex};
     if (by_worker.empty() && on_output) on_output();
     OutputTail& tail = by_worker[worker];
-    for (const OutputPart& part : parts) tail.add(part.task, part.text, now);
+    StreamSeparator& separator = separators[worker];
+    for (const OutputPart& part : parts) {
+      if (const std::string_view end = separator.before(stream, part.text); !end.empty()) tail.add({}, end, now);
+      tail.add(part.task, part.text, now);
+    }
   }
 
   std::mutex mutex;
   std::function<void()> on_output;
   std::map<std::string, OutputTail> by_worker;
+  std::map<std::string, StreamSeparator> separators;  ///< A line may stay unfinished after its tail has been taken.
 };
 
 /// One pipe from each worker, and the thread that copies from those pipes to one destination.
@@ -171,7 +176,7 @@ class OutputRelay::Channel {
 
   void relay(std::unique_lock<std::mutex>& lock, const std::string& worker, const Pipe& pipe) {
     const std::vector<OutputPart> parts = read(pipe);
-    tails_->add(worker, parts);
+    tails_->add(worker, pipe.read_end.get(), parts);
     text_.clear();
     for (const OutputPart& part : parts) text_ += part.text;
     std::string& recent = recent_[worker];

@@ -30,4 +30,11 @@ void OutputTail::drop_oldest(std::size_t bytes) {
   if (text.erase(0, bytes).empty()) pieces_.pop_front();
 }
 
+std::string_view StreamSeparator::before(int stream, std::string_view text) {
+  if (text.empty()) return {};
+  const bool interrupts = unfinished_stream_.value_or(stream) != stream;
+  unfinished_stream_ = text.ends_with('\n') ? std::nullopt : std::optional{stream};
+  return interrupts ? "\n" : "";
+}
+
 }  // namespace weft::detail::supervisor

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -34,6 +35,17 @@ class OutputTail {
   std::deque<Piece> pieces_;
   std::size_t bytes_ = 0;
   std::size_t skipped_bytes_ = 0;
+};
+
+/// Keeps one stream of a worker from continuing a line of the other in its tail. Each stream has its own pipe and
+/// reader, so even whole lines that were printed in turn may arrive in the middle of each other.
+class StreamSeparator {
+ public:
+  /// Returns what must go before this text from this stream: a line end, or nothing.
+  [[nodiscard]] std::string_view before(int stream, std::string_view text);
+
+ private:
+  std::optional<int> unfinished_stream_;
 };
 
 }  // namespace weft::detail::supervisor

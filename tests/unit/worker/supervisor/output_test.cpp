@@ -51,3 +51,14 @@ TEST_CASE("a tail joins what one task wrote at one time, and counts what it drop
   CHECK(kept + tail.skipped_bytes() == 70'009);
   CHECK(tail.pieces().front().text.starts_with("a line\n"));
 }
+
+TEST_CASE("one stream of a worker does not continue a line of the other") {
+  StreamSeparator separator;
+  std::string joined;
+  for (const auto& [stream, text] :
+       {std::pair{2, "by "}, {1, ""}, {2, "cerr\n"}, {1, "one\n"}, {2, "by "}, {1, "two\n"}, {2, "cerr\n"}}) {
+    joined += separator.before(stream, text);
+    joined += text;
+  }
+  CHECK(joined == "by cerr\none\nby \ntwo\ncerr\n");
+}
