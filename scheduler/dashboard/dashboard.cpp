@@ -199,7 +199,7 @@ void Dashboard::add_profile(const std::string& worker, const std::string& sample
   impl_->loop.post([impl = impl_.get(), worker, samples] { impl->profiles.on_samples(worker, samples); });
 }
 
-bool Dashboard::is_watched() const { return impl_->ending.is_watched(); }
+bool Dashboard::is_watched() const { return impl_->ending.is_watched(Clock::now()); }
 
 void Dashboard::announce_ending(const Json& status) {
   if (is_watched()) impl_->announce_ending(status);

@@ -25,6 +25,8 @@ std::optional<Response> EndingRoute::serve(Time arrived) {
     expect_request();
     return Response{.content_type = "application/json", .body = "null"};
   }
+  ++deferrals_;
+  has_waiting_request_ = true;
   watched_until_ = now + 2 * check_interval;
   timer_.set(check_interval);
   return std::nullopt;
@@ -42,7 +44,9 @@ void EndingRoute::announce(std::string json, std::function<void()> sent) {
 }
 
 void EndingRoute::on_timer() {
+  const std::uint64_t deferrals_before = deferrals_;
   server_->retry_deferred();
+  has_waiting_request_ = deferrals_ != deferrals_before;
   if (!sent_) return;
   if (server_->is_writing() || Clock::now() < expected_until_) return timer_.set(1ms);
   std::exchange(sent_, {})();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -23,7 +24,7 @@ class EndingRoute {
   /// A page is about to ask, because it has just been loaded or answered.
   void expect_request();
   /// Whether a page is waiting, or is about to.
-  [[nodiscard]] bool is_watched() const { return Clock::now() < watched_until_.load(); }
+  [[nodiscard]] bool is_watched(Time now) const { return has_waiting_request_ || now < watched_until_.load(); }
 
   /// Answers all requests with this JSON. Calls `sent` once the answers are on their way, and no request is expected.
   void announce(std::string json, std::function<void()> sent);
@@ -33,6 +34,9 @@ class EndingRoute {
 
   std::optional<HttpServer>& server_;
   Timer timer_;
+  std::uint64_t deferrals_ = 0;
+  /// A time limit alone would run out while the process is suspended, although the request still waits.
+  std::atomic<bool> has_waiting_request_{false};
   std::atomic<Time> watched_until_{};
   Time expected_until_{};
   std::optional<std::string> json_;

@@ -9,6 +9,7 @@
 
 #include "common/os/file_descriptor.hpp"
 #include "scheduler/dashboard/dashboard.hpp"
+#include "scheduler/dashboard/ending_route.hpp"
 #include "scheduler/dashboard/http/message.hpp"
 #include "scheduler/dashboard/snapshot_throttle.hpp"
 #include "tests/support/catch.hpp"
@@ -198,6 +199,17 @@ TEST_CASE("the interval between snapshots grows with their cost, within bounds")
     CHECK(!throttle.is_fresh_for(taken + 1ms));
     CHECK(throttle.request() == taken + interval);
   }
+}
+
+TEST_CASE("a waiting request for the ending counts however long the process has been suspended") {
+  EventLoop loop;
+  std::optional<HttpServer> server;
+  EndingRoute route{loop, server};
+  const Time later = Clock::now() + 1h;
+  route.expect_request();
+  CHECK_FALSE(route.is_watched(later));
+  CHECK_FALSE(route.serve(Clock::now()));
+  CHECK(route.is_watched(later));
 }
 
 TEST_CASE("a request for the ending waits for it, and only such a request makes a dashboard watched") {
