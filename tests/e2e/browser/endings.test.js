@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import test from "node:test";
-import { scratchFolder, startCluster, startWorkload } from "./cluster.js";
-import { checkLayout, launchBrowser, open, until, waitForText } from "./harness.js";
+import { scratchFolder, startWorkload } from "./cluster.js";
+import { checkLayout, launchBrowser, open, start, until, waitForRefresh, waitForText } from "./harness.js";
 
 const local = { WEFT_NWORKERS: "1", WEFT_DASHBOARD_ADDRESS: ":0" };
 const dataOf = (report) => JSON.parse(fs.readFileSync(report, "utf8").match(/id="report">(.*?)<\/script>/)[1]);
@@ -24,6 +24,9 @@ test("how a run ends", async (t) => {
     await program.order("link");
     const opened = await open(browser, program.output.match(/link: (\S+)/)[1]);
     await waitForText(opened.page, "#connection", "live");
+    // The page gets the ending only if its request for it has arrived, as it has once a later one is answered.
+    await until("the request for the ending", () => opened.requests.some((url) => url.includes("api/v1/ending")));
+    await waitForRefresh(opened.page);
     return opened;
   };
 
@@ -33,11 +36,11 @@ test("how a run ends", async (t) => {
     program.child.stdin.end("count\nlast words\n");
     await program.ended;
     await waitForText(page, "#connection .good", /^finished$/);
-    await waitForText(page, "#ending", "Finished. 61 tasks finished.");
-    await waitForText(page, "#total-finished", /^61$/);
+    await waitForText(page, "#ending", "Finished. 21 tasks finished.");
+    await waitForText(page, "#total-finished", /^21$/);
     await waitForText(page, "#log", "no line end");
-    await page.fill("#log-search", "number 59");
-    await until("the search", async () => (await page.locator("#log .line").count()) === 3);
+    await page.fill("#log-search", "number 19");
+    await until("the search", async () => (await page.locator("#log .line").count()) === 6);
     assert.equal(await page.textContent("#outage"), "");
     await checkLayout(page, "finished");
     assert.deepEqual(violations, []);
@@ -75,8 +78,9 @@ test("how a run ends", async (t) => {
   });
 
   await t.test("a scheduler reports its idle timeout", async () => {
-    const cluster = await startCluster(t, ["--report", report, "--idle-timeout", "500ms"]);
-    await cluster.scheduler.ended;
+    const file = path.join(path.dirname(report), "cluster.json");
+    const flags = ["--host", "127.0.0.1", "--dashboard-address", ":0", "--scheduler-file", file, "--report", report];
+    await start(t, "weft", ["scheduler", ...flags, "--idle-timeout", "500ms"]).ended;
     assert.equal(dataOf(report).status.ending.outcome, "idle timeout");
   });
 

@@ -45,12 +45,14 @@ export async function launchBrowser(test) {
 
 /**
  * Opens `link` in a laptop-sized page. `violations` collects script errors, breaches of the content security policy
- * and requests outside the link's folder.
+ * and requests outside the link's folder. `requests` lists the URLs that the page has asked for.
  */
 export async function open(browser, link) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
   page.setDefaultTimeout(timeoutMilliseconds);
   const violations = [];
+  const requests = [];
+  page.on("request", (request) => requests.push(request.url()));
   page.on("pageerror", (error) => violations.push(error.message));
   page.on(
     "console",
@@ -58,11 +60,17 @@ export async function open(browser, link) {
   );
   page.on("request", (request) => request.url().startsWith(new URL(".", link).href) || violations.push(request.url()));
   await page.goto(link);
-  return { page, violations };
+  return { page, violations, requests };
 }
 
 /** Waits until an element's text matches. */
 export const waitForText = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
+
+/** Waits until the page has fetched and drawn a state that is newer than this call. Its refreshes never overlap. */
+export async function waitForRefresh(page) {
+  let begun = 0;
+  await page.waitForRequest((request) => request.url().includes("api/v1/status") && (begun += 1) === 2);
+}
 
 /** Checks in both themes that nothing overflows horizontally. With WEFT_SCREENSHOTS, it also saves screenshots. */
 export async function checkLayout(page, name) {

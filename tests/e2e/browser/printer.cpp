@@ -11,7 +11,6 @@
 #include <iostream>
 #include <numeric>
 #include <thread>
-#include <utility>
 
 #include <weft/weft.hpp>
 
@@ -22,7 +21,8 @@ void work_for(int milliseconds) { std::this_thread::sleep_for(std::chrono::milli
 void child(int number) { std::printf("child %d\n", number); }
 WEFT_TASK(child);
 
-void speak(int number) {
+// Returns the name of the worker, on which it leaves a line unfinished.
+std::string speak(int number) {
   std::printf("\033[1;31mred\033[0m by printf\n");
   std::cout << "by "
             << "cout\n";
@@ -39,6 +39,7 @@ void speak(int number) {
     ::_exit(0);
   }
   std::printf("begun by one, ");
+  return std::string{weft::this_task::worker_name()};
 }
 WEFT_TASK(speak);
 
@@ -46,9 +47,17 @@ void finish_line() { std::puts("ended by another"); }
 WEFT_TASK(finish_line);
 
 void count_off(int number) {
-  for (int line = 0; line < 3; ++line) std::printf("number %d\n", number);
+  for (int line = 0; line < 6; ++line) std::printf("number %d\n", number);
 }
 WEFT_TASK(count_off);
+
+void greet() { std::puts("hello"); }
+WEFT_TASK(greet);
+
+void tick(int first, int count) {
+  for (int line = first; line < first + count; ++line) std::printf("tick %d\n", line);
+}
+WEFT_TASK(tick);
 
 void chatter(int lines) {
   for (int line = 0; line < lines && !weft::this_task::stop_requested(); ++line) {
@@ -114,17 +123,18 @@ WEFT_TASK(fail);
 
 int main(int argc, char** argv) {
   const weft::Client client = weft::init(argc, argv);
-  std::vector<int> numbers(60);
+  std::vector<int> numbers(20);
   std::iota(numbers.begin(), numbers.end(), 0);
   std::vector<weft::Future<void>> kept;
   for (std::string order; std::getline(std::cin, order);) {
     if (order == "link") std::cout << "link: " << client.dashboard_link() << '\n';
-    if (order == "speak") client.submit(speak, 7).then(finish_line).get();
+    if (order == "speak") client.with({.workers = {client.submit(speak, 7).get()}}).submit(finish_line).get();
+    if (order == "greet") client.run(greet);
+    if (order.starts_with("tick ")) client.submit(tick, std::stoi(order.substr(5)), 100).get();
     if (order == "count") {
       for (const weft::Future<void>& future : client.map(count_off, numbers)) future.get();
     }
     if (order == "chatter") kept = {client.submit(chatter, 100'000)};
-    if (order == "hush") std::exchange(kept, {}).front().cancel();
     if (order == "capture") std::cout << "file has: " << client.submit(capture).get();
     if (order == "hoard") client.submit(hoard).then(flush_hoard).get();
     if (order == "copy") client.submit(print_through_copy).get();
