@@ -31,6 +31,7 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
     cluster.addWorkers("--nworkers", "4", "--nthreads", "2", "--lifetime", "5h");
     client = cluster.connect();
     await waitForText(page, "#workers tr", /node-3.*serving.*4 h 59 min/);
+    await waitForText(page, "#total-workers", /^4$/);
     await client.order("walk");
     await waitForText(page, "#total-finished", /^99,999$/);
     await waitForText(page, "#progress tr", /walk.*100%.*99,999/);
@@ -46,6 +47,7 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
 
   await t.test("the stream shows compute, transfer and seceded time, and progress a time left", async () => {
     await client.order("pipeline");
+    await waitForText(page, "#waiting", "waiting for inputs");
     await waitForText(page, "#progress tr", /publish.*\/s.*\d s$/);
     await until("all three kinds of time", async () => {
       const { lanes } = await (await cluster.get("api/v1/stream")).json();
@@ -54,7 +56,6 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
       );
     });
     await waitForText(page, "#legend", "simulate");
-    await waitForText(page, "#waiting", "waiting for inputs");
     const painted = (canvas) =>
       canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
     assert.ok(await page.$eval("#stream canvas", painted));
@@ -111,6 +112,8 @@ test("the page of a real cluster, behind a proxy on another port", async (t) => 
     await waitForText(page, "#connection", "live");
     await until("the request for the ending", () => proxy.forwarded.some((url) => url.includes("ending?key=")));
     await page.clock.resume();
+    // The scheduler answers a later request only after it has read that one, which it must have before it ends.
+    await cluster.get("api/v1/status");
   });
 
   await t.test("the report shows the same with no server, and holds no secret", async () => {

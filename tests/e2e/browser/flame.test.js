@@ -46,8 +46,10 @@ test("the flame graph of a real worker", async (t) => {
   });
 
   await t.test("names are short, whole on hover, and text", async () => {
+    // The page has its own samples. A frame that appears later would move the others, and could take a click.
+    for (const task of ["simulate", "stuck", "rest", "survey", markup]) await frame(task).waitFor();
     assert.match(await frame("model::integrate").getAttribute("title"), /^double model::integrate<double>\(int\)\n/);
-    assert.match(await frame("survey").getAttribute("title"), /waiting for tasks/);
+    await until("the wait", async () => /waiting for tasks/.test(await frame("survey").getAttribute("title")));
     assert.equal(await frame(markup).textContent(), markup);
     assert.equal(await page.locator("img").count(), 0);
     await checkLayout(page, "flame");
@@ -62,7 +64,8 @@ test("the flame graph of a real worker", async (t) => {
     await frame("stuck").waitFor();
     await page.click("#flame-computing");
     await frame("computing threads").waitFor();
-    assert.equal(await frame("stuck").count(), 0);
+    // A task computes as it starts, and such a sample stays in the graph for some seconds.
+    await frame("stuck").waitFor({ state: "detached" });
   });
 
   await t.test("the worker stops by itself once the page is gone, and no task has noticed", async () => {

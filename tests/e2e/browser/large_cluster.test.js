@@ -12,7 +12,7 @@ test("a thousand workers, with GPUs and jobs", async (t) => {
     await waitForText(page, "#totals", /Checkpointed481,50012,000 reused/);
     assert.equal(await page.locator(".map i").count(), 1000);
     assert.equal(await page.locator("#workers tbody tr").count(), 16);
-    assert.equal(await page.locator("#stream canvas").count(), 16);
+    await until("16 lanes", async () => (await page.locator("#stream canvas").count()) === 16);
     await waitForText(page, "#workers th", "Spilled");
     await checkLayout(page, "large-cluster");
   });
@@ -32,6 +32,7 @@ test("a thousand workers, with GPUs and jobs", async (t) => {
     await waitForText(page, "#stream .lane", /^job-7100-16$/);
     await page.getByText("Whole run").click();
     await page.locator("#legend").getByText("180 others").click();
+    await page.mouse.move(0, 0); // Off the legend, where it could come to pick out a function.
     for (const colorScheme of ["dark", "light"]) {
       await page.emulateMedia({ colorScheme });
       const colours = await page.$$eval("#legend > .named i", (all) =>

@@ -93,9 +93,14 @@ test("a local cluster has a dashboard and a report, and progress writes plain li
   assert.match(fs.readFileSync(report, "utf8"), /"finished":20,"failed":1/);
 });
 
-test("progress draws a bar on a terminal", async () => {
-  const env = { ...process.env, ...local, TERM: "xterm", PROGRAM: built("dashboard_workload") };
-  const { stdout } = await runTool("script", ["-qec", 'echo progress | "$PROGRAM"', "/dev/null"], { env });
+test("progress draws a bar on a terminal", async (t) => {
+  const gate = path.join(scratchFolder(t), "gate");
+  const env = { ...process.env, ...local, TERM: "xterm", PROGRAM: built("dashboard_workload"), GATE: gate };
+  const running = runTool("script", ["-qec", 'echo "progress until $GATE" | "$PROGRAM"', "/dev/null"], { env });
+  let drawn = "";
+  running.child.stdout.on("data", (text) => (drawn += text));
+  await until("an unfinished bar", () => drawn.includes("/21 done")).finally(() => fs.writeFileSync(gate, ""));
+  const { stdout } = await running;
   assert.match(stdout, /\r\[#* +\] \d+\/21 done.*\r\[#+\] 21\/21 done/s);
 });
 

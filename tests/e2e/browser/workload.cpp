@@ -107,6 +107,11 @@ std::vector<weft::Future<void>> start_pipeline(const weft::Client& client) {
 void nap(int) { work_for(25); }
 WEFT_TASK(nap);
 
+void nap_until_file(const std::string& path) {
+  while (::access(path.c_str(), F_OK) != 0 && !weft::this_task::stop_requested()) work_for(5);
+}
+WEFT_TASK(nap_until_file);
+
 void wait_for_all(const std::vector<weft::Future<void>>& futures) {
   for (const weft::Future<void>& future : futures) future.get();
 }
@@ -175,6 +180,11 @@ int main(int argc, char** argv) try {
     if (order == "progress") {
       std::vector<weft::Future<void>> futures = client.map(nap, numbers_below(20));
       futures.push_back(client.submit(parse_header, 1));
+      weft::progress(futures);
+    }
+    if (order.starts_with("progress until ")) {
+      std::vector<weft::Future<void>> futures = client.map(nap, numbers_below(20));
+      futures.push_back(client.submit(nap_until_file, order.substr(15)));
       weft::progress(futures);
     }
     if (order == "rare") client.submit(rare).get();
