@@ -134,6 +134,25 @@ TEST_CASE_METHOD(Sandbox, "when the last client leaves, even the actors that hol
   await_task_count(cluster.connect(), "held", 0);
 }
 
+TEST_CASE_METHOD(Sandbox, "an actor outlives the client that built it, and gets that client's last calls") {
+  using Shared = weft::Variable<weft::Actor<FixedJournal>>;
+  constexpr long count = 5000;
+  Cluster cluster{*this};
+  cluster.add_worker("w");
+  const weft::Client staying = cluster.connect();
+  {
+    const weft::Client leaving = cluster.connect();
+    const auto journal = leaving.actor<FixedJournal>(tally("lives"));
+    Shared{leaving, "journal"}.set(journal);
+    for (const long entry : numbers(count, 0)) static_cast<void>(journal.call(&Journal::append, entry));
+  }
+  Shared shared{staying, "journal"};
+  CHECK((entries_of(shared.get()) == numbers(count, 0)));
+  CHECK(tally("lives").count() == 1);
+  shared.set({});
+  tally("lives").await(2);
+}
+
 /// A cluster whose first worker, "old", is to be drained.
 class Drains : public Sandbox {
  public:
