@@ -31,7 +31,7 @@ void TaskGraph::compact(Task& task) {
                                    task.missing_inputs == 0 && !task.review_queued && !task.extra && !task.family;
   const bool is_plain_result = task.state == TaskState::done && task.payload.blocks.empty() && task.is_root &&
                                !task.is_data && !task.in_gang() && !task.is_durable() && !task.in_payload_store &&
-                               task.lineage_bytes == 0;
+                               task.lineage_bytes == 0 && !task.has_taken_items;
   if (has_only_its_holder && is_plain_result && compact_.add(task.id, *task.function, task.payload.head)) destroy(task);
 }
 
