@@ -41,11 +41,13 @@ FutureState& TaskLifecycle::submit_child(LocalTask& parent, client::Call&& call)
 
   // The actor of an earlier try has had that try's calls, so this try gets a new one. It may outlive its parent.
   if (is_actor(call.policy)) return futures.submit_to_scheduler(std::move(call), {.level = child_level});
+  // A call that is made again has another result, so the tasks that take it are told apart by its id.
+  const TaskPath path_as_input = is_actor_call(call.policy) ? TaskPath::none : path;
   if (parent.surviving_children) {
     const auto& survivors = parent.surviving_children->by_path;
     if (const auto survivor = survivors.find(path); survivor != survivors.end()) {
       FutureState& future = futures.acquire(survivor->second);
-      future.path = path;
+      future.path = path_as_input;
       futures.hold(future);
       futures.release_all(call.inputs);
       futures.release_all(call.futures);
@@ -57,7 +59,7 @@ FutureState& TaskLifecycle::submit_child(LocalTask& parent, client::Call&& call)
   if (has_key || is_join(function_id(call)) || (call.policy && !call.policy->needs.plain())) {
     FutureState& future = futures.submit_to_scheduler(
         std::move(call), {.parent = reporter_.ensure_reported(*parent.future), .path = path, .level = child_level});
-    future.path = path;
+    future.path = path_as_input;
     return future;
   }
 

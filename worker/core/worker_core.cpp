@@ -40,10 +40,16 @@ void WorkerCore::rejoin(TaskThread& thread) {
 
 void WorkerCore::yield(TaskThread& thread, bool to_new_task) {
   if (thread.slots == 0 || thread.top->seceded) return;
+  const LocalTask* next = slots_.next_ready();
   slots_.yield(thread, to_new_task);
   lifecycle_.run_deferred();
+  const bool is_in_vain = to_new_task && next != nullptr && slots_.next_ready() == next;
   slots_.end_yield(thread);
   lifecycle_.run_deferred();
+  // The next task may need the slots or the memory of several pollers at once, which they would never yield together.
+  // Seceding would pause a timeout, and that ends the polling anyway.
+  if (is_in_vain && thread.state == TaskThread::State::running && policy_of(thread.top->policy).timeout == Duration{})
+    secede(thread);
 }
 
 void WorkerCore::cancel(FutureState& future) {
