@@ -7,6 +7,10 @@
 
 #include "common/net/frame.hpp"
 
+namespace weft::detail {
+struct Report;
+}
+
 /// Code that reads bytes from other processes. Whatever they are, it must accept them or refuse them with its own
 /// error: a crash or any other exception is a finding.
 namespace fuzz {
@@ -22,6 +26,11 @@ extern const Target framing;
 extern const Target handshake;
 extern const Target messages;
 extern const Target values;
+
+/// One message of an input of `messages`. Sender 0 is the client, peer 1, and senders 1 and 2 are the workers.
+[[nodiscard]] std::string report_message(char sender, const weft::detail::Report& report);
+/// The message that has a worker drain.
+[[nodiscard]] inline std::string drain_message(char sender) { return {sender, '\0'}; }
 
 inline std::string flattened(const weft::detail::FrameParts& parts) {
   std::string bytes;

@@ -51,6 +51,7 @@ void ActorHandler::on_saved(Task& task, Result& saved) {
                                                 "it could not move, since it held a future of "
                                                 "a task that the scheduler has forgotten."));
   }
+  if (std::ranges::any_of(contents, &Task::is_request)) throw ProtocolError{"a saved actor refers to a request"};
   actors_.on_unbuilt(actors_.at(task));
   states_.replace_arguments(task, std::move(saved.value), contents);
   TaskPolicy policy = *task.policy;

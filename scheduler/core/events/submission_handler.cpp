@@ -42,7 +42,8 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   validate(sender, spec);
   if (spec.function == FunctionId::primitive) return submit_request(sender, spec);
   Dependencies dependencies;
-  const bool has_all_dependencies = find_dependencies(spec, dependencies);
+  const bool has_all_dependencies =
+      (spec.inputs.empty() && spec.futures.empty()) || find_dependencies(spec, dependencies);
   if (is_actor_call(spec.policy)) {
     if (!has_all_dependencies) spec.policy = nullptr;  // It fails at once, and never reaches its actor.
     if (has_all_dependencies && !dependencies.back()->is_actor()) throw ProtocolError{"a call has no actor"};
@@ -142,6 +143,8 @@ bool SubmissionHandler::find_dependencies(const TaskSpec& spec, Dependencies& fo
       Task* dependency = graph_.find(id);
       if (dependency == nullptr && !peers_.may_have_submitted(id))
         throw ProtocolError{"a task refers to one that was never submitted"};
+      // Lineage could bring a request back, as a task for a worker.
+      if (dependency != nullptr && dependency->is_request()) throw ProtocolError{"a task refers to a request"};
       found_all &= dependency != nullptr;
       found.push_back(dependency);
     }
