@@ -102,7 +102,7 @@ void Client::check(const Expectation& expected) {
     const Failure& failure = *future.extra->failure;
     const bool excused = failure.kind == Failure::Kind::cancelled ? static_cast<bool>(cancelled_[expected.root])
                          : failure.kind == Failure::Kind::data_lost
-                             ? data_may_be_lost()
+                             ? cluster_.data_may_be_lost()
                              : expected.answer.failed && failure.kind != Failure::Kind::unschedulable;
     if (!excused) throw std::runtime_error{fmt::format("root {} failed: {}", expected.root, failure.text)};
   } else {

@@ -17,8 +17,6 @@ class Client final : public Process {
   [[nodiscard]] TaskId random_unread() const;
   /// Whether every answer that the client kept has been read. Reading a wrong one throws.
   [[nodiscard]] bool satisfied() const { return submitted_ == submissions_.size() && unread_.empty(); }
-  /// Whether a fault has happened that excuses a DataLost failure.
-  std::function<bool()> data_may_be_lost;
 
  private:
   struct Expectation {

@@ -8,6 +8,7 @@
 #include "common/base/hash.hpp"
 #include "common/os/process.hpp"
 #include "tests/sim/client.hpp"
+#include "tests/sim/sharing_client.hpp"
 #include "tests/sim/trace.hpp"
 #include "tests/sim/worker.hpp"
 
@@ -16,6 +17,9 @@ namespace sim {
 using namespace std::chrono_literals;
 
 namespace {
+
+// A task that makes no progress through three drains fails.
+constexpr std::size_t max_drains = 2;
 
 template <class Describe>
 void trace(Time now, PeerId peer, const char* verb, Describe describe) {
@@ -46,6 +50,7 @@ Cluster::Cluster(std::uint64_t scenario, bool with_faults, Store& store)
                   .checkpointing = features.checkpoint,
                   .min_tasks_to_compact = random.one_in(2) ? 0U : 1U << 30}},
       store_{store} {
+  ++store.runs;
   store.faulty = with_faults;
   disk_.faulty = with_faults && random.one_in(8);
   const std::size_t count = (features.needs ? 2 : 1) + random.below(random.one_in(8) ? 6 : 3);
@@ -101,13 +106,28 @@ void Cluster::start_worker(std::size_t index) {
 void Cluster::start_client(std::shared_ptr<Client>& place) {
   const PeerId peer = scheduler_.add_client();
   processes_[peer] = place = std::make_shared<Client>(*this, peer);
-  place->data_may_be_lost = [this] {
-    // Past its budget, lineage is dropped before the copy exists. So is a gang's, for a result that holds a future.
-    const bool lacks_lineage =
-        small_lineage_budget_ || disk_.failed_writes > 0 || (features.needs && features.root_gangs);
-    return deaths_ + store_.failed_loads > 0 && lacks_lineage;
-  };
   place->after({}, [client = place.get()] { client->submit_next(); });
+}
+
+void Cluster::add_shared_state() {
+  const bool with_faults = store_.faulty;
+  for (std::size_t left = with_faults && random.one_in(3) ? 2 : 1; left > 0; --left) {
+    const PeerId peer = scheduler_.add_client();
+    processes_[peer] = sharing_clients_.emplace_back(std::make_shared<SharingClient>(*this, peer));
+    sharing_clients_.back()->start_programs();
+  }
+  if (!with_faults) return;
+  if (sharing_clients_.size() > 1) after(random.up_to(40ms), [this] { kill_client(sharing_clients_.back()); });
+  after(random.up_to(40ms), [this] {
+    if (const Worker* worker = random_worker(); worker != nullptr && ++drains_ <= max_drains) drain(*worker);
+  });
+}
+
+// Past its budget, lineage is dropped before the copy exists. So is a gang's, for a result that holds a future.
+bool Cluster::data_may_be_lost() const {
+  const bool lacks_lineage =
+      small_lineage_budget_ || disk_.failed_writes > 0 || (features.needs && features.root_gangs);
+  return deaths_ + store_.failed_loads > 0 && lacks_lineage;
 }
 
 Worker* Cluster::random_worker() { return workers_[random.below(workers_.size())].get(); }
@@ -123,37 +143,51 @@ void Cluster::plan_fault() {
   Worker* worker = random_worker();
   const std::size_t kind = random.below(8);
   if (kind == 0) return client_->after({}, [this] { client_->cancel_one(); });
-  if (kind == 1 && client_to_kill_) {
-    const std::shared_ptr<Client> client = std::exchange(client_to_kill_, nullptr);
-    client->alive = false;
-    return after(client->uplink_free_at - now_,
-                 [this, client] { on_scheduler([&] { scheduler_.remove_peer(client->id, {}, now_); }); });
-  }
+  if (kind == 1 && client_to_kill_) return kill_client(std::exchange(client_to_kill_, nullptr));
   if (worker == nullptr) return;
-  const auto kill_later = [&](Duration delay) {
-    after(delay, [this, victim = workers_[worker->index]] {
-      if (victim->alive) kill(*victim, {});
-    });
-  };
   if (kind == 2) {
     worker->reachable = false;
   } else if (kind == 3) {
     worker->freeze(random.up_to(random.one_in(4) ? 2s : 30ms));
   } else if (kind == 4) {
     worker->freeze(2s);  // The worker is killed before it thaws.
-    kill_later(random.up_to(1s));
-  } else if (kind == 5 && ++drains_ <= 2) {
-    on_scheduler([&] { scheduler_.drain(worker->id); });
-    kill_later(random.one_in(2) ? random.up_to(30ms) : 3s);
+    kill_later(*worker, random.up_to(1s));
+  } else if (kind == 5 && ++drains_ <= max_drains) {
+    drain(*worker);
   } else {
     kill(*worker, {WorkerExit::Cause::killed, "was killed", "", worker->suspects()});
   }
+}
+
+void Cluster::kill_client(const std::shared_ptr<Process>& client) {
+  client->alive = false;
+  oracle.on_process_gone(client->id);
+  after(client->uplink_free_at - now_,
+        [this, client] { on_scheduler([&] { scheduler_.remove_peer(client->id, {}, now_); }); });
+}
+
+void Cluster::kill_later(const Worker& worker, Duration delay) {
+  after(delay, [this, victim = workers_[worker.index]] {
+    if (victim->alive) kill(*victim, {});
+  });
+}
+
+void Cluster::drain(const Worker& worker) {
+  oracle.actors.on_draining(worker.id);
+  on_scheduler([&] { scheduler_.drain(worker.id); });
+  kill_later(worker, random.one_in(2) ? random.up_to(30ms) : 3s);
+}
+
+void Cluster::dismiss(Worker& worker) {
+  oracle.actors.check_dispensable(worker.id);
+  kill(worker, {});
 }
 
 // What the worker has sent still arrives. Then its connection closes, and later the scheduler learns how it exited.
 void Cluster::kill(Worker& worker, const WorkerExit& worker_exit) {
   trace(now_, worker.id, "dies ", [&] { return worker_exit.how; });
   ++deaths_;
+  oracle.on_process_gone(worker.id);
   plan_totals().lost += std::erase_if(planned_, [&](const auto& entry) { return entry.second == worker.id; });
   worker.alive = false;
   workers_[worker.index] = nullptr;
@@ -195,6 +229,7 @@ void Cluster::send_report(Process& sender, const Report& report) {
     parse(frame);
     Report& arrived = decoder_.report();
     trace(now_, id, "reports", [&] { return describe(arrived); });
+    oracle.primitives.on_report_arrived(arrived);
     on_scheduler([&] { scheduler_.receive(id, arrived, now_); });
   });
 }
@@ -209,10 +244,12 @@ void Cluster::pass() {
   pass_due_ = false;
   scheduler_.schedule(now_);
   scheduler_.check_invariants();
+  for (const std::string& warning : scheduler_.take_warnings()) oracle.primitives.on_warning(warning);
   for (const PeerId peer : scheduler_.take_recipients()) {
     while (Orders* orders = scheduler_.next_orders(peer)) {
       trace(now_, peer, "is told", [&] { return describe(*orders); });
       disk_.read(*orders);
+      oracle.primitives.on_orders_sent(*orders);
       borrowers_ +=
           static_cast<std::size_t>(std::ranges::count(orders->assigns, TaskSpec::Place::borrowing, &TaskSpec::place));
       for (const TaskSpec& spec : orders->assigns) {
@@ -227,7 +264,7 @@ void Cluster::pass() {
   if (scheduler_.wants_pass()) on_scheduler([] {});
   for (const std::shared_ptr<Worker>& worker : std::vector{workers_}) {
     if (!worker || !scheduler_.drained(worker->id)) continue;
-    kill(*worker, {});
+    dismiss(*worker);
   }
 }
 
@@ -255,12 +292,20 @@ void Cluster::run_until(const char* goal, const std::function<bool()>& reached) 
 }
 
 void Cluster::run() {
-  run_until("the answers", [&] { return client_->satisfied(); });
+  const auto has_ended = [](const std::shared_ptr<SharingClient>& client) {
+    return !client->alive || client->is_idle();
+  };
+  const auto have_programs_ended = [&] { return std::ranges::all_of(sharing_clients_, has_ended); };
+  run_until("the answers", [&] { return client_->satisfied() && have_programs_ended(); });
+  if (!sharing_clients_.empty()) sharing_clients_.front()->start_cleanup();
+  run_until("the queues are empty", have_programs_ended);
   run_until("everything is forgotten", [&] {
     const auto remembers = [](const auto& entry) { return entry.second->alive && entry.second->futures().size() > 0; };
     return !scheduler_.has_pending_tasks() && !scheduler_.is_saving() && scheduler_.counts().held == 0 &&
            std::none_of(processes_.begin(), processes_.end(), remembers);
   });
+  oracle.actors.check_end();
+  oracle.primitives.check_end();
   // Faults lose counts, a missed value may be computed again, and a result that is reused is not counted.
   if (store_.faulty || has_missed_value_ || features.checkpoint) return;
   run_until("each call is counted once", [&] {

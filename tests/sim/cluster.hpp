@@ -8,6 +8,7 @@
 
 #include "common/protocol/codec.hpp"
 #include "scheduler/core/scheduler_core.hpp"
+#include "tests/sim/oracle.hpp"
 #include "tests/sim/payload_disk.hpp"
 #include "tests/sim/script.hpp"
 #include "tests/sim/store.hpp"
@@ -16,17 +17,20 @@ namespace sim {
 
 class Process;
 class Client;
+class SharingClient;
 class Worker;
 
 /// The real cores, on a simulated clock and network. One number fixes the tasks, the delays and the faults.
 /// Every event is followed by a check of the invariants of the core that it reached. A violation throws.
 class Cluster {
  public:
-  static constexpr FunctionId function_id{1};  ///< Of the one function that all tasks have.
+  static constexpr FunctionId function_id{1};  ///< Of the one function that all tasks of graphs have.
 
   Cluster(std::uint64_t scenario, bool with_faults, Store& store);
   ~Cluster();
 
+  /// Adds clients whose programs use actors and primitives beside the graph, and more faults. It must precede `run`.
+  void add_shared_state();
   /// Runs through the faults until the client has every answer, compares them with the serial ones, drops all futures,
   /// and checks that nothing is remembered. Throws std::runtime_error if any of that fails or hangs.
   void run();
@@ -58,16 +62,28 @@ class Cluster {
   /// Null if the worker is dead, or its data port cannot be reached.
   [[nodiscard]] Worker* worker_at(const std::string& address);
   void kill(Worker& worker, const WorkerExit& worker_exit);
+  /// Ends a worker that has drained, or that asks to be replaced.
+  void dismiss(Worker& worker);
+  /// Whether a fault has happened that excuses the loss of a value which has lineage.
+  [[nodiscard]] bool data_may_be_lost() const;
+  /// Whether a value that has lineage may yet be lost, or has been.
+  [[nodiscard]] bool lineage_is_at_risk() const { return store_.faulty && (small_lineage_budget_ || disk_.faulty); }
+  /// Differs between the runs of one scenario that share a checkpoint.
+  [[nodiscard]] std::uint64_t run_number() const { return store_.runs; }
   /// Runs an event in the scheduler, and arranges for a pass to follow.
   void on_scheduler(const std::function<void()>& event);
 
   Random random;
   Features features;
+  Oracle oracle{now_};
 
  private:
   void start_worker(std::size_t index);
   void start_client(std::shared_ptr<Client>& place);
   void plan_fault();
+  void kill_client(const std::shared_ptr<Process>& client);
+  void kill_later(const Worker& worker, Duration delay);
+  void drain(const Worker& worker);
   [[nodiscard]] Worker* random_worker();
 
   void pass();
@@ -88,8 +104,9 @@ class Cluster {
   std::vector<std::shared_ptr<Worker>> workers_;  // Parallel to `profiles_`. Null while a worker is being restarted.
   std::map<PeerId, std::shared_ptr<Process>> processes_;
   std::shared_ptr<Client> client_;
-  std::shared_ptr<Client> client_to_kill_;  // A second client, which a fault may kill.
-  std::uint64_t calls_ = 0;                 // Of the tasks' function, by clients and by tasks.
+  std::shared_ptr<Client> client_to_kill_;                       // A second client, which a fault may kill.
+  std::vector<std::shared_ptr<SharingClient>> sharing_clients_;  // A fault may kill any but the first.
+  std::uint64_t calls_ = 0;                                      // Of the tasks' function, by clients and by tasks.
   std::size_t deaths_ = 0;
   std::map<TaskId, PeerId> planned_;  // The planned tasks that are on workers.
   std::size_t drains_ = 0;

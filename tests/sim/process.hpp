@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "client/session/future_table.hpp"
+#include "client/session/held_locks.hpp"
 #include "tests/sim/cluster.hpp"
 
 namespace sim {
@@ -25,6 +26,10 @@ class Process : public std::enable_shared_from_this<Process> {
   void freeze(Duration length);
 
   [[nodiscard]] const FutureTable& futures() const { return futures_; }
+  /// Does nothing once the process is dead.
+  void release(FutureState& future) {
+    if (alive) futures_.release(future);
+  }
 
   const PeerId id;
   bool alive = true;
@@ -51,10 +56,13 @@ class Process : public std::enable_shared_from_this<Process> {
   FutureTable futures_{outbox_};
 
  private:
+  friend class Caller;
+
   void handle(const std::function<void()>& event);
   void set_tick(Time when);
   void fetch(const FetchOrder& order);
 
+  client::HeldLocks held_locks_;
   Time downlink_free_at_{};
   std::uint64_t tick_generation_ = 0;  // A tick that was set in an earlier generation has been replaced.
   std::uint64_t gangs_ = 0;

@@ -17,7 +17,8 @@ class Store {
   /// Drops a third of the results, as if the run had been killed earlier.
   void forget_some(Random& random);
 
-  bool faulty = false;  ///< If set, a tenth of the saves and of the loads fail.
+  std::uint64_t runs = 0;  ///< The clusters that have used the store.
+  bool faulty = false;     ///< If set, a tenth of the saves and of the loads fail.
   std::size_t failed_loads = 0;
 
  private:

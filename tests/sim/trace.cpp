@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
+#include "common/protocol/primitive_request.hpp"
+
 namespace sim {
 namespace {
 
@@ -24,9 +28,18 @@ std::string list(const char* name, const Rows& rows) {
   return rows.empty() ? "" : fmt::format("{}[{}]", name, all);
 }
 
+std::string text(const PrimitiveRequest& request) {
+  constexpr std::array verbs{"acquire", "get", "put", "clear", "exchange", "size", "undo"};
+  return fmt::format("({}{} {})", request.may_wait ? "" : "now ", verbs.at(number(request.operation)),
+                     request.operation == PrimitiveOperation::undo ? text(request.target) : request.name);
+}
+
 std::string text(const TaskSpec& spec) {
   const ResourceSet& needs = policy_of(spec.policy).needs;
-  return text(spec.id) + (needs.plain() ? "" : "{" + needs.text() + "}") +
+  if (spec.function == FunctionId::primitive) return text(spec.id) + text(decode_request(spec.arguments));
+  if (is_actor_call(spec.policy))
+    return text(spec.id) + "(call)" + list("<in", spec.inputs) + list("<futures", spec.futures);
+  return text(spec.id) + (needs.is_actor ? "(actor)" : "") + (needs.plain() ? "" : "{" + needs.text() + "}") +
          (spec.place == TaskSpec::Place::borrowing ? "(borrowing)" : "") +
          (spec.place == TaskSpec::Place::planned ? "(planned)" : "") + list("<in", spec.inputs) +
          list("<futures", spec.futures);
@@ -45,7 +58,7 @@ std::string describe(const Report& r) {
          list(" member_failures", r.member_failures) + list(" results", r.results) + list(" retries", r.retries) +
          list(" returns", r.returns) + list(" new_replicas", r.new_replicas) + list(" misses", r.misses) +
          list(" uploads", r.uploads) + list(" waits", r.waits) + list(" needs", r.needs) +
-         list(" releases", r.releases);
+         list(" built", r.built_actors) + list(" saved", r.saved_actors) + list(" releases", r.releases);
 }
 
 std::string describe(const Orders& o) {
@@ -53,6 +66,7 @@ std::string describe(const Orders& o) {
          list(" children", o.children) + list(" replicate", o.replicate) + list(" results", o.results) +
          list(" stops", o.stops) + list(" collectives", o.collectives) + list(" interrupts", o.interrupts) +
          list(" withdrawals", o.withdrawals) + list(" needs", o.needs) + list(" uploads", o.uploads) +
+         list(" save", o.actors_to_save) + list(" destroy", o.actors_to_destroy) +
          (o.handed_over ? " handed_over" : "") + (o.recall != 0 ? " recall" : "") + (o.drain ? " drain" : "");
 }
 

@@ -29,7 +29,7 @@ Worker::Worker(Cluster& cluster, PeerId peer, std::size_t spec_index, CoreSettin
       index{spec_index},
       core_{*this, futures_, outbox_, with_memory_limit(std::move(settings), cluster.random)} {}
 
-Worker::~Worker() = default;
+Worker::~Worker() { alive = false; }
 
 std::vector<WorkerExit::Suspect> Worker::suspects() const {
   std::vector<WorkerExit::Suspect> running;
@@ -120,7 +120,11 @@ void Worker::after_event() {
   core_.check_invariants();
   if (const worker::MemoryUse use = core_.memory_use(); use.changing && !std::exchange(measuring_, true))
     after(cluster_.random.up_to(cluster_.random.one_in(4) ? 100ms : 5ms), [this] { measure(); });
-  if (!core_.exit_reason().empty()) cluster_.kill(*this, {});
+  if (!core_.exit_reason().empty()) cluster_.dismiss(*this);
+}
+
+void Worker::warn(std::string text) {
+  note("a task ignores its stop flag beside an actor", text.find("has ignored its stop flag") != std::string::npos);
 }
 
 void Worker::wake(TaskThread& woken) {
@@ -135,9 +139,20 @@ void Worker::schedule_step(Thread& thread, Duration delay) {
   });
 }
 
+void Worker::time_out_after(Thread& thread, Duration delay) {
+  after(delay, [this, &thread, generation = thread.generation] {
+    if (generation == thread.generation) core_.on_wait_timeout(thread);
+  });
+}
+
 Worker::Frame& Worker::push_frame(Thread& thread) {
   LocalTask& task = *thread.top;
   Arguments arguments;
+  if (task.stats->function == &Job::function()) {
+    Frame& frame = thread.frames.emplace_back(Frame{&task, arguments, Script{arguments, cluster_.features}, 0});
+    frame.caller = std::make_unique<TaskCaller>(*this, thread);
+    return frame;
+  }
   std::memcpy(static_cast<void*>(&arguments), task.arguments.head.data(), sizeof arguments);
   if (arguments.setup != 0 && !setups_done_.contains(arguments.setup))
     throw std::runtime_error{"a task has started before its setup"};
@@ -154,6 +169,10 @@ void Worker::step(Thread& thread) {
       thread.frames.empty() || thread.frames.back().task != thread.top ? push_frame(thread) : thread.frames.back();
   frame.wait.reset();
   schedule_step(thread, {});  // The step may replace this with a later one.
+  if (frame.caller) {
+    if (std::optional<Outcome> outcome = frame.caller->step()) finish_task(thread, std::move(*outcome));
+    return;
+  }
   if (frame.being_read) return absorb_next(thread, frame);
   if (frame.outcome) return finish_task(thread, *std::exchange(frame.outcome, std::nullopt));
   const bool begun = !frame.task->in_gang() || frame.task->gang_start;
@@ -237,9 +256,7 @@ void Worker::run_step(Thread& thread, Frame& frame, const Step& step) {
       if (frame.children[step.child]->settled(false)) return;
       frame.wait = std::make_unique<client::Wait>(*frame.children[step.child], false);
       core_.park(thread, *frame.wait, true);
-      return after(step.time, [this, &thread, generation = thread.generation] {
-        if (generation == thread.generation) core_.on_wait_timeout(thread);
-      });
+      return time_out_after(thread, step.time);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "tests/sim/process.hpp"
+#include "tests/sim/task_caller.hpp"
 #include "worker/core/worker_core.hpp"
 
 namespace sim {
@@ -41,6 +42,8 @@ class Worker final : public Process, worker::Host {
   bool reachable = true;    ///< Whether other processes can connect to the data port.
 
  private:
+  friend class TaskCaller;
+
   /// The interpreter's state for one task on a thread's stack.
   struct Frame {
     LocalTask* task;
@@ -53,8 +56,9 @@ class Worker final : public Process, worker::Host {
     FutureState* to_cancel = nullptr;
     std::optional<Value> being_read{};  // The spilled form of the next value to absorb.
     std::unique_ptr<client::Wait> wait{};
-    bool passed_barrier = false;       // A member of a gang passes one barrier before its script.
-    std::optional<Outcome> outcome{};  // Set while a member waits for the rest of its gang to end.
+    bool passed_barrier = false;           // A member of a gang passes one barrier before its script.
+    std::optional<Outcome> outcome{};      // Set while a member waits for the rest of its gang to end.
+    std::unique_ptr<TaskCaller> caller{};  // Set for a task that runs a Job instead of a script.
   };
   struct Thread final : TaskThread {
     std::vector<Frame> frames;
@@ -63,6 +67,7 @@ class Worker final : public Process, worker::Host {
 
   [[nodiscard]] Time now() override { return cluster_.now(); }
   [[nodiscard]] const Function* find_function(FunctionId which) override {
+    if (which == Job::function().id) return &Job::function();
     return which == function().id ? &function() : nullptr;
   }
   [[nodiscard]] TaskThread* create_thread() override {
@@ -74,7 +79,7 @@ class Worker final : public Process, worker::Host {
   void write_to_disk(std::vector<SpillItem> batch) override;
   void push(const std::string& address, TaskId task_id, const Bytes& value) override;
   void prepare_upload(Upload order) override;
-  void warn(std::string) override {}
+  void warn(std::string text) override;
   /// Of the two workers that have a GPU, one lets its tasks share it.
   [[nodiscard]] bool is_pipelined(const Function&) override { return index == 0; }
 
@@ -92,6 +97,7 @@ class Worker final : public Process, worker::Host {
   [[nodiscard]] std::optional<Value> take_value(Thread& thread, Frame& frame, FutureState& future);
 
   void schedule_step(Thread& thread, Duration delay);
+  void time_out_after(Thread& thread, Duration delay);
   void step(Thread& thread);
   Frame& push_frame(Thread& thread);
   void absorb_next(Thread& thread, Frame& frame);
@@ -100,6 +106,7 @@ class Worker final : public Process, worker::Host {
   void finish_task(Thread& thread, Outcome outcome);
 
   WorkerCore core_;
+  std::map<TaskId, ActorObject> objects_;
   std::deque<Thread> threads_;
   std::set<std::uint32_t> setups_done_;
   bool measuring_ = false;
