@@ -11,6 +11,7 @@
 #include "client/session/polling_meter.hpp"
 #include "client/session/primitive_requests.hpp"
 #include "client/session/session.hpp"
+#include "common/base/random.hpp"
 #include "common/base/units.hpp"
 
 namespace weft::detail {
@@ -63,6 +64,29 @@ class Exchange {
   Session::Lock& lock_;
   TaskId owner_;
   FutureState* answer_ = nullptr;
+};
+
+/// `std::lock` takes one lock, tries the next, and if that fails unlocks and waits for the other. An unlock hands the
+/// lock straight to the first waiter, so three tasks can do that in step for ever. A holder whose tries keep failing
+/// therefore waits for a short, random time.
+class TryLockBackoff {
+ public:
+  static TryLockBackoff& of_this_thread() {
+    thread_local TryLockBackoff backoff;
+    return backoff;
+  }
+
+  /// For how long the next try may wait.
+  [[nodiscard]] double seconds() const {
+    if (failures_ < patience) return 0;
+    return 1e-6 * static_cast<double>(random_word() % (1000 * (failures_ - patience + 1)));
+  }
+  void on_outcome(bool has_succeeded) { failures_ = has_succeeded ? 0 : std::min(failures_ + 1, patience + 50); }
+
+ private:
+  static constexpr std::uint64_t patience = 3;
+
+  std::uint64_t failures_ = 0;
 };
 
 void check_value(const Session& session, const PrimitiveValue* value, PrimitiveKind kind, const std::string& name) {
@@ -129,25 +153,29 @@ std::optional<PrimitiveValue> PrimitiveName::request(Operation operation, const 
       .kind = kind_, .operation = operation, .limit = limit_, .name = name_, .type = std::string{arguments.type}};
   if (arguments.value != nullptr) request.value = arguments.value->value;
   if (arguments.expected != nullptr) request.expected = digest_of(session, *arguments.expected);
-  const Time deadline =
-      arguments.seconds == no_limit ? never : Clock::now() + from_seconds(std::max(0.0, arguments.seconds));
   const bool takes_item = kind_ == PrimitiveKind::queue && operation == Operation::get;
 
   Session::Lock lock{session};
   const client::HeldLocks::Key key{session.calling_task(), kind_, name_};
   if (operation == Operation::acquire || takes_item) session.throw_if_stopped();
   // The scheduler finds such a cycle in a task, but does not know what other threads wait for.
-  if (kind_ == PrimitiveKind::lock && deadline == never && key.owner == TaskId::none &&
+  if (kind_ == PrimitiveKind::lock && arguments.seconds == no_limit && key.owner == TaskId::none &&
       session.held_locks().is_held_by_this_thread(key)) {
     throw Unschedulable{fmt::format("this thread holds {} already, and would wait for itself. Unlock it first.",
                                     describe_primitive(kind_, name_))};
   }
   const bool is_in_task = key.owner != TaskId::none;
   const auto asked = is_in_task ? client::PollingMeter::now() : client::PollingMeter::Moment{};
+  const bool is_try_for_second =
+      operation == Operation::acquire && arguments.seconds <= 0 && session.held_locks().has_any(key.owner);
+  const double seconds = is_try_for_second ? TryLockBackoff::of_this_thread().seconds() : arguments.seconds;
+  const Time deadline = seconds == no_limit ? never : Clock::now() + from_seconds(seconds);
   Exchange exchange{session, lock, key.owner};
   const bool is_done = exchange.run(
       request, arguments.value != nullptr ? std::span{arguments.value->futures} : std::span<const Handle>{}, deadline,
-      arguments.seconds > 0);
+      seconds > 0);
+  if (operation == Operation::acquire || takes_item) session.throw_if_stopped();
+  if (is_try_for_second) TryLockBackoff::of_this_thread().on_outcome(is_done);
   FutureState& answer = exchange.answer();
   // The caller of a wait without a limit takes its return for success, whatever has cancelled the request.
   if (answer.failed() && (is_done || arguments.seconds == no_limit)) {

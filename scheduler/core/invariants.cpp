@@ -132,7 +132,7 @@ void check_worker(const WorkerState& worker, const TaskGraph& graph) {
   }
   WEFT_CHECK(reserved == worker.reserved && assigned == worker.assigned_count);
   WEFT_CHECK(reserving == worker.reserving.size());
-  WEFT_CHECK(actors == worker.actor_count && worker.dispensable_actors <= actors);
+  WEFT_CHECK(actors == worker.actor_count);
   WEFT_CHECK(worker.profile.capacity.gpu_memory == 0 || shared_bytes <= worker.profile.capacity.gpu_memory);
   WEFT_CHECK(gang_slots == worker.gang_slots && gang_slots <= worker.profile.capacity.cpus);
   std::uint64_t stored_bytes = 0;

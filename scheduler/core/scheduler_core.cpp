@@ -62,8 +62,9 @@ void SchedulerCore::remove_peer(PeerId id, const WorkerExit& worker_exit, Time n
   c.loads.remove_receiver(id);
   c.compute_times.remove(id);
   c.peers.remove(id);
-  // Detached tasks outlive their client, and still need its setups.
-  if (is_client && !has_detached_tasks()) c.setups.drop_orphaned();
+  // Detached tasks and actors outlive their client, and still need its setups.
+  const bool may_have_actors = !c.peers.clients().empty() && !c.actors.all().empty();
+  if (is_client && !has_detached_tasks() && !may_have_actors) c.setups.drop_orphaned();
   c.backlog.run();
 }
 

@@ -18,6 +18,8 @@ namespace {
 
 // A wait that is younger than this is assumed to be about to end.
 constexpr Duration min_suspect_wait = std::chrono::milliseconds{500};
+// Each waiter of a semaphore waits for each holder. Past this many such pairs, its other waiters count as free.
+constexpr std::size_t max_hold_edges = std::size_t{1} << 20;
 constexpr Duration min_full_search_pause = std::chrono::seconds{30};
 // A pause of this length for each step keeps full searches to about a hundredth of the scheduler's time.
 constexpr Duration pause_per_search_step = std::chrono::microseconds{50};
@@ -158,7 +160,12 @@ class DeadlockDetector::Analysis {
   void expand_request(Node& node) {
     node.reason = Reason::hold;
     node.blockers_left = 1;
-    for (const OpenRequest* holder : primitives_.find(node.task->id)->primitive->holders()) {
+    const Primitive* primitive = primitives_.find(node.task->id)->primitive;
+    std::size_t& edges = hold_edges_[primitive];
+    if (edges >= max_hold_edges) return set_free(node);
+    const std::vector<const OpenRequest*> holders = primitive->holders();
+    edges += holders.size();
+    for (const OpenRequest* holder : holders) {
       if (!add_edge(node, graph_.find(holder->owner))) return set_free(node);
     }
     if (node.awaits.empty()) set_free(node);
@@ -373,6 +380,7 @@ class DeadlockDetector::Analysis {
   std::deque<Node> nodes_;
   absl::flat_hash_map<const Task*, Node*> index_;
   std::map<const WorkerState*, std::vector<Task*>> reserving_;
+  absl::flat_hash_map<const Primitive*, std::size_t> hold_edges_;
   std::vector<Node*> wanting_reservations_;
   std::vector<Node*> freed_;
   std::size_t walks_ = 0;

@@ -17,6 +17,10 @@ constexpr std::uint64_t max_stored_bytes = std::uint64_t{1} << 30;
 
 bool stores_value(Operation operation) { return operation == Operation::put || operation == Operation::exchange; }
 
+bool takes_item(const OpenRequest& request) {
+  return request.primitive->kind == PrimitiveKind::queue && request.operation == Operation::get;
+}
+
 bool has_taken_item(const OpenRequest& request) {
   return request.state == OpenRequest::State::answered && request.operation == Operation::get;
 }
@@ -47,7 +51,10 @@ void PrimitiveHandler::on_request(Task& task, TaskId owner, PrimitiveRequest req
                                            ? std::optional{Item{std::move(request.value), std::move(futures)}}
                                            : std::nullopt});
   // Whoever waits in the line has just been tried, so the request cannot overtake them.
-  if (!try_to_answer(open)) request.may_wait ? primitives_.start_waiting(open) : refuse(open);
+  if (!is_still_wanted(open))
+    refuse(open);
+  else if (!try_to_answer(open))
+    request.may_wait ? primitives_.start_waiting(open) : refuse(open);
   serve_waiters();
 }
 
@@ -72,8 +79,7 @@ std::string PrimitiveHandler::find_mistake(Primitive& primitive, const Primitive
 bool PrimitiveHandler::try_to_answer(OpenRequest& request) {
   Task& task = *request.task;
   const Primitive& primitive = *request.primitive;
-  const bool takes_item = primitive.kind == PrimitiveKind::queue && request.operation == Operation::get;
-  Task* owner = takes_item ? graph_.find(request.owner) : nullptr;
+  Task* owner = takes_item(request) ? graph_.find(request.owner) : nullptr;
   std::optional<Item> answer = primitives_.attempt(request);
   if (!answer) return false;
   if (owner != nullptr) taken_.add(*owner, primitive);
@@ -83,6 +89,10 @@ bool PrimitiveHandler::try_to_answer(OpenRequest& request) {
 
 bool PrimitiveHandler::is_still_wanted(const OpenRequest& request) const {
   const WorkerState* worker = peers_.find_worker(origin_of(request.task->id));
+  // A task that has been cancelled does not know it yet, and would take the hold or the item to no purpose.
+  const bool takes = request.operation == Operation::acquire || takes_item(request);
+  if (const Task* owner = takes ? graph_.find(request.owner) : nullptr; owner != nullptr && !owner->pending())
+    return false;
   return request.task->pending() && (worker == nullptr || !worker->suspended);
 }
 

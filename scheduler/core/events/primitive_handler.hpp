@@ -52,7 +52,7 @@ class PrimitiveHandler {
   PrimitiveTable& primitives_;
   TakenItems& taken_;
   TaskTransitions& transitions_;
-  FailurePtr refusal_ = make_failure(Failure::Kind::cancelled, "the request was not possible in time.");
+  FailurePtr refusal_ = make_failure(Failure::Kind::cancelled, "the wait was cancelled.");
 };
 
 }  // namespace weft::detail::scheduler

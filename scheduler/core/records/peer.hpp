@@ -102,8 +102,6 @@ struct WorkerState : Link<On<WorkerList::usable>>,
   std::uint64_t unsent_argument_bytes = 0;  ///< The large arguments in the worker's next batch of orders.
   std::uint32_t gang_slots = 0;             ///< The slots that the assigned members of gangs take.
   std::uint32_t actor_count = 0;            ///< The actors among `assigned`.
-  /// Those of them that are built, can move and reserve nothing. ActorTable maintains it.
-  std::uint32_t dispensable_actors = 0;
   std::uint64_t sent =
       0;  ///< Assignments since the worker joined, but for calls of actors. The windows in `load` use the same count.
   /// The member that holds a slot while it waits for the rest of its gang to start. A worker has at most one, because

@@ -174,7 +174,13 @@ struct Task : Link<> {
   [[nodiscard]] bool is_actor() const { return detail::is_actor(policy); }
   [[nodiscard]] bool is_actor_call() const { return detail::is_actor_call(policy); }
   /// Whether running the task again could give another value, or have an effect twice.
-  [[nodiscard]] bool is_unrepeatable() const { return in_gang() || is_actor_call() || has_taken_items; }
+  [[nodiscard]] bool is_unrepeatable() const {
+    return in_gang() || is_actor_call() || has_taken_items || may_hold_own_actor();
+  }
+  /// Whether the value may lead to an actor that the task has built, for which another try would give a new one.
+  [[nodiscard]] bool may_hold_own_actor() const {
+    return has_built_actor && extra && !extra->contained_futures.empty();
+  }
   /// Whether the task is a join that ends with the first of its inputs to end, even if that input fails.
   [[nodiscard]] bool is_first_of() const { return function->id == FunctionId::first_of; }
   /// Whether the task was submitted as a member of a gang. This stays true after the gang has ended.
@@ -259,6 +265,7 @@ struct Task : Link<> {
   bool in_size_class : 1 = false;     ///< The ready task's pool is that of its size class. Only ReadyPools writes this.
   bool plan_queued : 1 = false;       ///< The Planner has the task in a wave.
   bool has_taken_items : 1 = false;   ///< TakenItems has an entry for the task.
+  bool has_built_actor : 1 = false;   ///< The task or one of its descendants has submitted an actor.
 
   std::unique_ptr<Extra> extra;
   std::unique_ptr<Family> family;

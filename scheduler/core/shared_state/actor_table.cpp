@@ -15,13 +15,11 @@ bool is_ready(const Task& call) { return call.blocker == Task::Blocker::actor; }
 
 void ActorTable::on_built(Actor& actor) {
   actor.is_built = actor.has_existed = true;
-  actor.task->worker()->dispensable_actors += actor.is_dispensable();
   mark_due(actor);
 }
 
 void ActorTable::on_unbuilt(Actor& actor) {
-  if (std::exchange(actor.is_built, false)) actor.task->worker()->dispensable_actors -= actor.is_dispensable();
-  actor.is_leaving = false;
+  actor.is_built = actor.is_leaving = false;
   actor.mailbox.splice(actor.mailbox.begin(), actor.returned);
   mark_due(actor);
 }

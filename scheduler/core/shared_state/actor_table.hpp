@@ -63,7 +63,7 @@ class ActorTable {
 
   /// The worker has built the object.
   void on_built(Actor& actor);
-  /// The object no longer exists, because it has been saved or the actor ends. The task must still be on its worker.
+  /// The object no longer exists, because it has been saved or the actor ends.
   void on_unbuilt(Actor& actor);
 
   /// Adds a call that has just been submitted. `caller` is the task, actor or peer whose calls keep their order.

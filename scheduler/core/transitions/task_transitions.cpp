@@ -416,10 +416,11 @@ void TaskTransitions::recompute(Task& task) {
     return requeue(task);
   }
   const std::string lost = task.scattered() ? task.description() : "the result of " + task.description();
-  const char* reason = task.is_data           ? "the scheduler could not keep its own copy on disk"
-                       : task.in_gang()       ? "a member of a gang cannot be run again by itself"
-                       : task.is_actor_call() ? "a call of an actor is never run again"
-                       : task.has_taken_items ? "another try would not find the items that it took from queues"
+  const char* reason = task.is_data                ? "the scheduler could not keep its own copy on disk"
+                       : task.in_gang()            ? "a member of a gang cannot be run again by itself"
+                       : task.is_actor_call()      ? "a call of an actor is never run again"
+                       : task.may_hold_own_actor() ? "another try would build its actors anew"
+                       : task.has_taken_items      ? "another try would not find the items that it took from queues"
                                               : "its lineage was dropped to stay within the scheduler's memory budget";
   fail(task, make_failure(Failure::Kind::data_lost,
                           fmt::format("{} is lost: every worker that had a copy has died, and {}. Call "

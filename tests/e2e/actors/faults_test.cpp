@@ -113,6 +113,28 @@ TEST_CASE_METHOD(Sandbox, "the retry of a task that has thrown makes new calls, 
   CHECK(entries_of(journal) == Entries{1, 1, 2, 1, 1, 2});
 }
 
+/// Large enough to stay on its worker.
+struct Team {
+  JournalActor journal;
+  Entries padding;
+};
+
+Team make_team() { return {on(weft::get_client(), "w-0").actor<Journal>(), numbers(large, 1)}; }
+WEFT_TASK(make_team);
+
+TEST_CASE_METHOD(Sandbox, "a lost result with the handle of a new actor is never computed again, with another actor") {
+  const weft::Client client = local_cluster(2, 1);
+  const auto team = on(client, "w-1").submit(make_team);
+  const JournalActor journal = team.get().journal;
+  journal.call(&Journal::append, 1).get();
+  kill_worker(client, "w-1");
+  try {
+    CHECK(team.get().journal == journal);
+  } catch (const weft::DataLost& error) {  // The worker has died before its result was copied.
+    CHECK_THAT(error.what(), ContainsSubstring("build its actors anew"));
+  }
+}
+
 struct Holder {
   void hold_on_to(weft::Actor<Holder> given) { other = std::move(given); }
 

@@ -193,11 +193,25 @@ TEST_CASE_METHOD(Sandbox, "the end of the program waits for the last calls and t
   {
     const weft::Client client = start({.nworkers = 2, .nthreads = 1, .in_process = GENERATE(false, true)});
     const auto testator = client.actor<Testator>(client.actor<FixedJournal>(tally("lives")), tally("will"));
+    testator.call(&Testator::touch, tally("built")).get();
     for (int i = 0; i < 100; ++i) static_cast<void>(testator.call(&Testator::touch, tally("calls")));
   }
   CHECK(tally("calls").count() == 100);
   CHECK(tally("will").count() == 1);
   CHECK(tally("lives").count() == 2);
+}
+
+/// The constructor of its first try returns only once it has timed out.
+struct Late : FixedJournal {
+  Late(const Tally& lives, const Tally& never) : FixedJournal{lives} {
+    if (weft::this_task::attempt() == 0) heed_stop(Tally{never.path + "-started"}, never);
+  }
+};
+
+TEST_CASE_METHOD(Sandbox, "a constructor that returns after its timeout is undone, and tried again") {
+  const weft::Client client = local_cluster(1, 1);
+  const auto late = client.with({.retries = 20, .timeout = 1s}).actor<Late>(tally("lives"), tally("never"));
+  tally("lives").await(3);
 }
 
 /// Its constructor fails in its first tries, by an exception or by a crash.

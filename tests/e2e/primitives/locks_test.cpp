@@ -101,6 +101,24 @@ TEST_CASE_METHOD(Sandbox, "tasks, threads and actors exclude each other, and the
   CHECK_THAT(client.scheduler_info(), !ContainsSubstring("weft::primitive"));
 }
 
+TEST_CASE_METHOD(Sandbox, "tasks on one slot that take two locks in either order with std::scoped_lock all get them") {
+  const weft::Client client = local_cluster(1, 1);
+  const weft::Lock a{client, "a"};
+  const weft::Lock b{client, "b"};
+  const weft::Variable<long> sum{client, "sum"};
+  sum.set(0);
+  std::vector<weft::Future<void>> tasks;
+  {
+    const std::scoped_lock both{a, b};
+    tasks = {client.submit(add_under_both, a, b, sum), client.submit(add_under_both, b, a, sum),
+             client.submit(add_under_both, a, b, sum)};
+    await_waiters(client, 2, "lock 'a'");
+    await_waiters(client, 1, "lock 'b'");
+  }
+  client.gather(tasks);
+  CHECK(sum.get() == 30);
+}
+
 TEST_CASE_METHOD(Sandbox, "the standard guards take locks and semaphores") {
   const weft::Client client = local_cluster(2, 1);
   const weft::Lock a{client, "a"};

@@ -127,6 +127,26 @@ TEST_CASE_METHOD(Sandbox, "a wait that is cancelled or runs out has no effect, a
   await_task_count(client, "cancelled", 5);
 }
 
+TEST_CASE_METHOD(Sandbox, "a waiter that is cancelled before it has its slot again takes no item") {
+  const weft::Client client = local_cluster(1, 1);
+  const weft::Queue<int> queue{client, "q"};
+  const auto consumer = client.submit([](const weft::Queue<int>& from) { return from.get(); }, queue);
+  await_waiters(client, 1, "queue 'q'");
+  const auto blocker = client.submit(hold, tally("started"), tally("gate"));
+  tally("started").await();
+  if (GENERATE(false, true)) {
+    queue.put(7);
+    consumer.cancel();
+  } else {
+    consumer.cancel();
+    queue.put(7);
+  }
+  consumer.wait();
+  reach_every_worker(client);
+  tally("gate").add();
+  CHECK(queue.get_for(connect_timeout) == 7);
+}
+
 TEST_CASE_METHOD(Sandbox, "setups, gangs, callbacks and a task's own threads use primitives, also with a checkpoint") {
   const weft::Client client = start({.checkpoint = path("run.db"), .nworkers = 2, .nthreads = 1, .name = "w"});
   client.wait_for_workers(2, connect_timeout);

@@ -110,7 +110,7 @@ bool ActorHost::has_live_object() const {
 
 void ActorHost::tick() {
   if (due_.empty())
-    turn_limit_ = usual_turn_limit;
+    turn_limit_ = active_count_ + usual_turn_limit;
   else if (!has_turn_ended_)
     turn_limit_ = std::max(turn_limit_, active_count_) + usual_turn_limit / 4;
   has_turn_ended_ = false;
