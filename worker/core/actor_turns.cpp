@@ -59,6 +59,7 @@ void TaskLifecycle::serve(LocalTask& task) {
   policy.retries = 0;  // Another try would start without the object.
   task.policy = std::make_shared<const TaskPolicy>(std::move(policy));
   task.thread = nullptr;
+  task.cpus = task.extra_grace_ticks = 0;  // A crash suspect has had all slots for its first step.
   task.seceded = task.arguments_spillable = false;
   task.started_at = {};
   task.compute_time = {};

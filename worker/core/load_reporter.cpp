@@ -48,7 +48,7 @@ WorkerLoad LoadReporter::load() const {
     load.stealable_nested = slots_.stealable(true) + held;
   }
   for (const TaskThread& thread : slots_.holders()) load.running += !thread.in_grace;
-  actors_.for_each_computing([&](const TaskThread&) { ++load.running; });
+  actors_.for_each_computing([&](const TaskThread& thread) { load.running += thread.slots == 0; });
   load.seceded = static_cast<std::uint32_t>(tasks_.started_count()) - load.running;
   load.unstarted = static_cast<std::uint32_t>(tasks_.unstarted_count());
   load.takes_roots = slots_.takes_roots();
@@ -81,7 +81,7 @@ ActivitySnapshot LoadReporter::activity() const {
         {thread.top->stats->function, static_cast<double>(thread.slots) / context_.settings.slots});
   }
   actors_.for_each_computing([&](const TaskThread& thread) {
-    snapshot.computing.push_back({thread.top->stats->function, 1.0 / context_.settings.slots});
+    if (thread.slots == 0) snapshot.computing.push_back({thread.top->stats->function, 1.0 / context_.settings.slots});
   });
   snapshot.transferring = context_.futures.fetches().unfinished() != 0;
   // A parent whose child runs inline has no thread of its own that waits, so it does not count as seceded.

@@ -39,7 +39,8 @@ FailurePtr CrashRecords::apply_to(LocalTask& task, std::uint32_t slots) const {
     if (key == task.path && record.failure->kind == Failure::Kind::crashed) {
       task.attempt = std::max(task.attempt, task.failures + record.crashes + record.suspicions);
     }
-    if (!record.alone || task.cpus == 0) continue;
+    // An actor that was built beside the other suspects again and again would never be cleared.
+    if (!record.alone || (task.cpus == 0 && !task.is_actor())) continue;
     task.cpus = slots;
     // Suspects that secede would overlap again, so each further suspicion makes them keep their slots for longer.
     task.extra_grace_ticks = 1U << std::min(2 * record.suspicions, 14U);

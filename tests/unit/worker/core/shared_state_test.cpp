@@ -39,3 +39,27 @@ TEST_CASE("WorkerCore: tasks that only poll do not keep out one that needs all t
   }
   CHECK(f.running().contains(wide) == only_poll);
 }
+
+TEST_CASE_METHOD(CoreFixture,
+                 "CrashRecords: an actor that may have crashed a worker is built alone, and then needs no slot") {
+  const TaskId before = assign();
+  Orders orders;
+  orders.crash_records = {{.path = root_path(make_task_id(PeerId{1}, assigned + 1)),
+                           .suspicions = 1,
+                           .alone = true,
+                           .failure = make_failure(Failure::Kind::crashed, "was running")}};
+  receive(std::move(orders));
+  const TaskId actor = assign({.policy = shared({.needs = {.is_actor = true}, .actor_role = ActorRole::movable})});
+  CHECK(running() == std::set{before});
+  finish(before);
+  const TaskId after = assign();
+  CHECK(running() == std::set{actor});
+  core.complete_report();
+  CHECK((report.load->running == 1 && report.load->seceded == 0));
+  finish(actor);
+
+  Orders last;
+  last.actors_to_destroy = {actor};
+  receive(std::move(last));
+  CHECK(running() == std::set{actor, after});
+}
