@@ -35,6 +35,7 @@ bool TaskLifecycle::on_turn_outcome(LocalTask& task, Outcome& outcome) {
     serve(task);
     return true;
   }
+  outcome.failure = task.stop_reason;  // It may be from the first step.
   if (actor.instance.step != ActorStep::save || task.stopped() || task.future->settled(true)) return false;
   TaskIds futures = context_.futures.ensure_ids(outcome.futures);
   context_.outbox.report().saved_actors.push_back(
@@ -56,7 +57,7 @@ void TaskLifecycle::serve(LocalTask& task) {
   if (task.arguments.size() > small_value_limit) task.arguments = {};
   TaskPolicy policy = *task.policy;
   policy.shared_parts = {};
-  policy.retries = 0;  // Another try would start without the object.
+  if (!task.stopped()) policy.retries = 0;  // Another try would start without the object.
   task.policy = std::make_shared<const TaskPolicy>(std::move(policy));
   task.thread = nullptr;
   task.cpus = task.extra_grace_ticks = 0;  // A crash suspect has had all slots for its first step.
@@ -64,7 +65,6 @@ void TaskLifecycle::serve(LocalTask& task) {
   task.started_at = {};
   task.compute_time = {};
   if (task.stopped()) {
-    context_.futures.set_failure(*task.future, task.stop_reason);
     actors_.end(actor, LocalActor::Ending::destroy);
   } else if (actor.ending == LocalActor::Ending::none) {
     context_.outbox.report().built_actors.push_back(task.future->id);

@@ -40,7 +40,9 @@ FutureState& TaskLifecycle::submit_child(LocalTask& parent, client::Call&& call)
   parent.stats->blocking_streak = 0;
 
   // The actor of an earlier try has had that try's calls, so this try gets a new one. It may outlive its parent.
-  if (is_actor(call.policy)) return futures.submit_to_scheduler(std::move(call), {.level = child_level});
+  if (is_actor(call.policy))
+    return futures.submit_to_scheduler(std::move(call),
+                                       {.parent = reporter_.ensure_reported(*parent.future), .level = child_level});
   // A call that is made again has another result, so the tasks that take it are told apart by its id.
   const TaskPath path_as_input = is_actor_call(call.policy) ? TaskPath::none : path;
   if (parent.surviving_children) {

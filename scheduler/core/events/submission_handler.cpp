@@ -10,6 +10,14 @@
 #include "scheduler/core/records/checkpoint_requests.hpp"
 
 namespace weft::detail::scheduler {
+namespace {
+
+void note_builder(Task* task) {
+  for (; task != nullptr && !task->has_built_actor; task = task->family ? task->family->parent : nullptr)
+    task->has_built_actor = true;
+}
+
+}  // namespace
 
 SubmissionHandler::SubmissionHandler(const CoreSettings& settings, const PeerTable& peers, Outbox& outbox,
                                      SetupRegistry& setups, TaskGraph& graph, TaskStates& states,
@@ -69,7 +77,10 @@ void SubmissionHandler::submit(Peer& sender, TaskSpec& spec) {
   states_.set_pin_mode(task, Task::PinMode::values);
   if (is_on_sender) assignments_.add(task, *sender.worker);
 
-  if (task.is_actor()) actors_.add(task);
+  if (task.is_actor()) {
+    actors_.add(task);
+    note_builder(graph_.find_on(sender, spec.parent));
+  }
   if (task.is_actor_call()) actors_.add_call(task, caller_of(sender, spec));
   calls_.on_submitted(task);
   payloads_.update(task);
