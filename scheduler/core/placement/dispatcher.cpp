@@ -232,7 +232,7 @@ bool Dispatcher::has_room(const WorkerState& worker, const Task& task, bool may_
   if (worker.has_unsent_arguments()) return false;
   if (needs.cpus == 0)
     return !worker.suspended && !worker.replacing && (needs.workers.size() == 1 || workers_.takes_nested(worker));
-  if (needs.avoids_actors && worker.actor_count != 0 && has_worker_without_actors(needs)) return false;
+  if (needs.avoids_actors && worker.actor_count != 0 && has_worker_without_actors(task)) return false;
   // An actor is built without a slot.
   if (needs.is_actor) return worker.is_usable() && needs.fit(worker.profile.capacity, worker.reserved);
   if (!workers_.takes(worker, task)) return false;
@@ -247,11 +247,12 @@ bool Dispatcher::has_room(const WorkerState& worker, const Task& task, bool may_
   return may_queue && ((worker.room() > 0 && !must_not_queue(worker, task)) || overtakes(task, worker));
 }
 
-bool Dispatcher::has_worker_without_actors(const ResourceSet& needs) const {
+bool Dispatcher::has_worker_without_actors(const Task& task) const {
+  const ResourceSet& needs = task.needs();
   return expected_.is_starting(needs) || std::ranges::any_of(workers_.by_name(), [&](const auto& entry) {
            const WorkerState& worker = *entry.second;
            return worker.actor_count == 0 && worker.is_usable() && needs.allow(entry.first) &&
-                  needs.fit(worker.profile.capacity, worker.reserved);
+                  needs.fit(worker.profile.capacity, worker.reserved) && deadlines_.allows(worker, task);
          });
 }
 

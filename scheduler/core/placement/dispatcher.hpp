@@ -40,7 +40,7 @@ class Dispatcher {
   void place_roots_on_saturated();
   [[nodiscard]] bool place_among(const std::vector<WorkerState*>& candidates, Pool& pool);
   [[nodiscard]] bool has_room(const WorkerState& worker, const Task& task, bool may_queue) const;
-  [[nodiscard]] bool has_worker_without_actors(const ResourceSet& needs) const;
+  [[nodiscard]] bool has_worker_without_actors(const Task& task) const;
   [[nodiscard]] bool must_not_queue(const WorkerState& worker, const Task& task) const;
   [[nodiscard]] bool try_to_place(Task& task, Pool& pool, WorkerState& worker, bool may_queue);
 

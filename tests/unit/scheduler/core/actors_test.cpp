@@ -103,3 +103,17 @@ TEST_CASE_METHOD(ActorFixture, "TaskTransitions: clients are told of failed call
   for (const std::string& warning : warnings)
     CHECK_THAT(warning, ContainsSubstring("future was dropped") && ContainsSubstring("a bad entry"));
 }
+
+TEST_CASE("Dispatcher: a crash suspect goes beside actors if the other workers lack time for it") {
+  using namespace weft::detail;
+  scheduler::CoreFixture f;
+  const PeerId with_actor = f.add_worker("a");
+  const TaskId actor = f.submit({}, scheduler::policy({.needs = {.is_actor = true}, .actor_role = ActorRole::movable}));
+  REQUIRE(f.assigned_to(with_actor) == TaskIds{actor});
+  f.report(with_actor, [&](Report& r) { r.built_actors = {actor}, r.load = {9, 9}; });
+  const PeerId other = f.add_worker("b");
+  const bool lacks_time = GENERATE(false, true);
+  f.core.set_deadline(other, f.now + std::chrono::hours{lacks_time ? 1 : 3});
+  const TaskId task = f.submit({}, scheduler::needing({.duration = std::chrono::hours{2}, .avoids_actors = true}));
+  CHECK(f.assigned_to(lacks_time ? with_actor : other) == TaskIds{task});
+}
