@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "common/base/hash.hpp"
@@ -15,6 +16,13 @@ using namespace std::chrono_literals;
 namespace {
 
 bool mentions(std::string_view text, std::string_view words) { return text.find(words) != std::string_view::npos; }
+
+/// Whether a value is lost for a reason that the manual gives, although its lineage was kept.
+bool cannot_be_recomputed(const Failure& failure) {
+  return std::ranges::any_of(
+      std::array{"Items are not put back", "would not find the items", "build its actors anew", "back from disk"},
+      [&](const char* words) { return mentions(failure.text, words); });
+}
 
 void require_of(TaskId task, bool promise_is_kept, std::string_view otherwise) {
   if (!promise_is_kept) require(false, fmt::format("{}.{}: {}", number(origin_of(task)), sequence_of(task), otherwise));
@@ -264,9 +272,7 @@ void Oracle::check_failure(const Program& program, const Failure& failure, bool 
                (has_lost_process_ && mentions(failure.text, "a task that is run again has called it"));
       case Failure::Kind::data_lost:
         return lineage_may_be_lost || (program.is_disturbed() && mentions(failure.text, "has forgotten")) ||
-
-               (has_lost_process_ && (program.has_large_call_results || mentions(failure.text, "Items are not put back") || mentions(failure.text, "would not find the items") ||
-                                      mentions(failure.text, "back from disk")));
+               (has_lost_process_ && (program.has_large_call_results || cannot_be_recomputed(failure)));
       default:
         return false;
     }
