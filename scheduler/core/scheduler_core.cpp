@@ -227,7 +227,10 @@ bool SchedulerCore::is_behind() const {
 }
 
 bool SchedulerCore::drained(PeerId worker) {
-  return components_->drainer.is_drained(*components_->peers.at(worker).worker);
+  Components& c = *components_;
+  const WorkerState& state = *c.peers.at(worker).worker;
+  return c.drainer.is_drained(state) ||
+         (c.states.count(TaskState::ready) != 0 && c.drainer.is_stalled(state, c.waits, c.now));
 }
 
 TaskCounts SchedulerCore::counts() const {

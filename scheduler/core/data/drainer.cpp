@@ -111,6 +111,18 @@ bool Drainer::is_drained(const WorkerState& worker) {
   return worker.draining && !is_busy && worker.uploads_owed.empty() && are_values_safe(worker);
 }
 
+bool Drainer::is_stalled(const WorkerState& worker, const WaitTable& waits, Time now) {
+  if (!worker.draining || worker.deadline != never || worker.actor_count != 0 ||
+      workers_.count(WorkerList::usable) != 0 || workers_.load_totals().running != 0)
+    return false;
+  std::uint32_t long_waits = 0;
+  for (const Task& task : worker.assigned) {
+    const auto wait = waits.find(task.id);
+    long_waits += wait != waits.end() && wait->second.since + std::chrono::seconds{1} <= now;
+  }
+  return long_waits != 0 && long_waits >= worker.load.seceded && worker.uploads_owed.empty() && are_values_safe(worker);
+}
+
 // The search continues where the last one stopped, so that frequent calls cost little.
 bool Drainer::are_values_safe(const WorkerState& worker) {
   Cursor& cursor = cursors_.at(worker.id);

@@ -8,6 +8,7 @@
 #include "scheduler/core/data/replica_manager.hpp"
 #include "scheduler/core/data/replica_repair.hpp"
 #include "scheduler/core/graph/task_graph.hpp"
+#include "scheduler/core/graph/wait_table.hpp"
 #include "scheduler/core/peers/outbox.hpp"
 #include "scheduler/core/peers/peer_table.hpp"
 #include "scheduler/core/peers/worker_set.hpp"
@@ -35,6 +36,9 @@ class Drainer {
   void continue_sweeps();
   /// Whether the worker is draining and can now exit without any loss.
   [[nodiscard]] bool is_drained(const WorkerState& worker);
+  /// Whether a draining worker would never finish: it has no deadline, and its tasks only wait, while no worker may
+  /// take the ready ones. It should exit, so that it is replaced. Its values are safe, and its tasks will start again.
+  [[nodiscard]] bool is_stalled(const WorkerState& worker, const WaitTable& waits, Time now);
   void remove_worker(PeerId id) {
     cursors_.erase(id);
     handing_over_.erase(id);

@@ -18,7 +18,8 @@ FailurePtr failure_for_calls(const Actor& actor) {
   if (failure.kind == Failure::Kind::actor_lost) return task.extra->failure;
   if (!actor.has_existed && failure.kind != Failure::Kind::crashed)
     return with_line(failure, fmt::format("So {} was not built, and takes no calls.", task.name()));
-  return make_failure(Failure::Kind::actor_lost, fmt::format("{} is lost: {}", task.name(), failure.text));
+  const char* when = failure.kind == Failure::Kind::threw ? " in its move off a draining worker" : "";
+  return make_failure(Failure::Kind::actor_lost, fmt::format("{} is lost{}: {}", task.name(), when, failure.text));
 }
 
 }  // namespace

@@ -212,6 +212,27 @@ TEST_CASE_METHOD(Drains, "an actor moves off a draining worker after its present
   CHECK(tally("started").count() == 1);
 }
 
+long append_after_gate(const JournalActor& journal, const Tally& started, const Tally& gate) {
+  started.add();
+  gate.await();
+  return journal.call(&Journal::append, 1).get();
+}
+WEFT_TASK(append_after_gate);
+
+TEST_CASE_METHOD(Sandbox, "the only worker ends its drain when its task waits for an actor that has left it") {
+  const weft::Client client = local_cluster(1, 1);
+  const JournalActor journal = client.actor<Journal>();
+  entries_of(journal);
+  const auto caller = client.submit(append_after_gate, journal, tally("started"), tally("gate"));
+  tally("started").await();
+  send_signal(client.workers().front().pid, SIGTERM);
+  wait_until("the actor is saved",
+             [&] { return client.scheduler_info().find("until their next call") != std::string::npos; });
+  tally("gate").add();
+  CHECK(caller.get() == 1);
+  CHECK(entries_of(journal) == Entries{1});
+}
+
 struct Archive {
   [[nodiscard]] Entries totals() const { return {total(own), total(future.get()), total(entries_of(journal))}; }
 
@@ -272,7 +293,8 @@ TEST_CASE_METHOD(Drains, "an actor that throws as it is saved or restored is los
   entries_of(traveller);
   drain();
   cluster.add_worker("new");
-  CHECK_THAT(error_of<weft::ActorLost>(traveller.call(&Journal::read)), ContainsSubstring("cannot travel"));
+  CHECK_THAT(error_of<weft::ActorLost>(traveller.call(&Journal::read)),
+             ContainsSubstring("in its move") && ContainsSubstring("cannot travel"));
 }
 
 TEST_CASE_METHOD(Drains, "an actor that cannot move takes calls until its draining worker ends, with a warning") {
