@@ -108,8 +108,7 @@ Digest digest_of(Session& session, const PrimitiveValue& value) {
 [[noreturn]] void refuse_without_hold(const char* function, const client::HeldLocks::Key& key) {
   throw Error{
       fmt::format("{} was called for {}, which this {} does not hold. A hold ends with the task or call that took it, "
-                  "and only that "
-                  "can unlock it. Outside tasks, a hold belongs to the Client's connection.",
+                  "and only that can unlock it. Outside tasks, a hold belongs to the Client's connection.",
                   function, describe_primitive(key.kind, key.name), key.owner != TaskId::none ? "task" : "connection")};
 }
 
@@ -219,7 +218,7 @@ void PrimitiveName::release() const {
   if (FutureState* hold = session.held_locks().take(key)) {
     client::undo_request(session.futures(), *hold);
     session.outbox().flush();
-  } else if (!session.futures().disconnected()) {
+  } else if (!session.futures().disconnected() && !session.held_locks().expects_late_unlock(key)) {
     refuse_without_hold("unlock", key);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <thread>
 #include <tuple>
@@ -38,6 +39,11 @@ class HeldLocks {
   [[nodiscard]] std::vector<std::pair<Key, FutureState*>> take_all(TaskId owner);
   [[nodiscard]] bool empty() const { return holds_.empty(); }
 
+  /// Notes that a call of an actor has returned with a hold. The object may keep a guard for it, whose `unlock` must
+  /// not throw, since it runs in a destructor.
+  void expect_late_unlock(const Key& key) { late_unlocks_.emplace(key.kind, key.name); }
+  [[nodiscard]] bool expects_late_unlock(const Key& key) const { return late_unlocks_.contains({key.kind, key.name}); }
+
  private:
   struct Hold {
     FutureState* request;
@@ -48,6 +54,7 @@ class HeldLocks {
   [[nodiscard]] Holds::const_iterator choose(const Key& key) const;
 
   Holds holds_;  // Those with the same key are in the order in which they were added.
+  std::set<std::pair<PrimitiveKind, std::string>> late_unlocks_;
 };
 
 }  // namespace weft::detail::client

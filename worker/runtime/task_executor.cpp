@@ -229,6 +229,7 @@ void TaskExecutor::release_holds(const LocalTask& task, bool has_failed) {
   for (const auto& [key, hold] : session_.held_locks().take_all(task.future->id)) {
     client::undo_request(session_.futures(), *hold);
     session_.outbox().flush();
+    if (task.actor != nullptr) session_.held_locks().expect_late_unlock(key);
     if (has_failed || task.stopped() || !warned_of_holds_.insert(task.stats->function).second) continue;
     session_.loop().post([text = fmt::format("{} has returned without unlocking {}, which is now released.",
                                              task.description(), describe_primitive(key.kind, key.name))] {

@@ -178,6 +178,28 @@ TEST_CASE_METHOD(Sandbox, "a semaphore lets its count of tasks in, and refuses a
   CHECK_THAT(client.scheduler_info(), !ContainsSubstring("weft::primitive"));
 }
 
+struct GuardKeeper {
+  void begin(const weft::Lock& given) { guard = std::unique_lock{lock = given}; }
+  void end() { guard = {}; }
+
+  weft::Lock lock;
+  std::unique_lock<weft::Lock> guard;
+};
+WEFT_TASK(GuardKeeper::begin);
+WEFT_TASK(GuardKeeper::end);
+
+TEST_CASE_METHOD(Sandbox, "a guard that an actor keeps after its call unlocks nothing, and does not crash the worker") {
+  const CapturedErrors errors{path("errors")};
+  const weft::Client client = local_cluster(1, 1);
+  const weft::Lock lock{client, "file"};
+  const auto keeper = client.actor<GuardKeeper>();
+  keeper.call(&GuardKeeper::begin, lock).get();
+  errors.await("has returned without unlocking lock 'file'");
+  const std::lock_guard guard{lock};
+  CHECK_NOTHROW(keeper.call(&GuardKeeper::end).get());
+  CHECK_FALSE(client.submit([](const weft::Lock& other) { return other.try_lock(); }, lock).get());
+}
+
 TEST_CASE_METHOD(Sandbox, "a hold ends with its task, and nobody else can end it") {
   const CapturedErrors errors{path("errors")};
   const weft::Client client = local_cluster(1, 1);
