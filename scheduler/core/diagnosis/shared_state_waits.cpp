@@ -138,9 +138,11 @@ void SharedStateWaits::tick() {
   std::vector<std::string> reasons;
   for (const WaitGroup& group : explanation.groups) reasons.push_back(fmt::format("{} {}", group.count, group.reason));
   if (in_the_way != nullptr) {
+    ResourceSet kept = in_the_way->task->needs();
+    kept.cpus = kept.actor_cpus;
     reasons.push_back(fmt::format(
         "{} ready, while {} keeps {} until its last handle is dropped (drop it, ask for less, or add a worker)",
-        states_.count(TaskState::ready), in_the_way->task->description(), in_the_way->task->needs().text()));
+        states_.count(TaskState::ready), in_the_way->task->description(), kept.text()));
   }
   if (reasons.empty()) return;
   const std::string outlook =

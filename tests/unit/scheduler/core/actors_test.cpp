@@ -85,7 +85,7 @@ TEST_CASE_METHOD(ActorFixture, "SharedStateWaits: clients are told once that a t
   advance(2min);
   const std::vector<std::string> warnings = orders_for(client).warnings;
   REQUIRE(warnings.size() == 1);
-  CHECK_THAT(warnings[0], ContainsSubstring("until its last handle is dropped"));
+  CHECK_THAT(warnings[0], ContainsSubstring("keeps 1 gpu until its last handle is dropped"));
   CHECK(assigned_to(worker).empty());
 }
 
