@@ -230,8 +230,8 @@ Routine<> actor_program(Caller& caller, std::uint64_t seed) {
   const bool is_published = !is_built_by_task && random.one_in(4);
   if (is_built_by_task) {
     const Job job{.role = Role::build_actor, .seed = random.next()};
- const Reference builder = caller.submit(job, perhaps_durable(caller, random),
-                                            peer.get() != nullptr ? Futures{peer.get()} : Futures{});
+    const Reference builder =
+        caller.submit(job, perhaps_durable(caller, random), peer.get() != nullptr ? Futures{peer.get()} : Futures{});
     Datum built = co_await caller.get(*builder);
     actor = std::move(built.futures.at(0));
     note("a task returns a handle");
@@ -251,8 +251,8 @@ Routine<> actor_program(Caller& caller, std::uint64_t seed) {
   std::vector<Reference> users;
   for (std::size_t left = random.below(4); left > 0; --left) {
     const Job job{.role = Role::use_actor, .seed = random.next()};
- users.push_back(caller.submit(job, perhaps_durable(caller, random),
-                                  is_published ? Futures{} : Futures{actor.get()}));
+    users.push_back(
+        caller.submit(job, perhaps_durable(caller, random), is_published ? Futures{} : Futures{actor.get()}));
   }
   co_await make_calls(caller, *actor, random.next());
   if (!users.empty() && random.one_in(10)) caller.cancel(*users.front());

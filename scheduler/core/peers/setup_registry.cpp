@@ -8,7 +8,7 @@ void SetupRegistry::validate(const Peer& sender, const TaskSpec& call) {
   const TaskPolicy& policy = policy_of(call.policy);
   if (sender.worker || origin_of(call.id) != sender.id || !policy.is_setup || policy.needs != ResourceSet{.cpus = 0} ||
       !call.inputs.empty() || !call.futures.empty() || call.function == FunctionId::scatter ||
- policy.actor_role != ActorRole::none)
+      policy.actor_role != ActorRole::none)
     throw ProtocolError{"a setup is malformed"};
 }
 

@@ -40,7 +40,8 @@ struct FourSlots : ActorFixture {
   TaskId build_with_cpus(std::uint32_t cpus) { return build_actor({.needs = {.cpus = cpus, .actor_cpus = cpus}}); }
 };
 
-TEST_CASE_METHOD(ActorFixture, "TaskCanceller: a worker is replaced for a stubborn task only once its actors are gone") {
+TEST_CASE_METHOD(ActorFixture,
+                 "TaskCanceller: a worker is replaced for a stubborn task only once its actors are gone") {
   const TaskId actor = build_actor();
   const TaskId stubborn = assign({.policy = shared({.retries = 1, .timeout = 1s})});
   const TaskId next = assign();
