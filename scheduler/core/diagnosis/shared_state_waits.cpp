@@ -136,6 +136,7 @@ void SharedStateWaits::tick() {
   Explanation explanation;
   explain_primitives(explanation);
   std::vector<std::string> reasons;
+  reasons.reserve(explanation.groups.size() + 1);
   for (const WaitGroup& group : explanation.groups) reasons.push_back(fmt::format("{} {}", group.count, group.reason));
   if (in_the_way != nullptr) {
     ResourceSet kept = in_the_way->task->needs();

@@ -141,6 +141,7 @@ class Queue final : public Primitive {
 
   [[nodiscard]] std::vector<const Item*> items() const override {
     std::vector<const Item*> all;
+    all.reserve(items_.size());
     for (const Item& item : items_) all.push_back(&item);
     return all;
   }
